@@ -1,0 +1,37 @@
+cmake_minimum_required(VERSION 3.25)
+project(kernelc VERSION 0.1.0 LANGUAGES C CXX)
+
+option(KERNELC_WERROR "Treat compiler warnings as errors" OFF)
+option(KERNELC_BUILD_TESTS "Build the tests, the samples and the benchmark" ${PROJECT_IS_TOP_LEVEL})
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2")
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+add_compile_options(-Wall -Wextra $<$<BOOL:${KERNELC_WERROR}>:-Werror>)
+
+find_package(fmt REQUIRED)
+find_package(Threads REQUIRED)
+find_package(LLVM 19.1 REQUIRED CONFIG HINTS /usr/lib/llvm-19/lib/cmake/llvm)
+
+add_subdirectory(dsl)
+add_subdirectory(compiler)
+add_subdirectory(runtime)
+
+if(KERNELC_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(samples)
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,111 @@
+// Appends code to a function, simplifying as it goes.
+#pragma once
+#include <functional>
+#include <unordered_map>
+
+#include "compiler/ir/function.hpp"
+
+namespace kc::ir {
+
+/// Folds constants, reuses values that are already there, drops what cannot be reached, and puts each construct in
+/// its simplest form when it is closed. The front end and the passes all write through it, so to copy a function is
+/// to simplify it. What it hands back may therefore be any node with the right value.
+class Builder {
+ public:
+  /// Fills a region. `label` is its construct, to exit from. The region must end in a terminator.
+  using Body = std::function<void(Node* label)>;
+
+  explicit Builder(Function& function);
+
+  Function& function() const { return function_; }
+
+  /// The location given to new nodes.
+  Location location;
+
+  /// False once the open region has its terminator. Until that region is closed, all new code is dropped.
+  bool reachable() const;
+
+  Node* constant(Type type, Bits bits) const { return function_.constant(type, bits); }
+  Node* i64(std::int64_t value) const { return constant(Type::I64, value); }
+  Node* boolean(bool value) const { return constant(Type::I1, value); }
+  Node* real(Type type, double value) const { return constant(type, real_bits(type, value)); }
+  Node* undefined(Type type) const { return function_.leaf(Op::Undefined, type); }
+
+  /// Any operation but a construct, a call or a terminator. Null if it has no result.
+  Node* emit(Op op, Type type, Values operands, std::uint64_t immediate = 0, const std::string& name = {});
+
+  /// An operation whose type is that of its operands.
+  Node* binary(Op op, Node* a, Node* b) { return emit(op, a->type, {a, b}); }
+  Node* add(Node* a, Node* b) { return binary(Op::Add, a, b); }
+  Node* sub(Node* a, Node* b) { return binary(Op::Sub, a, b); }
+  Node* mul(Node* a, Node* b) { return binary(Op::Mul, a, b); }
+  Node* compare(Op op, Node* a, Node* b) { return emit(op, Type::I1, {a, b}); }
+  Node* negate(Node* condition) { return binary(Op::Xor, condition, boolean(true)); }
+  Node* select(Node* condition, Node* a, Node* b) { return emit(Op::Select, a->type, {condition, a, b}); }
+
+  /// An integer at another width.
+  Node* resize(Node* value, Type type, bool is_signed);
+
+  Node* load(Type type, Node* object, Node* offset, int plane = 0) {
+    return emit(Op::Load, type, {object, offset}, plane);
+  }
+  void store(Node* object, Node* offset, Node* value, int plane = 0) {
+    emit(Op::Store, Type::Void, {object, offset, value}, plane);
+  }
+
+  /// A Call or a CallPointer.
+  Values call(Op op, std::uint64_t callee, Values operands, const Types& results);
+
+  Values block(const Types& results, const Body& body);
+  Values branch(Node* condition, const Types& results, const Body& then, const Body& otherwise);
+  Values loop(const Values& initial, const Types& results, const Body& body);
+
+  /// A branch whose arms end by giving their values.
+  Values choose(Node* condition, const Types& results, const std::function<Values(bool taken)>& arm);
+
+  /// Runs `body` for each i64 from 0 up to `count`.
+  void repeat(Node* count, const std::function<void(Node* i)>& body);
+
+  void exit(Node* construct, Values values = {}) { terminate(Op::Exit, construct, std::move(values)); }
+  void next(Values values) { terminate(Op::Next, nullptr, std::move(values)); }
+  void unreachable() { terminate(Op::Unreachable, nullptr, {}); }
+
+  /// Tidies the function's own region, which must have its terminator.
+  void finish();
+
+ private:
+  struct Key {
+    Op op;
+    Type type;
+    std::uint64_t immediate;
+    std::array<const Node*, 3> operands;
+    unsigned memory_state;
+    bool operator==(const Key&) const = default;
+  };
+  struct KeyHash {
+    std::size_t operator()(const Key& key) const;
+  };
+  struct Scope {
+    Region* region;
+    std::vector<Key> keys;  ///< What it added to `available_`.
+  };
+
+  std::optional<Key> key_of(Op op, Type type, const Values& operands, std::uint64_t immediate) const;
+  void remember(const Key& key, Node* value);
+  void assume(Node* condition, bool holds);
+  Node* known(Node* condition) const;
+
+  Node* append(Op op, Type type, Values operands, std::uint64_t immediate);
+  void terminate(Op op, Node* construct, Values values);
+  Node* open(Op op, Values operands, const Types& results);
+  void fill(Node* construct, std::size_t region, const Body& body);
+  Values close(Node* construct);
+  Values undefined(const Types& types) const;
+
+  Function& function_;
+  std::vector<Scope> scopes_;
+  std::unordered_map<Key, Node*, KeyHash> available_;
+  unsigned memory_state_ = 0;  ///< Changes whenever memory may have.
+};
+
+}  // namespace kc::ir

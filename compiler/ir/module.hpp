@@ -1,0 +1,76 @@
+// One kernel: its functions, and how a launch finds its arguments in the user's closure.
+#pragma once
+#include <deque>
+#include <string>
+#include <vector>
+
+#include "compiler/ir/function.hpp"
+
+namespace kc::ir {
+
+inline constexpr int max_launch_rank = 4;
+
+/// Something in host memory that the kernel reads from. Object 0 is the closure; each other is reached through a
+/// reference, or a captured `this`, that stands at `offset` in an earlier one.
+struct HostObject {
+  std::size_t parent = 0;
+  std::int64_t offset = 0;
+};
+
+enum class Role : std::uint8_t {
+  Scalar,
+  Constant,  ///< A `Const`: bound when the kernel is compiled.
+  Buffer,    ///< The first element of an array.
+  Extent,
+  Stride,  ///< In elements. Bound when it is 1.
+  Table,   ///< A read-only copy of `size` captured bytes, which the kernel indexes at run time.
+};
+
+inline constexpr std::array<std::string_view, 6> role_names{"scalar", "constant", "buffer", "extent", "stride", "table"};
+
+/// A value that each launch reads at `offset` in a host object.
+struct Argument {
+  std::string name;
+  Role role = Role::Scalar;
+  Type type = Type::Void;
+  std::size_t object = 0;
+  std::int64_t offset = 0;
+  std::int64_t size = 0;  ///< Of a table, or of a buffer's element.
+  int rank = 0;           ///< Of a buffer.
+
+  bool operator==(const Argument&) const = default;
+};
+
+/// Constant data.
+struct Global {
+  std::string name;
+  std::string bytes;
+};
+
+/// The greatest alignment that private memory, tables and globals honour.
+inline constexpr std::int64_t max_alignment = 16;
+
+struct Module {
+  std::string name;
+  Location location;                       ///< Of the launch.
+  std::vector<std::int64_t> index_limits;  ///< For each axis, the greatest index that the lambda's parameter holds.
+  std::vector<HostObject> objects{{}};
+  std::vector<Argument> arguments;
+  std::vector<Global> globals;
+  std::deque<Function> functions;  ///< The first runs once for each launch index.
+
+  Function& entry() { return functions.front(); }
+  const Function& entry() const { return functions.front(); }
+  int rank() const { return static_cast<int>(index_limits.size()); }
+
+  /// All but the functions.
+  Module blank() const { return {name, location, index_limits, objects, arguments, globals, {}}; }
+};
+
+/// Calls `visit` on each node of each function.
+template <class Visit>
+void walk(const Module& module, Visit&& visit) {
+  for (const Function& function : module.functions) walk(function.region(), visit);
+}
+
+}  // namespace kc::ir

@@ -1,0 +1,89 @@
+// The tables of operations, maths functions and faults.
+#pragma once
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string_view>
+
+namespace kc::ir {
+
+enum class Op : std::uint8_t {
+#define KC_OP(name, ...) name,
+#include "compiler/ir/opcodes.def"
+};
+
+enum class Kind : std::uint8_t {
+  Leaf,    ///< Stands in no region and is visible everywhere.
+  Port,    ///< Belongs to another node.
+  Pure,    ///< Depends on its operands alone.
+  Object,  ///< Makes memory.
+  Read,
+  Write,
+  Check,
+  Effect,
+  Construct,  ///< Holds regions.
+  Terminator,
+};
+
+/// What a node's immediate holds, and so how it is printed.
+enum class Immediate : std::uint8_t { None, Number, Flag, Plane, Math, Fault };
+
+struct OpInfo {
+  std::string_view text;
+  Kind kind;
+  std::string_view signature;
+  Immediate immediate;
+};
+
+inline constexpr std::array op_table{
+#define KC_OP(name, text, kind, signature, immediate) OpInfo{text, Kind::kind, signature, Immediate::immediate},
+#include "compiler/ir/opcodes.def"
+};
+
+constexpr const OpInfo& info(Op op) { return op_table[static_cast<std::size_t>(op)]; }
+
+constexpr bool is_commutative(Op op) {
+  using enum Op;
+  return op == Add || op == Mul || op == And || op == Or || op == Xor || op == Eq || op == Ne || op == SMin ||
+         op == SMax || op == UMin || op == UMax || op == AddSat || op == MulSat;
+}
+
+/// Whether `op` hands back its first operand, known from then on to be below its second.
+constexpr bool is_range_check(Op op) { return op == Op::CheckIndex || op == Op::CheckPointer || op == Op::AssumeIndex; }
+
+inline constexpr int plane_count = 4;
+
+enum class VectorForm : std::uint8_t { Never, FastMath, Always };
+
+struct MathFunction {
+  std::string_view name;  ///< In double; the float function ends in `f`.
+  std::size_t arity;
+  VectorForm vector_form;
+  float (*f32)(float, float);
+  double (*f64)(double, double);
+};
+
+std::span<const MathFunction> math_functions();
+std::optional<std::size_t> find_math_function(std::string_view name);
+
+/// Why a Require failed.
+enum class Fault : std::uint8_t {
+  Division,   ///< The dividend.
+  Slice,      ///< begin, end, step, extent.
+  Axis,       ///< axis, rank.
+  Reshape,    ///< The size, and the size asked for.
+  Strided,    ///< A contiguous array was needed.
+  Assign,     ///< axis, the target's extent, the source's.
+  Assertion,  ///< The node's name is the condition.
+  Thrown,     ///< The node's name is the exception.
+  Unreached,  ///< Control came to a place that the source rules out.
+};
+
+inline constexpr std::array<std::string_view, 9> fault_names{"division", "slice",     "axis",   "reshape",  "strided",
+                                                             "assign",   "assertion", "thrown", "unreached"};
+
+/// The most values that one fault reports.
+inline constexpr std::size_t max_fault_values = 4;
+
+}  // namespace kc::ir

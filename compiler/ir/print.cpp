@@ -1,0 +1,156 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "compiler/ir/text.hpp"
+
+namespace kc::ir {
+namespace {
+
+std::string constant_text(const Node& node) {
+  if (node.type == Type::I1) return node.is(1) ? "1" : "0";
+  if (!is_float(node.type)) return std::to_string(node.integer());
+  const double value = as_real(node.type, node.immediate);
+  if (!std::isfinite(value)) return fmt::format("#{:x}", node.immediate);
+  return node.type == Type::F32 ? fmt::format("{}", as_f32(node.immediate)) : fmt::format("{}", value);
+}
+
+std::string immediate_text(const Node& node) {
+  switch (info(node.op).immediate) {
+    case Immediate::None: return "";
+    case Immediate::Flag:
+    case Immediate::Plane: return node.immediate ? fmt::format("[{}]", node.immediate) : "";
+    case Immediate::Number: return fmt::format("[{}]", node.immediate);
+    case Immediate::Math: return fmt::format("[{}]", math_functions()[node.immediate].name);
+    case Immediate::Fault: return fmt::format("[{}]", fault_names[node.immediate]);
+  }
+  return "";
+}
+
+class Printer {
+ public:
+  explicit Printer(Detail detail) : full_(detail == Detail::Full) {}
+
+  std::string print(const Module& module) {
+    if (full_) print_header(module);
+    for (const Function& function : module.functions) print_function(function);
+    std::string files;
+    for (const std::string& file : files_) files += fmt::format("file {}\n", quote(file));
+    return files + out_;
+  }
+
+ private:
+  void print_header(const Module& module) {
+    out_ += fmt::format("kernel {} [{}]{}\n", quote(module.name), fmt::join(module.index_limits, ", "),
+                        location_text(module.location));
+    for (std::size_t i = 1; i < module.objects.size(); ++i)
+      out_ += fmt::format("object {} {}\n", module.objects[i].parent, module.objects[i].offset);
+    for (const Argument& a : module.arguments) {
+      out_ += fmt::format("argument {} {} {} {} {}", quote(a.name), role_names[static_cast<std::size_t>(a.role)],
+                          name_of(a.type), a.object, a.offset);
+      out_ += a.type == Type::Ptr ? fmt::format(" {} {}\n", a.size, a.rank) : "\n";
+    }
+    for (const Global& global : module.globals) {
+      out_ += fmt::format("global {} \"", quote(global.name));
+      for (const char byte : global.bytes) out_ += fmt::format("\\{:02x}", static_cast<unsigned char>(byte));
+      out_ += "\"\n";
+    }
+  }
+
+  std::string location_text(const Location& place) {
+    if (!full_ || !place) return "";
+    const auto file = static_cast<std::size_t>(std::ranges::find(files_, place->file) - files_.begin());
+    if (file == files_.size()) files_.push_back(place->file);
+    return fmt::format(" at {}:{}:{}", file, place->line, place->column);
+  }
+
+  std::string name_text(const Node& node) const {
+    const bool is_text = node.type == Type::Void;
+    return (full_ || is_text) && !node.name.empty() ? " " + quote(node.name) : "";
+  }
+
+  std::string define(const Node* value) {
+    return fmt::format("%{}", numbers_.emplace(value, value_count_++).first->second);
+  }
+
+  std::string use(const Node* value) const {
+    if (value->is_constant()) return fmt::format("{}:{}", constant_text(*value), name_of(value->type));
+    if (value->kind() == Kind::Leaf)
+      return fmt::format("{}{}:{}", info(value->op).text, immediate_text(*value), name_of(value->type));
+    const auto found = numbers_.find(value);
+    return found == numbers_.end() ? "%?" : fmt::format("%{}", found->second);
+  }
+
+  std::string ports_text(const Values& ports) {
+    std::vector<std::string> texts;
+    for (const Node* port : ports)
+      texts.push_back(fmt::format("{}:{}{}", define(port), name_of(port->type), name_text(*port)));
+    return fmt::format("{}", fmt::join(texts, ", "));
+  }
+
+  void print_function(const Function& function) {
+    numbers_ = {{&function.body(), 0}};
+    value_count_ = 0;
+    label_count_ = 1;
+    std::vector<std::string_view> results;
+    for (const Node* result : function.body().results) results.push_back(name_of(result->type));
+    out_ += fmt::format("function {} ({}) ({}) {{\n", quote(full_ ? function.name() : ""),
+                        ports_text(function.body().parameters), fmt::join(results, ", "));
+    print_region(function.region(), 1);
+    out_ += "}\n";
+  }
+
+  void print_region(const Region& region, std::size_t depth) {
+    for (const Node* node : region) {
+      out_.append(2 * depth, ' ');
+      print_operation(*node);
+      for (std::size_t i = 0; i < node->regions.size(); ++i) {
+        out_ += i == 0 ? " {\n" : " else {\n";
+        print_region(node->regions[i], depth + 1);
+        out_.append(2 * depth, ' ') += '}';
+      }
+      out_ += '\n';
+    }
+  }
+
+  void print_operation(const Node& node) {
+    if (node.type != Type::Void) out_ += define(&node) + " = ";
+    if (!node.results.empty()) out_ += ports_text(node.results) + " = ";
+    out_ += info(node.op).text;
+    if (node.type != Type::Void) out_ += fmt::format(".{}", name_of(node.type));
+    out_ += immediate_text(node);
+    if (node.kind() == Kind::Construct) out_ += fmt::format(" ^{}", numbers_[&node] = label_count_++);
+    if (node.op == Op::Exit) out_ += fmt::format(" ^{}", numbers_[node.owner]);
+    if (!node.parameters.empty()) out_ += fmt::format(" ({})", ports_text(node.parameters));
+    for (std::size_t i = 0; i < node.operands.size(); ++i) out_ += (i ? ", " : " ") + use(node.operand(i));
+    out_ += name_text(node) + location_text(node.location);
+    if (full_ && node.kind() == Kind::Check && node.location && !node.location->subject.empty())
+      out_ += " " + quote(node.location->subject);
+  }
+
+  bool full_;
+  std::string out_;
+  std::vector<std::string> files_;
+  std::map<const Node*, int> numbers_;
+  int value_count_ = 0, label_count_ = 0;
+};
+
+}  // namespace
+
+std::string quote(std::string_view text) {
+  std::string quoted = "\"";
+  for (const char c : text) {
+    const auto byte = static_cast<unsigned char>(c);
+    if (byte < ' ' || byte == 0x7F || c == '"' || c == '\\') {
+      quoted += fmt::format("\\{:02x}", byte);
+    } else {
+      quoted += c;
+    }
+  }
+  return quoted + '"';
+}
+
+std::string print(const Module& module, Detail detail) { return Printer(detail).print(module); }
+
+}  // namespace kc::ir

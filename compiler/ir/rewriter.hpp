@@ -1,0 +1,59 @@
+// Copies code through a Builder. A pass that changes code overrides what it wants to differ.
+#pragma once
+#include "compiler/ir/builder.hpp"
+
+namespace kc::ir {
+
+class Rewriter {
+ public:
+  Rewriter(const Function& source, Builder& builder) : source_(source), builder_(builder), map_(source, nullptr) {}
+  Rewriter(const Rewriter&) = delete;
+  Rewriter& operator=(const Rewriter&) = delete;
+  virtual ~Rewriter() = default;
+
+  /// Writes the source as the whole of the builder's function, with these values for its parameters.
+  void write_function(const Values& arguments);
+
+  /// Writes the source in place of a call at the builder's location, and returns its results.
+  Values write_inline(const Values& arguments);
+
+ protected:
+  /// Writes what stands for `node`, and binds its results. By default, a copy.
+  virtual void rewrite(const Node& node);
+  virtual Node* rewrite_leaf(const Node& leaf);
+
+  void rewrite_region(const Region& region);
+
+  /// What stands for a value of the source.
+  Node* mapped(const Node* value);
+  Values mapped(const Values& values);
+  void bind(const Node* value, Node* replacement) { map_[value] = replacement; }
+  void bind(const Values& values, const Values& replacements);
+
+  const Function& source() const { return source_; }
+  Builder& builder() const { return builder_; }
+
+ private:
+  Builder::Body copy_of(const Node& construct, std::size_t region);
+  void copy_loop(const Node& loop);
+  Location locate(const Location& location);
+
+  const Function& source_;
+  Builder& builder_;
+  NodeMap<Node*> map_;
+  Location call_site_;
+  std::map<const Place*, Location> inlined_places_;
+};
+
+/// Replaces `function` with what a `Pass`, made of it, a builder and `extras`, writes.
+template <class Pass = Rewriter, class... Extras>
+void rewrite_with(Function& function, Extras&&... extras) {
+  Function result = function.blank();
+  Builder builder(result);
+  Pass(function, builder, std::forward<Extras>(extras)...).write_function(result.body().parameters);
+  function = std::move(result);
+}
+
+Function copy_of(const Function& function);
+
+}  // namespace kc::ir

@@ -1,0 +1,72 @@
+// The passes, one to a file. pipeline.cpp gives their order and the reasons for it.
+#pragma once
+#include <functional>
+#include <stdexcept>
+
+#include "compiler/ir/module.hpp"
+
+namespace kc::passes {
+
+/// The user's kernel cannot be compiled for these values of its `Const`s.
+struct Refusal : std::runtime_error {
+  enum class Cause : std::uint8_t { Limit, Recursion };
+  Refusal(Cause why, const ir::Location& where, const std::string& message);
+  Cause cause;
+};
+
+/// Removes operations, results and loop parameters that nothing with an effect depends on. Keeps loops and checks.
+void remove_dead_code(ir::Function&);
+
+/// Removes the functions that the entry cannot reach, and numbers the rest again.
+void remove_dead_functions(ir::Module&);
+
+/// Turns the parts of private objects that are only used at constant offsets into values. Returns whether it did any.
+/// Leaves copies and dead code behind.
+bool promote_memory(ir::Function&);
+
+/// Turns an access through `c ? p : q` into a branch with an access in each arm, where that can free p or q of memory.
+void split_accesses(ir::Function&);
+
+/// Folds, splits, promotes and removes dead code until nothing changes.
+void simplify(ir::Function&);
+
+/// Replaces the calls in `caller` that `chosen` accepts with their callees' bodies. Returns whether there were any.
+bool inline_calls(ir::Function& caller, const ir::Module&, const std::function<bool(const ir::Node& call)>& chosen);
+
+/// Unrolls short loops whose trip counts are constant, and simplifies the result.
+void unroll_loops(ir::Function&);
+
+/// Lets recursive functions take the values that they only read through an object, rather than the object. A view or
+/// a closure that is passed down then shows its constants, and stays out of memory.
+void promote_arguments(ir::Module&);
+
+/// What a launch fixes when it picks a version of a kernel.
+struct Bindings {
+  std::vector<std::optional<ir::Bits>> arguments;  ///< The value of each that is baked in.
+  bool unchecked = false;
+};
+
+void bind_arguments(ir::Module&, const Bindings&);
+
+/// Copies each function once for each set of constants that steers it, which ends all recursion. Inlines small copies.
+/// Throws a Refusal if the recursion runs away.
+void specialise_calls(ir::Module&);
+
+/// Gives the planes of pointers that stayed in private memory bytes of their own. Afterwards every access is in plane
+/// 0 and every object has a constant size. Throws a Refusal if a size is negative or past its limit.
+void lay_out_memory(ir::Module&);
+
+/// Moves pure operations out of loops and into the branch that needs them, in an order that follows from their uses.
+/// Leaves loads in place: the loop may never run.
+void schedule(ir::Function&);
+
+enum class Proof : std::uint8_t {
+  Launch,    ///< Asks only what a correct launch satisfies as a whole.
+  Interior,  ///< Also asks that clamps and tests for an edge do nothing, for a device that can split the launch.
+};
+
+/// Removes from the entry the checks that pass whenever the returned guard does. The guard is a pure function of the
+/// arguments and a box of launch indices, and is safe against overflow.
+ir::Function prove_bounds(ir::Module&, Proof);
+
+}  // namespace kc::passes

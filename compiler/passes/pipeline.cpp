@@ -1,0 +1,61 @@
+#include "compiler/passes/pipeline.hpp"
+
+#include <fmt/core.h>
+
+#include "compiler/ir/rewriter.hpp"
+#include "compiler/ir/text.hpp"
+#include "compiler/ir/verify.hpp"
+
+namespace kc::passes {
+namespace {
+
+using namespace ir;
+
+/// Runs passes over its own copy of a module. After each it verifies, and prints if KERNELC_LOG has `passes`.
+class Runner {
+ public:
+  explicit Runner(const Module& source) : module(source.blank()) {
+    for (const Function& function : source.functions) module.functions.push_back(copy_of(function));
+  }
+
+  template <class Pass>
+  void operator()(std::string_view name, Pass pass) {
+    if constexpr (std::is_invocable_v<Pass, Module&>) {
+      pass(module);
+    } else {
+      for (Function& function : module.functions) pass(function);
+    }
+    const char* log = std::getenv("KERNELC_LOG");
+    if (log && std::string_view(log).find("passes") != std::string_view::npos)
+      fmt::print(stderr, "; after {}\n{}", name, print(module));
+    verify(module, name);
+  }
+
+  Module module;
+};
+
+}  // namespace
+
+Refusal::Refusal(Cause why, const Location& where, const std::string& message)
+    : std::runtime_error(where ? fmt::format("{}:{}: {}", where->file, where->line, message) : message), cause(why) {}
+
+Module specialise(const Module& source, const Bindings& bindings) {
+  Runner run(source);
+  run("bind_arguments", [&](Module& module) { bind_arguments(module, bindings); });
+  run("specialise_calls", specialise_calls);  // Constants decide where recursion ends, and which loops unroll.
+  run("lay_out_memory", lay_out_memory);      // Only now is it known what stays in memory, and how large it is.
+  run("schedule", schedule);
+  return std::move(run.module);
+}
+
+Proved prove(const Module& checked, Proof proof) {
+  Runner run(checked);
+  Module guard = checked.blank();
+  run("prove_bounds", [&](Module& module) { guard.functions.push_back(prove_bounds(module, proof)); });
+  verify(guard, "prove_bounds");
+  run("simplify", simplify);  // Without its checks, a branch may be a select and a load may repeat another.
+  run("schedule", schedule);  // Without its checks, a row's address can leave the loop.
+  return {std::move(run.module), std::move(guard)};
+}
+
+}  // namespace kc::passes

@@ -1,0 +1,18 @@
+// From the IR in a user's program to what a back end takes.
+#pragma once
+#include "compiler/passes/passes.hpp"
+
+namespace kc::passes {
+
+/// The body with every check that the source has. Throws a Refusal.
+ir::Module specialise(const ir::Module& source, const Bindings& bindings);
+
+/// A faster body, which may run for a box of indices wherever its guard says so.
+struct Proved {
+  ir::Module body;
+  ir::Module guard;  ///< Its entry returns an i1.
+};
+
+Proved prove(const ir::Module& checked, Proof proof);
+
+}  // namespace kc::passes

@@ -1,0 +1,30 @@
+#include "compiler/passes/passes.hpp"
+
+namespace kc::passes {
+namespace {
+
+std::size_t weight_of(const ir::Function& function) {
+  std::size_t weight = 0;
+  walk(function.region(), [&](const ir::Node& node) { weight += 1 + node.operands.size(); });
+  return weight;
+}
+
+}  // namespace
+
+void simplify(ir::Function& function) {
+  promote_memory(function);
+  for (std::size_t before = SIZE_MAX;;) {
+    split_accesses(function);  // Like any copy, it also folds.
+    remove_dead_code(function);
+    const std::size_t weight = weight_of(function);
+    if (promote_memory(function)) {
+      before = SIZE_MAX;
+    } else if (weight < before) {
+      before = weight;
+    } else {
+      return;
+    }
+  }
+}
+
+}  // namespace kc::passes

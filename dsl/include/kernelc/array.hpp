@@ -1,0 +1,286 @@
+#pragma once
+#include <kernelc/detail/assign.hpp>
+#include <kernelc/detail/layout.hpp>
+#include <kernelc/detail/rows.hpp>
+
+#include <concepts>
+#include <initializer_list>
+#include <memory>
+#include <span>
+#include <vector>
+
+#define KC_PARTIAL_LOOKUP KC_MISUSE("this is a row, not an element: give an index for every axis [kc-partial-lookup]")
+#define KC_INDEX_TYPE KC_MISUSE("an index must be an integer [kc-index-type]")
+
+namespace kc {
+
+template <class T, int Rank = 1>
+class Array;
+
+namespace detail {
+
+/// What becomes an Index without loss of a fraction: integers, plain enumerators, and Consts of those.
+template <class I>
+concept Integer = requires(const I& i) { Index(i % 2); };
+
+/// What would become one by dropping a fraction.
+template <class I>
+concept Fractional = !Integer<I> && std::is_convertible_v<I, double> && !requires { I::rank; };
+
+template <int Rank>
+struct ArrayRoot {
+  Layout<Rank> layout_{};
+};
+
+/// An Array<T> is an Array<const T>, so it converts without competing with other conversions, and deduces as one.
+template <class T, int Rank>
+using ArrayBase = std::conditional_t<std::is_const_v<T>, ArrayRoot<Rank>, Array<const T, Rank>>;
+
+template <class T, int Rank>
+KC_HOST_ONLY Layout<Rank> new_layout(const Shape<Rank>& shape, bool zeroed) {
+  Layout<Rank> layout{Handle(allocate(shape.data(), Rank, sizeof(T), alignof(T), zeroed)), {}, {}};
+  for (int axis = 0; axis < Rank; ++axis) layout.extents[axis] = shape[axis];
+  layout.make_row_major();
+  return layout;
+}
+
+}  // namespace detail
+
+/// A shared handle on an n-d array, or on a part of one. Copying it aliases, and a const handle still writes.
+template <class T, int Rank>
+class KC_BUILTIN("array") Array : public detail::ArrayBase<T, Rank> {
+  static_assert(Rank >= 1 && Rank <= 6, "an Array has rank 1 to 6");
+  static_assert(std::is_trivially_copy_constructible_v<T> && std::is_trivially_destructible_v<T>,
+                "an Array's elements must be trivially copy-constructible and destructible");
+
+ public:
+  using element_type = T;
+  using value_type = std::remove_const_t<T>;
+  static constexpr int rank = Rank;
+
+  /// No elements.
+  Array() = default;
+
+  /// New, row-major and value-initialised.
+  KC_HOST_ONLY explicit Array(const Shape<Rank>& shape)
+      : Array(detail::new_layout<T, Rank>(shape, std::is_trivially_default_constructible_v<T>)) {
+    if constexpr (!std::is_trivially_default_constructible_v<T>) Array<value_type, Rank>(layout()).fill(value_type());
+  }
+
+  template <detail::Integer... I>
+    requires(sizeof...(I) == Rank)
+  KC_HOST_ONLY explicit Array(I... extents) : Array(Shape<Rank>{Index(extents)...}) {}
+
+  explicit Array(const detail::Layout<Rank>& layout) { this->layout_ = layout; }
+
+  Array(const Array&) = default;
+  ~Array() = default;
+
+  /// Rebinds this handle. To copy elements, use assign().
+  Array& operator=(const Array&) & = default;
+
+  /// A view of rank - 1, or at rank 1 the element.
+  template <detail::Integer I>
+  decltype(auto) operator[](I index) const {
+    const auto i = Index(index);
+    if constexpr (Rank == 1) {
+      return layout().template element<T>(layout().offset_of(i), i);
+    } else {
+      Array<T, Rank - 1> row(detail::without_first_axis<Rank>(layout(), detail::Axes<Rank - 1>()));
+      row.layout_.handle.advance(detail::check_index(i, layout().extents[0], 0) * layout().strides[0] * bytes);
+      return row;
+    }
+  }
+
+  template <detail::Integer... I>
+    requires(sizeof...(I) == Rank)
+  T& operator()(I... index) const {
+    return layout().template element<T>(layout().offset_of(Index(index)...), (void(), ..., Index(index)));
+  }
+
+#ifdef __cpp_multidimensional_subscript
+  template <detail::Integer... I>
+    requires(sizeof...(I) == Rank && Rank > 1)
+  T& operator[](I... index) const {
+    return (*this)(index...);
+  }
+#endif
+
+  /// The element, or `fill` when any index is outside.
+  template <detail::Integer... I>
+    requires(sizeof...(I) == Rank)
+  value_type at_or(const value_type& fill, I... index) const {
+    if (!layout().holds(Index(index)...)) return fill;
+    return layout().template element<const T>(layout().unchecked_offset_of(Index(index)...), 0);
+  }
+
+  Index extent(int axis) const {
+    detail::require(axis >= 0 && axis < Rank, detail::Fault::Axis, axis, Rank);
+    return layout().extents[axis];
+  }
+
+  Index size() const { return layout().size(); }
+  bool empty() const { return size() == 0; }
+  Shape<Rank> shape() const { return layout().shape(); }
+  bool is_contiguous() const { return layout().is_contiguous(); }
+
+  /// The indices begin, begin + step, ... before `end`, on one axis. With a negative step, `end` may be -1.
+  template <int Axis = 0>
+  Array slice(Index begin, Index end, Index step = 1) const {
+    static_assert(Axis >= 0 && Axis < Rank, "the array has no such axis");
+    const Index extent = layout().extents[Axis], low = step > 0 ? begin : end + 1, high = step > 0 ? end : begin + 1;
+    detail::require((step != 0) & (low >= 0) & (low <= high) & (high <= extent), detail::Fault::Slice, begin, end, step,
+                    extent);
+    Array view = *this;
+    const Index span = high - low, length = step > 0 ? step : -step;
+    view.layout_.extents[Axis] = span / length + (span % length != 0);
+    view.layout_.strides[Axis] *= step;
+    view.layout_.handle.advance(begin * layout().strides[Axis] * bytes);
+    return view;
+  }
+
+  /// The axes reversed.
+  Array transpose() const { return Array(layout().transposed()); }
+
+  /// A contiguous array, regrouped.
+  template <detail::Integer... I>
+  Array<T, sizeof...(I)> reshape(I... extents) const {
+    Index product = 1;
+    const bool valid = ((Index(extents) >= 0 && !__builtin_mul_overflow(product, Index(extents), &product)) && ...);
+    detail::require(valid && product == size(), detail::Fault::Reshape, size(), valid ? product : -1);
+    detail::require(is_contiguous(), detail::Fault::Strided);
+    detail::Layout<sizeof...(I)> regrouped{layout().handle, {Index(extents)...}, {}};
+    regrouped.make_row_major();
+    return Array<T, sizeof...(I)>(regrouped);
+  }
+
+  /// Iterates over the first axis: elements at rank 1, and otherwise views.
+  detail::RowIterator<Array> begin() const { return {*this, 0}; }
+  detail::RowIterator<Array> end() const { return {*this, layout().extents[0]}; }
+
+  void fill(value_type value) const
+    requires(!std::is_const_v<T>)
+  {
+    detail::for_each_index<Rank>(layout(), [&](auto... i) { std::construct_at(&unchecked(i...), value); });
+  }
+
+  /// Copies the elements of `source`, which has the same shape, as if through a temporary.
+  void assign(const Array<const T, Rank>& source) const
+    requires(!std::is_const_v<T>)
+  {
+    layout().require_same_shape(source.layout());
+    if (!detail::may_overlap<T, Rank>(layout(), source.layout())) {
+      assign_disjoint(source);
+    } else if (detail::in_kernel()) {
+      detail::assign_overlapping<T, Rank>(layout(), source.layout());
+    } else {
+      assign_disjoint(source.copy());
+    }
+  }
+
+  /// The values, in row-major order.
+  KC_HOST_ONLY std::vector<value_type> to_vector() const {
+    std::vector<value_type> values;
+    values.reserve(size());
+    const Array<const T, Rank>& reader = *this;
+    detail::for_each_index<Rank>(layout(), [&](auto... i) { values.push_back(reader.unchecked(i...)); });
+    return values;
+  }
+
+  /// A new row-major array with the same values.
+  KC_HOST_ONLY Array<value_type, Rank> copy() const {
+    Array<value_type, Rank> result(detail::new_layout<T, Rank>(shape(), false));
+    result.assign_disjoint(*this);
+    return result;
+  }
+
+  // Mistakes. kernelc rewords each with the array's name and rank.
+  operator value_type() const KC_PARTIAL_LOOKUP;  // NOLINT(*-explicit-*)
+  void operator=(const value_type&) const KC_PARTIAL_LOOKUP;
+  void operator=(const Array<const T, Rank>&) const&& KC_MISUSE(
+      "this would only rebind a temporary view: use .assign() to copy the elements [kc-row-assignment]");
+  std::conditional_t<Rank == 1, T&, Array<T, Rank - 1>> operator[](double) const KC_INDEX_TYPE;
+  template <class... I>
+    requires(sizeof...(I) == Rank && (detail::Fractional<I> || ...))
+  T& operator()(I...) const KC_INDEX_TYPE;
+  template <class... I>
+    requires(sizeof...(I) < Rank)
+  T& operator()(I...) const KC_PARTIAL_LOOKUP;
+  template <class... I>
+    requires(sizeof...(I) > Rank)
+  T& operator()(I...) const KC_MISUSE("there are more indices than axes [kc-too-many-indices]");
+
+  /// For kernelc's own headers.
+  const detail::Layout<Rank>& layout() const { return this->layout_; }
+
+ private:
+  template <class, int>
+  friend class Array;
+
+  static constexpr Index bytes = sizeof(T);
+
+  template <class... I>
+  T& unchecked(I... index) const {
+    const Index at = layout().unchecked_offset_of(index...) * bytes;
+    return layout().handle.template element<T>(at, at, at + bytes);
+  }
+
+  void assign_disjoint(const Array<const T, Rank>& source) const {
+    detail::for_each_index<Rank>(layout(),
+                                 [&](auto... i) { std::construct_at(&unchecked(i...), source.unchecked(i...)); });
+  }
+};
+
+/// A new array whose elements are not initialised.
+template <class T, std::size_t Rank>
+KC_HOST_ONLY Array<T, Rank> empty(const std::array<Index, Rank>& shape) {
+  return Array<T, Rank>(detail::new_layout<T, Rank>(shape, false));
+}
+
+template <class T, detail::Integer... I>
+KC_HOST_ONLY Array<T, sizeof...(I)> empty(I... extents) {
+  return empty<T>(Shape<sizeof...(I)>{Index(extents)...});
+}
+
+namespace detail {
+
+template <class T, class Values>
+Array<T> copy_of(const Values& values) {
+  Array<T> result = empty<T>(values.size());
+  if (!result.empty()) std::uninitialized_copy(values.begin(), values.end(), &result[0]);
+  return result;
+}
+
+}  // namespace detail
+
+/// A rank-1 copy of the values.
+template <class T>
+KC_HOST_ONLY Array<T> array(const std::vector<T>& values) {
+  return detail::copy_of<T>(values);
+}
+
+template <class T>
+KC_HOST_ONLY Array<T> array(std::initializer_list<T> values) {
+  return detail::copy_of<T>(values);
+}
+
+/// Borrows host memory, which is current whenever a launch starts or returns.
+template <class T, std::size_t Extent>
+KC_HOST_ONLY Array<T> wrap(std::span<T, Extent> memory) {
+  const detail::Handle handle(detail::borrow(const_cast<std::remove_const_t<T>*>(memory.data()), memory.size_bytes()));
+  return Array<T>(detail::Layout<1>{handle, {Index(memory.size())}, {1}});
+}
+
+/// An array private to one launch index, not initialised. Its extents are literals or follow from `Const`s.
+template <class T, detail::Integer... I>
+KC_BUILTIN("local") Array<T, sizeof...(I)> local(I... extents) {
+  const Index count = ((Index(extents) < 0) | ...) ? -1 : (Index(extents) * ...);
+  detail::Layout<sizeof...(I)> layout{detail::private_memory(count, sizeof(T), alignof(T)), {Index(extents)...}, {}};
+  layout.make_row_major();
+  return Array<T, sizeof...(I)>(layout);
+}
+
+}  // namespace kc
+
+#undef KC_PARTIAL_LOOKUP
+#undef KC_INDEX_TYPE

@@ -1,0 +1,22 @@
+// The checks that arrays make. On the host they throw; in a kernel they are operations.
+#pragma once
+#include <kernelc/detail/config.hpp>
+
+namespace kc::detail {
+
+/// The first values of ir::Fault.
+enum class Fault : std::uint8_t { Division, Slice, Axis, Reshape, Strided, Assign };
+
+[[noreturn]] KC_API void throw_index_error(Index index, Index extent, int axis);
+[[noreturn]] KC_API void throw_fault(Fault fault, Index a, Index b, Index c, Index d);
+
+KC_BUILTIN("check_index") inline Index check_index(Index index, Index extent, int axis) {
+  if (static_cast<std::uint64_t>(index) >= static_cast<std::uint64_t>(extent)) throw_index_error(index, extent, axis);
+  return index;
+}
+
+KC_BUILTIN("require") inline void require(bool holds, Fault fault, Index a = 0, Index b = 0, Index c = 0, Index d = 0) {
+  if (!holds) throw_fault(fault, a, b, c, d);
+}
+
+}  // namespace kc::detail

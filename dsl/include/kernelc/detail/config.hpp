@@ -1,0 +1,34 @@
+// What the headers tell kernelc, and what they tell other compilers instead.
+#pragma once
+#include <cstdint>
+
+#define KC_API __attribute__((visibility("default")))
+
+#ifdef __KERNELC__
+/// In a kernel, the front end's builtin `name` stands in for this function or type.
+#define KC_BUILTIN(name) [[clang::annotate("kc." name)]]
+#else
+#define KC_BUILTIN(name)
+#endif
+
+/// A kernel that calls this gets kc-host-call.
+#define KC_HOST_ONLY KC_BUILTIN("host")
+
+/// Ends the declaration of an overload that exists to be refused. Plain Clang and clangd show the message.
+#ifdef __clang__
+#define KC_MISUSE(message) __attribute__((unavailable(message)))
+#else
+#define KC_MISUSE(message) = delete
+#endif
+
+namespace kc {
+
+using Index = std::int64_t;
+
+namespace detail {
+
+/// Code that this rules out is not compiled for devices.
+KC_BUILTIN("in_kernel") inline bool in_kernel() { return false; }
+
+}  // namespace detail
+}  // namespace kc

@@ -1,0 +1,8 @@
+// All of kernelc's language: arrays, launches and what kernels may call. docs/api.md is the reference.
+#pragma once
+#include <kernelc/array.hpp>
+#include <kernelc/atomic.hpp>
+#include <kernelc/const.hpp>
+#include <kernelc/device.hpp>
+#include <kernelc/errors.hpp>
+#include <kernelc/launch.hpp>

@@ -1,0 +1,37 @@
+// The memory behind an Array and all its views.
+#pragma once
+#include <kernelc/detail/handle.hpp>
+
+#include <memory>
+#include <mutex>
+
+namespace kc::runtime {
+
+struct Buffer;
+
+/// A buffer's copies on devices that have memory of their own. Such a device attaches one when it first uses the
+/// buffer, and lowers `host_access` whenever the host must call it before going on.
+class Mirror {
+ public:
+  virtual ~Mirror() = default;
+
+  /// Waits for the launches that conflict with `access` and brings the host's bytes up to date. For a write, also
+  /// marks the copies stale. Called with the buffer's mutex held. Throws a fault that the wait finds.
+  virtual void release_to_host(Buffer& buffer, detail::Access access) = 0;
+};
+
+struct Buffer : detail::Storage {
+  enum class Source : std::uint8_t { Heap, Mapping, Borrowed };
+
+  Source source = Source::Heap;
+  std::size_t size = 0;
+
+  /// What `host` has held since it was made: a device need not copy zeros or garbage. Any host write ends that, and
+  /// until then `host_access` is Read.
+  enum class Content : std::uint8_t { Undefined, Zeros, Data } content = Content::Data;
+
+  std::mutex mutex;  ///< Guards `content`, `mirror` and changes to `host_access`.
+  std::unique_ptr<Mirror> mirror;
+};
+
+}  // namespace kc::runtime

@@ -1,0 +1,69 @@
+// What a back end gives the runtime.
+#pragma once
+#include <memory>
+#include <span>
+
+#include "compiler/passes/provenance.hpp"
+#include "runtime/buffer.hpp"
+#include "runtime/specialisation.hpp"
+
+namespace kc::runtime {
+
+/// An array that a launch uses.
+struct ArrayArgument {
+  std::size_t slot;
+  Buffer* buffer;     ///< Null for a default-constructed Array.
+  Index offset;       ///< Of the view's first element in the buffer, in bytes.
+  Index begin, end;   ///< The bytes of the buffer that the view spans.
+  passes::Use use;
+};
+
+/// One launch, with its arguments read. It lives until Version::run returns, and so do the buffers.
+struct Launch {
+  std::span<const Index> shape;  ///< Not empty, and within the limits.
+  Index count;                   ///< The product of the shape.
+
+  /// One for each of the module's arguments. A table's holds the host address of a 16-aligned copy of it. An array's
+  /// is the device's to fill, with the address of the view's first element.
+  std::span<ir::Bits> slots;
+  std::span<const ArrayArgument> arrays;
+  std::string_view name;
+
+  /// Fills the arrays' slots for a device that works on host memory.
+  void use_host_memory() const;
+};
+
+/// A kernel, compiled for one device and one Specialisation. Many threads may run it at once.
+class Version {
+ public:
+  virtual ~Version() = default;
+  virtual void run(const Launch& launch) = 0;
+};
+
+class Device {
+ public:
+  virtual ~Device() = default;
+
+  virtual std::string name() const = 0;
+  virtual std::string description() const = 0;
+
+  /// Shapes that differ in this get versions of their own. It has few values.
+  virtual int shape_class(std::span<const Index> /*shape*/) const { return 0; }
+
+  /// Compiles or loads from the disk cache, and says which through Specialisation::log.
+  virtual std::unique_ptr<Version> compile(std::shared_ptr<const Specialisation> specialisation) = 0;
+
+  /// Waits for the calling thread's launches, and throws what they met.
+  virtual void sync() {}
+};
+
+// Each throws a DeviceError that says why the device cannot be used.
+std::unique_ptr<Device> open_cuda_device(int ordinal);
+std::unique_ptr<Device> open_cpu_device();
+std::unique_ptr<Device> open_interpreter();
+
+/// Opens a device once for the process, and never closes it: launches may come from static destructors.
+Device& find_device(std::string_view name);
+Device& default_device();
+
+}  // namespace kc::runtime

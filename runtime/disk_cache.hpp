@@ -1,0 +1,50 @@
+// Compiled kernels that outlive the process. Trouble with the disk only ever costs speed.
+#pragma once
+#include <array>
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+
+namespace kc::runtime {
+
+/// SHA-256.
+using Digest = std::array<std::uint8_t, 32>;
+
+Digest digest_of(std::string_view bytes);
+std::string to_hex(const Digest& digest);
+
+/// Tells this build of the runtime from any other.
+const std::string& build_id();
+
+/// A file for each entry, named by its key: the digest of the key and the contents, then the contents.
+class DiskCache {
+ public:
+  static constexpr std::uintmax_t default_capacity = std::uintmax_t{512} << 20;
+
+  /// With an empty `folder` it holds nothing.
+  explicit DiskCache(std::filesystem::path folder, std::uintmax_t capacity = default_capacity)
+      : folder_(std::move(folder)), capacity_(capacity) {}
+
+  /// In KERNELC_CACHE_DIR, or else the user's cache folder.
+  static DiskCache from_environment();
+
+  /// A damaged entry is a miss.
+  std::optional<std::string> load(const Digest& key) const;
+
+  /// Publishes the entry whole or not at all, and now and then trims the cache.
+  void store(const Digest& key, std::string_view bytes) const;
+
+  /// Removes the entries that were used longest ago, until the rest fit.
+  void trim() const;
+
+ private:
+  /// Entries are machine code, so a folder that someone else can write is not used.
+  bool is_trusted() const;
+  std::filesystem::path path_of(const Digest& key) const;
+
+  std::filesystem::path folder_;
+  std::uintmax_t capacity_;
+};
+
+}  // namespace kc::runtime

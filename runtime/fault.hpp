@@ -1,0 +1,27 @@
+// From a failed check to the exception that the user sees.
+#pragma once
+#include <exception>
+#include <mutex>
+
+#include "compiler/ir/fault_record.hpp"
+
+namespace kc::runtime {
+
+/// `body` is the module that was running, and `kernel` the launch's name.
+std::exception_ptr fault_exception(const ir::Module& body, const ir::FaultRecord& fault, std::string_view kernel);
+
+/// Of the faults that the threads of one launch meet, keeps the one at the least index.
+class FirstFault {
+ public:
+  void offer(const ir::Module& body, const ir::FaultRecord& fault);
+  void offer(std::exception_ptr error);
+  void throw_if_any(std::string_view kernel) const;
+
+ private:
+  std::mutex mutex_;
+  const ir::Module* body_ = nullptr;
+  ir::FaultRecord fault_;
+  std::exception_ptr error_;
+};
+
+}  // namespace kc::runtime

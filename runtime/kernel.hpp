@@ -1,0 +1,50 @@
+// A kernel of the running program, and the versions of it that are in memory.
+#pragma once
+#include <list>
+
+#include "runtime/device.hpp"
+
+namespace kc::runtime {
+
+class Kernel {
+ public:
+  static constexpr std::size_t max_versions = 256;
+
+  explicit Kernel(std::string_view text);
+
+  const ir::Module& module() const { return module_; }
+  const std::vector<passes::Use>& uses() const { return uses_; }
+
+  struct Request {
+    Device* device;
+    bool fast_math, unchecked, disjoint;
+    int shape_class;
+    bool operator==(const Request&) const = default;
+  };
+
+  /// The version that fits the launch. If it is in memory, this neither allocates nor hashes.
+  std::shared_ptr<Version> version_for(const Request& request, const Launch& launch);
+
+ private:
+  struct Entry {
+    Request request;
+    std::vector<ir::Bits> key;  ///< For each of `baked_`.
+    std::mutex compiling;
+    std::unique_ptr<Version> version;
+    std::atomic<bool> ready{false};
+  };
+
+  ir::Bits key_of(std::size_t argument, const Launch& launch) const;
+  std::shared_ptr<Entry> entry_for(const Request& request, const Launch& launch);
+  Choices choices_of(const Entry& entry) const;
+
+  ir::Module module_;
+  Digest digest_;
+  std::vector<passes::Use> uses_;
+  std::vector<std::size_t> baked_;  ///< The arguments that pick a version: Consts and strides.
+
+  std::mutex mutex_;
+  std::list<std::shared_ptr<Entry>> entries_;  ///< The last used comes first.
+};
+
+}  // namespace kc::runtime

@@ -1,0 +1,143 @@
+// Reads a launch's arguments out of the user's closure, and hands them to the version that fits.
+#include <fmt/format.h>
+#include <kernelc/errors.hpp>
+#include <kernelc/launch.hpp>
+
+#include <algorithm>
+#include <cstring>
+#include <memory_resource>
+
+#include "runtime/kernel.hpp"
+
+namespace kc {
+namespace runtime {
+namespace {
+
+template <class T>
+T read(const std::byte* at) {
+  T value;
+  std::memcpy(&value, at, sizeof value);
+  return value;
+}
+
+Kernel& kernel_at(detail::Site& site) {
+  Kernel* kernel = site.kernel.load(std::memory_order_acquire);
+  if (kernel) return *kernel;
+  auto parsed = std::make_unique<Kernel>(site.source());
+  // A kernel lives as long as the process, so that static destructors can launch it.
+  return site.kernel.compare_exchange_strong(kernel, parsed.get()) ? *parsed.release() : *kernel;
+}
+
+Index count_indices(const ir::Module& module, std::span<const Index> shape) {
+  const auto refuse = [&](const std::string& why) {
+    const std::string place = module.location ? fmt::format("{}:{}: ", module.location->file, module.location->line) : "";
+    throw ShapeError(fmt::format("{}cannot launch the shape ({}): {}", place, fmt::join(shape, ", "), why));
+  };
+  if (std::ranges::min(shape) < 0) refuse("an extent is negative");
+  if (std::ranges::min(shape) == 0) return 0;
+  Index count = 1;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] - 1 > module.index_limits[axis])
+      refuse(fmt::format("the lambda's index on axis {} holds at most {}; use kc::Index", axis, module.index_limits[axis]));
+    if (__builtin_mul_overflow(count, shape[axis], &count)) refuse("its size overflows");
+  }
+  return count;
+}
+
+/// `layout` is a detail::Layout of the argument's rank.
+ArrayArgument read_array(const ir::Argument& argument, const std::byte* layout, std::size_t slot, passes::Use use) {
+  const auto& handle = *reinterpret_cast<const detail::Handle*>(layout);
+  const auto* extents = reinterpret_cast<const Index*>(layout + sizeof(detail::Handle));
+  const Index* strides = extents + argument.rank;
+  const Index offset = handle.offset();
+  ArrayArgument array{slot, static_cast<Buffer*>(handle.storage()), offset, offset, offset + argument.size, use};
+  for (int axis = 0; axis < argument.rank; ++axis) {
+    if (extents[axis] == 0) return {slot, array.buffer, 0, 0, 0, use};
+    (strides[axis] < 0 ? array.begin : array.end) += (extents[axis] - 1) * strides[axis] * argument.size;
+  }
+  return array;
+}
+
+bool are_disjoint(std::span<const ArrayArgument> arrays) {
+  for (const ArrayArgument& a : arrays) {
+    if (!a.use.writes || a.begin == a.end) continue;
+    for (const ArrayArgument& b : arrays) {
+      if (&a == &b || b.begin == b.end) continue;
+      const std::less<> before;
+      if (before(a.buffer->host + a.begin, b.buffer->host + b.end) &&
+          before(b.buffer->host + b.begin, a.buffer->host + a.end))
+        return false;
+    }
+  }
+  return true;
+}
+
+/// What a launch copies from the host. All but unusually large closures fit without allocating.
+class Arguments {
+ public:
+  Arguments(const Kernel& kernel, const void* closure) {
+    const ir::Module& module = kernel.module();
+    std::pmr::vector<const std::byte*> objects(module.objects.size(), static_cast<const std::byte*>(closure), &memory_);
+    for (std::size_t i = 1; i < objects.size(); ++i)
+      objects[i] = read<const std::byte*>(objects[module.objects[i].parent] + module.objects[i].offset);
+    slots.resize(module.arguments.size());
+    arrays.reserve(slots.size());
+    for (std::size_t i = 0; i < slots.size(); ++i) {
+      const ir::Argument& argument = module.arguments[i];
+      const std::byte* at = objects[argument.object] + argument.offset;
+      if (argument.role == ir::Role::Buffer) {
+        arrays.push_back(read_array(argument, at, i, kernel.uses()[i]));
+      } else if (argument.role == ir::Role::Table) {
+        void* copy = std::memcpy(memory_.allocate(argument.size, ir::max_alignment), at, argument.size);
+        slots[i] = reinterpret_cast<ir::Bits>(copy);
+      } else if (ir::size_of(argument.type) == sizeof(ir::Bits)) {
+        slots[i] = read<ir::Bits>(at);
+      } else {
+        std::memcpy(&slots[i], at, ir::size_of(argument.type));
+        slots[i] &= ir::mask_of(argument.type);
+      }
+    }
+  }
+
+ private:
+  std::array<std::byte, 4096> stack_;
+  std::pmr::monotonic_buffer_resource memory_{stack_.data(), stack_.size()};
+
+ public:
+  std::pmr::vector<ir::Bits> slots{&memory_};
+  std::pmr::vector<ArrayArgument> arrays{&memory_};
+};
+
+}  // namespace
+
+void Launch::use_host_memory() const {
+  for (const ArrayArgument& array : arrays) {
+    if (!array.buffer) continue;
+    const auto needed = array.use.writes ? detail::Access::Write : detail::Access::Read;
+    if (array.buffer->host_access.load(std::memory_order_acquire) < needed) acquire_on_host(*array.buffer, needed);
+    slots[array.slot] = reinterpret_cast<ir::Bits>(array.buffer->host + array.offset);
+  }
+}
+
+}  // namespace runtime
+
+void detail::launch(Site& site, const void* entry, const Index* shape, const Options& options) {
+  try {
+    runtime::Device& device = options.device.implementation();
+    runtime::Kernel& kernel = runtime::kernel_at(site);
+    const ir::Module& module = kernel.module();
+    const std::span extents(shape, module.index_limits.size());
+    const Index count = runtime::count_indices(module, extents);
+    if (count == 0) return;
+    runtime::Arguments arguments(kernel, entry);
+    const runtime::Launch launch{extents, count, arguments.slots, arguments.arrays,
+                                 options.name.empty() ? module.name : options.name};
+    const runtime::Kernel::Request request{&device, options.fast_math, options.unchecked,
+                                           runtime::are_disjoint(launch.arrays), device.shape_class(extents)};
+    kernel.version_for(request, launch)->run(launch);
+  } catch (const ir::InternalError& error) {
+    throw CompileError(error.what());
+  }
+}
+
+}  // namespace kc

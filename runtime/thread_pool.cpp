@@ -1,0 +1,127 @@
+#include "runtime/thread_pool.hpp"
+
+#include <fmt/core.h>
+#include <pthread.h>
+#include <sched.h>
+#include <kernelc/errors.hpp>
+
+#include <atomic>
+#include <charconv>
+#include <chrono>
+#include <csignal>
+#include <mutex>
+#include <thread>
+
+namespace kc::runtime {
+namespace {
+
+constexpr int max_threads = 1024;
+
+/// Long enough to catch the next launch of a solver's loop, and short enough that an idle program uses no CPU.
+constexpr auto spin_time = std::chrono::microseconds(100);
+
+template <class T>
+void wait_while(const std::atomic<T>& value, T unchanged) {
+  const auto deadline = std::chrono::steady_clock::now() + spin_time;
+  while (value.load() == unchanged)
+    if (std::chrono::steady_clock::now() > deadline) value.wait(unchanged);
+}
+
+struct Job {
+  std::int64_t count;
+  TaskFunction function;
+  const void* context;
+  std::atomic<std::int64_t> next{0};
+
+  void work() {
+    for (std::int64_t task = next++; task < count; task = next++)
+      if (!function(context, task)) next = count;
+  }
+};
+
+class Pool {
+ public:
+  Pool() {
+    // Workers inherit a mask that leaves the program's signals to the program's threads.
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+    try {
+      for (int i = 1; i < thread_count(); ++i) std::thread([this] { serve(); }).detach();
+    } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): those that started will do.
+    }
+    pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  }
+
+  void run(Job& job) {
+    const std::unique_lock owner(busy_, std::try_to_lock);
+    if (!owner) return job.work();
+    job_ = &job;
+    ++generation_;
+    generation_.notify_all();
+    job.work();
+    // A worker that wakes late finds no job, so the caller never waits for one to wake.
+    job_ = nullptr;
+    for (int inside = inside_; inside != 0; inside = inside_) wait_while(inside_, inside);
+  }
+
+ private:
+  [[noreturn]] void serve() {
+    for (int seen = 0;;) {
+      wait_while(generation_, seen);
+      seen = generation_;
+      ++inside_;
+      if (Job* job = job_) job->work();
+      if (--inside_ == 0) inside_.notify_all();
+    }
+  }
+
+  std::mutex busy_;
+  std::atomic<Job*> job_{nullptr};
+  std::atomic<int> generation_{0}, inside_{0};
+};
+
+std::atomic<Pool*> current_pool{nullptr};
+std::mutex pool_creation;
+
+/// Never destroyed: its threads end with the process. A forked child has none of them, and makes its own.
+Pool& pool() {
+  if (Pool* existing = current_pool) return *existing;
+  [[maybe_unused]] static const int registered =
+      pthread_atfork([] { pool_creation.lock(); }, [] { pool_creation.unlock(); },
+                     [] {
+                       current_pool = nullptr;
+                       pool_creation.unlock();
+                     });
+  const std::lock_guard lock(pool_creation);
+  if (!current_pool) current_pool = new Pool;
+  return *current_pool;
+}
+
+int choose_thread_count() {
+  if (const char* variable = std::getenv("KERNELC_THREADS"); variable && *variable) {
+    const std::string_view text = variable;
+    int count = 0;
+    if (std::from_chars(text.data(), text.data() + text.size(), count).ptr != text.data() + text.size() || count < 1 ||
+        count > max_threads)
+      throw DeviceError(fmt::format("KERNELC_THREADS is '{}', not a number from 1 to {}", text, max_threads));
+    return count;
+  }
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed);
+  return std::max(1, static_cast<int>(std::thread::hardware_concurrency()));
+}
+
+}  // namespace
+
+int thread_count() {
+  static const int count = choose_thread_count();
+  return count;
+}
+
+void run_tasks(std::int64_t count, TaskFunction function, const void* context) {
+  Job job{count, function, context};
+  count > 1 && thread_count() > 1 ? pool().run(job) : job.work();
+}
+
+}  // namespace kc::runtime
