@@ -1,0 +1,17 @@
+find_package(Catch2 REQUIRED)
+
+# Catch2's main, compiled once. Test executables link this, and include "tests/catch.hpp".
+add_library(kernelc-test-main STATIC main.cpp)
+target_include_directories(kernelc-test-main PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(kernelc-test-main PUBLIC Catch2::Catch2)
+set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0) # Slow to optimise, and never hot.
+
+add_subdirectory(ir)
+add_subdirectory(passes)
+add_subdirectory(runtime)
+add_subdirectory(kernels)
+add_subdirectory(diagnostics)
+add_subdirectory(cli)
+add_subdirectory(cuda)
+add_subdirectory(samples)
+add_subdirectory(bench)
