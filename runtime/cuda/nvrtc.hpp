@@ -1,0 +1,18 @@
+// NVIDIA's run-time compiler, opened with dlopen on first use. It needs no driver and no GPU.
+#pragma once
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace kc::runtime::cuda {
+
+enum class Output : std::uint8_t { Ptx, Cubin };
+
+/// Compiles with the newest NVRTC, for an `arch` such as "sm_90". Throws DeviceError if there is no NVRTC, and
+/// CompileError if it refuses the architecture or the source.
+std::string compile(std::string_view source, std::string_view arch, Output output, bool fast_math);
+
+std::optional<std::string> why_nvrtc_is_unavailable();
+
+}  // namespace kc::runtime::cuda
