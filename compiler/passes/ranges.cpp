@@ -78,6 +78,7 @@ Range RangeQuery::range(const Node* value) {
 }
 
 void RangeQuery::refine(const Node* value, Range& bounds) {
+  const bool never_wraps = static_cast<bool>(bounds);  // Tests alone can also bound a counter that does.
   for (const Fact& fact : facts_) {
     const bool is_left = fact.left == value, is_unsigned = fact.relation == ULt || fact.relation == ULe;
     if (!is_left && (fact.right != value || fact.relation == Ne)) continue;
@@ -103,7 +104,7 @@ void RangeQuery::refine(const Node* value, Range& bounds) {
   }
   // A counter that goes up in steps stops short of a bound that lies between two of them.
   const Node* step = value->op == Parameter ? step_of(*value) : nullptr;
-  if (!bounds || !step || !step->is_constant() || step->integer() < 2) return;
+  if (!never_wraps || !step || !step->is_constant() || step->integer() < 2) return;
   const Range start = range(value->owner->operand(port_index(*value)));
   if (!start || start.low != start.high) return;
   Node* span = guard_.binary(SMax, guard_.binary(SubSat, bounds.high, start.low), guard_.i64(0));
@@ -192,12 +193,14 @@ Node* RangeQuery::counter_limit(const Node& parameter, const Node& following, co
     const bool on_left = up || test.relation == Ne;
     const Node *tested = on_left ? test.left : test.right, *end = on_left ? test.right : test.left;
     if (tested != &parameter && tested != &following) continue;
+    // The facts hold on this trip, and would not bound what a limit that changes was on earlier ones.
+    if (!is_defined_before(end, loop) && !invariants_.holds_for(end)) continue;
     const Range limit = range(end);
     if (!limit) continue;
     if (test.relation == Ne) {
       const bool unit = step == 1 || step == -1;
       const bool fixed = start.low == start.high && limit.low == limit.high;
-      if (step == 0 || tested != &parameter || !(fixed || (unit && is_defined_before(end, loop)))) continue;
+      if (step == 0 || tested != &parameter || !(fixed || unit)) continue;
       up ? assume(SLe, start.high, limit.low) : assume(SLe, limit.high, start.low);
       if (!unit) {
         assume(Eq, guard_.binary(SRem, guard_.sub(limit.low, start.low), guard_.i64(step)), guard_.i64(0));

@@ -1,0 +1,5 @@
+add_executable(ir-tests builder_test.cpp text_test.cpp verify_test.cpp)
+target_link_libraries(ir-tests PRIVATE kernelc-ir kernelc-test-main)
+target_compile_options(ir-tests PRIVATE -O0)
+set_source_files_properties(text_test.cpp PROPERTIES COMPILE_DEFINITIONS IR_MANUAL="${PROJECT_SOURCE_DIR}/docs/ir.md")
+add_test(NAME ir COMMAND ir-tests)
