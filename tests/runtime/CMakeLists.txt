@@ -1,0 +1,11 @@
+add_executable(runtime-tests disk_cache_test.cpp thread_pool_test.cpp)
+target_link_libraries(runtime-tests PRIVATE kernelc-runtime kernelc-test-main)
+target_compile_options(runtime-tests PRIVATE -O0)
+add_test(NAME runtime COMMAND runtime-tests)
+
+# The thread count is read once, so each setting needs a process of its own.
+foreach(threads 1 7)
+  add_test(NAME runtime-${threads}-threads COMMAND runtime-tests [threads])
+  set_tests_properties(runtime-${threads}-threads PROPERTIES ENVIRONMENT KERNELC_THREADS=${threads})
+endforeach()
+add_test(NAME runtime-bad-thread-count COMMAND runtime-tests [bad-thread-count])
