@@ -1,0 +1,14 @@
+add_executable(sample-tests blur_test.cpp pictures.cpp)
+target_link_libraries(sample-tests PRIVATE kernelc-test-main stb)
+target_compile_options(sample-tests PRIVATE -O0)
+add_dependencies(sample-tests blur)
+add_test(NAME sample-blur COMMAND ${CMAKE_COMMAND} -E env BLUR=$<TARGET_FILE:blur> $<TARGET_FILE:sample-tests>)
+
+# The demo's exit status says whether every device agreed with the loop.
+add_test(NAME sample-demo COMMAND demo)
+set_tests_properties(sample-blur sample-demo PROPERTIES ENVIRONMENT KERNELC_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache)
+
+add_test(NAME sample-mistake COMMAND kernelc-cli check ${PROJECT_SOURCE_DIR}/samples/dense_mistake.cpp)
+set_tests_properties(sample-mistake PROPERTIES
+  PASS_REGULAR_EXPRESSION "dense_mistake.cpp:8:[0-9]+: error: [^\n]*row[^\n]*kc-partial-lookup"
+  FAIL_REGULAR_EXPRESSION "error: .*error: ")
