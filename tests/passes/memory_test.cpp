@@ -103,6 +103,26 @@ TEST_CASE("split_accesses branches only where a private object is a choice") {
   expect_unchanged(split_accesses, function("%3 = select.ptr %0, argument[0]:ptr, argument[1]:ptr\nstore %3, %2, %1"));
 }
 
+/// Passes a variable by address to a recursive function, which does `also` and then prints it.
+std::string passing_down(const std::string& also) {
+  return function("%3 = private.ptr[4] 4:i64\nstore %3, 0:i64, 7:i32\ncall[1] %3, 0:i64") +
+         "function \"g\" (%0:ptr, %1:i64) () {\n" + also +
+         "\n%2 = load.i32 %0, %1\nprint %2\ncall[1] %0, %1\nexit ^0 }";
+}
+
+TEST_CASE("promote_arguments passes the value of what a function only reads") {
+  const auto to_the_end = [](ir::Module& module) {
+    while (promote_arguments(module)) continue;
+  };
+  expect(to_the_end, passing_down(""), function("call[1] 0:ptr, 0:i64, 7:i32") + R"(
+    function "g" (%0:ptr, %1:i64, %2:i32) () {
+      print %2
+      call[1] 0:ptr, 0:i64, %2
+      exit ^0
+    })");
+  expect_unchanged(to_the_end, passing_down("%3 = atomic_add.i32 %0, %1, 1:i32"));
+}
+
 TEST_CASE("lay_out_memory gives planes bytes of their own, in the objects that have them") {
   expect(lay_out_memory, function(R"(
     %3 = private.ptr[8] 24:i64
