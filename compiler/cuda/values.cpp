@@ -1,0 +1,65 @@
+#include "compiler/cuda/values.hpp"
+
+#include <fmt/core.h>
+
+#include "compiler/cuda/accesses.hpp"
+#include "compiler/cuda/operations.hpp"
+
+namespace kc::cuda {
+
+using ir::Op;
+
+ValueWriter::ValueWriter(const KernelScope& kernel, const ir::Function& function)
+    : kernel_(kernel),
+      is_entry_(&function == &kernel.module.entry()),
+      plan_(function, kernel.memory),
+      names_(kernel.names) {}
+
+const std::string& ValueWriter::declare(Value value) {
+  return variables_[value] = names_.take(value.node->name.empty() && value.unit > 1 ? "at" : value.node->name);
+}
+
+Expression ValueWriter::name_of(Value value) const {
+  const ir::Node& node = *value.node;
+  switch (node.op) {
+    case Op::Constant:
+      return constant(node.type, value.unit > 1 ? node.integer() / value.unit : node.immediate, kernel_.prelude);
+    case Op::Undefined: return constant(node.type, 0, kernel_.prelude);
+    case Op::Argument: return {kernel_.arguments[node.immediate]};
+    case Op::Global: return {kernel_.globals[node.immediate]};
+    case Op::LaunchIndex:
+      return {is_entry_ ? kernel_.indices[node.immediate]
+                        : fmt::format("{}.index[{}]", kernel_.thread, node.immediate)};
+    default: break;
+  }
+  const auto found = variables_.find(value);
+  if (found == variables_.end()) KC_UNREACHABLE(fmt::format("CUDA source cannot use {}", ir::info(node.op).text));
+  return {found->second};
+}
+
+Expression ValueWriter::use(Value value) const {
+  if (plan_.is_folded(value)) return computation(value);
+  const Op op = value.node->op;
+  const bool is_array =
+      value.node->type == ir::Type::Ptr && (op == Op::Argument || op == Op::Global || op == Op::Private);
+  return is_array ? cast("char*", name_of(value)) : name_of(value);
+}
+
+std::vector<Expression> ValueWriter::use_all(const std::vector<Value>& values) const {
+  std::vector<Expression> expressions;
+  expressions.reserve(values.size());
+  for (const Value value : values) expressions.push_back(use(value));
+  return expressions;
+}
+
+Expression ValueWriter::computation(Value value) const {
+  const ir::Node& node = *value.node;
+  const std::vector<Value> values = plan_.operands(value);
+  std::vector<Expression> operands = use_all(values);
+  if (!node.accesses_memory()) return operation(node, operands, kernel_.prelude);
+  const bool indexed = plan_.is_indexed(node);
+  if (indexed) operands[0] = name_of(values[0]);
+  return access(node, operands, indexed, kernel_.memory, kernel_.prelude);
+}
+
+}  // namespace kc::cuda

@@ -1,0 +1,58 @@
+// The text of each value in one function.
+#pragma once
+#include "compiler/cuda/expression.hpp"
+#include "compiler/cuda/names.hpp"
+#include "compiler/cuda/plan.hpp"
+
+namespace kc::cuda {
+
+/// What a function needs beyond its parameters, for itself and for those that it calls.
+struct Needs {
+  std::set<std::size_t> arguments, globals;
+  bool can_fault = false;
+  bool thread = false;  ///< A `kc_thread`, which holds the launch index and says where faults go.
+};
+
+/// What the functions of one kernel share.
+struct KernelScope {
+  const ir::Module& module;
+  const Memory& memory;
+  Prelude& prelude;
+  std::map<const ir::Node*, std::int64_t> sites;  ///< From ir::fault_sites.
+  std::vector<Needs> needs;                       ///< Of each function.
+  Names names = {};                               ///< Holds the names below.
+  std::string thread = {};
+  std::vector<std::string> arguments = {}, globals = {}, functions = {}, indices = {};
+};
+
+class ValueWriter {
+ public:
+  ValueWriter(const KernelScope& kernel, const ir::Function& function);
+
+  const Plan& plan() const { return plan_; }
+
+  /// Gives `value` a variable, and returns its name.
+  const std::string& declare(Value value);
+
+  std::string take_name(std::string_view wish) { return names_.take(wish); }
+
+  /// The variable that holds `value`, or else its computation.
+  Expression use(Value value) const;
+
+  /// Of a Pure node or an access to memory.
+  Expression computation(Value value) const;
+
+  std::vector<Expression> operands(const ir::Node& node) const { return use_all(plan_.operands({&node})); }
+
+ private:
+  std::vector<Expression> use_all(const std::vector<Value>& values) const;
+  Expression name_of(Value value) const;
+
+  const KernelScope& kernel_;
+  bool is_entry_;
+  Plan plan_;
+  Names names_;
+  std::map<Value, std::string> variables_;
+};
+
+}  // namespace kc::cuda
