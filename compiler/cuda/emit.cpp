@@ -15,42 +15,6 @@ using namespace ir;
 
 constexpr std::size_t line_width = 120;
 
-/// What each function needs, and the functions that the entry reaches, callees first.
-class CallGraph {
- public:
-  explicit CallGraph(const Module& module) : needs(module.functions.size()), callers(needs.size()), module_(module) {
-    visit(0);
-  }
-
-  std::vector<Needs> needs;
-  std::vector<std::size_t> order;
-  std::vector<int> callers;
-
- private:
-  void visit(std::size_t index) {
-    Needs& own = needs[index];
-    walk(module_.functions[index].region(), [&](const Node& node) {
-      for (const Node* operand : node.operands) {
-        if (operand->op == Op::Argument) own.arguments.insert(operand->immediate);
-        if (operand->op == Op::Global) own.globals.insert(operand->immediate);
-        own.thread |= operand->op == Op::LaunchIndex && index != 0;
-      }
-      own.can_fault |= node.kind() == Kind::Check && node.op != Op::AssumeIndex;
-      if (node.op != Op::Call) return;
-      if (callers[node.immediate]++ == 0) visit(node.immediate);
-      const Needs& callee = needs[node.immediate];
-      own.arguments.insert(callee.arguments.begin(), callee.arguments.end());
-      own.globals.insert(callee.globals.begin(), callee.globals.end());
-      own.can_fault |= callee.can_fault;
-      own.thread |= callee.thread;
-    });
-    own.thread |= own.can_fault;
-    order.push_back(index);
-  }
-
-  const Module& module_;
-};
-
 /// `head`, then the items with commas between them, on as many lines as they need.
 std::string wrapped(std::string head, const std::vector<std::string>& items) {
   std::size_t column = head.size();
@@ -166,7 +130,7 @@ class KernelWriter {
                                          needs.can_fault ? "bool" : "void", scope_.functions[index]);
     return fmt::format("\n// '{}'{}\n{}) {{\n{}}}\n", comment_text(source.name()),
                        needs.can_fault ? ". Gives false after a fault." : "", wrapped(head, parameters),
-                       write_statements(scope_, index, values));
+                       StatementWriter(scope_, index, values).write());
   }
 
   /// Finds the thread's launch index, and ends the threads that have none or that come after a fault.
@@ -198,7 +162,7 @@ class KernelWriter {
         fmt::format("extern \"C\" __global__ void __launch_bounds__({}) {}(", threads_per_block, entry_);
     ValueWriter values(scope_, module_.entry());
     return fmt::format("\n{}) {{\n{}\n{}}}\n", wrapped(head, parameters), prologue(),
-                       write_statements(scope_, 0, values));
+                       StatementWriter(scope_, 0, values).write());
   }
 
   const Module& module_;

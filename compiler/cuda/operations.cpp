@@ -33,7 +33,9 @@ class Operation {
       case Op::UToF:
       case Op::FCast: return converted(a);
       case Op::FToS: return converted(to_integer("kc_to_signed", signed_type_text(node_.type)));
-      case Op::FToU: return to_integer("kc_to_unsigned", type_text(node_.type));
+      case Op::FToU:
+        if (node_.type == Type::I1) return converted(to_integer("kc_to_unsigned", "u32"));
+        return to_integer("kc_to_unsigned", type_text(node_.type));
       case Op::Bitcast: return call(fmt::format("{}<{}>", prelude_.use("kc_bits"), type_text(node_.type)), {a});
       case Op::FromHalf: return call(prelude_.use("kc_from_half"), {a});
       case Op::ToHalf: return call(prelude_.use("kc_to_half"), {a});

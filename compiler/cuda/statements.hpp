@@ -1,11 +1,60 @@
 // A function's regions as C++ statements.
 #pragma once
+#include <span>
+
 #include "compiler/cuda/values.hpp"
 
 namespace kc::cuda {
 
-/// The statements of function `index`, indented for its body. Its parameters and results are declared in `values`.
 /// A function other than the entry gives its results through references, and if it can fault, whether it did not.
-std::string write_statements(const KernelScope& kernel, std::size_t index, ValueWriter& values);
+class StatementWriter {
+ public:
+  /// The parameters and results of function `index` are declared in `values`.
+  StatementWriter(const KernelScope& kernel, std::size_t index, ValueWriter& values);
+
+  /// The statements, indented for the function's body.
+  std::string write();
+
+ private:
+  using Node = ir::Node;
+  using Lines = std::vector<std::string>;
+
+  /// What `break` leaves, and for a loop, the block that `continue` leaves.
+  struct Jumps {
+    const Node *broken = nullptr, *continued = nullptr;
+  };
+
+  static void append(Lines& to, const Lines& lines, std::string_view indent = "");
+
+  bool writes_text(const Node* node) const;
+  std::string place(const Node& node);
+  Lines write_nodes(std::span<Node* const> nodes, const Node* ended);
+  void write_node(const Node& node, const Node* ended, Lines& out);
+  void define(Value value, Lines& out);
+  void declare_results(const Node& node, Lines& out);
+  void write_check(const Node& node, Lines& out);
+  void write_call(const Node& node, Lines& out);
+  Lines result_assignments(const Node& exit) const;
+  void write_exit(const Node& exit, const Node* ended, Lines& out);
+  void write_label(const Node& construct, Lines& out) const;
+  void write_if(const Node& node, Lines& out);
+  void write_block(const Node& node, Lines& out);
+
+  // In loops.cpp.
+  std::optional<Expression> loop_condition(const Node& loop, const Node& first) const;
+  const Node* counter_of(const Node& loop) const;
+  Lines advance(const Node& loop, const Node* counter);
+  void write_loop(const Node& loop, Lines& out);
+  Lines write_continued(const Node& block);
+
+  const KernelScope& kernel_;
+  const Node& body_;
+  ValueWriter& values_;
+  const Plan& plan_;
+  bool returns_success_;
+  Jumps jumps_;
+  std::map<const Node*, std::size_t> labels_;
+  std::string last_place_;
+};
 
 }  // namespace kc::cuda

@@ -1,17 +1,11 @@
 // The text of each value in one function.
 #pragma once
+#include "compiler/cuda/call_graph.hpp"
 #include "compiler/cuda/expression.hpp"
 #include "compiler/cuda/names.hpp"
 #include "compiler/cuda/plan.hpp"
 
 namespace kc::cuda {
-
-/// What a function needs beyond its parameters, for itself and for those that it calls.
-struct Needs {
-  std::set<std::size_t> arguments, globals;
-  bool can_fault = false;
-  bool thread = false;  ///< A `kc_thread`, which holds the launch index and says where faults go.
-};
 
 /// What the functions of one kernel share.
 struct KernelScope {

@@ -18,7 +18,10 @@ if(KERNELC_CUDA AND KERNELC_NVRTC_LIBRARY AND EXISTS ${KERNELC_CUDA_INCLUDE_DIR}
   target_compile_definitions(kernelc-nvrtc PRIVATE KERNELC_NVRTC_FOLDER="${nvrtc_folder}")
   target_link_libraries(kernelc-nvrtc PRIVATE kernelc-cuda-headers fmt::fmt ${CMAKE_DL_LIBS})
 
-  target_sources(kernelc-runtime PRIVATE device_off.cpp)
+  target_sources(kernelc-runtime PRIVATE
+    context.cpp cuda_device.cpp device_copy.cpp device_memory.cpp driver.cpp guard.cpp launch_memory.cpp program.cpp
+    shutdown.cpp stream.cpp)
+  target_link_libraries(kernelc-runtime PUBLIC kernelc-cuda-source PRIVATE kernelc-cuda-headers)
 else()
   if(KERNELC_CUDA)
     message(STATUS "The CUDA back end is off: no CUDA 12 or 13 toolkit was found (set CUDAToolkit_ROOT)")

@@ -1,0 +1,23 @@
+add_executable(cuda-source-tests emit_test.cpp launch_shape_test.cpp)
+target_link_libraries(cuda-source-tests PRIVATE kernelc-cuda-source kernelc-nvrtc kernelc-test-main)
+target_compile_options(cuda-source-tests PRIVATE -O0)
+add_test(NAME cuda-source COMMAND cuda-source-tests "~[nvrtc]")
+
+if(NOT KERNELC_HAS_CUDA)
+  unset(KERNELC_CUDA_STANDIN_ENV CACHE)
+  foreach(name cuda-nvrtc cuda-standin)
+    add_test(NAME ${name} COMMAND ${CMAKE_COMMAND} -E echo "skipped: the CUDA back end is off")
+    set_tests_properties(${name} PROPERTIES SKIP_REGULAR_EXPRESSION "^skipped")
+  endforeach()
+  return()
+endif()
+
+add_test(NAME cuda-nvrtc COMMAND cuda-source-tests "[nvrtc]")
+
+add_subdirectory(standin)
+add_executable(cuda-device-tests coherence_test.cpp execution_test.cpp failure_test.cpp operations_test.cpp)
+target_link_libraries(cuda-device-tests PRIVATE kernelc-runtime kernelc-test-main)
+target_compile_options(cuda-device-tests PRIVATE -O0)
+add_dependencies(cuda-device-tests cuda-standin)
+add_test(NAME cuda-standin COMMAND cuda-device-tests)
+set_tests_properties(cuda-standin PROPERTIES ENVIRONMENT "${KERNELC_CUDA_STANDIN_ENV}")

@@ -1,0 +1,175 @@
+// Faults, failing driver calls, and the ends of threads and processes.
+#include <fmt/core.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <filesystem>
+#include <thread>
+
+#include "tests/cuda/harness.hpp"
+
+using namespace kc;
+using namespace kc::test;
+
+namespace {
+
+/// Index 4 is outside `a`.
+void overrun(const Array<int>& a = Array<int>(4)) { add(a, Array<int>(5), 1); }
+
+struct Outcome {
+  int status;
+  std::string output;
+};
+
+/// Runs one of the hidden tests below as a process.
+Outcome run_alone(const std::string& tag, const std::string& environment = "") {
+  const std::string self = std::filesystem::read_symlink("/proc/self/exe");
+  FILE* pipe = popen(fmt::format("{} '{}' '[{}]' -o /dev/null 2>&1", environment, self, tag).c_str(), "r");
+  REQUIRE(pipe);
+  std::string output;
+  for (int c = 0; (c = std::fgetc(pipe)) != EOF;) output += static_cast<char>(c);
+  return {pclose(pipe), output};
+}
+
+}  // namespace
+
+TEST_CASE("a fault is thrown once, by the next wait, and skips the launches behind it") {
+  const Array<int> later(3);
+  overrun();
+  add(later, later, 1);
+  CHECK_THROWS_WITH(kc::sync(),
+                    "app.cpp:8: index 4 is outside 'a', whose extent is 4, at launch index (4) of kernel 'test'");
+  CHECK_NOTHROW(kc::sync());
+  add(later, later, 10);
+  CHECK(later.to_vector() == std::vector{10, 10, 10});
+}
+
+TEST_CASE("reading an array is a wait") {
+  const Array<int> out(4);
+  overrun(out);
+  CHECK_THROWS_AS(out.to_vector(), BoundsError);
+  CHECK_NOTHROW(out.to_vector());
+}
+
+TEST_CASE("a fault belongs to the thread that launched, while that lives") {
+  const Array<int> out(4);
+  const auto read_throws = [&] {
+    try {
+      out.to_vector();
+      return false;
+    } catch (const BoundsError&) {
+      return true;
+    }
+  };
+  overrun(out);
+  bool thrown_elsewhere = true;
+  std::thread([&] { thrown_elsewhere = read_throws(); }).join();
+  CHECK_FALSE(thrown_elsewhere);
+  CHECK_THROWS_AS(kc::sync(), BoundsError);
+
+  std::thread([&] { overrun(out); }).join();
+  CHECK_NOTHROW(kc::sync());
+  CHECK(read_throws());
+}
+
+TEST_CASE("the checked body is compiled only when the guard fails") {
+  TextKernel kernel(add_text);
+  const Growth modules(control().modules_loaded);
+  for (const Index size : {3, 300}) kernel({size}, {Array<int>(size), Array<int>(size)});
+  CHECK(modules() == 1);
+  kernel({4}, {Array<int>(3), Array<int>(4)});
+  CHECK(modules() == 2);
+  CHECK_THROWS_AS(kc::sync(), BoundsError);
+}
+
+TEST_CASE("running out of memory is an error that the program survives") {
+  const long limit = control().memory_limit.exchange(1 << 20);
+  const Array<int> input(100'000);
+  for (int i = 0; i < 10; ++i) add(empty<int>(100'000), input, 1);  // These fit only if queued frees are waited for.
+  CHECK_THROWS_WITH(add(empty<int>(200'000), input, 1),
+                    contains("out of memory on cuda:0: an array needs 800000 bytes"));
+  add(input, input, 1);
+  CHECK(input[99'999] == 1);
+  control().memory_limit = limit;
+}
+
+TEST_CASE("any driver call may fail, and nothing leaks") {
+  const char* device = GENERATE("cuda:0", "cuda:1");
+  add(Array<int>(1), Array<int>(1), 0, device);
+  kc::sync();
+  const Growth allocations(control().live_allocations);
+  int errors = 0;
+  for (long call = 1, left = 0; left == 0; ++call) {
+    CAPTURE(call);
+    control().failing_call = call;
+    try {
+      std::vector<int> memory(3);
+      const Array<int> middle(3);
+      TextKernel{add_text}({3}, {.a = middle, .b = array({1, 2, 3}), .n = 1}, device);
+      add(wrap(std::span(memory)), middle, 1, device);
+      const std::vector<int> owned = middle.to_vector();
+      CHECK(memory == counting(3, 3));
+      CHECK(owned == counting(3, 2));
+    } catch (const DeviceError&) {
+      ++errors;
+    }
+    left = control().failing_call.exchange(0);
+    kc::sync();
+  }
+  CHECK(errors > 10);
+  // With no pool, memory is freed after a wait, and is kept if that fails.
+  if (device == std::string_view("cuda:0")) CHECK(allocations() == 0);
+}
+
+TEST_CASE("a forked child is told that it cannot use CUDA") {
+  const Array<int> values(3);
+  add(values, values, 1);
+  const pid_t child = fork();
+  if (child == 0) {
+    try {
+      add(values, values, 1);
+    } catch (const DeviceError& error) {
+      _exit(std::string_view(error.what()).find("forked child") == std::string_view::npos);
+    }
+    _exit(2);
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  CHECK(status == 0);
+  CHECK(values[0] == 1);
+}
+
+TEST_CASE("a GPU that is not there is an error") {
+  CHECK_THROWS_WITH(Device("cuda:2"), contains("CUDA has 2 GPUs here"));
+}
+
+TEST_CASE("a process leaves a fault behind", "[.unwaited-fault]") { CHECK_NOTHROW(overrun()); }
+
+TEST_CASE("a process reads an array in a static destructor", "[.late-read]") {
+  static const struct Reader {
+    Array<int> values = Array<int>(3);
+    ~Reader() { fmt::print("{}", values[2]); }
+  } reader;
+  CHECK_NOTHROW(add(reader.values, reader.values, 42));
+}
+
+TEST_CASE("a fault that nobody waited for is printed at exit") {
+  const Outcome outcome = run_alone("unwaited-fault");
+  CHECK(WEXITSTATUS(outcome.status) == 1);
+  CHECK_THAT(outcome.output, contains("nothing waited for it: app.cpp:8: index 4 is outside 'a'"));
+}
+
+TEST_CASE("exit is quiet, and arrays outlive the driver") {
+  const Outcome outcome = run_alone("late-read");
+  CHECK(outcome.status == 0);
+  CHECK(outcome.output == "42");
+}
+
+TEST_CASE("a second process finds the kernel in the disk cache") {
+  std::string folder = std::filesystem::temp_directory_path() / "kernelc-cuda-XXXXXX";
+  REQUIRE(mkdtemp(folder.data()));
+  const std::string environment = fmt::format("KERNELC_LOG=jit KERNELC_CACHE_DIR='{}'", folder);
+  CHECK(run_alone("late-read", environment).output == "kernelc: compiled 'test' (app.cpp:1) for cuda:0\n42");
+  CHECK(run_alone("late-read", environment).output == "kernelc: cached 'test' (app.cpp:1) for cuda:0\n42");
+  std::filesystem::remove_all(folder);
+}

@@ -1,0 +1,70 @@
+// Launches IR text on the stand-in GPU, through the whole runtime.
+#pragma once
+#include <dlfcn.h>
+#include <kernelc/kernelc.hpp>
+
+#include <numeric>
+
+#include "runtime/kernel.hpp"
+#include "tests/catch.hpp"
+#include "tests/cuda/kernels.hpp"
+#include "tests/cuda/standin/control.hpp"
+
+namespace kc::test {
+
+/// The closure that module_text() describes.
+template <class T = int>
+struct Captures {
+  Array<T> a = {}, b = {}, c = {};
+  Index n = 0;
+  std::array<int, 4> table = {};
+};
+
+class TextKernel {
+ public:
+  /// Like the kernels of a program, it lives as long as the process.
+  explicit TextKernel(const std::string& functions, int rank = 1, int element_size = 4) {
+    static auto& kept = *new std::vector<runtime::Kernel*>;
+    site_.kernel = kept.emplace_back(new runtime::Kernel(module_text(functions, rank, element_size)));
+  }
+
+  template <class T = int>
+  void operator()(const std::vector<Index>& shape, const Captures<T>& captures, const char* device = "cuda") {
+    detail::launch(site_, &captures, shape.data(), {.device = device});
+  }
+
+ private:
+  detail::Site site_{nullptr};
+};
+
+/// a[i] = b[i] + n, over all of b unless `count` says otherwise.
+inline void add(const Array<int>& a, const Array<int>& b, Index n, const char* device = "cuda", Index count = -1) {
+  static TextKernel kernel(add_text);
+  kernel({count < 0 ? b.size() : count}, {.a = a, .b = b, .n = n}, device);
+}
+
+inline std::vector<int> counting(int size, int first = 0) {
+  std::vector<int> values(size);
+  std::iota(values.begin(), values.end(), first);
+  return values;
+}
+
+inline standin::Control& control() {
+  void* library = dlopen("libcuda.so.1", RTLD_NOW);
+  void* symbol = library ? dlsym(library, standin::control_symbol) : nullptr;
+  if (!symbol) FAIL("these tests need the stand-in driver: run them through ctest");
+  return *reinterpret_cast<standin::Control* (*)()>(symbol)();
+}
+
+/// How much a counter has grown since this was made.
+class Growth {
+ public:
+  explicit Growth(const std::atomic<long>& counter) : counter_(counter), start_(counter) {}
+  long operator()() const { return counter_ - start_; }
+
+ private:
+  const std::atomic<long>& counter_;
+  long start_;
+};
+
+}  // namespace kc::test

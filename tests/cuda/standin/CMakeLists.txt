@@ -1,0 +1,28 @@
+# A libcuda and a libnvrtc for machines with no GPU, in a folder of their own. A program uses them if it runs with the
+# variables in KERNELC_CUDA_STANDIN_ENV. Build the target `cuda-standin` first.
+set(folder ${PROJECT_BINARY_DIR}/cuda-standin)
+set(KERNELC_CUDA_STANDIN_ENV
+  LD_LIBRARY_PATH=${folder}/lib KERNELC_DEVICE=cuda KERNELC_CACHE_DIR=${folder}/cache
+  CACHE INTERNAL "The environment in which programs run on the stand-in GPU")
+
+cmake_path(GET KERNELC_NVRTC_LIBRARY PARENT_PATH nvrtc_folder)
+cmake_path(GET KERNELC_NVRTC_LIBRARY FILENAME nvrtc_name)
+string(REGEX MATCH "[0-9]+$" nvrtc_major ${nvrtc_name})
+add_library(cuda-standin-nvrtc SHARED nvrtc.cpp)
+set_target_properties(cuda-standin-nvrtc PROPERTIES OUTPUT_NAME nvrtc SOVERSION ${nvrtc_major})
+target_compile_definitions(cuda-standin-nvrtc PRIVATE
+  REAL_NVRTC_FOLDER="${nvrtc_folder}" REAL_NVRTC_NAME="${nvrtc_name}")
+
+add_library(cuda-standin SHARED devices.cpp host_kernel.cpp kernels.cpp memory.cpp streams.cpp)
+set_target_properties(cuda-standin PROPERTIES OUTPUT_NAME cuda SOVERSION 1)
+target_compile_definitions(cuda-standin PRIVATE
+  STANDIN_COMPILER="${CMAKE_CXX_COMPILER}" STANDIN_SOURCE_ROOT="${PROJECT_SOURCE_DIR}"
+  STANDIN_KERNEL_FOLDER="${folder}/kernels")
+target_link_libraries(cuda-standin PRIVATE fmt::fmt Threads::Threads)
+add_dependencies(cuda-standin cuda-standin-nvrtc)
+
+foreach(library cuda-standin cuda-standin-nvrtc)
+  set_target_properties(${library} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${folder}/lib)
+  target_include_directories(${library} PRIVATE ${PROJECT_SOURCE_DIR})
+  target_link_libraries(${library} PRIVATE kernelc-cuda-headers ${CMAKE_DL_LIBS})
+endforeach()

@@ -1,0 +1,22 @@
+// What tests can ask of the stand-in driver, beyond the Driver API. They find it with dlsym.
+#pragma once
+#include <atomic>
+#include <string_view>
+
+namespace kc::standin {
+
+struct Control {
+  std::atomic<long> uploads{0}, uploaded_bytes{0}, downloads{0}, clears{0};  ///< Counted as they are queued.
+  std::atomic<long> grids_queued{0}, grids_run{0}, modules_loaded{0}, live_allocations{0};
+  std::atomic<long> memory_limit{16L << 30};
+
+  /// If positive, that many calls from now one fails. Calls that only give something back are passed over.
+  std::atomic<long> failing_call{0};
+};
+
+inline constexpr const char* control_symbol = "kc_standin_control";
+
+/// The stand-in NVRTC puts this after a real cubin, then the architecture, a newline, the source and a 0.
+inline constexpr std::string_view source_marker = "kernelc stand-in:";
+
+}  // namespace kc::standin

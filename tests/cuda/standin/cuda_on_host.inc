@@ -1,0 +1,96 @@
+// What NVRTC builds in, as host C++. The stand-in compiles it in front of each kernel, and runs one thread at a time.
+// Like NVRTC, it includes no header.
+#define __device__
+#define __global__
+#define __noinline__
+#define __launch_bounds__(threads)
+#define memcpy __builtin_memcpy
+
+#define STANDIN_MATH(name, ...)                                          \
+  extern "C" double name(__VA_ARGS__);                                   \
+  namespace standin_float {                                              \
+  using Real = float;                                                    \
+  extern "C" float name##f(__VA_ARGS__);                                 \
+  }                                                                      \
+  using standin_float::name##f;
+#define STANDIN_MATH_1(name) STANDIN_MATH(name, Real)
+#define STANDIN_MATH_2(name) STANDIN_MATH(name, Real, Real)
+#define KC_MATH(name, arity, form) STANDIN_MATH_##arity(name)
+using Real = double;
+#include "compiler/ir/math_functions.def"
+STANDIN_MATH_1(ceil)
+STANDIN_MATH_1(fabs)
+STANDIN_MATH_1(floor)
+STANDIN_MATH_1(rint)
+STANDIN_MATH_1(round)
+STANDIN_MATH_1(sqrt)
+STANDIN_MATH_1(trunc)
+STANDIN_MATH_2(copysign)
+STANDIN_MATH(fma, Real, Real, Real)
+
+struct StandinIndex {
+  unsigned x, y, z;
+};
+static StandinIndex blockDim, blockIdx, threadIdx;
+static const char* standin_stack_top;
+
+template <class T> T min(T a, T b) { return b < a ? b : a; }
+template <class T> T max(T a, T b) { return a < b ? b : a; }
+inline int __popc(unsigned a) { return __builtin_popcount(a); }
+inline int __popcll(unsigned long long a) { return __builtin_popcountll(a); }
+inline int __clz(int a) { return a ? __builtin_clz(a) : 32; }
+inline int __clzll(long long a) { return a ? __builtin_clzll(a) : 64; }
+inline int __ffsll(long long a) { return __builtin_ffsll(a); }
+inline long long __mul64hi(long long a, long long b) { return static_cast<__int128>(a) * b >> 64; }
+inline bool __isLocal(const void* at) { return at >= __builtin_frame_address(0) && at < standin_stack_top; }
+
+// The only inline PTX converts `from` into `to`.
+inline void standin_convert(float& to, unsigned short from) { to = __builtin_bit_cast(_Float16, from); }
+inline void standin_convert(unsigned short& to, float from) { to = __builtin_bit_cast(unsigned short, _Float16(from)); }
+#define asm(...) standin_convert(to, from)
+
+template <class T> T atomicExch(T* at, T value) {
+  if (__isLocal(at)) __builtin_trap();  // As a GPU does.
+  const T old = *at;
+  *at = value;
+  return old;
+}
+template <class T> T atomicAdd(T* at, T value) { return atomicExch(at, *at + value); }
+template <class T> T atomicMin(T* at, T value) { return atomicExch(at, min(*at, value)); }
+template <class T> T atomicMax(T* at, T value) { return atomicExch(at, max(*at, value)); }
+template <class T> T atomicCAS(T* at, T expected, T value) { return atomicExch(at, *at == expected ? value : *at); }
+
+struct kc_launch;
+template <class T> constexpr bool standin_starts_with_address = false;
+template <class T> constexpr bool standin_starts_with_address<T*> = true;
+template <> constexpr bool standin_starts_with_address<kc_launch> = true;
+
+// The size of each parameter, negative if it starts with a device address, and then 0.
+template <class... P> const int* standin_sizes(void (*)(P...)) {
+  static const int sizes[]{int(sizeof(P)) * (standin_starts_with_address<P> ? -1 : 1)..., 0};
+  return sizes;
+}
+
+template <class... P> struct StandinCall {
+  StandinCall(void (*kernel)(P...), const unsigned* blocks, const unsigned* threads, P... arguments) {
+    standin_stack_top = static_cast<const char*>(__builtin_frame_address(0));
+    blockDim = {threads[0], threads[1], threads[2]};
+    for (blockIdx.z = 0; blockIdx.z < blocks[2]; ++blockIdx.z)
+      for (blockIdx.y = 0; blockIdx.y < blocks[1]; ++blockIdx.y)
+        for (blockIdx.x = 0; blockIdx.x < blocks[0]; ++blockIdx.x)
+          for (threadIdx.z = 0; threadIdx.z < blockDim.z; ++threadIdx.z)
+            for (threadIdx.y = 0; threadIdx.y < blockDim.y; ++threadIdx.y)
+              for (threadIdx.x = 0; threadIdx.x < blockDim.x; ++threadIdx.x) kernel(arguments...);
+  }
+};
+
+template <class... P>
+void standin_call(void (*kernel)(P...), const unsigned* blocks, const unsigned* threads, void** parameters) {
+  StandinCall<P...>{kernel, blocks, threads, *static_cast<P*>(*parameters++)...};  // Braces evaluate in order.
+}
+
+#define STANDIN_EXPORT(kernel)                                                                          \
+  extern "C" const int* standin_parameter_sizes() { return standin_sizes(kernel); }                     \
+  extern "C" void standin_run(const unsigned* blocks, const unsigned* threads, void** parameters) {     \
+    standin_call(kernel, blocks, threads, parameters);                                                  \
+  }

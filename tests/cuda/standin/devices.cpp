@@ -1,0 +1,104 @@
+// The stand-in's devices and contexts: two GPUs with an H100's limits.
+#include <pthread.h>
+
+#include <cstdio>
+#include <cstdlib>
+
+#include "tests/cuda/standin/state.hpp"
+
+namespace kc::standin {
+namespace {
+
+// Trivially destructible, since the destructors of other thread_locals make calls.
+thread_local CUcontext context_stack[16];
+thread_local std::size_t context_depth = 0;
+
+}  // namespace
+
+State& state() {
+  static auto* const instance = new State;
+  return *instance;
+}
+
+CUcontext current_context() { return context_depth ? context_stack[context_depth - 1] : nullptr; }
+
+CUresult admit(Call kind) {
+  require(state().status != CUDA_ERROR_DEINITIALIZED, "a call was made after the driver shut down");
+  if (state().status != CUDA_SUCCESS) return state().status;
+  require(kind == Call::Global || current_context(), "a call was made with no current context");
+  require(kind == Call::Global || current_context()->references > 0, "a call was made in a released context");
+  std::atomic<long>& countdown = state().control.failing_call;
+  return kind != Call::Release && countdown > 0 && --countdown == 0 ? CUDA_ERROR_UNKNOWN : CUDA_SUCCESS;
+}
+
+}  // namespace kc::standin
+
+using namespace kc::standin;
+
+extern "C" [[gnu::visibility("default")]] Control* kc_standin_control() { return &state().control; }
+
+CUresult cuInit(unsigned) {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    state().status = CUDA_SUCCESS;
+    std::atexit([] { state().status = CUDA_ERROR_DEINITIALIZED; });
+    pthread_atfork(nullptr, nullptr, [] { state().status = CUDA_ERROR_NOT_INITIALIZED; });
+  });
+  return state().status;
+}
+
+CUresult cuDriverGetVersion(int* version) { return *version = CUDA_VERSION, CUDA_SUCCESS; }
+CUresult cuGetErrorString(CUresult, const char** text) { return *text = "the stand-in refused", CUDA_SUCCESS; }
+
+CUresult cuDeviceGetCount(int* count) {
+  return call(Call::Global, [&] { *count = std::size(state().contexts); });
+}
+
+CUresult cuDeviceGet(CUdevice* device, int ordinal) {
+  return call(Call::Global, [&] {
+    *device = ordinal;
+    return ordinal >= 0 && ordinal < std::ssize(state().contexts) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
+  });
+}
+
+CUresult cuDeviceGetName(char* name, int size, CUdevice) {
+  return call(Call::Global, [&] { std::snprintf(name, size, "Stand-in GPU"); });
+}
+
+CUresult cuDeviceTotalMem(size_t* bytes, CUdevice) {
+  return call(Call::Global, [&] { *bytes = state().control.memory_limit; });
+}
+
+/// The second GPU has no memory pools, so that both ways to allocate are tested.
+CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice device) {
+  return call(Call::Global, [&] {
+    switch (attribute) {
+      case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: *value = 9; break;
+      case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: *value = 0; break;
+      case CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED: *value = device == 0; break;
+      default: require(false, "an attribute is not modelled");
+    }
+  });
+}
+
+CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
+  return call(Call::Global, [&] { ++(*context = &state().contexts[device])->references; });
+}
+
+CUresult cuDevicePrimaryCtxRelease(CUdevice device) {
+  const std::lock_guard lock(state().mutex);
+  require(state().contexts[device].references-- > 0, "a context was released too often");
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxPushCurrent(CUcontext context) {
+  require(context_depth < std::size(context_stack), "contexts are pushed and not popped");
+  context_stack[context_depth++] = context;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxPopCurrent(CUcontext* context) {
+  require(context_depth > 0, "no context was pushed");
+  *context = context_stack[--context_depth];
+  return CUDA_SUCCESS;
+}

@@ -1,0 +1,104 @@
+// The stand-in's modules and launches.
+#include <elf.h>
+
+#include <array>
+#include <cstring>
+#include <list>
+
+#include "tests/cuda/standin/host_kernel.hpp"
+#include "tests/cuda/standin/state.hpp"
+
+using namespace kc::standin;
+
+struct CUfunc_st {
+  CUmodule module;
+  HostKernel kernel;
+};
+
+struct CUmod_st {
+  CUcontext context;
+  std::string source;
+  std::list<CUfunc_st> functions = {};
+  long queued_grids = 0;
+};
+
+namespace {
+
+using Triple = std::array<unsigned, 3>;
+using Parameters = std::vector<std::vector<std::uint64_t>>;
+
+/// What follows the marker, which stands just past the cubin's last table.
+std::string_view trailer_of(const char* image) {
+  constexpr std::size_t slack = 64;
+  Elf64_Ehdr header;
+  std::memcpy(&header, image, sizeof header);
+  const std::size_t end = std::max(header.e_shoff + std::size_t{header.e_shnum} * header.e_shentsize,
+                                   header.e_phoff + std::size_t{header.e_phnum} * header.e_phentsize);
+  const std::size_t at = std::string_view(image + end, slack).find(source_marker);
+  require(at != std::string_view::npos, "a cubin did not come from the stand-in NVRTC");
+  return image + end + at + source_marker.size();
+}
+
+bool is_within_limits(const Triple& blocks, const Triple& threads) {
+  const std::uint64_t block_size = std::uint64_t{threads[0]} * threads[1] * threads[2];
+  return blocks[0] && blocks[1] && blocks[2] && blocks[0] <= INT32_MAX && blocks[1] <= 65535 && blocks[2] <= 65535 &&
+         block_size > 0 && block_size <= 1024 && threads[2] <= 64;
+}
+
+void run(const CUfunc_st& function, const Triple& blocks, const Triple& threads, Parameters& parameters) {
+  const int* size = function.kernel.parameter_sizes();
+  std::vector<void*> pointers;
+  for (std::vector<std::uint64_t>& words : parameters) {
+    if (*size++ < 0 && words[0] != 0)
+      words[0] = reinterpret_cast<std::uint64_t>(state().memory.on_host(words[0], 1, function.module->context->device));
+    pointers.push_back(words.data());
+  }
+  function.kernel.run(blocks.data(), threads.data(), pointers.data());
+  --function.module->queued_grids;
+  ++state().control.grids_run;
+}
+
+}  // namespace
+
+CUresult cuModuleLoadData(CUmodule* module, const void* image) {
+  return call(Call::InContext, [&] {
+    if (std::memcmp(image, ELFMAG, SELFMAG) != 0) return CUDA_ERROR_INVALID_IMAGE;
+    constexpr std::string_view arch = "sm_90\n";
+    const std::string_view trailer = trailer_of(static_cast<const char*>(image));
+    if (!trailer.starts_with(arch)) return CUDA_ERROR_NO_BINARY_FOR_GPU;
+    *module = new CUmod_st{current_context(), std::string(trailer.substr(arch.size()))};
+    ++state().control.modules_loaded;
+    return CUDA_SUCCESS;
+  });
+}
+
+CUresult cuModuleUnload(CUmodule module) {
+  return call(Call::Release, [&] {
+    require(module->queued_grids == 0, "a module was unloaded before its launches ran");
+    delete module;
+  });
+}
+
+CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* name) {
+  return call(Call::InContext, [&] {
+    if (module->source.find(std::string(" ") + name + "(") == std::string::npos) return CUDA_ERROR_NOT_FOUND;
+    module->functions.push_back({module, compile_for_host(module->source, name)});
+    *function = &module->functions.back();
+    return CUDA_SUCCESS;
+  });
+}
+
+CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
+                        unsigned block_y, unsigned block_z, unsigned, CUstream stream, void** given, void**) {
+  return call(Call::InContext, [&] {
+    const Triple blocks{grid_x, grid_y, grid_z}, threads{block_x, block_y, block_z};
+    if (!is_within_limits(blocks, threads)) return CUDA_ERROR_INVALID_VALUE;
+    if (function->module->context != current_context()) return CUDA_ERROR_INVALID_HANDLE;
+    Parameters parameters;
+    for (const int* size = function->kernel.parameter_sizes(); *size != 0; ++size)
+      std::memcpy(parameters.emplace_back((std::abs(*size) + 7) / 8).data(), *given++, std::abs(*size));
+    ++function->module->queued_grids;
+    ++state().control.grids_queued;
+    return stream->add([=]() mutable { run(*function, blocks, threads, parameters); });
+  });
+}
