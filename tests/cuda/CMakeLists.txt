@@ -15,7 +15,8 @@ endif()
 add_test(NAME cuda-nvrtc COMMAND cuda-source-tests "[nvrtc]")
 
 add_subdirectory(standin)
-add_executable(cuda-device-tests coherence_test.cpp execution_test.cpp failure_test.cpp operations_test.cpp)
+add_executable(cuda-device-tests
+  coherence_test.cpp execution_test.cpp failure_test.cpp operations_test.cpp random_flow_test.cpp)
 target_link_libraries(cuda-device-tests PRIVATE kernelc-runtime kernelc-test-main)
 target_compile_options(cuda-device-tests PRIVATE -O0)
 add_dependencies(cuda-device-tests cuda-standin)

@@ -148,7 +148,10 @@ TEST_CASE("a process leaves a fault behind", "[.unwaited-fault]") { CHECK_NOTHRO
 TEST_CASE("a process reads an array in a static destructor", "[.late-read]") {
   static const struct Reader {
     Array<int> values = Array<int>(3);
-    ~Reader() { fmt::print("{}", values[2]); }
+    ~Reader() {
+      if (std::getenv("LATE_LAUNCH")) add(values, values, 1);
+      fmt::print("{}", values[2]);
+    }
   } reader;
   CHECK_NOTHROW(add(reader.values, reader.values, 42));
 }
@@ -163,6 +166,7 @@ TEST_CASE("exit is quiet, and arrays outlive the driver") {
   const Outcome outcome = run_alone("late-read");
   CHECK(outcome.status == 0);
   CHECK(outcome.output == "42");
+  CHECK(run_alone("late-read", "LATE_LAUNCH=1").output == "43");
 }
 
 TEST_CASE("a second process finds the kernel in the disk cache") {
