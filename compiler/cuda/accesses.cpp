@@ -24,7 +24,7 @@ bool compares_signed(const Node& node) {
 
 /// What an atomic stores, in terms of `old`, `value` and `expected`.
 Expression stored_value(const Node& node, Prelude& prelude) {
-  const Expression old{"old"}, value{"value"};
+  Expression old{"old"}, value{"value"};
   const auto less = [&](const Expression& a, const Expression& b) {
     if (!compares_signed(node)) return infix(a, "<", Binding::Comparison, b);
     return infix(as_signed(node.type, a), "<", Binding::Comparison, as_signed(node.type, b));
@@ -66,9 +66,9 @@ Expression access(const Node& node, const std::vector<Expression>& operands, boo
                   Prelude& prelude) {
   KC_ASSERT(node.immediate == 0 || ir::info(node.op).immediate != ir::Immediate::Plane);
   const Expression &object = operands[0], &offset = operands[1];
-  const Expression place = indexed                 ? Expression{fmt::format("{}[{}]", object.text, offset.assigned())}
-                           : offset.constant == 0U ? object
-                                                   : infix(object, "+", Binding::Sum, offset);
+  Expression place = indexed                 ? Expression{fmt::format("{}[{}]", object.text, offset.assigned())}
+                     : offset.constant == 0U ? object
+                                             : infix(object, "+", Binding::Sum, offset);
   const std::string_view type = type_text(node.accessed_type());
   if (node.op != Op::Load && node.op != Op::Store) {
     const Expression address = indexed ? prefix("&", place) : cast(fmt::format("{}*", type), place);
