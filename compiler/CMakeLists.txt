@@ -1,9 +1,11 @@
 # The IR and the passes, which need neither Clang nor LLVM. The command line and both libraries hold a copy.
 add_library(kernelc-ir STATIC
-  ir/builder.cpp ir/fold.cpp ir/function.cpp ir/opcode.cpp ir/parse.cpp ir/print.cpp ir/rewriter.cpp ir/tidy.cpp
+  ir/builder.cpp ir/fold.cpp ir/function.cpp ir/opcode.cpp ir/parse.cpp ir/print.cpp
+  ir/print_format.cpp ir/rewriter.cpp ir/tidy.cpp
   ir/verify.cpp
   passes/bind_arguments.cpp passes/constant_range.cpp passes/inline_calls.cpp passes/lay_out_memory.cpp
-  passes/pipeline.cpp passes/promote_memory.cpp passes/prove_bounds.cpp passes/provenance.cpp passes/ranges.cpp
+  passes/pipeline.cpp passes/promote_arguments.cpp
+  passes/promote_memory.cpp passes/prove_bounds.cpp passes/provenance.cpp passes/ranges.cpp
   passes/remove_dead_code.cpp passes/schedule.cpp passes/simplify.cpp passes/specialise_calls.cpp
   passes/split_accesses.cpp passes/uniformity.cpp passes/unroll_loops.cpp)
 target_include_directories(kernelc-ir PUBLIC ${PROJECT_SOURCE_DIR})

@@ -2,9 +2,10 @@ find_library(MD_LIBRARY NAMES libmd.so md REQUIRED)
 
 # The tests link the objects, to reach what the library does not export.
 add_library(kernelc-runtime OBJECT
-  buffer.cpp devices.cpp disk_cache.cpp fault.cpp kernel.cpp launch.cpp specialisation.cpp thread_pool.cpp
-  cpu/cpu_device.cpp cpu/image.cpp cpu/native_library.cpp
-  interpreter/interpreter_device.cpp interpreter/machine.cpp)
+  buffer.cpp devices.cpp disk_cache.cpp fault.cpp kernel.cpp launch.cpp print.cpp
+  specialisation.cpp thread_pool.cpp
+  cpu/boxes.cpp cpu/cpu_device.cpp cpu/image.cpp cpu/native_library.cpp
+  interpreter/interpreter_device.cpp interpreter/machine.cpp interpreter/program.cpp)
 target_link_libraries(kernelc-runtime PUBLIC kernelc-ir Threads::Threads ${MD_LIBRARY} ${CMAKE_DL_LIBS})
 add_subdirectory(cuda)
 
@@ -14,3 +15,8 @@ target_link_libraries(kernelc PUBLIC kernelc-headers PRIVATE kernelc-runtime)
 # The build id is part of every cache key. The library is never unloaded, since its threads never end.
 target_link_options(kernelc PRIVATE LINKER:--build-id LINKER:-z,nodelete LINKER:--no-undefined)
 add_dependencies(kernelc kernelc-native)
+
+# The cpu device looks for LLVM without loading it.
+get_target_property(llvm_library LLVM LOCATION)
+file(REAL_PATH ${llvm_library} llvm_library)
+set_property(SOURCE cpu/native_library.cpp PROPERTY COMPILE_DEFINITIONS KERNELC_LLVM_LIBRARY="${llvm_library}")

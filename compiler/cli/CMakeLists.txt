@@ -1,0 +1,8 @@
+add_executable(kernelc-cli compile.cpp emit.cpp explain.cpp flags.cpp main.cpp process.cpp)
+set_target_properties(kernelc-cli PROPERTIES OUTPUT_NAME kernelc)
+target_link_libraries(kernelc-cli PRIVATE kernelc-frontend kernelc-cuda-source kernelc-nvrtc)
+# Clang's driver finds its own headers, and the system's, from where its executable would be.
+set_property(SOURCE compile.cpp PROPERTY COMPILE_DEFINITIONS KERNELC_CLANG="${LLVM_TOOLS_BINARY_DIR}/clang")
+set_property(SOURCE main.cpp PROPERTY COMPILE_DEFINITIONS KERNELC_VERSION="${PROJECT_VERSION}")
+add_dependencies(kernelc-cli kernelc)
+set_property(GLOBAL PROPERTY KERNELC_EXECUTABLE ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/kernelc)

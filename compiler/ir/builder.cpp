@@ -80,6 +80,15 @@ Node* Builder::emit(Op op, Type type, Values operands, std::uint64_t immediate, 
   return type == Type::Void ? nullptr : node;
 }
 
+Node* Builder::emit_outside(std::size_t depth, Op op, Type type, Values operands, std::uint64_t immediate) {
+  Node* node = function_.create(op, type, std::move(operands), immediate);
+  node->location = location;
+  Region& region = *scopes_[depth].region;
+  if (region.empty() || region.back()->kind() != Kind::Terminator) region.push_back(node);
+  ++memory_state_;
+  return node;
+}
+
 Node* Builder::resize(Node* value, Type type, bool is_signed) {
   if (value->type == type) return value;
   return emit(width_of(type) < width_of(value->type) ? Op::Trunc : is_signed ? Op::SExt : Op::ZExt, type, {value});

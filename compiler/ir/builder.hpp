@@ -34,6 +34,12 @@ class Builder {
   /// Any operation but a construct, a call or a terminator. Null if it has no result.
   Node* emit(Op op, Type type, Values operands, std::uint64_t immediate = 0, const std::string& name = {});
 
+  /// How many constructs are open.
+  std::size_t depth() const { return scopes_.size() - 1; }
+
+  /// Like emit(), but placed before all but the outermost `depth` of the open constructs. Simplifies nothing.
+  Node* emit_outside(std::size_t depth, Op op, Type type, Values operands, std::uint64_t immediate = 0);
+
   /// An operation whose type is that of its operands.
   Node* binary(Op op, Node* a, Node* b) { return emit(op, a->type, {a, b}); }
   Node* add(Node* a, Node* b) { return binary(Op::Add, a, b); }

@@ -41,6 +41,11 @@ struct Argument {
   bool operator==(const Argument&) const = default;
 };
 
+// Where the parts of a view are, from its buffer: see detail::Layout.
+inline constexpr std::int64_t view_offset_offset = 8;
+constexpr std::int64_t extent_offset(std::int64_t axis) { return 16 + 8 * axis; }
+constexpr std::int64_t stride_offset(std::int64_t rank, std::int64_t axis) { return extent_offset(rank + axis); }
+
 /// Constant data.
 struct Global {
   std::string name;
@@ -50,6 +55,13 @@ struct Global {
 /// The greatest alignment that private memory, tables and globals honour.
 inline constexpr std::int64_t max_alignment = 16;
 
+/// A deque, so that adding a function moves none. It says that it cannot be copied, which a plain one would not.
+struct Functions : std::deque<Function> {
+  Functions() = default;
+  Functions(Functions&&) = default;
+  Functions& operator=(Functions&&) = default;
+};
+
 struct Module {
   std::string name;
   Location location;                       ///< Of the launch.
@@ -57,7 +69,7 @@ struct Module {
   std::vector<HostObject> objects{{}};
   std::vector<Argument> arguments;
   std::vector<Global> globals;
-  std::deque<Function> functions;  ///< The first runs once for each launch index.
+  Functions functions;  ///< The first runs once for each launch index.
 
   Function& entry() { return functions.front(); }
   const Function& entry() const { return functions.front(); }

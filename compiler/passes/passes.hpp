@@ -37,8 +37,8 @@ bool inline_calls(ir::Function& caller, const ir::Module&, const std::function<b
 void unroll_loops(ir::Function&);
 
 /// Lets recursive functions take the values that they only read through an object, rather than the object. A view or
-/// a closure that is passed down then shows its constants, and stays out of memory.
-void promote_arguments(ir::Module&);
+/// a closure that is passed down then shows its constants, and stays out of memory. Returns whether it did any.
+bool promote_arguments(ir::Module&);
 
 /// What a launch fixes when it picks a version of a kernel.
 struct Bindings {

@@ -103,7 +103,7 @@ void remove_dead_functions(Module& module) {
     if (is_new) order.push_back(callee);
     return entry->second;
   };
-  std::deque<Function> kept;
+  Functions kept;
   while (kept.size() < order.size()) {
     Function& function = kept.emplace_back(std::move(module.functions[order[kept.size()]]));
     walk(function.region(), [&](Node& node) {

@@ -5,4 +5,8 @@
 #include <kernelc/const.hpp>
 #include <kernelc/device.hpp>
 #include <kernelc/errors.hpp>
+#include <kernelc/half.hpp>
 #include <kernelc/launch.hpp>
+#include <kernelc/print.hpp>
+#include <kernelc/rng.hpp>
+#include <kernelc/vec.hpp>

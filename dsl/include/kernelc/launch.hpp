@@ -1,6 +1,7 @@
 #pragma once
 #include <kernelc/array.hpp>
 #include <kernelc/detail/kernel.hpp>
+#include <kernelc/detail/support.hpp>
 #include <kernelc/device.hpp>
 
 #include <string_view>
@@ -57,18 +58,26 @@ inline constexpr int rank_of = std::tuple_size_v<decltype(as_shape(std::declval<
 template <int>
 using IndexOn = Index;
 
+template <class F, int... Axis>
+constexpr bool takes_indices(std::integer_sequence<int, Axis...>) {
+  return sizeof...(Axis) >= 1 && sizeof...(Axis) <= 4 && std::is_invocable_v<F&, IndexOn<Axis>...>;
+}
+
+template <class F>
+void refuse_lambda() {
+  static_assert(!sizeof(F*), "the lambda must take one integer for each of the shape's 1 to 4 axes [kc-launch-shape]");
+}
+
 template <class F, class Axes>
 struct ForEach;
 
 template <class F, int... Axis>
 struct ForEach<F, std::integer_sequence<int, Axis...>> {
   static constexpr int rank = sizeof...(Axis);
-  static constexpr bool is_callable = std::is_invocable_v<F&, IndexOn<Axis>...>;
-  static_assert(rank >= 1 && rank <= 4, "a launch has rank 1 to 4 [kc-launch-shape]");
-  static_assert(is_callable, "the lambda must take one integer for each axis of the shape [kc-launch-shape]");
 
   F& f;
-  decltype(auto) run() const { return f(launch_index<Axis>()...); }
+  using Result = std::invoke_result_t<F&, IndexOn<Axis>...>;
+  void run() const { static_cast<void>(f(launch_index<Axis>()...)); }
 };
 
 template <class T>
@@ -88,7 +97,6 @@ struct Generate<F, T, std::integer_sequence<int, Axis...>> {
     Index at = 0;
     ((at = at * result.layout().extents[Axis] + launch_index<Axis>()), ...);
     at *= Index{sizeof(T)};
-    // The value is built apart, so that a lambda which reads its result back never reads the array.
     const T value = f(launch_index<Axis>()...);
     std::construct_at(&result.layout().handle.template element<T>(at, at, at + Index{sizeof(T)}), value);
   }
@@ -99,8 +107,13 @@ struct Generate<F, T, std::integer_sequence<int, Axis...>> {
 /// Calls `f(i...)` for every index of `shape`, in any order. A shape is `n`, `{h, w}` or `a.shape()`.
 template <detail::ShapeLike S, class F>
 KC_HOST_ONLY void parallel_for(const S& shape, F&& f, const Options& options = {}) {
-  using Entry = detail::ForEach<std::remove_reference_t<F>, detail::Axes<detail::rank_of<S>>>;
-  if constexpr (Entry::is_callable) detail::launch(Entry{f}, detail::as_shape(shape).data(), options);
+  using Lambda = std::remove_reference_t<F>;
+  using Axes = detail::Axes<detail::rank_of<S>>;
+  if constexpr (detail::takes_indices<Lambda>(Axes())) {
+    detail::launch(detail::ForEach<Lambda, Axes>{f}, detail::as_shape(shape).data(), options);
+  } else {
+    detail::refuse_lambda<Lambda>();
+  }
 }
 
 template <std::size_t Rank, class F>
@@ -113,8 +126,11 @@ template <detail::ShapeLike S, class F>
 KC_HOST_ONLY auto generate(const S& shape, F&& f, const Options& options = {}) {
   using Lambda = std::remove_reference_t<F>;
   using Axes = detail::Axes<detail::rank_of<S>>;
-  if constexpr (detail::ForEach<Lambda, Axes>::is_callable) {
-    using T = std::remove_cvref_t<decltype(std::declval<detail::ForEach<Lambda, Axes>>().run())>;
+  if constexpr (!detail::takes_indices<Lambda>(Axes())) {
+    detail::refuse_lambda<Lambda>();
+    return Array<int, detail::rank_of<S>>();
+  } else {
+    using T = std::remove_cvref_t<typename detail::ForEach<Lambda, Axes>::Result>;
     if constexpr (detail::Storable<T>) {
       const auto extents = detail::as_shape(shape);
       const detail::Generate<Lambda, T, Axes> entry{f, empty<T>(extents)};

@@ -24,6 +24,8 @@ const char* kernel_was_not_lowered();
 /// kernelc gives each instantiation a body that returns the IR of `Entry::run`.
 template <class Entry>
 KC_BUILTIN("kernel") const char* kernel_source() {
+  static_assert(Entry::rank > 0);
+  static_cast<void>(&Entry::run);  // Instantiates it.
   return kernel_was_not_lowered();
 }
 

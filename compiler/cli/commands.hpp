@@ -1,0 +1,31 @@
+// The commands. Each returns the exit status, or throws a Failure.
+#pragma once
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "compiler/frontend/frontend.hpp"
+
+namespace kc::cli {
+
+using Arguments = std::vector<std::string>;
+
+/// Printed after "kernelc: error: ".
+struct Failure : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+/// Compiles, and links unless told not to.
+int build(const Arguments& arguments);
+int run(const Arguments& arguments);
+int check(const Arguments& arguments);
+int emit(const Arguments& arguments);
+int explain(const Arguments& arguments);
+
+/// For CMake's CXX_COMPILER_LAUNCHER: `arguments` is a whole compiler command.
+int launcher(const Arguments& arguments);
+
+/// Checks and lowers the sources without making code for the host.
+frontend::Outcome analyse(const Arguments& arguments);
+
+}  // namespace kc::cli

@@ -1,0 +1,121 @@
+// Clang's driver plans each compilation, our front end carries it out, and the host's compiler links.
+#include <clang/Driver/Compilation.h>
+#include <clang/Driver/Driver.h>
+#include <clang/Frontend/TextDiagnosticPrinter.h>
+#include <llvm/Support/VirtualFileSystem.h>
+#include <llvm/Support/raw_ostream.h>
+#include <llvm/TargetParser/Host.h>
+
+#include "compiler/cli/flags.hpp"
+#include "compiler/cli/process.hpp"
+
+namespace kc::cli {
+namespace {
+
+using Use = CommandLine::Use;
+
+frontend::Outcome compile(const Arguments& flags) {
+  Arguments all{KERNELC_CLANG, "--driver-mode=g++", "-std=c++20", "-D__KERNELC__=1", "-ferror-limit=0", "-Wno-unknown-warning-option",
+                "-Wno-ignored-optimization-argument", "-Qunused-arguments", "-isystem", canonical(installation() / "include")};
+  llvm::append_range(all, flags);
+  std::vector<const char*> words;
+  for (const std::string& word : all) words.push_back(word.c_str());
+
+  auto* options = new clang::DiagnosticOptions;
+  auto* printer = new clang::TextDiagnosticPrinter(llvm::errs(), options);
+  printer->setPrefix("kernelc");
+  clang::DiagnosticsEngine engine(new clang::DiagnosticIDs, options, printer);
+  clang::driver::Driver driver(KERNELC_CLANG, llvm::sys::getDefaultTargetTriple(), engine);
+  const std::unique_ptr<clang::driver::Compilation> plan(driver.BuildCompilation(words));
+  if (!plan || engine.hasErrorOccurred()) return {};
+
+  frontend::Outcome whole{true, {}};
+  for (const clang::driver::Command& job : plan->getJobs()) {
+    const llvm::ArrayRef<const char*> arguments = job.getArguments();
+    if (arguments.empty() || llvm::StringRef(arguments[0]) != "-cc1") {
+      whole.succeeded = whole.succeeded && job.Execute({}, nullptr, nullptr) == 0;
+      continue;
+    }
+    frontend::Outcome outcome = frontend::run({arguments.begin() + 1, arguments.end()});
+    whole.succeeded = whole.succeeded && outcome.succeeded;
+    std::ranges::move(outcome.kernels, std::back_inserter(whole.kernels));
+  }
+  return whole;
+}
+
+std::string host_compiler() {
+  const char* chosen = std::getenv("KERNELC_CXX");
+  return chosen && *chosen ? chosen : "c++";
+}
+
+}  // namespace
+
+frontend::Outcome analyse(const Arguments& arguments) {
+  const CommandLine line = parse_command_line(arguments);
+  for (const std::string& word : line.words({Use::Link}))
+    if (!word.starts_with('-') && !std::filesystem::exists(word) && line.words({Use::Source}).empty())
+      throw Failure("no such file: '" + word + "'");
+  if (line.words({Use::Source}).empty()) throw Failure("no C++ source file was given");
+  Arguments flags = line.words({Use::Both, Use::Compile, Use::Source});
+  llvm::append_range(flags, Arguments{"-fsyntax-only", "-Wno-pragma-once-outside-header"});
+  return compile(flags);
+}
+
+int check(const Arguments& arguments) { return analyse(arguments).succeeded ? 0 : 1; }
+
+int build(const Arguments& arguments) {
+  const CommandLine line = parse_command_line(arguments);
+  if (!line.links) {
+    Arguments flags;
+    for (const CommandLine::Item& item : line.items)
+      if (item.use != Use::Link || !item.words[0].starts_with('-')) llvm::append_range(flags, item.words);
+    return compile(flags).succeeded ? 0 : 1;
+  }
+  const ScratchFolder scratch;
+  Arguments link{host_compiler()};
+  bool compiled = true, has_input = false;
+  for (const CommandLine::Item& item : line.items) {
+    has_input = has_input || !item.words[0].starts_with('-') || item.use == Use::Source;
+    if (item.use == Use::Source) {
+      link.push_back(scratch.file(std::to_string(link.size()) + ".o"));
+      Arguments flags = line.words({Use::Both, Use::Compile});
+      llvm::append_range(flags, Arguments{"-c", item.words[0], "-o", link.back()});
+      compiled = compile(flags).succeeded && compiled;
+    } else if (item.use != Use::Compile) {
+      llvm::append_range(link, item.words);
+    }
+  }
+  if (!has_input) throw Failure("no input files; see kernelc --help");
+  // The linker sees objects in place of the sources, so it cannot notice this itself.
+  const Arguments output = line.words({Use::Output});
+  std::error_code absent;
+  for (const std::string& source : line.words({Use::Source}))
+    if (!output.empty() && std::filesystem::equivalent(source, output.size() == 2 ? output[1] : output.back().substr(2), absent))
+      throw Failure("the output would overwrite the source '" + source + "'");
+  if (!compiled) return 1;
+  const std::string libraries = installation() / "lib";
+  llvm::append_range(link, Arguments{"-L", libraries, "-lkernelc", "-Xlinker", "-rpath", "-Xlinker", libraries});
+  return execute(link);
+}
+
+int run(const Arguments& arguments) {
+  const auto dashes = std::ranges::find(arguments, "--");
+  const ScratchFolder scratch;
+  Arguments flags{"-O2"}, command{scratch.file("program")};
+  flags.insert(flags.end(), arguments.begin(), dashes);
+  if (dashes != arguments.end()) command.insert(command.end(), dashes + 1, arguments.end());
+  const CommandLine line = parse_command_line(flags);
+  if (!line.links || !line.words({Use::Output}).empty()) throw Failure("run keeps no files: leave out 'run' to use -c or -o");
+  llvm::append_range(flags, Arguments{"-o", command[0]});
+  const int status = build(flags);
+  return status != 0 ? status : execute(command);
+}
+
+int launcher(const Arguments& arguments) {
+  if (arguments.empty()) throw Failure("launcher needs a compiler command");
+  if (!llvm::is_contained(arguments, "-DKERNELC_SOURCE")) return execute(arguments);
+  // The words before the first flag name the compiler, and any launcher of its own.
+  return build({std::ranges::find_if(arguments, [](const std::string& word) { return word.starts_with('-'); }), arguments.end()});
+}
+
+}  // namespace kc::cli

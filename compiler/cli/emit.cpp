@@ -1,0 +1,156 @@
+// kernelc emit: what the runtime would compile, for arrays that are contiguous on their last axis and do not overlap.
+#include <fmt/format.h>
+#include <llvm/Support/Error.h>
+#include <llvm/Support/raw_ostream.h>
+
+#include <algorithm>
+#include <charconv>
+#include <filesystem>
+
+#include "compiler/cli/commands.hpp"
+#include "compiler/cuda/emit.hpp"
+#include "compiler/ir/text.hpp"
+#include "compiler/passes/pipeline.hpp"
+#include "runtime/cuda/nvrtc.hpp"
+
+namespace kc::cli {
+namespace {
+
+struct Request {
+  std::string form, arch = "sm_90", output = "-", kernel, body;
+  std::map<std::string, std::string> constants;
+  bool fast_math = false, unchecked = false;
+  Arguments flags;
+};
+
+Request parse_request(const Arguments& arguments) {
+  Request request;
+  request.form = arguments.empty() ? "" : arguments[0];
+  if (request.form != "ir" && request.form != "cuda" && request.form != "ptx" && request.form != "cubin")
+    throw Failure("emit needs one of ir, cuda, ptx and cubin, then a source file");
+  for (std::size_t i = 1; i < arguments.size(); ++i) {
+    const std::string& word = arguments[i];
+    const auto take = [&](const std::string& option, std::string& value) {
+      if (word.starts_with(option + "=")) return value = word.substr(option.size() + 1), true;
+      if (word != option) return false;
+      if (++i == arguments.size()) throw Failure(fmt::format("'{}' needs a value", option));
+      return value = arguments[i], true;
+    };
+    if (std::string binding; take("--const", binding)) {
+      const std::size_t equals = binding.find('=');
+      if (equals == std::string::npos) throw Failure(fmt::format("--const takes NAME=VALUE, not '{}'", binding));
+      request.constants[binding.substr(0, equals)] = binding.substr(equals + 1);
+    } else if (word == "--fast-math" || word == "--unchecked") {
+      (word == "--unchecked" ? request.unchecked : request.fast_math) = true;
+    } else if (!take("--arch", request.arch) && !take("-o", request.output) && !take("--kernel", request.kernel) && !take("--body", request.body)) {
+      request.flags.push_back(word);
+    }
+  }
+  const std::string& body = request.body;
+  if (!body.empty() && body != "proved" && body != "checked" && (body != "source" || request.form != "ir"))
+    throw Failure("--body is proved or checked, or for ir also source");
+  if (request.form == "cubin" && request.output == "-" && llvm::outs().is_displayed()) throw Failure("a cubin is not text: give -o FILE");
+  std::error_code absent;
+  for (const std::string& flag : request.flags)
+    if (std::filesystem::equivalent(flag, request.output, absent)) throw Failure(fmt::format("the output would overwrite the source '{}'", flag));
+  return request;
+}
+
+template <class Number>
+std::optional<Number> number_from(const std::string& text) {
+  Number value{};
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  return error == std::errc() && end == text.data() + text.size() ? std::optional(value) : std::nullopt;
+}
+
+ir::Bits constant_bits(const ir::Argument& argument, const std::string& text) {
+  const ir::Type type = argument.type;
+  if (type == ir::Type::I1 && (text == "true" || text == "false")) return text == "true";
+  if (const auto value = number_from<float>(text); value && type == ir::Type::F32) return ir::bits_of(*value);
+  if (const auto value = number_from<double>(text); value && type == ir::Type::F64) return ir::bits_of(*value);
+  if (const auto value = number_from<ir::Bits>(text); value && is_integer(type) && *value <= mask_of(type)) return *value;
+  if (const auto value = number_from<std::int64_t>(text); value && is_integer(type) && *value < 0 && *value >= signed_min(type)) return *value;
+  throw Failure(fmt::format("'{}' is no value for the Const '{}', which is an {}", text, argument.name, name_of(type)));
+}
+
+bool is_last_stride(const ir::Argument& stride, const ir::Argument& array) {
+  return stride.role == ir::Role::Stride && array.role == ir::Role::Buffer && stride.object == array.object &&
+         stride.offset == array.offset + ir::stride_offset(array.rank, array.rank - 1);
+}
+
+ir::Module specialise(const ir::Module& source, const Request& request) {
+  passes::Bindings bindings{{}, request.unchecked};
+  std::string missing;
+  for (const ir::Argument& argument : source.arguments) {
+    std::optional<ir::Bits>& value = bindings.arguments.emplace_back();
+    const auto given = request.constants.find(argument.name);
+    if (argument.role == ir::Role::Constant && given != request.constants.end()) value = constant_bits(argument, given->second);
+    if (argument.role == ir::Role::Constant && !value) missing += fmt::format(" --const {}=VALUE", argument.name);
+    if (std::ranges::any_of(source.arguments, [&](const ir::Argument& array) { return is_last_stride(argument, array); })) value = 1;
+  }
+  try {
+    return passes::specialise(source, bindings);
+  } catch (const passes::Refusal& refusal) {
+    throw Failure(missing.empty() ? refusal.what() : fmt::format("the kernel '{}' needs{}", source.name, missing));
+  }
+}
+
+std::vector<ir::Module> chosen_kernels(std::vector<ir::Module> kernels, const Request& request) {
+  if (kernels.empty()) throw Failure("the source launches no kernel");
+  const auto line_of = [](const ir::Module& kernel) { return std::to_string(kernel.location ? kernel.location->line : 0); };
+  std::vector<std::string> names;
+  names.reserve(kernels.size());
+  for (const ir::Module& kernel : kernels) names.push_back(fmt::format("{} (line {})", kernel.name, line_of(kernel)));
+  std::erase_if(kernels, [&](const ir::Module& kernel) { return !request.kernel.empty() && kernel.name != request.kernel && line_of(kernel) != request.kernel; });
+  if (kernels.empty()) throw Failure(fmt::format("no kernel has the name or line '{}': there are {}", request.kernel, fmt::join(names, ", ")));
+  for (const auto& binding : request.constants) {
+    const auto is_named = [&](const ir::Argument& a) { return a.role == ir::Role::Constant && a.name == binding.first; };
+    if (std::ranges::none_of(kernels, [&](const ir::Module& kernel) { return std::ranges::any_of(kernel.arguments, is_named); }))
+      throw Failure(fmt::format("no kernel uses a Const named '{}'", binding.first));
+  }
+  return kernels;
+}
+
+std::string translate(const std::vector<ir::Module>& kernels, const Request& request) {
+  std::deque<ir::Module> modules;
+  std::vector<cuda::NamedBody> bodies;
+  std::string text;
+  const auto show = [&](const ir::Module& module, std::string_view what) { text += fmt::format("; {}\n{}\n", what, ir::print(module)); };
+  const auto add = [&](ir::Module body, const char* suffix, std::string_view what) {
+    show(modules.emplace_back(std::move(body)), what);
+    bodies.push_back({&modules.back(), {request.fast_math, true, modules.back().name + suffix}});
+  };
+  for (const ir::Module& kernel : kernels) {
+    if (request.body == "source") {
+      show(kernel, "As the program holds it.");
+      continue;
+    }
+    ir::Module checked = specialise(kernel, request);
+    passes::Proved proved = passes::prove(checked, passes::Proof::Launch);
+    if (request.body.empty()) show(proved.guard, "The guard, which each launch evaluates.");
+    if (request.body != "checked") add(std::move(proved.body), "", "The body that runs when the guard holds.");
+    if (request.body != "proved") add(std::move(checked), "_checked", "The body with every check.");
+  }
+  if (request.form == "ir") return text;
+  std::string source = cuda::emit_source(bodies);
+  if (request.form == "cuda") return source;
+  using runtime::cuda::Output;
+  return runtime::cuda::compile(source, request.arch, request.form == "ptx" ? Output::Ptx : Output::Cubin, request.fast_math);
+}
+
+}  // namespace
+
+int emit(const Arguments& arguments) {
+  const Request request = parse_request(arguments);
+  frontend::Outcome outcome = analyse(request.flags);
+  if (!outcome.succeeded) return 1;
+  const std::string bytes = translate(chosen_kernels(std::move(outcome.kernels), request), request);
+  llvm::Error error = llvm::writeToOutput(request.output, [&](llvm::raw_ostream& out) {
+    out << bytes;
+    return llvm::Error::success();
+  });
+  if (error) throw Failure("cannot write " + toString(std::move(error)));
+  return 0;
+}
+
+}  // namespace kc::cli

@@ -1,0 +1,24 @@
+// A g++ command line, sorted into what Clang and what the linker should see.
+#pragma once
+#include "compiler/cli/commands.hpp"
+
+namespace kc::cli {
+
+struct CommandLine {
+  enum class Use : std::uint8_t { Both, Compile, Link, Source, Output };
+  struct Item {
+    Use use;
+    Arguments words;
+  };
+
+  std::vector<Item> items;
+  bool links = true;  ///< There is no -c, -S, -E or the like.
+
+  /// The words of the items with one of these uses, in order.
+  Arguments words(std::initializer_list<Use> uses) const;
+};
+
+/// Expands response files. Throws a Failure for a flag that kernelc cannot honour.
+CommandLine parse_command_line(const Arguments& arguments);
+
+}  // namespace kc::cli

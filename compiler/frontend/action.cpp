@@ -1,0 +1,160 @@
+// Clang's own action, with our consumer in front of it.
+#include <clang/Frontend/CompilerInstance.h>
+#include <clang/Frontend/FrontendAction.h>
+#include <clang/Frontend/MultiplexConsumer.h>
+#include <clang/Frontend/TextDiagnosticPrinter.h>
+#include <clang/FrontendTool/Utils.h>
+#include <llvm/Passes/PassBuilder.h>
+#include <llvm/Support/TargetSelect.h>
+
+#include "compiler/frontend/frontend.hpp"
+#include "compiler/frontend/kernel.hpp"
+#include "compiler/frontend/lookups.hpp"
+#include "compiler/frontend/private_copies.hpp"
+#include "compiler/ir/text.hpp"
+
+namespace kc::frontend {
+namespace {
+
+using namespace clang;
+
+struct Session {
+  HeldDiagnostics& held;
+  PrivateCopies private_copies{};
+  Outcome outcome{};
+};
+
+/// Each launch instantiates kc::detail::kernel_source. Asking the template also finds those in a precompiled header.
+std::vector<FunctionDecl*> kernel_sources(ASTContext& context) {
+  const DeclContext* scope = context.getTranslationUnitDecl();
+  for (const char* name : {"kc", "detail"})
+    if (scope) scope = scope->lookup(&context.Idents.get(name)).find_first<NamespaceDecl>();
+  const auto* pattern = scope ? scope->lookup(&context.Idents.get("kernel_source")).find_first<FunctionTemplateDecl>() : nullptr;
+  std::vector<FunctionDecl*> sources;
+  if (pattern) llvm::copy_if(pattern->specializations(), std::back_inserter(sources), [](const FunctionDecl* f) { return f->hasBody(); });
+  return sources;
+}
+
+void embed(ASTContext& context, FunctionDecl* source, const std::string& text) {
+  const SourceLocation at = source->getLocation();
+  const QualType type = context.getStringLiteralArrayType(context.CharTy, text.size());
+  Expr* literal = StringLiteral::Create(context, text, StringLiteralKind::Ordinary, false, type, at);
+  Expr* pointer = ImplicitCastExpr::Create(context, source->getReturnType(), CK_ArrayToPointerDecay, literal, nullptr, VK_PRValue, {});
+  Stmt* statement = ReturnStmt::Create(context, at, pointer, nullptr);
+  source->setBody(CompoundStmt::Create(context, statement, {}, at, at));
+}
+
+/// A lambda that does not compile seems not to fit its launch either. That second error is noise.
+void drop_echoes(const SourceManager& sources, const Survey& survey, HeldDiagnostics& held) {
+  const auto is_echo = [](const DiagnosticGroup& group) { return std::string_view(group.id()) == id_of(Diagnostic::LaunchShape); };
+  std::vector<const LambdaExpr*> broken;
+  llvm::copy_if(survey.lambdas, std::back_inserter(broken), [&](const LambdaExpr* lambda) {
+    return llvm::any_of(held.groups, [&](const DiagnosticGroup& group) {
+      return group.is_error() && !is_echo(group) && group.main.getLocation().isValid() &&
+             sources.isPointWithin(group.main.getLocation(), lambda->getBeginLoc(), lambda->getEndLoc());
+    });
+  });
+  llvm::erase_if(held.groups, [&](const DiagnosticGroup& group) {
+    return is_echo(group) && llvm::any_of(broken, [&](const LambdaExpr* lambda) {
+             const unsigned launch = group.main.getLocation().getExpansionLineNumber(), start = sources.getExpansionLineNumber(lambda->getBeginLoc());
+             const bool is_named = !survey.launches.contains(lambda->getLambdaClass()) || lambda->getCallOperator()->isInvalidDecl();
+             return start <= launch + 1 && (start >= launch || is_named);
+           });
+  });
+}
+
+class KernelConsumer : public ASTConsumer {
+ public:
+  explicit KernelConsumer(Session& session) : session_(session) {}
+
+  void HandleTranslationUnit(ASTContext& context) override {
+    DiagnosticsEngine& engine = context.getDiagnostics();
+    if (!engine.hasFatalErrorOccurred()) {
+      Reporter reporter(engine);
+      const Survey survey = survey_users_code(context);
+      explain_lookups(context, survey, session_.held, reporter);
+      warn_of_idle_rebinding(context, survey);
+      session_.held.move_to_users_lines(engine);
+      drop_echoes(context.getSourceManager(), survey, session_.held);
+      for (FunctionDecl* source : kernel_sources(context)) lower(context, survey, source, reporter);
+    }
+    session_.held.release(engine);
+  }
+
+ private:
+  void lower(ASTContext& context, const Survey& survey, FunctionDecl* source, Reporter& reporter) {
+    const CXXRecordDecl* entry = source->getTemplateSpecializationArgs()->get(0).getAsType()->getAsCXXRecordDecl();
+    const CXXRecordDecl* launched = launched_type(entry)->getAsCXXRecordDecl();
+    const auto known = survey.launches.find(launched);
+    const SourceLocation launch = known != survey.launches.end() ? known->second : launched ? launched->getLocation() : source->getLocation();
+    const bool had_errors = context.getDiagnostics().hasErrorOccurred();
+    try {
+      std::optional<ir::Module> module = lower_kernel(entry, launch, reporter);
+      if (!module) return;
+      embed(context, source, ir::print(*module));
+      session_.private_copies.add_launched(context, context.getRecordType(entry));
+      session_.outcome.kernels.push_back(std::move(*module));
+    } catch (const ir::InternalError& error) {
+      if (!had_errors) reporter.report_internal_error(launch, error.what());
+    }
+  }
+
+  Session& session_;
+};
+
+class KernelAction : public WrapperFrontendAction {
+ public:
+  KernelAction(std::unique_ptr<FrontendAction> own, Session& session) : WrapperFrontendAction(std::move(own)), session_(session) {}
+
+ private:
+  std::unique_ptr<ASTConsumer> CreateASTConsumer(CompilerInstance& compiler, llvm::StringRef file) override {
+    std::unique_ptr<ASTConsumer> own = WrapperFrontendAction::CreateASTConsumer(compiler, file);
+    if (!own || compiler.getFrontendOpts().ProgramAction == clang::frontend::GeneratePCH) return own;
+    std::vector<std::unique_ptr<ASTConsumer>> both;
+    both.push_back(std::make_unique<KernelConsumer>(session_));
+    both.push_back(std::move(own));
+    return std::make_unique<MultiplexConsumer>(std::move(both));
+  }
+
+  Session& session_;
+};
+
+struct PrivateCopiesPass : llvm::PassInfoMixin<PrivateCopiesPass> {
+  const PrivateCopies* copies;
+
+  llvm::PreservedAnalyses run(llvm::Module& module, llvm::ModuleAnalysisManager&) const {
+    copies->apply(module);
+    return llvm::PreservedAnalyses::none();
+  }
+  static bool isRequired() { return true; }
+};
+
+}  // namespace
+
+Outcome run(std::span<const char* const> arguments) {
+  llvm::InitializeNativeTarget();
+  llvm::InitializeNativeTargetAsmPrinter();
+  llvm::InitializeNativeTargetAsmParser();
+  CompilerInstance compiler;
+  const auto early = CompilerInstance::createDiagnostics(new DiagnosticOptions);
+  if (!CompilerInvocation::CreateFromArgs(compiler.getInvocation(), {arguments.data(), arguments.size()}, *early)) return {};
+
+  auto* held = new HeldDiagnostics(std::make_unique<TextDiagnosticPrinter>(llvm::errs(), &compiler.getDiagnosticOpts()));
+  compiler.createDiagnostics(held);
+  Session session{*held};
+  compiler.getCodeGenOpts().PassBuilderCallbacks.emplace_back([&](llvm::PassBuilder& passes) {
+    passes.registerPipelineStartEPCallback([&](llvm::ModulePassManager& pipeline, llvm::OptimizationLevel) {
+      pipeline.addPass(PrivateCopiesPass{{}, &session.private_copies});
+    });
+  });
+  std::unique_ptr<FrontendAction> own = CreateFrontendAction(compiler);
+  if (!own) return {};
+  KernelAction action(std::move(own), session);
+  session.outcome.succeeded = compiler.ExecuteAction(action);
+  llvm::stable_sort(session.outcome.kernels, [](const ir::Module& a, const ir::Module& b) {
+    return (a.location ? a.location->line : 0) < (b.location ? b.location->line : 0);
+  });
+  return std::move(session.outcome);
+}
+
+}  // namespace kc::frontend

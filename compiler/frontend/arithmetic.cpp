@@ -1,0 +1,234 @@
+// The built-in operators and conversions.
+#include <clang/AST/ComparisonCategories.h>
+
+#include "compiler/frontend/lowering.hpp"
+
+namespace kc::frontend {
+
+using namespace clang;
+
+namespace {
+
+QualType element_of(QualType type) {
+  const auto* complex = type->getAs<ComplexType>();
+  return complex ? complex->getElementType() : type;
+}
+
+/// Looks through what leaves no trace in Clang's own code.
+const Expr* bare(const Expr* e) {
+  for (e = e->IgnoreParens();; e = e->IgnoreParens()) {
+    if (const auto* conversion = dyn_cast<CastExpr>(e); conversion && conversion->getCastKind() == CK_NoOp) {
+      e = conversion->getSubExpr();
+    } else if (const auto* sign = dyn_cast<UnaryOperator>(e); sign && sign->getOpcode() == UO_Plus) {
+      e = sign->getSubExpr();
+    } else {
+      return e;
+    }
+  }
+}
+
+bool has_call(const Stmt* s) {
+  return isa<CallExpr>(s) || llvm::any_of(s->children(), [](const Stmt* child) { return child && has_call(child); });
+}
+
+}  // namespace
+
+Values FunctionLowering::convert(const Values& value, QualType from, QualType to) {
+  if (from->isAnyComplexType() || to->isAnyComplexType()) {
+    const auto part = [&](Node* x) { return convert({x}, element_of(from), element_of(to))[0]; };
+    if (!to->isAnyComplexType()) return {part(value[0])};
+    return {part(value[0]), value.size() == 2 ? part(value[1]) : b_.constant(types_.scalar(to), 0)};
+  }
+  if (value.size() != 1) return value;
+  Node* x = value[0];
+  const ir::Type type = types_.scalar(to);
+  if (type == x->type) return value;
+  if (type == ir::Type::I1) return {b_.compare(Op::Ne, x, b_.constant(x->type, 0))};
+  if (is_float(x->type)) return {b_.emit(is_float(type) ? Op::FCast : types_.is_signed(to) ? Op::FToS : Op::FToU, type, {x})};
+  if (is_float(type)) return {b_.emit(types_.is_signed(from) ? Op::SToF : Op::UToF, type, {x})};
+  return {b_.resize(x, type, types_.is_signed(from))};
+}
+
+// Clang's rule for -ffp-contract=on: a product, or its negation, fuses with the sum that it is an operand of, unless
+// it is a product of constants. Gives the two factors, or nothing, having evaluated nothing.
+Values FunctionLowering::factors(const Expr* e, const BinaryOperator* sum) {
+  const FPOptions options = sum->getFPFeaturesInEffect(context_.getLangOpts());
+  if (!e->getType()->isRealFloatingType() || options.getFPContractMode() == LangOptions::FPM_Off) return {};
+  const auto* sign = dyn_cast<UnaryOperator>(bare(e));
+  const bool negated = sign && sign->getOpcode() == UO_Minus;
+  const auto* product = dyn_cast<BinaryOperator>(bare(negated ? sign->getSubExpr() : e));
+  if (!product || product->getOpcode() != BO_Mul || (!has_call(product) && product->isEvaluatable(context_))) return {};
+  Node* first = scalar(product->getLHS());
+  return {negated ? b_.emit(Op::Neg, first->type, {first}) : first, scalar(product->getRHS())};
+}
+
+Node* FunctionLowering::compare(BinaryOperatorKind kind, Node* a, Node* b, bool is_signed) {
+  if (kind == BO_EQ || kind == BO_NE) return b_.compare(kind == BO_EQ ? Op::Eq : Op::Ne, a, b);
+  if (kind == BO_GT || kind == BO_GE) std::swap(a, b);
+  const bool strict = kind == BO_LT || kind == BO_GT;
+  if (is_float(a->type)) return b_.compare(strict ? Op::Lt : Op::Le, a, b);
+  return b_.compare(is_signed ? (strict ? Op::SLt : Op::SLe) : (strict ? Op::ULt : Op::ULe), a, b);
+}
+
+Node* FunctionLowering::distance(const Address& a, const Address& b) {
+  Node* apart = b_.sub(b_.emit(Op::Bitcast, ir::Type::I64, {a.object}), b_.emit(Op::Bitcast, ir::Type::I64, {b.object}));
+  return b_.add(apart, b_.sub(a.offset, b.offset));
+}
+
+Node* FunctionLowering::operate_on_numbers(BinaryOperatorKind kind, Node* a, Node* b, bool is_signed) {
+  if (BinaryOperator::isComparisonOp(kind)) return compare(kind, a, b, is_signed);
+  if (BinaryOperator::isShiftOp(kind)) b = b_.resize(b, a->type, false);
+  if ((kind == BO_Div || kind == BO_Rem) && is_integer(a->type)) {
+    b_.emit(Op::Require, ir::Type::Void,
+            {b_.compare(Op::Ne, b, b_.constant(b->type, 0)), b_.resize(a, ir::Type::I64, is_signed)},
+            static_cast<std::uint64_t>(ir::Fault::Division));
+  }
+  switch (kind) {
+    case BO_Add: return b_.add(a, b);
+    case BO_Sub: return b_.sub(a, b);
+    case BO_Mul: return b_.mul(a, b);
+    case BO_Div: return b_.binary(is_float(a->type) ? Op::Div : is_signed ? Op::SDiv : Op::UDiv, a, b);
+    case BO_Rem: return b_.binary(is_signed ? Op::SRem : Op::URem, a, b);
+    case BO_Shl: return b_.binary(Op::Shl, a, b);
+    case BO_Shr: return b_.binary(is_signed ? Op::AShr : Op::LShr, a, b);
+    case BO_And: return b_.binary(Op::And, a, b);
+    case BO_Or: return b_.binary(Op::Or, a, b);
+    case BO_Xor: return b_.binary(Op::Xor, a, b);
+    default: KC_UNREACHABLE("an unknown operator");
+  }
+}
+
+// A real operand has one part, and takes no part in the imaginary side.
+Values FunctionLowering::operate_on_complex(BinaryOperatorKind kind, Values a, Values b, QualType element) {
+  const auto each = [&](Node* x, Node* y) { return operate_on_numbers(kind, x, y, true); };
+  Node* nothing = b_.constant(a[0]->type, 0);
+  if (kind == BO_Mul && a.size() == 1) std::swap(a, b);
+  if (b.size() == 1 && (kind == BO_Mul || kind == BO_Div)) return {each(a[0], b[0]), each(a[1], b[0])};
+  if (b.size() == 1 && BinaryOperator::isAdditiveOp(kind)) return {each(a[0], b[0]), a[1]};
+  if (a.size() == 1 && BinaryOperator::isAdditiveOp(kind))
+    return {each(a[0], b[0]), kind == BO_Add ? b[1] : b_.emit(Op::Neg, b[1]->type, {b[1]})};
+  a.resize(2, nothing);
+  b.resize(2, nothing);
+  if (BinaryOperator::isAdditiveOp(kind)) return {each(a[0], b[0]), each(a[1], b[1])};
+  if (BinaryOperator::isEqualityOp(kind))
+    return {b_.binary(kind == BO_EQ ? Op::And : Op::Or, each(a[0], b[0]), each(a[1], b[1]))};
+  const std::string name = std::string(kind == BO_Mul ? "cmul" : "cdiv") + (types_.size(element) == 4 ? "f" : "");
+  return invoke(support_function(name), {a[0], a[1], b[0], b[1]});
+}
+
+Values FunctionLowering::operate(BinaryOperatorKind kind, const Values& a, QualType a_type, const Values& b, QualType b_type) {
+  if (a_type->isAnyComplexType() || b_type->isAnyComplexType()) return operate_on_complex(kind, a, b, element_of(a_type));
+  const bool a_points = types_.is_pointer(a_type), b_points = types_.is_pointer(b_type);
+  if (!a_points && !b_points) return {operate_on_numbers(kind, a[0], b[0], types_.is_signed(a_type))};
+  if (!a_points) return operate(kind, b, b_type, a, a_type);
+  if (BinaryOperator::isEqualityOp(kind) && (a[0]->is_constant() || b[0]->is_constant() || a_type->isFunctionPointerType()))
+    return {compare(kind, a[0], b[0], true)};
+  if (BinaryOperator::isComparisonOp(kind))
+    return {compare(kind, distance(Address::from(a), Address::from(b)), b_.i64(0), true)};
+  const std::int64_t size = types_.size(a_type->getPointeeType());
+  if (b_points) return {b_.binary(Op::SDiv, distance(Address::from(a), Address::from(b)), b_.i64(size))};
+  return moved(Address::from(a), b_.mul(convert(b, b_type, context_.LongTy)[0], b_.i64(kind == BO_Add ? size : -size))).parts();
+}
+
+Values FunctionLowering::lower_unary(const UnaryOperator* e) {
+  const Expr* operand = e->getSubExpr();
+  const QualType type = operand->getType();
+  switch (e->getOpcode()) {
+    case UO_Plus:
+    case UO_Extension: return evaluate(operand);
+    case UO_Deref: return dereference(operand).parts();
+    case UO_AddrOf: return e->getType()->isMemberPointerType() ? lower_constant(e, nullptr) : address_of(operand).parts();
+    case UO_LNot: return {b_.negate(scalar(operand))};
+    case UO_Minus:
+    case UO_Not: {
+      Values value = evaluate(operand);
+      for (Node*& part : llvm::drop_begin(value, e->getOpcode() == UO_Not && value.size() == 2)) {  // ~z conjugates.
+        part = is_float(part->type)        ? b_.emit(Op::Neg, part->type, {part})
+               : e->getOpcode() == UO_Minus ? b_.sub(b_.constant(part->type, 0), part)
+                                            : b_.binary(Op::Xor, part, b_.constant(part->type, -1));
+      }
+      return value;
+    }
+    case UO_Real:
+    case UO_Imag: {
+      const std::int64_t part = e->getOpcode() == UO_Imag;
+      if (e->isGLValue()) return moved(address(operand), part * types_.size(e->getType())).parts();
+      Values value = operand->isGLValue() ? read(operand) : evaluate(operand);
+      value.resize(2, b_.constant(value[0]->type, 0));
+      return {value[part]};
+    }
+    case UO_PreInc:
+    case UO_PreDec:
+    case UO_PostInc:
+    case UO_PostDec: {
+      const Address at = address(operand);
+      const Values old = load(at, type, operand->getSourceBitField());
+      const QualType step = type->isPointerType() ? context_.LongTy : element_of(type);
+      const Values one = convert({b_.i64(1)}, context_.LongTy, step);
+      write(operand, at, operate(e->isIncrementOp() ? BO_Add : BO_Sub, old, type, one, step));
+      return e->isPrefix() ? at.parts() : old;
+    }
+    default: return refuse(e, Diagnostic::Unsupported, "a kernel cannot use this operator");
+  }
+}
+
+Values FunctionLowering::lower_binary(const BinaryOperator* e, Target target) {
+  const Expr *left = e->getLHS(), *right = e->getRHS();
+  const BinaryOperatorKind kind = e->getOpcode();
+  if (kind == BO_Comma) return discard(left), evaluate(right, target);
+  if (kind == BO_Assign) {
+    const Values value = evaluate(right);
+    const Address at = address(left);
+    return write(left, at, value), at.parts();
+  }
+  if (e->isLogicalOp()) {
+    return conditional(left, {ir::Type::I1}, [&](bool first) {
+      return first == (kind == BO_LAnd) ? evaluate(right) : Values{b_.boolean(first)};
+    });
+  }
+  if (e->isPtrMemOp()) {
+    const Address object = kind == BO_PtrMemI ? dereference(left) : address(left);
+    return moved(object, scalar(right)).parts();
+  }
+  const auto negated_if = [&](bool yes, Node* x) { return yes ? b_.emit(Op::Neg, x->type, {x}) : x; };
+  const bool may_fuse = e->isAdditiveOp() && e->getType()->isRealFloatingType();
+  if (const Values product = may_fuse ? factors(left, e) : Values{}; !product.empty())
+    return {b_.emit(Op::Fma, product[0]->type, {product[0], product[1], negated_if(kind == BO_Sub, scalar(right))})};
+  const Values a = evaluate(left);
+  if (const Values product = may_fuse ? factors(right, e) : Values{}; !product.empty())
+    return {b_.emit(Op::Fma, a[0]->type, {negated_if(kind == BO_Sub, product[0]), product[1], a[0]})};
+  const Values b = evaluate(right);
+  if (kind != BO_Cmp) return operate(kind, a, left->getType(), b, right->getType());
+
+  const ComparisonCategoryInfo& category = context_.CompCategories.getInfoForType(e->getType());
+  const FieldDecl* field = *category.Record->field_begin();
+  const auto code = [&](const ComparisonCategoryInfo::ValueInfo* outcome) {
+    return b_.constant(types_.scalar(field->getType()), outcome->getIntValue().getExtValue());
+  };
+  const auto holds = [&](BinaryOperatorKind test) { return operate(test, a, left->getType(), b, right->getType())[0]; };
+  Node* order = code(category.getGreater());
+  if (category.isPartial()) order = b_.select(holds(BO_GT), order, code(category.getUnordered()));
+  order = b_.select(holds(BO_EQ), code(category.getEqualOrEquiv()), b_.select(holds(BO_LT), code(category.getLess()), order));
+  return store(*target, field->getType(), {order}), Values{};
+}
+
+Values FunctionLowering::lower_compound_assignment(const CompoundAssignOperator* e) {
+  const Expr* left = e->getLHS();
+  const QualType type = left->getType(), wide = e->getComputationLHSType();
+  const BinaryOperatorKind kind = BinaryOperator::getOpForCompoundAssignment(e->getOpcode());
+  const bool may_fuse = BinaryOperator::isAdditiveOp(kind) && wide->isRealFloatingType();
+  Values product = may_fuse ? factors(e->getRHS(), e) : Values{};
+  const Values b = product.empty() ? evaluate(e->getRHS()) : Values{};
+  const Address at = address(left);
+  Values value = convert(load(at, type, left->getSourceBitField()), type, wide);
+  if (product.empty()) {
+    value = operate(kind, value, wide, b, e->getRHS()->getType());
+  } else {
+    if (kind == BO_Sub) product[0] = b_.emit(Op::Neg, product[0]->type, {product[0]});
+    value = {b_.emit(Op::Fma, product[0]->type, {product[0], product[1], value[0]})};
+  }
+  write(left, at, convert(value, e->getComputationResultType(), type));
+  return at.parts();
+}
+
+}  // namespace kc::frontend

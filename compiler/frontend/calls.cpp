@@ -1,0 +1,166 @@
+#include <llvm/Support/SaveAndRestore.h>
+
+#include "compiler/frontend/lowering.hpp"
+
+namespace kc::frontend {
+
+using namespace clang;
+
+namespace {
+
+/// The call operator that a captureless lambda's function pointer stands for.
+const FunctionDecl* invoked_operator(const CXXMethodDecl* invoker) {
+  CXXMethodDecl* call = invoker->getParent()->getLambdaCallOperator();
+  FunctionTemplateDecl* pattern = call->getDescribedFunctionTemplate();
+  void* position = nullptr;
+  return pattern ? pattern->findSpecialization(invoker->getTemplateSpecializationArgs()->asArray(), position) : call;
+}
+
+bool is_plain_assignment(const CXXMethodDecl* method) {
+  if (!method || !(method->isCopyAssignmentOperator() || method->isMoveAssignmentOperator())) return false;
+  const llvm::StringRef builtin = builtin_name(method->getParent());
+  return method->isTrivial() || builtin == "array" || builtin == "layout" || builtin == "handle";
+}
+
+}  // namespace
+
+bool FunctionLowering::refuse_callee(const FunctionDecl* callee, const Expr* object) {
+  if (callee->isInvalidDecl() || callee->hasAttr<UnavailableAttr>()) return kernel_.met_compile_error = true;
+  const auto* method = dyn_cast<CXXMethodDecl>(callee);
+  const std::string name = isa<CXXConstructorDecl>(callee) ? method->getParent()->getNameAsString() : callee->getNameAsString();
+  if (method && is_heap_container(method->getParent())) {
+    const std::string subject = subject_text(object);
+    refuse({Diagnostic::HostMemory,
+            fmt::format("{} a std::{}, whose elements are in host memory: use a kc::Array, from kc::array or kc::wrap",
+                        subject.empty() ? "this is" : fmt::format("'{}' is", subject), method->getParent()->getNameAsString()),
+            {}, subject});
+  } else if (builtin_name(callee) == "host") {
+    refuse({Diagnostic::HostCall, isa<CXXConstructorDecl>(callee)
+                                      ? "a kernel cannot allocate an Array: use kc::local, or make it before the launch"
+                                      : fmt::format("'{}' works only on the host", name)});
+  } else if (callee->isReplaceableGlobalAllocationFunction()) {
+    refuse({Diagnostic::Unsupported, "a kernel cannot allocate or free memory"});
+  } else if (!callee->hasBody()) {
+    const bool prints = name == "printf" || name == "puts" || callee->getOverloadedOperator() == OO_LessLess;
+    Mistake mistake{Diagnostic::HostCall,
+                    fmt::format("a kernel cannot call '{}', whose body is not in this translation unit{}", name,
+                                prints && !is_users(context_.getSourceManager(), callee->getLocation()) ? ": use kc::print" : "")};
+    if (is_users(context_.getSourceManager(), callee->getLocation()))
+      mistake.notes.push_back({callee->getLocation(), fmt::format("'{}' is declared here", name)});
+    refuse(std::move(mistake));
+  } else if (callee->isVariadic()) {
+    refuse({Diagnostic::Unsupported, fmt::format("a kernel cannot call '{}', which takes '...': use a parameter pack", name)});
+  } else {
+    return false;
+  }
+  return true;
+}
+
+const FunctionDecl* FunctionLowering::support_function(llvm::StringRef name) const {
+  const DeclContext* scope = context_.getTranslationUnitDecl();
+  for (const char* space : {"kc", "detail", "support"})
+    if (scope) scope = scope->lookup(&context_.Idents.get(space)).find_first<NamespaceDecl>();
+  return scope ? scope->lookup(&context_.Idents.get(name)).find_first<FunctionDecl>() : nullptr;
+}
+
+// A pointer to a function takes what a call takes. For a lambda's, a thunk supplies the closure that is not there.
+Address FunctionLowering::function_address(const FunctionDecl* function) {
+  const auto* method = dyn_cast<CXXMethodDecl>(function);
+  const bool is_invoker = method && method->isLambdaStaticInvoker();
+  if (method && method->isVirtual()) refuse({Diagnostic::Unsupported, "a kernel cannot point to a virtual function"});
+  if (!is_invoker && !function->hasBody() && function->getBuiltinID())
+    refuse({Diagnostic::Unsupported, fmt::format("a kernel cannot point to '{}': call it from a lambda", function->getNameAsString())});
+  Node* code = refuse_callee(is_invoker ? invoked_operator(method) : function, nullptr)
+                   ? b_.undefined(ir::Type::Ptr)
+                   : b_.function().leaf(Op::FunctionRef, ir::Type::Ptr, kernel_.lower(is_invoker ? function : function->getDefinition()));
+  return {code, b_.i64(0), b_.i64(0), b_.i64(0)};
+}
+
+void FunctionLowering::lower_invoker(const CXXMethodDecl* invoker) {
+  Values passed = b_.function().body().parameters;
+  const Values closure = allocate(context_.getRecordType(invoker->getParent())).parts();
+  passed.insert(passed.begin() + (types_.is_aggregate(invoker->getReturnType()) ? std::ssize(closure) : 0), closure.begin(), closure.end());
+  b_.exit(&b_.function().body(), invoke(invoked_operator(invoker), passed));
+}
+
+Values FunctionLowering::arguments(llvm::ArrayRef<const Expr*> expressions) {
+  Values values;
+  for (const Expr* e : expressions)
+    llvm::append_range(values, types_.is_aggregate(e->getType()) ? address(e).parts() : evaluate(e));
+  return values;
+}
+
+Values FunctionLowering::invoke(const FunctionDecl* callee, Values arguments, Target target) {
+  const ir::Types results = types_.parts(callee->getReturnType());
+  if (!b_.reachable()) return undefined(results);
+  if (target) llvm::append_range(arguments, std::exchange(arguments, target->parts()));
+  const std::size_t number = kernel_.lower(callee->getDefinition());
+  const ir::Function& code = kernel_.module.functions[number];
+  if (ir::types_of(arguments) != ir::types_of(code.body().parameters)) {
+    KC_ASSERT(kernel_.met_compile_error);
+    return undefined(results);
+  }
+  if (!kernel_.is_inlined(number)) return b_.call(Op::Call, number, std::move(arguments), results);
+  const llvm::SaveAndRestore location(b_.location);
+  return ir::Rewriter(code, b_).write_inline(arguments);
+}
+
+Values FunctionLowering::lower_indirect_call(const CallExpr* e, Target target) {
+  const Expr* callee = e->getCallee()->IgnoreParens();
+  if (const auto* pseudo = dyn_cast<CXXPseudoDestructorExpr>(callee)) return discard(pseudo->getBase()), Values{};
+  Values object;
+  if (const auto* bound = dyn_cast<BinaryOperator>(callee); bound && bound->isPtrMemOp()) {
+    object = (bound->getOpcode() == BO_PtrMemI ? dereference(bound->getLHS()) : address(bound->getLHS())).parts();
+    callee = bound->getRHS();
+  }
+  Values passed{scalar(callee)};
+  if (target) llvm::append_range(passed, target->parts());
+  llvm::append_range(passed, object);
+  llvm::append_range(passed, arguments({e->getArgs(), e->getNumArgs()}));
+  return b_.call(Op::CallPointer, 0, std::move(passed), parts_of(e));
+}
+
+Values FunctionLowering::lower_call(const CallExpr* e, Target target) {
+  const auto* member_call = dyn_cast<CXXMemberCallExpr>(e);
+  const auto* operator_call = dyn_cast<CXXOperatorCallExpr>(e);
+  const FunctionDecl* callee = e->getDirectCallee();
+  const auto* method = dyn_cast_or_null<CXXMethodDecl>(callee);
+  llvm::ArrayRef<const Expr*> rest(e->getArgs(), e->getNumArgs());
+  const Expr* object = member_call ? member_call->getImplicitObjectArgument() : nullptr;
+  if (operator_call && method && !method->isExplicitObjectMemberFunction()) {
+    object = rest.front();
+    rest = rest.drop_front();
+  }
+  locate(operator_call && (operator_call->getOperator() == OO_Subscript || operator_call->getOperator() == OO_Call)
+             ? e->getBeginLoc() : e->getExprLoc(), object);
+  if (!callee) return lower_indirect_call(e, target);
+  if (auto values = lower_kc_builtin(e, callee, target)) return *values;
+  if (auto values = lower_library_builtin(e, callee)) return *values;
+
+  const auto* access = dyn_cast<MemberExpr>(e->getCallee()->IgnoreParenImpCasts());
+  if (method && method->isVirtual() && !(access && access->hasQualifier())) {
+    const CXXMethodDecl* known = method->getDevirtualizedMethod(object, false);
+    if (!known || known->getParent() != method->getParent())
+      return refuse(e, Diagnostic::Unsupported, fmt::format("a kernel cannot call the virtual function '{}'", method->getNameAsString()));
+  }
+  const bool is_destructor = isa<CXXDestructorDecl>(callee);
+  if (!is_plain_assignment(method) && !is_destructor && refuse_callee(callee, object)) return undefined(parts_of(e));
+
+  // An overloaded assignment evaluates its right side first, like the built-in one.
+  const bool reversed = operator_call && operator_call->isAssignmentOp();
+  const Values last = reversed ? arguments(rest.take_back()) : Values{};
+  Values passed;
+  if (object) passed = (object->getType()->isPointerType() ? dereference(object) : address(object)).parts();
+  if (access && !object) discard(access->getBase());
+  if (method && method->isStatic()) passed.clear();
+  llvm::append_range(passed, arguments(reversed ? rest.drop_back() : rest));
+  llvm::append_range(passed, last);
+
+  if (is_destructor) return destroy(Address::from(passed), context_.getRecordType(method->getParent())), Values{};
+  if (!is_plain_assignment(method)) return invoke(callee, std::move(passed), target);
+  const Address self = Address::from(passed);
+  copy(self, Address::from({passed.begin() + 4, passed.end()}), context_.getRecordType(method->getParent()));
+  return self.parts();
+}
+
+}  // namespace kc::frontend

@@ -1,0 +1,105 @@
+#include "compiler/frontend/capture_layout.hpp"
+
+#include "compiler/frontend/diagnostics.hpp"
+
+namespace kc::frontend {
+namespace {
+
+using namespace clang;
+using Form = HostField::Form;
+
+std::string joined(const std::string& outer, const std::string& inner) {
+  return outer.empty() || inner.empty() ? outer + inner : outer + "." + inner;
+}
+
+class FieldLister {
+ public:
+  FieldLister(const ASTContext& context, const TypeModel& types) : context_(context), types_(types) {}
+
+  /// `field` has all but its form and its last byte.
+  void list(HostField field) {
+    const QualType type = field.type;
+    const CXXRecordDecl* record = type->getAsCXXRecordDecl();
+    if (const auto array = as_kc_array(type); array && record) return list_view(field, array->rank);
+    if (type->isReferenceType()) return add(field, Form::Reference, sizeof(void*));
+    if (types_.is_pointer(type) && !type->isNullPtrType()) return add(field, Form::Pointer, types_.size(type));
+    if (builtin_name(record) == "const") field.role = ir::Role::Constant;
+    const auto is_special = [&](QualType part) {
+      return types_.is_pointer(part) || builtin_name(part->getAsCXXRecordDecl()) == "const";
+    };
+    if (const ConstantArrayType* array = context_.getAsConstantArrayType(type); array && types_.has_part(type, is_special)) {
+      for (std::int64_t i = 0; i < array->getSExtSize(); ++i)
+        list(inside(field, array->getElementType(), i * types_.size(array->getElementType()), fmt::format("{}[{}]", field.name, i)));
+    } else if (record && !record->isUnion()) {
+      list_members(field, record);
+    } else {
+      add(field, Form::Data, types_.size(type));
+    }
+  }
+
+  std::vector<HostField> fields;
+
+ private:
+  static HostField inside(HostField outer, QualType type, std::int64_t offset, std::string name) {
+    outer.type = type;
+    outer.bytes.low += offset;
+    outer.name = std::move(name);
+    return outer;
+  }
+
+  void add(HostField field, Form form, std::int64_t size) {
+    field.form = form;
+    field.bytes.high = field.bytes.low + size - 1;
+    fields.push_back(std::move(field));
+  }
+
+  void list_view(const HostField& view, int rank) {
+    add(view, Form::Buffer, sizeof(void*));
+    add(inside(view, context_.LongTy, ir::view_offset_offset, view.name), Form::ViewOffset, 8);
+    for (std::int64_t i = 0; i < std::int64_t{2} * rank; ++i) {
+      HostField part = inside(view, context_.LongTy, ir::extent_offset(i), fmt::format("{}.{}{}", view.name, i < rank ? "extent" : "stride", i % rank));
+      part.role = i < rank ? ir::Role::Extent : ir::Role::Stride;
+      add(part, Form::Data, 8);
+    }
+  }
+
+  void list_members(const HostField& object, const CXXRecordDecl* record) {
+    llvm::DenseMap<const ValueDecl*, FieldDecl*> captures;
+    FieldDecl* captured_this = nullptr;
+    if (record->isLambda()) record->getCaptureFields(captures, captured_this);
+    for (const Member& member : types_.members(record)) {
+      // A library's own members mean nothing to the user, and a closure is known by its captures alone.
+      const NamedDecl* named = member.field && is_users(context_.getSourceManager(), member.field->getLocation()) ? member.field : nullptr;
+      for (const auto& [variable, field] : captures)
+        if (field == member.field) named = variable;
+      HostField part = inside(object, member.type, member.offset,
+                              joined(record->isLambda() ? "" : object.name, named ? named->getNameAsString() : ""));
+      if (named) part.declared = named->getLocation();
+      if (member.field && member.field->isBitField()) {
+        const std::uint64_t first = context_.getFieldOffset(member.field);
+        const std::uint64_t last = first + member.field->getBitWidthValue(context_) - 1;
+        part.bytes.low += static_cast<std::int64_t>(first / 8);
+        part.type = context_.UnsignedCharTy;
+        add(part, Form::Data, static_cast<std::int64_t>(last / 8 - first / 8 + 1));
+      } else if (member.field && member.field == captured_this && member.type->isPointerType()) {
+        add(part, Form::Reference, sizeof(void*));
+      } else {
+        list(part);
+      }
+    }
+  }
+
+  const ASTContext& context_;
+  const TypeModel& types_;
+};
+
+}  // namespace
+
+std::vector<HostField> host_fields(const ASTContext& context, const TypeModel& types, QualType type, const std::string& name) {
+  FieldLister lister(context, types);
+  lister.list({Form::Data, ir::Role::Scalar, name, type, {0, 0}, {}});
+  llvm::sort(lister.fields, [](const HostField& a, const HostField& b) { return a.bytes.low < b.bytes.low; });
+  return std::move(lister.fields);
+}
+
+}  // namespace kc::frontend

@@ -1,0 +1,151 @@
+// What Clang can evaluate: literals, constexpr variables and tables.
+#include <cstring>
+
+#include "compiler/frontend/lowering.hpp"
+
+namespace kc::frontend {
+
+using namespace clang;
+
+namespace {
+
+using ScalarVisitor = llvm::function_ref<void(std::int64_t offset, const APValue&, QualType, const FieldDecl*)>;
+
+void for_each_scalar(const ASTContext& context, const TypeModel& types, const APValue& value, const Member& place,
+                     ScalarVisitor visit) {
+  const auto descend = [&](const APValue& inner, const Member& member) {
+    for_each_scalar(context, types, inner, {member.type, place.offset + member.offset, member.field}, visit);
+  };
+  if (value.isArray()) {
+    const QualType element = context.getAsArrayType(place.type)->getElementType();
+    for (unsigned i = 0; i < value.getArraySize(); ++i)
+      descend(i < value.getArrayInitializedElts() ? value.getArrayInitializedElt(i) : value.getArrayFiller(),
+              {element, i * types.size(element), nullptr});
+  } else if (value.isStruct()) {
+    unsigned base = 0;
+    for (const Member& member : types.members(place.type->getAsCXXRecordDecl()))
+      descend(member.field ? value.getStructField(member.field->getFieldIndex()) : value.getStructBase(base++), member);
+  } else if (value.isUnion()) {
+    if (const FieldDecl* field = value.getUnionField()) descend(value.getUnionValue(), {field->getType(), 0, field});
+  } else if (value.hasValue()) {
+    visit(place.offset, value, place.type, place.field);
+  }
+}
+
+}  // namespace
+
+Values FunctionLowering::constant_parts(const APValue& value, QualType type) {
+  const ir::Types parts = types_.parts(type);
+  const auto real = [&](const llvm::APFloat& x) { return b_.constant(parts[0], x.bitcastToAPInt().getZExtValue()); };
+  const Address null{b_.constant(ir::Type::Ptr, 0), b_.i64(0), b_.i64(0), b_.i64(0)};
+  if (types_.is_supported(type)) {
+    if (value.isInt()) return {b_.constant(parts[0], value.getInt().extOrTrunc(64).getZExtValue())};
+    if (value.isFloat()) return {real(value.getFloat())};
+    if (value.isComplexFloat()) return {real(value.getComplexFloatReal()), real(value.getComplexFloatImag())};
+  }
+  if (value.isMemberPointer() && value.getMemberPointerPath().empty()) {
+    const ValueDecl* member = value.getMemberPointerDecl();
+    if (type->isMemberFunctionPointerType()) return (member ? global_address(member) : null).parts();
+    return {b_.i64(member ? static_cast<std::int64_t>(context_.getFieldOffset(member) / 8) : -1)};
+  }
+  if (value.isLValue()) {
+    const APValue::LValueBase base = value.getLValueBase();
+    const std::int64_t offset = value.getLValueOffset().getQuantity();
+    if (value.isNullPointer()) return null.parts();
+    if (const auto* declaration = base.dyn_cast<const ValueDecl*>()) return moved(global_address(declaration), offset).parts();
+    if (const auto* source = base.dyn_cast<const Expr*>()) return moved(address(source), offset).parts();
+  }
+  refuse({Diagnostic::Unsupported, fmt::format("a kernel cannot use this constant of type '{}'", types_.name(type))});
+  return undefined(parts);
+}
+
+void FunctionLowering::store_constant(const Address& at, const APValue& value, QualType type, const FieldDecl* field) {
+  for_each_scalar(context_, types_, value, {type, 0, field},
+                  [&](std::int64_t offset, const APValue& scalar, QualType of, const FieldDecl* in) {
+                    store(moved(at, offset), of, constant_parts(scalar, of), in);
+                  });
+}
+
+Address FunctionLowering::global_bytes(const void* identity, const std::string& name, llvm::function_ref<std::string()> bytes) {
+  std::vector<ir::Global>& globals = kernel_.module.globals;
+  const auto [entry, is_new] = kernel_.globals.emplace(identity, globals.size());
+  if (is_new) globals.push_back({name, bytes()});
+  return {b_.function().leaf(Op::Global, ir::Type::Ptr, entry->second), b_.i64(0), b_.i64(0),
+          b_.i64(std::ssize(globals[entry->second].bytes))};
+}
+
+// A table is a global. Anything else is rebuilt in private memory, from where it folds into its uses.
+Address FunctionLowering::constant_object(const void* identity, const std::string& name, const APValue& value, QualType type) {
+  std::int64_t scalars = 0;
+  bool is_plain = true;
+  for_each_scalar(context_, types_, value, {type, 0, nullptr}, [&](std::int64_t, const APValue&, QualType of, const FieldDecl* in) {
+    ++scalars;
+    is_plain = is_plain && !types_.is_pointer(of) && !(in && in->isBitField());
+  });
+  const auto is_array = [&](QualType part) {
+    const CXXRecordDecl* record = part->getAsCXXRecordDecl();
+    return record && llvm::any_of(record->fields(), [](const FieldDecl* f) { return f->getType()->isArrayType(); });
+  };
+  if (!is_plain || scalars < 2 || !(type->isArrayType() || types_.has_part(type, is_array))) {
+    if (const auto cycle = constants_.find(identity); cycle != constants_.end()) return cycle->second;
+    const Address at = constants_[identity] = allocate(type);
+    store_constant(at, value, type, nullptr);
+    constants_.erase(identity);
+    return at;
+  }
+  return global_bytes(identity, name, [&] {
+    std::string bytes(types_.size(type), '\0');
+    for_each_scalar(context_, types_, value, {type, 0, nullptr}, [&](std::int64_t at, const APValue& scalar, QualType of, const FieldDecl*) {
+      for (const Node* part : constant_parts(scalar, of)) {
+        std::memcpy(&bytes[at], &part->immediate, size_of(part->type));
+        at += size_of(part->type);
+      }
+    });
+    return bytes;
+  });
+}
+
+Address FunctionLowering::string_address(const StringLiteral* e) {
+  return global_bytes(e, "text", [&] {
+    std::string bytes = e->getBytes().str();
+    bytes.resize(types_.size(e->getType()));
+    return bytes;
+  });
+}
+
+Address FunctionLowering::global_address(const ValueDecl* declaration) {
+  const std::string name = declaration->getNameAsString();
+  const QualType type = declaration->getType();
+  if (const auto* function = dyn_cast<FunctionDecl>(declaration)) return function_address(function);
+  if (const auto* parameter = dyn_cast<TemplateParamObjectDecl>(declaration))
+    return constant_object(parameter, name, parameter->getValue(), type);
+  const auto* variable = dyn_cast<VarDecl>(declaration);
+  const CXXRecordDecl* record = context_.getBaseElementType(type)->getAsCXXRecordDecl();
+  if (record && record->hasDefinition() && record->isEmpty()) return allocate(type);
+  const bool is_fixed = type->isReferenceType() || (type.isConstant(context_) && !(record && record->hasMutableFields()));
+  if (variable && is_fixed && variable->getAnyInitializer(variable) && !variable->getInit()->isValueDependent()) {
+    if (const APValue* value = variable->evaluateValue()) {
+      if (type->isReferenceType()) return Address::from(constant_parts(*value, type));
+      return constant_object(variable, name, *value, type);
+    }
+  }
+  refuse({Diagnostic::HostMemory,
+          fmt::format("'{}' is a {} variable, which a device cannot see: {}", name,
+                      variable && variable->isStaticLocal() ? "static" : "global",
+                      as_kc_array(type) || type.isConstQualified() ? "capture a copy of it"
+                                                                   : "capture a copy of it, or make it constexpr"),
+          {{declaration->getLocation(), fmt::format("'{}' is declared here", name)}},
+          name});
+  return Address::from(undefined(types_.parts(context_.VoidPtrTy)));
+}
+
+Values FunctionLowering::lower_constant(const Expr* e, Target target) {
+  Expr::EvalResult result;
+  if (e->isGLValue() || !e->EvaluateAsRValue(result, context_, true))
+    return refuse(e, Diagnostic::Unsupported, "a kernel cannot use this kind of expression");
+  if (!target) return e->getType()->isVoidType() ? Values{} : constant_parts(result.Val, e->getType());
+  store_constant(*target, result.Val, e->getType(), nullptr);
+  return {};
+}
+
+}  // namespace kc::frontend

@@ -1,0 +1,126 @@
+#include "compiler/frontend/kernel.hpp"
+
+#include "compiler/frontend/lowering.hpp"
+#include "compiler/ir/verify.hpp"
+#include "compiler/passes/passes.hpp"
+
+namespace kc::frontend {
+
+using namespace clang;
+
+namespace {
+
+/// A larger function stays a function, so that helpers which each call the next twice cannot blow up.
+constexpr std::size_t inline_budget = 20000;
+
+std::string kernel_name(QualType launched) {
+  const CXXRecordDecl* record = launched->getAsCXXRecordDecl();
+  if (!record) return "kernel";
+  for (const DeclContext* scope = record; scope; scope = scope->getParent()) {
+    const auto* named = dyn_cast<NamedDecl>(scope);
+    if (named && named->getIdentifier() && !scope->isNamespace()) return named->getNameAsString();
+  }
+  return "kernel";
+}
+
+SourceLocation origin_of(const ir::Location& place) { return SourceLocation::getFromRawEncoding(place->origin); }
+
+/// One error for each line, as the second is most often an echo of the first.
+void report_all(const KernelLowering& kernel, SourceLocation launch, Reporter& reporter) {
+  std::set<std::string> seen;
+  for (const auto& [where, mistake] : kernel.found) {
+    if (!seen.insert(where ? fmt::format("{}:{}", where->file, where->line) : "").second) continue;
+    if (!mistake.topic.empty() && !seen.insert(mistake.topic).second) continue;
+    Finding finding{mistake.diagnostic, mistake.message, where ? origin_of(where) : launch, {}, mistake.notes};
+    for (ir::Location call = where ? where->caller : nullptr; call; call = call->caller)
+      finding.notes.push_back({origin_of(call), "called from here"});
+    finding.notes.push_back({launch, "in the kernel launched here"});
+    reporter.report(finding);
+  }
+}
+
+}  // namespace
+
+std::size_t KernelLowering::lower(const FunctionDecl* function) {
+  const auto [known, is_new] = numbers_.emplace(function->getCanonicalDecl(), entries_.size());
+  const std::size_t number = known->second;
+  if (!is_new) {
+    entries_[number].recursive |= entries_[number].state == State::Lowering;
+    return number;
+  }
+  entries_.emplace_back();
+  ir::Function& code = module.functions.emplace_back(declare_function(types, function));
+  FunctionLowering(*this, function, code).lower();
+  simplify(code);
+  if (is_users(context.getSourceManager(), function->getLocation())) check_escapes(*this, code);
+  entries_[number].state = State::Done;
+  entries_[number].size = count_nodes(code.region());
+  return number;
+}
+
+bool KernelLowering::is_inlined(std::size_t function) const {
+  if (function >= entries_.size()) return false;
+  const Entry& entry = entries_[function];
+  return entry.state == State::Done && !entry.recursive && entry.size <= inline_budget;
+}
+
+void KernelLowering::simplify(ir::Function& function) {
+  // Functions can also recurse through pointers, which shows only as inlining that never ends.
+  int rounds_left = 8;
+  do passes::simplify(function);
+  while (rounds_left-- > 0 &&
+         passes::inline_calls(function, module, [&](const ir::Node& call) { return is_inlined(call.immediate); }));
+}
+
+void KernelLowering::finish_lowering() {
+  passes::remove_dead_functions(module);
+  entries_.clear();
+}
+
+std::size_t KernelLowering::defer(Mistake mistake) {
+  deferred.push_back(std::move(mistake));
+  return deferred.size() - 1;
+}
+
+ir::Location KernelLowering::locate(SourceLocation at, std::string subject) const {
+  const SourceManager& sources = context.getSourceManager();
+  if (!is_users(sources, at)) return nullptr;
+  const PresumedLoc place = sources.getPresumedLoc(sources.getFileLoc(at));
+  return std::make_shared<const ir::Place>(
+      ir::Place{place.getFilename(), place.getLine(), place.getColumn(), std::move(subject), {}, at.getRawEncoding()});
+}
+
+QualType launched_type(const CXXRecordDecl* entry) { return entry->field_begin()->getType().getNonReferenceType(); }
+
+std::optional<ir::Module> lower_kernel(const CXXRecordDecl* entry, SourceLocation launch, Reporter& reporter) {
+  ASTContext& context = entry->getASTContext();
+  const auto* run = entry->lookup(&context.Idents.get("run")).find_first<CXXMethodDecl>();
+  const auto* rank = entry->lookup(&context.Idents.get("rank")).find_first<VarDecl>();
+  if (!run || !run->hasBody() || run->isInvalidDecl() || !rank || !rank->getInit()) return std::nullopt;
+
+  KernelLowering kernel(context);
+  ir::Module& module = kernel.module;
+  module.name = kernel_name(launched_type(entry));
+  module.location = kernel.locate(launch);
+  module.index_limits.assign(rank->getInit()->EvaluateKnownConstInt(context).getZExtValue(), INT64_MAX);
+
+  const std::size_t number = kernel.lower(run->getDefinition());
+  if (kernel.met_compile_error) return std::nullopt;
+  const QualType type = context.getRecordType(entry);
+  ir::Function start(module.name, {}, {});
+  ir::Builder builder(start);
+  ir::Node* zero = builder.i64(0);
+  ir::Rewriter(module.functions[number], builder)
+      .write_inline({start.leaf(ir::Op::Capture, ir::Type::Ptr), zero, zero, builder.i64(kernel.types.size(type))});
+  builder.exit(&start.body());
+  module.entry() = std::move(start);
+
+  resolve_captures(kernel, type);
+  check_kernel(kernel);
+  report_all(kernel, launch, reporter);
+  if (!kernel.found.empty()) return std::nullopt;
+  ir::verify(module, "lowering");
+  return std::move(module);
+}
+
+}  // namespace kc::frontend

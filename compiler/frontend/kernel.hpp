@@ -1,0 +1,84 @@
+// From one launch's entry function to its module.
+#pragma once
+#include <map>
+
+#include "compiler/frontend/diagnostics.hpp"
+#include "compiler/frontend/types.hpp"
+#include "compiler/ir/module.hpp"
+
+namespace kc::frontend {
+
+/// The name of the objects that kc::local makes.
+inline constexpr std::string_view local_array_name = "local";
+
+/// A mistake that counts only if the code that makes it survives simplification.
+struct Mistake {
+  Diagnostic diagnostic;
+  std::string message;
+  std::vector<Note> notes{};
+  std::string topic{};  ///< Of the mistakes with one topic, only the first is reported.
+};
+
+/// What all the functions of one kernel share while they are lowered.
+class KernelLowering {
+ public:
+  explicit KernelLowering(clang::ASTContext& ast) : context(ast), types(ast) {}
+
+  /// The number of the function, which is lowered and simplified unless that is already under way.
+  std::size_t lower(const clang::FunctionDecl* function);
+
+  /// Whether calls to it are to be replaced by its body.
+  bool is_inlined(std::size_t function) const;
+
+  /// Inlines the calls that function pointers have turned into, and simplifies.
+  void simplify(ir::Function& function);
+
+  /// Drops the functions that are no longer called. No more can be lowered afterwards.
+  void finish_lowering();
+
+  /// The immediate of an Invalid that stands for `mistake`.
+  std::size_t defer(Mistake mistake);
+
+  /// Records a mistake in code that is known to stay.
+  void report(const ir::Location& where, Mistake mistake) { found.emplace_back(where, std::move(mistake)); }
+
+  /// Null in a library.
+  ir::Location locate(clang::SourceLocation at, std::string subject = {}) const;
+
+  clang::ASTContext& context;
+  TypeModel types;
+  ir::Module module;
+  std::map<const void*, std::size_t> globals;  ///< By the declaration or literal that each comes from.
+  std::vector<Mistake> deferred;
+  std::vector<std::pair<ir::Location, Mistake>> found;
+  bool met_compile_error = false;  ///< Clang has already reported why this kernel cannot be lowered.
+
+ private:
+  enum class State : std::uint8_t { Lowering, Done };
+  struct Entry {
+    State state = State::Lowering;
+    bool recursive = false;
+    std::size_t size = 0;
+  };
+
+  std::map<const clang::FunctionDecl*, std::size_t> numbers_;
+  std::vector<Entry> entries_;
+};
+
+/// Lowers `Entry::run`. Gives nothing if there is an error, which has then been reported. `launch` is the user's call.
+std::optional<ir::Module> lower_kernel(const clang::CXXRecordDecl* entry, clang::SourceLocation launch,
+                                       Reporter& reporter);
+
+/// The lambda or functor that an entry holds.
+clang::QualType launched_type(const clang::CXXRecordDecl* entry);
+
+/// Replaces what the entry reads through Capture 0, an object of type `entry`, with arguments.
+void resolve_captures(KernelLowering& kernel, clang::QualType entry);
+
+/// Reports views and pointers that `function` lets outlive its own variables.
+void check_escapes(KernelLowering& kernel, const ir::Function& function);
+
+/// Reports what is left in a finished kernel that no device can run.
+void check_kernel(KernelLowering& kernel);
+
+}  // namespace kc::frontend

@@ -1,0 +1,188 @@
+// The bottom of the standard library: the compiler's builtins and the C functions that have no body. All above them
+// is lowered from its own source.
+#include <llvm/ADT/StringSwitch.h>
+
+#include <numeric>
+
+#include "compiler/frontend/lowering.hpp"
+
+namespace kc::frontend {
+
+using namespace clang;
+using ir::Type;
+
+namespace {
+
+std::optional<Op> exact_maths(llvm::StringRef name) {
+  return llvm::StringSwitch<std::optional<Op>>(name)
+      .Case("sqrt", Op::Sqrt)
+      .Case("fma", Op::Fma)
+      .Case("fabs", Op::Abs)
+      .Case("copysign", Op::CopySign)
+      .Case("floor", Op::Floor)
+      .Case("ceil", Op::Ceil)
+      .Case("trunc", Op::Chop)
+      .Cases("rint", "nearbyint", Op::Rint)
+      .Case("round", Op::Round)
+      .Case("fmin", Op::FMin)
+      .Case("fmax", Op::FMax)
+      .Default(std::nullopt);
+}
+
+/// What a pointer pointed to before it became a void*.
+QualType pointee_of(const Expr* pointer) {
+  QualType type = pointer->IgnoreParenImpCasts()->getType();
+  if (type->isArrayType()) return QualType(type->getBaseElementTypeUnsafe(), 0);
+  type = type->getPointeeType();
+  return type.isNull() ? type : QualType(type->getBaseElementTypeUnsafe(), 0);
+}
+
+}  // namespace
+
+Values FunctionLowering::fail(ir::Fault fault, const std::string& text) {
+  b_.emit(Op::Require, Type::Void, {b_.boolean(false)}, static_cast<std::uint64_t>(fault), text);
+  return {};
+}
+
+std::optional<Values> FunctionLowering::lower_maths(const CallExpr* e, llvm::StringRef name) {
+  if (e->getNumArgs() == 0 || !e->getArg(0)->getType()->isRealFloatingType() || e->getType()->isVoidType()) return std::nullopt;
+  const Type type = types_.scalar(e->getArg(0)->getType());
+  if (type == Type::F32 && !name.consume_back("f")) return std::nullopt;
+  const auto all = [&] { return arguments({e->getArgs(), e->getNumArgs()}); };
+  if (const auto op = exact_maths(name)) return Values{b_.emit(*op, type, all())};
+  if (const auto function = ir::find_math_function(name)) return Values{b_.emit(Op::Math, type, all(), *function)};
+  if (name != "lround" && name != "llround" && name != "lrint" && name != "llrint") return std::nullopt;
+  return Values{b_.emit(Op::FToS, Type::I64, {b_.emit(name.ends_with("round") ? Op::Round : Op::Rint, type, all())})};
+}
+
+std::optional<Values> FunctionLowering::lower_float_test(const CallExpr* e, llvm::StringRef name) {
+  if (e->getNumArgs() == 0 || !e->getArg(e->getNumArgs() - 1)->getType()->isRealFloatingType()) return std::nullopt;
+  if (!name.starts_with("is") && !name.starts_with("signbit") && name != "fpclassify") return std::nullopt;
+  const Values v = arguments({e->getArgs(), e->getNumArgs()});
+  Node *first = v.front(), *x = v.back();
+  const auto less = [&](Node* a, Node* b) { return b_.compare(Op::Lt, a, b); };
+  const auto is_nan = [&](Node* a) { return b_.compare(Op::Ne, a, a); };
+  Node* magnitude = b_.emit(Op::Abs, x->type, {x});
+  Node* finite = less(magnitude, b_.real(x->type, INFINITY));
+  Node* infinite = b_.compare(Op::Eq, magnitude, b_.real(x->type, INFINITY));
+  Node* normal = b_.binary(Op::And, finite, b_.compare(Op::Le, b_.real(x->type, x->type == Type::F32 ? 0x1p-126 : 0x1p-1022), magnitude));
+  const Type word = ir::integer_of_size(size_of(x->type));
+  Node* negative = b_.compare(Op::SLt, b_.emit(Op::Bitcast, word, {x}), b_.constant(word, 0));
+  if (name == "fpclassify") {
+    Node* small = b_.select(b_.compare(Op::Eq, x, b_.real(x->type, 0)), v[4], v[3]);
+    return Values{b_.select(is_nan(x), v[0], b_.select(infinite, v[1], b_.select(normal, v[2], small)))};
+  }
+  Node* answer = name.starts_with("signbit") ? negative
+                 : name.starts_with("isnan") ? is_nan(x)
+                 : name.starts_with("isinf") ? infinite
+                 : name == "isfinite"        ? finite
+                 : name == "isnormal"        ? normal
+                 : name == "isless"          ? less(first, x)
+                 : name == "isgreater"       ? less(x, first)
+                 : name == "islessequal"     ? b_.compare(Op::Le, first, x)
+                 : name == "isgreaterequal"  ? b_.compare(Op::Le, x, first)
+                 : name == "islessgreater"   ? b_.binary(Op::Or, less(first, x), less(x, first))
+                 : name == "isunordered"     ? b_.binary(Op::Or, is_nan(first), is_nan(x))
+                                             : nullptr;
+  if (!answer) return std::nullopt;
+  return convert({answer}, context_.BoolTy, e->getType());
+}
+
+std::optional<Values> FunctionLowering::lower_bits(const CallExpr* e, llvm::StringRef name) {
+  const auto count = llvm::StringSwitch<std::optional<Op>>(name.rtrim('l'))
+                         .Case("popcount", Op::PopCount)
+                         .Case("clz", Op::LeadingZeros)
+                         .Case("ctz", Op::TrailingZeros)
+                         .Default(std::nullopt);
+  if (count) {
+    Node* x = scalar(e->getArg(0));
+    return Values{b_.resize(b_.emit(*count, x->type, {x}), Type::I32, false)};
+  }
+  if (name == "abs" || name == "labs" || name == "llabs") {
+    Node* x = scalar(e->getArg(0));
+    return Values{b_.binary(Op::SMax, x, b_.sub(b_.constant(x->type, 0), x))};
+  }
+  const bool is_long = e->getNumArgs() == 3 && context_.hasSameType(e->getArg(0)->getType(), context_.LongTy) &&
+                       context_.hasSameType(e->getArg(1)->getType(), context_.LongTy) &&
+                       context_.hasSameType(e->getArg(2)->getType(), context_.getPointerType(context_.LongTy));
+  if (name != "mul_overflow" || !is_long) return std::nullopt;
+  Node *x = scalar(e->getArg(0)), *y = scalar(e->getArg(1));
+  Node *product = b_.mul(x, y), *clipped = b_.binary(Op::MulSat, x, y);
+  store(dereference(e->getArg(2)), context_.LongTy, {product});
+  // An overflow that wraps to the very value that it saturates to would pass that test, so the size is tested too.
+  Node* size = b_.emit(Op::Abs, Type::F64, {b_.mul(b_.emit(Op::SToF, Type::F64, {x}), b_.emit(Op::SToF, Type::F64, {y}))});
+  return Values{b_.binary(Op::Or, b_.compare(Op::Ne, product, clipped), b_.compare(Op::Lt, b_.real(Type::F64, 0x1.8p63), size))};
+}
+
+// memcpy and memmove, in units of the objects that are copied, so that those can leave memory and can hold pointers.
+Values FunctionLowering::lower_memory_copy(const CallExpr* e) {
+  const Address to = Address::from(evaluate(e->getArg(0))), from = Address::from(evaluate(e->getArg(1)));
+  Node* bytes = scalar(e->getArg(2));
+  const QualType target = pointee_of(e->getArg(0)), source = pointee_of(e->getArg(1));
+  const auto is_known = [](QualType type) { return !type.isNull() && !type->isIncompleteType(); };
+  QualType unit = context_.UnsignedCharTy;
+  if (is_known(target) && is_known(source)) {
+    const bool whole = bytes->is_constant() ? bytes->integer() % types_.size(target) == 0 : !b_.location;
+    if (context_.hasSameUnqualifiedType(target, source) && whole) {
+      unit = target;
+    } else if (types_.holds_pointers(target) || types_.holds_pointers(source)) {
+      return refuse(e, Diagnostic::Unsupported, "a kernel cannot copy the bytes of a pointer or a view");
+    } else if (bytes->is_constant()) {
+      const std::int64_t word = std::gcd(std::gcd<std::int64_t>(bytes->integer(), 8), std::min(types_.alignment(target), types_.alignment(source)));
+      unit = context_.getIntTypeForBitwidth(8 * word, 0);
+    }
+  }
+  const std::int64_t size = types_.size(unit);
+  Node* count = b_.binary(Op::UDiv, bytes, b_.i64(size));
+  const auto copy_unit = [&](Node* i) {
+    Node* offset = b_.mul(i, b_.i64(size));
+    const Address reading = checked(moved(from, offset), size);
+    copy(checked(moved(to, offset), size), reading, unit);
+  };
+  const bool may_overlap = e->getDirectCallee()->getName().ends_with("memmove");
+  b_.choose(may_overlap ? b_.compare(Op::SLt, b_.i64(0), distance(to, from)) : b_.boolean(false), {}, [&](bool backwards) {
+    const auto step = [&](Node* i) { copy_unit(backwards ? b_.sub(b_.add(count, b_.i64(-1)), i) : i); };
+    if (!count->is_constant() || count->immediate > 16) return b_.repeat(count, step), Values{};
+    for (std::int64_t i = 0; i < count->integer(); ++i) step(b_.i64(i));
+    return Values{};
+  });
+  return to.parts();
+}
+
+std::optional<Values> FunctionLowering::lower_library_builtin(const CallExpr* e, const FunctionDecl* callee) {
+  if (!callee->getIdentifier()) return std::nullopt;
+  llvm::StringRef name = callee->getName();
+  if (name.consume_front("__throw_") && !is_users(context_.getSourceManager(), callee->getLocation()))
+    return fail(ir::Fault::Thrown, "std::" + name.str());
+  name = callee->getName();
+  if (callee->getBuiltinID() && callee->isInStdNamespace()) {  // Clang gives move, forward and their kin no body.
+    return address(e->getArg(0)).parts();
+  }
+  if (name == "__glibcxx_assert_fail") return fail(ir::Fault::Assertion, "a precondition of the standard library");
+  if (callee->hasBody() && is_users(context_.getSourceManager(), callee->getDefinition()->getLocation())) return std::nullopt;
+  if (!name.consume_front("__builtin_") && !callee->isExternC()) return std::nullopt;
+
+  if (name == "is_constant_evaluated") return Values{b_.boolean(false)};
+  if (name == "constant_p") return Values{b_.constant(Type::I32, 0)};
+  if (name == "addressof") return address(e->getArg(0)).parts();
+  if (name.starts_with("expect") || name == "launder" || name == "assume_aligned") return evaluate(e->getArg(0));
+  if (name == "assume" || name == "prefetch") return Values{};
+  if (name == "unreachable") return fail(ir::Fault::Unreached, "reached code that is marked unreachable");
+  if (name == "trap" || name == "abort") return fail(ir::Fault::Unreached, "the kernel aborted");
+  if (name == "__assert_fail") {
+    const auto* text = dyn_cast<StringLiteral>(e->getArg(0)->IgnoreParenImpCasts());
+    return fail(ir::Fault::Assertion, text ? text->getString().str() : "");
+  }
+  if (name == "memcpy" || name == "memmove") return lower_memory_copy(e);
+  if (name == "memset" && !pointee_of(e->getArg(0)).isNull() && types_.holds_pointers(pointee_of(e->getArg(0))))
+    return refuse(e, Diagnostic::Unsupported, "a kernel cannot set the bytes of a pointer or a view: assign {} to it");
+  if (llvm::all_of(e->arguments(), [&](const Expr* x) { return x->isEvaluatable(context_); }) && e->isEvaluatable(context_))
+    return lower_constant(e, nullptr);
+  if (auto values = lower_maths(e, name)) return values;
+  if (auto values = lower_float_test(e, name)) return values;
+  if (auto values = lower_bits(e, name)) return values;
+  if (const FunctionDecl* support = support_function(name)) return invoke(support, arguments({e->getArgs(), e->getNumArgs()}));
+  return std::nullopt;
+}
+
+}  // namespace kc::frontend

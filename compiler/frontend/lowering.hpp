@@ -1,0 +1,179 @@
+// Lowers one C++ function. Every variable starts in private memory with Clang's layout; promote_memory frees it.
+#pragma once
+#include "compiler/frontend/kernel.hpp"
+#include "compiler/ir/rewriter.hpp"
+
+namespace kc::frontend {
+
+using ir::Node;
+using ir::Op;
+using ir::Values;
+
+/// A pointer, a reference or a glvalue: an object, a byte offset in it, and the bytes [low, high) that it may reach.
+struct Address {
+  Node *object, *offset, *low, *high;
+
+  static Address from(const Values& parts) { return {parts[0], parts[1], parts[2], parts[3]}; }
+  Values parts() const { return {object, offset, low, high}; }
+};
+
+/// An empty function. It takes where to put an aggregate result, then `this`, then the parts of each parameter, or
+/// the address of a copy if that is an aggregate.
+ir::Function declare_function(const TypeModel& types, const clang::FunctionDecl* function);
+
+class FunctionLowering {
+ public:
+  FunctionLowering(KernelLowering& kernel, const clang::FunctionDecl* function, ir::Function& code)
+      : kernel_(kernel), context_(kernel.context), types_(kernel.types), function_(function), b_(code) {}
+
+  void lower();
+
+ private:
+  using Expr = clang::Expr;
+  using QualType = clang::QualType;
+
+  /// Where an aggregate prvalue is to be built. Null for any other expression.
+  using Target = const Address*;
+
+  // statements.cpp
+  struct Cleanup {
+    Address object;
+    QualType type;
+    Node* flag = nullptr;  ///< An object that says whether it was built, if that depends on a branch.
+    bool outlives_expression = false;
+  };
+  struct Jump {
+    Node* label = nullptr;
+    std::size_t cleanups = 0;
+  };
+  void bind_parameters();
+  void statement(const clang::Stmt* s);
+  void scoped(llvm::function_ref<void()> body);
+  void run_cleanups(std::size_t down_to, const Node* spared = nullptr);
+  void jump(const Jump& to);
+  void declare(const clang::VarDecl* variable);
+  void lower_if(const clang::IfStmt* s);
+  void lower_loop(const clang::VarDecl* variable, const Expr* test, llvm::function_ref<void()> body, const Expr* step,
+                  const Expr* test_after = nullptr);
+  void lower_switch(const clang::SwitchStmt* s);
+  void lower_return(const clang::ReturnStmt* s);
+
+  // expressions.cpp
+  /// The address of a glvalue, the parts of a scalar, or nothing for void and for an aggregate, which goes to `target`.
+  Values evaluate(const Expr* e, Target target = nullptr);
+  Values dispatch(const Expr* e, Target target);
+  Address address(const Expr* e);
+  Node* scalar(const Expr* e) { return evaluate(e)[0]; }
+  Values read(const Expr* glvalue);
+  void write(const Expr* glvalue, const Address& at, const Values& value);
+  void discard(const Expr* e);
+  Values full_expression(const Expr* e, Target target);
+  Values conditional(const Expr* test, const ir::Types& results, llvm::function_ref<Values(bool)> arm);
+  Values lower_conditional(const clang::AbstractConditionalOperator* e, Target target);
+  Values lower_cast(const clang::CastExpr* e, Target target);
+  Address lower_name(const clang::DeclRefExpr* e);
+  Address lower_member(const clang::MemberExpr* e);
+  Address lower_subscript(const clang::ArraySubscriptExpr* e, bool checked);
+  Address address_of(const Expr* e);
+  Address dereference(const Expr* pointer);
+  Address this_address();
+  ir::Types parts_of(const Expr* e) const;
+  void locate(clang::SourceLocation at, const Expr* subject = nullptr);
+  std::string subject_text(const Expr* subject) const;
+  void refuse(Mistake mistake);
+  Values refuse(const Expr* e, Diagnostic diagnostic, std::string message);
+  Values undefined(const ir::Types& types);
+
+  // arithmetic.cpp
+  Values lower_unary(const clang::UnaryOperator* e);
+  Values lower_binary(const clang::BinaryOperator* e, Target target);
+  Values lower_compound_assignment(const clang::CompoundAssignOperator* e);
+  Values operate(clang::BinaryOperatorKind kind, const Values& a, QualType a_type, const Values& b, QualType b_type);
+  Node* operate_on_numbers(clang::BinaryOperatorKind kind, Node* a, Node* b, bool is_signed);
+  Values operate_on_complex(clang::BinaryOperatorKind kind, Values a, Values b, QualType element);
+  Node* compare(clang::BinaryOperatorKind kind, Node* a, Node* b, bool is_signed);
+  Node* distance(const Address& a, const Address& b);
+  Values convert(const Values& value, QualType from, QualType to);
+  Values factors(const Expr* e, const clang::BinaryOperator* sum);
+
+  // objects.cpp
+  Address allocate(QualType type, const std::string& name = {});
+  Address temporary(const Expr* prvalue, bool outlives_expression = false);
+  Address moved(const Address& a, Node* bytes);
+  Address moved(const Address& a, std::int64_t bytes) { return moved(a, b_.i64(bytes)); }
+  Address checked(const Address& pointer, std::int64_t size);
+  Address field_address(const Address& object, const clang::FieldDecl* field);
+  Values load(const Address& at, QualType type, const clang::FieldDecl* field = nullptr);
+  void store(const Address& at, QualType type, const Values& value, const clang::FieldDecl* field = nullptr);
+  void for_each_element(QualType array, llvm::function_ref<void(Node* index, Node* offset)> visit,
+                        std::int64_t first = 0);
+  void copy(const Address& to, const Address& from, QualType type, const clang::FieldDecl* field = nullptr);
+  void zero(const Address& at, QualType type, const clang::FieldDecl* field = nullptr);
+  void destroy(const Address& at, QualType type);
+  void destroy_members(const Address& at, const clang::CXXRecordDecl* record);
+
+  // initialisers.cpp
+  void initialise(const Address& at, QualType type, const Expr* e, const clang::FieldDecl* field = nullptr);
+  void lower_list(const Expr* e, llvm::ArrayRef<Expr*> items, const Expr* filler, const clang::FieldDecl* union_field,
+                  const Address& at);
+  void lower_closure(const clang::LambdaExpr* e, const Address& at);
+  void lower_array_copy(const clang::ArrayInitLoopExpr* e, const Address& at);
+  void lower_construction(const clang::CXXConstructExpr* e, const Address& at);
+  void lower_initializer_list(const clang::CXXStdInitializerListExpr* e, const Address& at);
+  void lower_member_initialisers(const clang::CXXConstructorDecl* constructor);
+  Values lower_new(const clang::CXXNewExpr* e);
+
+  // constants.cpp
+  Values constant_parts(const clang::APValue& value, QualType type);
+  Address constant_object(const void* identity, const std::string& name, const clang::APValue& value, QualType type);
+  void store_constant(const Address& at, const clang::APValue& value, QualType type, const clang::FieldDecl* field);
+  Address global_address(const clang::ValueDecl* declaration);
+  Address string_address(const clang::StringLiteral* e);
+  Address global_bytes(const void* identity, const std::string& name, llvm::function_ref<std::string()> bytes);
+  Values lower_constant(const Expr* e, Target target);
+
+  // calls.cpp
+  Values lower_call(const clang::CallExpr* e, Target target);
+  Values lower_indirect_call(const clang::CallExpr* e, Target target);
+  void lower_invoker(const clang::CXXMethodDecl* invoker);
+  Values arguments(llvm::ArrayRef<const Expr*> expressions);
+  Values invoke(const clang::FunctionDecl* callee, Values arguments, Target target = nullptr);
+  bool refuse_callee(const clang::FunctionDecl* callee, const Expr* object);
+  Address function_address(const clang::FunctionDecl* function);
+  const clang::FunctionDecl* support_function(llvm::StringRef name) const;
+
+  // builtins.cpp and library_builtins.cpp
+  std::optional<Values> lower_kc_builtin(const clang::CallExpr* e, const clang::FunctionDecl* callee, Target target);
+  Values lower_atomic(const clang::CallExpr* e, llvm::StringRef name);
+  Values lower_print(const clang::CallExpr* e);
+  Address handle_address(const Address& handle);
+  std::optional<Values> lower_library_builtin(const clang::CallExpr* e, const clang::FunctionDecl* callee);
+  std::optional<Values> lower_maths(const clang::CallExpr* e, llvm::StringRef name);
+  std::optional<Values> lower_float_test(const clang::CallExpr* e, llvm::StringRef name);
+  std::optional<Values> lower_bits(const clang::CallExpr* e, llvm::StringRef name);
+  Values lower_memory_copy(const clang::CallExpr* e);
+  Values fail(ir::Fault fault, const std::string& text);
+
+  KernelLowering& kernel_;
+  clang::ASTContext& context_;
+  const TypeModel& types_;
+  const clang::FunctionDecl* function_;
+  ir::Builder b_;
+
+  std::optional<Address> result_, self_;
+  std::optional<Address> being_built_;  ///< What `this` is in a default member initialiser.
+  std::optional<Address> aggregate_;    ///< The aggregate whose braced list is being lowered.
+  llvm::DenseMap<const clang::ValueDecl*, Address> variables_;
+  llvm::DenseMap<const clang::ValueDecl*, clang::FieldDecl*> captures_;
+  clang::FieldDecl* captured_this_ = nullptr;
+  llvm::DenseMap<const clang::OpaqueValueExpr*, Values> opaque_;
+  llvm::DenseMap<const void*, Address> constants_;  ///< Those being built, which may point to themselves.
+  Node* array_index_ = nullptr;
+
+  std::vector<Cleanup> cleanups_;
+  Jump break_, continue_, return_;
+  std::size_t storage_depth_ = 0;  ///< Objects are made outside the branches of the statement that they belong to.
+  int condition_depth_ = 0;
+};
+
+}  // namespace kc::frontend

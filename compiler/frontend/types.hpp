@@ -1,0 +1,74 @@
+// C++ types as the IR sees them. Layout is always Clang's.
+#pragma once
+#include "compiler/frontend/clang.hpp"
+#include "compiler/ir/function.hpp"
+
+namespace kc::frontend {
+
+/// The name in a declaration's KC_BUILTIN, or nothing.
+llvm::StringRef builtin_name(const clang::Decl* declaration);
+
+struct ArrayType {
+  clang::QualType element;
+  int rank;
+};
+
+/// If `type` is a kc::Array, or a reference to one.
+std::optional<ArrayType> as_kc_array(clang::QualType type);
+
+/// Whether it is a standard container or string, whose elements are on the heap.
+bool is_heap_container(const clang::CXXRecordDecl* record);
+
+/// A direct base or field of a class.
+struct Member {
+  clang::QualType type;
+  std::int64_t offset;            ///< In bytes. For a bit-field, that of the class.
+  const clang::FieldDecl* field;  ///< Null for a base.
+};
+
+class TypeModel {
+ public:
+  explicit TypeModel(clang::ASTContext& context) : context_(context) {}
+
+  /// Whether values of the type live in memory. All others are held as their parts.
+  static bool is_aggregate(clang::QualType type) { return type->isRecordType() || type->isArrayType(); }
+  static bool is_signed(clang::QualType type) {
+    return type->isSignedIntegerOrEnumerationType() || type->isMemberDataPointerType();
+  }
+
+  /// Whether its parts are those of an Address.
+  static bool is_pointer(clang::QualType type) {
+    return type->isPointerType() || type->isReferenceType() || type->isNullPtrType() ||
+           type->isMemberFunctionPointerType();
+  }
+
+  /// One for a number, two for a _Complex, four for a pointer, and none for void or an aggregate.
+  ir::Types parts(clang::QualType type) const;
+  ir::Type scalar(clang::QualType type) const { return parts(type)[0]; }
+
+  /// Whether the IR can hold a value of this type, which is not an aggregate.
+  bool is_supported(clang::QualType type) const;
+
+  /// 1 for void, as in GNU pointer arithmetic.
+  std::int64_t size(clang::QualType type) const;
+  std::int64_t alignment(clang::QualType type) const;
+  std::int64_t offset(const clang::FieldDecl* field) const;
+  std::int64_t offset(const clang::CXXRecordDecl* derived, const clang::CXXRecordDecl* base) const;
+
+  /// Bases first. Of a union, the one member that holds data, or none if there are several.
+  std::vector<Member> members(const clang::CXXRecordDecl* record) const;
+
+  /// Whether the type, or any type inside it by value, satisfies `holds`.
+  bool has_part(clang::QualType type, llvm::function_ref<bool(clang::QualType)> holds) const;
+  bool holds_pointers(clang::QualType type) const;
+
+  /// Whether destroying one does anything in a kernel, where views count no references.
+  bool needs_destructor(clang::QualType type) const;
+
+  std::string name(clang::QualType type) const;
+
+ private:
+  clang::ASTContext& context_;
+};
+
+}  // namespace kc::frontend

@@ -1,0 +1,229 @@
+// Control flow. Where all lanes agree, it is branches. Where they may not, a lane that exits is blended into its
+// construct's results and waits in that construct's mask, while the others go on.
+#include <llvm/IR/MDBuilder.h>
+
+#include "compiler/native/widener.hpp"
+
+namespace kc::native {
+
+using ir::Kind;
+using ir::Op;
+
+llvm::Value* Widener::bits(Value* mask) { return b_.CreateBitCast(mask, b_.getIntNTy(lanes_)); }
+
+// Between blocks, a mask is kept as the words that comparisons give. As a vector of bits it would be packed each time.
+llvm::Value* Widener::load_mask(Value* from) { return b_.CreateIsNeg(b_.CreateLoad(type_of(unit_, ir::Type::I32, true), from)); }
+void Widener::store_mask(Value* mask, Value* to) { b_.CreateStore(b_.CreateSExt(mask, type_of(unit_, ir::Type::I32, true)), to); }
+
+void Widener::unless(Value* likely, llvm::function_ref<void()> body) {
+  Block *rare = new_block(), *after = new_block();
+  b_.CreateCondBr(likely, after, rare, llvm::MDBuilder(b_.getContext()).createLikelyBranchWeights());
+  b_.SetInsertPoint(rare);
+  body();
+  if (!b_.GetInsertBlock()->getTerminator()) b_.CreateBr(after);
+  b_.SetInsertPoint(after);
+}
+
+llvm::Value* Widener::for_each_active_lane(ir::Type result, llvm::function_ref<Value*(Value*)> body) {
+  if (lanes_ == 1) return body(b_.getInt32(0));
+  llvm::Type *type = type_of(unit_, result, true), *set = b_.getIntNTy(lanes_);
+  Value *results = variable(type), *pending = variable(set);
+  b_.CreateStore(llvm::Constant::getNullValue(type), results);
+  b_.CreateStore(bits(full_mask()), pending);
+  Block *loop = new_block(), *after = new_block();
+  b_.CreateBr(loop);
+  b_.SetInsertPoint(loop);
+  Value* left = b_.CreateLoad(set, pending);
+  Value* lane = b_.CreateZExtOrTrunc(b_.CreateBinaryIntrinsic(llvm::Intrinsic::cttz, left, b_.getTrue()), b_.getInt64Ty());
+  b_.CreateStore(body(lane), b_.CreateGEP(type->getScalarType(), results, lane));
+  left = b_.CreateAnd(left, b_.CreateSub(left, llvm::ConstantInt::get(set, 1)));
+  b_.CreateStore(left, pending);
+  b_.CreateCondBr(b_.CreateIsNotNull(left), loop, after);
+  b_.SetInsertPoint(after);
+  return b_.CreateLoad(type, results);
+}
+
+llvm::BasicBlock* Widener::innermost_resume() const {
+  for (const Construct& construct : llvm::reverse(open_))
+    if (construct.resume) return construct.resume;
+  KC_UNREACHABLE("lanes part outside any divergent construct");
+}
+
+void Widener::write_region(const ir::Region& region) {
+  for (const Node* node : region) {
+    switch (node->kind()) {
+      case Kind::Pure: write_pure(*node); break;
+      case Kind::Object: values_[node] = {private_object(*node)}; break;
+      case Kind::Read: values_[node] = {write_load(*node)}; break;
+      case Kind::Write: node->op == Op::Store ? write_store(*node) : void(values_[node] = {write_atomic(*node)}); break;
+      case Kind::Check: write_check(*node); break;
+      case Kind::Construct: write_construct(*node); break;
+      case Kind::Terminator: node->op == Op::Exit ? write_exit(*node) : node->op == Op::Next ? write_next(*node) : void(b_.CreateUnreachable()); break;
+      default: node->op == Op::Print ? write_print(*node) : write_call(*node);
+    }
+  }
+}
+
+// All that an exit does but jump. With an empty mask it does nothing.
+void Widener::leave(const Node& exit) {
+  for (Construct& construct : llvm::reverse(open_)) {
+    if (construct.node != exit.owner) {
+      construct.is_crossed = true;
+      continue;
+    }
+    for (std::size_t i = 0; i < exit.operands.size(); ++i) {
+      const Node* result = exit.owner->results[i];
+      Value* value = in_form_of(result, exit.operand(i));
+      if (construct.arrived) value = b_.CreateSelect(full_mask(), value, b_.CreateLoad(value->getType(), construct.results[i]));
+      b_.CreateStore(value, construct.results[i]);
+    }
+    if (construct.arrived) store_mask(b_.CreateOr(load_mask(construct.arrived), full_mask()), construct.arrived);
+    return;
+  }
+}
+
+void Widener::write_exit(const Node& node) {
+  leave(node);
+  const Construct& target = *llvm::find_if(open_, [&](const Construct& construct) { return construct.node == node.owner; });
+  b_.CreateBr(target.arrived ? innermost_resume() : target.end);
+}
+
+// Idle lanes carry garbage round the loop: their results were taken when they left.
+void Widener::write_next(const Node& node) {
+  const Construct& loop = open_.back();
+  for (std::size_t i = 0; i < node.operands.size(); ++i) b_.CreateStore(in_form_of(loop.node->parameters[i], node.operand(i)), loop.parameters[i]);
+  if (loop.running) store_mask(full_mask(), loop.running);
+  b_.CreateBr(loop.header);
+}
+
+void Widener::write_divergent_if(const Node& node) {
+  Value* condition = vector(node.operand(0));
+  const std::array masks{active(condition), active(b_.CreateNot(condition))};
+  for (std::size_t arm = 0; arm < 2; ++arm) {
+    mask_ = masks[arm];
+    if (const ir::Region& region = node.regions[arm]; region.size() == 1 && region[0]->op == Op::Exit) {
+      leave(*region[0]);
+      continue;
+    }
+    Block *taken = new_block(), *after = open_.back().resume = new_block();
+    b_.CreateCondBr(any(mask_), taken, after);
+    b_.SetInsertPoint(taken);
+    write_region(node.regions[arm]);
+    b_.SetInsertPoint(after);
+  }
+  b_.CreateBr(open_.back().end);
+}
+
+void Widener::write_construct(const Node& node) {
+  Value* const entry_mask = mask_;
+  Construct construct{&node, new_block()};
+  for (const Node* result : node.results) construct.results.push_back(variable(type_of(result)));
+  if (unit_.uniformity.diverges(node)) {
+    construct.resume = construct.end;
+    construct.arrived = variable(type_of(unit_, ir::Type::I32, true));
+    store_mask(splat(b_.getFalse()), construct.arrived);
+    for (std::size_t i = 0; i < node.results.size(); ++i) b_.CreateStore(llvm::Constant::getNullValue(type_of(node.results[i])), construct.results[i]);
+  }
+  if (node.op == Op::Loop) {
+    for (std::size_t i = 0; i < node.parameters.size(); ++i) {
+      construct.parameters.push_back(variable(type_of(node.parameters[i])));
+      b_.CreateStore(in_form_of(node.parameters[i], node.operand(i)), construct.parameters[i]);
+    }
+    if (construct.arrived) store_mask(full_mask(), construct.running = variable(type_of(unit_, ir::Type::I32, true)));
+    b_.CreateBr(construct.header = new_block());
+    b_.SetInsertPoint(construct.header);
+    if (construct.running) mask_ = load_mask(construct.running);
+    for (std::size_t i = 0; i < node.parameters.size(); ++i) values_[node.parameters[i]] = {b_.CreateLoad(type_of(node.parameters[i]), construct.parameters[i])};
+  }
+  open_.push_back(std::move(construct));
+  if (node.op != Op::If) {
+    write_region(node.regions[0]);
+  } else if (!variation(node.operand(0)).is_uniform()) {
+    write_divergent_if(node);
+  } else {
+    const std::array arms{new_block(), new_block()};
+    b_.CreateCondBr(scalar(node.operand(0)), arms[0], arms[1]);
+    for (std::size_t arm = 0; arm < 2; ++arm) {
+      b_.SetInsertPoint(arms[arm]);
+      mask_ = entry_mask;
+      write_region(node.regions[arm]);
+    }
+  }
+  construct = std::move(open_.back());
+  open_.pop_back();
+
+  b_.SetInsertPoint(construct.end);
+  mask_ = entry_mask;
+  if (construct.arrived && construct.is_crossed) {
+    mask_ = load_mask(construct.arrived);
+    Block* onward = new_block();
+    b_.CreateCondBr(any(mask_), onward, innermost_resume());
+    b_.SetInsertPoint(onward);
+  }
+  for (std::size_t i = 0; i < node.results.size(); ++i) values_[node.results[i]] = {b_.CreateLoad(type_of(node.results[i]), construct.results[i])};
+}
+
+void Widener::write_call(const Node& node) {
+  KC_ASSERT(node.op == Op::Call);
+  const Node& callee = unit_.module.functions[node.immediate].body();
+  std::vector<Value*> passed{slots_, box_, scratch_, fault_}, results;
+  llvm::append_range(passed, index_);
+  passed.push_back(b_.CreateSExt(full_mask(), type_of(unit_, ir::Type::I32, true)));
+  for (std::size_t i = 0; i < node.operands.size(); ++i) passed.push_back(in_form_of(callee.parameters[i], node.operand(i)));
+  for (const Node* result : node.results) passed.push_back(results.emplace_back(variable(type_of(result))));
+  Value* status = b_.CreateCall(unit_.functions[node.immediate], passed);
+  unless(b_.CreateIsNull(status), [&] { b_.CreateRet(status); });
+  for (std::size_t i = 0; i < results.size(); ++i) values_[node.results[i]] = {b_.CreateLoad(type_of(node.results[i]), results[i])};
+}
+
+void Widener::write_print(const Node& node) {
+  Value* values = variable(llvm::ArrayType::get(b_.getInt64Ty(), node.operands.size() + 1));
+  const llvm::FunctionCallee print = unit_.target.getOrInsertFunction(print_symbol, b_.getVoidTy(), b_.getPtrTy(), b_.getPtrTy());
+  for_each_active_lane(ir::Type::I8, [&](Value* lane) {
+    for (std::size_t i = 0; i < node.operands.size(); ++i)
+      b_.CreateStore(in_lane(node.operand(i), lane), b_.CreateConstGEP1_64(b_.getInt64Ty(), values, i));
+    b_.CreateCall(print, {b_.CreateGlobalString(node.name), values});
+    return b_.getInt8(0);
+  });
+}
+
+// What a launch that faults has written is unspecified, so the whole box stops, and checks never change the mask.
+void Widener::write_fault(const Node& check, Value* lane) {
+  const auto record = [&](std::size_t offset, Value* value) { b_.CreateStore(value, b_.CreateConstGEP1_64(b_.getInt8Ty(), fault_, offset)); };
+  record(offsetof(ir::FaultRecord, site), b_.getInt64(unit_.sites.at(&check)));
+  for (int axis = 0; axis < unit_.module.rank(); ++axis)
+    record(offsetof(ir::FaultRecord, index) + sizeof(std::int64_t) * axis, axis == unit_.plan.lane_axis ? b_.CreateAdd(index_[axis], lane) : index_[axis]);
+  for (std::size_t skipped = check.op == Op::Require, i = skipped; i < check.operands.size(); ++i)
+    record(offsetof(ir::FaultRecord, values) + sizeof(std::int64_t) * (i - skipped), in_lane(check.operand(i), lane));
+  b_.CreateRet(b_.getInt32(static_cast<std::uint32_t>(Status::Fault)));
+}
+
+void Widener::write_check(const Node& node) {
+  const Node *first = node.operand(0), *limit = node.operands.back();
+  const bool is_require = node.op == Op::Require;
+  if (!is_require) {  // The index, which is linear if the narrow value that it extends is.
+    values_[&node] = is_varying(&node) ? Lanes{vector(first)}
+                     : is_varying(first) ? Lanes{b_.CreateSExt(scalar(first->operand(0)), b_.getInt64Ty())}
+                                         : Lanes{scalar(first), step(first)};
+  }
+  if (node.op == Op::AssumeIndex) return;
+  const auto lowest = [&](Value* mask) {
+    return b_.CreateZExtOrTrunc(b_.CreateBinaryIntrinsic(llvm::Intrinsic::cttz, bits(mask), b_.getTrue()), b_.getInt64Ty());
+  };
+  if (variation(first).is_uniform() && (is_require || variation(limit).is_uniform()))
+    return unless(is_require ? scalar(first) : b_.CreateICmpULT(scalar(first), scalar(limit)), [&] { write_fault(node, lowest(full_mask())); });
+
+  Value* holds = nullptr;
+  if (is_require) {
+    holds = vector(first);
+  } else if (first->op == Op::SExt && first->operand(0)->type == ir::Type::I32 && variation(limit).is_uniform()) {
+    Value* narrow = b_.CreateBinaryIntrinsic(llvm::Intrinsic::umin, scalar(limit), b_.getInt64(std::uint64_t{1} << 31));
+    holds = b_.CreateICmpULT(vector(first->operand(0)), splat(b_.CreateTrunc(narrow, b_.getInt32Ty())));
+  } else {
+    holds = b_.CreateICmpULT(vector(first), vector(limit));
+  }
+  Value* failed = active(b_.CreateNot(holds));
+  unless(b_.CreateNot(any(failed)), [&] { write_fault(node, lowest(failed)); });
+}
+
+}  // namespace kc::native

@@ -1,0 +1,52 @@
+// What passes between libkernelc and libkernelc-native. Nothing here needs LLVM.
+#pragma once
+#include "compiler/ir/fault_record.hpp"
+
+namespace kc::native {
+
+/// Launch indices: on each axis, from `first` up to `end`.
+struct Box {
+  std::array<std::int64_t, ir::max_launch_rank> first{}, end{};
+  bool operator==(const Box&) const = default;
+};
+
+enum class Status : std::int32_t { Done, Fault, GuardFailed };
+
+/// A compiled body. With a null `fault` it only evaluates its guard. `scratch` is its private memory, 64-aligned.
+using Body = Status (*)(const ir::Bits* slots, const Box* box, std::byte* scratch, ir::FaultRecord* fault);
+
+/// An image is this header, the relocations, and the code. It can be loaded at any address, without LLVM.
+struct ImageHeader {
+  std::uint64_t entry, code_size, relocations;
+  std::int64_t scratch_size;
+  std::int64_t lanes;  ///< Launch indices in a vector.
+  double cost;         ///< A guess at the nanoseconds for one index.
+};
+
+/// Eight bytes at `offset` are the address of `symbol` in libm, libmvec or libc, or without one of the code, plus
+/// `addend`.
+struct Relocation {
+  std::uint64_t offset, addend;
+  std::array<char, 48> symbol;
+};
+
+struct Request {
+  const char* body;   ///< As text.
+  const char* guard;  ///< As text, or null.
+  int lane_axis;
+  bool short_rows;  ///< The lane axis fills few vectors.
+  bool fast_math, disjoint;
+
+  /// Called once, with the image or with an error message.
+  void (*reply)(void* context, bool succeeded, const char* bytes, std::size_t size);
+  void* context;
+};
+
+/// The one import that is the runtime's own.
+inline constexpr std::string_view print_symbol = "kernelc_print";
+
+inline constexpr const char* vector_maths_library = "libmvec.so.1";
+
+}  // namespace kc::native
+
+extern "C" __attribute__((visibility("default"))) void kernelc_native_compile(const kc::native::Request* request);

@@ -1,0 +1,108 @@
+// Two 16-bit floats. Each operation computes in float and rounds once, which gives the correctly rounded result.
+#pragma once
+#include <kernelc/detail/half_bits.hpp>
+
+#include <concepts>
+#include <limits>
+#include <type_traits>
+
+namespace kc {
+namespace detail {
+
+struct Binary16 {
+  static constexpr int digits = 11;
+  static constexpr float widen(std::uint16_t bits) { return float_from_half_bits(bits); }
+  static constexpr std::uint16_t narrow(float value) { return half_bits_from_float(value); }
+};
+
+struct Brain16 {
+  static constexpr int digits = 8;
+  static constexpr float widen(std::uint16_t bits) { return std::bit_cast<float>(std::uint32_t{bits} << 16); }
+  static constexpr std::uint16_t narrow(float value) {
+    const auto bits = std::bit_cast<std::uint32_t>(value);
+    return static_cast<std::uint16_t>(value != value ? bits >> 16 | 0x40 : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16);
+  }
+};
+
+/// Rounds to odd, after which rounding to 16 bits gives what rounding the double would have.
+constexpr float sticky_float(double value) {
+  const auto nearest = static_cast<float>(value);
+  if (nearest == value || value != value) return nearest;
+  const bool went_outward = (nearest > value) == (value > 0);
+  return std::bit_cast<float>((std::bit_cast<std::uint32_t>(nearest) - went_outward) | 1);
+}
+
+/// With a float or a double, one of these is promoted. With its own type or an integer, the result is 16 bits.
+template <class Format>
+class Float16 {
+  template <class A, class B>
+  static constexpr bool stays_narrow = (std::same_as<A, Float16> && (std::same_as<B, Float16> || std::integral<B>)) ||
+                                       (std::integral<A> && std::same_as<B, Float16>);
+
+ public:
+  Float16() = default;
+
+  template <class T>
+    requires std::is_arithmetic_v<T>
+  constexpr Float16(T value)
+      : bits_(Format::narrow(std::is_same_v<T, float> || sizeof(T) < 4 ? static_cast<float>(value) : sticky_float(static_cast<double>(value)))) {}
+
+  template <class Other>
+  explicit constexpr Float16(Float16<Other> value) : Float16(static_cast<float>(value)) {}
+
+  constexpr operator float() const { return Format::widen(bits_); }
+
+  static constexpr Float16 from_bits(std::uint16_t bits) { return std::bit_cast<Float16>(bits); }
+  constexpr std::uint16_t bits() const { return bits_; }
+
+  constexpr Float16 operator-() const { return from_bits(bits_ ^ 0x8000); }
+  constexpr Float16 operator+() const { return *this; }
+
+#define KC_FLOAT16_OPERATOR(op)                                                    \
+  template <class A, class B>                                                      \
+    requires stays_narrow<A, B>                                                    \
+  friend constexpr Float16 operator op(A a, B b) {                                 \
+    return static_cast<float>(Float16(a)) op static_cast<float>(Float16(b));       \
+  }                                                                                \
+  template <class B>                                                               \
+  constexpr Float16& operator op##=(B b) {                                         \
+    return *this = Float16(*this op b);                                            \
+  }
+  KC_FLOAT16_OPERATOR(+)
+  KC_FLOAT16_OPERATOR(-)
+  KC_FLOAT16_OPERATOR(*)
+  KC_FLOAT16_OPERATOR(/)
+#undef KC_FLOAT16_OPERATOR
+
+ private:
+  std::uint16_t bits_;
+};
+
+}  // namespace detail
+
+/// IEEE binary16.
+using half = detail::Float16<detail::Binary16>;
+
+/// The upper half of a float.
+using bfloat16 = detail::Float16<detail::Brain16>;
+
+}  // namespace kc
+
+template <class Format>
+class std::numeric_limits<kc::detail::Float16<Format>> {
+  using T = kc::detail::Float16<Format>;
+  static constexpr std::uint16_t unit = 1 << (Format::digits - 1), exponent = 0x8000 - unit;
+
+ public:
+  static constexpr bool is_specialized = true, is_signed = true, is_integer = false, is_exact = false, is_bounded = true,
+                        has_infinity = true, has_quiet_NaN = true;
+  static constexpr int radix = 2, digits = Format::digits;
+
+  static constexpr T min() { return T::from_bits(unit); }
+  static constexpr T max() { return T::from_bits(exponent - 1); }
+  static constexpr T lowest() { return -max(); }
+  static constexpr T denorm_min() { return T::from_bits(1); }
+  static constexpr T epsilon() { return 1.0F / unit; }
+  static constexpr T infinity() { return T::from_bits(exponent); }
+  static constexpr T quiet_NaN() { return T::from_bits(exponent | unit >> 1); }
+};

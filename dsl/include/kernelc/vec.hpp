@@ -1,0 +1,99 @@
+#pragma once
+#include <kernelc/detail/config.hpp>
+
+#include <cmath>
+#include <cstddef>
+#include <type_traits>
+#include <utility>
+
+namespace kc {
+
+/// A small vector with element-wise operators: `Vec<float, 3>{1, 2, 3}`. It has the size and layout of `T[N]`.
+template <class T, int N>
+struct Vec {
+  T values[N];
+
+  static constexpr int size() { return N; }
+
+  /// The vector of `f(0)` to `f(N - 1)`.
+  template <class F>
+  static constexpr Vec from(F f) {
+    return [&]<int... I>(std::integer_sequence<int, I...>) { return Vec{static_cast<T>(f(I))...}; }(std::make_integer_sequence<int, N>());
+  }
+
+  static constexpr Vec all(T value) {
+    return from([&](int) { return value; });
+  }
+
+  constexpr T& operator[](Index i) { return values[i]; }
+  constexpr const T& operator[](Index i) const { return values[i]; }
+  constexpr T* begin() { return values; }
+  constexpr T* end() { return values + N; }
+  constexpr const T* begin() const { return values; }
+  constexpr const T* end() const { return values + N; }
+
+  template <std::size_t I>
+  constexpr T& get() {
+    return values[I];
+  }
+  template <std::size_t I>
+  constexpr const T& get() const {
+    return values[I];
+  }
+
+  friend constexpr bool operator==(const Vec&, const Vec&) = default;
+
+  friend constexpr Vec operator-(const Vec& a) {
+    return from([&](int i) { return -a[i]; });
+  }
+
+#define KC_VEC_OPERATOR(op)                                                                                  \
+  friend constexpr Vec operator op(const Vec& a, const Vec& b) {                                             \
+    return from([&](int i) { return a[i] op b[i]; });                                                        \
+  }                                                                                                          \
+  friend constexpr Vec operator op(const Vec& a, T b) { return a op all(b); }                                \
+  friend constexpr Vec operator op(T a, const Vec& b) { return all(a) op b; }                                \
+  constexpr Vec& operator op##=(const Vec& b) { return *this = *this op b; }                                 \
+  constexpr Vec& operator op##=(T b) { return *this = *this op b; }
+  KC_VEC_OPERATOR(+)
+  KC_VEC_OPERATOR(-)
+  KC_VEC_OPERATOR(*)
+  KC_VEC_OPERATOR(/)
+  KC_VEC_OPERATOR(%)
+  KC_VEC_OPERATOR(&)
+  KC_VEC_OPERATOR(|)
+  KC_VEC_OPERATOR(^)
+#undef KC_VEC_OPERATOR
+};
+
+template <class T, class... Rest>
+Vec(T, Rest...) -> Vec<T, 1 + sizeof...(Rest)>;
+
+template <class T, int N>
+constexpr T dot(const Vec<T, N>& a, const Vec<T, N>& b) {
+  return [&]<int... I>(std::integer_sequence<int, I...>) { return static_cast<T>((... + (a[I] * b[I]))); }(std::make_integer_sequence<int, N>());
+}
+
+template <class T>
+constexpr Vec<T, 3> cross(const Vec<T, 3>& a, const Vec<T, 3>& b) {
+  return Vec<T, 3>::from([&](int i) { return a[(i + 1) % 3] * b[(i + 2) % 3] - a[(i + 2) % 3] * b[(i + 1) % 3]; });
+}
+
+template <class T, int N>
+auto length(const Vec<T, N>& a) {
+  return std::sqrt(dot(a, a));
+}
+
+template <class T, int N>
+  requires(!std::is_integral_v<T>)
+Vec<T, N> normalize(const Vec<T, N>& a) {
+  return a / length(a);
+}
+
+}  // namespace kc
+
+template <class T, int N>
+struct std::tuple_size<kc::Vec<T, N>> : std::integral_constant<std::size_t, N> {};
+
+template <std::size_t I, class T, int N>
+struct std::tuple_element<I, kc::Vec<T, N>> : std::type_identity<T> {};

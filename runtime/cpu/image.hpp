@@ -1,0 +1,26 @@
+#pragma once
+#include <string_view>
+
+#include "compiler/native/interface.hpp"
+
+namespace kc::runtime::cpu {
+
+/// Machine code from libkernelc-native or from the cache, loaded and ready to run.
+class Image {
+ public:
+  explicit Image(std::string_view bytes);
+
+  const native::ImageHeader& header() const { return header_; }
+  native::Body body() const { return reinterpret_cast<native::Body>(code_.get() + header_.entry); }
+
+ private:
+  struct Unmap {
+    std::size_t size;
+    void operator()(char* code) const;
+  };
+
+  native::ImageHeader header_{};
+  std::unique_ptr<char, Unmap> code_{nullptr, {0}};
+};
+
+}  // namespace kc::runtime::cpu

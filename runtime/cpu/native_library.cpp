@@ -1,0 +1,68 @@
+#include "runtime/cpu/native_library.hpp"
+
+#include <cpuid.h>
+#include <dlfcn.h>
+#include <fmt/format.h>
+#include <gnu/libc-version.h>
+#include <kernelc/errors.hpp>
+
+#include <cstring>
+
+namespace kc::runtime::cpu {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::array<unsigned, 4> cpuid(unsigned leaf, unsigned subleaf = 0) {
+  std::array<unsigned, 4> r{};
+  __get_cpuid_count(leaf, subleaf, &r[0], &r[1], &r[2], &r[3]);  // NOLINT(readability-container-data-pointer)
+  return r;
+}
+
+/// The model and its features, without the fields that differ between cores.
+std::string cpu_identity() {
+  const auto basic = cpuid(1), extended = cpuid(7), vendor = cpuid(0x80000001);
+  const std::array words{basic[0], basic[2], basic[3], extended[1], extended[2], extended[3], cpuid(7, 1)[0], vendor[2], vendor[3], cpuid(0xD)[1]};
+  const char* chosen = std::getenv("KERNELC_CPU");
+  return fmt::format("{:x} {}", fmt::join(words, " "), chosen ? chosen : "");
+}
+
+std::string file_identity(const fs::path& path) {
+  std::error_code error;
+  const auto size = fs::file_size(path, error);
+  const auto time = fs::last_write_time(path, error);
+  if (error) throw DeviceError(fmt::format("{} is missing", path.string()));
+  return fmt::format("{} {}", size, time.time_since_epoch().count());
+}
+
+}  // namespace
+
+std::string cpu_name() {
+  const std::array parts{cpuid(0x80000002), cpuid(0x80000003), cpuid(0x80000004), std::array<unsigned, 4>{}};
+  std::string name = reinterpret_cast<const char*>(parts.data());
+  return name.erase(name.find_last_not_of(' ') + 1).erase(0, name.find_first_not_of(' '));
+}
+
+NativeLibrary::NativeLibrary() {
+  Dl_info own{};
+  dladdr(reinterpret_cast<void*>(&cpu_name), &own);
+  path_ = fs::absolute(own.dli_fname).replace_filename("libkernelc-native.so");
+  const std::string library = file_identity(path_);
+  target_ = fmt::format("cpu {} {} {} glibc {}", cpu_identity(), library, file_identity(KERNELC_LLVM_LIBRARY), gnu_get_libc_version());
+}
+
+std::string NativeLibrary::compile(native::Request request) const {
+  void* library = dlopen(path_.c_str(), RTLD_LAZY | RTLD_LOCAL | RTLD_NODELETE);
+  void* entry = library ? dlsym(library, "kernelc_native_compile") : nullptr;
+  if (!entry) throw DeviceError(fmt::format("cannot load the cpu device's compiler: {}", dlerror()));
+  std::pair<bool, std::string> reply;
+  request.context = &reply;
+  request.reply = [](void* context, bool succeeded, const char* bytes, std::size_t size) {
+    *static_cast<decltype(reply)*>(context) = {succeeded, {bytes, size}};
+  };
+  reinterpret_cast<decltype(&kernelc_native_compile)>(entry)(&request);
+  if (!reply.first) throw CompileError(reply.second);
+  return std::move(reply.second);
+}
+
+}  // namespace kc::runtime::cpu

@@ -1,0 +1,193 @@
+#include "runtime/interpreter/machine.hpp"
+
+#include <atomic>
+#include <cstring>
+#include <numeric>
+
+#include "compiler/ir/semantics.hpp"
+#include "runtime/print.hpp"
+
+namespace kc::runtime::interpreter {
+namespace {
+
+using namespace ir;
+
+/// What an atomic leaves in an element that held `old`.
+Bits updated(const Node& node, Bits old, Bits a, Bits b) {
+  const Type type = node.type;
+  const Op less = is_float(type) ? Op::Lt : node.immediate ? Op::ULt : Op::SLt;
+  switch (node.op) {
+    case Op::AtomicAdd: return compute(Op::Add, type, type, 0, old, a, 0);
+    case Op::AtomicMin: return compute(less, Type::I1, type, 0, a, old, 0) ? a : old;
+    case Op::AtomicMax: return compute(less, Type::I1, type, 0, old, a, 0) ? a : old;
+    case Op::AtomicCas: return old == a ? b : old;
+    default: return a;
+  }
+}
+
+template <class Word>
+void access_as(const Node& node, const std::vector<int>& lanes, Bits* result, const std::array<const Bits*, 4>& in) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  const auto address = [&](int lane) { return reinterpret_cast<Word*>(in[0][lane] + in[1][lane]); };
+  if (node.op == Op::Load) {
+    const Bits mask = mask_of(node.type);
+    for (const int lane : lanes) {
+      Word word;
+      std::memcpy(&word, address(lane), sizeof word);
+      result[lane] = word & mask;
+    }
+  } else if (node.op == Op::Store) {
+    for (const int lane : lanes) std::memcpy(address(lane), &in[2][lane], sizeof(Word));
+  } else {
+    for (const int lane : lanes) {
+      const std::atomic_ref<Word> element(*address(lane));
+      Word old = element.load(std::memory_order_relaxed);
+      while (!element.compare_exchange_weak(old, static_cast<Word>(updated(node, old, in[2][lane], in[3][lane])), std::memory_order_relaxed)) {
+      }
+      result[lane] = old;
+    }
+  }
+}
+
+}  // namespace
+
+Machine::Machine(const Program& program, std::span<const Bits> slots, std::span<const std::int64_t> shape, std::int64_t most)
+    : program_(program),
+      shape_(shape),
+      width_(static_cast<int>(std::min<std::int64_t>(program.batch, most))),
+      registers_(static_cast<std::size_t>(program.registers + 1) * width_),
+      private_memory_(program.frame.size * width_ / sizeof(std::max_align_t) + 1),
+      waiting_(program.constructs),
+      others_(program.constructs),
+      indices_(width_) {
+  for (const auto& [leaf, reg] : program.leaves) {
+    const Bits value = leaf->op == Op::Constant   ? leaf->immediate
+                       : leaf->op == Op::Argument ? slots[leaf->immediate]
+                       : leaf->op == Op::Global   ? reinterpret_cast<Bits>(program.globals[leaf->immediate].data())
+                                                  : 0;
+    std::fill_n(at(reg), width_, value);
+  }
+}
+
+std::optional<FaultRecord> Machine::run(std::int64_t first, std::int64_t end) {
+  std::array<std::int64_t, max_launch_rank> index{};
+  for (std::int64_t axis = std::ssize(shape_), rest = first; axis-- > 0; rest /= shape_[axis]) index[axis] = rest % shape_[axis];
+  Lanes lanes;
+  for (; first < end && !fault_; first += width_) {
+    lanes.resize(std::min<std::int64_t>(width_, end - first));
+    std::iota(lanes.begin(), lanes.end(), 0);
+    for (const int lane : lanes) {
+      indices_[lane] = index;
+      for (std::size_t axis = shape_.size(); axis-- > 0 && ++index[axis] == shape_[axis];) index[axis] = 0;
+    }
+    for (const auto& [leaf, reg] : program_.leaves)
+      if (leaf->op == Op::LaunchIndex)
+        for (const int lane : lanes) at(reg)[lane] = indices_[lane][leaf->immediate];
+    enter(program_.functions[0], lanes);
+  }
+  return fault_;
+}
+
+// All at once, since a loop's parameters may swap.
+void Machine::move(const std::vector<int>& to, const std::vector<int>& from, const Lanes& lanes) {
+  const bool may_swap = std::ranges::find_first_of(from, to) != from.end();
+  staging_.resize(std::max(staging_.size(), may_swap ? from.size() * width_ : 0));
+  for (std::size_t i = 0; may_swap && i < from.size(); ++i) std::copy_n(at(from[i]), width_, &staging_[i * width_]);
+  for (std::size_t i = 0; i < from.size(); ++i) {
+    const Bits* source = may_swap ? &staging_[i * width_] : at(from[i]);
+    Bits* target = at(to[i]);
+    for (const int lane : lanes) target[lane] = source[lane];
+  }
+}
+
+// On return, `lanes` are those that reached the construct's end.
+void Machine::enter(const Step& construct, Lanes& lanes) {
+  if (construct.node->op == Op::If) {
+    Lanes& others = others_[construct.result];
+    const Bits* condition = at(construct.operands[0]);
+    std::size_t kept = 0;
+    for (const int lane : lanes) condition[lane] ? void(lanes[kept++] = lane) : others.push_back(lane);
+    lanes.resize(kept);
+    execute(construct.regions[0], lanes, construct);
+    execute(construct.regions[1], others, construct);
+  } else {
+    move(construct.parameters, construct.operands, lanes);
+    while (!lanes.empty()) execute(construct.regions[0], lanes, construct);
+  }
+  lanes.swap(waiting_[construct.result]);
+  if (!std::ranges::is_sorted(lanes)) std::ranges::sort(lanes);
+}
+
+// On return, `lanes` are those that go round the loop again.
+void Machine::execute(const std::vector<Step>& region, Lanes& lanes, const Step& construct) {
+  for (const Step& step : region) {
+    if (lanes.empty() || fault_) break;
+    const std::vector<int>& in = step.operands;
+    switch (step.node->kind()) {
+      case Kind::Pure:  // Idle lanes in between may compute too: nothing reads what they get.
+        step.evaluate(*step.node, at(step.result), at(in[0]), at(in[in.size() / 2]), at(in.back()), lanes.front(), lanes.back() + 1);
+        break;
+      case Kind::Read:
+      case Kind::Write: access(step, lanes); break;
+      case Kind::Check: check(step, lanes); break;
+      case Kind::Construct: enter(step, lanes); break;
+      case Kind::Object: {
+        const Bits first = reinterpret_cast<Bits>(private_memory_.data()) + program_.frame.offsets.at(step.node);
+        for (const int lane : lanes) at(step.result)[lane] = first + lane * program_.frame.size;
+        break;
+      }
+      case Kind::Terminator:
+        KC_ASSERT(step.node->op != Op::Unreachable);
+        if (step.node->op == Op::Next) return move(construct.parameters, in, lanes);
+        move(step.results, in, lanes);
+        waiting_[step.result].insert(waiting_[step.result].end(), lanes.begin(), lanes.end());
+        break;
+      default: {
+        if (step.node->op == Op::Print) {
+          print(step, lanes);
+          break;
+        }
+        KC_ASSERT(step.node->op == Op::Call);
+        const Step& callee = program_.functions[step.node->immediate];
+        move(callee.parameters, in, lanes);
+        enter(callee, lanes);
+        move(step.results, callee.results, lanes);
+      }
+    }
+  }
+  lanes.clear();
+}
+
+void Machine::access(const Step& step, const Lanes& lanes) {
+  const std::vector<int>& in = step.operands;
+  const std::array<const Bits*, 4> operands{at(in[0]), at(in[1]), at(in[std::min<std::size_t>(2, in.size() - 1)]), at(in.back())};
+  switch (size_of(step.node->accessed_type())) {
+    case 1: return access_as<std::uint8_t>(*step.node, lanes, at(step.result), operands);
+    case 2: return access_as<std::uint16_t>(*step.node, lanes, at(step.result), operands);
+    case 4: return access_as<std::uint32_t>(*step.node, lanes, at(step.result), operands);
+    default: return access_as<std::uint64_t>(*step.node, lanes, at(step.result), operands);
+  }
+}
+
+void Machine::print(const Step& step, const Lanes& lanes) {
+  for (const int lane : lanes) {
+    std::vector<Bits> values;
+    for (const int operand : step.operands) values.push_back(at(operand)[lane]);
+    print_from_kernel(step.node->name.c_str(), values.data());
+  }
+}
+
+void Machine::check(const Step& step, const Lanes& lanes) {
+  const Op op = step.node->op;
+  const Bits *a = at(step.operands[0]), *limit = at(step.operands.back());
+  if (op != Op::Require) std::copy(a + lanes.front(), a + lanes.back() + 1, at(step.result) + lanes.front());
+  if (op == Op::AssumeIndex) return;
+  const auto failed = op == Op::Require ? std::ranges::find_if(lanes, [&](int lane) { return !a[lane]; })
+                                        : std::ranges::find_if(lanes, [&](int lane) { return a[lane] >= limit[lane]; });
+  if (failed == lanes.end()) return;
+  fault_ = FaultRecord{fault_sites(program_.module).at(step.node), indices_[*failed], {}};
+  for (std::size_t skipped = op == Op::Require, i = skipped; i < step.operands.size(); ++i)
+    fault_->values[i - skipped] = static_cast<std::int64_t>(at(step.operands[i])[*failed]);
+}
+
+}  // namespace kc::runtime::interpreter

@@ -1,0 +1,76 @@
+#include <cstring>
+
+#include "compiler/ir/semantics.hpp"
+#include "runtime/interpreter/machine.hpp"
+
+namespace kc::runtime::interpreter {
+namespace {
+
+using namespace ir;
+
+/// With `From` Void, the operands' type is read from the node.
+template <Op Operation, Type From>
+void evaluate_lanes(const Node& node, Bits* result, const Bits* a, const Bits* b, const Bits* c, int first, int end) {
+  const Type type = node.type, from = From == Type::Void ? node.operand(0)->type : From;
+  const std::uint64_t immediate = node.immediate;
+  for (int lane = first; lane < end; ++lane) result[lane] = compute(Operation, type, from, immediate, a[lane], b[lane], c[lane]);
+}
+
+template <Op Operation>
+Program::Evaluator evaluator_for(Type from) {
+  if constexpr (info(Operation).kind == Kind::Pure) {
+    constexpr char operand = info(Operation).signature[2];
+    if constexpr (operand != 'F' && operand != 'f') {
+      if (from == Type::I32) return evaluate_lanes<Operation, Type::I32>;
+      if (from == Type::I64) return evaluate_lanes<Operation, Type::I64>;
+    }
+    if constexpr (operand != 'I' && operand != 'i') {
+      if (from == Type::F32) return evaluate_lanes<Operation, Type::F32>;
+      if (from == Type::F64) return evaluate_lanes<Operation, Type::F64>;
+    }
+    return evaluate_lanes<Operation, Type::Void>;
+  }
+  return nullptr;
+}
+
+constexpr std::array evaluators{
+#define KC_OP(name, ...) &evaluator_for<Op::name>,
+#include "compiler/ir/opcodes.def"
+};
+
+}  // namespace
+
+Program::Program(Module code) : module(std::move(code)), frame(passes::frame_of(module, Op::Private)) {
+  for (const Function& function : module.functions) functions.push_back(translate(function.body()));
+  for (const Global& global : module.globals) {
+    auto& aligned = globals.emplace_back(global.bytes.size() / sizeof(std::max_align_t) + 1);
+    std::memcpy(aligned.data(), global.bytes.data(), global.bytes.size());
+  }
+  constexpr std::int64_t cache_bytes = 256 << 10;
+  batch = static_cast<int>(std::clamp<std::int64_t>(cache_bytes / (std::int64_t{8} * registers + frame.size + 1), 16, 256));
+}
+
+int Program::register_of(const Node* value) {
+  const auto [entry, is_new] = numbers_.emplace(value, registers);
+  if (is_new && value->kind() == Kind::Leaf) leaves.emplace_back(value, registers);
+  registers += is_new;
+  return entry->second;
+}
+
+Program::Step Program::translate(const Node& node) {
+  Step step{&node};
+  if (node.kind() == Kind::Pure) step.evaluate = evaluators[static_cast<std::size_t>(node.op)](node.operand(0)->type);
+  if (node.type != Type::Void) step.result = register_of(&node);
+  if (node.kind() == Kind::Construct) step.result = numbers_[&node] = constructs++;
+  if (node.op == Op::Exit) step.result = numbers_[node.owner];
+  for (const Node* operand : node.operands) step.operands.push_back(register_of(operand));
+  for (const Node* parameter : node.parameters) step.parameters.push_back(register_of(parameter));
+  for (const Node* result : (node.op == Op::Exit ? *node.owner : node).results) step.results.push_back(register_of(result));
+  for (const Region& region : node.regions) {
+    std::vector<Step>& steps = step.regions.emplace_back();
+    for (const Node* inner : region) steps.push_back(translate(*inner));
+  }
+  return step;
+}
+
+}  // namespace kc::runtime::interpreter
