@@ -38,7 +38,8 @@ class KernelWriter {
         graph_(module),
         uses_(passes::argument_uses(module)),
         scope_{module, memory_, prelude, fault_sites(module), graph_.needs} {
-    for (const Argument& argument : module.arguments) scope_.arguments.push_back(scope_.names.take(argument.name));
+    for (const Argument& argument : module.arguments)
+      scope_.arguments.push_back(scope_.names.take(argument.name.empty() ? "result" : argument.name));
     for (int axis = 0; axis < module.rank(); ++axis)
       scope_.indices.push_back(scope_.names.take(fmt::format("index{}", axis)));
     scope_.thread = scope_.names.take("thread");

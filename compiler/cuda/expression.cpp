@@ -95,6 +95,8 @@ Expression as_signed(Type type, const Expression& value) {
     const std::string digits = std::to_string(ir::as_signed(type, *value.constant));
     return literal(type == Type::I64 ? digits + "ll" : digits, *value.constant, digits);
   }
+  if (!value.constant && !value.bare.empty())
+    return {fmt::format("({}){}", signed_type_text(type), value.bare), Binding::Unary, std::nullopt, value.bare};
   const Expression same_width = cast(signed_type_text(type), value);
   if (type == Type::I1) return prefix("-", same_width);
   return ir::width_of(type) < 32 ? cast("i32", same_width) : same_width;

@@ -16,7 +16,7 @@ struct Expression {
   std::string text;
   Binding binding = Binding::Primary;
   std::optional<ir::Bits> constant = std::nullopt;
-  std::string bare = {};  ///< Of some constants: a shorter text, which means the same beside a value of the type.
+  std::string bare = {};  ///< If not empty, a shorter text that means the same beside a value of the type.
 
   /// The text, in parentheses if it binds more loosely than `loosest`.
   std::string within(Binding loosest) const { return binding > loosest ? "(" + text + ")" : text; }

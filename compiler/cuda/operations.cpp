@@ -27,7 +27,7 @@ class Operation {
       case Op::SLt: return infix(signed_(0), "<", Comparison, signed_(1));
       case Op::SLe: return infix(signed_(0), "<=", Comparison, signed_(1));
       case Op::Trunc: return converted(a);
-      case Op::SExt:
+      case Op::SExt: return sign_extended();
       case Op::SToF: return converted(signed_(0));
       case Op::ZExt:
       case Op::UToF:
@@ -56,6 +56,12 @@ class Operation {
 
   Expression converted(const Expression& value) const {
     return cast(type_text(node_.type), node_.type == Type::I1 ? infix(value, "&", Bitwise, number(1)) : value);
+  }
+
+  Expression sign_extended() const {
+    Expression wide = converted(signed_(0));
+    if (ir::width_of(node_.type) >= 32) wide.bare = signed_(0).text;
+    return wide;
   }
 
   Expression to_integer(std::string_view helper, std::string_view type) const {
@@ -98,6 +104,7 @@ class Operation {
   Expression add() const {
     const auto addend = operands_[1].constant;
     const std::int64_t value = addend ? ir::as_signed(from_, *addend) : 0;
+    if (addend == 0U) return unsigned_(0);
     if (value < 0 && value >= -INT32_MAX) return infix(unsigned_(0), "-", Sum, number(-value));
     return infix(unsigned_(0), "+", Sum, unsigned_(1));
   }

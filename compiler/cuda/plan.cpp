@@ -119,8 +119,10 @@ void Plan::decide(Value value, const Region& region) {
   Usage& usage = usage_[value];
   const Op op = value.node->op;
   const bool is_cast = op == Op::SExt || op == Op::ZExt || op == Op::Trunc;
+  // An element and its index are read as one term.
+  const int depth_limit = max_expression_depth + (value.unit > 1 ? 2 : op == Op::Load ? 1 : 0);
   usage.folded = usage.count == 1 && usage.site.region == &region && (op != Op::Load || usage.site.epoch == epoch_) &&
-                 (is_cast || usage.site.depth < max_expression_depth);
+                 (is_cast || usage.site.depth < depth_limit);
   Site site = usage.folded ? usage.site : Site{&region, epoch_, 0};
   site.depth += is_cast ? 0 : 1;
   // `(u64)(i32)k` says more than a second name for k would. Counting two uses gives k a variable.
