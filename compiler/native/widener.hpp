@@ -66,7 +66,7 @@ class Widener {
   Value* splat(Value* value) { return b_.CreateVectorSplat(lanes_, value); }
   Value* ramp(llvm::Type* type);
   Value* variable(llvm::Type* type);
-  Block* new_block() { return Block::Create(b_.getContext(), "", function_); }
+  Block* new_block() { return Block::Create(function_->getContext(), "", function_); }
   void write_box_loops(int axis, Value* box);
 
   // control.cpp

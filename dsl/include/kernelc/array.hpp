@@ -95,7 +95,9 @@ class KC_BUILTIN("array") Array : public detail::ArrayBase<T, Rank> {
   template <detail::Integer... I>
     requires(sizeof...(I) == Rank)
   T& operator()(I... index) const {
-    return layout().template element<T>(layout().offset_of(Index(index)...), (void(), ..., Index(index)));
+    Index column = 0;
+    ((column = Index(index)), ...);
+    return layout().template element<T>(layout().offset_of(Index(index)...), column);
   }
 
 #ifdef __cpp_multidimensional_subscript

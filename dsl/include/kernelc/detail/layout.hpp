@@ -38,7 +38,7 @@ struct KC_BUILTIN("layout") Layout<Rank, std::integer_sequence<int, Axis...>> {
   void make_row_major() { ((strides[Axis] = size_after<Axis>()), ...); }
 
   bool is_contiguous() const {
-    return (((extents[Axis] == 1) | (strides[Axis] == size_after<Axis>())) & ...) | (size() == 0);
+    return ((extents[Axis] == 1 || strides[Axis] == size_after<Axis>()) && ...) || size() == 0;
   }
 
   /// The offsets, in elements, of the lowest and the highest element of a view that is not empty.

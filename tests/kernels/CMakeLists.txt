@@ -1,0 +1,26 @@
+# One test body for every device. Most compare a kernel, bit for bit, with the same lambda in a loop on the host,
+# which has to fuse multiplications and additions where kernels do.
+set(kernel_sources
+  arrays_test.cpp captures_test.cpp control_flow_test.cpp faults_test.cpp language_test.cpp library_test.cpp
+  maths_test.cpp numbers_test.cpp)
+add_executable(kernel-tests host_compiled.cpp)
+kernelc_sources(kernel-tests ${kernel_sources})
+target_link_libraries(kernel-tests PRIVATE kernelc-test-main Threads::Threads)
+target_compile_options(kernel-tests PRIVATE -O0 -mfma -ffp-contract=on)
+
+function(add_device_test name)
+  add_test(NAME kernels-${name} COMMAND kernel-tests)
+  set_tests_properties(kernels-${name} PROPERTIES
+    ENVIRONMENT "KERNELC_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache;${ARGN}" TIMEOUT 900)
+endfunction()
+
+add_device_test(interpreter KERNELC_DEVICE=interpreter)
+add_device_test(cpu KERNELC_DEVICE=cpu)
+add_device_test(cpu-sse2 KERNELC_DEVICE=cpu KERNELC_CPU=x86-64 KERNELC_THREADS=3)
+if(KERNELC_HAS_CUDA)
+  # The stand-in runs a kernel only once NVRTC has made an sm_90 cubin of it.
+  add_device_test(cuda-standin KERNELC_DEVICE=cuda ${KERNELC_CUDA_STANDIN_ENV})
+else()
+  add_test(NAME kernels-cuda-standin COMMAND ${CMAKE_COMMAND} -E echo "skipped: the CUDA back end is off")
+  set_tests_properties(kernels-cuda-standin PROPERTIES SKIP_REGULAR_EXPRESSION "^skipped")
+endif()

@@ -1,0 +1,154 @@
+#include "tests/kernels/support.hpp"
+
+using namespace kc::test;
+
+namespace {
+
+struct Padded {
+  char tag = 'a';
+  double value = tag * 2;
+  struct {
+    short x, y;
+  } inner{1, 2};
+  bool operator==(const Padded& other) const { return tag == other.tag && value == other.value && inner.y == other.inner.y; }
+};
+
+struct Left {
+  int left;
+  explicit Left(int value) : left(value) {}
+};
+
+template <class Derived>
+struct Doubler {
+  long spare = 5;
+  long twice() const { return 2 * static_cast<const Derived&>(*this).left + spare; }
+};
+
+struct Both : Doubler<Both>, Left {
+  using Left::Left;
+  Both() : Both(7) {}
+  Both& operator+=(const Both& other) {
+    left += other.left;
+    return *this;
+  }
+};
+
+struct Tracer {
+  long& trace;
+  int id;
+  Tracer(long& log, int digit) : trace(log), id(digit) {}
+  Tracer(const Tracer& other) : trace(other.trace), id(other.id + 1) {}
+  ~Tracer() { trace = (trace * 10 + id) % 1000000007; }
+};
+
+Tracer make_tracer(long& trace, int id) {
+  Tracer named(trace, id);
+  return named;
+}
+
+struct Flags {
+  unsigned low : 3;
+  int wide : 17;
+  bool on : 1;
+  bool operator==(const Flags&) const = default;
+  auto operator<=>(const Flags& other) const { return wide <=> other.wide; }
+};
+
+enum class Colour : std::uint8_t { red = 1, blue = 200 };
+constexpr int primes[]{2, 3, 5, 7, 11};
+constexpr std::array<Padded, 2> presets{{{.tag = 'x'}, {.tag = 'y', .value = 0.5}}};
+constexpr const char* words[]{"zero", "one", "three"};
+
+int square(int v) { return v * v; }
+int apply(int (*f)(int), int v) { return f(v); }
+int with_default(int a, int b = primes[2]) { return a - b; }
+
+}  // namespace
+
+TEST_CASE("structs keep Clang's layout and their initialisers") {
+  const auto made = kc::generate(size, [](int i) { return i % 2 ? Padded{.tag = char(i)} : Padded{.value = i * 0.5, .inner = {3, short(i)}}; });
+  CHECK(made[3] == Padded{.tag = 3});
+  CHECK(made[4] == Padded{.value = 2, .inner = {3, 4}});
+  check_against_host([=](int i) {
+    auto [tag, value, inner] = made[i];
+    Padded several[3];
+    several[i % 3] = presets[i % 2];
+    return tag + value + inner.y + several[1].value;
+  });
+  check_against_host([](int i) {
+    Both a(i), b;
+    const Left& base = a += b;
+    return a.twice() + base.left + a.*(&Both::left) + (b.*(&Both::twice))();
+  });
+}
+
+TEST_CASE("destructors run where and when they do on the host") {
+  check_against_host([](int i) {
+    long trace = 0;
+    [&] {
+      const Tracer outer(trace, 1), pair[]{{trace, 2}, {trace, 3}};
+      const Tracer& extended = make_tracer(trace, 4);
+      for (int k = 0; k < 3; ++k) {
+        const Tracer inner(trace, 5);
+        if (k == i % 4) continue;
+        if (i % 5 == k) break;
+        if (i % 7 == k) return;
+        trace += i % 2 ? Tracer(trace, 6).id : [](Tracer copy) { return copy.id; }(extended);
+      }
+      make_tracer(trace, 8);
+    }();
+    return trace;
+  });
+}
+
+TEST_CASE("bit-fields, unions and enums") {
+  const auto flags = kc::generate(size, [](int i) { return Flags{unsigned(i) & 7, -i * 100, i % 2 == 0}; });
+  CHECK(flags[11] == Flags{3, -1100, false});
+  const Flags captured{5, -7, true};
+  check_against_host([=](int i) {
+    Flags own = flags[i];
+    own.low += 6;
+    --own.wide;
+    union {
+      float real;
+      std::uint32_t bits;
+    } pun{float(i)};
+    const Colour colour = i % 2 ? Colour::red : Colour::blue;
+    return long{own.low} + own.wide + own.on + captured.wide + (own < captured) + pun.bits + static_cast<int>(colour);
+  });
+}
+
+TEST_CASE("tables, references and pointers") {
+  const auto x = scrambled();
+  check_against_host([=](int i) {
+    static constexpr float weights[2][2]{{1, 2}, {3, 4}};
+    int cells[6]{1, 2};
+    int* rows[]{cells, cells + 3};
+    int& chosen = i % 2 ? rows[i % 4 / 2][1] : cells[5];
+    chosen += primes[i % 5];
+    const int *first = &x[0], *last = first + i;
+    int sum = 0;
+    while (first != last) sum += *first++;
+    for (const int cell : cells) sum = sum * 3 + cell;
+    for (const int item : {i, 2 * i, 9}) sum += item;
+    return sum + weights[i % 2][1] + words[i % 3][2] + (last - &x[0]) + (&x[i] == last) + (rows[0] < rows[1]);
+  });
+}
+
+TEST_CASE("lambdas, templates and function pointers") {
+  check_against_host([](int i) {
+    int count = 0;
+    auto next = [&count, step = i]() mutable { return count += step++; };
+    const auto sum = [](auto... values) { return (0 + ... + values); };
+    const auto pick = []<class T>(T value) {
+      if constexpr (std::is_integral_v<T>) {
+        return value / 2;
+      } else {
+        return value * 2;
+      }
+    };
+    next(), next();
+    if (const int rest = i % 3; rest == 1) count = -count;
+    return sum(count, pick(i), pick(i * 0.25), apply(square, i), apply([](int v) { return v + 1; }, i), with_default(i), sizeof(Padded));
+  });
+}
