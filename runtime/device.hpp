@@ -12,9 +12,9 @@ namespace kc::runtime {
 /// An array that a launch uses.
 struct ArrayArgument {
   std::size_t slot;
-  Buffer* buffer;     ///< Null for a default-constructed Array.
-  Index offset;       ///< Of the view's first element in the buffer, in bytes.
-  Index begin, end;   ///< The bytes of the buffer that the view spans.
+  Buffer* buffer;    ///< Null for a default-constructed Array.
+  Index offset;      ///< Of the view's first element in the buffer, in bytes.
+  Index begin, end;  ///< The bytes of the buffer that the view spans.
   passes::Use use;
 };
 

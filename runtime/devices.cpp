@@ -1,6 +1,6 @@
 #include <fmt/core.h>
-#include <kernelc/launch.hpp>
 #include <kernelc/errors.hpp>
+#include <kernelc/launch.hpp>
 
 #include <charconv>
 
@@ -25,7 +25,8 @@ std::optional<int> cuda_ordinal(std::string_view name) {
   if (!name.starts_with("cuda:")) return std::nullopt;
   int ordinal = 0;
   const auto [end, error] = std::from_chars(name.data() + 5, name.data() + name.size(), ordinal);
-  return error == std::errc() && end == name.data() + name.size() && ordinal >= 0 ? std::optional(ordinal) : std::nullopt;
+  return error == std::errc() && end == name.data() + name.size() && ordinal >= 0 ? std::optional(ordinal)
+                                                                                  : std::nullopt;
 }
 
 std::unique_ptr<Device> open_device(std::string_view name) {

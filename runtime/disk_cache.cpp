@@ -30,7 +30,8 @@ std::string checksum(const Digest& key, std::string_view bytes) {
 int read_own_notes(dl_phdr_info* object, std::size_t, void* notes) {
   const std::span segments(object->dlpi_phdr, object->dlpi_phnum);
   const auto here = reinterpret_cast<ElfW(Addr)>(&read_own_notes) - object->dlpi_addr;
-  if (std::ranges::none_of(segments, [&](const auto& s) { return s.p_type == PT_LOAD && here - s.p_vaddr < s.p_memsz; }))
+  if (std::ranges::none_of(segments,
+                           [&](const auto& s) { return s.p_type == PT_LOAD && here - s.p_vaddr < s.p_memsz; }))
     return 0;
   for (const auto& segment : segments)
     if (segment.p_type == PT_NOTE)  // NOLINTNEXTLINE(performance-no-int-to-ptr)
@@ -73,7 +74,7 @@ DiskCache DiskCache::from_environment() {
 fs::path DiskCache::path_of(const Digest& key) const { return folder_ / to_hex(key).append(extension); }
 
 bool DiskCache::is_trusted() const {
-  struct stat status {};
+  struct stat status{};
   return stat(folder_.c_str(), &status) == 0 && status.st_uid == geteuid() && !(status.st_mode & (S_IWGRP | S_IWOTH));
 }
 
@@ -107,7 +108,8 @@ void DiskCache::trim() const {
   std::vector<std::tuple<fs::file_time_type, std::uintmax_t, fs::path>> entries;
   std::uintmax_t total = 0;
   std::error_code error, gone;
-  for (fs::directory_iterator entry(folder_, error); !error && entry != fs::directory_iterator(); entry.increment(error)) {
+  for (fs::directory_iterator entry(folder_, error); !error && entry != fs::directory_iterator();
+       entry.increment(error)) {
     const std::uintmax_t size = entry->file_size(gone);
     if (gone || entry->path().extension() != extension) continue;
     entries.emplace_back(entry->last_write_time(gone), size, entry->path());

@@ -41,16 +41,16 @@ std::exception_ptr require_error(const Context& context, ir::Fault fault, const 
     case ir::Fault::Division: return context.error<ArithmeticError>("integer division of {} by zero", v[0]);
     case ir::Fault::Slice:
       if (v[2] == 0) return context.error<ShapeError>("the step of a slice of {} is 0", subject);
-      return context.error<BoundsError>("slice({}, {}, {}) is outside {}, whose extent is {}", v[0], v[1], v[2], subject,
-                                        v[3]);
+      return context.error<BoundsError>("slice({}, {}, {}) is outside {}, whose extent is {}", v[0], v[1], v[2],
+                                        subject, v[3]);
     case ir::Fault::Axis: return context.error<BoundsError>("{} has rank {}, and no axis {}", subject, v[1], v[0]);
     case ir::Fault::Reshape:
       if (v[1] < 0) return context.error<ShapeError>("cannot reshape {}: an extent is negative or too large", subject);
       return context.error<ShapeError>("cannot reshape {} from {} elements to {}", subject, v[0], v[1]);
     case ir::Fault::Strided: return context.error<ShapeError>("{} is not contiguous: copy() it first", subject);
     case ir::Fault::Assign:
-      return context.error<ShapeError>("cannot assign to {}: on axis {} its extent is {} and the source's is {}", subject,
-                                       v[0], v[1], v[2]);
+      return context.error<ShapeError>("cannot assign to {}: on axis {} its extent is {} and the source's is {}",
+                                       subject, v[0], v[1], v[2]);
     case ir::Fault::Assertion: return context.error<CheckError>("assertion failed: {}", text);
     case ir::Fault::Thrown: return context.error<CheckError>("the standard library would throw {}", text);
     case ir::Fault::Unreached: return context.error<CheckError>("{}", text);

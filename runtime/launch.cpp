@@ -30,7 +30,8 @@ Kernel& kernel_at(detail::Site& site) {
 
 Index count_indices(const ir::Module& module, std::span<const Index> shape) {
   const auto refuse = [&](const std::string& why) {
-    const std::string place = module.location ? fmt::format("{}:{}: ", module.location->file, module.location->line) : "";
+    const std::string place =
+        module.location ? fmt::format("{}:{}: ", module.location->file, module.location->line) : "";
     throw ShapeError(fmt::format("{}cannot launch the shape ({}): {}", place, fmt::join(shape, ", "), why));
   };
   if (std::ranges::min(shape) < 0) refuse("an extent is negative");
@@ -38,7 +39,8 @@ Index count_indices(const ir::Module& module, std::span<const Index> shape) {
   Index count = 1;
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
     if (shape[axis] - 1 > module.index_limits[axis])
-      refuse(fmt::format("the lambda's index on axis {} holds at most {}; use kc::Index", axis, module.index_limits[axis]));
+      refuse(fmt::format("the lambda's index on axis {} holds at most {}; use kc::Index", axis,
+                         module.index_limits[axis]));
     if (__builtin_mul_overflow(count, shape[axis], &count)) refuse("its size overflows");
   }
   return count;

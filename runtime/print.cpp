@@ -14,7 +14,9 @@ void write_out(const std::string& text) { std::fwrite(text.data(), 1, text.size(
 
 }  // namespace
 
-void runtime::print_from_kernel(const char* name, const ir::Bits* values) noexcept { write_out(ir::format_pieces(ir::split_print_name(name), values)); }
+void runtime::print_from_kernel(const char* name, const ir::Bits* values) noexcept {
+  write_out(ir::format_pieces(ir::split_print_name(name), values));
+}
 
 void detail::print_on_host(const char* format, const char* kinds, const std::uint64_t* values) {
   try {

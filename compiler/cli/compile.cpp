@@ -15,8 +15,16 @@ namespace {
 using Use = CommandLine::Use;
 
 frontend::Outcome compile(const Arguments& flags) {
-  Arguments all{KERNELC_CLANG, "--driver-mode=g++", "-std=c++20", "-D__KERNELC__=1", "-ferror-limit=0", "-Wno-unknown-warning-option",
-                "-Wno-ignored-optimization-argument", "-Qunused-arguments", "-isystem", canonical(installation() / "include")};
+  Arguments all{KERNELC_CLANG,
+                "--driver-mode=g++",
+                "-std=c++20",
+                "-D__KERNELC__=1",
+                "-ferror-limit=0",
+                "-Wno-unknown-warning-option",
+                "-Wno-ignored-optimization-argument",
+                "-Qunused-arguments",
+                "-isystem",
+                canonical(installation() / "include")};
   llvm::append_range(all, flags);
   std::vector<const char*> words;
   for (const std::string& word : all) words.push_back(word.c_str());
@@ -90,7 +98,8 @@ int build(const Arguments& arguments) {
   const Arguments output = line.words({Use::Output});
   std::error_code absent;
   for (const std::string& source : line.words({Use::Source}))
-    if (!output.empty() && std::filesystem::equivalent(source, output.size() == 2 ? output[1] : output.back().substr(2), absent))
+    if (!output.empty() &&
+        std::filesystem::equivalent(source, output.size() == 2 ? output[1] : output.back().substr(2), absent))
       throw Failure("the output would overwrite the source '" + source + "'");
   if (!compiled) return 1;
   const std::string libraries = installation() / "lib";
@@ -105,7 +114,8 @@ int run(const Arguments& arguments) {
   flags.insert(flags.end(), arguments.begin(), dashes);
   if (dashes != arguments.end()) command.insert(command.end(), dashes + 1, arguments.end());
   const CommandLine line = parse_command_line(flags);
-  if (!line.links || !line.words({Use::Output}).empty()) throw Failure("run keeps no files: leave out 'run' to use -c or -o");
+  if (!line.links || !line.words({Use::Output}).empty())
+    throw Failure("run keeps no files: leave out 'run' to use -c or -o");
   llvm::append_range(flags, Arguments{"-o", command[0]});
   const int status = build(flags);
   return status != 0 ? status : execute(command);
@@ -115,7 +125,8 @@ int launcher(const Arguments& arguments) {
   if (arguments.empty()) throw Failure("launcher needs a compiler command");
   if (!llvm::is_contained(arguments, "-DKERNELC_SOURCE")) return execute(arguments);
   // The words before the first flag name the compiler, and any launcher of its own.
-  return build({std::ranges::find_if(arguments, [](const std::string& word) { return word.starts_with('-'); }), arguments.end()});
+  return build({std::ranges::find_if(arguments, [](const std::string& word) { return word.starts_with('-'); }),
+                arguments.end()});
 }
 
 }  // namespace kc::cli

@@ -42,17 +42,20 @@ Request parse_request(const Arguments& arguments) {
       request.constants[binding.substr(0, equals)] = binding.substr(equals + 1);
     } else if (word == "--fast-math" || word == "--unchecked") {
       (word == "--unchecked" ? request.unchecked : request.fast_math) = true;
-    } else if (!take("--arch", request.arch) && !take("-o", request.output) && !take("--kernel", request.kernel) && !take("--body", request.body)) {
+    } else if (!take("--arch", request.arch) && !take("-o", request.output) && !take("--kernel", request.kernel) &&
+               !take("--body", request.body)) {
       request.flags.push_back(word);
     }
   }
   const std::string& body = request.body;
   if (!body.empty() && body != "proved" && body != "checked" && (body != "source" || request.form != "ir"))
     throw Failure("--body is proved or checked, or for ir also source");
-  if (request.form == "cubin" && request.output == "-" && llvm::outs().is_displayed()) throw Failure("a cubin is not text: give -o FILE");
+  if (request.form == "cubin" && request.output == "-" && llvm::outs().is_displayed())
+    throw Failure("a cubin is not text: give -o FILE");
   std::error_code absent;
   for (const std::string& flag : request.flags)
-    if (std::filesystem::equivalent(flag, request.output, absent)) throw Failure(fmt::format("the output would overwrite the source '{}'", flag));
+    if (std::filesystem::equivalent(flag, request.output, absent))
+      throw Failure(fmt::format("the output would overwrite the source '{}'", flag));
   return request;
 }
 
@@ -68,8 +71,11 @@ ir::Bits constant_bits(const ir::Argument& argument, const std::string& text) {
   if (type == ir::Type::I1 && (text == "true" || text == "false")) return text == "true";
   if (const auto value = number_from<float>(text); value && type == ir::Type::F32) return ir::bits_of(*value);
   if (const auto value = number_from<double>(text); value && type == ir::Type::F64) return ir::bits_of(*value);
-  if (const auto value = number_from<ir::Bits>(text); value && is_integer(type) && *value <= mask_of(type)) return *value;
-  if (const auto value = number_from<std::int64_t>(text); value && is_integer(type) && *value < 0 && *value >= signed_min(type)) return *value;
+  if (const auto value = number_from<ir::Bits>(text); value && is_integer(type) && *value <= mask_of(type))
+    return *value;
+  if (const auto value = number_from<std::int64_t>(text);
+      value && is_integer(type) && *value < 0 && *value >= signed_min(type))
+    return *value;
   throw Failure(fmt::format("'{}' is no value for the Const '{}', which is an {}", text, argument.name, name_of(type)));
 }
 
@@ -84,9 +90,12 @@ ir::Module specialise(const ir::Module& source, const Request& request) {
   for (const ir::Argument& argument : source.arguments) {
     std::optional<ir::Bits>& value = bindings.arguments.emplace_back();
     const auto given = request.constants.find(argument.name);
-    if (argument.role == ir::Role::Constant && given != request.constants.end()) value = constant_bits(argument, given->second);
+    if (argument.role == ir::Role::Constant && given != request.constants.end())
+      value = constant_bits(argument, given->second);
     if (argument.role == ir::Role::Constant && !value) missing += fmt::format(" --const {}=VALUE", argument.name);
-    if (std::ranges::any_of(source.arguments, [&](const ir::Argument& array) { return is_last_stride(argument, array); })) value = 1;
+    if (std::ranges::any_of(source.arguments,
+                            [&](const ir::Argument& array) { return is_last_stride(argument, array); }))
+      value = 1;
   }
   try {
     return passes::specialise(source, bindings);
@@ -97,15 +106,24 @@ ir::Module specialise(const ir::Module& source, const Request& request) {
 
 std::vector<ir::Module> chosen_kernels(std::vector<ir::Module> kernels, const Request& request) {
   if (kernels.empty()) throw Failure("the source launches no kernel");
-  const auto line_of = [](const ir::Module& kernel) { return std::to_string(kernel.location ? kernel.location->line : 0); };
+  const auto line_of = [](const ir::Module& kernel) {
+    return std::to_string(kernel.location ? kernel.location->line : 0);
+  };
   std::vector<std::string> names;
   names.reserve(kernels.size());
   for (const ir::Module& kernel : kernels) names.push_back(fmt::format("{} (line {})", kernel.name, line_of(kernel)));
-  std::erase_if(kernels, [&](const ir::Module& kernel) { return !request.kernel.empty() && kernel.name != request.kernel && line_of(kernel) != request.kernel; });
-  if (kernels.empty()) throw Failure(fmt::format("no kernel has the name or line '{}': there are {}", request.kernel, fmt::join(names, ", ")));
+  std::erase_if(kernels, [&](const ir::Module& kernel) {
+    return !request.kernel.empty() && kernel.name != request.kernel && line_of(kernel) != request.kernel;
+  });
+  if (kernels.empty())
+    throw Failure(
+        fmt::format("no kernel has the name or line '{}': there are {}", request.kernel, fmt::join(names, ", ")));
   for (const auto& binding : request.constants) {
-    const auto is_named = [&](const ir::Argument& a) { return a.role == ir::Role::Constant && a.name == binding.first; };
-    if (std::ranges::none_of(kernels, [&](const ir::Module& kernel) { return std::ranges::any_of(kernel.arguments, is_named); }))
+    const auto is_named = [&](const ir::Argument& a) {
+      return a.role == ir::Role::Constant && a.name == binding.first;
+    };
+    if (std::ranges::none_of(kernels,
+                             [&](const ir::Module& kernel) { return std::ranges::any_of(kernel.arguments, is_named); }))
       throw Failure(fmt::format("no kernel uses a Const named '{}'", binding.first));
   }
   return kernels;
@@ -115,7 +133,9 @@ std::string translate(const std::vector<ir::Module>& kernels, const Request& req
   std::deque<ir::Module> modules;
   std::vector<cuda::NamedBody> bodies;
   std::string text;
-  const auto show = [&](const ir::Module& module, std::string_view what) { text += fmt::format("; {}\n{}\n", what, ir::print(module)); };
+  const auto show = [&](const ir::Module& module, std::string_view what) {
+    text += fmt::format("; {}\n{}\n", what, ir::print(module));
+  };
   const auto add = [&](ir::Module body, const char* suffix, std::string_view what) {
     show(modules.emplace_back(std::move(body)), what);
     bodies.push_back({&modules.back(), {request.fast_math, true, modules.back().name + suffix}});
@@ -135,7 +155,8 @@ std::string translate(const std::vector<ir::Module>& kernels, const Request& req
   std::string source = cuda::emit_source(bodies);
   if (request.form == "cuda") return source;
   using runtime::cuda::Output;
-  return runtime::cuda::compile(source, request.arch, request.form == "ptx" ? Output::Ptx : Output::Cubin, request.fast_math);
+  return runtime::cuda::compile(source, request.arch, request.form == "ptx" ? Output::Ptx : Output::Cubin,
+                                request.fast_math);
 }
 
 }  // namespace

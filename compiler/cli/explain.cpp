@@ -7,7 +7,8 @@ namespace kc::cli {
 namespace {
 
 void print_entry(const frontend::DiagnosticInfo& entry) {
-  fmt::print("## {}\n\n{}\n\nWrong:\n\n```cpp\n{}\n```\n\nRight:\n\n```cpp\n{}\n```\n", entry.id, entry.explanation, entry.wrong, entry.right);
+  fmt::print("## {}\n\n{}\n\nWrong:\n\n```cpp\n{}\n```\n\nRight:\n\n```cpp\n{}\n```\n", entry.id, entry.explanation,
+             entry.wrong, entry.right);
 }
 
 }  // namespace
@@ -15,8 +16,10 @@ void print_entry(const frontend::DiagnosticInfo& entry) {
 int explain(const Arguments& arguments) {
   if (arguments.size() > 1) throw Failure("explain takes one id");
   if (arguments.empty()) {
-    fmt::print("# Errors\n\nThis page is what `kernelc explain` prints; `kernelc explain ID` prints one entry. Each example is the body of\n\n```cpp\n{}\n```\n",
-               frontend::example_frame);
+    fmt::print(
+        "# Errors\n\nThis page is what `kernelc explain` prints; `kernelc explain ID` prints one entry. Each example "
+        "is the body of\n\n```cpp\n{}\n```\n",
+        frontend::example_frame);
     for (const frontend::DiagnosticInfo& entry : frontend::diagnostic_table) {
       fmt::print("\n");
       print_entry(entry);

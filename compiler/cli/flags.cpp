@@ -16,10 +16,33 @@ using Use = CommandLine::Use;
 
 /// g++ flags that tune its optimiser or its messages, and that Clang lacks. Clang's -flto would give g++ bitcode.
 bool is_only_for_gcc(llvm::StringRef flag) {
-  for (const char* prefix :
-       {"-fconcepts", "-fcoroutines", "-fdiagnostics-path", "-fdiagnostics-plain", "-fdiagnostics-urls", "-fipa-", "-fno-ipa-", "-ftree-", "-fno-tree-",
-        "-fgraphite", "-floop-", "-fvect-cost-model", "-fopt-info", "-fgcse", "-fno-gnu-unique", "-flto", "-ffat-lto", "-fno-fat-lto", "-fuse-linker-plugin",
-        "-fanalyzer", "-fvar-tracking", "-fno-var-tracking", "-fmax-errors", "-fdevirtualize", "-flifetime-dse", "-fno-lifetime-dse", "--param"})
+  for (const char* prefix : {"-fconcepts",
+                             "-fcoroutines",
+                             "-fdiagnostics-path",
+                             "-fdiagnostics-plain",
+                             "-fdiagnostics-urls",
+                             "-fipa-",
+                             "-fno-ipa-",
+                             "-ftree-",
+                             "-fno-tree-",
+                             "-fgraphite",
+                             "-floop-",
+                             "-fvect-cost-model",
+                             "-fopt-info",
+                             "-fgcse",
+                             "-fno-gnu-unique",
+                             "-flto",
+                             "-ffat-lto",
+                             "-fno-fat-lto",
+                             "-fuse-linker-plugin",
+                             "-fanalyzer",
+                             "-fvar-tracking",
+                             "-fno-var-tracking",
+                             "-fmax-errors",
+                             "-fdevirtualize",
+                             "-flifetime-dse",
+                             "-fno-lifetime-dse",
+                             "--param"})
     if (flag.starts_with(prefix)) return true;
   return false;
 }
@@ -31,12 +54,17 @@ bool is_cpp_source(llvm::StringRef path) {
 
 Use use_of(const llvm::opt::Arg& argument, bool language_is_given) {
   const llvm::opt::Option option = argument.getOption();
-  if (option.matches(options::OPT_INPUT)) return language_is_given || is_cpp_source(argument.getValue()) ? Use::Source : Use::Link;
+  if (option.matches(options::OPT_INPUT))
+    return language_is_given || is_cpp_source(argument.getValue()) ? Use::Source : Use::Link;
   if (option.matches(options::OPT_o)) return Use::Output;
-  if (option.hasFlag(options::LinkerInput) || option.matches(options::OPT_Link_Group) || is_only_for_gcc(argument.getSpelling())) return Use::Link;
-  for (const auto linking : {options::OPT_pthread, options::OPT_fsanitize_EQ, options::OPT_coverage, options::OPT_pg, options::OPT__sysroot_EQ, options::OPT_fopenmp})
+  if (option.hasFlag(options::LinkerInput) || option.matches(options::OPT_Link_Group) ||
+      is_only_for_gcc(argument.getSpelling()))
+    return Use::Link;
+  for (const auto linking : {options::OPT_pthread, options::OPT_fsanitize_EQ, options::OPT_coverage, options::OPT_pg,
+                             options::OPT__sysroot_EQ, options::OPT_fopenmp})
     if (option.matches(linking)) return Use::Both;
-  return option.matches(options::OPT_fuse_ld_EQ) || argument.getSpelling().starts_with("-static-") ? Use::Link : Use::Compile;
+  return option.matches(options::OPT_fuse_ld_EQ) || argument.getSpelling().starts_with("-static-") ? Use::Link
+                                                                                                   : Use::Compile;
 }
 
 }  // namespace
@@ -52,11 +80,12 @@ CommandLine parse_command_line(const Arguments& arguments) {
   llvm::SmallVector<const char*> words;
   for (const std::string& argument : arguments) words.push_back(argument.c_str());
   llvm::BumpPtrAllocator memory;
-  if (llvm::Error error = llvm::cl::ExpansionContext(memory, llvm::cl::TokenizeGNUCommandLine).expandResponseFiles(words))
+  if (llvm::Error error =
+          llvm::cl::ExpansionContext(memory, llvm::cl::TokenizeGNUCommandLine).expandResponseFiles(words))
     throw Failure(toString(std::move(error)));
   unsigned missing_at = 0, missing = 0;
-  const llvm::opt::InputArgList list =
-      clang::driver::getDriverOptTable().ParseArgs(words, missing_at, missing, llvm::opt::Visibility(options::ClangOption));
+  const llvm::opt::InputArgList list = clang::driver::getDriverOptTable().ParseArgs(
+      words, missing_at, missing, llvm::opt::Visibility(options::ClangOption));
   if (missing) throw Failure(fmt::format("'{}' needs a value", words[missing_at]));
 
   CommandLine line;
@@ -64,13 +93,17 @@ CommandLine parse_command_line(const Arguments& arguments) {
   const std::vector<const llvm::opt::Arg*> parsed(list.begin(), list.end());
   for (std::size_t i = 0; i < parsed.size(); ++i) {
     const llvm::opt::Arg& argument = *parsed[i];
-    if (argument.getOption().matches(options::OPT_x)) language_is_given = llvm::StringRef(argument.getValue()) != "none";
+    if (argument.getOption().matches(options::OPT_x))
+      language_is_given = llvm::StringRef(argument.getValue()) != "none";
     const std::size_t end = i + 1 < parsed.size() ? parsed[i + 1]->getIndex() : words.size();
-    line.items.push_back({use_of(argument, language_is_given), {words.begin() + argument.getIndex(), words.begin() + end}});
+    line.items.push_back(
+        {use_of(argument, language_is_given), {words.begin() + argument.getIndex(), words.begin() + end}});
   }
   line.links = !list.hasArg(options::OPT_Action_Group, options::OPT_M, options::OPT_MM);
   if (list.hasArg(options::OPT_fopenmp, options::OPT_fopenmp_EQ) && !line.words({Use::Source}).empty())
-    throw Failure("kernelc cannot compile with -fopenmp, since Clang's OpenMP does not work with g++'s: keep OpenMP code in files that launch no kernels");
+    throw Failure(
+        "kernelc cannot compile with -fopenmp, since Clang's OpenMP does not work with g++'s: keep OpenMP code in "
+        "files that launch no kernels");
   return line;
 }
 

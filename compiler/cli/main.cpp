@@ -29,7 +29,8 @@ int dispatch(const Arguments& arguments) {
   const std::string& first = arguments[0];
   const Arguments rest(arguments.begin() + 1, arguments.end());
   const auto asks_for_help = [](const std::string& word) { return word == "--help" || word == "-h" || word == "help"; };
-  if (asks_for_help(first) || (first != "launcher" && rest.size() == 1 && asks_for_help(rest[0]))) return fmt::print("{}", usage), 0;
+  if (asks_for_help(first) || (first != "launcher" && rest.size() == 1 && asks_for_help(rest[0])))
+    return fmt::print("{}", usage), 0;
   if (first == "--version") return fmt::print("kernelc {}\n", KERNELC_VERSION), 0;
   if (first == "run") return run(rest);
   if (first == "check") return check(rest);

@@ -25,11 +25,14 @@ int execute(const Arguments& command) {
   std::signal(SIGINT, before);
   if (WIFEXITED(status)) return WEXITSTATUS(status);
   if (WTERMSIG(status) != SIGINT && WTERMSIG(status) != SIGPIPE)
-    fmt::print(stderr, "kernelc: {}: {}\n", std::filesystem::path(command[0]).filename().string(), strsignal(WTERMSIG(status)));
+    fmt::print(stderr, "kernelc: {}: {}\n", std::filesystem::path(command[0]).filename().string(),
+               strsignal(WTERMSIG(status)));
   return 128 + WTERMSIG(status);
 }
 
-std::filesystem::path installation() { return std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path(); }
+std::filesystem::path installation() {
+  return std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path();
+}
 
 ScratchFolder::ScratchFolder() : path_(std::filesystem::temp_directory_path() / "kernelc-XXXXXX") {
   if (!mkdtemp(path_.data())) throw Failure(fmt::format("cannot make '{}': {}", path_, std::strerror(errno)));

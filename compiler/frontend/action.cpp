@@ -29,9 +29,12 @@ std::vector<FunctionDecl*> kernel_sources(ASTContext& context) {
   const DeclContext* scope = context.getTranslationUnitDecl();
   for (const char* name : {"kc", "detail"})
     if (scope) scope = scope->lookup(&context.Idents.get(name)).find_first<NamespaceDecl>();
-  const auto* pattern = scope ? scope->lookup(&context.Idents.get("kernel_source")).find_first<FunctionTemplateDecl>() : nullptr;
+  const auto* pattern =
+      scope ? scope->lookup(&context.Idents.get("kernel_source")).find_first<FunctionTemplateDecl>() : nullptr;
   std::vector<FunctionDecl*> sources;
-  if (pattern) llvm::copy_if(pattern->specializations(), std::back_inserter(sources), [](const FunctionDecl* f) { return f->hasBody(); });
+  if (pattern)
+    llvm::copy_if(pattern->specializations(), std::back_inserter(sources),
+                  [](const FunctionDecl* f) { return f->hasBody(); });
   return sources;
 }
 
@@ -39,14 +42,17 @@ void embed(ASTContext& context, FunctionDecl* source, const std::string& text) {
   const SourceLocation at = source->getLocation();
   const QualType type = context.getStringLiteralArrayType(context.CharTy, text.size());
   Expr* literal = StringLiteral::Create(context, text, StringLiteralKind::Ordinary, false, type, at);
-  Expr* pointer = ImplicitCastExpr::Create(context, source->getReturnType(), CK_ArrayToPointerDecay, literal, nullptr, VK_PRValue, {});
+  Expr* pointer = ImplicitCastExpr::Create(context, source->getReturnType(), CK_ArrayToPointerDecay, literal, nullptr,
+                                           VK_PRValue, {});
   Stmt* statement = ReturnStmt::Create(context, at, pointer, nullptr);
   source->setBody(CompoundStmt::Create(context, statement, {}, at, at));
 }
 
 /// A lambda that does not compile seems not to fit its launch either. That second error is noise.
 void drop_echoes(const SourceManager& sources, const Survey& survey, HeldDiagnostics& held) {
-  const auto is_echo = [](const DiagnosticGroup& group) { return std::string_view(group.id()) == id_of(Diagnostic::LaunchShape); };
+  const auto is_echo = [](const DiagnosticGroup& group) {
+    return std::string_view(group.id()) == id_of(Diagnostic::LaunchShape);
+  };
   std::vector<const LambdaExpr*> broken;
   llvm::copy_if(survey.lambdas, std::back_inserter(broken), [&](const LambdaExpr* lambda) {
     return llvm::any_of(held.groups, [&](const DiagnosticGroup& group) {
@@ -56,8 +62,10 @@ void drop_echoes(const SourceManager& sources, const Survey& survey, HeldDiagnos
   });
   llvm::erase_if(held.groups, [&](const DiagnosticGroup& group) {
     return is_echo(group) && llvm::any_of(broken, [&](const LambdaExpr* lambda) {
-             const unsigned launch = group.main.getLocation().getExpansionLineNumber(), start = sources.getExpansionLineNumber(lambda->getBeginLoc());
-             const bool is_named = !survey.launches.contains(lambda->getLambdaClass()) || lambda->getCallOperator()->isInvalidDecl();
+             const unsigned launch = group.main.getLocation().getExpansionLineNumber(),
+                            start = sources.getExpansionLineNumber(lambda->getBeginLoc());
+             const bool is_named =
+                 !survey.launches.contains(lambda->getLambdaClass()) || lambda->getCallOperator()->isInvalidDecl();
              return start <= launch + 1 && (start >= launch || is_named);
            });
   });
@@ -86,7 +94,9 @@ class KernelConsumer : public ASTConsumer {
     const CXXRecordDecl* entry = source->getTemplateSpecializationArgs()->get(0).getAsType()->getAsCXXRecordDecl();
     const CXXRecordDecl* launched = launched_type(entry)->getAsCXXRecordDecl();
     const auto known = survey.launches.find(launched);
-    const SourceLocation launch = known != survey.launches.end() ? known->second : launched ? launched->getLocation() : source->getLocation();
+    const SourceLocation launch = known != survey.launches.end() ? known->second
+                                  : launched                     ? launched->getLocation()
+                                                                 : source->getLocation();
     const bool had_errors = context.getDiagnostics().hasErrorOccurred();
     try {
       std::optional<ir::Module> module = lower_kernel(entry, launch, reporter);
@@ -104,7 +114,8 @@ class KernelConsumer : public ASTConsumer {
 
 class KernelAction : public WrapperFrontendAction {
  public:
-  KernelAction(std::unique_ptr<FrontendAction> own, Session& session) : WrapperFrontendAction(std::move(own)), session_(session) {}
+  KernelAction(std::unique_ptr<FrontendAction> own, Session& session)
+      : WrapperFrontendAction(std::move(own)), session_(session) {}
 
  private:
   std::unique_ptr<ASTConsumer> CreateASTConsumer(CompilerInstance& compiler, llvm::StringRef file) override {
@@ -137,9 +148,11 @@ Outcome run(std::span<const char* const> arguments) {
   llvm::InitializeNativeTargetAsmParser();
   CompilerInstance compiler;
   const auto early = CompilerInstance::createDiagnostics(new DiagnosticOptions);
-  if (!CompilerInvocation::CreateFromArgs(compiler.getInvocation(), {arguments.data(), arguments.size()}, *early)) return {};
+  if (!CompilerInvocation::CreateFromArgs(compiler.getInvocation(), {arguments.data(), arguments.size()}, *early))
+    return {};
 
-  auto* held = new HeldDiagnostics(std::make_unique<TextDiagnosticPrinter>(llvm::errs(), &compiler.getDiagnosticOpts()));
+  auto* held =
+      new HeldDiagnostics(std::make_unique<TextDiagnosticPrinter>(llvm::errs(), &compiler.getDiagnosticOpts()));
   compiler.createDiagnostics(held);
   Session session{*held};
   compiler.getCodeGenOpts().PassBuilderCallbacks.emplace_back([&](llvm::PassBuilder& passes) {

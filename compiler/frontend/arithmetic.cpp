@@ -44,7 +44,8 @@ Values FunctionLowering::convert(const Values& value, QualType from, QualType to
   const ir::Type type = types_.scalar(to);
   if (type == x->type) return value;
   if (type == ir::Type::I1) return {b_.compare(Op::Ne, x, b_.constant(x->type, 0))};
-  if (is_float(x->type)) return {b_.emit(is_float(type) ? Op::FCast : types_.is_signed(to) ? Op::FToS : Op::FToU, type, {x})};
+  if (is_float(x->type))
+    return {b_.emit(is_float(type) ? Op::FCast : types_.is_signed(to) ? Op::FToS : Op::FToU, type, {x})};
   if (is_float(type)) return {b_.emit(types_.is_signed(from) ? Op::SToF : Op::UToF, type, {x})};
   return {b_.resize(x, type, types_.is_signed(from))};
 }
@@ -71,7 +72,8 @@ Node* FunctionLowering::compare(BinaryOperatorKind kind, Node* a, Node* b, bool 
 }
 
 Node* FunctionLowering::distance(const Address& a, const Address& b) {
-  Node* apart = b_.sub(b_.emit(Op::Bitcast, ir::Type::I64, {a.object}), b_.emit(Op::Bitcast, ir::Type::I64, {b.object}));
+  Node* apart =
+      b_.sub(b_.emit(Op::Bitcast, ir::Type::I64, {a.object}), b_.emit(Op::Bitcast, ir::Type::I64, {b.object}));
   return b_.add(apart, b_.sub(a.offset, b.offset));
 }
 
@@ -116,18 +118,22 @@ Values FunctionLowering::operate_on_complex(BinaryOperatorKind kind, Values a, V
   return invoke(support_function(name), {a[0], a[1], b[0], b[1]});
 }
 
-Values FunctionLowering::operate(BinaryOperatorKind kind, const Values& a, QualType a_type, const Values& b, QualType b_type) {
-  if (a_type->isAnyComplexType() || b_type->isAnyComplexType()) return operate_on_complex(kind, a, b, element_of(a_type));
+Values FunctionLowering::operate(BinaryOperatorKind kind, const Values& a, QualType a_type, const Values& b,
+                                 QualType b_type) {
+  if (a_type->isAnyComplexType() || b_type->isAnyComplexType())
+    return operate_on_complex(kind, a, b, element_of(a_type));
   const bool a_points = types_.is_pointer(a_type), b_points = types_.is_pointer(b_type);
   if (!a_points && !b_points) return {operate_on_numbers(kind, a[0], b[0], types_.is_signed(a_type))};
   if (!a_points) return operate(kind, b, b_type, a, a_type);
-  if (BinaryOperator::isEqualityOp(kind) && (a[0]->is_constant() || b[0]->is_constant() || a_type->isFunctionPointerType()))
+  if (BinaryOperator::isEqualityOp(kind) &&
+      (a[0]->is_constant() || b[0]->is_constant() || a_type->isFunctionPointerType()))
     return {compare(kind, a[0], b[0], true)};
   if (BinaryOperator::isComparisonOp(kind))
     return {compare(kind, distance(Address::from(a), Address::from(b)), b_.i64(0), true)};
   const std::int64_t size = types_.size(a_type->getPointeeType());
   if (b_points) return {b_.binary(Op::SDiv, distance(Address::from(a), Address::from(b)), b_.i64(size))};
-  return moved(Address::from(a), b_.mul(convert(b, b_type, context_.LongTy)[0], b_.i64(kind == BO_Add ? size : -size))).parts();
+  return moved(Address::from(a), b_.mul(convert(b, b_type, context_.LongTy)[0], b_.i64(kind == BO_Add ? size : -size)))
+      .parts();
 }
 
 Values FunctionLowering::lower_unary(const UnaryOperator* e) {
@@ -137,13 +143,14 @@ Values FunctionLowering::lower_unary(const UnaryOperator* e) {
     case UO_Plus:
     case UO_Extension: return evaluate(operand);
     case UO_Deref: return dereference(operand).parts();
-    case UO_AddrOf: return e->getType()->isMemberPointerType() ? lower_constant(e, nullptr) : address_of(operand).parts();
+    case UO_AddrOf:
+      return e->getType()->isMemberPointerType() ? lower_constant(e, nullptr) : address_of(operand).parts();
     case UO_LNot: return {b_.negate(scalar(operand))};
     case UO_Minus:
     case UO_Not: {
       Values value = evaluate(operand);
       for (Node*& part : llvm::drop_begin(value, e->getOpcode() == UO_Not && value.size() == 2)) {  // ~z conjugates.
-        part = is_float(part->type)        ? b_.emit(Op::Neg, part->type, {part})
+        part = is_float(part->type)         ? b_.emit(Op::Neg, part->type, {part})
                : e->getOpcode() == UO_Minus ? b_.sub(b_.constant(part->type, 0), part)
                                             : b_.binary(Op::Xor, part, b_.constant(part->type, -1));
       }
@@ -208,7 +215,8 @@ Values FunctionLowering::lower_binary(const BinaryOperator* e, Target target) {
   const auto holds = [&](BinaryOperatorKind test) { return operate(test, a, left->getType(), b, right->getType())[0]; };
   Node* order = code(category.getGreater());
   if (category.isPartial()) order = b_.select(holds(BO_GT), order, code(category.getUnordered()));
-  order = b_.select(holds(BO_EQ), code(category.getEqualOrEquiv()), b_.select(holds(BO_LT), code(category.getLess()), order));
+  order = b_.select(holds(BO_EQ), code(category.getEqualOrEquiv()),
+                    b_.select(holds(BO_LT), code(category.getLess()), order));
   return store(*target, field->getType(), {order}), Values{};
 }
 

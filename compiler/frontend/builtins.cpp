@@ -29,7 +29,9 @@ Values FunctionLowering::lower_atomic(const CallExpr* e, llvm::StringRef name) {
 
 Values FunctionLowering::lower_print(const CallExpr* e) {
   const auto literal = [](const Expr* x) { return dyn_cast<StringLiteral>(x->IgnoreParenImpCasts()); };
-  const auto unsupported = [&](const std::string& why) { return refuse(e, Diagnostic::Unsupported, "kc::print: " + why); };
+  const auto unsupported = [&](const std::string& why) {
+    return refuse(e, Diagnostic::Unsupported, "kc::print: " + why);
+  };
   if (!literal(e->getArg(0))) return unsupported("in a kernel the format must be a string literal");
   std::string kinds;
   std::vector<std::string> texts;
@@ -42,14 +44,19 @@ Values FunctionLowering::lower_print(const CallExpr* e) {
       continue;
     }
     const CXXRecordDecl* record = type->getAsCXXRecordDecl();
-    const auto conversions = record ? record->getVisibleConversionFunctions() : llvm::iterator_range<CXXRecordDecl::conversion_iterator>({}, {});
+    const auto conversions = record ? record->getVisibleConversionFunctions()
+                                    : llvm::iterator_range<CXXRecordDecl::conversion_iterator>({}, {});
     const auto* conversion = conversions.empty() ? nullptr : dyn_cast<CXXConversionDecl>(*conversions.begin());
     if (conversion && conversion->hasBody()) type = conversion->getReturnType();  // A Const, or a half.
-    if (!type->isRealType() && !type->isEnumeralType()) return unsupported(fmt::format("a kernel prints numbers and string literals, not '{}'", types_.name(type)));
+    if (!type->isRealType() && !type->isEnumeralType())
+      return unsupported(fmt::format("a kernel prints numbers and string literals, not '{}'", types_.name(type)));
     const Values value = conversion ? invoke(conversion, address(item).parts()) : read(item);
     const bool is_real = type->isFloatingType();
-    kinds += type->isBooleanType() ? 'b' : context_.hasSameUnqualifiedType(type, context_.CharTy) ? 'c'
-             : is_real ? (types_.size(type) == 4 ? 'f' : 'd') : types_.is_signed(type) ? 'i' : 'u';
+    kinds += type->isBooleanType()                                    ? 'b'
+             : context_.hasSameUnqualifiedType(type, context_.CharTy) ? 'c'
+             : is_real                                                ? (types_.size(type) == 4 ? 'f' : 'd')
+             : types_.is_signed(type)                                 ? 'i'
+                                                                      : 'u';
     operands.push_back(convert(value, type, is_real ? context_.DoubleTy : context_.LongTy)[0]);
   }
   std::vector<ir::PrintPiece> pieces;
@@ -105,7 +112,8 @@ std::optional<Values> FunctionLowering::lower_kc_builtin(const CallExpr* e, cons
     const Values v = all();
     Node* bytes = b_.binary(Op::MulSat, v[0], v[1]);
     const auto alignment = std::min(v[2]->integer(), ir::max_alignment);
-    b_.store(target->object, target->offset, b_.emit(Op::Private, ir::Type::Ptr, {bytes}, alignment, std::string(local_array_name)));
+    b_.store(target->object, target->offset,
+             b_.emit(Op::Private, ir::Type::Ptr, {bytes}, alignment, std::string(local_array_name)));
     b_.store(target->object, moved(*target, ir::view_offset_offset).offset, b_.i64(0));
     return Values{};
   }

@@ -27,13 +27,16 @@ bool is_plain_assignment(const CXXMethodDecl* method) {
 bool FunctionLowering::refuse_callee(const FunctionDecl* callee, const Expr* object) {
   if (callee->isInvalidDecl() || callee->hasAttr<UnavailableAttr>()) return kernel_.met_compile_error = true;
   const auto* method = dyn_cast<CXXMethodDecl>(callee);
-  const std::string name = isa<CXXConstructorDecl>(callee) ? method->getParent()->getNameAsString() : callee->getNameAsString();
+  const std::string name =
+      isa<CXXConstructorDecl>(callee) ? method->getParent()->getNameAsString() : callee->getNameAsString();
   if (method && is_heap_container(method->getParent())) {
     const std::string subject = subject_text(object);
     refuse({Diagnostic::HostMemory,
             fmt::format("{} a std::{}, whose elements are in host memory: use a kc::Array, from kc::array or kc::wrap",
-                        subject.empty() ? "this is" : fmt::format("'{}' is", subject), method->getParent()->getNameAsString()),
-            {}, subject});
+                        subject.empty() ? "this is" : fmt::format("'{}' is", subject),
+                        method->getParent()->getNameAsString()),
+            {},
+            subject});
   } else if (builtin_name(callee) == "host") {
     refuse({Diagnostic::HostCall, isa<CXXConstructorDecl>(callee)
                                       ? "a kernel cannot allocate an Array: use kc::local, or make it before the launch"
@@ -42,14 +45,16 @@ bool FunctionLowering::refuse_callee(const FunctionDecl* callee, const Expr* obj
     refuse({Diagnostic::Unsupported, "a kernel cannot allocate or free memory"});
   } else if (!callee->hasBody()) {
     const bool prints = name == "printf" || name == "puts" || callee->getOverloadedOperator() == OO_LessLess;
-    Mistake mistake{Diagnostic::HostCall,
-                    fmt::format("a kernel cannot call '{}', whose body is not in this translation unit{}", name,
-                                prints && !is_users(context_.getSourceManager(), callee->getLocation()) ? ": use kc::print" : "")};
+    Mistake mistake{
+        Diagnostic::HostCall,
+        fmt::format("a kernel cannot call '{}', whose body is not in this translation unit{}", name,
+                    prints && !is_users(context_.getSourceManager(), callee->getLocation()) ? ": use kc::print" : "")};
     if (is_users(context_.getSourceManager(), callee->getLocation()))
       mistake.notes.push_back({callee->getLocation(), fmt::format("'{}' is declared here", name)});
     refuse(std::move(mistake));
   } else if (callee->isVariadic()) {
-    refuse({Diagnostic::Unsupported, fmt::format("a kernel cannot call '{}', which takes '...': use a parameter pack", name)});
+    refuse({Diagnostic::Unsupported,
+            fmt::format("a kernel cannot call '{}', which takes '...': use a parameter pack", name)});
   } else {
     return false;
   }
@@ -69,17 +74,20 @@ Address FunctionLowering::function_address(const FunctionDecl* function) {
   const bool is_invoker = method && method->isLambdaStaticInvoker();
   if (method && method->isVirtual()) refuse({Diagnostic::Unsupported, "a kernel cannot point to a virtual function"});
   if (!is_invoker && !function->hasBody() && function->getBuiltinID())
-    refuse({Diagnostic::Unsupported, fmt::format("a kernel cannot point to '{}': call it from a lambda", function->getNameAsString())});
+    refuse({Diagnostic::Unsupported,
+            fmt::format("a kernel cannot point to '{}': call it from a lambda", function->getNameAsString())});
   Node* code = refuse_callee(is_invoker ? invoked_operator(method) : function, nullptr)
                    ? b_.undefined(ir::Type::Ptr)
-                   : b_.function().leaf(Op::FunctionRef, ir::Type::Ptr, kernel_.lower(is_invoker ? function : function->getDefinition()));
+                   : b_.function().leaf(Op::FunctionRef, ir::Type::Ptr,
+                                        kernel_.lower(is_invoker ? function : function->getDefinition()));
   return {code, b_.i64(0), b_.i64(0), b_.i64(0)};
 }
 
 void FunctionLowering::lower_invoker(const CXXMethodDecl* invoker) {
   Values passed = b_.function().body().parameters;
   const Values closure = allocate(context_.getRecordType(invoker->getParent())).parts();
-  passed.insert(passed.begin() + (types_.is_aggregate(invoker->getReturnType()) ? std::ssize(closure) : 0), closure.begin(), closure.end());
+  passed.insert(passed.begin() + (types_.is_aggregate(invoker->getReturnType()) ? std::ssize(closure) : 0),
+                closure.begin(), closure.end());
   b_.exit(&b_.function().body(), invoke(invoked_operator(invoker), passed));
 }
 
@@ -132,7 +140,9 @@ Values FunctionLowering::lower_call(const CallExpr* e, Target target) {
     rest = rest.drop_front();
   }
   locate(operator_call && (operator_call->getOperator() == OO_Subscript || operator_call->getOperator() == OO_Call)
-             ? e->getBeginLoc() : e->getExprLoc(), object);
+             ? e->getBeginLoc()
+             : e->getExprLoc(),
+         object);
   if (!callee) return lower_indirect_call(e, target);
   if (auto values = lower_kc_builtin(e, callee, target)) return *values;
   if (auto values = lower_library_builtin(e, callee)) return *values;
@@ -141,7 +151,8 @@ Values FunctionLowering::lower_call(const CallExpr* e, Target target) {
   if (method && method->isVirtual() && !(access && access->hasQualifier())) {
     const CXXMethodDecl* known = method->getDevirtualizedMethod(object, false);
     if (!known || known->getParent() != method->getParent())
-      return refuse(e, Diagnostic::Unsupported, fmt::format("a kernel cannot call the virtual function '{}'", method->getNameAsString()));
+      return refuse(e, Diagnostic::Unsupported,
+                    fmt::format("a kernel cannot call the virtual function '{}'", method->getNameAsString()));
   }
   const bool is_destructor = isa<CXXDestructorDecl>(callee);
   if (!is_plain_assignment(method) && !is_destructor && refuse_callee(callee, object)) return undefined(parts_of(e));

@@ -27,9 +27,11 @@ class FieldLister {
     const auto is_special = [&](QualType part) {
       return types_.is_pointer(part) || builtin_name(part->getAsCXXRecordDecl()) == "const";
     };
-    if (const ConstantArrayType* array = context_.getAsConstantArrayType(type); array && types_.has_part(type, is_special)) {
+    if (const ConstantArrayType* array = context_.getAsConstantArrayType(type);
+        array && types_.has_part(type, is_special)) {
       for (std::int64_t i = 0; i < array->getSExtSize(); ++i)
-        list(inside(field, array->getElementType(), i * types_.size(array->getElementType()), fmt::format("{}[{}]", field.name, i)));
+        list(inside(field, array->getElementType(), i * types_.size(array->getElementType()),
+                    fmt::format("{}[{}]", field.name, i)));
     } else if (record && !record->isUnion()) {
       list_members(field, record);
     } else {
@@ -57,7 +59,8 @@ class FieldLister {
     add(view, Form::Buffer, sizeof(void*));
     add(inside(view, context_.LongTy, ir::view_offset_offset, view.name), Form::ViewOffset, 8);
     for (std::int64_t i = 0; i < std::int64_t{2} * rank; ++i) {
-      HostField part = inside(view, context_.LongTy, ir::extent_offset(i), fmt::format("{}.{}{}", view.name, i < rank ? "extent" : "stride", i % rank));
+      HostField part = inside(view, context_.LongTy, ir::extent_offset(i),
+                              fmt::format("{}.{}{}", view.name, i < rank ? "extent" : "stride", i % rank));
       part.role = i < rank ? ir::Role::Extent : ir::Role::Stride;
       add(part, Form::Data, 8);
     }
@@ -69,7 +72,8 @@ class FieldLister {
     if (record->isLambda()) record->getCaptureFields(captures, captured_this);
     for (const Member& member : types_.members(record)) {
       // A library's own members mean nothing to the user, and a closure is known by its captures alone.
-      const NamedDecl* named = member.field && is_users(context_.getSourceManager(), member.field->getLocation()) ? member.field : nullptr;
+      const NamedDecl* named =
+          member.field && is_users(context_.getSourceManager(), member.field->getLocation()) ? member.field : nullptr;
       for (const auto& [variable, field] : captures)
         if (field == member.field) named = variable;
       HostField part = inside(object, member.type, member.offset,
@@ -95,7 +99,8 @@ class FieldLister {
 
 }  // namespace
 
-std::vector<HostField> host_fields(const ASTContext& context, const TypeModel& types, QualType type, const std::string& name) {
+std::vector<HostField> host_fields(const ASTContext& context, const TypeModel& types, QualType type,
+                                   const std::string& name) {
   FieldLister lister(context, types);
   lister.list({Form::Data, ir::Role::Scalar, name, type, {0, 0}, {}});
   llvm::sort(lister.fields, [](const HostField& a, const HostField& b) { return a.bytes.low < b.bytes.low; });

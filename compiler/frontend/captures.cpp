@@ -38,7 +38,8 @@ class HostObjects {
   /// The pointer that a load of a pointer's part would read, if that is host memory.
   const HostField* host_pointer(std::size_t object, const Node& load) const {
     for (const HostField* field : fields_in(object, passes::touched_bytes(load)))
-      if (field->form == Form::Pointer || (field->form == Form::Data && (load.type == Type::Ptr || load.immediate) && load.operand(1)->is_constant()))
+      if (field->form == Form::Pointer ||
+          (field->form == Form::Data && (load.type == Type::Ptr || load.immediate) && load.operand(1)->is_constant()))
         return field;
     return nullptr;
   }
@@ -52,15 +53,18 @@ class HostObjects {
       case Form::ViewOffset: return b.constant(type, 0);
       case Form::Buffer: {
         const auto array = *as_kc_array(field.type);
-        return argument(b, {field.name, Role::Buffer, Type::Ptr, object, offset, kernel_.types.size(array.element), array.rank});
+        return argument(
+            b, {field.name, Role::Buffer, Type::Ptr, object, offset, kernel_.types.size(array.element), array.rank});
       }
       case Form::Reference: {
         const std::size_t referent = follow(object, field);
-        return plane == 0 ? b.function().leaf(Op::Capture, Type::Ptr, referent) : b.i64(plane == 3 ? size(referent) : 0);
+        return plane == 0 ? b.function().leaf(Op::Capture, Type::Ptr, referent)
+                          : b.i64(plane == 3 ? size(referent) : 0);
       }
       default: {
         const bool is_part = field.bytes.high - field.bytes.low >= size_of(type);
-        const std::string name = is_part ? fmt::format("{}.{}", field.name, (offset - field.bytes.low) / size_of(type)) : field.name;
+        const std::string name =
+            is_part ? fmt::format("{}.{}", field.name, (offset - field.bytes.low) / size_of(type)) : field.name;
         return argument(b, {name, field.role, type, object, offset});
       }
     }
@@ -70,7 +74,8 @@ class HostObjects {
   Node* table(Builder& b, std::size_t object, std::int64_t first, Interval used) {
     const auto fields = fields_in(object, used);
     const std::int64_t end = std::clamp<std::int64_t>(used.high, first, size(object) - 1) + 1;
-    return argument(b, {fields.empty() ? "table" : fields[0]->name, Role::Table, Type::Ptr, object, first, end - first});
+    return argument(b,
+                    {fields.empty() ? "table" : fields[0]->name, Role::Table, Type::Ptr, object, first, end - first});
   }
 
  private:
@@ -112,7 +117,8 @@ bool can_resolve(const HostObjects& objects, const Node& node) {
 
 class LoadResolver : public Rewriter {
  public:
-  LoadResolver(const Function& source, Builder& builder, HostObjects& objects) : Rewriter(source, builder), objects_(objects) {}
+  LoadResolver(const Function& source, Builder& builder, HostObjects& objects)
+      : Rewriter(source, builder), objects_(objects) {}
 
  private:
   void rewrite(const Node& node) override {
@@ -120,9 +126,11 @@ class LoadResolver : public Rewriter {
     Builder& b = builder();
     const std::size_t object = node.operand(0)->immediate;
     const Node* offset = node.operand(1);
-    if (offset->is_constant()) return bind(&node, objects_.value_at(b, object, offset->integer(), node.type, node.immediate));
+    if (offset->is_constant())
+      return bind(&node, objects_.value_at(b, object, offset->integer(), node.type, node.immediate));
     const Interval used = passes::touched_bytes(node);
-    const std::int64_t first = std::clamp<std::int64_t>(used.low, 0, objects_.size(object) - 1) / max_alignment * max_alignment;
+    const std::int64_t first =
+        std::clamp<std::int64_t>(used.low, 0, objects_.size(object) - 1) / max_alignment * max_alignment;
     bind(&node, b.load(node.type, objects_.table(b, object, first, used), b.sub(mapped(offset), b.i64(first))));
   }
 
@@ -134,7 +142,8 @@ using Reads = std::map<std::size_t, std::vector<Interval>>;
 
 class ObjectCopier : public Rewriter {
  public:
-  ObjectCopier(const Function& source, Builder& builder, HostObjects& objects, const Reads& reads, const TypeModel& types)
+  ObjectCopier(const Function& source, Builder& builder, HostObjects& objects, const Reads& reads,
+               const TypeModel& types)
       : Rewriter(source, builder), objects_(objects), types_(types) {
     for (const auto& [object, ranges] : reads) copies_[object] = stand_in(object, ranges);
   }
@@ -149,11 +158,14 @@ class ObjectCopier : public Rewriter {
     std::map<std::int64_t, const HostField*> fields;
     for (const Interval& range : ranges)
       for (const HostField* field : objects_.fields_in(object, range)) fields[field->bytes.low] = field;
-    const auto is_variable = [](const auto& entry) { return entry.second->form == Form::Data && entry.second->role == Role::Scalar; };
+    const auto is_variable = [](const auto& entry) {
+      return entry.second->form == Form::Data && entry.second->role == Role::Scalar;
+    };
     if (!fields.empty() && llvm::all_of(fields, is_variable))
       return objects_.table(b, object, 0, {fields.begin()->first, fields.rbegin()->second->bytes.high});
     Node* copy = b.emit(Op::Private, Type::Ptr, {b.i64(objects_.size(object))}, max_alignment);
-    for (const auto& [offset, field] : fields) copy_field(copy, b.function().leaf(Op::Capture, Type::Ptr, object), *field);
+    for (const auto& [offset, field] : fields)
+      copy_field(copy, b.function().leaf(Op::Capture, Type::Ptr, object), *field);
     return copy;
   }
 
@@ -166,7 +178,8 @@ class ObjectCopier : public Rewriter {
       for (int plane = 0; plane < (field.form == Form::Buffer ? 1 : plane_count); ++plane)
         move(plane == 0 ? Type::Ptr : Type::I64, offset, plane);
     } else if (field.form == Form::Pointer) {
-      for (int plane = 0; plane < plane_count; ++plane) b.store(to, offset, b.constant(plane == 0 ? Type::Ptr : Type::I64, 0), plane);
+      for (int plane = 0; plane < plane_count; ++plane)
+        b.store(to, offset, b.constant(plane == 0 ? Type::Ptr : Type::I64, 0), plane);
     } else if (const Types parts = types_.parts(field.type); parts.size() == 1 && size_of(parts[0]) == size) {
       move(parts[0], offset, 0);
     } else {
@@ -209,12 +222,14 @@ Reads survey(KernelLowering& kernel, const HostObjects& objects) {
                                         "kc::sum, or an atomic on an array");
         mistake.topic.clear();
         kernel.report(node.location, std::move(mistake));
-      } else if (const HostField* pointer = objects.host_pointer(origin.number, node); pointer && (node.type == Type::Ptr || node.immediate)) {
-        kernel.report(node.location, mistake_about(Diagnostic::HostMemory, pointer,
-                                                   pointer->type->isFunctionPointerType()
-                                                       ? "points to a host function: capture a lambda, or call the function by name"
-                                                       : "points to host memory, which a device cannot see: use a kc::Array, "
-                                                         "from kc::array or kc::wrap"));
+      } else if (const HostField* pointer = objects.host_pointer(origin.number, node);
+                 pointer && (node.type == Type::Ptr || node.immediate)) {
+        kernel.report(node.location,
+                      mistake_about(Diagnostic::HostMemory, pointer,
+                                    pointer->type->isFunctionPointerType()
+                                        ? "points to a host function: capture a lambda, or call the function by name"
+                                        : "points to host memory, which a device cannot see: use a kc::Array, "
+                                          "from kc::array or kc::wrap"));
       } else {
         reads[origin.number].push_back(bytes);
       }
@@ -232,7 +247,8 @@ void renumber_arguments(Module& module) {
       if (operand->op == Op::Argument) used.insert(operand->immediate);
   });
   std::vector<std::size_t> order(used.begin(), used.end());
-  llvm::stable_sort(order, [&](std::size_t a, std::size_t b) { return module.arguments[a].name < module.arguments[b].name; });
+  llvm::stable_sort(order,
+                    [&](std::size_t a, std::size_t b) { return module.arguments[a].name < module.arguments[b].name; });
 
   const std::vector<HostObject> objects = std::exchange(module.objects, {{}});
   std::map<std::size_t, std::size_t> object_numbers{{0, 0}};
@@ -252,7 +268,8 @@ void renumber_arguments(Module& module) {
   }
   walk(module.entry().region(), [&](Node& node) {
     for (Node*& operand : node.operands)
-      if (operand->op == Op::Argument) operand = module.entry().leaf(Op::Argument, operand->type, numbers[operand->immediate]);
+      if (operand->op == Op::Argument)
+        operand = module.entry().leaf(Op::Argument, operand->type, numbers[operand->immediate]);
   });
 }
 
@@ -278,7 +295,8 @@ void resolve_captures(KernelLowering& kernel, clang::QualType entry) {
     const Reads reads = survey(kernel, objects);
     if (reads.empty() || kernel.found.size() > known_mistakes) break;
     if (round == max_copy_rounds)
-      return kernel.report(nullptr, {Diagnostic::HostMemory, "the kernel follows a chain of references in host memory"});
+      return kernel.report(nullptr,
+                           {Diagnostic::HostMemory, "the kernel follows a chain of references in host memory"});
     rewrite_with<ObjectCopier>(module.entry(), objects, reads, kernel.types);
   }
   renumber_arguments(module);

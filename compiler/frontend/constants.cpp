@@ -52,7 +52,8 @@ Values FunctionLowering::constant_parts(const APValue& value, QualType type) {
     const APValue::LValueBase base = value.getLValueBase();
     const std::int64_t offset = value.getLValueOffset().getQuantity();
     if (value.isNullPointer()) return null.parts();
-    if (const auto* declaration = base.dyn_cast<const ValueDecl*>()) return moved(global_address(declaration), offset).parts();
+    if (const auto* declaration = base.dyn_cast<const ValueDecl*>())
+      return moved(global_address(declaration), offset).parts();
     if (const auto* source = base.dyn_cast<const Expr*>()) return moved(address(source), offset).parts();
   }
   refuse({Diagnostic::Unsupported, fmt::format("a kernel cannot use this constant of type '{}'", types_.name(type))});
@@ -66,7 +67,8 @@ void FunctionLowering::store_constant(const Address& at, const APValue& value, Q
                   });
 }
 
-Address FunctionLowering::global_bytes(const void* identity, const std::string& name, llvm::function_ref<std::string()> bytes) {
+Address FunctionLowering::global_bytes(const void* identity, const std::string& name,
+                                       llvm::function_ref<std::string()> bytes) {
   std::vector<ir::Global>& globals = kernel_.module.globals;
   const auto [entry, is_new] = kernel_.globals.emplace(identity, globals.size());
   if (is_new) globals.push_back({name, bytes()});
@@ -75,13 +77,15 @@ Address FunctionLowering::global_bytes(const void* identity, const std::string& 
 }
 
 // A table is a global. Anything else is rebuilt in private memory, from where it folds into its uses.
-Address FunctionLowering::constant_object(const void* identity, const std::string& name, const APValue& value, QualType type) {
+Address FunctionLowering::constant_object(const void* identity, const std::string& name, const APValue& value,
+                                          QualType type) {
   std::int64_t scalars = 0;
   bool is_plain = true;
-  for_each_scalar(context_, types_, value, {type, 0, nullptr}, [&](std::int64_t, const APValue&, QualType of, const FieldDecl* in) {
-    ++scalars;
-    is_plain = is_plain && !types_.is_pointer(of) && !(in && in->isBitField());
-  });
+  for_each_scalar(context_, types_, value, {type, 0, nullptr},
+                  [&](std::int64_t, const APValue&, QualType of, const FieldDecl* in) {
+                    ++scalars;
+                    is_plain = is_plain && !types_.is_pointer(of) && !(in && in->isBitField());
+                  });
   const auto is_array = [&](QualType part) {
     const CXXRecordDecl* record = part->getAsCXXRecordDecl();
     return record && llvm::any_of(record->fields(), [](const FieldDecl* f) { return f->getType()->isArrayType(); });
@@ -95,12 +99,13 @@ Address FunctionLowering::constant_object(const void* identity, const std::strin
   }
   return global_bytes(identity, name, [&] {
     std::string bytes(types_.size(type), '\0');
-    for_each_scalar(context_, types_, value, {type, 0, nullptr}, [&](std::int64_t at, const APValue& scalar, QualType of, const FieldDecl*) {
-      for (const Node* part : constant_parts(scalar, of)) {
-        std::memcpy(&bytes[at], &part->immediate, size_of(part->type));
-        at += size_of(part->type);
-      }
-    });
+    for_each_scalar(context_, types_, value, {type, 0, nullptr},
+                    [&](std::int64_t at, const APValue& scalar, QualType of, const FieldDecl*) {
+                      for (const Node* part : constant_parts(scalar, of)) {
+                        std::memcpy(&bytes[at], &part->immediate, size_of(part->type));
+                        at += size_of(part->type);
+                      }
+                    });
     return bytes;
   });
 }
@@ -122,7 +127,8 @@ Address FunctionLowering::global_address(const ValueDecl* declaration) {
   const auto* variable = dyn_cast<VarDecl>(declaration);
   const CXXRecordDecl* record = context_.getBaseElementType(type)->getAsCXXRecordDecl();
   if (record && record->hasDefinition() && record->isEmpty()) return allocate(type);
-  const bool is_fixed = type->isReferenceType() || (type.isConstant(context_) && !(record && record->hasMutableFields()));
+  const bool is_fixed =
+      type->isReferenceType() || (type.isConstant(context_) && !(record && record->hasMutableFields()));
   if (variable && is_fixed && variable->getAnyInitializer(variable) && !variable->getInit()->isValueDependent()) {
     if (const APValue* value = variable->evaluateValue()) {
       if (type->isReferenceType()) return Address::from(constant_parts(*value, type));

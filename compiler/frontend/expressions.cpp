@@ -30,7 +30,9 @@ ir::Types FunctionLowering::parts_of(const Expr* e) const {
   return types_.parts(e->isGLValue() ? context_.VoidPtrTy : e->getType());
 }
 
-void FunctionLowering::refuse(Mistake mistake) { b_.emit(Op::Invalid, ir::Type::Void, {}, kernel_.defer(std::move(mistake))); }
+void FunctionLowering::refuse(Mistake mistake) {
+  b_.emit(Op::Invalid, ir::Type::Void, {}, kernel_.defer(std::move(mistake)));
+}
 
 Values FunctionLowering::refuse(const Expr* e, Diagnostic diagnostic, std::string message) {
   refuse({diagnostic, std::move(message)});
@@ -51,8 +53,9 @@ Values FunctionLowering::evaluate(const Expr* e, Target target) {
   const bool builds = e->isPRValue() && types_.is_aggregate(e->getType());
   if (builds && !target) return temporary(e), Values{};
   if (e->isPRValue() && !builds && !types_.is_supported(e->getType()))
-    return refuse(e, Diagnostic::Unsupported,
-                  fmt::format("a kernel cannot compute with '{}', which not every device has", types_.name(e->getType())));
+    return refuse(
+        e, Diagnostic::Unsupported,
+        fmt::format("a kernel cannot compute with '{}', which not every device has", types_.name(e->getType())));
   return dispatch(e, builds ? target : nullptr);
 }
 
@@ -63,8 +66,8 @@ void FunctionLowering::discard(const Expr* e) { evaluate(e); }
 Values FunctionLowering::read(const Expr* glvalue) {
   const Expr* e = glvalue->IgnoreParens();
   const QualType type = e->getType();
-  if (const auto* choice = dyn_cast<ConditionalOperator>(e); choice && choice->getTrueExpr()->isGLValue() &&
-                                                             choice->getFalseExpr()->isGLValue()) {
+  if (const auto* choice = dyn_cast<ConditionalOperator>(e);
+      choice && choice->getTrueExpr()->isGLValue() && choice->getFalseExpr()->isGLValue()) {
     return conditional(choice->getCond(), types_.parts(type),
                        [&](bool taken) { return read(taken ? choice->getTrueExpr() : choice->getFalseExpr()); });
   }
@@ -87,7 +90,8 @@ Values FunctionLowering::full_expression(const Expr* e, Target target) {
   Values value = evaluate(e, target);
   const auto first = cleanups_.begin() + static_cast<std::ptrdiff_t>(outer);
   std::vector<Cleanup> extended;
-  std::copy_if(first, cleanups_.end(), std::back_inserter(extended), [](const Cleanup& c) { return c.outlives_expression; });
+  std::copy_if(first, cleanups_.end(), std::back_inserter(extended),
+               [](const Cleanup& c) { return c.outlives_expression; });
   cleanups_.erase(std::remove_if(first, cleanups_.end(), [](const Cleanup& c) { return c.outlives_expression; }),
                   cleanups_.end());
   run_cleanups(outer);
@@ -192,12 +196,16 @@ Values FunctionLowering::lower_cast(const CastExpr* e, Target target) {
     case CK_FunctionToPointerDecay: return evaluate(operand, target);
     case CK_BitCast:
     case CK_LValueBitCast: {
-      const QualType source = e->isGLValue() ? from : from->getPointeeType(), result = e->isGLValue() ? to : to->getPointeeType();
+      const QualType source = e->isGLValue() ? from : from->getPointeeType(),
+                     result = e->isGLValue() ? to : to->getPointeeType();
       if (source.isNull() || result.isNull()) return unsupported("");
-      if (!source->isVoidType() && types_.holds_pointers(result) && !context_.hasSimilarType(source, result) && b_.location)
+      if (!source->isVoidType() && types_.holds_pointers(result) && !context_.hasSimilarType(source, result) &&
+          b_.location)
         return unsupported(": a pointer cannot be made from bytes");
       if (!source->isVoidType() && types_.alignment(result) > types_.alignment(source) && b_.location &&
-          types_.has_part(result, [&](QualType part) { return !part->isRecordType() && types_.alignment(part) > types_.alignment(source); }))
+          types_.has_part(result, [&](QualType part) {
+            return !part->isRecordType() && types_.alignment(part) > types_.alignment(source);
+          }))
         return unsupported(", which may be misaligned: use std::memcpy");
       return evaluate(operand);
     }
@@ -218,14 +226,16 @@ Values FunctionLowering::lower_cast(const CastExpr* e, Target target) {
     case CK_BaseToDerived: {
       const bool down = e->getCastKind() == CK_BaseToDerived;
       const QualType derived = down ? to : from;
-      const CXXRecordDecl* record = (derived->isPointerType() ? derived->getPointeeType() : derived)->getAsCXXRecordDecl();
+      const CXXRecordDecl* record =
+          (derived->isPointerType() ? derived->getPointeeType() : derived)->getAsCXXRecordDecl();
       std::int64_t offset = 0;
       for (const CXXBaseSpecifier* base : e->path()) {
         if (base->isVirtual()) return unsupported(", a virtual base");
         offset += types_.offset(record, base->getType()->getAsCXXRecordDecl());
         record = base->getType()->getAsCXXRecordDecl();
       }
-      const Address at = moved(from->isPointerType() ? Address::from(evaluate(operand)) : address(operand), down ? -offset : offset);
+      const Address at =
+          moved(from->isPointerType() ? Address::from(evaluate(operand)) : address(operand), down ? -offset : offset);
       if (!target) return at.parts();
       return copy(*target, at, to), Values{};
     }
@@ -270,7 +280,8 @@ Values FunctionLowering::dispatch(const Expr* e, Target target) {
   if (const auto* call = dyn_cast<CallExpr>(e)) return lower_call(call, target);
   if (const auto* conversion = dyn_cast<CastExpr>(e)) return lower_cast(conversion, target);
   if (const auto* choice = dyn_cast<AbstractConditionalOperator>(e)) return lower_conditional(choice, target);
-  if (const auto* construction = dyn_cast<CXXConstructExpr>(e)) return lower_construction(construction, *target), Values{};
+  if (const auto* construction = dyn_cast<CXXConstructExpr>(e))
+    return lower_construction(construction, *target), Values{};
   const auto same_as = [&](const Expr* inner) { return evaluate(inner, target); };
   const auto unsupported = [&](const char* what) {
     return refuse(e, Diagnostic::Unsupported, fmt::format("a kernel cannot use {}", what));
@@ -279,7 +290,8 @@ Values FunctionLowering::dispatch(const Expr* e, Target target) {
     case Stmt::ParenExprClass:
     case Stmt::GenericSelectionExprClass:
     case Stmt::ChooseExprClass: return same_as(e->IgnoreParens());
-    case Stmt::SubstNonTypeTemplateParmExprClass: return same_as(cast<SubstNonTypeTemplateParmExpr>(e)->getReplacement());
+    case Stmt::SubstNonTypeTemplateParmExprClass:
+      return same_as(cast<SubstNonTypeTemplateParmExpr>(e)->getReplacement());
     case Stmt::CXXBindTemporaryExprClass: return same_as(cast<CXXBindTemporaryExpr>(e)->getSubExpr());
     case Stmt::CXXRewrittenBinaryOperatorClass: return same_as(cast<CXXRewrittenBinaryOperator>(e)->getSemanticForm());
     case Stmt::CXXDefaultArgExprClass: return same_as(cast<CXXDefaultArgExpr>(e)->getExpr());
@@ -302,8 +314,10 @@ Values FunctionLowering::dispatch(const Expr* e, Target target) {
       const auto* opaque = cast<OpaqueValueExpr>(e);
       return opaque_.contains(opaque) ? opaque_[opaque] : same_as(opaque->getSourceExpr());
     }
-    case Stmt::DeclRefExprClass: return e->isGLValue() ? lower_name(cast<DeclRefExpr>(e)).parts() : lower_constant(e, target);
-    case Stmt::MemberExprClass: return e->isGLValue() ? lower_member(cast<MemberExpr>(e)).parts() : lower_constant(e, target);
+    case Stmt::DeclRefExprClass:
+      return e->isGLValue() ? lower_name(cast<DeclRefExpr>(e)).parts() : lower_constant(e, target);
+    case Stmt::MemberExprClass:
+      return e->isGLValue() ? lower_member(cast<MemberExpr>(e)).parts() : lower_constant(e, target);
     case Stmt::ArraySubscriptExprClass: return lower_subscript(cast<ArraySubscriptExpr>(e), true).parts();
     case Stmt::CXXThisExprClass: return this_address().parts();
     case Stmt::StringLiteralClass: return string_address(cast<StringLiteral>(e)).parts();
@@ -318,12 +332,14 @@ Values FunctionLowering::dispatch(const Expr* e, Target target) {
       return lower_initializer_list(cast<CXXStdInitializerListExpr>(e), *target), Values{};
     case Stmt::CXXParenListInitExprClass: {
       auto* list = const_cast<CXXParenListInitExpr*>(cast<CXXParenListInitExpr>(e));
-      return lower_list(e, list->getInitExprs(), list->getArrayFiller(), list->getInitializedFieldInUnion(), *target), Values{};
+      return lower_list(e, list->getInitExprs(), list->getArrayFiller(), list->getInitializedFieldInUnion(), *target),
+             Values{};
     }
     case Stmt::InitListExprClass: {
       const auto* list = cast<InitListExpr>(e);
       if (target && !list->isTransparent())
-        return lower_list(e, list->inits(), list->getArrayFiller(), list->getInitializedFieldInUnion(), *target), Values{};
+        return lower_list(e, list->inits(), list->getArrayFiller(), list->getInitializedFieldInUnion(), *target),
+               Values{};
       if (list->getNumInits() == 2) return {scalar(list->getInit(0)), scalar(list->getInit(1))};  // A _Complex.
       if (list->getNumInits() == 1) return same_as(list->getInit(0));
       [[fallthrough]];
@@ -347,8 +363,9 @@ Values FunctionLowering::dispatch(const Expr* e, Target target) {
       const CompoundStmt* body = cast<StmtExpr>(e)->getSubStmt();
       scoped([&] {
         for (const Stmt* item : body->body())
-          item == body->body_back() && !e->getType()->isVoidType() ? void(value = same_as(cast<ValueStmt>(item)->getExprStmt()))
-                                                                   : statement(item);
+          item == body->body_back() && !e->getType()->isVoidType()
+              ? void(value = same_as(cast<ValueStmt>(item)->getExprStmt()))
+              : statement(item);
       });
       return value;
     }

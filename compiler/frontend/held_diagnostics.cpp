@@ -44,9 +44,11 @@ void HeldDiagnostics::move_to_users_lines(DiagnosticsEngine& engine) {
       llvm::StringRef message = group.main.getMessage();
       const bool from_header = message.starts_with("static assertion") || message.contains("' is unavailable: ");
       if (from_header) {
-        message = message.substr(message.rfind(message.starts_with("static") ? "': " : "unavailable: ")).split(": ").second;
+        message =
+            message.substr(message.rfind(message.starts_with("static") ? "': " : "unavailable: ")).split(": ").second;
         FullSourceLoc at = group.main.getLocation();
-        llvm::erase_if(group.notes, [&](const StoredDiagnostic& note) { return !is_users(sources, note.getLocation()); });
+        llvm::erase_if(group.notes,
+                       [&](const StoredDiagnostic& note) { return !is_users(sources, note.getLocation()); });
         if (!is_users(sources, at) && !group.notes.empty()) {
           at = group.notes.front().getLocation();
           group.notes.erase(group.notes.begin());
@@ -59,8 +61,10 @@ void HeldDiagnostics::move_to_users_lines(DiagnosticsEngine& engine) {
         return is_users(sources, note.getLocation()) && note.getMessage().starts_with("in instantiation of");
       });
       if (user != group.notes.end()) {
-        const StoredDiagnostic inner(DiagnosticsEngine::Note, user->getID(), "the library fails here", group.main.getLocation(), {}, {});
-        group.main = StoredDiagnostic(group.main.getLevel(), group.main.getID(), group.main.getMessage(), user->getLocation(), {}, {});
+        const StoredDiagnostic inner(DiagnosticsEngine::Note, user->getID(), "the library fails here",
+                                     group.main.getLocation(), {}, {});
+        group.main = StoredDiagnostic(group.main.getLevel(), group.main.getID(), group.main.getMessage(),
+                                      user->getLocation(), {}, {});
         group.notes.erase(group.notes.begin(), user + 1);
         group.notes.insert(group.notes.begin(), inner);
       }

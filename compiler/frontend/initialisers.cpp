@@ -22,7 +22,8 @@ void FunctionLowering::lower_list(const Expr* e, llvm::ArrayRef<Expr*> items, co
     const QualType element = array->getElementType();
     if (const auto* list = dyn_cast<InitListExpr>(e); list && list->isStringLiteralInit())
       return initialise(at, e->getType(), items[0]);
-    for (std::int64_t i = 0; i < std::ssize(items); ++i) initialise(moved(at, i * types_.size(element)), element, items[i]);
+    for (std::int64_t i = 0; i < std::ssize(items); ++i)
+      initialise(moved(at, i * types_.size(element)), element, items[i]);
     const auto fill = [&](Node*, Node* offset) {
       filler ? initialise(moved(at, offset), element, filler) : zero(moved(at, offset), element);
     };
@@ -64,7 +65,8 @@ void FunctionLowering::lower_construction(const CXXConstructExpr* e, const Addre
   if (constructor->isTrivial() || refuse_callee(constructor, nullptr)) return;
   const std::function<void(const Address&, QualType)> construct = [&](const Address& object, QualType type) {
     if (const clang::ArrayType* array = context_.getAsArrayType(type))
-      return for_each_element(type, [&](Node*, Node* offset) { construct(moved(object, offset), array->getElementType()); });
+      return for_each_element(type,
+                              [&](Node*, Node* offset) { construct(moved(object, offset), array->getElementType()); });
     Values passed = object.parts();
     llvm::append_range(passed, arguments({e->getArgs(), e->getNumArgs()}));
     invoke(constructor, passed);
@@ -95,7 +97,8 @@ void FunctionLowering::lower_member_initialisers(const CXXConstructorDecl* const
     } else if (initialiser->isBaseVirtual()) {
       refuse({Diagnostic::Unsupported, "a kernel cannot build a class with a virtual base"});
     } else {
-      const Address at = moved(*self_, types_.offset(constructor->getParent(), initialiser->getBaseClass()->getAsCXXRecordDecl()));
+      const Address at =
+          moved(*self_, types_.offset(constructor->getParent(), initialiser->getBaseClass()->getAsCXXRecordDecl()));
       evaluate(e, &at);
     }
   }
@@ -105,7 +108,8 @@ Values FunctionLowering::lower_new(const CXXNewExpr* e) {
   if (!e->getOperatorNew()->isReservedGlobalPlacementOperator() || e->isArray())
     return refuse(e, Diagnostic::Unsupported, "a kernel cannot use 'new': use a variable, or kc::local");
   const Address at = Address::from(evaluate(e->getPlacementArg(0)));
-  if (e->getInitializer()) initialise(checked(at, types_.size(e->getAllocatedType())), e->getAllocatedType(), e->getInitializer());
+  if (e->getInitializer())
+    initialise(checked(at, types_.size(e->getAllocatedType())), e->getAllocatedType(), e->getInitializer());
   return at.parts();
 }
 

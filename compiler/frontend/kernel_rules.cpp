@@ -20,7 +20,8 @@ passes::Uniformity find_constants(const Module& module) {
   return {module, [&module](const Node& node) -> std::optional<passes::Variation> {
             const bool is_const = node.op == Op::Argument && module.arguments[node.immediate].role == Role::Constant;
             if (node.is_constant() || is_const) return passes::Variation::uniform();
-            if (node.kind() == Kind::Leaf || node.kind() == Kind::Object || node.op == Op::Load) return passes::Variation::varying();
+            if (node.kind() == Kind::Leaf || node.kind() == Kind::Object || node.op == Op::Load)
+              return passes::Variation::varying();
             return std::nullopt;
           }};
 }
@@ -28,9 +29,12 @@ passes::Uniformity find_constants(const Module& module) {
 /// Whether constants alone can settle the condition one way.
 bool can_settle(const passes::Uniformity& constants, const Node* condition) {
   if (constants.of(condition).is_uniform()) return true;
-  if (condition->op == Op::Result && condition->owner->op == Op::If) return can_settle(constants, condition->owner->operand(0));
+  if (condition->op == Op::Result && condition->owner->op == Op::If)
+    return can_settle(constants, condition->owner->operand(0));
   const bool is_logic = condition->op == Op::And || condition->op == Op::Or || condition->op == Op::Xor;
-  return is_logic && llvm::any_of(condition->operands, [&](const Node* part) { return !part->is_constant() && can_settle(constants, part); });
+  return is_logic && llvm::any_of(condition->operands, [&](const Node* part) {
+           return !part->is_constant() && can_settle(constants, part);
+         });
 }
 
 /// The calls that no constant can switch off.
@@ -53,7 +57,8 @@ void find_unguarded_calls(const passes::Uniformity& constants, const Region& reg
 void check_recursion(KernelLowering& kernel, const passes::Uniformity& constants) {
   const Module& module = kernel.module;
   std::vector<std::vector<const Node*>> calls(module.functions.size());
-  for (std::size_t i = 0; i < calls.size(); ++i) find_unguarded_calls(constants, module.functions[i].region(), calls[i]);
+  for (std::size_t i = 0; i < calls.size(); ++i)
+    find_unguarded_calls(constants, module.functions[i].region(), calls[i]);
   enum class State : std::uint8_t { New, Open, Done };
   std::vector<State> states(calls.size());
   const std::function<void(std::size_t)> search = [&](std::size_t caller) {
@@ -62,11 +67,14 @@ void check_recursion(KernelLowering& kernel, const passes::Uniformity& constants
       if (states[call->immediate] == State::New) search(call->immediate);
       if (states[call->immediate] != State::Open) continue;
       const std::string& name = module.functions[call->immediate].name();
-      kernel.report(call->location,
-                    {Diagnostic::Recursion,
-                     fmt::format("the recursion of {} ends by a test that does not follow from constants: bound it by a "
-                                 "kc::Const, or write a loop", name == "operator()" ? "this lambda" : "'" + name + "'"),
-                     {}, fmt::format("recursion {}", call->immediate)});
+      kernel.report(
+          call->location,
+          {Diagnostic::Recursion,
+           fmt::format("the recursion of {} ends by a test that does not follow from constants: bound it by a "
+                       "kc::Const, or write a loop",
+                       name == "operator()" ? "this lambda" : "'" + name + "'"),
+           {},
+           fmt::format("recursion {}", call->immediate)});
     }
     states[caller] = State::Done;
   };
@@ -78,8 +86,10 @@ void check_recursion(KernelLowering& kernel, const passes::Uniformity& constants
 void check_loop(KernelLowering& kernel, const Provenance& provenance, const Node& loop) {
   for (const Node* parameter : loop.parameters) {
     for (const Origin& origin : provenance.origins(parameter)) {
-      if (origin.op == Op::Private && !origin.node->name.empty() && contains(loop.regions[0], [&](const Node& node) { return &node == origin.node; }))
-        kernel.report(origin.node->location, {Diagnostic::ViewEscape, describe(*origin.node) + " outlives the trip of the loop that made it"});
+      if (origin.op == Op::Private && !origin.node->name.empty() &&
+          contains(loop.regions[0], [&](const Node& node) { return &node == origin.node; }))
+        kernel.report(origin.node->location,
+                      {Diagnostic::ViewEscape, describe(*origin.node) + " outlives the trip of the loop that made it"});
     }
   }
 }
@@ -88,19 +98,24 @@ void check_loop(KernelLowering& kernel, const Provenance& provenance, const Node
 
 void check_escapes(KernelLowering& kernel, const Function& function) {
   const auto gives_object = [](const Node& node) {
-    return (node.op == Op::Store || node.op == Op::Exit) && llvm::any_of(llvm::drop_begin(node.operands, node.op == Op::Store), [](const Node* v) { return v->type == Type::Ptr; });
+    return (node.op == Op::Store || node.op == Op::Exit) &&
+           llvm::any_of(llvm::drop_begin(node.operands, node.op == Op::Store),
+                        [](const Node* v) { return v->type == Type::Ptr; });
   };
   if (!contains(function.region(), gives_object)) return;
   const Provenance provenance(kernel.module, function);
   const auto check = [&](const Node& at, const Node* value) {
     for (const Origin& origin : provenance.origins(value))
-      if (origin.op == Op::Private && !origin.node->name.empty() && contains(function.region(), [&](const Node& node) { return &node == origin.node; }))
-        kernel.report(at.location, {Diagnostic::ViewEscape, describe(*origin.node) + " outlives the function that made it"});
+      if (origin.op == Op::Private && !origin.node->name.empty() &&
+          contains(function.region(), [&](const Node& node) { return &node == origin.node; }))
+        kernel.report(at.location,
+                      {Diagnostic::ViewEscape, describe(*origin.node) + " outlives the function that made it"});
   };
   walk(function.region(), [&](const Node& node) {
     if (node.op == Op::Exit && node.owner == &function.body())
       for (const Node* value : node.operands) check(node, value);
-    if (node.op == Op::Store && llvm::any_of(provenance.origins(node.operand(0)), [](const Origin& o) { return o.op == Op::Parameter; }))
+    if (node.op == Op::Store &&
+        llvm::any_of(provenance.origins(node.operand(0)), [](const Origin& o) { return o.op == Op::Parameter; }))
       check(node, node.operand(2));
   });
 }
@@ -118,13 +133,17 @@ void check_kernel(KernelLowering& kernel) {
     if (node.op == Op::Invalid) direct.emplace_back(node.location, kernel.deferred[node.immediate]);
     if (node.op == Op::Loop) check_loop(kernel, provenance, node);
     if (node.op == Op::Private && !constants.of(node.operand(0)).is_uniform())
-      kernel.report(node.location, {Diagnostic::Unsupported, "the extents of a local array must be literals or follow from kc::Const values"});
+      kernel.report(node.location, {Diagnostic::Unsupported,
+                                    "the extents of a local array must be literals or follow from kc::Const values"});
     if (node.kind() == Kind::Write && touches(node, Op::Global))
       kernel.report(node.location, {Diagnostic::SharedWrite, "a kernel cannot write to a constant"});
-    if ((node.op == Op::Load || node.op == Op::Store) && (node.accessed_type() == Type::Ptr || node.immediate) && touches(node, Op::Argument)) {
-      kernel.report(node.location, node.op == Op::Store
-                                       ? Mistake{Diagnostic::ViewEscape, "a pointer or a view cannot be stored in an array: store an index"}
-                                       : Mistake{Diagnostic::HostMemory, "a pointer in an array points to host memory: store an index"});
+    if ((node.op == Op::Load || node.op == Op::Store) && (node.accessed_type() == Type::Ptr || node.immediate) &&
+        touches(node, Op::Argument)) {
+      kernel.report(
+          node.location,
+          node.op == Op::Store
+              ? Mistake{Diagnostic::ViewEscape, "a pointer or a view cannot be stored in an array: store an index"}
+              : Mistake{Diagnostic::HostMemory, "a pointer in an array points to host memory: store an index"});
     }
   });
   // What the front end refused outright explains more than what followed from it.
@@ -132,8 +151,12 @@ void check_kernel(KernelLowering& kernel) {
   check_recursion(kernel, constants);
   if (!kernel.found.empty()) return;
   walk(module, [&](const Node& node) {
-    if (node.op == Op::CallPointer || llvm::any_of(node.operands, [](const Node* v) { return v->op == Op::FunctionRef; }))
-      kernel.report(node.location, {Diagnostic::Unsupported, "a kernel cannot choose a function at run time: branch between the calls", {}, "function pointer"});
+    if (node.op == Op::CallPointer ||
+        llvm::any_of(node.operands, [](const Node* v) { return v->op == Op::FunctionRef; }))
+      kernel.report(node.location, {Diagnostic::Unsupported,
+                                    "a kernel cannot choose a function at run time: branch between the calls",
+                                    {},
+                                    "function pointer"});
   });
 }
 

@@ -45,7 +45,8 @@ Values FunctionLowering::fail(ir::Fault fault, const std::string& text) {
 }
 
 std::optional<Values> FunctionLowering::lower_maths(const CallExpr* e, llvm::StringRef name) {
-  if (e->getNumArgs() == 0 || !e->getArg(0)->getType()->isRealFloatingType() || e->getType()->isVoidType()) return std::nullopt;
+  if (e->getNumArgs() == 0 || !e->getArg(0)->getType()->isRealFloatingType() || e->getType()->isVoidType())
+    return std::nullopt;
   const Type type = types_.scalar(e->getArg(0)->getType());
   if (type == Type::F32 && !name.consume_back("f")) return std::nullopt;
   const auto all = [&] { return arguments({e->getArgs(), e->getNumArgs()}); };
@@ -65,7 +66,8 @@ std::optional<Values> FunctionLowering::lower_float_test(const CallExpr* e, llvm
   Node* magnitude = b_.emit(Op::Abs, x->type, {x});
   Node* finite = less(magnitude, b_.real(x->type, INFINITY));
   Node* infinite = b_.compare(Op::Eq, magnitude, b_.real(x->type, INFINITY));
-  Node* normal = b_.binary(Op::And, finite, b_.compare(Op::Le, b_.real(x->type, x->type == Type::F32 ? 0x1p-126 : 0x1p-1022), magnitude));
+  Node* normal = b_.binary(
+      Op::And, finite, b_.compare(Op::Le, b_.real(x->type, x->type == Type::F32 ? 0x1p-126 : 0x1p-1022), magnitude));
   const Type word = ir::integer_of_size(size_of(x->type));
   Node* negative = b_.compare(Op::SLt, b_.emit(Op::Bitcast, word, {x}), b_.constant(word, 0));
   if (name == "fpclassify") {
@@ -110,8 +112,10 @@ std::optional<Values> FunctionLowering::lower_bits(const CallExpr* e, llvm::Stri
   Node *product = b_.mul(x, y), *clipped = b_.binary(Op::MulSat, x, y);
   store(dereference(e->getArg(2)), context_.LongTy, {product});
   // An overflow that wraps to the very value that it saturates to would pass that test, so the size is tested too.
-  Node* size = b_.emit(Op::Abs, Type::F64, {b_.mul(b_.emit(Op::SToF, Type::F64, {x}), b_.emit(Op::SToF, Type::F64, {y}))});
-  return Values{b_.binary(Op::Or, b_.compare(Op::Ne, product, clipped), b_.compare(Op::Lt, b_.real(Type::F64, 0x1.8p63), size))};
+  Node* size =
+      b_.emit(Op::Abs, Type::F64, {b_.mul(b_.emit(Op::SToF, Type::F64, {x}), b_.emit(Op::SToF, Type::F64, {y}))});
+  return Values{
+      b_.binary(Op::Or, b_.compare(Op::Ne, product, clipped), b_.compare(Op::Lt, b_.real(Type::F64, 0x1.8p63), size))};
 }
 
 // memcpy and memmove, in units of the objects that are copied, so that those can leave memory and can hold pointers.
@@ -128,7 +132,8 @@ Values FunctionLowering::lower_memory_copy(const CallExpr* e) {
     } else if (types_.holds_pointers(target) || types_.holds_pointers(source)) {
       return refuse(e, Diagnostic::Unsupported, "a kernel cannot copy the bytes of a pointer or a view");
     } else if (bytes->is_constant()) {
-      const std::int64_t word = std::gcd(std::gcd<std::int64_t>(bytes->integer(), 8), std::min(types_.alignment(target), types_.alignment(source)));
+      const std::int64_t word = std::gcd(std::gcd<std::int64_t>(bytes->integer(), 8),
+                                         std::min(types_.alignment(target), types_.alignment(source)));
       unit = context_.getIntTypeForBitwidth(8 * word, 0);
     }
   }
@@ -140,12 +145,13 @@ Values FunctionLowering::lower_memory_copy(const CallExpr* e) {
     copy(checked(moved(to, offset), size), reading, unit);
   };
   const bool may_overlap = e->getDirectCallee()->getName().ends_with("memmove");
-  b_.choose(may_overlap ? b_.compare(Op::SLt, b_.i64(0), distance(to, from)) : b_.boolean(false), {}, [&](bool backwards) {
-    const auto step = [&](Node* i) { copy_unit(backwards ? b_.sub(b_.add(count, b_.i64(-1)), i) : i); };
-    if (!count->is_constant() || count->immediate > 16) return b_.repeat(count, step), Values{};
-    for (std::int64_t i = 0; i < count->integer(); ++i) step(b_.i64(i));
-    return Values{};
-  });
+  b_.choose(may_overlap ? b_.compare(Op::SLt, b_.i64(0), distance(to, from)) : b_.boolean(false), {},
+            [&](bool backwards) {
+              const auto step = [&](Node* i) { copy_unit(backwards ? b_.sub(b_.add(count, b_.i64(-1)), i) : i); };
+              if (!count->is_constant() || count->immediate > 16) return b_.repeat(count, step), Values{};
+              for (std::int64_t i = 0; i < count->integer(); ++i) step(b_.i64(i));
+              return Values{};
+            });
   return to.parts();
 }
 
@@ -159,7 +165,8 @@ std::optional<Values> FunctionLowering::lower_library_builtin(const CallExpr* e,
     return address(e->getArg(0)).parts();
   }
   if (name == "__glibcxx_assert_fail") return fail(ir::Fault::Assertion, "a precondition of the standard library");
-  if (callee->hasBody() && is_users(context_.getSourceManager(), callee->getDefinition()->getLocation())) return std::nullopt;
+  if (callee->hasBody() && is_users(context_.getSourceManager(), callee->getDefinition()->getLocation()))
+    return std::nullopt;
   if (!name.consume_front("__builtin_") && !callee->isExternC()) return std::nullopt;
 
   if (name == "is_constant_evaluated") return Values{b_.boolean(false)};
@@ -176,12 +183,14 @@ std::optional<Values> FunctionLowering::lower_library_builtin(const CallExpr* e,
   if (name == "memcpy" || name == "memmove") return lower_memory_copy(e);
   if (name == "memset" && !pointee_of(e->getArg(0)).isNull() && types_.holds_pointers(pointee_of(e->getArg(0))))
     return refuse(e, Diagnostic::Unsupported, "a kernel cannot set the bytes of a pointer or a view: assign {} to it");
-  if (llvm::all_of(e->arguments(), [&](const Expr* x) { return x->isEvaluatable(context_); }) && e->isEvaluatable(context_))
+  if (llvm::all_of(e->arguments(), [&](const Expr* x) { return x->isEvaluatable(context_); }) &&
+      e->isEvaluatable(context_))
     return lower_constant(e, nullptr);
   if (auto values = lower_maths(e, name)) return values;
   if (auto values = lower_float_test(e, name)) return values;
   if (auto values = lower_bits(e, name)) return values;
-  if (const FunctionDecl* support = support_function(name)) return invoke(support, arguments({e->getArgs(), e->getNumArgs()}));
+  if (const FunctionDecl* support = support_function(name))
+    return invoke(support, arguments({e->getArgs(), e->getNumArgs()}));
   return std::nullopt;
 }
 

@@ -10,7 +10,9 @@ namespace {
 
 std::string indices_text(int count) { return count == 1 ? "1 index" : fmt::format("{} indices", count); }
 
-std::string quoted(const std::string& text, const char* otherwise) { return text.empty() ? otherwise : "'" + text + "'"; }
+std::string quoted(const std::string& text, const char* otherwise) {
+  return text.empty() ? otherwise : "'" + text + "'";
+}
 
 const Expr* spelled(const Expr* e) {
   const Expr* inner = e->IgnoreUnlessSpelledInSource()->IgnoreParens();
@@ -19,11 +21,13 @@ const Expr* spelled(const Expr* e) {
 
 bool mentions(const Stmt* s, const VarDecl* variable) {
   const auto* name = dyn_cast_or_null<DeclRefExpr>(s);
-  return s && ((name && name->getDecl() == variable) || llvm::any_of(s->children(), [&](const Stmt* c) { return mentions(c, variable); }));
+  return s && ((name && name->getDecl() == variable) ||
+               llvm::any_of(s->children(), [&](const Stmt* c) { return mentions(c, variable); }));
 }
 
 bool is_lookup(const CXXOperatorCallExpr* call) {
-  return call && (call->getOperator() == OO_Subscript || call->getOperator() == OO_Call) && as_kc_array(call->getArg(0)->getType());
+  return call && (call->getOperator() == OO_Subscript || call->getOperator() == OO_Call) &&
+         as_kc_array(call->getArg(0)->getType());
 }
 
 class Explainer {
@@ -39,13 +43,17 @@ class Explainer {
     const auto* refusal = site.call->getDirectCallee()->getAttr<UnavailableAttr>();
     if (!refusal) return std::nullopt;
     if (refusal->getMessage().contains(id_of(Diagnostic::IndexType))) return index_type(operation);
-    if (refusal->getMessage().contains(id_of(Diagnostic::RowAssignment))) return operation ? row_assignment(operation) : std::nullopt;
-    const Expr* used = !operation ? cast<CXXMemberCallExpr>(site.call)->getImplicitObjectArgument() : is_lookup(operation) ? operation : operation->getArg(0);
+    if (refusal->getMessage().contains(id_of(Diagnostic::RowAssignment)))
+      return operation ? row_assignment(operation) : std::nullopt;
+    const Expr* used = !operation             ? cast<CXXMemberCallExpr>(site.call)->getImplicitObjectArgument()
+                       : is_lookup(operation) ? operation
+                                              : operation->getArg(0);
     const Lookup lookup = trace_lookup(context_, used);
     Finding finding = describe_lookup(context_, lookup);
     if (operation && !is_lookup(operation)) finding.message += "; to set every element, use .fill()";
     if (lookup.rank - lookup.given == 1 && !is_lookup(operation) && is_missing_index(site, lookup))
-      finding.fixes.push_back(FixItHint::CreateInsertion(end_of(lookup.range), fmt::format("[{}]", site.counter->getName().str())));
+      finding.fixes.push_back(
+          FixItHint::CreateInsertion(end_of(lookup.range), fmt::format("[{}]", site.counter->getName().str())));
     return finding;
   }
 
@@ -56,14 +64,16 @@ class Explainer {
 
   /// Whether the loop's counter is the index left out: this lookup lacks it, and another on the line ends with it.
   bool is_missing_index(const Survey::Call& site, const Lookup& lookup) const {
-    if (!site.counter || llvm::any_of(lookup.indices, [&](const Expr* i) { return mentions(i, site.counter); })) return false;
+    if (!site.counter || llvm::any_of(lookup.indices, [&](const Expr* i) { return mentions(i, site.counter); }))
+      return false;
     const SourceManager& sources = context_.getSourceManager();
     return llvm::any_of(survey_.array_calls, [&](const Survey::Call& other) {
       const auto* call = dyn_cast<CXXOperatorCallExpr>(other.call);
       if (other.loop_body != site.loop_body || !is_lookup(call) || as_kc_array(call->getType())) return false;
       const auto* last = dyn_cast<DeclRefExpr>(spelled(call->getArg(call->getNumArgs() - 1)));
       return last && last->getDecl() == site.counter &&
-             sources.getExpansionLineNumber(call->getBeginLoc()) == sources.getExpansionLineNumber(lookup.range.getBegin());
+             sources.getExpansionLineNumber(call->getBeginLoc()) ==
+                 sources.getExpansionLineNumber(lookup.range.getBegin());
     });
   }
 
@@ -71,17 +81,20 @@ class Explainer {
     const Lookup whole = trace_lookup(context_, lookup->getArg(0));
     Finding finding = describe_lookup(context_, whole);
     finding.diagnostic = Diagnostic::CommaIndex;
-    finding.message = fmt::format("before C++23 this comma throws {} away, and {}, of rank {}, gets one index: give each its own brackets",
-                                  quoted(short_text(context_, comma->getLHS()->getSourceRange()), "its left side"),
-                                  quoted(whole.array, "the array"), whole.rank);
+    finding.message = fmt::format(
+        "before C++23 this comma throws {} away, and {}, of rank {}, gets one index: give each its own brackets",
+        quoted(short_text(context_, comma->getLHS()->getSourceRange()), "its left side"),
+        quoted(whole.array, "the array"), whole.rank);
     finding.at = comma->getOperatorLoc();
     finding.range = comma->getSourceRange();
     const bool is_indexed_further = llvm::any_of(survey_.array_calls, [&](const Survey::Call& other) {
-      return isa<CXXOperatorCallExpr>(other.call) && is_lookup(cast<CXXOperatorCallExpr>(other.call)) && spelled(other.call->getArg(0)) == lookup;
+      return isa<CXXOperatorCallExpr>(other.call) && is_lookup(cast<CXXOperatorCallExpr>(other.call)) &&
+             spelled(other.call->getArg(0)) == lookup;
     });
     const auto* earlier = dyn_cast<BinaryOperator>(comma->getLHS()->IgnoreImplicit());
     if (whole.rank - whole.given == 2 && !is_indexed_further && !(earlier && earlier->isCommaOp()))
-      finding.fixes.push_back(FixItHint::CreateReplacement(CharSourceRange::getCharRange(comma->getOperatorLoc(), comma->getRHS()->getBeginLoc()), "]["));
+      finding.fixes.push_back(FixItHint::CreateReplacement(
+          CharSourceRange::getCharRange(comma->getOperatorLoc(), comma->getRHS()->getBeginLoc()), "]["));
     return finding;
   }
 
@@ -107,7 +120,8 @@ class Explainer {
                                   quoted(short_text(context_, target.range), "this"), quoted(target.array, "an array"));
     finding.at = assignment->getOperatorLoc();
     const SourceRange source = assignment->getArg(1)->getSourceRange();
-    finding.fixes = {FixItHint::CreateReplacement(CharSourceRange::getCharRange(end_of(target.range), source.getBegin()), ".assign("),
+    finding.fixes = {FixItHint::CreateReplacement(
+                         CharSourceRange::getCharRange(end_of(target.range), source.getBegin()), ".assign("),
                      FixItHint::CreateInsertion(end_of(source), ")")};
     return finding;
   }
@@ -121,7 +135,8 @@ class Explainer {
 Lookup trace_variable(const ASTContext& context, const ValueDecl* declaration) {
   const auto* variable = dyn_cast<VarDecl>(declaration);
   const Expr* initialiser = variable && !isa<ParmVarDecl>(variable) ? variable->getInit() : nullptr;
-  if (initialiser && !mentions(initialiser, variable) && is_lookup(dyn_cast<CXXOperatorCallExpr>(spelled(initialiser)))) {
+  if (initialiser && !mentions(initialiser, variable) &&
+      is_lookup(dyn_cast<CXXOperatorCallExpr>(spelled(initialiser)))) {
     Lookup lookup = trace_lookup(context, initialiser);
     lookup.rows.insert(lookup.rows.begin(), variable);
     return lookup;
@@ -132,7 +147,9 @@ Lookup trace_variable(const ASTContext& context, const ValueDecl* declaration) {
 Lookup trace_lookup(const ASTContext& context, const Expr* e) {
   e = spelled(e);
   Lookup lookup;
-  const ValueDecl* named = isa<DeclRefExpr>(e) ? cast<DeclRefExpr>(e)->getDecl() : isa<MemberExpr>(e) ? cast<MemberExpr>(e)->getMemberDecl() : nullptr;
+  const ValueDecl* named = isa<DeclRefExpr>(e)  ? cast<DeclRefExpr>(e)->getDecl()
+                           : isa<MemberExpr>(e) ? cast<MemberExpr>(e)->getMemberDecl()
+                                                : nullptr;
   if (const auto* call = dyn_cast<CXXOperatorCallExpr>(e); is_lookup(call)) {
     lookup = trace_lookup(context, call->getArg(0));
     lookup.given += static_cast<int>(call->getNumArgs()) - 1;
@@ -149,18 +166,23 @@ Lookup trace_lookup(const ASTContext& context, const Expr* e) {
 
 Finding describe_lookup(const ASTContext& context, const Lookup& lookup) {
   const std::string array = quoted(lookup.array, "the array");
-  const std::string counts = fmt::format("{} has rank {}, and {} given", array, lookup.rank,
-                                         lookup.given == 0 ? "no index was" : indices_text(lookup.given) + (lookup.given == 1 ? " was" : " were"));
+  const std::string counts = fmt::format(
+      "{} has rank {}, and {} given", array, lookup.rank,
+      lookup.given == 0 ? "no index was" : indices_text(lookup.given) + (lookup.given == 1 ? " was" : " were"));
   Finding finding{Diagnostic::TooManyIndices, "too many indices: " + counts, lookup.range.getBegin(), lookup.range};
   if (lookup.given <= lookup.rank) {
     finding.diagnostic = Diagnostic::PartialLookup;
     const char* what = lookup.given == 0 ? "a whole array" : lookup.rank - lookup.given == 1 ? "a whole row" : "a view";
-    finding.message = fmt::format("{} is {}, where an element is needed: {}", quoted(short_text(context, lookup.range), "this"), what, counts);
+    finding.message = fmt::format("{} is {}, where an element is needed: {}",
+                                  quoted(short_text(context, lookup.range), "this"), what, counts);
   }
   for (const VarDecl* row : lookup.rows)
-    finding.notes.push_back({row->getLocation(), fmt::format("'{}' is made here, and still lacks {}", row->getName().str(), indices_text(as_kc_array(row->getType())->rank))});
+    finding.notes.push_back(
+        {row->getLocation(), fmt::format("'{}' is made here, and still lacks {}", row->getName().str(),
+                                         indices_text(as_kc_array(row->getType())->rank))});
   if (lookup.declaration)
-    finding.notes.push_back({lookup.declaration->getLocation(), fmt::format("{} is declared here, with rank {}", array, lookup.rank)});
+    finding.notes.push_back(
+        {lookup.declaration->getLocation(), fmt::format("{} is declared here, with rank {}", array, lookup.rank)});
   return finding;
 }
 
@@ -179,7 +201,9 @@ void explain_lookups(const ASTContext& context, const Survey& survey, HeldDiagno
   };
   const Explainer explainer(context, survey);
   for (const Survey::Call& site : survey.array_calls) add(explainer.explain(site));
-  llvm::erase_if(held.groups, [&](const DiagnosticGroup& group) { return group.is_error() && add(reword_error(context, survey, group)); });
+  llvm::erase_if(held.groups, [&](const DiagnosticGroup& group) {
+    return group.is_error() && add(reword_error(context, survey, group));
+  });
   llvm::erase_if(held.groups, [&](const DiagnosticGroup& group) {
     if (group.main.getLocation().isInvalid()) return false;
     const auto [file, line] = line_of(group.main.getLocation());
@@ -197,25 +221,32 @@ void warn_of_idle_rebinding(const ASTContext& context, const Survey& survey) {
   std::set<SourceLocation> warned;
   for (const Survey::Call& site : survey.array_calls) {
     const auto* assignment = dyn_cast<CXXOperatorCallExpr>(site.call);
-    if (!assignment || assignment->getOperator() != OO_Equal || assignment->getDirectCallee()->hasAttr<UnavailableAttr>()) continue;
+    if (!assignment || assignment->getOperator() != OO_Equal ||
+        assignment->getDirectCallee()->hasAttr<UnavailableAttr>())
+      continue;
     const auto* target = dyn_cast<DeclRefExpr>(assignment->getArg(0));
     const auto* variable = target ? dyn_cast<VarDecl>(target->getDecl()) : nullptr;
-    if (!variable || !variable->hasLocalStorage() || variable->getType()->isReferenceType() || target->refersToEnclosingVariableOrCapture() ||
-        !is_lookup(dyn_cast<CXXOperatorCallExpr>(spelled(assignment->getArg(1))))) continue;
+    if (!variable || !variable->hasLocalStorage() || variable->getType()->isReferenceType() ||
+        target->refersToEnclosingVariableOrCapture() ||
+        !is_lookup(dyn_cast<CXXOperatorCallExpr>(spelled(assignment->getArg(1)))))
+      continue;
     // A use counts if it comes later, or anywhere in a loop that the variable outlives, or in a lambda.
     SourceLocation from = assignment->getEndLoc();
     for (const Stmt* loop : survey.loops)
-      if (sources.isPointWithin(loop->getBeginLoc(), variable->getLocation(), from) && sources.isBeforeInTranslationUnit(from, loop->getEndLoc().getLocWithOffset(1)))
+      if (sources.isPointWithin(loop->getBeginLoc(), variable->getLocation(), from) &&
+          sources.isBeforeInTranslationUnit(from, loop->getEndLoc().getLocWithOffset(1)))
         from = loop->getBeginLoc();
     const auto [first, last] = survey.array_uses.equal_range(variable);
     const bool is_used = std::any_of(first, last, [&](const auto& use) {
-      return use.second != target && (use.second->refersToEnclosingVariableOrCapture() || sources.isBeforeInTranslationUnit(from, use.second->getLocation()));
+      return use.second != target && (use.second->refersToEnclosingVariableOrCapture() ||
+                                      sources.isBeforeInTranslationUnit(from, use.second->getLocation()));
     });
     if (is_used || !warned.insert(assignment->getOperatorLoc()).second) continue;
     DiagnosticsEngine& engine = context.getDiagnostics();
     engine.Report(assignment->getOperatorLoc(),
-                  engine.getCustomDiagID(DiagnosticsEngine::Warning,
-                                         "this rebinds the view %0, which is never used again: to copy elements, use .assign() [%1]"))
+                  engine.getCustomDiagID(
+                      DiagnosticsEngine::Warning,
+                      "this rebinds the view %0, which is never used again: to copy elements, use .assign() [%1]"))
         << variable << id_of(Diagnostic::RowAssignment) << assignment->getSourceRange();
   }
 }

@@ -9,7 +9,7 @@ namespace kc::frontend {
 /// An array and the indices that have been applied to it, in one expression or through variables.
 struct Lookup {
   clang::SourceRange range;
-  std::string array;                       ///< As the user wrote it.
+  std::string array;  ///< As the user wrote it.
   const clang::ValueDecl* declaration = nullptr;
   int rank = 0, given = 0;
   std::vector<const clang::VarDecl*> rows{};  ///< The variables that it went through, the last first.
@@ -25,7 +25,8 @@ Lookup trace_variable(const clang::ASTContext& context, const clang::ValueDecl* 
 Finding describe_lookup(const clang::ASTContext& context, const Lookup& lookup);
 
 /// What a held error of Clang's means, if a lookup caused it. Works from the text, as Clang has dropped the expression.
-std::optional<Finding> reword_error(const clang::ASTContext& context, const Survey& survey, const DiagnosticGroup& error);
+std::optional<Finding> reword_error(const clang::ASTContext& context, const Survey& survey,
+                                    const DiagnosticGroup& error);
 
 /// Replaces the held diagnostics that misused lookups caused with one error for each line.
 void explain_lookups(const clang::ASTContext& context, const Survey& survey, HeldDiagnostics& held, Reporter& reporter);

@@ -55,7 +55,9 @@ Address FunctionLowering::temporary(const Expr* prvalue, bool outlives_expressio
   return at;
 }
 
-Address FunctionLowering::moved(const Address& a, Node* bytes) { return {a.object, b_.add(a.offset, bytes), a.low, a.high}; }
+Address FunctionLowering::moved(const Address& a, Node* bytes) {
+  return {a.object, b_.add(a.offset, bytes), a.low, a.high};
+}
 
 Address FunctionLowering::checked(const Address& pointer, std::int64_t size) {
   Node* room = b_.add(b_.sub(pointer.high, pointer.low), b_.i64(1 - size));
@@ -87,13 +89,15 @@ Values FunctionLowering::load(const Address& at, QualType type, const FieldDecl*
       bits = b_.binary(Op::Or, bits, b_.binary(Op::Shl, byte, b_.i64(span.done)));
       width += span.width;
     }
-    if (types_.is_signed(type)) bits = b_.binary(Op::AShr, b_.binary(Op::Shl, bits, b_.i64(64 - width)), b_.i64(64 - width));
+    if (types_.is_signed(type))
+      bits = b_.binary(Op::AShr, b_.binary(Op::Shl, bits, b_.i64(64 - width)), b_.i64(64 - width));
     return {b_.resize(bits, parts[0], false)};
   }
   Values value;
   for (int i = 0; i < std::ssize(parts); ++i) {
-    value.push_back(types_.is_pointer(type) ? b_.load(parts[i], at.object, at.offset, i)
-                                            : b_.load(parts[i], at.object, moved(at, std::int64_t{i} * size_of(parts[i])).offset));
+    value.push_back(types_.is_pointer(type)
+                        ? b_.load(parts[i], at.object, at.offset, i)
+                        : b_.load(parts[i], at.object, moved(at, std::int64_t{i} * size_of(parts[i])).offset));
   }
   return value;
 }
@@ -120,11 +124,14 @@ void FunctionLowering::store(const Address& at, QualType type, const Values& val
   }
 }
 
-void FunctionLowering::for_each_element(QualType array, llvm::function_ref<void(Node*, Node*)> visit, std::int64_t first) {
+void FunctionLowering::for_each_element(QualType array, llvm::function_ref<void(Node*, Node*)> visit,
+                                        std::int64_t first) {
   const ConstantArrayType* type = context_.getAsConstantArrayType(array);
   if (!type) return;
   Node *count = b_.i64(type->getSExtSize()), *size = b_.i64(types_.size(type->getElementType()));
-  const auto at = [&](Node* index) { visit(index, b_.mul(b_.emit(Op::AssumeIndex, ir::Type::I64, {index, count}), size)); };
+  const auto at = [&](Node* index) {
+    visit(index, b_.mul(b_.emit(Op::AssumeIndex, ir::Type::I64, {index, count}), size));
+  };
   if (count->integer() - first > short_array)
     return b_.repeat(b_.sub(count, b_.i64(first)), [&](Node* i) { at(b_.add(i, b_.i64(first))); });
   for (std::int64_t i = first; i < count->integer(); ++i) at(b_.i64(i));
@@ -135,15 +142,16 @@ namespace {
 /// What stands for a union with several members: an array of the widest integers that its alignment allows.
 QualType as_words(ASTContext& context, const TypeModel& types, QualType type) {
   const std::int64_t word = std::min<std::int64_t>(types.alignment(type), 8);
-  return context.getConstantArrayType(context.getIntTypeForBitwidth(8 * word, 0), llvm::APInt(64, types.size(type) / word),
-                                      nullptr, ArraySizeModifier::Normal, 0);
+  return context.getConstantArrayType(context.getIntTypeForBitwidth(8 * word, 0),
+                                      llvm::APInt(64, types.size(type) / word), nullptr, ArraySizeModifier::Normal, 0);
 }
 
 }  // namespace
 
 void FunctionLowering::copy(const Address& to, const Address& from, QualType type, const FieldDecl* field) {
   if (const clang::ArrayType* array = context_.getAsArrayType(type))
-    return for_each_element(type, [&](Node*, Node* at) { copy(moved(to, at), moved(from, at), array->getElementType()); });
+    return for_each_element(type,
+                            [&](Node*, Node* at) { copy(moved(to, at), moved(from, at), array->getElementType()); });
   const CXXRecordDecl* record = type->getAsCXXRecordDecl();
   if (!record && !types_.is_supported(type)) return copy(to, from, as_words(context_, types_, type));
   if (!record) return store(to, type, load(from, type, field), field);
@@ -158,7 +166,8 @@ void FunctionLowering::copy(const Address& to, const Address& from, QualType typ
       refuse({Diagnostic::Unsupported, "a kernel cannot copy a union that may hold a pointer or a view"});
     return copy(to, from, as_words(context_, types_, type));
   }
-  for (const Member& member : members) copy(moved(to, member.offset), moved(from, member.offset), member.type, member.field);
+  for (const Member& member : members)
+    copy(moved(to, member.offset), moved(from, member.offset), member.type, member.field);
 }
 
 void FunctionLowering::zero(const Address& at, QualType type, const FieldDecl* field) {
@@ -167,7 +176,8 @@ void FunctionLowering::zero(const Address& at, QualType type, const FieldDecl* f
   const CXXRecordDecl* record = type->getAsCXXRecordDecl();
   if (!record) {
     Values value;
-    for (const ir::Type part : types_.parts(type)) value.push_back(b_.constant(part, type->isMemberDataPointerType() ? -1 : 0));
+    for (const ir::Type part : types_.parts(type))
+      value.push_back(b_.constant(part, type->isMemberDataPointerType() ? -1 : 0));
     return store(at, type, value, field);
   }
   const std::vector<Member> members = types_.members(record);
@@ -180,7 +190,8 @@ void FunctionLowering::destroy(const Address& at, QualType type) {
   if (const ConstantArrayType* array = context_.getAsConstantArrayType(type)) {
     const QualType element = array->getElementType();
     const Address last = moved(at, types_.size(type) - types_.size(element));
-    return for_each_element(type, [&](Node*, Node* offset) { destroy(moved(last, b_.sub(b_.i64(0), offset)), element); });
+    return for_each_element(type,
+                            [&](Node*, Node* offset) { destroy(moved(last, b_.sub(b_.i64(0), offset)), element); });
   }
   const CXXRecordDecl* record = type->getAsCXXRecordDecl();
   if (is_heap_container(record)) return;  // Making it was the mistake.

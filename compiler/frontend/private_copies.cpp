@@ -8,7 +8,9 @@ namespace kc::frontend {
 using namespace clang;
 
 void PrivateCopies::add_launched(ASTContext& context, QualType type) {
-  const CXXRecordDecl* record = context.getBaseElementType(type->isPointerType() ? type->getPointeeType() : type.getNonReferenceType())->getAsCXXRecordDecl();
+  const CXXRecordDecl* record =
+      context.getBaseElementType(type->isPointerType() ? type->getPointeeType() : type.getNonReferenceType())
+          ->getAsCXXRecordDecl();
   if (!record || !record->hasDefinition() || !seen_.insert(record).second) return;
   for (const CXXBaseSpecifier& base : record->bases()) add_launched(context, base.getType());
   for (const FieldDecl* field : record->fields()) add_launched(context, field->getType());

@@ -10,11 +10,13 @@ using namespace clang;
 
 class TextReader {
  public:
-  TextReader(const ASTContext& context, const Survey& survey) : context_(context), sources_(context.getSourceManager()), survey_(survey) {}
+  TextReader(const ASTContext& context, const Survey& survey)
+      : context_(context), sources_(context.getSourceManager()), survey_(survey) {}
 
   Token token_at(SourceLocation at) const {
     Token token;
-    if (at.isInvalid() || Lexer::getRawToken(sources_.getFileLoc(at), token, sources_, context_.getLangOpts(), true)) token.startToken();
+    if (at.isInvalid() || Lexer::getRawToken(sources_.getFileLoc(at), token, sources_, context_.getLangOpts(), true))
+      token.startToken();
     return token;
   }
 
@@ -33,7 +35,8 @@ class TextReader {
   /// Reads `name`, `a.name` or `p->name`, and all the brackets after it.
   std::optional<Lookup> lookup_at(SourceLocation start) const {
     Token token = token_at(start);
-    while (token.is(tok::raw_identifier) && !array_named(token) && after(token).isOneOf(tok::period, tok::arrow)) token = after(after(token));
+    while (token.is(tok::raw_identifier) && !array_named(token) && after(token).isOneOf(tok::period, tok::arrow))
+      token = after(after(token));
     const ValueDecl* array = token.is(tok::raw_identifier) ? array_named(token) : nullptr;
     if (!array) return std::nullopt;
     Lookup lookup = trace_variable(context_, array);
@@ -55,7 +58,8 @@ class TextReader {
     const auto [first, last] = survey_.declarations.equal_range(std::string_view(name.getRawIdentifier()));
     for (const auto& [text, declaration] : llvm::make_range(first, last)) {
       const SourceLocation at = declaration->getLocation();
-      if (sources_.isBeforeInTranslationUnit(at, name.getLocation()) && (!nearest || !sources_.isBeforeInTranslationUnit(at, nearest->getLocation())))
+      if (sources_.isBeforeInTranslationUnit(at, name.getLocation()) &&
+          (!nearest || !sources_.isBeforeInTranslationUnit(at, nearest->getLocation())))
         nearest = declaration;
     }
     return nearest && as_kc_array(nearest->getType()) ? nearest : nullptr;
@@ -66,7 +70,9 @@ class TextReader {
   const Survey& survey_;
 };
 
-bool is_partial(const std::optional<Lookup>& lookup) { return lookup && lookup->given > 0 && lookup->given < lookup->rank; }
+bool is_partial(const std::optional<Lookup>& lookup) {
+  return lookup && lookup->given > 0 && lookup->given < lookup->rank;
+}
 
 /// An argument that is a row, in a call that wanted numbers.
 std::optional<Lookup> partial_argument(const TextReader& text, const DiagnosticGroup& error) {
@@ -79,14 +85,17 @@ std::optional<Lookup> partial_argument(const TextReader& text, const DiagnosticG
     const Token first = text.after(token);
     token = text.end_of_item(first);
     auto lookup = text.lookup_at(first.getLocation());
-    if (is_partial(lookup) && text.after(text.token_at(lookup->range.getEnd())).getLocation() == token.getLocation()) return lookup;
+    if (is_partial(lookup) && text.after(text.token_at(lookup->range.getEnd())).getLocation() == token.getLocation())
+      return lookup;
   }
   return std::nullopt;
 }
 
 bool element_has_member(const ASTContext& context, const Lookup& lookup, const Token& name) {
-  const CXXRecordDecl* element = lookup.declaration ? as_kc_array(lookup.declaration->getType())->element->getAsCXXRecordDecl() : nullptr;
-  return element && name.is(tok::raw_identifier) && !element->lookup(&context.Idents.get(name.getRawIdentifier())).empty();
+  const CXXRecordDecl* element =
+      lookup.declaration ? as_kc_array(lookup.declaration->getType())->element->getAsCXXRecordDecl() : nullptr;
+  return element && name.is(tok::raw_identifier) &&
+         !element->lookup(&context.Idents.get(name.getRawIdentifier())).empty();
 }
 
 }  // namespace
@@ -99,17 +108,21 @@ std::optional<Finding> reword_error(const ASTContext& context, const Survey& sur
     const auto lookup = partial_argument(text, error);
     return lookup ? std::optional(describe_lookup(context, *lookup)) : std::nullopt;
   }
-  const bool is_indexing = id == diag::err_typecheck_subscript_value || id == diag::err_typecheck_call_not_function || id == diag::err_ovl_no_oper;
-  const bool is_operator = id == diag::err_ovl_no_viable_oper || id == diag::err_typecheck_invalid_operands || id == diag::err_typecheck_unary_expr ||
-                           id == diag::err_ovl_ambiguous_oper_binary || id == diag::err_typecheck_illegal_increment_decrement ||
-                           id == diag::err_typecheck_cond_incompatible_operands || id == diag::err_typecheck_nonviable_condition ||
-                           id == diag::err_lvalue_reference_bind_to_temporary || id == diag::err_lvalue_reference_bind_to_unrelated;
+  const bool is_indexing = id == diag::err_typecheck_subscript_value || id == diag::err_typecheck_call_not_function ||
+                           id == diag::err_ovl_no_oper;
+  const bool is_operator =
+      id == diag::err_ovl_no_viable_oper || id == diag::err_typecheck_invalid_operands ||
+      id == diag::err_typecheck_unary_expr || id == diag::err_ovl_ambiguous_oper_binary ||
+      id == diag::err_typecheck_illegal_increment_decrement || id == diag::err_typecheck_cond_incompatible_operands ||
+      id == diag::err_typecheck_nonviable_condition || id == diag::err_lvalue_reference_bind_to_temporary ||
+      id == diag::err_lvalue_reference_bind_to_unrelated;
   const bool is_member = id == diag::err_no_member || id == diag::err_no_member_suggest;
   for (const CharSourceRange& range : error.main.getRanges()) {
     const auto lookup = text.lookup_at(range.getBegin());
     if (!lookup) continue;
     const bool is_operand = lookup->range.getEnd() == range.getEnd() && is_partial(lookup);
-    const bool binds_view = error.main.getMessage().contains("reference to type 'Array") || error.main.getMessage().contains("reference to type 'kc::Array");
+    const bool binds_view = error.main.getMessage().contains("reference to type 'Array") ||
+                            error.main.getMessage().contains("reference to type 'kc::Array");
     if ((is_indexing && lookup->given > lookup->rank) || (is_operator && is_operand && !binds_view) ||
         (is_member && is_operand && element_has_member(context, *lookup, text.token_at(error.main.getLocation()))))
       return describe_lookup(context, *lookup);

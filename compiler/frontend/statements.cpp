@@ -48,7 +48,9 @@ ir::Function declare_function(const TypeModel& types, const FunctionDecl* functi
 
 void FunctionLowering::bind_parameters() {
   llvm::ArrayRef<Node*> rest = b_.function().body().parameters;
-  const auto take = [&](std::size_t count) { return std::exchange(rest, rest.drop_front(count)).take_front(count).vec(); };
+  const auto take = [&](std::size_t count) {
+    return std::exchange(rest, rest.drop_front(count)).take_front(count).vec();
+  };
   if (types_.is_aggregate(function_->getReturnType())) result_ = Address::from(take(4));
   if (takes_this(function_)) self_ = Address::from(take(4));
   for (const ParmVarDecl* parameter : function_->parameters()) {
@@ -125,9 +127,11 @@ void FunctionLowering::declare(const VarDecl* variable) {
   }
   if (is_heap_container(type->getAsCXXRecordDecl())) {
     variables_[variable] = allocate(type);
-    return refuse({Diagnostic::HostMemory,
-                   fmt::format("'{}' is a {}, which needs the host's heap: use kc::local or std::array", name,
-                               types_.name(type)), {}, name});
+    return refuse(
+        {Diagnostic::HostMemory,
+         fmt::format("'{}' is a {}, which needs the host's heap: use kc::local or std::array", name, types_.name(type)),
+         {},
+         name});
   }
   if (type->isReferenceType()) {
     const Address referent = address(initialiser);
@@ -186,7 +190,8 @@ void FunctionLowering::lower_switch(const SwitchStmt* s) {
   std::size_t labels = 0;
   for (const SwitchCase* label = s->getSwitchCaseList(); label; label = label->getNextSwitchCase()) ++labels;
   for (const Section& section : sections) labels -= section.labels.size();
-  if (labels != 0) return refuse({Diagnostic::Unsupported, "a kernel cannot have a case label inside another statement"});
+  if (labels != 0)
+    return refuse({Diagnostic::Unsupported, "a kernel cannot have a case label inside another statement"});
 
   // Only a variable that needs no initialisation can be seen from a later section.
   for (const Section& section : sections)
@@ -197,7 +202,9 @@ void FunctionLowering::lower_switch(const SwitchStmt* s) {
             variables_[variable] = allocate(variable->getType(), variable->getNameAsString());
 
   const auto matches = [&](const CaseStmt* label) {
-    const auto bound = [&](const Expr* e) { return b_.constant(value->type, e->EvaluateKnownConstInt(context_).getExtValue()); };
+    const auto bound = [&](const Expr* e) {
+      return b_.constant(value->type, e->EvaluateKnownConstInt(context_).getExtValue());
+    };
     Node* low = bound(label->getLHS());
     if (!label->getRHS()) return b_.compare(Op::Eq, value, low);
     return b_.compare(Op::ULe, b_.sub(value, low), b_.sub(bound(label->getRHS()), low));
@@ -237,7 +244,8 @@ void FunctionLowering::lower_switch(const SwitchStmt* s) {
 void FunctionLowering::lower_return(const ReturnStmt* s) {
   const VarDecl* named = s->getNRVOCandidate();
   const bool in_place = result_ && named && named->isNRVOVariable();
-  const Values values = s->getRetValue() && !in_place ? evaluate(s->getRetValue(), result_ ? &*result_ : nullptr) : Values{};
+  const Values values =
+      s->getRetValue() && !in_place ? evaluate(s->getRetValue(), result_ ? &*result_ : nullptr) : Values{};
   run_cleanups(0, in_place ? result_->object : nullptr);
   locate(s->getReturnLoc());
   b_.exit(return_.label, return_.label->results.empty() ? Values{} : values);

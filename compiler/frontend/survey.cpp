@@ -18,7 +18,8 @@ class Surveyor : public RecursiveASTVisitor<Surveyor> {
   static bool shouldVisitTemplateInstantiations() { return true; }
 
   bool TraverseDecl(Decl* declaration) {
-    const bool is_library = declaration && declaration->getLocation().isValid() && !is_users(sources_, declaration->getLocation());
+    const bool is_library =
+        declaration && declaration->getLocation().isValid() && !is_users(sources_, declaration->getLocation());
     return is_library || RecursiveASTVisitor::TraverseDecl(declaration);
   }
 
@@ -60,7 +61,8 @@ class Surveyor : public RecursiveASTVisitor<Surveyor> {
       survey.array_calls.push_back({call, counter_, loop_body_});
     if (builtin_name(callee) == "host")
       for (const Expr* argument : call->arguments())
-        if (const CXXRecordDecl* record = argument->getType()->getAsCXXRecordDecl()) survey.launches.emplace(record, call->getBeginLoc());
+        if (const CXXRecordDecl* record = argument->getType()->getAsCXXRecordDecl())
+          survey.launches.emplace(record, call->getBeginLoc());
     return true;
   }
 

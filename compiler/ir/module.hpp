@@ -26,7 +26,8 @@ enum class Role : std::uint8_t {
   Table,   ///< A read-only copy of `size` captured bytes, which the kernel indexes at run time.
 };
 
-inline constexpr std::array<std::string_view, 6> role_names{"scalar", "constant", "buffer", "extent", "stride", "table"};
+inline constexpr std::array<std::string_view, 6> role_names{"scalar", "constant", "buffer",
+                                                            "extent", "stride",   "table"};
 
 /// A value that each launch reads at `offset` in a host object.
 struct Argument {

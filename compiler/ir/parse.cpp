@@ -124,7 +124,8 @@ class Parser {
   std::uint64_t immediate(Op op) {
     if (!in_.accept('[')) return 0;
     const Immediate form = info(op).immediate;
-    const std::uint64_t value = form == Immediate::Math    ? in_.one_of(math_functions(), "a function", &MathFunction::name)
+    const std::uint64_t value = form == Immediate::Math
+                                    ? in_.one_of(math_functions(), "a function", &MathFunction::name)
                                 : form == Immediate::Fault ? in_.one_of(fault_names, "a fault")
                                                            : in_.number<std::uint64_t>();
     in_.expect(']');

@@ -42,7 +42,8 @@ std::vector<PrintPiece> split_format(std::string_view format, std::string_view k
     pieces.back().kind = kinds[pieces.size() - 1];
     pieces.back().specification = field.substr(field.empty() ? 0 : 1);
     if ((!field.empty() && field[0] != ':') || !is_valid(pieces.back().specification, pieces.back().kind))
-      refuse(fmt::format("the field '{{{}}}' does not fit its value: a number takes {{:[+][0][width][.precision][type]}}", field));
+      refuse(fmt::format(
+          "the field '{{{}}}' does not fit its value: a number takes {{:[+][0][width][.precision][type]}}", field));
     pieces.emplace_back();
     i = close;
   }
@@ -50,7 +51,9 @@ std::vector<PrintPiece> split_format(std::string_view format, std::string_view k
   return pieces;
 }
 
-std::vector<PrintPiece> split_print_name(std::string_view name) { return split_format(name.substr(name.find(':') + 1), name.substr(0, name.find(':'))); }
+std::vector<PrintPiece> split_print_name(std::string_view name) {
+  return split_format(name.substr(name.find(':') + 1), name.substr(0, name.find(':')));
+}
 
 std::string print_name(const std::vector<PrintPiece>& pieces) {
   std::string kinds, format;

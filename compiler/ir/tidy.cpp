@@ -95,7 +95,8 @@ class Placer {
     if (cost <= speculation_budget) {
       Values values = lift(construct_.regions[0]);
       const Values others = lift(construct_.regions[1]);
-      for (std::size_t i = 0; i < values.size(); ++i) values[i] = select(values[i], others[i], construct_.results[i]->name);
+      for (std::size_t i = 0; i < values.size(); ++i)
+        values[i] = select(values[i], others[i], construct_.results[i]->name);
       return values;
     }
     // Results that were there before the if become selects, which keeps objects visible to promote_memory.

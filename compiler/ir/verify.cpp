@@ -147,9 +147,9 @@ class FunctionVerifier {
       case Op::FCast: return require(growth != 0, "does not change the type");
       case Op::Bitcast: return require(growth == 0, "changes the width");
       case Op::Math:
-        return require(node.operands.size() == math_functions()[node.immediate].arity &&
-                           all_have_type(node.operands, node.type),
-                       "has the wrong operands");
+        return require(
+            node.operands.size() == math_functions()[node.immediate].arity && all_have_type(node.operands, node.type),
+            "has the wrong operands");
       case Op::Load:
       case Op::Store: return require(node.immediate < plane_count, "names no such plane");
       case Op::Private:

@@ -12,8 +12,12 @@ using ir::Op;
 llvm::Value* Widener::bits(Value* mask) { return b_.CreateBitCast(mask, b_.getIntNTy(lanes_)); }
 
 // Between blocks, a mask is kept as the words that comparisons give. As a vector of bits it would be packed each time.
-llvm::Value* Widener::load_mask(Value* from) { return b_.CreateIsNeg(b_.CreateLoad(type_of(unit_, ir::Type::I32, true), from)); }
-void Widener::store_mask(Value* mask, Value* to) { b_.CreateStore(b_.CreateSExt(mask, type_of(unit_, ir::Type::I32, true)), to); }
+llvm::Value* Widener::load_mask(Value* from) {
+  return b_.CreateIsNeg(b_.CreateLoad(type_of(unit_, ir::Type::I32, true), from));
+}
+void Widener::store_mask(Value* mask, Value* to) {
+  b_.CreateStore(b_.CreateSExt(mask, type_of(unit_, ir::Type::I32, true)), to);
+}
 
 void Widener::unless(Value* likely, llvm::function_ref<void()> body) {
   Block *rare = new_block(), *after = new_block();
@@ -34,7 +38,8 @@ llvm::Value* Widener::for_each_active_lane(ir::Type result, llvm::function_ref<V
   b_.CreateBr(loop);
   b_.SetInsertPoint(loop);
   Value* left = b_.CreateLoad(set, pending);
-  Value* lane = b_.CreateZExtOrTrunc(b_.CreateBinaryIntrinsic(llvm::Intrinsic::cttz, left, b_.getTrue()), b_.getInt64Ty());
+  Value* lane =
+      b_.CreateZExtOrTrunc(b_.CreateBinaryIntrinsic(llvm::Intrinsic::cttz, left, b_.getTrue()), b_.getInt64Ty());
   b_.CreateStore(body(lane), b_.CreateGEP(type->getScalarType(), results, lane));
   left = b_.CreateAnd(left, b_.CreateSub(left, llvm::ConstantInt::get(set, 1)));
   b_.CreateStore(left, pending);
@@ -58,7 +63,11 @@ void Widener::write_region(const ir::Region& region) {
       case Kind::Write: node->op == Op::Store ? write_store(*node) : void(values_[node] = {write_atomic(*node)}); break;
       case Kind::Check: write_check(*node); break;
       case Kind::Construct: write_construct(*node); break;
-      case Kind::Terminator: node->op == Op::Exit ? write_exit(*node) : node->op == Op::Next ? write_next(*node) : void(b_.CreateUnreachable()); break;
+      case Kind::Terminator:
+        node->op == Op::Exit   ? write_exit(*node)
+        : node->op == Op::Next ? write_next(*node)
+                               : void(b_.CreateUnreachable());
+        break;
       default: node->op == Op::Print ? write_print(*node) : write_call(*node);
     }
   }
@@ -74,7 +83,8 @@ void Widener::leave(const Node& exit) {
     for (std::size_t i = 0; i < exit.operands.size(); ++i) {
       const Node* result = exit.owner->results[i];
       Value* value = in_form_of(result, exit.operand(i));
-      if (construct.arrived) value = b_.CreateSelect(full_mask(), value, b_.CreateLoad(value->getType(), construct.results[i]));
+      if (construct.arrived)
+        value = b_.CreateSelect(full_mask(), value, b_.CreateLoad(value->getType(), construct.results[i]));
       b_.CreateStore(value, construct.results[i]);
     }
     if (construct.arrived) store_mask(b_.CreateOr(load_mask(construct.arrived), full_mask()), construct.arrived);
@@ -84,14 +94,16 @@ void Widener::leave(const Node& exit) {
 
 void Widener::write_exit(const Node& node) {
   leave(node);
-  const Construct& target = *llvm::find_if(open_, [&](const Construct& construct) { return construct.node == node.owner; });
+  const Construct& target =
+      *llvm::find_if(open_, [&](const Construct& construct) { return construct.node == node.owner; });
   b_.CreateBr(target.arrived ? innermost_resume() : target.end);
 }
 
 // Idle lanes carry garbage round the loop: their results were taken when they left.
 void Widener::write_next(const Node& node) {
   const Construct& loop = open_.back();
-  for (std::size_t i = 0; i < node.operands.size(); ++i) b_.CreateStore(in_form_of(loop.node->parameters[i], node.operand(i)), loop.parameters[i]);
+  for (std::size_t i = 0; i < node.operands.size(); ++i)
+    b_.CreateStore(in_form_of(loop.node->parameters[i], node.operand(i)), loop.parameters[i]);
   if (loop.running) store_mask(full_mask(), loop.running);
   b_.CreateBr(loop.header);
 }
@@ -122,7 +134,8 @@ void Widener::write_construct(const Node& node) {
     construct.resume = construct.end;
     construct.arrived = variable(type_of(unit_, ir::Type::I32, true));
     store_mask(splat(b_.getFalse()), construct.arrived);
-    for (std::size_t i = 0; i < node.results.size(); ++i) b_.CreateStore(llvm::Constant::getNullValue(type_of(node.results[i])), construct.results[i]);
+    for (std::size_t i = 0; i < node.results.size(); ++i)
+      b_.CreateStore(llvm::Constant::getNullValue(type_of(node.results[i])), construct.results[i]);
   }
   if (node.op == Op::Loop) {
     for (std::size_t i = 0; i < node.parameters.size(); ++i) {
@@ -133,7 +146,8 @@ void Widener::write_construct(const Node& node) {
     b_.CreateBr(construct.header = new_block());
     b_.SetInsertPoint(construct.header);
     if (construct.running) mask_ = load_mask(construct.running);
-    for (std::size_t i = 0; i < node.parameters.size(); ++i) values_[node.parameters[i]] = {b_.CreateLoad(type_of(node.parameters[i]), construct.parameters[i])};
+    for (std::size_t i = 0; i < node.parameters.size(); ++i)
+      values_[node.parameters[i]] = {b_.CreateLoad(type_of(node.parameters[i]), construct.parameters[i])};
   }
   open_.push_back(std::move(construct));
   if (node.op != Op::If) {
@@ -160,7 +174,8 @@ void Widener::write_construct(const Node& node) {
     b_.CreateCondBr(any(mask_), onward, innermost_resume());
     b_.SetInsertPoint(onward);
   }
-  for (std::size_t i = 0; i < node.results.size(); ++i) values_[node.results[i]] = {b_.CreateLoad(type_of(node.results[i]), construct.results[i])};
+  for (std::size_t i = 0; i < node.results.size(); ++i)
+    values_[node.results[i]] = {b_.CreateLoad(type_of(node.results[i]), construct.results[i])};
 }
 
 void Widener::write_call(const Node& node) {
@@ -169,16 +184,19 @@ void Widener::write_call(const Node& node) {
   std::vector<Value*> passed{slots_, box_, scratch_, fault_}, results;
   llvm::append_range(passed, index_);
   passed.push_back(b_.CreateSExt(full_mask(), type_of(unit_, ir::Type::I32, true)));
-  for (std::size_t i = 0; i < node.operands.size(); ++i) passed.push_back(in_form_of(callee.parameters[i], node.operand(i)));
+  for (std::size_t i = 0; i < node.operands.size(); ++i)
+    passed.push_back(in_form_of(callee.parameters[i], node.operand(i)));
   for (const Node* result : node.results) passed.push_back(results.emplace_back(variable(type_of(result))));
   Value* status = b_.CreateCall(unit_.functions[node.immediate], passed);
   unless(b_.CreateIsNull(status), [&] { b_.CreateRet(status); });
-  for (std::size_t i = 0; i < results.size(); ++i) values_[node.results[i]] = {b_.CreateLoad(type_of(node.results[i]), results[i])};
+  for (std::size_t i = 0; i < results.size(); ++i)
+    values_[node.results[i]] = {b_.CreateLoad(type_of(node.results[i]), results[i])};
 }
 
 void Widener::write_print(const Node& node) {
   Value* values = variable(llvm::ArrayType::get(b_.getInt64Ty(), node.operands.size() + 1));
-  const llvm::FunctionCallee print = unit_.target.getOrInsertFunction(print_symbol, b_.getVoidTy(), b_.getPtrTy(), b_.getPtrTy());
+  const llvm::FunctionCallee print =
+      unit_.target.getOrInsertFunction(print_symbol, b_.getVoidTy(), b_.getPtrTy(), b_.getPtrTy());
   for_each_active_lane(ir::Type::I8, [&](Value* lane) {
     for (std::size_t i = 0; i < node.operands.size(); ++i)
       b_.CreateStore(in_lane(node.operand(i), lane), b_.CreateConstGEP1_64(b_.getInt64Ty(), values, i));
@@ -189,10 +207,13 @@ void Widener::write_print(const Node& node) {
 
 // What a launch that faults has written is unspecified, so the whole box stops, and checks never change the mask.
 void Widener::write_fault(const Node& check, Value* lane) {
-  const auto record = [&](std::size_t offset, Value* value) { b_.CreateStore(value, b_.CreateConstGEP1_64(b_.getInt8Ty(), fault_, offset)); };
+  const auto record = [&](std::size_t offset, Value* value) {
+    b_.CreateStore(value, b_.CreateConstGEP1_64(b_.getInt8Ty(), fault_, offset));
+  };
   record(offsetof(ir::FaultRecord, site), b_.getInt64(unit_.sites.at(&check)));
   for (int axis = 0; axis < unit_.module.rank(); ++axis)
-    record(offsetof(ir::FaultRecord, index) + sizeof(std::int64_t) * axis, axis == unit_.plan.lane_axis ? b_.CreateAdd(index_[axis], lane) : index_[axis]);
+    record(offsetof(ir::FaultRecord, index) + sizeof(std::int64_t) * axis,
+           axis == unit_.plan.lane_axis ? b_.CreateAdd(index_[axis], lane) : index_[axis]);
   for (std::size_t skipped = check.op == Op::Require, i = skipped; i < check.operands.size(); ++i)
     record(offsetof(ir::FaultRecord, values) + sizeof(std::int64_t) * (i - skipped), in_lane(check.operand(i), lane));
   b_.CreateRet(b_.getInt32(static_cast<std::uint32_t>(Status::Fault)));
@@ -202,16 +223,18 @@ void Widener::write_check(const Node& node) {
   const Node *first = node.operand(0), *limit = node.operands.back();
   const bool is_require = node.op == Op::Require;
   if (!is_require) {  // The index, which is linear if the narrow value that it extends is.
-    values_[&node] = is_varying(&node) ? Lanes{vector(first)}
+    values_[&node] = is_varying(&node)   ? Lanes{vector(first)}
                      : is_varying(first) ? Lanes{b_.CreateSExt(scalar(first->operand(0)), b_.getInt64Ty())}
                                          : Lanes{scalar(first), step(first)};
   }
   if (node.op == Op::AssumeIndex) return;
   const auto lowest = [&](Value* mask) {
-    return b_.CreateZExtOrTrunc(b_.CreateBinaryIntrinsic(llvm::Intrinsic::cttz, bits(mask), b_.getTrue()), b_.getInt64Ty());
+    return b_.CreateZExtOrTrunc(b_.CreateBinaryIntrinsic(llvm::Intrinsic::cttz, bits(mask), b_.getTrue()),
+                                b_.getInt64Ty());
   };
   if (variation(first).is_uniform() && (is_require || variation(limit).is_uniform()))
-    return unless(is_require ? scalar(first) : b_.CreateICmpULT(scalar(first), scalar(limit)), [&] { write_fault(node, lowest(full_mask())); });
+    return unless(is_require ? scalar(first) : b_.CreateICmpULT(scalar(first), scalar(limit)),
+                  [&] { write_fault(node, lowest(full_mask())); });
 
   Value* holds = nullptr;
   if (is_require) {

@@ -20,14 +20,18 @@ T or_throw(llvm::Expected<T> value) {
 }
 
 std::unique_ptr<llvm::TargetMachine> target_machine() {
-  [[maybe_unused]] static const bool initialised = (llvm::InitializeNativeTarget(), llvm::InitializeNativeTargetAsmPrinter());
+  [[maybe_unused]] static const bool initialised =
+      (llvm::InitializeNativeTarget(), llvm::InitializeNativeTargetAsmPrinter());
   llvm::orc::JITTargetMachineBuilder builder = or_throw(llvm::orc::JITTargetMachineBuilder::detectHost());
   if (const char* level = std::getenv("KERNELC_CPU"); level && *level) {
-    if (!llvm::is_contained<std::initializer_list<llvm::StringRef>>({"x86-64", "x86-64-v2", "x86-64-v3", "x86-64-v4"}, level))
+    if (!llvm::is_contained<std::initializer_list<llvm::StringRef>>({"x86-64", "x86-64-v2", "x86-64-v3", "x86-64-v4"},
+                                                                    level))
       throw std::runtime_error("KERNELC_CPU is x86-64, x86-64-v2, x86-64-v3 or x86-64-v4");
     builder.setCPU(level).setFeatures("");
   }
-  builder.setRelocationModel(llvm::Reloc::PIC_).setCodeModel(llvm::CodeModel::Small).setCodeGenOptLevel(llvm::CodeGenOptLevel::Default);
+  builder.setRelocationModel(llvm::Reloc::PIC_)
+      .setCodeModel(llvm::CodeModel::Small)
+      .setCodeGenOptLevel(llvm::CodeGenOptLevel::Default);
   builder.getOptions().AllowFPOpFusion = llvm::FPOpFusion::Strict;
   return or_throw(builder.createTargetMachine());
 }
@@ -45,8 +49,9 @@ void optimise(llvm::Module& module, llvm::TargetMachine& machine, const Plan& pl
   builder.crossRegisterProxies(loops, functions, call_graphs, modules);
   // Our own passes have inlined, unrolled and widened. What is left is to clean up, and a fraction of -O2 does that.
   const std::string combine = "instcombine<no-verify-fixpoint>";
-  const std::string passes = "function(sroa,early-cse<memssa>,simplifycfg," + combine + ",loop-mssa(loop-rotate,licm),loop(indvars),gvn," +
-                             (plan.lanes == 1 ? "reassociate,loop-vectorize," : "") + combine + ",dse,adce,simplifycfg)";
+  const std::string passes =
+      "function(sroa,early-cse<memssa>,simplifycfg," + combine + ",loop-mssa(loop-rotate,licm),loop(indvars),gvn," +
+      (plan.lanes == 1 ? "reassociate,loop-vectorize," : "") + combine + ",dse,adce,simplifycfg)";
   llvm::ModulePassManager pipeline;
   cantFail(builder.parsePassPipeline(pipeline, passes));
   pipeline.run(module, modules);
@@ -57,7 +62,10 @@ std::string compile(const Request& request) {
   const std::optional<ir::Module> guard = request.guard ? std::optional(ir::parse(request.guard)) : std::nullopt;
   const std::unique_ptr<llvm::TargetMachine> machine = target_machine();
   const llvm::MCSubtargetInfo& features = *machine->getMCSubtargetInfo();
-  const Plan plan = make_plan(body, request, features.checkFeatures("+avx512f,+avx512bw,+avx512dq") ? 64 : features.checkFeatures("+avx2") ? 32 : 16);
+  const Plan plan = make_plan(body, request,
+                              features.checkFeatures("+avx512f,+avx512bw,+avx512dq") ? 64
+                              : features.checkFeatures("+avx2")                      ? 32
+                                                                                     : 16);
 
   llvm::LLVMContext context;
   llvm::Module module("kernel", context);
@@ -65,10 +73,13 @@ std::string compile(const Request& request) {
   module.setTargetTriple(machine->getTargetTriple().str());
   const std::int64_t scratch_size = widen(body, guard ? &*guard : nullptr, plan, module);
   std::string problems;
-  if (llvm::raw_string_ostream out(problems); llvm::verifyModule(module, &out)) KC_UNREACHABLE("invalid LLVM IR after widening: " + problems);
+  if (llvm::raw_string_ostream out(problems); llvm::verifyModule(module, &out))
+    KC_UNREACHABLE("invalid LLVM IR after widening: " + problems);
   optimise(module, *machine, plan);
-  if (const char* log = std::getenv("KERNELC_LOG"); log && llvm::StringRef(log).contains("llvm")) module.print(llvm::errs(), nullptr);
-  return link_image(or_throw(llvm::orc::SimpleCompiler(*machine)(module)), body_symbol, {0, 0, 0, scratch_size, plan.lanes, plan.cost});
+  if (const char* log = std::getenv("KERNELC_LOG"); log && llvm::StringRef(log).contains("llvm"))
+    module.print(llvm::errs(), nullptr);
+  return link_image(or_throw(llvm::orc::SimpleCompiler(*machine)(module)), body_symbol,
+                    {0, 0, 0, scratch_size, plan.lanes, plan.cost});
 }
 
 }  // namespace

@@ -13,9 +13,11 @@ namespace jitlink = llvm::jitlink;
 
 /// Puts every import far away, so that the linker reaches each through a pointer that the loader can set.
 class DistantImports : public orc::DefinitionGenerator {
-  llvm::Error tryToGenerate(orc::LookupState&, orc::LookupKind, orc::JITDylib& library, orc::JITDylibLookupFlags, const orc::SymbolLookupSet& wanted) override {
+  llvm::Error tryToGenerate(orc::LookupState&, orc::LookupKind, orc::JITDylib& library, orc::JITDylibLookupFlags,
+                            const orc::SymbolLookupSet& wanted) override {
     orc::SymbolMap symbols;
-    for (const auto& [name, flags] : wanted) symbols[name] = {orc::ExecutorAddr(std::uint64_t{1} << 62), llvm::JITSymbolFlags::Exported};
+    for (const auto& [name, flags] : wanted)
+      symbols[name] = {orc::ExecutorAddr(std::uint64_t{1} << 62), llvm::JITSymbolFlags::Exported};
     return library.define(orc::absoluteSymbols(std::move(symbols)));
   }
 };
@@ -32,7 +34,8 @@ class Copier : public orc::ObjectLinkingLayer::Plugin {
   explicit Copier(Linked& linked) : linked_(linked) {}
 
  private:
-  void modifyPassConfig(orc::MaterializationResponsibility&, jitlink::LinkGraph&, jitlink::PassConfiguration& passes) override {
+  void modifyPassConfig(orc::MaterializationResponsibility&, jitlink::LinkGraph&,
+                        jitlink::PassConfiguration& passes) override {
     passes.PostFixupPasses.emplace_back([this](jitlink::LinkGraph& graph) {
       copy(graph);
       return llvm::Error::success();
@@ -41,7 +44,8 @@ class Copier : public orc::ObjectLinkingLayer::Plugin {
 
   void copy(jitlink::LinkGraph& graph) {
     constexpr std::uint64_t page = 4096;
-    for (const jitlink::Block* block : graph.blocks()) linked_.start = std::min(linked_.start, orc::ExecutorAddr(block->getAddress().getValue() / page * page));
+    for (const jitlink::Block* block : graph.blocks())
+      linked_.start = std::min(linked_.start, orc::ExecutorAddr(block->getAddress().getValue() / page * page));
     for (const jitlink::Block* block : graph.blocks()) {
       const std::uint64_t offset = block->getAddress() - linked_.start;
       linked_.code.resize(std::max<std::size_t>(linked_.code.size(), offset + block->getSize()));
@@ -49,9 +53,11 @@ class Copier : public orc::ObjectLinkingLayer::Plugin {
       for (const jitlink::Edge& edge : block->edges()) {
         if (edge.getKind() != jitlink::x86_64::Pointer64) continue;
         const jitlink::Symbol& target = edge.getTarget();
-        Relocation& relocation = linked_.relocations.emplace_back(Relocation{offset + edge.getOffset(), static_cast<std::uint64_t>(edge.getAddend()), {}});
+        Relocation& relocation = linked_.relocations.emplace_back(
+            Relocation{offset + edge.getOffset(), static_cast<std::uint64_t>(edge.getAddend()), {}});
         if (target.isDefined()) relocation.addend += target.getAddress() - linked_.start;
-        if (!target.isDefined()) llvm::copy(target.getName().take_front(relocation.symbol.size() - 1), relocation.symbol.begin());
+        if (!target.isDefined())
+          llvm::copy(target.getName().take_front(relocation.symbol.size() - 1), relocation.symbol.begin());
       }
     }
   }
@@ -67,7 +73,8 @@ class Copier : public orc::ObjectLinkingLayer::Plugin {
 
 std::string link_image(std::unique_ptr<llvm::MemoryBuffer> object, const char* entry, ImageHeader header) {
   Linked linked;
-  orc::ExecutionSession session(cantFail(orc::SelfExecutorProcessControl::Create(nullptr, std::make_unique<orc::InPlaceTaskDispatcher>())));
+  orc::ExecutionSession session(
+      cantFail(orc::SelfExecutorProcessControl::Create(nullptr, std::make_unique<orc::InPlaceTaskDispatcher>())));
   orc::ObjectLinkingLayer layer(session);
   layer.addPlugin(std::make_unique<Copier>(linked));
   orc::JITDylib& library = session.createBareJITDylib("kernel");
@@ -75,12 +82,14 @@ std::string link_image(std::unique_ptr<llvm::MemoryBuffer> object, const char* e
   llvm::Error added = layer.add(library, std::move(object));
   auto symbol = session.lookup({&library}, entry);
   if (symbol) header.entry = symbol->getAddress() - linked.start;
-  if (llvm::Error error = joinErrors(joinErrors(std::move(added), symbol.takeError()), session.endSession())) KC_UNREACHABLE(toString(std::move(error)));
+  if (llvm::Error error = joinErrors(joinErrors(std::move(added), symbol.takeError()), session.endSession()))
+    KC_UNREACHABLE(toString(std::move(error)));
 
   header.code_size = linked.code.size();
   header.relocations = linked.relocations.size();
   std::string image(reinterpret_cast<const char*>(&header), sizeof header);
-  image.append(reinterpret_cast<const char*>(linked.relocations.data()), linked.relocations.size() * sizeof(Relocation));
+  image.append(reinterpret_cast<const char*>(linked.relocations.data()),
+               linked.relocations.size() * sizeof(Relocation));
   return image + linked.code;
 }
 

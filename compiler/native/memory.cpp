@@ -20,7 +20,9 @@ std::optional<std::int64_t> constant_of(const llvm::Value* value) {
 
 }  // namespace
 
-llvm::Type* Widener::memory_type(ir::Type type) const { return type_of(unit_, type == ir::Type::I1 ? ir::Type::I8 : type, false); }
+llvm::Type* Widener::memory_type(ir::Type type) const {
+  return type_of(unit_, type == ir::Type::I1 ? ir::Type::I8 : type, false);
+}
 
 llvm::Instruction* Widener::scoped(const Node& access, llvm::Instruction* instruction) const {
   if (const Node* object = access.operand(0); object->op == Op::Argument && unit_.plan.disjoint) {
@@ -34,7 +36,9 @@ llvm::Value* Widener::private_object(const Node& object) {
   KC_ASSERT(object.op == Op::Private);
   Value* first = b_.CreatePtrAdd(scratch_, b_.getInt64(unit_.frame.offsets.at(&object) * lanes_));
   if (lanes_ == 1 || unit_.interleaved.contains(&object)) return first;
-  return b_.CreatePtrAdd(first, b_.CreateMul(ramp(b_.getInt64Ty()), splat(b_.getInt64(llvm::alignTo(object.operand(0)->immediate, ir::max_alignment)))));
+  return b_.CreatePtrAdd(
+      first, b_.CreateMul(ramp(b_.getInt64Ty()),
+                          splat(b_.getInt64(llvm::alignTo(object.operand(0)->immediate, ir::max_alignment)))));
 }
 
 Widener::Place Widener::place_of(const Node& access) {
@@ -68,14 +72,18 @@ llvm::Value* Widener::write_load(const Node& node) {
   if (std::abs(step) == size) {
     const auto oriented = [&](Value* lanes) { return step < 0 ? b_.CreateVectorReverse(lanes) : lanes; };
     Value* lowest = b_.CreatePtrAdd(place.first, b_.getInt64(step < 0 ? step * (lanes_ - 1) : 0));
-    value = oriented(mask ? scoped(node, b_.CreateMaskedLoad(type, lowest, align, oriented(mask), llvm::Constant::getNullValue(type))) : load(type, lowest));
+    value = oriented(mask ? scoped(node, b_.CreateMaskedLoad(type, lowest, align, oriented(mask),
+                                                             llvm::Constant::getNullValue(type)))
+                          : load(type, lowest));
   } else if (!mask && step > 0 && step % size == 0 && step / size <= widest_stride) {
     const auto stride = static_cast<unsigned>(step / size);
-    value = b_.CreateShuffleVector(load(llvm::FixedVectorType::get(element, (lanes_ - 1) * stride + 1), place.first), llvm::createStrideMask(0, stride, lanes_));
+    value = b_.CreateShuffleVector(load(llvm::FixedVectorType::get(element, (lanes_ - 1) * stride + 1), place.first),
+                                   llvm::createStrideMask(0, stride, lanes_));
   } else if (!mask && place.first) {
     value = llvm::PoisonValue::get(type);
     for (unsigned lane = 0; lane < lanes_; ++lane)
-      value = b_.CreateInsertElement(value, load(element, b_.CreatePtrAdd(place.first, b_.CreateMul(place.step, b_.getInt64(lane)))), lane);
+      value = b_.CreateInsertElement(
+          value, load(element, b_.CreatePtrAdd(place.first, b_.CreateMul(place.step, b_.getInt64(lane)))), lane);
   } else {  // Idle lanes read the box, which spares a branch for each.
     value = b_.CreateMaskedGather(type, b_.CreateSelect(full_mask(), addresses(place), splat(box_)), align);
   }
@@ -97,7 +105,8 @@ void Widener::write_store(const Node& node) {
     const auto oriented = [&](Value* lanes) { return *step < 0 ? b_.CreateVectorReverse(lanes) : lanes; };
     Value* lowest = b_.CreatePtrAdd(place.first, b_.getInt64(*step < 0 ? *step * (lanes_ - 1) : 0));
     if (!mask_) return store(oriented(value), lowest);
-    if (unit_.interleaved.contains(node.operand(0))) return store(b_.CreateSelect(mask_, value, b_.CreateAlignedLoad(type, lowest, align)), lowest);
+    if (unit_.interleaved.contains(node.operand(0)))
+      return store(b_.CreateSelect(mask_, value, b_.CreateAlignedLoad(type, lowest, align)), lowest);
     // A masked store is slow on many CPUs even when every lane is on.
     Block* after = new_block();
     unless(b_.CreateIsNull(b_.CreateNot(bits(mask_))), [&] {
@@ -109,7 +118,8 @@ void Widener::write_store(const Node& node) {
     b_.SetInsertPoint(after);
   } else if (!mask_ && place.first) {
     for (unsigned lane = 0; lane < lanes_; ++lane)
-      store(b_.CreateExtractElement(value, lane), b_.CreatePtrAdd(place.first, b_.CreateMul(place.step, b_.getInt64(lane))));
+      store(b_.CreateExtractElement(value, lane),
+            b_.CreatePtrAdd(place.first, b_.CreateMul(place.step, b_.getInt64(lane))));
   } else {
     scoped(node, b_.CreateMaskedScatter(value, addresses(place), align, mask_));
   }
@@ -121,16 +131,23 @@ llvm::Value* Widener::write_atomic(const Node& node) {
   const llvm::Align align(size_of(node.type));
   llvm::Type *type = type_of(unit_, node.type, false), *word = b_.getIntNTy(width_of(node.type));
   return for_each_active_lane(node.type, [&](Value* lane) -> Value* {
-    Value *at = b_.CreatePtrAdd(in_lane(node.operand(0), lane), in_lane(node.operand(1), lane)), *value = in_lane(node.operand(2), lane);
+    Value *at = b_.CreatePtrAdd(in_lane(node.operand(0), lane), in_lane(node.operand(1), lane)),
+          *value = in_lane(node.operand(2), lane);
     const auto exchange = [&](Value* expected, Value* desired) {
-      return b_.CreateAtomicCmpXchg(at, b_.CreateBitCast(expected, word), b_.CreateBitCast(desired, word), align, relaxed, relaxed);
+      return b_.CreateAtomicCmpXchg(at, b_.CreateBitCast(expected, word), b_.CreateBitCast(desired, word), align,
+                                    relaxed, relaxed);
     };
-    const auto update = [&](Operation::BinOp operation) { return b_.CreateAtomicRMW(operation, at, value, align, relaxed); };
+    const auto update = [&](Operation::BinOp operation) {
+      return b_.CreateAtomicRMW(operation, at, value, align, relaxed);
+    };
     const bool is_min = node.op == Op::AtomicMin;
-    if (node.op == Op::AtomicCas) return b_.CreateBitCast(b_.CreateExtractValue(exchange(value, in_lane(node.operand(3), lane)), 0), type);
+    if (node.op == Op::AtomicCas)
+      return b_.CreateBitCast(b_.CreateExtractValue(exchange(value, in_lane(node.operand(3), lane)), 0), type);
     if (node.op == Op::AtomicSwap) return update(Operation::Xchg);
     if (node.op == Op::AtomicAdd) return update(is_float(node.type) ? Operation::FAdd : Operation::Add);
-    if (!is_float(node.type)) return update(node.immediate ? (is_min ? Operation::UMin : Operation::UMax) : (is_min ? Operation::Min : Operation::Max));
+    if (!is_float(node.type))
+      return update(node.immediate ? (is_min ? Operation::UMin : Operation::UMax)
+                                   : (is_min ? Operation::Min : Operation::Max));
     Block *retry = new_block(), *after = new_block();
     b_.CreateBr(retry);
     b_.SetInsertPoint(retry);

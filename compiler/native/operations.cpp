@@ -15,7 +15,8 @@ namespace intrinsic = llvm::Intrinsic;
 namespace {
 
 llvm::FunctionCallee pure_function(llvm::Module& module, const std::string& name, llvm::Type* type, std::size_t arity) {
-  llvm::FunctionCallee callee = module.getOrInsertFunction(name, llvm::FunctionType::get(type, std::vector(arity, type), false));
+  llvm::FunctionCallee callee =
+      module.getOrInsertFunction(name, llvm::FunctionType::get(type, std::vector(arity, type), false));
   auto* function = llvm::cast<llvm::Function>(callee.getCallee());
   function->setDoesNotAccessMemory();
   function->setDoesNotThrow();
@@ -34,18 +35,19 @@ void Widener::write_pure(const Node& node) {
   Lanes result{compute(node, in, type_of(&node))};
   if (variation(&node).form == passes::Variation::Form::Strided) {
     const Node *a = node.operand(0), *b = node.operands.back();
-    result.step = node.op == Op::Trunc         ? b_.CreateTrunc(step(a), type_of(&node))
-                  : node.op == Op::Add         ? b_.CreateAdd(step(a), step(b))
-                  : node.op == Op::Sub         ? b_.CreateSub(step(a), step(b))
+    result.step = node.op == Op::Trunc        ? b_.CreateTrunc(step(a), type_of(&node))
+                  : node.op == Op::Add        ? b_.CreateAdd(step(a), step(b))
+                  : node.op == Op::Sub        ? b_.CreateSub(step(a), step(b))
                   : variation(a).is_uniform() ? b_.CreateMul(scalar(a), step(b))
-                                               : b_.CreateMul(step(a), scalar(b));
+                                              : b_.CreateMul(step(a), scalar(b));
   }
   values_[&node] = result;
 }
 
 llvm::Value* Widener::divide(const Node& node, Value* a, Value* b) {
   llvm::Type* type = a->getType();
-  const bool is_signed = node.op == Op::SDiv || node.op == Op::SRem, is_remainder = node.op == Op::SRem || node.op == Op::URem;
+  const bool is_signed = node.op == Op::SDiv || node.op == Op::SRem,
+             is_remainder = node.op == Op::SRem || node.op == Op::URem;
   Value *zero = llvm::Constant::getNullValue(type), *is_zero = b_.CreateIsNull(b);
   Value* is_minus_one = is_signed ? b_.CreateICmpEQ(b, llvm::Constant::getAllOnesValue(type)) : is_zero;
   Value* safe = b_.CreateSelect(b_.CreateOr(is_zero, is_minus_one), llvm::ConstantInt::get(type, 1), b);
@@ -70,8 +72,11 @@ llvm::Value* Widener::to_integer(const Node& node, Value* x, llvm::Type* type) {
   const auto real = [&](double value) { return llvm::ConstantFP::get(x->getType(), value); };
   const double past = std::ldexp(1.0, width_of(node.type) - is_signed);
   Value* inside = b_.CreateFreeze(is_signed ? b_.CreateFPToSI(x, type) : b_.CreateFPToUI(x, type));
-  Value* low = b_.CreateSelect(b_.CreateFCmpOGT(x, real(is_signed ? -past : 0)), inside, llvm::ConstantInt::getSigned(type, is_signed ? signed_min(node.type) : 0));
-  Value* high = b_.CreateSelect(b_.CreateFCmpOGE(x, real(past)), llvm::ConstantInt::get(type, is_signed ? signed_max(node.type) : mask_of(node.type)), low);
+  Value* low = b_.CreateSelect(b_.CreateFCmpOGT(x, real(is_signed ? -past : 0)), inside,
+                               llvm::ConstantInt::getSigned(type, is_signed ? signed_min(node.type) : 0));
+  Value* high =
+      b_.CreateSelect(b_.CreateFCmpOGE(x, real(past)),
+                      llvm::ConstantInt::get(type, is_signed ? signed_max(node.type) : mask_of(node.type)), low);
   return is_signed ? b_.CreateSelect(b_.CreateFCmpUNO(x, x), llvm::Constant::getNullValue(type), high) : high;
 }
 
@@ -85,9 +90,14 @@ llvm::Value* Widener::call_maths(const Node& node, llvm::ArrayRef<Value*> in) {
   // The names of the x86 vector function ABI.
   const int bytes = unit_.plan.vector_bytes;
   const unsigned count = bytes / size_of(node.type);
-  const std::string wide = fmt::format("_ZGV{}N{}{}_{}", bytes == 64 ? 'e' : bytes == 32 ? 'd' : 'b', count, std::string(function.arity, 'v'), name);
+  const std::string wide = fmt::format("_ZGV{}N{}{}_{}",
+                                       bytes == 64   ? 'e'
+                                       : bytes == 32 ? 'd'
+                                                     : 'b',
+                                       count, std::string(function.arity, 'v'), name);
   static void* const library = dlopen(vector_maths_library, RTLD_LAZY);
-  const bool allowed = function.vector_form == ir::VectorForm::Always || (function.vector_form == ir::VectorForm::FastMath && unit_.plan.fast_math);
+  const bool allowed = function.vector_form == ir::VectorForm::Always ||
+                       (function.vector_form == ir::VectorForm::FastMath && unit_.plan.fast_math);
   if (!allowed || !library || !dlsym(library, wide.c_str())) {
     return for_each_active_lane(node.type, [&](Value* lane) {
       std::vector<Value*> operands;
@@ -102,7 +112,8 @@ llvm::Value* Widener::call_maths(const Node& node, llvm::ArrayRef<Value*> in) {
       Value* tame = b_.CreateSelect(full_mask(), operand, llvm::ConstantFP::get(operand->getType(), 0.5));
       operands.push_back(b_.CreateShuffleVector(tame, llvm::createSequentialMask(first, count, 0)));
     }
-    pieces.push_back(b_.CreateCall(pure_function(unit_.target, wide, operands[0]->getType(), function.arity), operands));
+    pieces.push_back(
+        b_.CreateCall(pure_function(unit_.target, wide, operands[0]->getType(), function.arity), operands));
   }
   return pieces.size() == 1 ? pieces[0] : llvm::concatenateVectors(b_, pieces);
 }
@@ -141,7 +152,9 @@ llvm::Value* Widener::compute(const Node& node, llvm::ArrayRef<Value*> in, llvm:
     case Op::Neg: return b_.CreateFNeg(x);
     case Op::Abs: return unary(intrinsic::fabs);
     case Op::Sqrt: return unary(intrinsic::sqrt);
-    case Op::Fma: return unit_.plan.fast_math ? b_.CreateFAdd(b_.CreateFMul(x, y), in[2]) : b_.CreateIntrinsic(intrinsic::fma, {type}, in);
+    case Op::Fma:
+      return unit_.plan.fast_math ? b_.CreateFAdd(b_.CreateFMul(x, y), in[2])
+                                  : b_.CreateIntrinsic(intrinsic::fma, {type}, in);
     case Op::CopySign: return binary(intrinsic::copysign);
     case Op::Floor: return unary(intrinsic::floor);
     case Op::Ceil: return unary(intrinsic::ceil);

@@ -23,7 +23,8 @@ double operations_in(const Module& module, const Region& region, std::vector<dou
   double total = 0;
   for (const Node* node : region) {
     total += node->op == Op::Math || (node->kind() == Kind::Write && node->op != Op::Store) ? heavy : 1;
-    for (const Region& inner : node->regions) total += operations_in(module, inner, functions) * (is_loop(*node) ? assumed_trips : 1);
+    for (const Region& inner : node->regions)
+      total += operations_in(module, inner, functions) * (is_loop(*node) ? assumed_trips : 1);
     if (node->op != Op::Call) continue;
     double& callee = functions[node->immediate];
     if (callee == 0) callee = operations_in(module, module.functions[node->immediate].region(), functions);
@@ -49,7 +50,9 @@ bool can_widen_trips(const Module& module, const Node& loop, const Plan& plan) {
   const Node* next = next_of(loop);
   int tests = 0;
   for (const Node* node : loop.regions[0]) {
-    const bool is_plain = node->kind() == Kind::Pure ? node->op != Op::Math : node->op == Op::Load || node == next || (node->op == Op::Store && plan.disjoint);
+    const bool is_plain = node->kind() == Kind::Pure
+                              ? node->op != Op::Math
+                              : node->op == Op::Load || node == next || (node->op == Op::Store && plan.disjoint);
     if (!is_plain && !(leaving_arm(*node) && ++tests == 1)) return false;
   }
   if (!next) return false;
@@ -86,14 +89,16 @@ Plan make_plan(const Module& body, const Request& request, int vector_bytes) {
     gathers = gathers || has_gathers;
     diverges = diverges || uniformity.diverges(node);
     int words = 0;
-    for (const Node* parameter : node.parameters) words += uniformity.of(parameter).is_varying() ? (size_of(parameter->type) + 3) / 4 : 0;
+    for (const Node* parameter : node.parameters)
+      words += uniformity.of(parameter).is_varying() ? (size_of(parameter->type) + 3) / 4 : 0;
     carried_words = std::max(carried_words, words);
   });
 
   const bool is_small = size <= largest_to_copy && body.functions.size() == 1;
   if (innermost_loops > 0 && better_across_trips == innermost_loops) {
     plan.lanes = 1;
-  } else if (carried_words > 0 && !gathers && is_small && !request.short_rows && passes::frame_of(body, Op::Private).size == 0) {
+  } else if (carried_words > 0 && !gathers && is_small && !request.short_rows &&
+             passes::frame_of(body, Op::Private).size == 0) {
     // A trip waits for the one before it. Several vectors hide that wait, while their values fit in the registers.
     plan.lanes *= carried_words == 1 && !diverges ? 4 : carried_words <= 4 ? 2 : 1;
   }

@@ -6,7 +6,7 @@ namespace kc::native {
 
 struct Plan {
   int lane_axis = 0;
-  int lanes = 1;         ///< Launch indices at a time. With 1, LLVM may widen inner loops instead.
+  int lanes = 1;          ///< Launch indices at a time. With 1, LLVM may widen inner loops instead.
   int vector_bytes = 16;  ///< Of the CPU's registers.
   bool fast_math = false, disjoint = false;
   bool unmasked_main = false;  ///< Whole vectors get a copy of the body that needs no mask.

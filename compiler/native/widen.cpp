@@ -18,7 +18,8 @@ std::set<const ir::Node*> find_interleaved(const ir::Module& module) {
   walk(module, [&](const ir::Node& node) {
     const bool is_plain = node.op == Op::Load || node.op == Op::Store;
     for (std::size_t i = 0; i < node.operands.size(); ++i)
-      if (node.operand(i)->op == Op::Private) sizes[node.operand(i)].insert(is_plain && i == 0 ? size_of(node.accessed_type()) : 0);
+      if (node.operand(i)->op == Op::Private)
+        sizes[node.operand(i)].insert(is_plain && i == 0 ? size_of(node.accessed_type()) : 0);
   });
   std::set<const ir::Node*> objects;
   for (const auto& [object, used] : sizes)
@@ -32,8 +33,9 @@ Unit::Unit(const ir::Module& body, const Plan& how, llvm::Module& output)
     : module(body),
       plan(how),
       target(output),
-      uniformity(body, how.lanes > 1 ? passes::Uniformity::along_axis(how.lane_axis)
-                                     : [](const ir::Node&) { return std::optional(passes::Variation::uniform()); }),
+      uniformity(
+          body, how.lanes > 1 ? passes::Uniformity::along_axis(how.lane_axis)
+                              : [](const ir::Node&) { return std::optional(passes::Variation::uniform()); }),
       frame(passes::frame_of(body, Op::Private)),
       sites(ir::fault_sites(body)),
       interleaved(how.lanes > 1 ? find_interleaved(body) : std::set<const ir::Node*>{}) {
@@ -52,8 +54,10 @@ Unit::Unit(const ir::Module& body, const Plan& how, llvm::Module& output)
     scopes.push_back(argument.type == ir::Type::Ptr ? metadata.createAnonymousAliasScope(domain) : nullptr);
   for (llvm::Metadata* own : scopes) {
     std::vector<llvm::Metadata*> others;
-    llvm::copy_if(scopes, std::back_inserter(others), [&](const llvm::Metadata* scope) { return scope && scope != own; });
-    alias_scopes.emplace_back(own ? llvm::MDNode::get(context, own) : nullptr, own ? llvm::MDNode::get(context, others) : nullptr);
+    llvm::copy_if(scopes, std::back_inserter(others),
+                  [&](const llvm::Metadata* scope) { return scope && scope != own; });
+    alias_scopes.emplace_back(own ? llvm::MDNode::get(context, own) : nullptr,
+                              own ? llvm::MDNode::get(context, others) : nullptr);
   }
 }
 
@@ -84,8 +88,9 @@ llvm::Type* Widener::type_of(const Unit& unit, ir::Type type, bool varying) {
   llvm::LLVMContext& context = unit.target.getContext();
   llvm::Type* element = type == ir::Type::Ptr   ? llvm::PointerType::getUnqual(context)
                         : type == ir::Type::F32 ? llvm::Type::getFloatTy(context)
-                        : type == ir::Type::F64 ? llvm::Type::getDoubleTy(context)
-                                                : static_cast<llvm::Type*>(llvm::Type::getIntNTy(context, width_of(type)));
+                        : type == ir::Type::F64
+                            ? llvm::Type::getDoubleTy(context)
+                            : static_cast<llvm::Type*>(llvm::Type::getIntNTy(context, width_of(type)));
   return varying ? llvm::FixedVectorType::get(element, unit.plan.lanes) : element;
 }
 
@@ -110,7 +115,8 @@ llvm::Value* Widener::scalar(const Node* value) {
     case Op::BoxLast: return b_.CreateSub(word(b_, type, box_, ir::max_launch_rank + value->immediate), b_.getInt64(1));
     case Op::Argument: {
       Value*& loaded = arguments_[value->immediate];
-      if (!loaded) loaded = prologue_.CreateTrunc(word(prologue_, memory_type(value->type), slots_, value->immediate), type);
+      if (!loaded)
+        loaded = prologue_.CreateTrunc(word(prologue_, memory_type(value->type), slots_, value->immediate), type);
       return loaded;
     }
     default: KC_UNREACHABLE("the cpu device met a leaf that it cannot run");
@@ -125,7 +131,8 @@ llvm::Value* Widener::step(const Node* value) {
 llvm::Value* Widener::vector(const Node* value) {
   if (is_varying(value)) return scalar(value);
   Value* first = splat(scalar(value));
-  return variation(value).is_uniform() ? first : b_.CreateAdd(first, b_.CreateMul(ramp(type_of(value)), splat(step(value))));
+  return variation(value).is_uniform() ? first
+                                       : b_.CreateAdd(first, b_.CreateMul(ramp(type_of(value)), splat(step(value))));
 }
 
 llvm::Value* Widener::in_lane(const Node* value, Value* lane) {
@@ -136,7 +143,9 @@ llvm::Value* Widener::in_lane(const Node* value, Value* lane) {
 
 void Widener::write_box_loops(int axis, Value* box) {
   if (axis == unit_.module.rank()) return write_construct(unit_.module.entry().body());
-  const auto bound = [&](int i) { return b_.CreateLoad(b_.getInt64Ty(), b_.CreateConstGEP1_64(b_.getInt64Ty(), box, i)); };
+  const auto bound = [&](int i) {
+    return b_.CreateLoad(b_.getInt64Ty(), b_.CreateConstGEP1_64(b_.getInt64Ty(), box, i));
+  };
   Value *counter = variable(b_.getInt64Ty()), *end = bound(ir::max_launch_rank + axis);
   b_.CreateStore(bound(axis), counter);
   // Repeats while at least `least` indices are left.
@@ -155,7 +164,7 @@ void Widener::write_box_loops(int axis, Value* box) {
     write_box_loops(axis + 1, box);
     mask_ = outer_mask;
     b_.CreateStore(b_.CreateNSWAdd(index, b_.getInt64(stride)), counter);
-    masked && unit_.plan.unmasked_main ? b_.CreateBr(after) : b_.CreateBr(test);
+    masked&& unit_.plan.unmasked_main ? b_.CreateBr(after) : b_.CreateBr(test);
     b_.SetInsertPoint(after);
   };
   if (axis != unit_.plan.lane_axis || lanes_ == 1) return write_loop(1, 1, false);
@@ -180,7 +189,8 @@ llvm::FunctionType* Widener::callee_type(const Unit& unit, const ir::Function& f
   std::vector<llvm::Type*> types(common_parameters, type_of(unit, ir::Type::Ptr, false));
   types.insert(types.end(), ir::max_launch_rank, type_of(unit, ir::Type::I64, false));
   types.push_back(type_of(unit, ir::Type::I32, true));
-  for (const Node* parameter : function.body().parameters) types.push_back(type_of(unit, parameter->type, unit.uniformity.of(parameter).is_varying()));
+  for (const Node* parameter : function.body().parameters)
+    types.push_back(type_of(unit, parameter->type, unit.uniformity.of(parameter).is_varying()));
   types.insert(types.end(), function.body().results.size(), types[0]);
   return llvm::FunctionType::get(type_of(unit, ir::Type::I32, false), types, false);
 }
@@ -199,16 +209,19 @@ void Widener::write_callee(const ir::Function& function) {
 std::int64_t widen(const ir::Module& body, const ir::Module* guard, const Plan& plan, llvm::Module& target) {
   Unit unit(body, plan, target);
   llvm::Type* pointer = llvm::PointerType::getUnqual(target.getContext());
-  auto* entry_type = llvm::FunctionType::get(llvm::Type::getInt32Ty(target.getContext()), {pointer, pointer, pointer, pointer}, false);
+  auto* entry_type =
+      llvm::FunctionType::get(llvm::Type::getInt32Ty(target.getContext()), {pointer, pointer, pointer, pointer}, false);
   unit.functions.push_back(llvm::Function::Create(entry_type, llvm::Function::ExternalLinkage, body_symbol, target));
   for (std::size_t i = 1; i < body.functions.size(); ++i) {
-    unit.functions.push_back(llvm::Function::Create(Widener::callee_type(unit, body.functions[i]), llvm::Function::InternalLinkage, "", target));
+    unit.functions.push_back(llvm::Function::Create(Widener::callee_type(unit, body.functions[i]),
+                                                    llvm::Function::InternalLinkage, "", target));
     unit.functions.back()->addFnAttr(llvm::Attribute::NoInline);  // specialise_calls has decided that.
   }
   for (std::size_t i = 0; i < body.functions.size(); ++i) {
     llvm::Function* function = unit.functions[i];
     function->setDoesNotThrow();
-    for (const char* attribute : {"min-legal-vector-width", "prefer-vector-width"}) function->addFnAttr(attribute, std::to_string(8 * plan.vector_bytes));
+    for (const char* attribute : {"min-legal-vector-width", "prefer-vector-width"})
+      function->addFnAttr(attribute, std::to_string(8 * plan.vector_bytes));
     Widener widener(unit, function);
     i == 0 ? widener.write_entry(guard) : widener.write_callee(body.functions[i]);
   }

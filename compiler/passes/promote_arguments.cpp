@@ -52,10 +52,12 @@ bool is_stable(const Module& module, const Provenance& provenance, const Node* o
   const auto is_variable = [](const Origin& origin) { return origin.op == Op::Private || origin.op == Op::Capture; };
   const auto writes_from_afar = [&](const Node& node) {
     return node.kind() == Kind::Write && node.operand(0)->op != Op::Private &&
-           std::ranges::any_of(provenance.origins(node.operand(0)), [&](const Origin& o) { return origins.contains(o); });
+           std::ranges::any_of(provenance.origins(node.operand(0)),
+                               [&](const Origin& o) { return origins.contains(o); });
   };
   return !origins.empty() && std::ranges::all_of(origins, is_variable) &&
-         std::ranges::none_of(module.functions, [&](const Function& f) { return contains(f.region(), writes_from_afar); });
+         std::ranges::none_of(module.functions,
+                              [&](const Function& f) { return contains(f.region(), writes_from_afar); });
 }
 
 std::optional<Promotion> find_promotion(const Module& module) {
@@ -71,7 +73,8 @@ std::optional<Promotion> find_promotion(const Module& module) {
     for (std::size_t i = 0; i + 1 < parameters.size(); ++i) {
       if (parameters[i]->type != Type::Ptr || parameters[i + 1]->type != Type::I64) continue;
       std::set<Field> fields = fields_read(module, number, i);
-      if (!fields.empty() && parameters.size() + fields.size() <= max_parameters && is_stable(module, provenance, parameters[i]))
+      if (!fields.empty() && parameters.size() + fields.size() <= max_parameters &&
+          is_stable(module, provenance, parameters[i]))
         return Promotion{number, i, std::move(fields)};
     }
   }
@@ -84,13 +87,15 @@ class Promoter : public Rewriter {
   Promoter(const Function& source, Builder& builder, const Promotion& promotion, bool is_callee)
       : Rewriter(source, builder), promotion_(promotion) {
     if (!is_callee) return;
-    for (const Field& field : ordered()) received_[field] = builder.function().add_parameter(builder.function().body(), field.type);
+    for (const Field& field : ordered())
+      received_[field] = builder.function().add_parameter(builder.function().body(), field.type);
   }
 
  private:
   std::vector<Field> ordered() const {
     std::vector<Field> fields(promotion_.fields.begin(), promotion_.fields.end());
-    std::ranges::sort(fields, {}, [](const Field& field) { return std::tuple(field.distance, field.plane, field.type); });
+    std::ranges::sort(fields, {},
+                      [](const Field& field) { return std::tuple(field.distance, field.plane, field.type); });
     return fields;
   }
 
@@ -104,7 +109,8 @@ class Promoter : public Rewriter {
     Values operands = mapped(node.operands);
     for (const Field& field : ordered()) {
       Node* offset = b.add(operands[at + 1], b.i64(field.distance));
-      operands.push_back(passed_on ? received_.at(field) : b.load(field.type, operands[at], offset, static_cast<int>(field.plane)));
+      operands.push_back(passed_on ? received_.at(field)
+                                   : b.load(field.type, operands[at], offset, static_cast<int>(field.plane)));
     }
     bind(node.results, b.call(Op::Call, node.immediate, operands, types_of(node.results)));
   }
@@ -121,7 +127,8 @@ bool clear_unused_arguments(Module& module) {
     for (std::size_t i = 0; i < body.parameters.size(); ++i) {
       const auto is_call = [&](const Node& node) { return node.op == Op::Call && node.immediate == number; };
       const auto uses = [&](const Node& node) {
-        return std::ranges::count(node.operands, body.parameters[i]) > (is_call(node) && node.operand(i) == body.parameters[i] ? 1 : 0);
+        return std::ranges::count(node.operands, body.parameters[i]) >
+               (is_call(node) && node.operand(i) == body.parameters[i] ? 1 : 0);
       };
       if (contains(body.regions[0], uses)) continue;
       for (Function& caller : module.functions)

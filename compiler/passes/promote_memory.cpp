@@ -58,7 +58,8 @@ class SlotFinder {
     for (std::size_t begin = 0, end = 0; begin < sorted.size(); begin = end) {
       const Node& first = *sorted[begin].second;
       bool uniform = true;
-      for (std::int64_t high = INT64_MIN; end < sorted.size() && (end == begin || sorted[end].first.low <= high); ++end) {
+      for (std::int64_t high = INT64_MIN; end < sorted.size() && (end == begin || sorted[end].first.low <= high);
+           ++end) {
         high = std::max(high, sorted[end].first.high);
         uniform = uniform && same_place(first, *sorted[end].second);
       }
@@ -127,7 +128,8 @@ class Promoter {
       for (const auto& [slot, value] : on_entry) current_[slot] = value;
       promote(region, construct);
     }
-    for (const int slot : carried) current_[slot] = named(function_.add_result(construct, found_.slots[slot].type), slot);
+    for (const int slot : carried)
+      current_[slot] = named(function_.add_result(construct, found_.slots[slot].type), slot);
   }
 
   void promote(Region& region, const Node& construct) {

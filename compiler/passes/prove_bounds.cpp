@@ -119,7 +119,8 @@ class Prover : public Rewriter {
   /// Whether `value` is a sum of scaled indices and counters. A test of `i % 2`, say, is no test for an edge.
   bool is_shifted_index(const Node* value, int depth = 8) const {
     if (value->op == LaunchIndex || value->op == Parameter || invariants_.holds_for(value)) return true;
-    if (value->op != Add && value->op != Sub && value->op != Mul && value->op != SExt && value->op != Trunc) return false;
+    if (value->op != Add && value->op != Sub && value->op != Mul && value->op != SExt && value->op != Trunc)
+      return false;
     return depth > 0 && std::ranges::all_of(value->operands,
                                             [&](const Node* operand) { return is_shifted_index(operand, depth - 1); });
   }

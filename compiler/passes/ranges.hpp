@@ -53,7 +53,7 @@ class RangeQuery {
   void assume(ir::Op relation, ir::Node* a, ir::Node* b) { conditions.push_back(guard_.compare(relation, a, b)); }
 
   ir::Values conditions;
-  std::set<const ir::Node*> exact;                     ///< Operations that do not wrap.
+  std::set<const ir::Node*> exact;                       ///< Operations that do not wrap.
   std::map<const ir::Node*, const ir::Node*> unclamped;  ///< A min or max, and the operand that it always gives.
 
  private:

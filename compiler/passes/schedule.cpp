@@ -70,7 +70,8 @@ class Scheduler {
   /// Appends the pure operations of `scope` that `node` needs and that are not there yet.
   void supply(const Node& node, const Scope* scope, Region& out) {
     for (Node* operand : node.operands) {
-      if (operand->kind() != Kind::Pure || placed_[operand] || std::exchange(searched_[operand], scope) == scope) continue;
+      if (operand->kind() != Kind::Pure || placed_[operand] || std::exchange(searched_[operand], scope) == scope)
+        continue;
       supply(*operand, scope, out);
       if (home_[operand] == scope) place(operand, out);
     }

@@ -78,7 +78,8 @@ Variation Uniformity::derive(const Node& node) const {
     case Op::Shl:
       if (!constant_steps || !node.operand(1)->is_constant()) break;
       return linear_in(node.type, step << (node.operand(1)->immediate % width_of(node.type)));
-    case Op::Trunc: return node.type == Type::I1 ? Variation::varying() : constant_steps ? linear_in(node.type, step) : a;
+    case Op::Trunc:
+      return node.type == Type::I1 ? Variation::varying() : constant_steps ? linear_in(node.type, step) : a;
     case Op::SExt:
       if (node.immediate && constant_steps && std::abs(a.step) <= max_narrow_step) return a;
       break;
@@ -101,7 +102,8 @@ void Uniformity::visit_exit(const Node& exit) {
 }
 
 void Uniformity::visit(const Node& construct) {
-  if (construct.op == Op::If && !of(construct.operand(0)).is_uniform()) changed_ |= divergent_.insert(&construct).second;
+  if (construct.op == Op::If && !of(construct.operand(0)).is_uniform())
+    changed_ |= divergent_.insert(&construct).second;
   enclosing_.push_back(&construct);
   const auto pass = [&](const Values& values, const Values& ports) {
     for (std::size_t i = 0; i < values.size(); ++i) merge(ports[i], of(values[i]));

@@ -13,7 +13,8 @@ Box whole_box(std::span<const std::int64_t> shape) {
   return box;
 }
 
-Tiling::Tiling(std::span<const std::int64_t> shape, std::int64_t wanted, std::size_t lane_axis, std::int64_t lanes) : shape_(shape) {
+Tiling::Tiling(std::span<const std::int64_t> shape, std::int64_t wanted, std::size_t lane_axis, std::int64_t lanes)
+    : shape_(shape) {
   for (; axis_ < lane_axis && count_ * shape[axis_] < wanted; ++axis_) count_ *= shape[axis_];
   const std::int64_t unit = axis_ == lane_axis ? lanes : 1;
   length_ = divide_up(divide_up(shape[axis_], divide_up(wanted, count_)), unit) * unit;

@@ -34,7 +34,8 @@ template <class Visit>
 bool split_around(Box box, const Box& interior, std::size_t rank, const Visit& visit, std::size_t axis = 0) {
   if (axis == rank) return visit(box, true);
   const std::int64_t first = box.first[axis], end = box.end[axis];
-  const std::int64_t from = std::clamp(interior.first[axis], first, end), to = std::clamp(interior.end[axis], from, end);
+  const std::int64_t from = std::clamp(interior.first[axis], first, end),
+                     to = std::clamp(interior.end[axis], from, end);
   const auto part = [&](std::int64_t a, std::int64_t b) {
     box.first[axis] = a;
     box.end[axis] = b;

@@ -36,18 +36,22 @@ class NativeVersion : public Version {
   void run(const Launch& launch) override {
     launch.use_host_memory();
     const std::size_t rank = launch.shape.size();
-    const auto guard_holds = [&](const Box& box) { return proved_.body()(launch.slots.data(), &box, nullptr, nullptr) == Status::Done; };
+    const auto guard_holds = [&](const Box& box) {
+      return proved_.body()(launch.slots.data(), &box, nullptr, nullptr) == Status::Done;
+    };
     const Box whole = whole_box(launch.shape);
     const Box interior = guard_holds(whole) ? whole : find_interior(whole, rank, guard_holds);
     if (interior != whole) checked();  // Compiled here, where it may throw and where no worker waits for it.
 
     const double worth = static_cast<double>(launch.count) * proved_.header().cost / task_nanoseconds;
-    const auto wanted = static_cast<Index>(std::clamp(worth, 1.0, static_cast<double>(tasks_per_thread * thread_count())));
+    const auto wanted =
+        static_cast<Index>(std::clamp(worth, 1.0, static_cast<double>(tasks_per_thread * thread_count())));
     const Tiling tiles(launch.shape, wanted, choices().shape_class / 2, proved_.header().lanes);
     FirstFault first;
     run_tasks(tiles.count(), [&](Index tile) {
       try {
-        return split_around(tiles[tile], interior, rank, [&](const Box& box, bool inside) { return run_box(launch, box, inside, first); });
+        return split_around(tiles[tile], interior, rank,
+                            [&](const Box& box, bool inside) { return run_box(launch, box, inside, first); });
       } catch (...) {
         first.offer(std::current_exception());
         return false;
@@ -63,14 +67,17 @@ class NativeVersion : public Version {
     const auto built = specialisation_->fetch(library_.target() + (proved ? " proved" : " checked"), [&] {
       const std::string body = ir::print(module_of(proved));
       const std::string guard = proved ? ir::print(specialisation_->proved(proof).guard) : "";
-      return library_.compile({body.c_str(), proved ? guard.c_str() : nullptr, choices().shape_class / 2, choices().shape_class % 2 == 1,
-                               choices().fast_math, choices().disjoint, nullptr, nullptr});
+      return library_.compile({body.c_str(), proved ? guard.c_str() : nullptr, choices().shape_class / 2,
+                               choices().shape_class % 2 == 1, choices().fast_math, choices().disjoint, nullptr,
+                               nullptr});
     });
     if (proved) specialisation_->log("cpu", built.cached);
     return Image(built.bytes);
   }
 
-  const ir::Module& module_of(bool proved) const { return proved ? specialisation_->proved(proof).body : specialisation_->checked(); }
+  const ir::Module& module_of(bool proved) const {
+    return proved ? specialisation_->proved(proof).body : specialisation_->checked();
+  }
 
   /// Most launches never need it.
   const Image& checked() {
@@ -82,7 +89,8 @@ class NativeVersion : public Version {
   bool run_box(const Launch& launch, const Box& box, bool proved, FirstFault& first) {
     const Image& image = proved ? proved_ : checked();
     // NOLINTNEXTLINE(*-c-arrays): not to be zeroed.
-    const std::unique_ptr<CacheLine[]> scratch(image.header().scratch_size ? new CacheLine[image.header().scratch_size / sizeof(CacheLine) + 1] : nullptr);
+    const std::unique_ptr<CacheLine[]> scratch(
+        image.header().scratch_size ? new CacheLine[image.header().scratch_size / sizeof(CacheLine) + 1] : nullptr);
     ir::FaultRecord fault;
     const Status status = image.body()(launch.slots.data(), &box, reinterpret_cast<std::byte*>(scratch.get()), &fault);
     if (status == Status::GuardFailed) return run_box(launch, box, false, first);

@@ -29,7 +29,9 @@ Image::Image(std::string_view bytes) {
   std::memcpy(&header_, bytes.data(), sizeof header_);
   const std::size_t size = header_.code_size;
   KC_ASSERT(bytes.size() == sizeof header_ + header_.relocations * sizeof(native::Relocation) + size);
-  const auto fail = [] { throw DeviceError(fmt::format("cannot load a kernel's machine code: {}", std::strerror(errno))); };
+  const auto fail = [] {
+    throw DeviceError(fmt::format("cannot load a kernel's machine code: {}", std::strerror(errno)));
+  };
   void* memory = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (memory == MAP_FAILED) fail();
   code_ = {static_cast<char*>(memory), {size}};
@@ -37,7 +39,8 @@ Image::Image(std::string_view bytes) {
   for (std::size_t i = 0; i < header_.relocations; ++i) {
     native::Relocation relocation{};
     std::memcpy(&relocation, bytes.data() + sizeof header_ + i * sizeof relocation, sizeof relocation);
-    const char* target = (relocation.symbol[0] ? find_symbol(relocation.symbol.data()) : code_.get()) + relocation.addend;
+    const char* target =
+        (relocation.symbol[0] ? find_symbol(relocation.symbol.data()) : code_.get()) + relocation.addend;
     std::memcpy(code_.get() + relocation.offset, static_cast<const void*>(&target), sizeof target);
   }
   if (mprotect(memory, size, PROT_READ | PROT_EXEC) != 0) fail();

@@ -22,7 +22,8 @@ std::array<unsigned, 4> cpuid(unsigned leaf, unsigned subleaf = 0) {
 /// The model and its features, without the fields that differ between cores.
 std::string cpu_identity() {
   const auto basic = cpuid(1), extended = cpuid(7), vendor = cpuid(0x80000001);
-  const std::array words{basic[0], basic[2], basic[3], extended[1], extended[2], extended[3], cpuid(7, 1)[0], vendor[2], vendor[3], cpuid(0xD)[1]};
+  const std::array words{basic[0],    basic[2],       basic[3],  extended[1], extended[2],
+                         extended[3], cpuid(7, 1)[0], vendor[2], vendor[3],   cpuid(0xD)[1]};
   const char* chosen = std::getenv("KERNELC_CPU");
   return fmt::format("{:x} {}", fmt::join(words, " "), chosen ? chosen : "");
 }
@@ -48,7 +49,8 @@ NativeLibrary::NativeLibrary() {
   dladdr(reinterpret_cast<void*>(&cpu_name), &own);
   path_ = fs::absolute(own.dli_fname).replace_filename("libkernelc-native.so");
   const std::string library = file_identity(path_);
-  target_ = fmt::format("cpu {} {} {} glibc {}", cpu_identity(), library, file_identity(KERNELC_LLVM_LIBRARY), gnu_get_libc_version());
+  target_ = fmt::format("cpu {} {} {} glibc {}", cpu_identity(), library, file_identity(KERNELC_LLVM_LIBRARY),
+                        gnu_get_libc_version());
 }
 
 std::string NativeLibrary::compile(native::Request request) const {

@@ -42,7 +42,8 @@ void access_as(const Node& node, const std::vector<int>& lanes, Bits* result, co
     for (const int lane : lanes) {
       const std::atomic_ref<Word> element(*address(lane));
       Word old = element.load(std::memory_order_relaxed);
-      while (!element.compare_exchange_weak(old, static_cast<Word>(updated(node, old, in[2][lane], in[3][lane])), std::memory_order_relaxed)) {
+      while (!element.compare_exchange_weak(old, static_cast<Word>(updated(node, old, in[2][lane], in[3][lane])),
+                                            std::memory_order_relaxed)) {
       }
       result[lane] = old;
     }
@@ -51,7 +52,8 @@ void access_as(const Node& node, const std::vector<int>& lanes, Bits* result, co
 
 }  // namespace
 
-Machine::Machine(const Program& program, std::span<const Bits> slots, std::span<const std::int64_t> shape, std::int64_t most)
+Machine::Machine(const Program& program, std::span<const Bits> slots, std::span<const std::int64_t> shape,
+                 std::int64_t most)
     : program_(program),
       shape_(shape),
       width_(static_cast<int>(std::min<std::int64_t>(program.batch, most))),
@@ -71,7 +73,8 @@ Machine::Machine(const Program& program, std::span<const Bits> slots, std::span<
 
 std::optional<FaultRecord> Machine::run(std::int64_t first, std::int64_t end) {
   std::array<std::int64_t, max_launch_rank> index{};
-  for (std::int64_t axis = std::ssize(shape_), rest = first; axis-- > 0; rest /= shape_[axis]) index[axis] = rest % shape_[axis];
+  for (std::int64_t axis = std::ssize(shape_), rest = first; axis-- > 0; rest /= shape_[axis])
+    index[axis] = rest % shape_[axis];
   Lanes lanes;
   for (; first < end && !fault_; first += width_) {
     lanes.resize(std::min<std::int64_t>(width_, end - first));
@@ -125,7 +128,8 @@ void Machine::execute(const std::vector<Step>& region, Lanes& lanes, const Step&
     const std::vector<int>& in = step.operands;
     switch (step.node->kind()) {
       case Kind::Pure:  // Idle lanes in between may compute too: nothing reads what they get.
-        step.evaluate(*step.node, at(step.result), at(in[0]), at(in[in.size() / 2]), at(in.back()), lanes.front(), lanes.back() + 1);
+        step.evaluate(*step.node, at(step.result), at(in[0]), at(in[in.size() / 2]), at(in.back()), lanes.front(),
+                      lanes.back() + 1);
         break;
       case Kind::Read:
       case Kind::Write: access(step, lanes); break;
@@ -160,7 +164,8 @@ void Machine::execute(const std::vector<Step>& region, Lanes& lanes, const Step&
 
 void Machine::access(const Step& step, const Lanes& lanes) {
   const std::vector<int>& in = step.operands;
-  const std::array<const Bits*, 4> operands{at(in[0]), at(in[1]), at(in[std::min<std::size_t>(2, in.size() - 1)]), at(in.back())};
+  const std::array<const Bits*, 4> operands{at(in[0]), at(in[1]), at(in[std::min<std::size_t>(2, in.size() - 1)]),
+                                            at(in.back())};
   switch (size_of(step.node->accessed_type())) {
     case 1: return access_as<std::uint8_t>(*step.node, lanes, at(step.result), operands);
     case 2: return access_as<std::uint16_t>(*step.node, lanes, at(step.result), operands);

@@ -12,7 +12,8 @@ class Program {
   explicit Program(ir::Module code);
 
   /// Runs a Pure operation on the lanes [first, end).
-  using Evaluator = void (*)(const ir::Node&, ir::Bits* result, const ir::Bits* a, const ir::Bits* b, const ir::Bits* c, int first, int end);
+  using Evaluator = void (*)(const ir::Node&, ir::Bits* result, const ir::Bits* a, const ir::Bits* b, const ir::Bits* c,
+                             int first, int end);
 
   struct Step {
     const ir::Node* node;
@@ -40,7 +41,8 @@ class Program {
 /// One thread's registers and private memory.
 class Machine {
  public:
-  Machine(const Program& program, std::span<const ir::Bits> slots, std::span<const std::int64_t> shape, std::int64_t most);
+  Machine(const Program& program, std::span<const ir::Bits> slots, std::span<const std::int64_t> shape,
+          std::int64_t most);
 
   /// Runs the indices whose row-major positions are [first, end). Stops at the first fault.
   std::optional<ir::FaultRecord> run(std::int64_t first, std::int64_t end);

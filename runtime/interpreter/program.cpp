@@ -13,7 +13,8 @@ template <Op Operation, Type From>
 void evaluate_lanes(const Node& node, Bits* result, const Bits* a, const Bits* b, const Bits* c, int first, int end) {
   const Type type = node.type, from = From == Type::Void ? node.operand(0)->type : From;
   const std::uint64_t immediate = node.immediate;
-  for (int lane = first; lane < end; ++lane) result[lane] = compute(Operation, type, from, immediate, a[lane], b[lane], c[lane]);
+  for (int lane = first; lane < end; ++lane)
+    result[lane] = compute(Operation, type, from, immediate, a[lane], b[lane], c[lane]);
 }
 
 template <Op Operation>
@@ -47,7 +48,8 @@ Program::Program(Module code) : module(std::move(code)), frame(passes::frame_of(
     std::memcpy(aligned.data(), global.bytes.data(), global.bytes.size());
   }
   constexpr std::int64_t cache_bytes = 256 << 10;
-  batch = static_cast<int>(std::clamp<std::int64_t>(cache_bytes / (std::int64_t{8} * registers + frame.size + 1), 16, 256));
+  batch =
+      static_cast<int>(std::clamp<std::int64_t>(cache_bytes / (std::int64_t{8} * registers + frame.size + 1), 16, 256));
 }
 
 int Program::register_of(const Node* value) {
@@ -65,7 +67,8 @@ Program::Step Program::translate(const Node& node) {
   if (node.op == Op::Exit) step.result = numbers_[node.owner];
   for (const Node* operand : node.operands) step.operands.push_back(register_of(operand));
   for (const Node* parameter : node.parameters) step.parameters.push_back(register_of(parameter));
-  for (const Node* result : (node.op == Op::Exit ? *node.owner : node).results) step.results.push_back(register_of(result));
+  for (const Node* result : (node.op == Op::Exit ? *node.owner : node).results)
+    step.results.push_back(register_of(result));
   for (const Region& region : node.regions) {
     std::vector<Step>& steps = step.regions.emplace_back();
     for (const Node* inner : region) steps.push_back(translate(*inner));

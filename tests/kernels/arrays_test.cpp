@@ -55,23 +55,27 @@ TEST_CASE("views have any strides") {
 }
 
 TEST_CASE("stencils are right at their edges, for any shape") {
-  const auto [height, width] = GENERATE(std::pair(1, 1), std::pair(2, 70), std::pair(40, 3), std::pair(19, 21), std::pair(150, 131));
+  const auto [height, width] =
+      GENERATE(std::pair(1, 1), std::pair(2, 70), std::pair(40, 3), std::pair(19, 21), std::pair(150, 131));
   const int h = height, w = width;
   const auto image = scrambled(h * w).reshape(h, w);
   check_against_host(h, w, [=](int y, int x) {
     int sum = 0;
     for (int dy = -2; dy <= 2; ++dy)
-      for (int dx = -1; dx <= 1; ++dx) sum += image(std::clamp(y + dy, 0, h - 1), std::clamp(x + dx, 0, w - 1)) * (dx + 3 * dy);
+      for (int dx = -1; dx <= 1; ++dx)
+        sum += image(std::clamp(y + dy, 0, h - 1), std::clamp(x + dx, 0, w - 1)) * (dx + 3 * dy);
     return sum;
   });
   check_against_host(h, w, [=](int y, int x) {
     if (y == 0 || x == w - 1) return image.at_or(-1, y + 1, x - 1);
-    return image[y - 1][x + 1] + (x > 2 ? image[y][x - 3] : 1000) + (y + 1 < h ? image[y + 1][x] : 2000) + (x >= 40) + 2 * (y <= 7);
+    return image[y - 1][x + 1] + (x > 2 ? image[y][x - 3] : 1000) + (y + 1 < h ? image[y + 1][x] : 2000) + (x >= 40) +
+           2 * (y <= 7);
   });
 }
 
 TEST_CASE("a launch of rank 4 visits each index once") {
-  const auto shape = GENERATE(kc::Shape<4>{2, 3, 5, 70}, kc::Shape<4>{3, 50, 2, 3}, kc::Shape<4>{9000, 1, 2, 1}, kc::Shape<4>{2, 0, 2, 2});
+  const auto shape = GENERATE(kc::Shape<4>{2, 3, 5, 70}, kc::Shape<4>{3, 50, 2, 3}, kc::Shape<4>{9000, 1, 2, 1},
+                              kc::Shape<4>{2, 0, 2, 2});
   const kc::Array<int, 4> visits(shape);
   kc::parallel_for(shape, [=](auto a, int b, short c, unsigned d) { kc::atomic_add(visits(a, b, c, d), 1); });
   CHECK(visits.to_vector() == std::vector<int>(visits.size(), 1));
@@ -81,7 +85,8 @@ TEST_CASE("assign in a kernel works as if through a temporary") {
   const auto shuffle = [](kc::Array<int, 2> m, int how) {
     const auto flat = m.reshape(16), pairs = flat.slice(0, 16, 2);
     const kc::Array<int> targets[]{flat.slice(1, 16), flat.slice(0, 15), flat, pairs, m[1], flat.slice(2, 10)};
-    const kc::Array<int> sources[]{flat.slice(0, 15), flat.slice(1, 16), flat.slice(15, -1, -1), flat.slice(3, 11), m[2], pairs.slice(7, -1, -1)};
+    const kc::Array<int> sources[]{
+        flat.slice(0, 15), flat.slice(1, 16), flat.slice(15, -1, -1), flat.slice(3, 11), m[2], pairs.slice(7, -1, -1)};
     how < 6 ? targets[how].assign(sources[how]) : m.assign(how == 6 ? m.transpose() : m.transpose().slice(3, -1, -1));
   };
   const auto got = counting<int>(8 * 16).reshape(8, 4, 4), expected = got.copy();
@@ -116,7 +121,8 @@ TEST_CASE("local arrays are private to an index") {
       const auto sorted = kc::local<int>(n);
       for (int k = 0; k < n; ++k) {
         int at = k;
-        for (const int value = x[(i + k) % size]; (sorted[at] = value), at > 0 && sorted[at - 1] > value; --at) sorted[at] = sorted[at - 1];
+        for (const int value = x[(i + k) % size]; (sorted[at] = value), at > 0 && sorted[at - 1] > value; --at)
+          sorted[at] = sorted[at - 1];
       }
       return sorted[i % n];
     });

@@ -35,12 +35,14 @@ TEST_CASE("every form of capture reaches the kernel") {
   const auto inner = [&](int i) { return x[i] * small; };
   check_against_host([=](int i) { return flag ? x[i] + small + wide : 0; });
   check_against_host([&](auto i) { return inner(i) + wide; });
-  check_against_host([inner, &wide, twice = 2 * small, &alias = small](int i) mutable { return inner(i) + wide + twice + alias; });
+  check_against_host(
+      [inner, &wide, twice = 2 * small, &alias = small](int i) mutable { return inner(i) + wide + twice + alias; });
   const Model model;
   check_against_host(model.by_pointer());
   check_against_host(Offset{4}.by_copy());
   check_against_host(Offset{5});
-  [&](auto... values) { check_against_host([... copies = values](int i) { return (i + ... + copies); }); }(small, wide, 7L);
+  [&](auto... values) { check_against_host([... copies = values](int i) { return (i + ... + copies); }); }(small, wide,
+                                                                                                           7L);
 }
 
 TEST_CASE("a launch sees its captures as they were") {
@@ -62,7 +64,8 @@ TEST_CASE("captured tables and views can be chosen at run time") {
   check_against_host([&](int i) {
     const int* chosen = &a;
     for (int k = 0; k < i % 3; ++k) chosen = k ? &x[i] : &b;
-    return *chosen + std::max(a, x[i]) + (i % 2 ? present : absent).value_or(-1) + std::accumulate(&table[i], &table[i] + 3, 0);
+    return *chosen + std::max(a, x[i]) + (i % 2 ? present : absent).value_or(-1) +
+           std::accumulate(&table[i], &table[i] + 3, 0);
   });
 }
 
@@ -70,6 +73,7 @@ TEST_CASE("each value of a Const gets its own version") {
   for (const double value : {0.0, -0.0, 2.5}) {
     const kc::Const<double> baked = value;
     const kc::Const count = 3;
-    CHECK(kc::generate(count, [=](int) { return std::copysign(count + baked, baked); })[2] == std::copysign(3 + value, value));
+    CHECK(kc::generate(count, [=](int) { return std::copysign(count + baked, baked); })[2] ==
+          std::copysign(3 + value, value));
   }
 }

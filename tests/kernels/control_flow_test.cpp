@@ -30,7 +30,8 @@ bool is_odd(int n) { return n != 0 && is_even(n - 1); }
 int wander(const int* x, int at, int depth, int& visits) {
   ++visits;
   if (depth == 0 || x[at] > 80) return x[at];
-  return x[at] % 2 ? wander(x, (at + 5) % size, depth - 1, visits) - wander(x, at / 2, depth - 1, visits) : wander(x, (at * 3) % size, depth - 1, visits) + 1;
+  return x[at] % 2 ? wander(x, (at + 5) % size, depth - 1, visits) - wander(x, at / 2, depth - 1, visits)
+                   : wander(x, (at * 3) % size, depth - 1, visits) + 1;
 }
 
 }  // namespace
@@ -51,7 +52,8 @@ TEST_CASE("indices leave loops at different times and by different ways") {
   check_against_host([=](int i) {
     float re = 0, im = 0;
     int step = 0;
-    for (; step < 100 && re * re + im * im <= 4; ++step) re = std::exchange(im, 2 * re * im + 0.3F) * -im + re * re + x[i] / 90.0F;
+    for (; step < 100 && re * re + im * im <= 4; ++step)
+      re = std::exchange(im, 2 * re * im + 0.3F) * -im + re * re + x[i] / 90.0F;
     return step;
   });
 }
@@ -105,7 +107,9 @@ TEST_CASE("recursion that constants bound") {
     return end * 1000 + visits;
   });
   check_against_host([=](int i) {
-    const auto climb = [&](const auto& self, int level) -> int { return level == depth ? x[i] : self(self, level + 1) * 2 + level; };
+    const auto climb = [&](const auto& self, int level) -> int {
+      return level == depth ? x[i] : self(self, level + 1) * 2 + level;
+    };
     return climb(climb, 0);
   });
   const kc::Const large = 80;
@@ -115,5 +119,6 @@ TEST_CASE("recursion that constants bound") {
 TEST_CASE("a recursion that runs away is refused") {
   const kc::Const start = -1;
   const kc::Array<int> out(1);
-  CHECK_THAT(fault_of<kc::CompileError>(1, [=](int) { out[0] = is_even(start); }), contains("goes deeper than 256 calls"));
+  CHECK_THAT(fault_of<kc::CompileError>(1, [=](int) { out[0] = is_even(start); }),
+             contains("goes deeper than 256 calls"));
 }

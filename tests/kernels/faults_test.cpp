@@ -10,8 +10,10 @@ TEST_CASE("a fault names its line, its array, its values and its index") {
   const kc::Array<int, 2> grid(size, 5);
   const std::string place = "faults_test.cpp:" + std::to_string(__LINE__ + 1) + ": ";
   const auto work = [=](int i) { grid(i, i == 53 ? 977 : 0) = 1; };
-  CHECK_THAT(fault_of<BoundsError>(size, work, {.name = "mine"}),
-             contains(place + "index 977 is outside 'grid', whose extent on axis 1 is 5, at launch index (53) of kernel 'mine'"));
+  CHECK_THAT(
+      fault_of<BoundsError>(size, work, {.name = "mine"}),
+      contains(place +
+               "index 977 is outside 'grid', whose extent on axis 1 is 5, at launch index (53) of kernel 'mine'"));
   CHECK(fault_of<BoundsError>(53, work) == "no fault");
 }
 
@@ -42,7 +44,8 @@ TEST_CASE("a pointer stays within what it was taken from") {
   CHECK(fault_of<BoundsError>(1, from_whole) == "no fault");
   CHECK(out[0] == 8);
   reach = 1;
-  CHECK_THAT(fault_of<BoundsError>(1, [&](int) { out[0] = (&m.transpose()[0][0])[reach]; }), contains("element 1 of the 1"));
+  CHECK_THAT(fault_of<BoundsError>(1, [&](int) { out[0] = (&m.transpose()[0][0])[reach]; }),
+             contains("element 1 of the 1"));
   CHECK_THAT(fault_of<BoundsError>(2, [&](int i) { out[0] = *(i ? nullptr : &m(0, 0)); }), contains("is null"));
   const auto past_local = [&](int) {
     const int cells[2][2]{{1, 2}, {3, 4}};
@@ -55,10 +58,14 @@ TEST_CASE("what would throw or abort on the host is a fault") {
   const auto x = counting<int>(size);
   const auto checked = [=](int i) { x[i] < 40 ? void() : __assert_fail("x[i] < 40", __FILE__, __LINE__, __func__); };
   CHECK_THAT(fault_of<kc::CheckError>(41, checked), contains("assertion failed: x[i] < 40, at launch index (40)"));
-  CHECK_THAT(fault_of<kc::CheckError>(4, [=](int i) { x[i] = std::array{0, 1, 2}.at(i); }), contains("std::out_of_range"));
-  CHECK_THAT(fault_of<kc::CheckError>(1, [=](int i) { x[i] = std::optional<int>().value(); }), contains("bad_optional_access"));
-  CHECK_THAT(fault_of<kc::ArithmeticError>(size, [=](int i) { x[i] = 100 % (i - 66); }), contains("division of 100 by zero"));
-  CHECK_THAT(fault_of<BoundsError>(size, [=](int i) { x.slice(i, i + 2)[0] = 1; }), contains("slice(66, 68, 1) is outside 'x'"));
+  CHECK_THAT(fault_of<kc::CheckError>(4, [=](int i) { x[i] = std::array{0, 1, 2}.at(i); }),
+             contains("std::out_of_range"));
+  CHECK_THAT(fault_of<kc::CheckError>(1, [=](int i) { x[i] = std::optional<int>().value(); }),
+             contains("bad_optional_access"));
+  CHECK_THAT(fault_of<kc::ArithmeticError>(size, [=](int i) { x[i] = 100 % (i - 66); }),
+             contains("division of 100 by zero"));
+  CHECK_THAT(fault_of<BoundsError>(size, [=](int i) { x.slice(i, i + 2)[0] = 1; }),
+             contains("slice(66, 68, 1) is outside 'x'"));
 }
 
 TEST_CASE("a launch past a limit is refused before it runs") {

@@ -67,7 +67,8 @@ TEST_CASE("16-bit floats round to the nearest, once") {
     const float low = kc::half::from_bits(bits), high = bits == 0x7BFF ? 65536 : float(kc::half::from_bits(bits + 1));
     const double middle = (double{low} + high) / 2;
     const bool right = kc::half(low).bits() == bits && kc::half(middle).bits() == bits + bits % 2 &&
-                       kc::half(std::nextafter(middle, 0.0)).bits() == bits && kc::half(std::nextafter(middle, 1e9)).bits() == bits + 1;
+                       kc::half(std::nextafter(middle, 0.0)).bits() == bits &&
+                       kc::half(std::nextafter(middle, 1e9)).bits() == bits + 1;
     if (!right) FAIL("near the half with the bits " << bits);
   }
   CHECK(kc::bfloat16(1.00390625F).bits() == 0x3F80);
@@ -78,7 +79,8 @@ TEST_CASE("16-bit floats round to the nearest, once") {
 TEST_CASE("Rng is Philox4x32-10") {
   // The known answers that come with the authors' Random123.
   CHECK(kc::detail::philox(0, 0, 0) == std::array<std::uint32_t, 4>{0x6627E8D5, 0xE169C58D, 0xBC57AC4C, 0x9B00DBD8});
-  CHECK(kc::detail::philox(~0ULL, ~0ULL, ~0ULL) == std::array<std::uint32_t, 4>{0x408F276D, 0x41C83B0E, 0xA20BC7C6, 0x6D5451FD});
+  CHECK(kc::detail::philox(~0ULL, ~0ULL, ~0ULL) ==
+        std::array<std::uint32_t, 4>{0x408F276D, 0x41C83B0E, 0xA20BC7C6, 0x6D5451FD});
   kc::Rng rng(1, 2);
   double sum = 0, squares = 0, fourths = 0;
   constexpr int draws = 200000;

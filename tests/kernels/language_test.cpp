@@ -10,7 +10,9 @@ struct Padded {
   struct {
     short x, y;
   } inner{1, 2};
-  bool operator==(const Padded& other) const { return tag == other.tag && value == other.value && inner.y == other.inner.y; }
+  bool operator==(const Padded& other) const {
+    return tag == other.tag && value == other.value && inner.y == other.inner.y;
+  }
 };
 
 struct Left {
@@ -66,7 +68,8 @@ int with_default(int a, int b = primes[2]) { return a - b; }
 }  // namespace
 
 TEST_CASE("structs keep Clang's layout and their initialisers") {
-  const auto made = kc::generate(size, [](int i) { return i % 2 ? Padded{.tag = char(i)} : Padded{.value = i * 0.5, .inner = {3, short(i)}}; });
+  const auto made = kc::generate(
+      size, [](int i) { return i % 2 ? Padded{.tag = char(i)} : Padded{.value = i * 0.5, .inner = {3, short(i)}}; });
   CHECK(made[3] == Padded{.tag = 3});
   CHECK(made[4] == Padded{.value = 2, .inner = {3, 4}});
   check_against_host([=](int i) {
@@ -149,6 +152,7 @@ TEST_CASE("lambdas, templates and function pointers") {
     };
     next(), next();
     if (const int rest = i % 3; rest == 1) count = -count;
-    return sum(count, pick(i), pick(i * 0.25), apply(square, i), apply([](int v) { return v + 1; }, i), with_default(i), sizeof(Padded));
+    return sum(count, pick(i), pick(i * 0.25), apply(square, i), apply([](int v) { return v + 1; }, i), with_default(i),
+               sizeof(Padded));
   });
 }

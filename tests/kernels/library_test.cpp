@@ -27,8 +27,8 @@ TEST_CASE("array, pair, tuple, optional and span") {
     if (i % 3) maybe.emplace(i, 2.F);
     if (i % 4 == 0) maybe = std::nullopt;
     const std::span<const int> window = std::span(&x[0], x.size()).subspan(i / 2, 4);
-    return std::apply([](auto... v) { return (... + v); }, t) + (a == b) + (a < b) * 2 + (maybe ? maybe->first : -1) + window.back() +
-           (std::tuple(low, i) < std::tuple(7, 30)) + std::get<2>(a);
+    return std::apply([](auto... v) { return (... + v); }, t) + (a == b) + (a < b) * 2 + (maybe ? maybe->first : -1) +
+           window.back() + (std::tuple(low, i) < std::tuple(7, 30)) + std::get<2>(a);
   });
 }
 
@@ -43,9 +43,12 @@ TEST_CASE("algorithms and function objects") {
     std::fill_n(copied, 1, 3);
     int held = std::clamp(row[0], -50, 50);
     const int old = std::exchange(held, std::invoke(std::negate<>(), row[1]));
-    return std::accumulate(row.begin(), row.end(), 1L, std::plus<>()) + std::inner_product(doubled, doubled + 6, copied, 0) + old + held +
-           *std::max_element(row.begin(), row.end()) + std::min({i, row[2], 9}) + std::max(row[3], row[4], std::greater<>()) +
-           std::count_if(row.begin(), row.end(), std::bind_front(std::less<>(), 0)) + std::gcd(i, 12) + std::midpoint(i, row[5]);
+    return std::accumulate(row.begin(), row.end(), 1L, std::plus<>()) +
+           std::inner_product(doubled, doubled + 6, copied, 0) + old + held +
+           *std::max_element(row.begin(), row.end()) + std::min({i, row[2], 9}) +
+           std::max(row[3], row[4], std::greater<>()) +
+           std::count_if(row.begin(), row.end(), std::bind_front(std::less<>(), 0)) + std::gcd(i, 12) +
+           std::midpoint(i, row[5]);
   });
 }
 
@@ -55,9 +58,11 @@ TEST_CASE("bit, limits and numbers") {
     float real = 0;
     const std::uint32_t bits = std::bit_cast<std::uint32_t>(i * std::numbers::pi_v<float>) + 1;
     std::memcpy(&real, &bits, sizeof real);
-    return double{real} + std::popcount(word) + std::countl_zero(std::uint8_t(i)) + std::countr_zero(std::uint64_t{word}) + std::rotl(word, i) +
-           std::bit_ceil(unsigned(i)) + std::bit_width(word) + std::has_single_bit(unsigned(i)) + __builtin_bswap32(word) +
-           std::numeric_limits<double>::epsilon() + std::numeric_limits<short>::min() + (std::numeric_limits<float>::infinity() > real);
+    return double{real} + std::popcount(word) + std::countl_zero(std::uint8_t(i)) +
+           std::countr_zero(std::uint64_t{word}) + std::rotl(word, i) + std::bit_ceil(unsigned(i)) +
+           std::bit_width(word) + std::has_single_bit(unsigned(i)) + __builtin_bswap32(word) +
+           std::numeric_limits<double>::epsilon() + std::numeric_limits<short>::min() +
+           (std::numeric_limits<float>::infinity() > real);
   });
 }
 
@@ -66,7 +71,8 @@ TEST_CASE("complex numbers") {
   check_against_host([=](int i) { return z[i] * z[size - 1 - i] + std::conj(z[i]) * 2.F - std::norm(z[i]); });
   const auto f = [=](int i) {
     const std::complex<double> w = z[i];
-    return std::exp(w) / std::sqrt(w) + std::log(w) * std::abs(w) + std::polar(2.0, std::arg(w)) + std::sin(w) - std::tanh(w) + std::pow(w, w) + std::cos(w);
+    return std::exp(w) / std::sqrt(w) + std::log(w) * std::abs(w) + std::polar(2.0, std::arg(w)) + std::sin(w) -
+           std::tanh(w) + std::pow(w, w) + std::cos(w);
   };
   const auto got = kc::generate(size, f);
   for (int i = 0; i < size; ++i) CHECK(std::abs(got[i] - f(i)) < 1e-13 * std::abs(f(i)));

@@ -11,12 +11,14 @@ constexpr int samples = 20000;
 
 /// Each function, the interval that it is tried on, and its bound in ULP.
 #define FUNCTIONS(X)                                                                                                  \
-  X(acos(x), -1, 1, 4) X(acosh(x), 1, 100, 4) X(asin(x), -1, 1, 4) X(asinh(x), -100, 100, 4) X(atan(x), -20, 20, 4)   \
-  X(atan2(x, y), -5, 5, 4) X(atanh(x), -0.999, 0.999, 4) X(cbrt(x), -100, 100, 4) X(cos(x), -100, 100, 4)             \
-  X(cosh(x), -20, 20, 4) X(erf(x), -4, 4, 4) X(erfc(x), -4, 8, 5) X(exp(x), -80, 80, 4) X(exp2(x), -100, 100, 4)      \
-  X(expm1(x), -2, 2, 4) X(hypot(x, y), -100, 100, 4) X(lgamma(x), 3, 100, 6) X(log(x), 1e-3, 100, 4)                  \
-  X(log10(x), 1e-3, 100, 4) X(log1p(x), -0.9, 10, 4) X(log2(x), 1e-3, 100, 4) X(pow(x, y), 0.1, 10, 4)                \
-  X(sin(x), -100, 100, 4) X(sinh(x), -20, 20, 4) X(tan(x), -100, 100, 4) X(tanh(x), -10, 10, 4) X(tgamma(x), 0.1, 30, 10)
+  X(acos(x), -1, 1, 4)                                                                                                \
+  X(acosh(x), 1, 100, 4) X(asin(x), -1, 1, 4) X(asinh(x), -100, 100, 4) X(atan(x), -20, 20, 4)                        \
+      X(atan2(x, y), -5, 5, 4) X(atanh(x), -0.999, 0.999, 4) X(cbrt(x), -100, 100, 4) X(cos(x), -100, 100, 4)         \
+          X(cosh(x), -20, 20, 4) X(erf(x), -4, 4, 4) X(erfc(x), -4, 8, 5) X(exp(x), -80, 80, 4)                       \
+              X(exp2(x), -100, 100, 4) X(expm1(x), -2, 2, 4) X(hypot(x, y), -100, 100, 4) X(lgamma(x), 3, 100, 6)     \
+                  X(log(x), 1e-3, 100, 4) X(log10(x), 1e-3, 100, 4) X(log1p(x), -0.9, 10, 4) X(log2(x), 1e-3, 100, 4) \
+                      X(pow(x, y), 0.1, 10, 4) X(sin(x), -100, 100, 4) X(sinh(x), -20, 20, 4) X(tan(x), -100, 100, 4) \
+                          X(tanh(x), -10, 10, 4) X(tgamma(x), 0.1, 30, 10)
 
 struct Trial {
   const char* name;
@@ -42,14 +44,16 @@ TEMPLATE_TEST_CASE("maths functions keep their ULP bounds", "", float, double) {
   const kc::Array<T, 2> x(trials.size(), samples);
   for (std::size_t f = 0; f < trials.size(); ++f) {
     kc::Rng rng(f, 0);
-    for (T& value : x[f]) value = static_cast<T>(std::lerp(trials[f].low, trials[f].high, (rng.next() + rng.uniform()) * 0x1p-32));
+    for (T& value : x[f])
+      value = static_cast<T>(std::lerp(trials[f].low, trials[f].high, (rng.next() + rng.uniform()) * 0x1p-32));
   }
   const auto got = kc::generate(x.shape(), [=](int f, int i) { return evaluate(f, x(f, i), x(f, samples - 1 - i)); });
   for (int f = 0; f < std::ssize(trials); ++f) {
     long double worst = 0;
     for (int i = 0; i < samples; ++i) {
       const auto exact = evaluate<long double>(f, x(f, i), x(f, samples - 1 - i));
-      const long double error = std::abs(got(f, i) - exact) / std::ldexp(1.0L, std::ilogb(exact) + 1 - std::numeric_limits<T>::digits);
+      const long double error =
+          std::abs(got(f, i) - exact) / std::ldexp(1.0L, std::ilogb(exact) + 1 - std::numeric_limits<T>::digits);
       if (!(error <= worst)) worst = error;
     }
     INFO(trials[f].name);
@@ -60,22 +64,48 @@ TEMPLATE_TEST_CASE("maths functions keep their ULP bounds", "", float, double) {
 TEMPLATE_TEST_CASE("the rest of cmath is exact", "", float, double) {
   using T = TestType;
   using Limits = std::numeric_limits<T>;
-  const auto x = kc::array<T>({0.5, -0.5, 2.5, -3.5, T(0.49999997), T(1e10), T(-7.3), T(100.1), Limits::min(), Limits::denorm_min() * 6, 3, 1000});
+  const auto x = kc::array<T>({0.5, -0.5, 2.5, -3.5, T(0.49999997), T(1e10), T(-7.3), T(100.1), Limits::min(),
+                               Limits::denorm_min() * 6, 3, 1000});
   check_against_host(12, 12, [=](int i, int j) {
     const T a = x[i], b = x[j];
     int exponent = 0, quotient = 0;
     T whole = 0;
-    const T fraction = std::frexp(a, &exponent), part = std::modf(a, &whole), rest = std::remquo(a, T(j + 0.5), &quotient);
-    return std::array<T, 27>{std::floor(a), std::ceil(a), std::trunc(a), std::round(a), std::rint(a), std::nearbyint(a), std::abs(a),
-                             std::fmin(a, b), std::fmax(a, b), std::fdim(a, b), std::copysign(a, b), std::fma(a, b, a), std::fmod(a, b),
-                             std::remainder(a, b), std::nextafter(a, b), std::logb(a), T(std::ilogb(a)), std::ldexp(a, j * 9 - 60),
-                             std::scalbn(a, -j), T(std::lround(a)), T(std::llrint(a)), fraction + exponent, part, whole, rest, T(quotient % 8),
+    const T fraction = std::frexp(a, &exponent), part = std::modf(a, &whole),
+            rest = std::remquo(a, T(j + 0.5), &quotient);
+    return std::array<T, 27>{std::floor(a),
+                             std::ceil(a),
+                             std::trunc(a),
+                             std::round(a),
+                             std::rint(a),
+                             std::nearbyint(a),
+                             std::abs(a),
+                             std::fmin(a, b),
+                             std::fmax(a, b),
+                             std::fdim(a, b),
+                             std::copysign(a, b),
+                             std::fma(a, b, a),
+                             std::fmod(a, b),
+                             std::remainder(a, b),
+                             std::nextafter(a, b),
+                             std::logb(a),
+                             T(std::ilogb(a)),
+                             std::ldexp(a, j * 9 - 60),
+                             std::scalbn(a, -j),
+                             T(std::lround(a)),
+                             T(std::llrint(a)),
+                             fraction + exponent,
+                             part,
+                             whole,
+                             rest,
+                             T(quotient % 8),
                              std::lerp(a, b, T(0.25))};
   });
-  const auto special = kc::array<T>({0, -T(0), 1, Limits::denorm_min(), Limits::infinity(), -Limits::infinity(), Limits::quiet_NaN()});
+  const auto special =
+      kc::array<T>({0, -T(0), 1, Limits::denorm_min(), Limits::infinity(), -Limits::infinity(), Limits::quiet_NaN()});
   check_against_host(7, 7, [=](int i, int j) {
     const T a = special[i], b = special[j];
-    return std::array<int, 9>{std::isnan(a), std::isinf(a), std::isfinite(a), std::isnormal(a), std::signbit(a), std::fpclassify(a),
+    return std::array<int, 9>{std::isnan(a),     std::isinf(a),          std::isfinite(a),
+                              std::isnormal(a),  std::signbit(a),        std::fpclassify(a),
                               std::isless(a, b), std::isunordered(a, b), std::isnan(std::fmax(a, b))};
   });
 }

@@ -2,7 +2,8 @@
 
 using namespace kc::test;
 
-TEMPLATE_TEST_CASE("integer arithmetic", "", std::int8_t, std::uint16_t, std::int32_t, std::uint32_t, std::int64_t, std::uint64_t) {
+TEMPLATE_TEST_CASE("integer arithmetic", "", std::int8_t, std::uint16_t, std::int32_t, std::uint32_t, std::int64_t,
+                   std::uint64_t) {
   using T = TestType;
   const kc::Array<T> x(size);
   for (int i = 0; i < size; ++i) x[i] = static_cast<T>((i + 1) * 0x9E3779B97F4A7C15 >> i % 9 * 7);
@@ -10,16 +11,21 @@ TEMPLATE_TEST_CASE("integer arithmetic", "", std::int8_t, std::uint16_t, std::in
     const T a = x[i], b = static_cast<T>(x[(i + 5) % size] | 2);
     T stepped = a;
     stepped >>= i % 7;
-    return std::array<T, 9>{T(a / b), T(a % b), T(a / 7), T(a % 8), stepped, T(~a ^ (b & 5)), T(a < b), std::min(a, b), T(double(a) / 4 + float(b % 9))};
+    return std::array<T, 9>{T(a / b), T(a % b),       T(a / 7),
+                            T(a % 8), stepped,        T(~a ^ (b & 5)),
+                            T(a < b), std::min(a, b), T(double(a) / 4 + float(b % 9))};
   });
 }
 
 TEST_CASE("what C++ leaves undefined is the same everywhere") {
   const auto n = kc::array({INT32_MAX, INT32_MIN, -1, 33});
-  CHECK(kc::generate(size, [=](int i) { return std::array{n[i / 99] + 1, n[i / 99 + 1] / n[2], n[1] % n[i / 99 + 2], 3 << n[3], -8 >> n[3]}; })[9] ==
-        std::array{INT32_MIN, INT32_MIN, 0, 6, -4});
+  CHECK(kc::generate(size, [=](int i) {
+          return std::array{n[i / 99] + 1, n[i / 99 + 1] / n[2], n[1] % n[i / 99 + 2], 3 << n[3], -8 >> n[3]};
+        })[9] == std::array{INT32_MIN, INT32_MIN, 0, 6, -4});
   const auto reals = kc::array<float>({3e9F, -3e9F, NAN, -2.9F, 1e30F, 200.5F});
-  const auto as = [=]<class T>(T) { return kc::generate(6, [=](int i) { return static_cast<T>(reals[i]); }).to_vector(); };
+  const auto as = [=]<class T>(T) {
+    return kc::generate(6, [=](int i) { return static_cast<T>(reals[i]); }).to_vector();
+  };
   CHECK(as(0) == std::vector{INT32_MAX, INT32_MIN, 0, -2, INT32_MAX, 200});
   CHECK(as(0U) == std::vector<unsigned>{3000000000, 0, 0, 0, UINT32_MAX, 200});
   CHECK(as(0L) == std::vector<long>{3000000000, -3000000000, 0, -2, INT64_MAX, 200});
@@ -34,7 +40,8 @@ TEMPLATE_TEST_CASE("floats fuse where Clang fuses, and nowhere else", "", float,
     T sum = c, rest = d;
     sum += a * b;
     rest -= a * c;
-    return std::array{a * b + c, c - a * b, a * b - c * d, -(a * b) + c, product + c, sum, rest, T(0.1) * T(3.3) + a, a * b * c + d, std::sqrt(a) / b, (a + b) * c - d};
+    return std::array{a * b + c, c - a * b,           a * b - c * d, -(a * b) + c,     product + c,    sum,
+                      rest,      T(0.1) * T(3.3) + a, a * b * c + d, std::sqrt(a) / b, (a + b) * c - d};
   });
 }
 
@@ -44,6 +51,7 @@ TEMPLATE_TEST_CASE("16-bit floats", "", kc::half, kc::bfloat16) {
   check_against_host([=](int i) {
     T a = x[i] * 1e-7 * i * i * i * i, b = i + 0.1F;
     a += b * a - 3;
-    return std::array{(a / b).bits(), T(-a * 0.5F).bits(), T(x[i] * 1e-7F).bits(), T(x[i] * 1e3).bits(), std::uint16_t(a < b)};
+    return std::array{(a / b).bits(), T(-a * 0.5F).bits(), T(x[i] * 1e-7F).bits(), T(x[i] * 1e3).bits(),
+                      std::uint16_t(a < b)};
   });
 }

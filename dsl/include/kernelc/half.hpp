@@ -45,7 +45,8 @@ class Float16 {
   template <class T>
     requires std::is_arithmetic_v<T>
   constexpr Float16(T value)
-      : bits_(Format::narrow(std::is_same_v<T, float> || sizeof(T) < 4 ? static_cast<float>(value) : sticky_float(static_cast<double>(value)))) {}
+      : bits_(Format::narrow(std::is_same_v<T, float> || sizeof(T) < 4 ? static_cast<float>(value)
+                                                                       : sticky_float(static_cast<double>(value)))) {}
 
   template <class Other>
   explicit constexpr Float16(Float16<Other> value) : Float16(static_cast<float>(value)) {}
@@ -58,15 +59,15 @@ class Float16 {
   constexpr Float16 operator-() const { return from_bits(bits_ ^ 0x8000); }
   constexpr Float16 operator+() const { return *this; }
 
-#define KC_FLOAT16_OPERATOR(op)                                                    \
-  template <class A, class B>                                                      \
-    requires stays_narrow<A, B>                                                    \
-  friend constexpr Float16 operator op(A a, B b) {                                 \
-    return static_cast<float>(Float16(a)) op static_cast<float>(Float16(b));       \
-  }                                                                                \
-  template <class B>                                                               \
-  constexpr Float16& operator op##=(B b) {                                         \
-    return *this = Float16(*this op b);                                            \
+#define KC_FLOAT16_OPERATOR(op)                                              \
+  template <class A, class B>                                                \
+    requires stays_narrow<A, B>                                              \
+  friend constexpr Float16 operator op(A a, B b) {                           \
+    return static_cast<float>(Float16(a)) op static_cast<float>(Float16(b)); \
+  }                                                                          \
+  template <class B>                                                         \
+  constexpr Float16& operator op##=(B b) {                                   \
+    return *this = Float16(*this op b);                                      \
   }
   KC_FLOAT16_OPERATOR(+)
   KC_FLOAT16_OPERATOR(-)
@@ -94,8 +95,8 @@ class std::numeric_limits<kc::detail::Float16<Format>> {
   static constexpr std::uint16_t unit = 1 << (Format::digits - 1), exponent = 0x8000 - unit;
 
  public:
-  static constexpr bool is_specialized = true, is_signed = true, is_integer = false, is_exact = false, is_bounded = true,
-                        has_infinity = true, has_quiet_NaN = true;
+  static constexpr bool is_specialized = true, is_signed = true, is_integer = false, is_exact = false,
+                        is_bounded = true, has_infinity = true, has_quiet_NaN = true;
   static constexpr int radix = 2, digits = Format::digits;
 
   static constexpr T min() { return T::from_bits(unit); }

@@ -9,9 +9,9 @@
 namespace kc {
 
 struct Options {
-  bool fast_math = false;  ///< Lets float operations be fused, reordered and approximated.
-  bool unchecked = false;  ///< Drops the checks of indices and pointers.
-  std::string_view name{};   ///< Names the kernel in faults and logs.
+  bool fast_math = false;   ///< Lets float operations be fused, reordered and approximated.
+  bool unchecked = false;   ///< Drops the checks of indices and pointers.
+  std::string_view name{};  ///< Names the kernel in faults and logs.
   Device device{};
 };
 
@@ -140,7 +140,8 @@ KC_HOST_ONLY auto generate(const S& shape, F&& f, const Options& options = {}) {
       static_assert(!sizeof(T), "the lambda returns a row where generate needs an element [kc-partial-lookup]");
       return Array<typename T::value_type, detail::rank_of<S>>();
     } else {
-      static_assert(std::is_void_v<T>, "generate cannot store a value that holds a view or owns memory [kc-view-escape]");
+      static_assert(std::is_void_v<T>,
+                    "generate cannot store a value that holds a view or owns memory [kc-view-escape]");
       static_assert(!std::is_void_v<T>, "the lambda must return the element: use parallel_for [kc-launch-shape]");
     }
   }

@@ -48,7 +48,8 @@ inline constexpr char print_kinds[]{print_kind<T>()..., '\0'};
 /// Writes to standard output, from a kernel or the host. Each `{}` or `{:8.3f}` in `format`, a string literal, takes
 /// one number or string literal. One call's text is never split, but indices print in any order.
 template <std::size_t N, class... T>
-KC_BUILTIN("print") void print(const char (&format)[N], const T&... values) {
+KC_BUILTIN("print")
+void print(const char (&format)[N], const T&... values) {
   const std::uint64_t bits[]{detail::print_bits(values)..., 0};
   detail::print_on_host(format, detail::print_kinds<T...>, bits);
 }

@@ -35,7 +35,8 @@ inline float portable_log(float x) {
 inline float portable_sin(float x) {
   const float z = x * x;
   float series = -1.0F / 39916800;
-  for (const float term : {1.0F / 362880, -1.0F / 5040, 1.0F / 120, -1.0F / 6, 1.0F}) series = std::fma(series, z, term);
+  for (const float term : {1.0F / 362880, -1.0F / 5040, 1.0F / 120, -1.0F / 6, 1.0F})
+    series = std::fma(series, z, term);
   return x * series;
 }
 

@@ -18,7 +18,9 @@ struct Vec {
   /// The vector of `f(0)` to `f(N - 1)`.
   template <class F>
   static constexpr Vec from(F f) {
-    return [&]<int... I>(std::integer_sequence<int, I...>) { return Vec{static_cast<T>(f(I))...}; }(std::make_integer_sequence<int, N>());
+    return [&]<int... I>(std::integer_sequence<int, I...>) {
+      return Vec{static_cast<T>(f(I))...};
+    }(std::make_integer_sequence<int, N>());
   }
 
   static constexpr Vec all(T value) {
@@ -47,13 +49,13 @@ struct Vec {
     return from([&](int i) { return -a[i]; });
   }
 
-#define KC_VEC_OPERATOR(op)                                                                                  \
-  friend constexpr Vec operator op(const Vec& a, const Vec& b) {                                             \
-    return from([&](int i) { return a[i] op b[i]; });                                                        \
-  }                                                                                                          \
-  friend constexpr Vec operator op(const Vec& a, T b) { return a op all(b); }                                \
-  friend constexpr Vec operator op(T a, const Vec& b) { return all(a) op b; }                                \
-  constexpr Vec& operator op##=(const Vec& b) { return *this = *this op b; }                                 \
+#define KC_VEC_OPERATOR(op)                                                   \
+  friend constexpr Vec operator op(const Vec& a, const Vec& b) {              \
+    return from([&](int i) { return a[i] op b[i]; });                         \
+  }                                                                           \
+  friend constexpr Vec operator op(const Vec& a, T b) { return a op all(b); } \
+  friend constexpr Vec operator op(T a, const Vec& b) { return all(a) op b; } \
+  constexpr Vec& operator op##=(const Vec & b) { return *this = *this op b; } \
   constexpr Vec& operator op##=(T b) { return *this = *this op b; }
   KC_VEC_OPERATOR(+)
   KC_VEC_OPERATOR(-)
@@ -71,7 +73,9 @@ Vec(T, Rest...) -> Vec<T, 1 + sizeof...(Rest)>;
 
 template <class T, int N>
 constexpr T dot(const Vec<T, N>& a, const Vec<T, N>& b) {
-  return [&]<int... I>(std::integer_sequence<int, I...>) { return static_cast<T>((... + (a[I] * b[I]))); }(std::make_integer_sequence<int, N>());
+  return [&]<int... I>(std::integer_sequence<int, I...>) {
+    return static_cast<T>((... + (a[I] * b[I])));
+  }(std::make_integer_sequence<int, N>());
 }
 
 template <class T>

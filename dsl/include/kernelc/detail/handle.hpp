@@ -51,7 +51,8 @@ class KC_BUILTIN("handle") Handle {
 
   /// The T that is `at` bytes on. In a kernel, a pointer made from it may range over the bytes [first, last).
   template <class T>
-  KC_BUILTIN("handle_element") T& element(Index at, Index /*first*/, Index /*last*/) const {
+  KC_BUILTIN("handle_element")
+  T& element(Index at, Index /*first*/, Index /*last*/) const {
     constexpr Access needed = std::is_const_v<T> ? Access::Read : Access::Write;
     if (storage_->host_access.load(std::memory_order_acquire) < needed) acquire_on_host(*storage_, needed);
     return *reinterpret_cast<T*>(storage_->host + offset_ + at);

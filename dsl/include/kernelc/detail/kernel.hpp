@@ -23,7 +23,8 @@ const char* kernel_was_not_lowered();
 
 /// kernelc gives each instantiation a body that returns the IR of `Entry::run`.
 template <class Entry>
-KC_BUILTIN("kernel") const char* kernel_source() {
+KC_BUILTIN("kernel")
+const char* kernel_source() {
   static_assert(Entry::rank > 0);
   static_cast<void>(&Entry::run);  // Instantiates it.
   return kernel_was_not_lowered();
@@ -46,7 +47,8 @@ void launch(const Entry& entry, const Index* shape, const Options& options) {
 
 /// The launch index on an axis. Where it is passed straight to a narrower parameter, launches are held to that range.
 template <int Axis>
-KC_BUILTIN("launch_index") Index launch_index();
+KC_BUILTIN("launch_index")
+Index launch_index();
 
 }  // namespace detail
 }  // namespace kc
