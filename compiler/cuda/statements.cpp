@@ -150,7 +150,10 @@ void StatementWriter::write_if(const Node& node, Lines& out) {
     condition = prefix("!", condition);
     first.swap(second);
   }
-  if (second.empty() && first.size() == 1 && (first[0] == "break;" || first[0] == "continue;" || first[0] == "return;"))
+  const auto is_jump = [](const std::string& line) {
+    return line == "break;" || line == "continue;" || line == "return;" || line.starts_with("goto ");
+  };
+  if (second.empty() && first.size() == 1 && is_jump(first[0]))
     return out.push_back(fmt::format("if ({}) {}{}", condition.text, first[0], comment));
   out.push_back(fmt::format("if ({}) {{{}", condition.text, comment));
   append(out, first, "  ");
