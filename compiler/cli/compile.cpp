@@ -51,6 +51,16 @@ frontend::Outcome compile(const Arguments& flags) {
   return whole;
 }
 
+void refuse_to_overwrite_sources(const CommandLine& line) {
+  const Arguments output = line.words({Use::Output});
+  if (output.empty()) return;
+  const std::string path = output.back().starts_with("-o") ? output.back().substr(2) : output.back();
+  std::error_code absent;
+  for (const std::string& source : line.words({Use::Source}))
+    if (std::filesystem::equivalent(source, path, absent))
+      throw Failure("the output would overwrite the source '" + source + "'");
+}
+
 std::string host_compiler() {
   const char* chosen = std::getenv("KERNELC_CXX");
   return chosen && *chosen ? chosen : "c++";
@@ -73,6 +83,7 @@ int check(const Arguments& arguments) { return analyse(arguments).succeeded ? 0 
 
 int build(const Arguments& arguments) {
   const CommandLine line = parse_command_line(arguments);
+  refuse_to_overwrite_sources(line);
   if (!line.links) {
     Arguments flags;
     for (const CommandLine::Item& item : line.items)
@@ -94,13 +105,6 @@ int build(const Arguments& arguments) {
     }
   }
   if (!has_input) throw Failure("no input files; see kernelc --help");
-  // The linker sees objects in place of the sources, so it cannot notice this itself.
-  const Arguments output = line.words({Use::Output});
-  std::error_code absent;
-  for (const std::string& source : line.words({Use::Source}))
-    if (!output.empty() &&
-        std::filesystem::equivalent(source, output.size() == 2 ? output[1] : output.back().substr(2), absent))
-      throw Failure("the output would overwrite the source '" + source + "'");
   if (!compiled) return 1;
   const std::string libraries = installation() / "lib";
   llvm::append_range(link, Arguments{"-L", libraries, "-lkernelc", "-Xlinker", "-rpath", "-Xlinker", libraries});

@@ -1,5 +1,5 @@
 # Writes CUDA C++ as text, so it needs no CUDA toolkit.
 add_library(kernelc-cuda-source STATIC
   accesses.cpp call_graph.cpp emit.cpp expression.cpp launch_shape.cpp loops.cpp memory.cpp names.cpp operations.cpp
-  plan.cpp prelude.cpp statements.cpp values.cpp)
+  plan.cpp prelude.cpp printf_call.cpp statements.cpp values.cpp)
 target_link_libraries(kernelc-cuda-source PUBLIC kernelc-ir)

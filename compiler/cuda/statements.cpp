@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "compiler/cuda/printf_call.hpp"
+
 namespace kc::cuda {
 
 using namespace ir;
@@ -70,6 +72,8 @@ void StatementWriter::write_node(const Node& node, const Node* ended, Lines& out
     write_check(node, out);
   } else if (node.op == Op::Call) {
     write_call(node, out);
+  } else if (node.op == Op::Print) {
+    out.push_back(printf_call(node, values_.operands(node)).text + ";" + place(node));
   } else if (node.kind() == Kind::Construct) {
     declare_results(node, out);
     node.op == Op::If ? write_if(node, out) : node.op == Op::Loop ? write_loop(node, out) : write_block(node, out);

@@ -82,6 +82,7 @@ class KernelConsumer : public ASTConsumer {
       const Survey survey = survey_users_code(context);
       explain_lookups(context, survey, session_.held, reporter);
       warn_of_idle_rebinding(context, survey);
+      for (DiagnosticGroup& group : session_.held.groups) explain_mixed_arguments(group);
       session_.held.move_to_users_lines(engine);
       drop_echoes(context.getSourceManager(), survey, session_.held);
       for (FunctionDecl* source : kernel_sources(context)) lower(context, survey, source, reporter);

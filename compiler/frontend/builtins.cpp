@@ -33,6 +33,7 @@ Values FunctionLowering::lower_print(const CallExpr* e) {
     return refuse(e, Diagnostic::Unsupported, "kc::print: " + why);
   };
   if (!literal(e->getArg(0))) return unsupported("in a kernel the format must be a string literal");
+  if (e->getNumArgs() > 33) return unsupported("one call in a kernel prints at most 32 values");
   std::string kinds;
   std::vector<std::string> texts;
   Values operands;

@@ -53,6 +53,8 @@ void HeldDiagnostics::move_to_users_lines(DiagnosticsEngine& engine) {
           at = group.notes.front().getLocation();
           group.notes.erase(group.notes.begin());
         }
+        // Clang gives the way back to the user only with the first error of an instantiation.
+        if (!is_users(sources, at) && !groups.empty() && groups.back().id() == group.id()) continue;
         if (!seen.emplace(at.getExpansionLineNumber(), group.id()).second) continue;
         group.main = StoredDiagnostic(group.main.getLevel(), group.main.getID(), message.str(), at, {}, {});
       }

@@ -28,6 +28,9 @@ Finding describe_lookup(const clang::ASTContext& context, const Lookup& lookup);
 std::optional<Finding> reword_error(const clang::ASTContext& context, const Survey& survey,
                                     const DiagnosticGroup& error);
 
+/// Rewords `std::min(i, a.size())` and its like, whose arguments are numbers of two types.
+void explain_mixed_arguments(DiagnosticGroup& error);
+
 /// Replaces the held diagnostics that misused lookups caused with one error for each line.
 void explain_lookups(const clang::ASTContext& context, const Survey& survey, HeldDiagnostics& held, Reporter& reporter);
 

@@ -1,4 +1,5 @@
 #include <clang/Basic/DiagnosticSema.h>
+#include <llvm/Support/Regex.h>
 
 #include "compiler/frontend/lookups.hpp"
 #include "compiler/frontend/types.hpp"
@@ -99,6 +100,30 @@ bool element_has_member(const ASTContext& context, const Lookup& lookup, const T
 }
 
 }  // namespace
+
+void explain_mixed_arguments(DiagnosticGroup& error) {
+  static const llvm::Regex call("^no matching function for call to '(min|max|clamp|minmax)'$");
+  static const llvm::Regex types("\\('([^']+)'( \\(aka '([^']+)'\\))? vs\\. '([^']+)'( \\(aka '([^']+)'\\))?\\)");
+  // In the order in which the usual arithmetic conversions prefer them.
+  static constexpr std::array<llvm::StringLiteral, 14> numbers{
+      "bool",         "char",          "signed char",        "unsigned char", "short", "unsigned short", "int",
+      "unsigned int", "unsigned long", "unsigned long long", "long long",     "long",  "float",          "double"};
+  llvm::SmallVector<llvm::StringRef> function, found;
+  const auto is_conflict = [&](const StoredDiagnostic& note) {
+    return note.getID() == diag::note_ovl_candidate_inconsistent_deduction && types.match(note.getMessage(), &found);
+  };
+  if (!call.match(error.main.getMessage(), &function) || llvm::none_of(error.notes, is_conflict)) return;
+  const auto rank = [&](std::size_t at) {
+    return llvm::find(numbers, found[at + 2].empty() ? found[at] : found[at + 2]);
+  };
+  const auto* wider = std::max(rank(1), rank(4));
+  const std::string type = wider == numbers.end() ? "T" : *wider == "long" ? "kc::Index" : wider->str();
+  const std::string message =
+      fmt::format("std::{0} needs arguments of one type, and these are '{1}' and '{2}': write std::{0}<{3}>(...)",
+                  function[1].str(), found[1].str(), found[4].str(), type);
+  error = {StoredDiagnostic(error.main.getLevel(), error.main.getID(), message, error.main.getLocation(),
+                            error.main.getRanges(), {})};
+}
 
 std::optional<Finding> reword_error(const ASTContext& context, const Survey& survey, const DiagnosticGroup& error) {
   if (!is_users(context.getSourceManager(), error.main.getLocation())) return std::nullopt;

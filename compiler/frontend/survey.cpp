@@ -39,12 +39,17 @@ class Surveyor : public RecursiveASTVisitor<Surveyor> {
   bool VisitLambdaExpr(LambdaExpr* lambda) {
     survey.lambdas.push_back(lambda);
     if (const FunctionTemplateDecl* generic = lambda->getDependentCallOperator())
-      for (FunctionDecl* instance : generic->specializations()) TraverseDecl(instance);
+      for (FunctionDecl* instance : generic->specializations()) {
+        TraverseDecl(instance);
+        if (!instance->isInvalidDecl()) continue;
+        for (Decl* local : instance->decls()) TraverseDecl(local);  // Its body is gone.
+      }
     return true;
   }
 
   bool VisitValueDecl(ValueDecl* declaration) {
-    if (declaration->getIdentifier() && isa<VarDecl, FieldDecl>(declaration))
+    if (declaration->getIdentifier() && isa<VarDecl, FieldDecl>(declaration) &&
+        !declaration->getType()->isDependentType())
       survey.declarations.emplace(declaration->getName(), declaration);
     return true;
   }

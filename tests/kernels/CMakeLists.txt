@@ -19,6 +19,7 @@ add_device_test(cpu KERNELC_DEVICE=cpu)
 add_device_test(cpu-sse2 KERNELC_DEVICE=cpu KERNELC_CPU=x86-64 KERNELC_THREADS=3)
 if(KERNELC_HAS_CUDA)
   # The stand-in runs a kernel only once NVRTC has made an sm_90 cubin of it.
+  add_dependencies(kernel-tests cuda-standin)
   add_device_test(cuda-standin KERNELC_DEVICE=cuda ${KERNELC_CUDA_STANDIN_ENV})
 else()
   add_test(NAME kernels-cuda-standin COMMAND ${CMAKE_COMMAND} -E echo "skipped: the CUDA back end is off")

@@ -84,7 +84,7 @@ class KC_BUILTIN("array") Array : public detail::ArrayBase<T, Rank> {
   decltype(auto) operator[](I index) const {
     const auto i = Index(index);
     if constexpr (Rank == 1) {
-      return layout().template element<T>(layout().offset_of(i), i);
+      return layout().template element<T>(layout().template offset_of<T>(i), i);
     } else {
       Array<T, Rank - 1> row(detail::without_first_axis<Rank>(layout(), detail::Axes<Rank - 1>()));
       row.layout_.handle.advance(detail::check_index(i, layout().extents[0], 0) * layout().strides[0] * bytes);
@@ -97,7 +97,7 @@ class KC_BUILTIN("array") Array : public detail::ArrayBase<T, Rank> {
   T& operator()(I... index) const {
     Index column = 0;
     ((column = Index(index)), ...);
-    return layout().template element<T>(layout().offset_of(Index(index)...), column);
+    return layout().template element<T>(layout().template offset_of<T>(Index(index)...), column);
   }
 
 #ifdef __cpp_multidimensional_subscript
@@ -113,7 +113,7 @@ class KC_BUILTIN("array") Array : public detail::ArrayBase<T, Rank> {
     requires(sizeof...(I) == Rank)
   value_type at_or(const value_type& fill, I... index) const {
     if (!layout().holds(Index(index)...)) return fill;
-    return layout().template element<const T>(layout().unchecked_offset_of(Index(index)...), 0);
+    return layout().template element<const T>(layout().template unchecked_offset_of<T>(Index(index)...), 0);
   }
 
   Index extent(int axis) const {
@@ -223,7 +223,7 @@ class KC_BUILTIN("array") Array : public detail::ArrayBase<T, Rank> {
 
   template <class... I>
   T& unchecked(I... index) const {
-    const Index at = layout().unchecked_offset_of(index...) * bytes;
+    const Index at = layout().template unchecked_offset_of<T>(index...);
     return layout().handle.template element<T>(at, at, at + bytes);
   }
 

@@ -52,7 +52,7 @@ template <class T, int Rank>
 void assign_overlapping(const Layout<Rank>& target, const Layout<Rank>& source) {
   const Index shift = source.handle.distance_from(target.handle) / Index{sizeof(T)};
   const auto at = [](const Layout<Rank>& layout, Index position) -> T& {
-    return layout.template element<T>(offset_at(layout, position), 0);
+    return layout.template element<T>(offset_at(layout, position) * Index{sizeof(T)}, 0);
   };
   const auto after = [&](Index position) { return position_at(target, offset_at(source, position) + shift); };
   const auto before = [&](Index position) { return position_at(source, offset_at(target, position) - shift); };

@@ -45,16 +45,17 @@ struct KC_BUILTIN("layout") Layout<Rank, std::integer_sequence<int, Axis...>> {
   Index lowest() const { return ((strides[Axis] < 0 ? (extents[Axis] - 1) * strides[Axis] : 0) + ...); }
   Index highest() const { return ((strides[Axis] > 0 ? (extents[Axis] - 1) * strides[Axis] : 0) + ...); }
 
-  template <class... I>
+  /// In bytes, summed as a chain of partial lookups would sum it, so that both give the same code.
+  template <class T, class... I>
   Index offset_of(I... index) const {
     Index offset = 0;
-    ((offset += check_index(index, extents[Axis], Axis) * strides[Axis]), ...);
+    ((offset += check_index(index, extents[Axis], Axis) * strides[Axis] * Index{sizeof(T)}), ...);
     return offset;
   }
 
-  template <class... I>
+  template <class T, class... I>
   Index unchecked_offset_of(I... index) const {
-    return (... + (index * strides[Axis]));
+    return (... + (index * strides[Axis] * Index{sizeof(T)}));
   }
 
   template <class... I>
@@ -68,9 +69,9 @@ struct KC_BUILTIN("layout") Layout<Rank, std::integer_sequence<int, Axis...>> {
   T& element(Index offset, Index column) const {
     constexpr Index bytes = sizeof(T);
     const bool whole = Rank > 1 && is_contiguous(), row = strides[Rank - 1] == 1;
-    const Index first = whole ? 0 : row ? offset - column : offset;
+    const Index first = whole ? 0 : row ? offset - column * bytes : offset;
     const Index count = whole ? size() : row ? extents[Rank - 1] : 1;
-    return handle.element<T>(offset * bytes, first * bytes, (first + count) * bytes);
+    return handle.element<T>(offset, first, first + count * bytes);
   }
 
   Layout transposed() const { return {handle, {extents[Rank - 1 - Axis]...}, {strides[Rank - 1 - Axis]...}}; }

@@ -1,0 +1,100 @@
+#include "tests/cli/command.hpp"
+
+using namespace kc::test;
+
+namespace {
+
+const std::string headers = "-I" SOURCE_ROOT "/dsl/include";
+
+constexpr const char* squares = R"(
+int main(int argc, char** argv) {
+  kc::print("{} {}", kc::generate(5, [](int i) { return i * SCALE; })[4], argv[argc - 1]);
+  return argc;
+})";
+
+}  // namespace
+
+TEST_CASE("run passes flags to the compiler, and arguments and the status through") {
+  const Workspace work;
+  work.source("it's a $name.cpp", squares);
+  const Ran ran = work.kernelc({"run", "-DSCALE=3", "it's a $name.cpp", "--", "-o", "$(x) y"});
+  CHECK(ran.out == "12 $(x) y");
+  CHECK(ran.status == 3);
+}
+
+TEST_CASE("compiling and linking can be separate, with g++'s flags and response files") {
+  const Workspace work;
+  work.source("app.cpp", squares);
+  write_file(work.path / "flags", "-DSCALE=2 -O2 -g -Wall -Wlogical-op -fconcepts-diagnostics-depth=3 -flto -MD");
+  output_of(work.kernelc({"@flags", "-c", "app.cpp"}));
+  CHECK_THAT(read_file(work.path / "app.d"), contains("kernelc/array.hpp"));
+  output_of(work.kernelc({"app.o", "-o", "app", "-lm"}));
+  CHECK(work.run({"./app"}).out == "8 ./app");
+  const std::string libraries = output_of(work.run({"ldd", "app"}));
+  CHECK_THAT(libraries, contains("libkernelc.so") && !contains("LLVM") && !contains("clang") && !contains("cuda"));
+}
+
+TEST_CASE("a bad command line gets a clear error, and loses nothing") {
+  const Workspace work;
+  work.source("app.cpp", "int main() {}");
+  const auto [arguments, message] = GENERATE(table<std::vector<std::string>, std::string>({
+      {{"missing.cpp"}, "no such file"},
+      {{"check"}, "no C++ source"},
+      {{"chek", "app.cpp"}, "neither a command nor a file"},
+      {{"app.cpp", "--nonsense"}, "--nonsense"},
+      {{"app.cpp", "-o"}, "needs a value"},
+      {{"app.cpp", "-fopenmp"}, "-fopenmp"},
+      {{"app.cpp", "-o", "./app.cpp"}, "would overwrite"},
+      {{"-c", "app.cpp", "-oapp.cpp"}, "would overwrite"},
+      {{"emit", "ir", "app.cpp", "-o", "app.cpp"}, "would overwrite"},
+      {{"emit", "spirv", "app.cpp"}, "one of ir, cuda"},
+      {{"emit", "ir", "app.cpp"}, "launches no kernel"},
+  }));
+  const Ran ran = work.kernelc(arguments);
+  CHECK(ran.status == 1);
+  CHECK_THAT(ran.err, contains(message));
+  CHECK_THAT(read_file(work.path / "app.cpp"), contains("int main() {}"));
+}
+
+TEST_CASE("another compiler refuses a file that launches kernels") {
+  const Workspace work;
+  work.source("app.cpp", squares);
+  const Ran ran = work.run({"g++", "-std=c++20", "-DSCALE=1", headers, "-c", "app.cpp"});
+  CHECK(ran.status == 1);
+  CHECK_THAT(ran.err, contains("compile this file with kernelc"));
+}
+
+TEST_CASE("an inline lambda that g++ also compiles keeps Clang's layout") {
+  const Workspace work;
+  work.source("shared.hpp", R"(
+    inline auto make(int a, int b) {
+      return [=](auto i) { return [&] { return i + b; }() * 100 + a; };
+    }
+    inline auto make_twice(int a) { return make(a, 2 * a); }
+    int from_gcc();)");
+  work.source("gcc.cpp", "#include \"shared.hpp\"\nint from_gcc() { return make_twice(1)(0); }");
+  work.source("app.cpp", R"(#include "shared.hpp"
+    int main() { kc::print("{} {}", kc::generate(2, make_twice(3))[1], from_gcc()); })");
+  output_of(work.run({"g++", "-std=c++20", headers, "-c", "gcc.cpp"}));
+  output_of(work.kernelc({"-c", "app.cpp"}));
+  CHECK_THAT(output_of(work.run({"nm", "app.o"})), contains(" t _Z4makeii") && contains(" t _Z10make_twicei"));
+  output_of(work.kernelc({"gcc.o", "app.o", "-o", "app"}));
+  CHECK(output_of(work.run({"./app"})) == "703 201");
+}
+
+TEST_CASE("a kernel in a precompiled header is lowered") {
+  const Workspace work;
+  work.source("shared.hpp", "inline int nine() { return kc::generate(4, [](int i) { return i * i; })[3]; }");
+  write_file(work.path / "app.cpp", "int main() { return nine(); }");
+  output_of(work.kernelc({"-c", "-x", "c++-header", "shared.hpp", "-o", "shared.pch"}));
+  CHECK(work.kernelc({"run", "-O0", "-include-pch", "shared.pch", "app.cpp"}).status == 9);
+}
+
+TEST_CASE("in C++23, w[i, j] is a full lookup") {
+  const Workspace work;
+  work.source("app.cpp", R"(int main() {
+    const auto w = kc::array({1, 2, 3, 4}).reshape(2, 2);
+    return kc::generate(2, [=](int i) { return w[i, 0]; })[1];
+  })");
+  CHECK(work.kernelc({"run", "-std=c++23", "app.cpp"}).status == 3);
+}

@@ -1,0 +1,68 @@
+#include <regex>
+
+#include "tests/cli/command.hpp"
+
+using namespace kc::test;
+
+namespace {
+
+/// The dense layer, with this as its lambda's body.
+std::string emit_dense(const std::string& form, const std::string& body) {
+  const Workspace work;
+  work.source("dense.cpp", R"(
+    float dot(kc::Array<const float> a, kc::Array<const float> b, int n) {
+      float sum = 0;
+      for (int k = 0; k < n; ++k) sum += b[k] * a[k];
+      return sum;
+    }
+    auto dense(kc::Array<const float, 2> w, kc::Array<const float> x, int n) {
+      return kc::generate(w.extent(0), [=](int i) {)" +
+                               body + "}); }");
+  const std::string code = output_of(work.kernelc({"emit", form, "--body", "proved", "dense.cpp"}));
+  if (form != "ir") return code;
+  // The function, without variables' names and lines.
+  return std::regex_replace(code.substr(code.find("function")), std::regex(R"( "[^"]*"| at [0-9:]+)"), "");
+}
+
+void check_same_code(const std::string& form) {
+  const std::string full =
+      emit_dense(form, "float sum = 0; for (int k = 0; k < n; ++k) sum += x[k] * w[i][k]; return sum;");
+  CHECK_THAT(full, contains("fma") && !contains("check"));
+  for (const char* body :
+       {"auto row = w[i]; float sum = 0; for (int k = 0; k < n; ++k) sum += x[k] * row[k]; return sum;",
+        "float sum = 0; for (int k = 0; k < n; ++k) sum += x[k] * w(i, k); return sum;", "return dot(w[i], x, n);"})
+    CHECK(emit_dense(form, body) == full);
+}
+
+constexpr const char* with_const = R"(
+  int power(int v, int e) { return e ? v * power(v, e - 1) : 1; }
+  void first(kc::Array<int> a, kc::Const<int> e) { kc::parallel_for(a.size(), [=](int i) { a[i] = power(2, e); }); }
+  void second(kc::Array<float> speed) { kc::parallel_for(speed.size(), [=](int i) { speed[i] *= 2; }); })";
+
+}  // namespace
+
+TEST_CASE("a partial lookup gives the same IR as the full one") { check_same_code("ir"); }
+TEST_CASE("a partial lookup gives the same PTX as the full one", "[nvrtc]") { check_same_code("ptx"); }
+
+TEST_CASE("emit binds Consts, and picks kernels") {
+  const Workspace work;
+  work.source("app.cpp", with_const);
+  CHECK_THAT(output_of(work.kernelc({"emit", "ir", "app.cpp", "--const", "e=10"})),
+             contains("1024:i32") && contains("check_index"));
+  CHECK_THAT(output_of(work.kernelc({"emit", "cuda", "app.cpp", "--kernel=second"})),
+             contains("__global__") && contains("speed[") && !contains("first_kernel"));
+  CHECK_THAT(work.kernelc({"emit", "cuda", "app.cpp"}).err, contains("needs --const e=VALUE"));
+  CHECK_THAT(work.kernelc({"emit", "ir", "app.cpp", "--const", "e=1.5"}).err, contains("no value for the Const 'e'"));
+  CHECK_THAT(work.kernelc({"emit", "ir", "app.cpp", "--const", "f=1"}).err,
+             contains("no kernel uses a Const named 'f'"));
+  CHECK_THAT(work.kernelc({"emit", "ir", "app.cpp", "--kernel", "third"}).err,
+             contains("first (line 4), second (line 5)"));
+}
+
+TEST_CASE("emit writes a cubin", "[nvrtc]") {
+  const Workspace work;
+  work.source("app.cpp", with_const);
+  output_of(work.kernelc({"emit", "cubin", "app.cpp", "--const", "e=3", "--arch", "sm_90", "-o", "app.cubin"}));
+  CHECK(read_file(work.path / "app.cubin").starts_with("\177ELF"));
+  CHECK_THAT(work.kernelc({"emit", "ptx", "app.cpp", "--const", "e=3", "--arch", "sm_1"}).err, contains("sm_1"));
+}

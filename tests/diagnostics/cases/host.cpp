@@ -1,0 +1,71 @@
+#include <cstdio>
+#include <iostream>
+#include <kernelc/kernelc.hpp>
+#include <memory>
+#include <vector>
+
+float elsewhere(float);  // note: 'elsewhere' is declared here
+float gain = 2;  // note: 'gain' is declared here
+const float fixed_gain = 2;
+const float late_gain = elsewhere(1);
+
+float inner(float v) { return elsewhere(v); }  // error: kc-host-call 'elsewhere'
+float outer(float v) { return inner(v); }  // note: called from here
+void add_to(float& total, float v) { total += v; }  // error: kc-shared-write 'sum'
+int counter() { static int calls; return ++calls; }  // error: kc-host-memory 'calls' is a static variable
+int depth(int n) { return n ? 1 + depth(n / 2) : 0; }  // error: kc-recursion 'depth'
+const float* dangling(float v) { float copy = v; const float* p = &copy; return p; }  // error: kc-view-escape 'copy'
+
+struct Solver {
+  kc::Array<float> data;
+  std::vector<float> history;
+  int steps = 0;
+  void good() { kc::parallel_for(4, [this](int i) { data[i] = steps; }); }
+  void reads() { kc::parallel_for(4, [this](int i) { data[i] = history[i]; }); }  // error: kc-host-memory 'history' is a std::vector
+  void writes() { kc::parallel_for(4, [this](int) { ++steps; }); }  // error: kc-shared-write 'steps'
+};
+
+void mistakes(kc::Array<float> x, kc::Array<const float*> pointers, const float* p, std::span<float> s, float (*f)(float), int n) {
+  float sum = 0, cells[4]{};
+  auto owned = std::make_unique<float>();
+  kc::parallel_for(4, [=](int i) {  // note: in the kernel launched here
+    x[i] = outer(x[i]);  // note: called from here
+  });
+  kc::parallel_for(4, [=](int i) { x[i] = gain * fixed_gain; });  // error: kc-host-memory 'gain' is a global variable
+  kc::parallel_for(4, [=](int i) { x[i] = late_gain; });  // error: kc-host-memory
+  kc::parallel_for(4, [=](int i) { x[i] = p[i]; });  // error: kc-host-memory 'p' points to host memory
+  kc::parallel_for(4, [=](int i) { x[i] = s[i]; });  // error: kc-host-memory 's' points to host memory
+  kc::parallel_for(4, [=](int i) { x[i] = s.size(); });
+  kc::parallel_for(4, [&](int i) { x[i] = *owned; });  // error: kc-host-memory 'owned'
+  kc::parallel_for(4, [=](int i) { x[i] = f(1); });  // error: kc-host-memory 'f' points to a host function
+  kc::parallel_for(4, [=](int i) { x[i] = *pointers[i]; });  // error: kc-host-memory
+  kc::parallel_for(4, [=](int i) { x[i] = counter(); });
+  kc::parallel_for(4, [=](int i) {
+    std::vector<float> scratch(3);  // error: kc-host-memory use kc::local
+    scratch.push_back(1);
+    x[i] = scratch[0];
+  });
+  kc::parallel_for(4, [=](int i) { std::printf("%d", i); });  // error: kc-host-call use kc::print
+  kc::parallel_for(4, [=](int i) { std::cout << i << '\n'; });  // error: kc-host
+  kc::parallel_for(4, [=](int i) { x[i] = kc::Array<float>(3)[0]; });  // error: kc-host-call cannot allocate
+  kc::parallel_for(4, [=](int i) { x[i] = x.to_vector().size(); });  // error: kc-host
+  kc::parallel_for(4, [=](int) { kc::parallel_for(2, [](int) {}); });  // error: kc-host-call 'parallel_for'
+  kc::parallel_for(4, [&](int i) { add_to(sum, x[i]); });
+  kc::parallel_for(4, [=](int i) mutable { sum = x[i]; });  // error: kc-shared-write
+  kc::parallel_for(4, [&](int i) { cells[i] = 1; });  // error: kc-shared-write 'cells'
+  kc::parallel_for(4, [&](int i) { kc::atomic_add(sum, x[i]); });  // error: kc-shared-write
+  kc::parallel_for(4, [&](int i) { (i ? sum : x[i]) = 1; });  // error: kc-shared-write
+  kc::parallel_for(4, [=](int i) { x[i] = depth(n); });
+  kc::parallel_for(4, [=](int i) { x[i] = *dangling(1); });
+  kc::parallel_for(4, [=](int i) { pointers[i] = &x[i]; });  // error: kc-view-escape cannot be stored
+  kc::generate(4, [=](int i) { return std::pair(x, i); });  // error: kc-view-escape
+  kc::parallel_for(4, [=](int i) {
+    auto last = x;
+    for (int k = 0; k < n; ++k) {
+      auto fresh = kc::local<float>(2);  // error: kc-view-escape outlives the trip
+      fresh[i % 2] = last[0];
+      last = fresh;
+    }
+    x[i] = last[0];
+  });
+}

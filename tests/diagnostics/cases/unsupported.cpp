@@ -1,0 +1,29 @@
+#include <kernelc/kernelc.hpp>
+
+struct Shape { virtual int sides() const { return 0; } };
+struct Square : Shape { int sides() const override { return 4; } };
+struct [[gnu::packed]] Packed { char tag; int value; };
+int one(int) { return 1; }
+int two(int) { return 2; }
+constexpr bool debugging = false;
+
+void mistakes(kc::Array<int> x, kc::Array<char> bytes, kc::Array<Packed> packed, int n) {
+  kc::parallel_for(4, [=](int i) { x[i] = *new int(1); });  // error: kc-unsupported 'new'
+  kc::parallel_for(4, [=](int i) { if (x[i]) throw 1; });  // error: kc-unsupported 'throw'
+  kc::parallel_for(4, [=](int i) { if (debugging) throw i; });
+  kc::parallel_for(4, [=](int i) { try { x[i] = 1; } catch (...) {} });  // error: kc-unsupported 'try'
+  kc::parallel_for(4, [=](int i) { again: if (--x[i]) goto again; });  // error: kc-unsupported 'goto'
+  kc::parallel_for(4, [=](int) { asm("nop"); });  // error: kc-unsupported inline assembly
+  kc::parallel_for(4, [=](int i) { Square s; const Shape& r = s; x[i] = r.sides(); });  // error: kc-unsupported virtual function 'sides'
+  kc::parallel_for(4, [=](int i) { x[i] = x[i] * 1.5L; });  // error: kc-unsupported 'long double'
+  kc::parallel_for(4, [=](int i) { x[i] = x[i] * double(1.5L); });
+  kc::parallel_for(4, [=](int i) { x[i] = kc::local<int>(n)[i]; });  // error: kc-unsupported kc::Const
+  kc::parallel_for(4, [=](int i) { x[i] = (i ? one : two)(i); });  // error: kc-unsupported choose a function
+  kc::parallel_for(4, [=](int i) { x[i] = *reinterpret_cast<int*>(&bytes[i]); });  // error: kc-unsupported misaligned
+  kc::parallel_for(4, [=](int i) { x[i] = packed[i].value; });  // error: kc-unsupported packed
+  kc::parallel_for(4, [=](int i) { x[i] = long(&x[i]); });  // error: kc-unsupported addresses differ
+  kc::parallel_for(4, [=](int i) { switch (i) { case 0: if (n) { case 1: x[i] = 1; } } });  // error: kc-unsupported case label
+  kc::parallel_for(4, [=](int i) { kc::print("{} {}", i); });  // error: kc-unsupported more fields
+  kc::parallel_for({4, 4}, [=](int i) { x[i] = 1; });  // error: kc-launch-shape one integer for each
+  kc::generate(4, [=](int i) { x[i] = 1; });  // error: kc-launch-shape must return
+}
