@@ -53,6 +53,9 @@ std::exception_ptr require_error(const Context& context, ir::Fault fault, const 
                                        subject, v[0], v[1], v[2]);
     case ir::Fault::Assertion: return context.error<CheckError>("assertion failed: {}", text);
     case ir::Fault::Thrown: return context.error<CheckError>("the standard library would throw {}", text);
+    case ir::Fault::IndexType:
+      return context.error<ShapeError>("the extent is {}, and the lambda's index holds at most {}; use kc::Index", v[0],
+                                       v[1]);
     case ir::Fault::Unreached: return context.error<CheckError>("{}", text);
   }
   KC_UNREACHABLE("an unknown fault");

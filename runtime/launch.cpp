@@ -28,22 +28,25 @@ Kernel& kernel_at(detail::Site& site) {
   return site.kernel.compare_exchange_strong(kernel, parsed.get()) ? *parsed.release() : *kernel;
 }
 
-Index count_indices(const ir::Module& module, std::span<const Index> shape) {
-  const auto refuse = [&](const std::string& why) {
-    const std::string place =
-        module.location ? fmt::format("{}:{}: ", module.location->file, module.location->line) : "";
-    throw ShapeError(fmt::format("{}cannot launch the shape ({}): {}", place, fmt::join(shape, ", "), why));
-  };
-  if (std::ranges::min(shape) < 0) refuse("an extent is negative");
+[[noreturn]] void refuse_shape(const ir::Location& launch, std::span<const Index> shape, const std::string& why) {
+  const std::string place = launch ? fmt::format("{}:{}: ", launch->file, launch->line) : "";
+  throw ShapeError(fmt::format("{}cannot launch the shape ({}): {}", place, fmt::join(shape, ", "), why));
+}
+
+Index count_indices(const ir::Location& launch, std::span<const Index> shape) {
+  if (std::ranges::min(shape) < 0) refuse_shape(launch, shape, "an extent is negative");
   if (std::ranges::min(shape) == 0) return 0;
   Index count = 1;
-  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-    if (shape[axis] - 1 > module.index_limits[axis])
-      refuse(fmt::format("the lambda's index on axis {} holds at most {}; use kc::Index", axis,
-                         module.index_limits[axis]));
-    if (__builtin_mul_overflow(count, shape[axis], &count)) refuse("its size overflows");
-  }
+  for (const Index extent : shape)
+    if (__builtin_mul_overflow(count, extent, &count)) refuse_shape(launch, shape, "its size overflows");
   return count;
+}
+
+void check_index_limits(const ir::Module& module, std::span<const Index> shape) {
+  for (std::size_t axis = 0; axis < shape.size(); ++axis)
+    if (const Index limit = module.index_limits[axis]; shape[axis] - 1 > limit)
+      refuse_shape(module.location, shape,
+                   fmt::format("the lambda's index on axis {} holds at most {}; use kc::Index", axis, limit));
 }
 
 /// `layout` is a detail::Layout of the argument's rank.
@@ -123,14 +126,17 @@ void Launch::use_host_memory() const {
 
 }  // namespace runtime
 
+Index detail::count_of(const Index* shape, std::size_t rank) { return runtime::count_indices(nullptr, {shape, rank}); }
+
 void detail::launch(Site& site, const void* entry, const Index* shape, const Options& options) {
   try {
     runtime::Device& device = options.device.implementation();
     runtime::Kernel& kernel = runtime::kernel_at(site);
     const ir::Module& module = kernel.module();
     const std::span extents(shape, module.index_limits.size());
-    const Index count = runtime::count_indices(module, extents);
+    const Index count = runtime::count_indices(module.location, extents);
     if (count == 0) return;
+    runtime::check_index_limits(module, extents);
     runtime::Arguments arguments(kernel, entry);
     const runtime::Launch launch{extents, count, arguments.slots, arguments.arrays,
                                  options.name.empty() ? module.name : options.name};

@@ -14,21 +14,33 @@ QualType element_of(QualType type) {
   return complex ? complex->getElementType() : type;
 }
 
-/// Looks through what leaves no trace in Clang's own code.
-const Expr* bare(const Expr* e) {
-  for (e = e->IgnoreParens();; e = e->IgnoreParens()) {
-    if (const auto* conversion = dyn_cast<CastExpr>(e); conversion && conversion->getCastKind() == CK_NoOp) {
-      e = conversion->getSubExpr();
-    } else if (const auto* sign = dyn_cast<UnaryOperator>(e); sign && sign->getOpcode() == UO_Plus) {
-      e = sign->getSubExpr();
-    } else {
-      return e;
-    }
+/// Looks through what leaves no trace in Clang's own code, and notes the left sides of the commas on the way.
+const Expr* bare(const ASTContext& context, const Expr* e, std::vector<const Expr*>& skipped) {
+  e = e->IgnoreParens();
+  const Expr* inner = nullptr;
+  bool taken = false;
+  if (const auto* conversion = dyn_cast<CastExpr>(e); conversion && conversion->getCastKind() == CK_NoOp) {
+    inner = conversion->getSubExpr();
+  } else if (const auto* sign = dyn_cast<UnaryOperator>(e); sign && sign->getOpcode() == UO_Plus) {
+    inner = sign->getSubExpr();
+  } else if (const auto* list = dyn_cast<InitListExpr>(e); list && list->getNumInits() == 1) {
+    inner = list->getInit(0);
+  } else if (const auto* comma = dyn_cast<BinaryOperator>(e); comma && comma->isCommaOp()) {
+    skipped.push_back(comma->getLHS());
+    inner = comma->getRHS();
+  } else if (const auto* choice = dyn_cast<ConditionalOperator>(e);
+             choice && choice->getCond()->isEvaluatable(context) &&
+             choice->getCond()->EvaluateAsBooleanCondition(taken, context)) {
+    inner = taken ? choice->getTrueExpr() : choice->getFalseExpr();
   }
+  return inner ? bare(context, inner, skipped) : e;
 }
 
-bool has_call(const Stmt* s) {
-  return isa<CallExpr>(s) || llvm::any_of(s->children(), [](const Stmt* child) { return child && has_call(child); });
+/// Whether Clang's code for it has a call or a load, even where its value is a constant.
+bool needs_code(const Stmt* s) {
+  const auto* member = dyn_cast<MemberExpr>(s);
+  return isa<CallExpr, ArraySubscriptExpr>(s) || (member && isa<FieldDecl>(member->getMemberDecl())) ||
+         llvm::any_of(s->children(), [](const Stmt* child) { return child && needs_code(child); });
 }
 
 }  // namespace
@@ -55,10 +67,14 @@ Values FunctionLowering::convert(const Values& value, QualType from, QualType to
 Values FunctionLowering::factors(const Expr* e, const BinaryOperator* sum) {
   const FPOptions options = sum->getFPFeaturesInEffect(context_.getLangOpts());
   if (!e->getType()->isRealFloatingType() || options.getFPContractMode() == LangOptions::FPM_Off) return {};
-  const auto* sign = dyn_cast<UnaryOperator>(bare(e));
+  std::vector<const Expr*> skipped;
+  e = bare(context_, e, skipped);
+  const auto* sign = dyn_cast<UnaryOperator>(e);
   const bool negated = sign && sign->getOpcode() == UO_Minus;
-  const auto* product = dyn_cast<BinaryOperator>(bare(negated ? sign->getSubExpr() : e));
-  if (!product || product->getOpcode() != BO_Mul || (!has_call(product) && product->isEvaluatable(context_))) return {};
+  const auto* product = dyn_cast<BinaryOperator>(negated ? bare(context_, sign->getSubExpr(), skipped) : e);
+  if (!product || product->getOpcode() != BO_Mul || (!needs_code(product) && product->isEvaluatable(context_)))
+    return {};
+  for (const Expr* side : skipped) discard(side);
   Node* first = scalar(product->getLHS());
   return {negated ? b_.emit(Op::Neg, first->type, {first}) : first, scalar(product->getRHS())};
 }

@@ -27,6 +27,25 @@ Values FunctionLowering::lower_atomic(const CallExpr* e, llvm::StringRef name) {
   return {b_.emit(op, types_.scalar(e->getType()), operands, is_unsigned)};
 }
 
+// An index on its way into the lambda's parameter, whose type limits the shape.
+std::optional<Values> FunctionLowering::narrow_index(const Expr* e, QualType to) {
+  const auto* call = dyn_cast<CallExpr>(e);
+  const llvm::StringRef name = call ? builtin_name(call->getDirectCallee()) : "";
+  if ((name != "launch_index" && name != "shape_index") || !to->isIntegerType() || types_.size(to) >= 8)
+    return std::nullopt;
+  const ir::Type narrow = types_.scalar(to);
+  const bool is_signed = types_.is_signed(to);
+  const std::int64_t limit = is_signed ? signed_max(narrow) : static_cast<std::int64_t>(mask_of(narrow));
+  const Values v = name == "launch_index" ? evaluate(e) : arguments({call->getArgs(), call->getNumArgs()});
+  if (name == "launch_index") {
+    kernel_.module.index_limits[v[0]->immediate] = limit;
+  } else {
+    b_.emit(Op::Require, ir::Type::Void, {b_.compare(Op::SLe, v[1], b_.i64(limit + 1)), v[1], b_.i64(limit)},
+            static_cast<std::uint64_t>(ir::Fault::IndexType));
+  }
+  return Values{b_.emit(Op::Trunc, narrow, {v[0]}, is_signed)};
+}
+
 Values FunctionLowering::lower_print(const CallExpr* e) {
   const auto literal = [](const Expr* x) { return dyn_cast<StringLiteral>(x->IgnoreParenImpCasts()); };
   const auto unsupported = [&](const std::string& why) {
@@ -48,7 +67,8 @@ Values FunctionLowering::lower_print(const CallExpr* e) {
     const auto conversions = record ? record->getVisibleConversionFunctions()
                                     : llvm::iterator_range<CXXRecordDecl::conversion_iterator>({}, {});
     const auto* conversion = conversions.empty() ? nullptr : dyn_cast<CXXConversionDecl>(*conversions.begin());
-    if (conversion && conversion->hasBody()) type = conversion->getReturnType();  // A Const, or a half.
+    if (conversion && refuse_callee(conversion, item)) return {};
+    if (conversion) type = conversion->getReturnType();  // A Const, or a half.
     if (!type->isRealType() && !type->isEnumeralType())
       return unsupported(fmt::format("a kernel prints numbers and string literals, not '{}'", types_.name(type)));
     const Values value = conversion ? invoke(conversion, address(item).parts()) : read(item);
@@ -82,6 +102,7 @@ std::optional<Values> FunctionLowering::lower_kc_builtin(const CallExpr* e, cons
   };
   if (name.starts_with("atomic_")) return lower_atomic(e, name);
   if (name == "print") return lower_print(e);
+  if (name == "shape_index") return Values{all()[0]};
   if (name == "in_kernel") return Values{b_.boolean(true)};
   if (name == "from_half") return Values{b_.emit(Op::FromHalf, ir::Type::F32, all())};
   if (name == "to_half") return Values{b_.emit(Op::ToHalf, ir::Type::I16, all())};

@@ -43,6 +43,9 @@ bool FunctionLowering::refuse_callee(const FunctionDecl* callee, const Expr* obj
                                       : fmt::format("'{}' works only on the host", name)});
   } else if (callee->isReplaceableGlobalAllocationFunction()) {
     refuse({Diagnostic::Unsupported, "a kernel cannot allocate or free memory"});
+  } else if (name.starts_with("__builtin_")) {
+    refuse({Diagnostic::Unsupported,
+            fmt::format("this needs '{}', which kernels lack", llvm::StringRef(name).split("builtin_").second.str())});
   } else if (!callee->hasBody()) {
     const bool prints = name == "printf" || name == "puts" || callee->getOverloadedOperator() == OO_LessLess;
     Mistake mistake{

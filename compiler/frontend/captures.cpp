@@ -226,7 +226,10 @@ Reads survey(KernelLowering& kernel, const HostObjects& objects) {
                  pointer && (node.type == Type::Ptr || node.immediate)) {
         kernel.report(node.location,
                       mistake_about(Diagnostic::HostMemory, pointer,
-                                    pointer->type->isFunctionPointerType()
+                                    pointer->form == Form::Data
+                                        ? "is an optional or a union that may hold a view or a pointer, and a launch "
+                                          "cannot tell whether it does: use an Array that may be empty"
+                                    : pointer->type->isFunctionPointerType()
                                         ? "points to a host function: capture a lambda, or call the function by name"
                                         : "points to host memory, which a device cannot see: use a kc::Array, "
                                           "from kc::array or kc::wrap"));

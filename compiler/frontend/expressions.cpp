@@ -218,8 +218,7 @@ Values FunctionLowering::lower_cast(const CastExpr* e, Target target) {
     case CK_NullToPointer:
     case CK_NullToMemberPointer: {
       discard(operand);
-      const Address null = allocate(to);
-      return zero(null, to), load(null, to);
+      return zero_parts(to);
     }
     case CK_DerivedToBase:
     case CK_UncheckedDerivedToBase:
@@ -234,8 +233,12 @@ Values FunctionLowering::lower_cast(const CastExpr* e, Target target) {
         offset += types_.offset(record, base->getType()->getAsCXXRecordDecl());
         record = base->getType()->getAsCXXRecordDecl();
       }
-      const Address at =
-          moved(from->isPointerType() ? Address::from(evaluate(operand)) : address(operand), down ? -offset : offset);
+      const Address start = from->isPointerType() ? Address::from(evaluate(operand)) : address(operand);
+      Node* shift = b_.i64(down ? -offset : offset);
+      if (from->isPointerType() && e->getCastKind() != CK_UncheckedDerivedToBase &&
+          !isa<CXXThisExpr>(operand->IgnoreParenImpCasts()))
+        shift = b_.select(b_.compare(Op::Eq, start.object, b_.constant(ir::Type::Ptr, 0)), b_.i64(0), shift);
+      const Address at = moved(start, shift);
       if (!target) return at.parts();
       return copy(*target, at, to), Values{};
     }
@@ -258,18 +261,9 @@ Values FunctionLowering::lower_cast(const CastExpr* e, Target target) {
     case CK_FloatingCast:
     case CK_FloatingRealToComplex:
     case CK_FloatingComplexToReal:
-    case CK_FloatingComplexCast: {
-      const Values value = evaluate(operand);
-      const auto* call = dyn_cast<CallExpr>(operand);
-      if (!call || builtin_name(call->getDirectCallee()) != "launch_index" || !to->isIntegerType() ||
-          value[0]->op != Op::LaunchIndex || types_.size(to) == 8)
-        return convert(value, from, to);
-      const ir::Type narrow = types_.scalar(to);
-      const bool is_signed = types_.is_signed(to);
-      kernel_.module.index_limits[value[0]->immediate] =
-          is_signed ? signed_max(narrow) : static_cast<std::int64_t>(mask_of(narrow));
-      return {b_.emit(Op::Trunc, narrow, value, is_signed)};
-    }
+    case CK_FloatingComplexCast:
+      if (auto index = narrow_index(operand, to)) return *index;
+      return convert(evaluate(operand), from, to);
     case CK_PointerToIntegral:
     case CK_IntegralToPointer: return unsupported(": addresses differ between devices");
     default: return unsupported("");
@@ -347,9 +341,8 @@ Values FunctionLowering::dispatch(const Expr* e, Target target) {
     case Stmt::CXXNullPtrLiteralExprClass:
     case Stmt::ImplicitValueInitExprClass:
     case Stmt::CXXScalarValueInitExprClass: {
-      if (e->getType()->isVoidType()) return {};
-      const Address at = target ? *target : allocate(e->getType());
-      return zero(at, e->getType()), load(at, e->getType());
+      if (target) zero(*target, e->getType());
+      return zero_parts(e->getType());
     }
     case Stmt::CXXInheritedCtorInitExprClass: {
       const CXXConstructorDecl* inherited = cast<CXXInheritedCtorInitExpr>(e)->getConstructor();

@@ -54,6 +54,14 @@ void find_unguarded_calls(const passes::Uniformity& constants, const Region& reg
   }
 }
 
+Location users_call_to(const Module& module, std::size_t callee) {
+  Location found;
+  walk(module, [&](const Node& node) {
+    if (node.op == Op::Call && node.immediate == callee && node.location) found = node.location;
+  });
+  return found;
+}
+
 void check_recursion(KernelLowering& kernel, const passes::Uniformity& constants) {
   const Module& module = kernel.module;
   std::vector<std::vector<const Node*>> calls(module.functions.size());
@@ -66,6 +74,12 @@ void check_recursion(KernelLowering& kernel, const passes::Uniformity& constants
     for (const Node* call : calls[caller]) {
       if (states[call->immediate] == State::New) search(call->immediate);
       if (states[call->immediate] != State::Open) continue;
+      if (!call->location) {
+        kernel.report(users_call_to(module, call->immediate),
+                      {Diagnostic::Recursion,
+                       "this library function recurses on values that are only known at run time: write a loop"});
+        continue;
+      }
       const std::string& name = module.functions[call->immediate].name();
       kernel.report(
           call->location,

@@ -104,18 +104,25 @@ std::optional<Values> FunctionLowering::lower_bits(const CallExpr* e, llvm::Stri
     Node* x = scalar(e->getArg(0));
     return Values{b_.binary(Op::SMax, x, b_.sub(b_.constant(x->type, 0), x))};
   }
-  const bool is_long = e->getNumArgs() == 3 && context_.hasSameType(e->getArg(0)->getType(), context_.LongTy) &&
-                       context_.hasSameType(e->getArg(1)->getType(), context_.LongTy) &&
-                       context_.hasSameType(e->getArg(2)->getType(), context_.getPointerType(context_.LongTy));
-  if (name != "mul_overflow" || !is_long) return std::nullopt;
-  Node *x = scalar(e->getArg(0)), *y = scalar(e->getArg(1));
-  Node *product = b_.mul(x, y), *clipped = b_.binary(Op::MulSat, x, y);
-  store(dereference(e->getArg(2)), context_.LongTy, {product});
-  // An overflow that wraps to the very value that it saturates to would pass that test, so the size is tested too.
-  Node* size =
-      b_.emit(Op::Abs, Type::F64, {b_.mul(b_.emit(Op::SToF, Type::F64, {x}), b_.emit(Op::SToF, Type::F64, {y}))});
-  return Values{
-      b_.binary(Op::Or, b_.compare(Op::Ne, product, clipped), b_.compare(Op::Lt, b_.real(Type::F64, 0x1.8p63), size))};
+  return name == "mul_overflow" ? lower_checked_product(e) : std::nullopt;
+}
+
+std::optional<Values> FunctionLowering::lower_checked_product(const CallExpr* e) {
+  const QualType type = e->getArg(2)->getType()->getPointeeType();
+  if (!types_.is_supported(type) || !context_.hasSameType(e->getArg(0)->getType(), type) ||
+      !context_.hasSameType(e->getArg(1)->getType(), type))
+    return std::nullopt;
+  Node *x = scalar(e->getArg(0)), *y = scalar(e->getArg(1)), *product = b_.mul(x, y);
+  store(dereference(e->getArg(2)), type, {product});
+  // It has not wrapped if it divides back. The one division that itself wraps is MIN / -1.
+  const auto is = [&](Node* value, std::int64_t constant) {
+    return b_.compare(Op::Eq, value, b_.constant(x->type, constant));
+  };
+  const bool is_signed = types_.is_signed(type);
+  Node* wrapped = b_.binary(Op::And, b_.negate(is(x, 0)),
+                            b_.compare(Op::Ne, b_.binary(is_signed ? Op::SDiv : Op::UDiv, product, x), y));
+  return Values{is_signed ? b_.binary(Op::Or, wrapped, b_.binary(Op::And, is(x, -1), is(y, signed_min(x->type))))
+                          : wrapped};
 }
 
 // memcpy and memmove, in units of the objects that are copied, so that those can leave memory and can hold pointers.
@@ -170,6 +177,7 @@ std::optional<Values> FunctionLowering::lower_library_builtin(const CallExpr* e,
   if (!name.consume_front("__builtin_") && !callee->isExternC()) return std::nullopt;
 
   if (name == "is_constant_evaluated") return Values{b_.boolean(false)};
+  if (name == "nan" || name == "nanf") return discard(e->getArg(0)), Values{b_.real(types_.scalar(e->getType()), NAN)};
   if (name == "constant_p") return Values{b_.constant(Type::I32, 0)};
   if (name == "addressof") return address(e->getArg(0)).parts();
   if (name.starts_with("expect") || name == "launder" || name == "assume_aligned") return evaluate(e->getArg(0));

@@ -30,6 +30,12 @@ bool is_lookup(const CXXOperatorCallExpr* call) {
          as_kc_array(call->getArg(0)->getType());
 }
 
+bool in_one_statement(const SourceManager& sources, SourceLocation first, SourceLocation last) {
+  const std::string_view between(sources.getCharacterData(sources.getExpansionLoc(first)),
+                                 sources.getCharacterData(sources.getExpansionLoc(last)));
+  return between.find_first_of(";{") == std::string_view::npos;
+}
+
 class Explainer {
  public:
   Explainer(const ASTContext& context, const Survey& survey) : context_(context), survey_(survey) {}
@@ -211,7 +217,8 @@ void explain_lookups(const ASTContext& context, const Survey& survey, HeldDiagno
     // Clang puts the error of `float v = w[i]` at the variable, which may be some lines up.
     const auto near = findings.lower_bound({file, line});
     return group.main.getMessage().contains("unavailable") && !group.id().empty() && near != findings.end() &&
-           near->first.first == file && near->first.second <= line + 3;
+           near->first.first == file &&
+           (near->first.second == line || in_one_statement(sources, group.main.getLocation(), near->second.at));
   });
   for (const auto& [line, finding] : findings) reporter.report(finding);
 }

@@ -108,6 +108,7 @@ class FunctionLowering {
   void for_each_element(QualType array, llvm::function_ref<void(Node* index, Node* offset)> visit,
                         std::int64_t first = 0);
   void copy(const Address& to, const Address& from, QualType type, const clang::FieldDecl* field = nullptr);
+  Values zero_parts(QualType type);
   void zero(const Address& at, QualType type, const clang::FieldDecl* field = nullptr);
   void destroy(const Address& at, QualType type);
   void destroy_members(const Address& at, const clang::CXXRecordDecl* record);
@@ -146,11 +147,13 @@ class FunctionLowering {
   std::optional<Values> lower_kc_builtin(const clang::CallExpr* e, const clang::FunctionDecl* callee, Target target);
   Values lower_atomic(const clang::CallExpr* e, llvm::StringRef name);
   Values lower_print(const clang::CallExpr* e);
+  std::optional<Values> narrow_index(const Expr* e, QualType to);
   Address handle_address(const Address& handle);
   std::optional<Values> lower_library_builtin(const clang::CallExpr* e, const clang::FunctionDecl* callee);
   std::optional<Values> lower_maths(const clang::CallExpr* e, llvm::StringRef name);
   std::optional<Values> lower_float_test(const clang::CallExpr* e, llvm::StringRef name);
   std::optional<Values> lower_bits(const clang::CallExpr* e, llvm::StringRef name);
+  std::optional<Values> lower_checked_product(const clang::CallExpr* e);
   Values lower_memory_copy(const clang::CallExpr* e);
   Values fail(ir::Fault fault, const std::string& text);
 

@@ -7,8 +7,8 @@ using namespace clang;
 
 namespace {
 
-/// An array up to this long is handled element by element, which lets it leave memory.
-constexpr std::int64_t short_array = 32;
+/// An array of up to about this many scalars is handled element by element, which lets it leave memory.
+constexpr std::int64_t short_array = 64;
 
 bool is_handle(const CXXRecordDecl* record) { return builtin_name(record) == "handle"; }
 
@@ -132,7 +132,7 @@ void FunctionLowering::for_each_element(QualType array, llvm::function_ref<void(
   const auto at = [&](Node* index) {
     visit(index, b_.mul(b_.emit(Op::AssumeIndex, ir::Type::I64, {index, count}), size));
   };
-  if (count->integer() - first > short_array)
+  if ((count->integer() - first) * size->integer() > short_array * std::min<std::int64_t>(types_.alignment(array), 8))
     return b_.repeat(b_.sub(count, b_.i64(first)), [&](Node* i) { at(b_.add(i, b_.i64(first))); });
   for (std::int64_t i = first; i < count->integer(); ++i) at(b_.i64(i));
 }
@@ -170,16 +170,18 @@ void FunctionLowering::copy(const Address& to, const Address& from, QualType typ
     copy(moved(to, member.offset), moved(from, member.offset), member.type, member.field);
 }
 
+Values FunctionLowering::zero_parts(QualType type) {
+  Values value;
+  for (const ir::Type part : types_.parts(type))
+    value.push_back(b_.constant(part, type->isMemberDataPointerType() ? -1 : 0));
+  return value;
+}
+
 void FunctionLowering::zero(const Address& at, QualType type, const FieldDecl* field) {
   if (const clang::ArrayType* array = context_.getAsArrayType(type))
     return for_each_element(type, [&](Node*, Node* offset) { zero(moved(at, offset), array->getElementType()); });
   const CXXRecordDecl* record = type->getAsCXXRecordDecl();
-  if (!record) {
-    Values value;
-    for (const ir::Type part : types_.parts(type))
-      value.push_back(b_.constant(part, type->isMemberDataPointerType() ? -1 : 0));
-    return store(at, type, value, field);
-  }
+  if (!record) return store(at, type, zero_parts(type), field);
   const std::vector<Member> members = types_.members(record);
   if (record->isUnion() && members.empty() && !record->isEmpty()) return zero(at, as_words(context_, types_, type));
   for (const Member& member : members) zero(moved(at, member.offset), member.type, member.field);

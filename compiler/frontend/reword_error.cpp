@@ -1,5 +1,4 @@
 #include <clang/Basic/DiagnosticSema.h>
-#include <llvm/Support/Regex.h>
 
 #include "compiler/frontend/lookups.hpp"
 #include "compiler/frontend/types.hpp"
@@ -71,15 +70,22 @@ class TextReader {
   const Survey& survey_;
 };
 
+/// Of `'Index' (aka 'long')`, the type behind the alias.
+std::string last_quoted(llvm::StringRef text) { return text.rsplit('\'').first.rsplit('\'').second.str(); }
+
 bool is_partial(const std::optional<Lookup>& lookup) {
   return lookup && lookup->given > 0 && lookup->given < lookup->rank;
 }
 
 /// An argument that is a row, in a call that wanted numbers.
 std::optional<Lookup> partial_argument(const TextReader& text, const DiagnosticGroup& error) {
-  const bool wants_numbers = llvm::any_of(error.notes, [](const StoredDiagnostic& note) {
-    return note.getID() == diag::note_ovl_candidate_inconsistent_deduction || note.getMessage().contains("AtomicValue");
-  });
+  const bool wants_numbers =
+      last_quoted(error.main.getMessage()) == "swap" || llvm::any_of(error.notes, [](const StoredDiagnostic& note) {
+        return note.getID() == diag::note_ovl_candidate_inconsistent_deduction ||
+               note.getMessage().contains("AtomicValue") ||
+               (note.getMessage().contains("no known conversion from") &&
+                !llvm::StringRef(last_quoted(note.getMessage())).contains("Array"));
+      });
   Token token = text.token_at(error.main.getLocation());
   while (wants_numbers && !token.isOneOf(tok::l_paren, tok::eof, tok::unknown)) token = text.after(token);
   while (wants_numbers && token.isOneOf(tok::l_paren, tok::comma)) {
@@ -102,25 +108,23 @@ bool element_has_member(const ASTContext& context, const Lookup& lookup, const T
 }  // namespace
 
 void explain_mixed_arguments(DiagnosticGroup& error) {
-  static const llvm::Regex call("^no matching function for call to '(min|max|clamp|minmax)'$");
-  static const llvm::Regex types("\\('([^']+)'( \\(aka '([^']+)'\\))? vs\\. '([^']+)'( \\(aka '([^']+)'\\))?\\)");
-  // In the order in which the usual arithmetic conversions prefer them.
+  // In the order in which they can hold each other's values, or nearly.
   static constexpr std::array<llvm::StringLiteral, 14> numbers{
       "bool",         "char",          "signed char",        "unsigned char", "short", "unsigned short", "int",
       "unsigned int", "unsigned long", "unsigned long long", "long long",     "long",  "float",          "double"};
-  llvm::SmallVector<llvm::StringRef> function, found;
-  const auto is_conflict = [&](const StoredDiagnostic& note) {
-    return note.getID() == diag::note_ovl_candidate_inconsistent_deduction && types.match(note.getMessage(), &found);
-  };
-  if (!call.match(error.main.getMessage(), &function) || llvm::none_of(error.notes, is_conflict)) return;
-  const auto rank = [&](std::size_t at) {
-    return llvm::find(numbers, found[at + 2].empty() ? found[at] : found[at + 2]);
-  };
-  const auto* wider = std::max(rank(1), rank(4));
+  if (error.main.getID() != diag::err_ovl_no_viable_function_in_call) return;
+  const std::string function = last_quoted(error.main.getMessage());
+  const auto conflict = llvm::find_if(error.notes, [](const StoredDiagnostic& note) {
+    return note.getID() == diag::note_ovl_candidate_inconsistent_deduction;
+  });
+  if (conflict == error.notes.end() || (function != "min" && function != "max" && function != "clamp")) return;
+  const auto [before, after] = conflict->getMessage().split(" vs. ");
+  const std::string first = last_quoted(before), second = last_quoted(after);
+  const auto* wider = std::max(llvm::find(numbers, first), llvm::find(numbers, second));
   const std::string type = wider == numbers.end() ? "T" : *wider == "long" ? "kc::Index" : wider->str();
   const std::string message =
       fmt::format("std::{0} needs arguments of one type, and these are '{1}' and '{2}': write std::{0}<{3}>(...)",
-                  function[1].str(), found[1].str(), found[4].str(), type);
+                  function, first, second, type);
   error = {StoredDiagnostic(error.main.getLevel(), error.main.getID(), message, error.main.getLocation(),
                             error.main.getRanges(), {})};
 }
@@ -131,7 +135,12 @@ std::optional<Finding> reword_error(const ASTContext& context, const Survey& sur
   const unsigned id = error.main.getID();
   if (id == diag::err_ovl_no_viable_function_in_call) {
     const auto lookup = partial_argument(text, error);
-    return lookup ? std::optional(describe_lookup(context, *lookup)) : std::nullopt;
+    if (!lookup) return std::nullopt;
+    Finding finding = describe_lookup(context, *lookup);
+    if (last_quoted(error.main.getMessage()) != "swap") return finding;
+    finding.diagnostic = Diagnostic::RowAssignment;
+    finding.message = "this would swap temporary views, not their elements: use std::swap_ranges";
+    return finding;
   }
   const bool is_indexing = id == diag::err_typecheck_subscript_value || id == diag::err_typecheck_call_not_function ||
                            id == diag::err_ovl_no_oper;

@@ -203,7 +203,7 @@ void FunctionLowering::lower_switch(const SwitchStmt* s) {
 
   const auto matches = [&](const CaseStmt* label) {
     const auto bound = [&](const Expr* e) {
-      return b_.constant(value->type, e->EvaluateKnownConstInt(context_).getExtValue());
+      return b_.constant(value->type, e->EvaluateKnownConstInt(context_).extOrTrunc(64).getZExtValue());
     };
     Node* low = bound(label->getLHS());
     if (!label->getRHS()) return b_.compare(Op::Eq, value, low);

@@ -77,11 +77,12 @@ enum class Fault : std::uint8_t {
   Assign,     ///< axis, the target's extent, the source's.
   Assertion,  ///< The node's name is the condition.
   Thrown,     ///< The node's name is the exception.
+  IndexType,  ///< An extent, and the greatest index that the lambda's parameter holds.
   Unreached,  ///< Control came to a place that the source rules out.
 };
 
-inline constexpr std::array<std::string_view, 9> fault_names{"division", "slice",     "axis",   "reshape",  "strided",
-                                                             "assign",   "assertion", "thrown", "unreached"};
+inline constexpr std::array<std::string_view, 10> fault_names{
+    "division", "slice", "axis", "reshape", "strided", "assign", "assertion", "thrown", "index_type", "unreached"};
 
 /// The most values that one fault reports.
 inline constexpr std::size_t max_fault_values = 4;

@@ -72,6 +72,14 @@ bool can_widen_trips(const Module& module, const Node& loop, const Plan& plan) {
   return count_gathers(loop, across_trips) == 0;
 }
 
+/// Whether masked code would take LLVM many seconds to compile, as a switch with hundreds of cases does.
+bool is_too_tangled(const Module& module, const Uniformity& uniformity) {
+  constexpr int most_divergent_constructs = 200;
+  int divergent = 0;
+  walk(module, [&](const Node& node) { divergent += uniformity.diverges(node); });
+  return divergent > most_divergent_constructs;
+}
+
 }  // namespace
 
 Plan make_plan(const Module& body, const Request& request, int vector_bytes) {
@@ -95,7 +103,7 @@ Plan make_plan(const Module& body, const Request& request, int vector_bytes) {
   });
 
   const bool is_small = size <= largest_to_copy && body.functions.size() == 1;
-  if (innermost_loops > 0 && better_across_trips == innermost_loops) {
+  if ((innermost_loops > 0 && better_across_trips == innermost_loops) || is_too_tangled(body, uniformity)) {
     plan.lanes = 1;
   } else if (carried_words > 0 && !gathers && is_small && !request.short_rows &&
              passes::frame_of(body, Op::Private).size == 0) {

@@ -112,6 +112,11 @@ TEST_CASE("recursion that constants bound") {
     };
     return climb(climb, 0);
   });
+  check_against_host([=](int i) {
+    const auto own = kc::local<float>(5);
+    own.assign(values.slice(i, i + 5));
+    return pairwise_sum(own, int(own.size()));
+  });
   const kc::Const large = 80;
   CHECK(kc::generate(1, [=](int) { return fibonacci(large); })[0] == 23416728348467685);
 }

@@ -138,6 +138,25 @@ TEST_CASE("tables, references and pointers") {
   });
 }
 
+TEST_CASE("a null pointer stays null when it is cast to a base") {
+  check_against_host([](int i) {
+    Both both(i);
+    const Left *left = i % 2 ? &both : nullptr, *none = nullptr;
+    return (left == nullptr) + 2 * (left == none) + (left ? static_cast<const Both*>(left)->twice() : 0);
+  });
+}
+
+TEST_CASE("large local arrays, and case labels past the signed range") {
+  check_against_host([](int i) {
+    float cube[8][32][32] = {};
+    cube[i % 8][i % 32][3] = 5;
+    switch (std::size_t(i) - 1) {
+      case std::size_t(-1): return -1.0F;
+      default: return cube[2][i % 32][3];
+    }
+  });
+}
+
 TEST_CASE("lambdas, templates and function pointers") {
   check_against_host([](int i) {
     int count = 0;

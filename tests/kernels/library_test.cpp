@@ -47,8 +47,8 @@ TEST_CASE("algorithms and function objects") {
            std::inner_product(doubled, doubled + 6, copied, 0) + old + held +
            *std::max_element(row.begin(), row.end()) + std::min({i, row[2], 9}) +
            std::max(row[3], row[4], std::greater<>()) +
-           std::count_if(row.begin(), row.end(), std::bind_front(std::less<>(), 0)) + std::gcd(i, 12) +
-           std::midpoint(i, row[5]);
+           std::count_if(row.begin(), row.end(), std::bind_front(std::less<>(), 0)) + std::lcm(i, 12) +
+           std::isnan(std::nan("")) + std::midpoint(i, row[5]);
   });
 }
 

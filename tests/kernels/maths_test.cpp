@@ -10,15 +10,18 @@ namespace {
 constexpr int samples = 20000;
 
 /// Each function, the interval that it is tried on, and its bound in ULP.
-#define FUNCTIONS(X)                                                                                                  \
-  X(acos(x), -1, 1, 4)                                                                                                \
-  X(acosh(x), 1, 100, 4) X(asin(x), -1, 1, 4) X(asinh(x), -100, 100, 4) X(atan(x), -20, 20, 4)                        \
-      X(atan2(x, y), -5, 5, 4) X(atanh(x), -0.999, 0.999, 4) X(cbrt(x), -100, 100, 4) X(cos(x), -100, 100, 4)         \
-          X(cosh(x), -20, 20, 4) X(erf(x), -4, 4, 4) X(erfc(x), -4, 8, 5) X(exp(x), -80, 80, 4)                       \
-              X(exp2(x), -100, 100, 4) X(expm1(x), -2, 2, 4) X(hypot(x, y), -100, 100, 4) X(lgamma(x), 3, 100, 6)     \
-                  X(log(x), 1e-3, 100, 4) X(log10(x), 1e-3, 100, 4) X(log1p(x), -0.9, 10, 4) X(log2(x), 1e-3, 100, 4) \
-                      X(pow(x, y), 0.1, 10, 4) X(sin(x), -100, 100, 4) X(sinh(x), -20, 20, 4) X(tan(x), -100, 100, 4) \
-                          X(tanh(x), -10, 10, 4) X(tgamma(x), 0.1, 30, 10)
+// clang-format off
+#define FUNCTIONS(X) \
+  X(acos(x), -1, 1, 4) X(acosh(x), 1, 100, 4) X(asin(x), -1, 1, 4) \
+  X(asinh(x), -100, 100, 4) X(atan(x), -20, 20, 4) X(atan2(x, y), -5, 5, 4) \
+  X(atanh(x), -0.999, 0.999, 4) X(cbrt(x), -100, 100, 4) X(cos(x), -100, 100, 4) \
+  X(cosh(x), -20, 20, 4) X(erf(x), -4, 4, 4) X(erfc(x), -4, 8, 5) \
+  X(exp(x), -80, 80, 4) X(exp2(x), -100, 100, 4) X(expm1(x), -2, 2, 4) \
+  X(hypot(x, y), -100, 100, 4) X(lgamma(x), 3, 100, 6) X(log(x), 1e-3, 100, 4) \
+  X(log10(x), 1e-3, 100, 4) X(log1p(x), -0.9, 10, 4) X(log2(x), 1e-3, 100, 4) \
+  X(pow(x, y), 0.1, 10, 4) X(sin(x), -100, 100, 4) X(sinh(x), -20, 20, 4) \
+  X(tan(x), -100, 100, 4) X(tanh(x), -10, 10, 4) X(tgamma(x), 0.1, 30, 10)
+// clang-format on
 
 struct Trial {
   const char* name;

@@ -45,6 +45,17 @@ TEMPLATE_TEST_CASE("floats fuse where Clang fuses, and nowhere else", "", float,
   });
 }
 
+TEST_CASE("fusion sees through what Clang sees through") {
+  static constexpr float k[]{0.1F, 3.3F};
+  const auto x = kc::generate(size + 2, [](int i) { return 1.0F / float(i + 3); });
+  check_against_host([=](int i) {
+    const float a = x[i], b = x[i + 1], c = -a * b * 1.0001F;
+    int count = 0;
+    return std::array{k[0] * k[1] - a, float{a * b} + c, (size > 0 ? a * b : a) + c, (++count, a * b) + c,
+                      float(count)};
+  });
+}
+
 TEMPLATE_TEST_CASE("16-bit floats", "", kc::half, kc::bfloat16) {
   using T = TestType;
   const auto x = scrambled();

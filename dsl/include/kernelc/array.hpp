@@ -10,7 +10,7 @@
 #include <vector>
 
 #define KC_PARTIAL_LOOKUP KC_MISUSE("this is a row, not an element: give an index for every axis [kc-partial-lookup]")
-#define KC_INDEX_TYPE KC_MISUSE("an index must be an integer [kc-index-type]")
+#define KC_TOO_MANY_INDICES KC_MISUSE("there are more indices than axes [kc-too-many-indices]")
 
 namespace kc {
 
@@ -210,7 +210,21 @@ class KC_BUILTIN("array") Array : public detail::ArrayBase<T, Rank> {
   T& operator()(I...) const KC_PARTIAL_LOOKUP;
   template <class... I>
     requires(sizeof...(I) > Rank)
-  T& operator()(I...) const KC_MISUSE("there are more indices than axes [kc-too-many-indices]");
+  T& operator()(I...) const KC_TOO_MANY_INDICES;
+
+  template <class... I>
+    requires(sizeof...(I) == Rank && (detail::Fractional<I> || ...))
+  value_type at_or(const value_type&, I...) const KC_INDEX_TYPE;
+  template <class... I>
+    requires(sizeof...(I) < Rank)
+  value_type at_or(const value_type&, I...) const
+      KC_MISUSE("at_or takes the fill value, then an index for every axis [kc-partial-lookup]");
+  template <class... I>
+    requires(sizeof...(I) > Rank)
+  value_type at_or(const value_type&, I...) const KC_TOO_MANY_INDICES;
+  template <int Axis = 0, class... I>
+    requires(detail::Fractional<I> || ...)
+  Array slice(I...) const KC_INDEX_TYPE;
 
   /// For kernelc's own headers.
   const detail::Layout<Rank>& layout() const { return this->layout_; }
@@ -286,4 +300,4 @@ Array<T, sizeof...(I)> local(I... extents) {
 }  // namespace kc
 
 #undef KC_PARTIAL_LOOKUP
-#undef KC_INDEX_TYPE
+#undef KC_TOO_MANY_INDICES

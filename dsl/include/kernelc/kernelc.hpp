@@ -8,5 +8,6 @@
 #include <kernelc/half.hpp>
 #include <kernelc/launch.hpp>
 #include <kernelc/print.hpp>
+#include <kernelc/reduce.hpp>
 #include <kernelc/rng.hpp>
 #include <kernelc/vec.hpp>

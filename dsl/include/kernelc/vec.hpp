@@ -1,5 +1,5 @@
 #pragma once
-#include <kernelc/detail/config.hpp>
+#include <kernelc/detail/layout.hpp>
 
 #include <cmath>
 #include <cstddef>
@@ -29,6 +29,13 @@ struct Vec {
 
   constexpr T& operator[](Index i) { return values[i]; }
   constexpr const T& operator[](Index i) const { return values[i]; }
+  template <class I>
+    requires std::is_floating_point_v<I>
+  T& operator[](I) KC_INDEX_TYPE;
+  template <class I>
+    requires std::is_floating_point_v<I>
+  const T& operator[](I) const KC_INDEX_TYPE;
+
   constexpr T* begin() { return values; }
   constexpr T* end() { return values + N; }
   constexpr const T* begin() const { return values; }

@@ -5,6 +5,7 @@
 #define __noinline__
 #define __launch_bounds__(threads)
 #define memcpy __builtin_memcpy
+#define printf __builtin_printf
 
 #define STANDIN_MATH(name, ...)                                          \
   extern "C" double name(__VA_ARGS__);                                   \

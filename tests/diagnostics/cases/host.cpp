@@ -1,7 +1,9 @@
+#include <algorithm>
 #include <cstdio>
 #include <iostream>
 #include <kernelc/kernelc.hpp>
 #include <memory>
+#include <optional>
 #include <vector>
 
 float elsewhere(float);  // note: 'elsewhere' is declared here
@@ -56,6 +58,11 @@ void mistakes(kc::Array<float> x, kc::Array<const float*> pointers, const float*
   kc::parallel_for(4, [&](int i) { kc::atomic_add(sum, x[i]); });  // error: kc-shared-write
   kc::parallel_for(4, [&](int i) { (i ? sum : x[i]) = 1; });  // error: kc-shared-write
   kc::parallel_for(4, [=](int i) { x[i] = depth(n); });
+  kc::parallel_for(1, [=](int) {
+    std::sort(x.begin(), x.end());  // error: kc-recursion library function
+  });
+  const std::optional<kc::Array<float>> bias;
+  kc::parallel_for(4, [=](int i) { if (bias) x[i] = (*bias)[i]; });  // error: kc-host-memory an Array that may be empty
   kc::parallel_for(4, [=](int i) { x[i] = *dangling(1); });
   kc::parallel_for(4, [=](int i) { pointers[i] = &x[i]; });  // error: kc-view-escape cannot be stored
   kc::generate(4, [=](int i) { return std::pair(x, i); });  // error: kc-view-escape

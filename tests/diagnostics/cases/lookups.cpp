@@ -5,6 +5,7 @@
 struct Particle { float mass; };
 struct Layer { kc::Array<float, 2> weights; };
 float halve(float v) { return v / 2; }
+void bump(float& v) { ++v; }
 float overloaded(float);
 float overloaded(kc::Array<const float> row) { return row[0]; }
 
@@ -27,6 +28,14 @@ void mistakes(kc::Array<float, 2> w,  // note: 'w' is declared here, with rank 2
     ++w[i];  // error: kc-partial-lookup
     float& r = w[i];  // error: kc-partial-lookup
     kc::atomic_add(w[i], 1);  // error: kc-partial-lookup
+    kc::print("{}", w[i]);  // error: kc-partial-lookup
+    for (float row : w) x[i] = row;  // error: kc-partial-lookup
+    bump(w[i]);  // error: kc-partial-lookup 'w' has rank 2
+    std::swap(w[i], w[0]);  // error: kc-row-assignment swap_ranges
+    x[i] = w.at_or(0, i);  // error: kc-partial-lookup
+    x[i] = x.at_or(0, i, i);  // error: kc-too-many-indices
+    x[i] = x.slice(0, x.size() * 0.5)[0];  // error: kc-index-type
+    x[i] = kc::Vec{1, 2}[x[i]];  // error: kc-index-type
     x[i] = first_squared(w[i]) + overloaded(w[i]);
   });
   kc::generate(4, [=](int i) { return w[i]; });  // error: kc-partial-lookup returns a row

@@ -47,9 +47,10 @@ Index position_at(const Layout<Rank>& layout, Index offset) {
 }
 
 /// Each copy must come before the one that overwrites its source. That orders the copies into chains and cycles: a
-/// chain is run from its head, and a cycle from its least position, with one element held aside.
+/// chain is run from its head, and a cycle from its least position, with one element held aside. It takes
+/// copies, since indexing a layout by a variable keeps that layout in memory.
 template <class T, int Rank>
-void assign_overlapping(const Layout<Rank>& target, const Layout<Rank>& source) {
+void assign_overlapping(const Layout<Rank> target, const Layout<Rank> source) {
   const Index shift = source.handle.distance_from(target.handle) / Index{sizeof(T)};
   const auto at = [](const Layout<Rank>& layout, Index position) -> T& {
     return layout.template element<T>(offset_at(layout, position) * Index{sizeof(T)}, 0);

@@ -36,6 +36,9 @@ struct Site {
   std::atomic<runtime::Kernel*> kernel{nullptr};
 };
 
+/// The number of indices in a shape. Throws ShapeError if an extent is negative or the product overflows.
+KC_API Index count_of(const Index* shape, std::size_t rank);
+
 KC_API void launch(Site& site, const void* entry, const Index* shape, const Options& options);
 
 /// Runs `entry.run()` once for each index of `shape`, which has `Entry::rank` extents.

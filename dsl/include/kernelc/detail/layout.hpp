@@ -6,6 +6,8 @@
 #include <array>
 #include <utility>
 
+#define KC_INDEX_TYPE KC_MISUSE("an index must be an integer [kc-index-type]")
+
 namespace kc {
 
 template <int Rank>
