@@ -45,6 +45,9 @@ Device* try_device(std::string_view name) {
 }
 
 Device& choose_device() {
+  // Whoever sets this must not come away believing that the checks ran.
+  if (const char* check = std::getenv("KERNELC_CHECK"); check && *check && std::string_view(check) != "0")
+    throw DeviceError("KERNELC_CHECK is set, but this version of kernelc has no checker");
   const char* asked = std::getenv("KERNELC_DEVICE");
   if (asked && *asked) return find_device(asked);
   if (Device* gpu = try_device("cuda")) return *gpu;

@@ -45,6 +45,11 @@ Values FunctionLowering::evaluate(const Expr* e, Target target) {
     b_.unreachable();
     return undefined(e->isTypeDependent() ? types_.parts(context_.VoidPtrTy) : parts_of(e));
   }
+  const SaveAndRestore nesting(kernel_.nesting, kernel_.nesting + 1);
+  if (kernel_.nesting > max_nesting) {
+    refuse(nested_too_deeply());
+    b_.unreachable();
+  }
   if (!b_.reachable()) return undefined(parts_of(e));
   const SaveAndRestore location(b_.location);
   if (!b_.location || isa<BinaryOperator, UnaryOperator, DeclRefExpr, MemberExpr, CXXConstructExpr, CXXNewExpr,

@@ -41,6 +41,14 @@ void report_all(const KernelLowering& kernel, SourceLocation launch, Reporter& r
 
 }  // namespace
 
+Mistake nested_too_deeply() {
+  return {Diagnostic::Unsupported,
+          fmt::format("expressions, statements, cases and calls nest more than {} deep here: use a loop or a table",
+                      max_nesting),
+          {},
+          "too deep"};
+}
+
 std::size_t KernelLowering::lower(const FunctionDecl* function) {
   const auto [known, is_new] = numbers_.emplace(function->getCanonicalDecl(), entries_.size());
   const std::size_t number = known->second;

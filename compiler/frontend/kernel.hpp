@@ -8,6 +8,9 @@
 
 namespace kc::frontend {
 
+/// How deeply expressions, statements and calls may nest, and so may the regions that they become.
+inline constexpr int max_nesting = 1000;
+
 /// The name of the objects that kc::local makes.
 inline constexpr std::string_view local_array_name = "local";
 
@@ -18,6 +21,8 @@ struct Mistake {
   std::vector<Note> notes{};
   std::string topic{};  ///< Of the mistakes with one topic, only the first is reported.
 };
+
+Mistake nested_too_deeply();
 
 /// What all the functions of one kernel share while they are lowered.
 class KernelLowering {
@@ -51,6 +56,7 @@ class KernelLowering {
   std::map<const void*, std::size_t> globals;  ///< By the declaration or literal that each comes from.
   std::vector<Mistake> deferred;
   std::vector<std::pair<ir::Location, Mistake>> found;
+  int nesting = 0;
   bool met_compile_error = false;  ///< Clang has already reported why this kernel cannot be lowered.
 
  private:

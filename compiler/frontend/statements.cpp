@@ -193,6 +193,9 @@ void FunctionLowering::lower_switch(const SwitchStmt* s) {
   if (labels != 0)
     return refuse({Diagnostic::Unsupported, "a kernel cannot have a case label inside another statement"});
 
+  const SaveAndRestore nesting(kernel_.nesting, kernel_.nesting + static_cast<int>(sections.size()));
+  if (kernel_.nesting > max_nesting) return refuse(nested_too_deeply());
+
   // Only a variable that needs no initialisation can be seen from a later section.
   for (const Section& section : sections)
     for (const Stmt* item : section.statements)
@@ -255,6 +258,8 @@ void FunctionLowering::statement(const Stmt* s) {
   if (!s || !b_.reachable()) return;
   const SaveAndRestore location(b_.location);
   if (!function_->isImplicit() && !function_->isDefaulted()) locate(s->getBeginLoc());
+  const SaveAndRestore nesting(kernel_.nesting, kernel_.nesting + 1);
+  if (kernel_.nesting > max_nesting) return refuse(nested_too_deeply());
   if (const auto* e = dyn_cast<Expr>(s)) return void(full_expression(e, nullptr));
   const auto unsupported = [&](const char* what) {
     refuse({Diagnostic::Unsupported, fmt::format("a kernel cannot use {}", what)});

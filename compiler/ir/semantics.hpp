@@ -28,8 +28,8 @@ template <class Real>
     case Op::Chop: return bits_of(std::trunc(a));
     case Op::Rint: return bits_of(std::rint(a));
     case Op::Round: return bits_of(std::round(a));
-    case Op::FMin: return bits_of(b < a || a != a ? b : a);
-    case Op::FMax: return bits_of(b > a || a != a ? b : a);
+    case Op::FMin: return bits_of(b < a || std::isnan(a) ? b : a);
+    case Op::FMax: return bits_of(b > a || std::isnan(a) ? b : a);
     case Op::Eq: return a == b;
     case Op::Ne: return a != b;
     case Op::Lt: return a < b;
@@ -82,7 +82,7 @@ inline std::int64_t saturated(__int128 value) {
 
 inline Bits to_signed(Type type, double value) {
   const auto least = static_cast<double>(signed_min(type));
-  if (value != value) return 0;
+  if (std::isnan(value)) return 0;
   return value <= least ? signed_min(type) : value >= -least ? signed_max(type) : static_cast<std::int64_t>(value);
 }
 

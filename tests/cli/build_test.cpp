@@ -98,3 +98,25 @@ TEST_CASE("in C++23, w[i, j] is a full lookup") {
   })");
   CHECK(work.kernelc({"run", "-std=c++23", "app.cpp"}).status == 3);
 }
+
+TEST_CASE("code that nests past the limit gets one error") {
+  const auto [step, end] =
+      GENERATE(table<std::string, std::string>({{"+ i", ";"}, {"; else if (x[i] == 7) x[i] = 1", ";"}}));
+  const Workspace work;
+  for (const int count : {300, 1500}) {
+    std::string text = "void f(kc::Array<int> x) { kc::parallel_for(1, [=](int i) { if (i) x[i] = i";
+    for (int i = 0; i < count; ++i) text += step;
+    work.source("app.cpp", text + end + " }); }");
+    const Ran ran = work.kernelc({"check", "-fno-caret-diagnostics", "app.cpp"});
+    CHECK(ran.status == (count > 1000));
+    if (count > 1000) CHECK_THAT(ran.err, contains("nest more than 1000 deep"));
+  }
+}
+
+TEST_CASE("a BOM, CRLF, tabs and non-ASCII names leave lines and columns right") {
+  const Workspace work;
+  write_file(work.path / "größe 1.cpp",
+             "\xEF\xBB\xBF#include <kernelc/kernelc.hpp>\r\nvoid f(kc::Array<int, 2> ü, kc::Array<int> x) {\r\n"
+             "\tkc::parallel_for(1, [=](int i) {\r\n\t\tx[i] = ü[i];\r\n\t});\r\n}\r\n");
+  CHECK_THAT(work.kernelc({"check", "größe 1.cpp"}).err, contains("größe 1.cpp:4:10: error: 'ü[i]' is a whole row"));
+}

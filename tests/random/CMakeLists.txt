@@ -1,0 +1,9 @@
+# random-kernels FIRST COUNT writes a program that compares those seeds' kernels on the interpreter, the cpu device and
+# the host. `run` builds and runs such programs; give it other seeds to look further.
+add_executable(random-kernels generator.cpp main.cpp)
+target_include_directories(random-kernels PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(random-kernels PRIVATE fmt::fmt)
+add_dependencies(random-kernels kernelc-cli)
+foreach(first 0 100)
+  add_test(NAME random-kernels-${first} COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/run ${PROJECT_BINARY_DIR} ${first} 100)
+endforeach()

@@ -1,0 +1,10 @@
+#pragma once
+#include <string>
+
+namespace kc::test {
+
+/// A lambda for harness.hpp's agrees(), the same for a seed on every machine. It has no undefined behaviour but signed
+/// overflow, and it never faults.
+std::string random_kernel(unsigned seed);
+
+}  // namespace kc::test

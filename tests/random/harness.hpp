@@ -1,0 +1,68 @@
+// What the generated programs share: their inputs, the helpers that their kernels call, and the comparison.
+#pragma once
+#include <kernelc/kernelc.hpp>
+
+#include <algorithm>
+#include <cstring>
+
+inline constexpr int rows = 43, columns = 6;
+
+struct Pair {
+  short number;
+  float real;
+  Pair swapped() const { return {short(std::isnan(real) ? 0 : std::clamp(real, -99.0F, 99.0F)), float(number)}; }
+};
+
+struct Result {
+  std::int64_t wide;
+  int first, second;
+  float real, other;
+};
+
+inline int wrap(std::int64_t index, std::int64_t extent) { return int((index % extent + extent) % extent); }
+inline int quotient(int a, int b) { return b == 0 || b == -1 ? a : a / b; }
+inline int to_int(float x) { return x > -1e6F && x < 1e6F ? int(x) : 7; }
+inline float settled(float x) { return std::isnan(x) ? 0.5F : x; }
+inline void accumulate(int& total, int value) { total = total * 3 + value; }
+
+inline int find_above(kc::Array<const int> values, int least) {
+  for (int k = 0; k < values.size(); ++k)
+    if (values[k] > least) return k;
+  return -1;
+}
+
+struct Inputs {
+  kc::Array<int> x{rows};
+  kc::Array<int, 2> m{rows, columns};
+  kc::Array<float> y{rows};
+
+  Inputs() {
+    kc::Rng rng(1, 0);
+    for (int& value : x) value = int(rng.next() % 41) - 20;
+    for (int& value : m.reshape(m.size())) value = int(rng.next() % 2001) - 1000;
+    for (float& value : y) value = rng.normal() * 3;
+  }
+};
+
+/// `kernel(i, out)` returns a Result, and may write row `i` of `out`.
+template <class Kernel>
+bool agrees(int seed, Kernel kernel) {
+  const kc::Array<int, 2> host_out(columns, rows);
+  std::vector<Result> expected;
+  for (int i = 0; i < rows; ++i) expected.push_back(kernel(i, host_out.transpose()[i]));
+  bool all = true;
+  for (const char* device : {"interpreter", "cpu"}) {
+    const kc::Array<int, 2> out(columns, rows);
+    std::string problem;
+    try {
+      const auto got = kc::generate(rows, [=](int i) { return kernel(i, out.transpose()[i]); }, {.device = device});
+      if (std::memcmp(&got[0], expected.data(), rows * sizeof(Result)) != 0) problem = "results differ";
+      if (out.to_vector() != host_out.to_vector()) problem = "stores differ";
+    } catch (const kc::Error& error) {
+      problem = error.what();
+    }
+    if (!problem.empty()) kc::print("seed {} on {}: {}\n", seed, device, problem.c_str());
+    all = all && problem.empty();
+  }
+  return all;
+}
