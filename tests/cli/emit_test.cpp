@@ -18,7 +18,7 @@ std::string emit_dense(const std::string& form, const std::string& body) {
     auto dense(kc::Array<const float, 2> w, kc::Array<const float> x, int n) {
       return kc::generate(w.extent(0), [=](int i) {)" +
                                body + "}); }");
-  const std::string code = output_of(work.kernelc({"emit", form, "--body", "proved", "dense.cpp"}));
+  std::string code = output_of(work.kernelc({"emit", form, "--body", "proved", "dense.cpp"}));
   if (form != "ir") return code;
   // The function, without variables' names and lines.
   return std::regex_replace(code.substr(code.find("function")), std::regex(R"( "[^"]*"| at [0-9:]+)"), "");

@@ -1,6 +1,7 @@
 // Generated code does what its IR says: control flow, launch shapes and memory.
 #include <fmt/core.h>
 
+#include <cmath>
 #include <cstring>
 
 #include "tests/cuda/harness.hpp"
@@ -99,7 +100,9 @@ TEMPLATE_TEST_CASE("atomics do what the host's do", "", std::int8_t, std::uint16
   const Captures<T> captures{array(elements), array(operands), empty<T>(elements.size())};
   TextKernel(text + " exit ^0\n}", 1, sizeof(T))({std::ssize(operands)}, captures);
 
-  const auto same = [](T x, T y) { return std::memcmp(&x, &y, sizeof x) == 0 || (x != x && y != y); };
+  const auto same = [](T x, T y) {
+    return (x == y && std::signbit(x) == std::signbit(y)) || (std::isnan(x) && std::isnan(y));
+  };
   for (Index i = 0; i < std::ssize(elements); ++i) {
     CAPTURE(names[i % kinds], elements[i], operands[i / kinds]);
     T &element = elements[i], operand = operands[i / kinds];

@@ -1,3 +1,4 @@
+#undef NDEBUG
 #include <cassert>
 #include <optional>
 
@@ -56,7 +57,7 @@ TEST_CASE("a pointer stays within what it was taken from") {
 
 TEST_CASE("what would throw or abort on the host is a fault") {
   const auto x = counting<int>(size);
-  const auto checked = [=](int i) { x[i] < 40 ? void() : __assert_fail("x[i] < 40", __FILE__, __LINE__, __func__); };
+  const auto checked = [=](int i) { assert(x[i] < 40); };
   CHECK_THAT(fault_of<kc::CheckError>(41, checked), contains("assertion failed: x[i] < 40, at launch index (40)"));
   CHECK_THAT(fault_of<kc::CheckError>(4, [=](int i) { x[i] = std::array{0, 1, 2}.at(i); }),
              contains("std::out_of_range"));

@@ -21,7 +21,7 @@ struct Left {
 };
 
 template <class Derived>
-struct Doubler {
+struct Doubler {  // NOLINT(bugprone-crtp-constructor-accessibility)
   long spare = 5;
   long twice() const { return 2 * static_cast<const Derived&>(*this).left + spare; }
 };
