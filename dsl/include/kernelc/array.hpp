@@ -27,6 +27,9 @@ concept Integer = requires(const I& i) { Index(i % 2); };
 template <class I>
 concept Fractional = !Integer<I> && std::is_convertible_v<I, double> && !requires { I::rank; };
 
+template <class T>
+concept Storable = std::is_trivially_copy_constructible_v<T> && std::is_trivially_destructible_v<T>;
+
 template <int Rank>
 struct ArrayRoot {
   Layout<Rank> layout_{};
@@ -50,7 +53,10 @@ KC_HOST_ONLY Layout<Rank> new_layout(const Shape<Rank>& shape, bool zeroed) {
 template <class T, int Rank>
 class KC_BUILTIN("array") Array : public detail::ArrayBase<T, Rank> {
   static_assert(Rank >= 1 && Rank <= 6, "an Array has rank 1 to 6");
-  static_assert(std::is_trivially_copy_constructible_v<T> && std::is_trivially_destructible_v<T>,
+  static constexpr bool holds_views = requires(T element) { element.layout().handle; };
+  static_assert(!holds_views,
+                "a view cannot be stored in an array: use a higher rank, or store indices [kc-view-escape]");
+  static_assert(holds_views || detail::Storable<T>,
                 "an Array's elements must be trivially copy-constructible and destructible");
 
  public:

@@ -80,9 +80,6 @@ struct ForEach<F, std::integer_sequence<int, Axis...>> {
   void run() const { static_cast<void>(f(launch_index<Axis>()...)); }
 };
 
-template <class T>
-concept Storable = std::is_trivially_copy_constructible_v<T> && std::is_trivially_destructible_v<T>;
-
 template <class F, class T, class Axes>
 struct Generate;
 

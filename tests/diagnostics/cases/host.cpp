@@ -76,3 +76,5 @@ void mistakes(kc::Array<float> x, kc::Array<const float*> pointers, const float*
     x[i] = last[0];
   });
 }
+
+kc::Array<kc::Array<float>> rows;  // error: kc-view-escape higher rank
