@@ -12,7 +12,7 @@ TEST_CASE("sum visits each index once, whatever the shape") {
   }
   CHECK(kc::sum({3, 5}, [](int y, int x) { return y == x; }) == 3);
   CHECK(kc::sum(5000, [](int) { return kc::half(1); }) == 5000);
-  CHECK_THROWS_AS(kc::sum(129, [](std::int8_t i) { return i; }), kc::ShapeError);
+  CHECK_THROWS_AS(kc::sum(257, [](std::uint8_t i) { return i; }), kc::ShapeError);
   CHECK_THROWS_AS(kc::sum({-1, -1}, [](int, int) { return 1; }), kc::ShapeError);
 }
 

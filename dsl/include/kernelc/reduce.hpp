@@ -74,10 +74,12 @@ T reduce(const std::array<Index, Rank>& shape, const T& identity, Combine& combi
 }
 
 template <class Value, class Total>
-inline constexpr bool is_narrowed =
-    std::is_arithmetic_v<Total> && (std::is_arithmetic_v<Value> || requires { Value::from_bits(0); }) &&
-    (std::is_integral_v<Value> == std::is_integral_v<Total> ? sizeof(Value) > sizeof(Total)
-                                                            : std::is_integral_v<Total>);
+constexpr bool is_narrowed() {
+  constexpr bool is_number = std::is_arithmetic_v<Value> || requires { Value::from_bits(0); };
+  constexpr bool is_whole = std::is_integral_v<Value>, holds_whole = std::is_integral_v<Total>;
+  constexpr std::size_t size = sizeof(Value);
+  return is_number && std::is_arithmetic_v<Total> && (is_whole == holds_whole ? size > sizeof(Total) : holds_whole);
+}
 
 template <class F, class S>
 using ValueOf = std::remove_cvref_t<typename ForEach<std::remove_reference_t<F>, Axes<rank_of<S>>>::Result>;
@@ -120,7 +122,7 @@ KC_HOST_ONLY T reduce(const S& shape, T identity, Combine&& combine, F&& f, cons
     detail::refuse_lambda<std::remove_reference_t<F>>();
     return identity;
   } else {
-    static_assert(!detail::is_narrowed<detail::ValueOf<F, S>, T>,
+    static_assert(!detail::is_narrowed<detail::ValueOf<F, S>, T>(),
                   "the total has the identity's type, which cannot hold what the lambda returns: write the identity in "
                   "that type, as in 0.0f [kc-narrowing-identity]");
     return detail::reduce(detail::as_shape(shape), identity, combine, f, options);
