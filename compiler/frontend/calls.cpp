@@ -18,8 +18,7 @@ const FunctionDecl* invoked_operator(const CXXMethodDecl* invoker) {
 
 bool is_plain_assignment(const CXXMethodDecl* method) {
   if (!method || !(method->isCopyAssignmentOperator() || method->isMoveAssignmentOperator())) return false;
-  const llvm::StringRef builtin = builtin_name(method->getParent());
-  return method->isTrivial() || builtin == "array" || builtin == "layout" || builtin == "handle";
+  return method->isTrivial() || is_view_class(method->getParent());
 }
 
 }  // namespace

@@ -57,10 +57,8 @@ void FunctionLowering::lower_array_copy(const ArrayInitLoopExpr* e, const Addres
 
 void FunctionLowering::lower_construction(const CXXConstructExpr* e, const Address& at) {
   const CXXConstructorDecl* constructor = e->getConstructor();
-  const llvm::StringRef builtin = builtin_name(constructor->getParent());
   if (e->requiresZeroInitialization()) zero(at, e->getType());
-  const bool is_view = builtin == "array" || builtin == "layout" || builtin == "handle";
-  if (constructor->isCopyOrMoveConstructor() && (constructor->isTrivial() || is_view))
+  if (constructor->isCopyOrMoveConstructor() && (constructor->isTrivial() || is_view_class(constructor->getParent())))
     return copy(at, address(e->getArg(0)), e->getType());
   if (constructor->isTrivial() || refuse_callee(constructor, nullptr)) return;
   const std::function<void(const Address&, QualType)> construct = [&](const Address& object, QualType type) {

@@ -20,6 +20,11 @@ std::optional<ArrayType> as_kc_array(QualType type) {
   return ArrayType{arguments[0].getAsType(), static_cast<int>(arguments[1].getAsIntegral().getExtValue())};
 }
 
+bool is_view_class(const CXXRecordDecl* record) {
+  const llvm::StringRef name = builtin_name(record);
+  return name == "array" || name == "layout" || name == "handle";
+}
+
 bool is_heap_container(const CXXRecordDecl* record) {
   if (!record || !record->isInStdNamespace()) return false;
   return !record->lookup(&record->getASTContext().Idents.get("allocator_type")).empty();

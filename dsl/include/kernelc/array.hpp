@@ -295,7 +295,7 @@ KC_HOST_ONLY Array<T> wrap(std::span<T, Extent> memory) {
 
 /// An array private to one launch index, not initialised. Its extents are literals or follow from `Const`s.
 template <class T, detail::Integer... I>
-KC_BUILTIN("local")
+
 Array<T, sizeof...(I)> local(I... extents) {
   const Index count = ((Index(extents) < 0) | ...) ? -1 : (Index(extents) * ...);
   detail::Layout<sizeof...(I)> layout{detail::private_memory(count, sizeof(T), alignof(T)), {Index(extents)...}, {}};

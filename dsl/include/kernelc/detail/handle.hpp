@@ -32,11 +32,11 @@ class KC_BUILTIN("handle") Handle {
   Handle() = default;
   explicit Handle(Storage* adopted) : storage_(adopted) {}
 
-  KC_BUILTIN("handle_copy") Handle(const Handle& other) noexcept : storage_(other.storage_), offset_(other.offset_) {
+  Handle(const Handle& other) noexcept : storage_(other.storage_), offset_(other.offset_) {
     if (storage_) storage_->references.fetch_add(1, std::memory_order_relaxed);
   }
 
-  KC_BUILTIN("handle_assign") Handle& operator=(const Handle& other) noexcept {
+  Handle& operator=(const Handle& other) noexcept {
     Handle copy(other);
     std::swap(storage_, copy.storage_);
     offset_ = copy.offset_;
