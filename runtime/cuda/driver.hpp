@@ -14,7 +14,7 @@
   X(cuMemAlloc_v2) X(cuMemFree_v2) X(cuMemGetInfo_v2) X(cuMemPoolCreate) X(cuMemPoolDestroy) \
   X(cuMemPoolSetAttribute) X(cuMemPoolTrimTo) X(cuMemAllocFromPoolAsync) X(cuMemFreeAsync) X(cuMemsetD8Async) \
   X(cuMemcpyHtoDAsync_v2) X(cuMemcpyDtoHAsync_v2) X(cuModuleLoadData) X(cuModuleUnload) X(cuModuleGetFunction) \
-  X(cuLaunchKernel)
+  X(cuLaunchKernel) X(cuOccupancyMaxPotentialBlockSize)
 // clang-format on
 
 namespace kc::runtime::cuda {

@@ -9,6 +9,8 @@
 namespace kc::standin {
 namespace {
 
+constexpr int multiprocessors = 132;
+
 // Trivially destructible, since the destructors of other thread_locals make calls.
 thread_local CUcontext context_stack[16];
 thread_local std::size_t context_depth = 0;
@@ -75,9 +77,21 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice
     switch (attribute) {
       case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: *value = 9; break;
       case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: *value = 0; break;
+      case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: *value = multiprocessors; break;
       case CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED: *value = device == 0; break;
       default: require(false, "an attribute is not modelled");
     }
+  });
+}
+
+/// As if registers held every kernel to 768 threads, which is no power of two, and two such blocks to a multiprocessor.
+CUresult cuOccupancyMaxPotentialBlockSize(int* blocks, int* threads, CUfunction function, CUoccupancyB2DSize, size_t,
+                                          int limit) {
+  return call(Call::InContext, [&] {
+    if (!function || limit < 0) return CUDA_ERROR_INVALID_VALUE;
+    *threads = limit > 0 && limit < 768 ? limit : 768;
+    *blocks = multiprocessors * std::min(32, 1536 / *threads);
+    return CUDA_SUCCESS;
   });
 }
 
