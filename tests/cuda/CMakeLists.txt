@@ -5,7 +5,7 @@ add_test(NAME cuda-source COMMAND cuda-source-tests "~[nvrtc]")
 
 if(NOT KERNELC_HAS_CUDA)
   unset(KERNELC_CUDA_STANDIN_ENV CACHE)
-  foreach(name cuda-nvrtc cuda-standin)
+  foreach(name cuda-nvrtc cuda-fibres cuda-standin)
     add_test(NAME ${name} COMMAND ${CMAKE_COMMAND} -E echo "skipped: the CUDA back end is off")
     set_tests_properties(${name} PROPERTIES SKIP_REGULAR_EXPRESSION "^skipped")
   endforeach()
@@ -15,6 +15,11 @@ endif()
 add_test(NAME cuda-nvrtc COMMAND cuda-source-tests "[nvrtc]")
 
 add_subdirectory(standin)
+add_executable(cuda-fibre-tests fibre_test.cpp standin/memory.cpp)
+target_link_libraries(cuda-fibre-tests PRIVATE cuda-standin-execution kernelc-test-main)
+target_compile_options(cuda-fibre-tests PRIVATE -O0)
+add_test(NAME cuda-fibres COMMAND cuda-fibre-tests)
+
 add_executable(cuda-device-tests
   coherence_test.cpp execution_test.cpp failure_test.cpp operations_test.cpp random_flow_test.cpp)
 target_link_libraries(cuda-device-tests PRIVATE kernelc-runtime kernelc-test-main)

@@ -13,12 +13,18 @@ set_target_properties(cuda-standin-nvrtc PROPERTIES OUTPUT_NAME nvrtc SOVERSION 
 target_compile_definitions(cuda-standin-nvrtc PRIVATE
   REAL_NVRTC_FOLDER="${nvrtc_folder}" REAL_NVRTC_NAME="${nvrtc_name}")
 
-add_library(cuda-standin SHARED devices.cpp host_kernel.cpp kernels.cpp memory.cpp streams.cpp)
-set_target_properties(cuda-standin PROPERTIES OUTPUT_NAME cuda SOVERSION 1)
-target_compile_definitions(cuda-standin PRIVATE
+# Sanitizers lose track of code that changes stacks.
+add_library(cuda-standin-execution STATIC fibre.cpp host_kernel.cpp scheduler.cpp)
+set_source_files_properties(fibre.cpp scheduler.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)
+target_compile_definitions(cuda-standin-execution PRIVATE
   STANDIN_COMPILER="${CMAKE_CXX_COMPILER}" STANDIN_SOURCE_ROOT="${PROJECT_SOURCE_DIR}"
   STANDIN_KERNEL_FOLDER="${folder}/kernels")
-target_link_libraries(cuda-standin PRIVATE fmt::fmt Threads::Threads)
+target_include_directories(cuda-standin-execution PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(cuda-standin-execution PRIVATE fmt::fmt ${CMAKE_DL_LIBS})
+
+add_library(cuda-standin SHARED devices.cpp kernels.cpp memory.cpp streams.cpp)
+set_target_properties(cuda-standin PROPERTIES OUTPUT_NAME cuda SOVERSION 1)
+target_link_libraries(cuda-standin PRIVATE cuda-standin-execution fmt::fmt Threads::Threads)
 add_dependencies(cuda-standin cuda-standin-nvrtc)
 
 foreach(library cuda-standin cuda-standin-nvrtc)

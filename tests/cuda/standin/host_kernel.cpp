@@ -4,6 +4,8 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
 #include <filesystem>
 #include <fstream>
 #include <sstream>
@@ -20,8 +22,14 @@ constexpr const char* flags =
 
 std::string built_ins() {
   std::ostringstream text;
-  text << std::ifstream(STANDIN_SOURCE_ROOT "/tests/cuda/standin/cuda_on_host.inc").rdbuf();
+  for (const std::string name : {"thread.hpp", "cuda_on_host.inc"})
+    text << std::ifstream(STANDIN_SOURCE_ROOT "/tests/cuda/standin/" + name).rdbuf();
   return text.str();
+}
+
+bool cooperates(std::string_view source) {
+  return std::ranges::any_of(std::array{"__shared__", "__sync", "__shfl", "__threadfence"},
+                             [&](const char* word) { return source.find(word) != std::string_view::npos; });
 }
 
 }  // namespace
@@ -43,8 +51,13 @@ HostKernel compile_for_host(const std::string& source, const std::string& entry)
   }
   void* handle = dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL);
   if (!handle) require(false, dlerror());
-  return {reinterpret_cast<decltype(HostKernel::parameter_sizes)>(dlsym(handle, "standin_parameter_sizes")),
-          reinterpret_cast<decltype(HostKernel::run)>(dlsym(handle, "standin_run"))};
+  return {static_cast<const StandinKernel*>(dlsym(handle, "standin_kernel")), cooperates(source)};
+}
+
+void HostKernel::run(const unsigned* blocks, const unsigned* threads, void** parameters) const {
+  exported->running->grid_size = {blocks[0], blocks[1], blocks[2]};
+  exported->running->block_size = {threads[0], threads[1], threads[2]};
+  cooperates ? run_on_fibres(*exported, parameters) : exported->run_grid(parameters);
 }
 
 }  // namespace kc::standin

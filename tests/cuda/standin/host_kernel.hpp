@@ -2,11 +2,18 @@
 #pragma once
 #include <string>
 
+#include "tests/cuda/standin/scheduler.hpp"
+
 namespace kc::standin {
 
 struct HostKernel {
-  const int* (*parameter_sizes)();  ///< See cuda_on_host.inc.
-  void (*run)(const unsigned* blocks, const unsigned* threads, void** parameters);
+  const StandinKernel* exported;
+  bool cooperates;  ///< Its threads wait for each other or share memory.
+
+  const int* parameter_sizes() const { return exported->parameter_sizes(); }
+
+  /// Throws a Divergence. Only one kernel of the process may run at a time.
+  void run(const unsigned* blocks, const unsigned* threads, void** parameters) const;
 };
 
 /// Undefined behaviour in the kernel, such as a misaligned access, traps. The result is kept on disk by its content.

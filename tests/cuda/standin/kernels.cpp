@@ -53,7 +53,11 @@ void run(const CUfunc_st& function, const Triple& blocks, const Triple& threads,
       words[0] = reinterpret_cast<std::uint64_t>(state().memory.on_host(words[0], 1, function.module->context->device));
     pointers.push_back(words.data());
   }
-  function.kernel.run(blocks.data(), threads.data(), pointers.data());
+  try {
+    function.kernel.run(blocks.data(), threads.data(), pointers.data());
+  } catch (const Divergence& divergence) {
+    require(false, divergence.what());
+  }
   --function.module->queued_grids;
   ++state().control.grids_run;
 }
