@@ -29,6 +29,7 @@ find_package(LLVM 19.1 REQUIRED CONFIG HINTS /usr/lib/llvm-19/lib/cmake/llvm)
 add_subdirectory(dsl)
 add_subdirectory(compiler)
 add_subdirectory(runtime)
+add_subdirectory(dsl/blas) # Compiled by kernelc, so it comes after it.
 
 if(KERNELC_BUILD_TESTS)
   enable_testing()

@@ -2,8 +2,8 @@ find_program(BENCH_GXX g++ REQUIRED)
 execute_process(COMMAND ${BENCH_GXX} -print-file-name=libgomp.so OUTPUT_VARIABLE gomp OUTPUT_STRIP_TRAILING_WHITESPACE
   COMMAND_ERROR_IS_FATAL ANY)
 
-add_library(bench-workloads OBJECT main.cpp measure.cpp workload.cpp)
-kernelc_sources(bench-workloads add_column.cpp dense.cpp mandelbrot.cpp saxpy.cpp)
+add_library(bench-workloads OBJECT main.cpp measure.cpp openblas.cpp workload.cpp)
+kernelc_sources(bench-workloads add_column.cpp blas.cpp dense.cpp gemm.cpp hypercomplex.cpp mandelbrot.cpp saxpy.cpp)
 target_include_directories(bench-workloads PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(bench-workloads PRIVATE fmt::fmt)
 
@@ -18,7 +18,7 @@ function(add_bench name architecture)
       -o ${name}-openmp.o
     DEPENDS openmp.cpp openmp.hpp COMMAND_EXPAND_LISTS VERBATIM)
   add_executable(${name} ${CMAKE_CURRENT_BINARY_DIR}/${name}-openmp.o)
-  target_link_libraries(${name} PRIVATE bench-workloads kernelc::kernelc fmt::fmt ${gomp})
+  target_link_libraries(${name} PRIVATE bench-workloads kernelc::kernelc fmt::fmt ${gomp} ${CMAKE_DL_LIBS})
 endfunction()
 
 add_bench(bench -march=native)

@@ -1,10 +1,12 @@
 // bench [--check] [NAME...]: kernelc beside its peers, on the default device. --check only checks the outputs.
+// A name also picks the workloads that begin with it and an underscore, as `blas` does.
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <fstream>
 
 #include "tests/bench/measure.hpp"
+#include "tests/bench/openblas.hpp"
 #include "tests/bench/openmp.hpp"
 
 namespace kc::bench {
@@ -15,11 +17,40 @@ struct Entry {
   Workload (*make)();
 };
 
+template <Workload (*Make)(int), int Size>
+Workload blas_at() {
+  return Make(Size);
+}
+
 constexpr std::array table{
     Entry{"saxpy", saxpy},
     Entry{"add_column", add_column},
     Entry{"dense", dense},
     Entry{"mandelbrot", mandelbrot},
+    Entry{"blas_sdot", blas_at<blas_dot<float>, 1 << 24>},
+    Entry{"blas_ddot", blas_at<blas_dot<double>, 1 << 24>},
+    Entry{"blas_saxpy", blas_at<blas_axpy<float>, 1 << 24>},
+    Entry{"blas_daxpy", blas_at<blas_axpy<double>, 1 << 24>},
+    Entry{"blas_sscal", blas_at<blas_scal, 1 << 24>},
+    Entry{"blas_snrm2", blas_at<blas_nrm2, 1 << 24>},
+    Entry{"blas_sasum", blas_at<blas_asum, 1 << 24>},
+    Entry{"blas_isamax", blas_at<blas_iamax, 1 << 24>},
+    Entry{"blas_scopy", blas_at<blas_copy, 1 << 24>},
+    Entry{"blas_sswap", blas_at<blas_swap, 1 << 24>},
+    Entry{"blas_srot", blas_at<blas_rot, 1 << 24>},
+    Entry{"blas_sdot_8k", blas_at<blas_dot<float>, 1 << 13>},
+    Entry{"blas_ddot_8k", blas_at<blas_dot<double>, 1 << 13>},
+    Entry{"blas_saxpy_8k", blas_at<blas_axpy<float>, 1 << 13>},
+    Entry{"blas_daxpy_8k", blas_at<blas_axpy<double>, 1 << 13>},
+    Entry{"blas_sscal_8k", blas_at<blas_scal, 1 << 13>},
+    Entry{"blas_snrm2_8k", blas_at<blas_nrm2, 1 << 13>},
+    Entry{"blas_sasum_8k", blas_at<blas_asum, 1 << 13>},
+    Entry{"blas_isamax_8k", blas_at<blas_iamax, 1 << 13>},
+    Entry{"blas_scopy_8k", blas_at<blas_copy, 1 << 13>},
+    Entry{"blas_sswap_8k", blas_at<blas_swap, 1 << 13>},
+    Entry{"blas_srot_8k", blas_at<blas_rot, 1 << 13>},
+    Entry{"gemm", gemm},
+    Entry{"hypercomplex", hypercomplex_multiply},
 };
 
 std::string cpu_name() {
@@ -34,10 +65,11 @@ void print_heading() {
   const Device device;
   fmt::print("CPU      {}\n", cpu_name());
   fmt::print("kernelc  device {} ({}), fast_math, bounds checks on\n", device.name(), device.description());
-  fmt::print("OpenMP   {}, {} threads\n\n", openmp::description(), openmp::thread_count());
+  fmt::print("OpenMP   {}, {} threads\n", openmp::description(), openmp::thread_count());
+  fmt::print("OpenBLAS {}\n\n", openblas::description());
   fmt::print("Medians of {} interleaved rounds. Brackets hold the middle half of the rounds.\n", round_count);
   fmt::print("The ratio is the peer's time over kernelc's in the same round: above 1, kernelc is faster.\n\n");
-  fmt::print("{:<12}{:<9}{:>8}{:>27}\n", "workload", "", "ms", "ratio");
+  fmt::print("{:<16}{:<9}{:>8}{:>27}\n", "workload", "", "ms", "ratio");
 }
 
 std::string summary(const std::vector<double>& values, int digits) {
@@ -51,7 +83,7 @@ void print_times(std::string_view name, const Workload& workload) {
   for (std::size_t who = 0; who < times.size(); ++who) {
     std::vector<double> ratios(round_count);
     std::ranges::transform(times[who], times[0], ratios.begin(), std::divides());
-    fmt::print("{:<12}{:<9}{}{}\n", who ? "" : name, workload.contenders[who].name, summary(times[who], 3),
+    fmt::print("{:<16}{:<9}{}{}\n", who ? "" : name, workload.contenders[who].name, summary(times[who], 3),
                who ? summary(ratios, 2) : "");
   }
   std::fflush(stdout);
@@ -63,17 +95,21 @@ bool outputs_are_right(std::string_view name, const Workload& workload, bool ver
     const double error = check(workload, contender);
     const bool right = error <= workload.tolerance;
     if (verbose || !right)
-      fmt::print("{:<12}{:<9}{}: the error is {:.2g}, and the tolerance {}\n", name, contender.name,
+      fmt::print("{:<16}{:<9}{}: the error is {:.2g}, and the tolerance {}\n", name, contender.name,
                  right ? "right" : "WRONG", error, workload.tolerance);
     all_right = all_right && right;
   }
   return all_right;
 }
 
+bool picks(std::string_view name, std::string_view workload) {
+  return workload == name || (workload.starts_with(name) && workload[name.size()] == '_');
+}
+
 int run(std::vector<std::string_view> names) {
   const bool check_only = std::erase(names, "--check") > 0;
   for (const std::string_view name : names) {
-    if (std::ranges::count(table, name, &Entry::name)) continue;
+    if (std::ranges::any_of(table, [&](const Entry& entry) { return picks(name, entry.name); })) continue;
     fmt::print(stderr, "bench: there is no workload '{}'\nusage: bench [--check]", name);
     for (const Entry& entry : table) fmt::print(stderr, " [{}]", entry.name);
     fmt::print(stderr, "\n");
@@ -82,7 +118,7 @@ int run(std::vector<std::string_view> names) {
   if (!check_only) print_heading();
   int status = 0;
   for (const auto& [name, make] : table) {
-    if (!names.empty() && !std::ranges::count(names, name)) continue;
+    if (!names.empty() && std::ranges::none_of(names, [&](auto given) { return picks(given, name); })) continue;
     const Workload workload = make();
     if (!outputs_are_right(name, workload, check_only)) {
       status = 1;

@@ -1,6 +1,17 @@
 #include "tests/bench/openmp.hpp"
 
 namespace kc::bench::openmp {
+namespace {
+
+/// Component `t` of a * b, each of length n and conjugated where its flag says so.
+float component(const float* a, bool conj_a, const float* b, bool conj_b, int t, int n) {
+  if (n == 1) return a[0] * b[0];
+  const int h = n / 2, sa = conj_a ? -1 : 1, sb = conj_b ? -1 : 1;
+  if (t < h) return component(a, conj_a, b, conj_b, t, h) - sa * sb * component(b + h, true, a + h, false, t, h);
+  return sb * component(b + h, false, a, conj_a, t - h, h) + sa * component(a + h, false, b, !conj_b, t - h, h);
+}
+
+}  // namespace
 
 const char* description() { return "g++ " __VERSION__ " " PEER_FLAGS; }
 
@@ -52,6 +63,12 @@ void mandelbrot(int height, int width, int max_steps, int* steps) {
       steps[y * width + x] = step;
     }
   }
+}
+
+void cayley_dickson(int count, int n, const float* a, const float* b, float* out) {
+#pragma omp parallel for
+  for (int i = 0; i < count; ++i)
+    for (int t = 0; t < n; ++t) out[i * n + t] = component(a + i * n, false, b + i * n, false, t, n);
 }
 
 }  // namespace kc::bench::openmp

@@ -31,6 +31,21 @@ Workload add_column();
 Workload dense();
 Workload mandelbrot();
 
+// The library.
+template <class T>
+Workload blas_dot(int n);
+template <class T>
+Workload blas_axpy(int n);
+Workload blas_scal(int n);
+Workload blas_nrm2(int n);
+Workload blas_asum(int n);
+Workload blas_iamax(int n);
+Workload blas_copy(int n);
+Workload blas_swap(int n);
+Workload blas_rot(int n);
+Workload gemm();
+Workload hypercomplex_multiply();
+
 /// Uniform in [-1, 1).
 Array<const float> random_array(Index size);
 
@@ -43,9 +58,9 @@ T* data(const Array<T, Rank>& array) {
 inline constexpr float wiped = std::numeric_limits<float>::quiet_NaN();
 
 /// The greatest difference between element `i` of `actual` and `expected(i)`, or NaN if any is.
-template <int Rank, class Expected>
-double greatest_error(const Array<const float, Rank>& actual, Expected expected) {
-  const float* values = data(actual);
+template <class T, int Rank, class Expected>
+double greatest_error(const Array<const T, Rank>& actual, Expected expected) {
+  const T* values = data(actual);
   double greatest = 0;
   for (Index i = 0, size = actual.size(); i < size; ++i) {
     const double error = std::abs(values[i] - expected(i));

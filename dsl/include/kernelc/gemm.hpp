@@ -1,0 +1,166 @@
+// Matrix products, and the block layouts of the Arm Compute Library that feed them. A matrix lies along an array's
+// last two axes, and the others make a batch. docs/library.md is the reference.
+#pragma once
+#include <kernelc/detail/operands.hpp>
+
+namespace kc {
+
+/// Blocks of m0 rows and k0 columns. Each packed row holds v0 rows of blocks.
+struct LhsBlocks {
+  Const<int> m0, k0, v0 = 1;
+  Const<bool> interleave = false;  ///< The v0 blocks take turns row by row, instead of following each other.
+  Const<bool> transpose = false;   ///< A block is stored column by column.
+};
+
+/// Blocks of k0 rows and n0 columns. Each packed row holds h0 columns of blocks.
+struct RhsBlocks {
+  Const<int> n0, k0, h0 = 1;
+  Const<bool> interleave = false;
+  Const<bool> transpose = false;
+};
+
+namespace detail {
+
+/// Packs the matrices of `shape`, one block for each launch index. `element(matrix, m, k)` is zero beyond their edges.
+template <std::size_t Rank, class Element>
+auto pack(std::string_view function, std::array<Index, Rank> shape, const LhsBlocks& blocks, const Element& element,
+          const Options& options) {
+  static_assert(Rank >= 2, "a matrix has rank 2, and a batch of them more");
+  constexpr Index largest = 1024;
+  const Const<int> m0 = blocks.m0, k0 = blocks.k0, v0 = blocks.v0;
+  if (const Shape<3> sizes{m0, k0, v0}; std::ranges::min(sizes) < 1 || std::ranges::max(sizes) > largest)
+    throw ShapeError(std::string(function) + ": the block sizes " + shape_text(sizes) + " are not all from 1 to " +
+                     std::to_string(largest));
+  const Index rows = blocks_of(blocks_of(shape[Rank - 2], m0), v0), blocks_across = blocks_of(shape[Rank - 1], k0);
+  shape[Rank - 2] = rows;
+  shape[Rank - 1] = blocks_across * m0 * k0 * v0;
+  const auto packed = empty<decltype(element(0, 0, 0))>(shape);
+
+  const auto pack_block = [&](Index matrix, Index y, Index x) {
+    const auto row = batch_item<2>(packed, matrix)[y / v0];
+    const Index v = y % v0, height = blocks.transpose ? k0 : m0, width = blocks.transpose ? m0 : k0;
+    for (Index r = 0; r < height; ++r) {
+      const Index first = x * m0 * k0 * v0 + (blocks.interleave ? r * v0 + v : v * height + r) * width;
+      for (Index c = 0; c < width; ++c)
+        row[first + c] = element(matrix, y * m0 + (blocks.transpose ? c : r), x * k0 + (blocks.transpose ? r : c));
+    }
+  };
+  parallel_for({batch_size<2>(packed), rows * v0, blocks_across}, pack_block, options);
+  return packed;
+}
+
+template <class Packed, class T, int Rank>
+Array<Packed, Rank> pack_lhs_as(const Array<const T, Rank>& a, const LhsBlocks& blocks, const Options& options) {
+  const auto element = [&](Index matrix, Index m, Index k) -> Packed {
+    return batch_item<2>(a, matrix).at_or(T{}, m, k);
+  };
+  return pack("pack_lhs", a.shape(), blocks, element, options);
+}
+
+/// A right-hand side is packed as the left-hand side that is its transpose.
+template <class Packed, class T, int Rank>
+Array<Packed, Rank> pack_rhs_as(const Array<const T, Rank>& b, const RhsBlocks& blocks, const Options& options) {
+  const auto element = [&](Index matrix, Index n, Index k) -> Packed {
+    return batch_item<2>(b, matrix).at_or(T{}, k, n);
+  };
+  auto shape = b.shape();
+  std::swap(shape[Rank - 2], shape[Rank - 1]);
+  return pack("pack_rhs", shape, {blocks.n0, blocks.k0, blocks.h0, blocks.interleave, !blocks.transpose}, element,
+              options);
+}
+
+/// What C++ makes of a product of two: 8 and 16-bit integers give int.
+template <class T>
+using ProductOf = decltype(T() * T());
+
+/// For a CPU. A few rows of `a` and a few columns of `b` are each packed in the order that they are read in. The sums
+/// of such a pair fill twelve SIMD registers, which is what hides the latency of a multiply-add.
+template <class T, int Rank>
+void matmul_packed(const Array<ProductOf<T>, Rank>& out, const Array<const T, Rank>& a, const Array<const T, Rank>& b,
+                   const Options& options) {
+  using Sum = Widened<ProductOf<T>>;
+  constexpr int height = 6, vectors = sizeof(Sum) <= 4 ? 2 : 1;
+  const Const lanes = __builtin_cpu_supports("avx512f") ? 16 : 8;
+  const Const width = vectors * lanes;
+  const Index depth = a.extent(Rank - 1);
+  const Array<const Sum, Rank> lhs = pack_lhs_as<Sum>(a, {.m0 = height, .k0 = 1}, options);
+  const Array<const Sum, Rank> rhs = pack_rhs_as<Sum>(b, {.n0 = width, .k0 = 1}, options);
+
+  const auto multiply_panels = [&](Index matrix, Index x, Index y, Index lane) {
+    const auto rows = batch_item<2>(lhs, matrix)[y], columns = batch_item<2>(rhs, matrix)[x];
+    std::array<std::array<Sum, vectors>, height> sums{};
+    for (Index k = 0; k < depth; ++k)
+      for (int r = 0; r < height; ++r)
+        for (int v = 0; v < vectors; ++v) sums[r][v] += rows[k * height + r] * columns[k * width + v * lanes + lane];
+
+    const auto c = batch_item<2>(out, matrix);
+    for (int r = 0; r < height; ++r)
+      for (int v = 0; v < vectors; ++v)
+        if (const Index i = y * height + r, j = x * width + v * lanes + lane; i < c.extent(0) && j < c.extent(1))
+          c(i, j) = sums[r][v];
+  };
+  parallel_for({batch_size<2>(out), rhs.extent(Rank - 2), lhs.extent(Rank - 2), lanes}, multiply_panels, options);
+}
+
+template <class T, int Rank>
+Shape<Rank> product_shape(const Array<const T, Rank>& a, const Array<const T, Rank>& b) {
+  static_assert(Rank >= 2, "a matrix has rank 2, and a batch of them more");
+  if (a.extent(Rank - 1) != b.extent(Rank - 2))
+    refuse_shapes("matmul", a.shape(), b.shape(), "do not fit: the first needs a column for each row of the second");
+  for (int axis = 0; axis < Rank - 2; ++axis)
+    if (a.extent(axis) != b.extent(axis)) refuse_shapes("matmul", a.shape(), b.shape(), "have different batches");
+  auto shape = a.shape();
+  shape.back() = b.extent(Rank - 1);
+  return shape;
+}
+
+}  // namespace detail
+
+/// Each M x K matrix in blocks, as ceil(M / (m0 v0)) rows of ceil(K / k0) m0 k0 v0 elements. The padding is zero.
+template <class T, int Rank>
+[[nodiscard]] Array<T, Rank> pack_lhs(const Array<const T, Rank>& a, const LhsBlocks& blocks,
+                                      const Options& options = {}) {
+  return detail::pack_lhs_as<T>(a, blocks, options);
+}
+
+/// The same, where the last three axes D x H x K are one matrix of D H rows. Its planes need not be adjacent.
+template <class T, int Rank>
+[[nodiscard]] Array<T, Rank - 1> pack_lhs_3d(const Array<const T, Rank>& a, const LhsBlocks& blocks,
+                                             const Options& options = {}) {
+  static_assert(Rank >= 3, "a stack of planes has rank 3, and a batch of them more");
+  const Index height = a.extent(Rank - 2);
+  const auto element = [&](Index stack, Index m, Index k) {
+    return detail::batch_item<3>(a, stack).at_or(T{}, m / height, m % height, k);
+  };
+  Shape<Rank - 1> shape{};
+  std::copy_n(a.shape().begin(), Rank - 2, shape.begin());
+  shape[Rank - 3] *= height;
+  shape[Rank - 2] = a.extent(Rank - 1);
+  return detail::pack("pack_lhs_3d", shape, blocks, element, options);
+}
+
+/// Each K x N matrix in blocks, as ceil(N / (n0 h0)) rows of ceil(K / k0) n0 k0 h0 elements. The padding is zero.
+template <class T, int Rank>
+[[nodiscard]] Array<T, Rank> pack_rhs(const Array<const T, Rank>& b, const RhsBlocks& blocks,
+                                      const Options& options = {}) {
+  return detail::pack_rhs_as<T>(b, blocks, options);
+}
+
+/// out = a b, matrix by matrix. `out` may overlap either input.
+template <class T, int Rank>
+void matmul_into(const Array<detail::ProductOf<T>, Rank>& out, const Array<const T, Rank>& a,
+                 const Array<const T, Rank>& b, const Options& options = {}) {
+  detail::require_result_shape("matmul", out, detail::product_shape(a, b));
+  detail::matmul_packed(out, a, b, options);
+}
+
+/// The same, as a new array.
+template <class T, int Rank>
+[[nodiscard]] Array<detail::ProductOf<T>, Rank> matmul(const Array<const T, Rank>& a, const Array<const T, Rank>& b,
+                                                       const Options& options = {}) {
+  const auto out = empty<detail::ProductOf<T>>(detail::product_shape(a, b));
+  matmul_into(out, a, b, options);
+  return out;
+}
+
+}  // namespace kc
