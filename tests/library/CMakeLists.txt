@@ -5,16 +5,17 @@ target_compile_options(library-tests PRIVATE -O0)
 
 set(cache KERNELC_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache)
 
-function(add_library_test name)
-  add_test(NAME library-${name} COMMAND library-tests)
+function(add_library_test name filter)
+  add_test(NAME library-${name} COMMAND library-tests ${filter})
   set_tests_properties(library-${name} PROPERTIES ENVIRONMENT "${cache};${ARGN}" TIMEOUT 900)
 endfunction()
 
-add_library_test(interpreter KERNELC_DEVICE=interpreter)
-add_library_test(cpu KERNELC_DEVICE=cpu)
+add_library_test(interpreter "" KERNELC_DEVICE=interpreter)
+add_library_test(cpu "" KERNELC_DEVICE=cpu)
 if(KERNELC_HAS_CUDA)
   add_dependencies(library-tests cuda-standin)
-  add_library_test(cuda-standin KERNELC_DEVICE=cuda ${KERNELC_CUDA_STANDIN_ENV})
+  # It takes most of a second over each kernel, so it leaves out some element types.
+  add_library_test(cuda-standin "~*- double;~*- std::int16_t;~*- std::uint8_t" KERNELC_DEVICE=cuda ${KERNELC_CUDA_STANDIN_ENV})
 else()
   add_test(NAME library-cuda-standin COMMAND ${CMAKE_COMMAND} -E echo "skipped: the CUDA back end is off")
   set_tests_properties(library-cuda-standin PROPERTIES SKIP_REGULAR_EXPRESSION "^skipped")
