@@ -3,6 +3,7 @@
 #include <memory>
 #include <span>
 
+#include "compiler/ir/fault_record.hpp"
 #include "compiler/passes/provenance.hpp"
 #include "runtime/buffer.hpp"
 #include "runtime/specialisation.hpp"
@@ -28,6 +29,7 @@ struct Launch {
   std::span<ir::Bits> slots;
   std::span<const ArrayArgument> arrays;
   std::string_view name;
+  ir::Coordinates origin{};  ///< Of a kc::range. The kernel adds it by itself, so only a fault's message needs it.
 
   /// Fills the arrays' slots for a device that works on host memory.
   void use_host_memory() const;
@@ -49,6 +51,9 @@ class Device {
 
   /// Shapes that differ in this get versions of their own. It has few values.
   virtual int shape_class(std::span<const Index> /*shape*/) const { return 0; }
+
+  /// See passes::Bindings.
+  virtual int warp_size() const { return 0; }
 
   /// Compiles or loads from the disk cache, and says which through Specialisation::log.
   virtual std::unique_ptr<Version> compile(std::shared_ptr<const Specialisation> specialisation) = 0;

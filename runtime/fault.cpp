@@ -53,9 +53,6 @@ std::exception_ptr require_error(const Context& context, ir::Fault fault, const 
                                        subject, v[0], v[1], v[2]);
     case ir::Fault::Assertion: return context.error<CheckError>("assertion failed: {}", text);
     case ir::Fault::Thrown: return context.error<CheckError>("the standard library would throw {}", text);
-    case ir::Fault::IndexType:
-      return context.error<ShapeError>("the extent is {}, and the lambda's index holds at most {}; use kc::Index", v[0],
-                                       v[1]);
     case ir::Fault::Unreached: return context.error<CheckError>("{}", text);
   }
   KC_UNREACHABLE("an unknown fault");
@@ -73,7 +70,8 @@ void detail::throw_fault(Fault fault, Index a, Index b, Index c, Index d) {
 
 namespace runtime {
 
-std::exception_ptr fault_exception(const ir::Module& body, const ir::FaultRecord& fault, std::string_view kernel) {
+std::exception_ptr fault_exception(const ir::Module& body, const ir::FaultRecord& fault, std::string_view kernel,
+                                   const ir::Coordinates& origin) {
   const auto sites = ir::fault_sites(body);
   const auto site = std::ranges::find_if(sites, [&](const auto& entry) { return entry.second == fault.site; });
   KC_ASSERT(site != sites.end());
@@ -85,8 +83,10 @@ std::exception_ptr fault_exception(const ir::Module& body, const ir::FaultRecord
     context.before = fmt::format("{}:{}: ", place->file, place->line);
     if (!place->subject.empty()) context.subject = fmt::format("'{}'", place->subject);
   }
+  ir::Coordinates index{};
+  std::ranges::transform(fault.index, origin, index.begin(), std::plus());
   context.after = fmt::format(", at launch index ({}) of kernel '{}'",
-                              fmt::join(fault.index.begin(), fault.index.begin() + body.rank(), ", "), kernel);
+                              fmt::join(index.begin(), index.begin() + body.rank(), ", "), kernel);
   const FaultValues& values = fault.values;
   if (check.op == ir::Op::CheckIndex) return index_error(context, values[0], values[1], check.immediate);
   if (check.op == ir::Op::CheckPointer)
@@ -106,9 +106,9 @@ void FirstFault::offer(std::exception_ptr error) {
   error_ = std::move(error);
 }
 
-void FirstFault::throw_if_any(std::string_view kernel) const {
+void FirstFault::throw_if_any(std::string_view kernel, const ir::Coordinates& origin) const {
   if (error_) std::rethrow_exception(error_);
-  if (body_) std::rethrow_exception(fault_exception(*body_, fault_, kernel));
+  if (body_) std::rethrow_exception(fault_exception(*body_, fault_, kernel, origin));
 }
 
 }  // namespace runtime

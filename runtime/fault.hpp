@@ -7,15 +7,28 @@
 
 namespace kc::runtime {
 
-/// `body` is the module that was running, and `kernel` the launch's name.
-std::exception_ptr fault_exception(const ir::Module& body, const ir::FaultRecord& fault, std::string_view kernel);
+/// `body` is the module that was running. `kernel` and `origin` are the launch's name and first index.
+std::exception_ptr fault_exception(const ir::Module& body, const ir::FaultRecord& fault, std::string_view kernel,
+                                   const ir::Coordinates& origin = {});
 
 /// Of the faults that the threads of one launch meet, keeps the one at the least index.
 class FirstFault {
  public:
   void offer(const ir::Module& body, const ir::FaultRecord& fault);
   void offer(std::exception_ptr error);
-  void throw_if_any(std::string_view kernel) const;
+
+  /// What `work` gives, or false if it throws.
+  template <class Work>
+  bool attempt(const Work& work) noexcept {
+    try {
+      return work();
+    } catch (...) {
+      offer(std::current_exception());
+      return false;
+    }
+  }
+
+  void throw_if_any(std::string_view kernel, const ir::Coordinates& origin) const;
 
  private:
   std::mutex mutex_;

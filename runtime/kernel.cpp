@@ -38,7 +38,8 @@ std::shared_ptr<Kernel::Entry> Kernel::entry_for(const Request& request, const L
 
 Choices Kernel::choices_of(const Entry& entry) const {
   const Request& request = entry.request;
-  Choices choices{{{}, request.unchecked}, request.fast_math, request.disjoint, request.shape_class};
+  Choices choices{
+      {{}, request.unchecked, request.device->warp_size()}, request.fast_math, request.disjoint, request.shape_class};
   choices.bindings.arguments.resize(module_.arguments.size());
   for (std::size_t i = 0; i < baked_.size(); ++i)
     if (module_.arguments[baked_[i]].role == ir::Role::Constant || entry.key[i] == 1)

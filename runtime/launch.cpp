@@ -42,11 +42,19 @@ Index count_indices(const ir::Location& launch, std::span<const Index> shape) {
   return count;
 }
 
-void check_index_limits(const ir::Module& module, std::span<const Index> shape) {
-  for (std::size_t axis = 0; axis < shape.size(); ++axis)
-    if (const Index limit = module.index_limits[axis]; shape[axis] - 1 > limit)
-      refuse_shape(module.location, shape,
-                   fmt::format("the lambda's index on axis {} holds at most {}; use kc::Index", axis, limit));
+/// A limit with an odd number of bits is that of a signed type.
+void check_index_limits(const ir::Module& module, const Launch& launch) {
+  for (std::size_t axis = 0; axis < launch.shape.size(); ++axis) {
+    const Index greatest = module.index_limits[axis], first = launch.origin[axis];
+    if (first + (launch.shape[axis] - 1) > greatest)
+      refuse_shape(module.location, launch.shape,
+                   fmt::format("the lambda's index on axis {} holds at most {}; use kc::Index", axis, greatest));
+    if (first >= 0) continue;
+    const Index least = greatest > 1 && std::popcount(static_cast<ir::Bits>(greatest)) % 2 == 1 ? -greatest - 1 : 0;
+    if (first < least)
+      refuse_shape(module.location, launch.shape,
+                   fmt::format("the lambda's index on axis {} cannot hold {}; use kc::Index", axis, first));
+  }
 }
 
 /// `layout` is a detail::Layout of the argument's rank.
@@ -126,9 +134,7 @@ void Launch::use_host_memory() const {
 
 }  // namespace runtime
 
-Index detail::count_of(const Index* shape, std::size_t rank) { return runtime::count_indices(nullptr, {shape, rank}); }
-
-void detail::launch(Site& site, const void* entry, const Index* shape, const Options& options) {
+void detail::launch(Site& site, const void* entry, const Index* shape, const Index* origin, const Options& options) {
   try {
     runtime::Device& device = options.device.implementation();
     runtime::Kernel& kernel = runtime::kernel_at(site);
@@ -136,10 +142,11 @@ void detail::launch(Site& site, const void* entry, const Index* shape, const Opt
     const std::span extents(shape, module.index_limits.size());
     const Index count = runtime::count_indices(module.location, extents);
     if (count == 0) return;
-    runtime::check_index_limits(module, extents);
     runtime::Arguments arguments(kernel, entry);
-    const runtime::Launch launch{extents, count, arguments.slots, arguments.arrays,
-                                 options.name.empty() ? module.name : options.name};
+    runtime::Launch launch{extents, count, arguments.slots, arguments.arrays,
+                           options.name.empty() ? module.name : options.name};
+    if (origin) std::copy_n(origin, extents.size(), launch.origin.begin());
+    runtime::check_index_limits(module, launch);
     const runtime::Kernel::Request request{&device, options.fast_math, options.unchecked,
                                            runtime::are_disjoint(launch.arrays), device.shape_class(extents)};
     kernel.version_for(request, launch)->run(launch);

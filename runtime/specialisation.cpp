@@ -24,8 +24,9 @@ const passes::Proved& Specialisation::proved(passes::Proof proof) const {
 }
 
 Specialisation::Built Specialisation::fetch(std::string_view target, const std::function<std::string()>& build) const {
-  std::string identity = fmt::format("{} {} {} {} {} {}", build_id(), to_hex(digest_), choices_.bindings.unchecked,
-                                     choices_.fast_math, choices_.disjoint, choices_.shape_class);
+  std::string identity =
+      fmt::format("{} {} {} {} {} {} {}", build_id(), to_hex(digest_), choices_.bindings.unchecked,
+                  choices_.bindings.warp_size, choices_.fast_math, choices_.disjoint, choices_.shape_class);
   for (const auto& value : choices_.bindings.arguments) identity += value ? fmt::format(" {:x}", *value) : " -";
   const Digest key = digest_of(fmt::format("{}\n{}", identity, target));
   const DiskCache cache = DiskCache::from_environment();

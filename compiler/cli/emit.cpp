@@ -85,7 +85,7 @@ bool is_last_stride(const ir::Argument& stride, const ir::Argument& array) {
 }
 
 ir::Module specialise(const ir::Module& source, const Request& request) {
-  passes::Bindings bindings{{}, request.unchecked};
+  passes::Bindings bindings{{}, request.unchecked, 32};
   std::string missing;
   for (const ir::Argument& argument : source.arguments) {
     std::optional<ir::Bits>& value = bindings.arguments.emplace_back();

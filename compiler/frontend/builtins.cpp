@@ -8,6 +8,42 @@ namespace kc::frontend {
 
 using namespace clang;
 
+namespace {
+
+std::uint64_t axis_of(const FunctionDecl* builtin) {
+  return builtin->getTemplateSpecializationArgs()->get(0).getAsIntegral().getZExtValue();
+}
+
+/// The numbers that an object is made of, by their offsets. Padding is left out.
+using Parts = std::map<std::int64_t, ir::Type>;
+
+void list_parts(const ASTContext& context, const TypeModel& types, QualType type, std::int64_t offset, Parts& parts) {
+  const auto add_all = [&](ir::Type part, std::int64_t first, std::int64_t end) {
+    for (std::int64_t at = first; at < end; at += size_of(part)) parts[offset + at] = part;
+  };
+  const CXXRecordDecl* record = type->getAsCXXRecordDecl();
+  if (const ConstantArrayType* array = context.getAsConstantArrayType(type)) {
+    for (std::int64_t at = 0; at < types.size(type); at += types.size(array->getElementType()))
+      list_parts(context, types, array->getElementType(), offset + at, parts);
+  } else if (record && (!record->isUnion() || !types.members(record).empty())) {
+    for (const Member& member : types.members(record)) {
+      if (!member.field || !member.field->isBitField()) {
+        list_parts(context, types, member.type, offset + member.offset, parts);
+        continue;
+      }
+      const auto first = static_cast<std::int64_t>(context.getFieldOffset(member.field));
+      add_all(ir::Type::I8, first / 8, (first + member.field->getBitWidthValue(context) + 7) / 8);
+    }
+  } else {
+    const bool is_number = !record && !TypeModel::is_pointer(type) && types.is_supported(type) &&
+                           std::ssize(types.parts(type)) * size_of(types.scalar(type)) == types.size(type);
+    add_all(is_number ? types.scalar(type) : ir::integer_of_size(std::min<std::int64_t>(types.alignment(type), 8)), 0,
+            types.size(type));
+  }
+}
+
+}  // namespace
+
 Address FunctionLowering::handle_address(const Address& handle) {
   Node* object = b_.load(ir::Type::Ptr, handle.object, handle.offset);
   Node* offset = b_.load(ir::Type::I64, handle.object, moved(handle, ir::view_offset_offset).offset);
@@ -30,20 +66,14 @@ Values FunctionLowering::lower_atomic(const CallExpr* e, llvm::StringRef name) {
 // An index on its way into the lambda's parameter, whose type limits the shape.
 std::optional<Values> FunctionLowering::narrow_index(const Expr* e, QualType to) {
   const auto* call = dyn_cast<CallExpr>(e);
-  const llvm::StringRef name = call ? builtin_name(call->getDirectCallee()) : "";
-  if ((name != "launch_index" && name != "shape_index") || !to->isIntegerType() || types_.size(to) >= 8)
+  if (!call || builtin_name(call->getDirectCallee()) != "launch_index" || !to->isIntegerType() || types_.size(to) >= 8)
     return std::nullopt;
   const ir::Type narrow = types_.scalar(to);
   const bool is_signed = types_.is_signed(to);
-  const std::int64_t limit = is_signed ? signed_max(narrow) : static_cast<std::int64_t>(mask_of(narrow));
-  const Values v = name == "launch_index" ? evaluate(e) : arguments({call->getArgs(), call->getNumArgs()});
-  if (name == "launch_index") {
-    kernel_.module.index_limits[v[0]->immediate] = limit;
-  } else {
-    b_.emit(Op::Require, ir::Type::Void, {b_.compare(Op::SLe, v[1], b_.i64(limit + 1)), v[1], b_.i64(limit)},
-            static_cast<std::uint64_t>(ir::Fault::IndexType));
-  }
-  return Values{b_.emit(Op::Trunc, narrow, {v[0]}, is_signed)};
+  kernel_.module.index_limits[axis_of(call->getDirectCallee())] =
+      is_signed ? signed_max(narrow) : static_cast<std::int64_t>(mask_of(narrow));
+  Node* index = scalar(e);
+  return Values{b_.emit(Op::Trunc, narrow, {index}, is_signed && index->op == Op::LaunchIndex)};
 }
 
 Values FunctionLowering::lower_print(const CallExpr* e) {
@@ -92,6 +122,28 @@ Values FunctionLowering::lower_print(const CallExpr* e) {
   return {};
 }
 
+// A detail::Parcel goes between threads, or between the phases of a reduction, number by number.
+Values FunctionLowering::lower_exchange(const CallExpr* e, llvm::StringRef name, Target target) {
+  const QualType type = name == "yield" ? e->getArg(0)->getType() : e->getType();
+  if (types_.holds_pointers(type))
+    return refuse(e, Diagnostic::ViewEscape, "a pointer or a view cannot pass between threads: pass an index");
+  Parts parts;
+  list_parts(context_, types_, type, 0, parts);
+  if (parts.empty()) parts[0] = ir::Type::I8;
+  const Values v = arguments({e->getArgs(), e->getNumArgs()});
+  Values values;
+  for (const auto& [offset, part] : parts) {
+    Node* value = name == "partial"
+                      ? b_.function().leaf(Op::Partial, part, v[0]->immediate * parts.size() + values.size())
+                      : b_.load(part, v[0], moved(Address::from(v), offset).offset);
+    values.push_back(name == "shuffle" ? b_.emit(Op::Shuffle, part, {value, v.back()}) : value);
+    if (target) b_.store(target->object, moved(*target, offset).offset, values.back());
+  }
+  if (name != "shuffle") kernel_.module.total = ir::types_of(values);
+  if (name == "yield") b_.emit(Op::Yield, ir::Type::Void, values);
+  return {};
+}
+
 std::optional<Values> FunctionLowering::lower_kc_builtin(const CallExpr* e, const FunctionDecl* callee, Target target) {
   const llvm::StringRef name = builtin_name(callee);
   if (name.empty()) return std::nullopt;
@@ -102,14 +154,17 @@ std::optional<Values> FunctionLowering::lower_kc_builtin(const CallExpr* e, cons
   };
   if (name.starts_with("atomic_")) return lower_atomic(e, name);
   if (name == "print") return lower_print(e);
-  if (name == "shape_index") return Values{all()[0]};
   if (name == "in_kernel") return Values{b_.boolean(true)};
   if (name == "from_half") return Values{b_.emit(Op::FromHalf, ir::Type::F32, all())};
   if (name == "to_half") return Values{b_.emit(Op::ToHalf, ir::Type::I16, all())};
-  if (name == "launch_index") {
-    const std::uint64_t axis = callee->getTemplateSpecializationArgs()->get(0).getAsIntegral().getZExtValue();
-    return Values{b_.function().leaf(Op::LaunchIndex, ir::Type::I64, axis)};
-  }
+  if (name == "launch_index")
+    return Values{b_.add(b_.function().leaf(Op::LaunchIndex, ir::Type::I64, axis_of(callee)), all()[0])};
+  if (name == "thread_index") return Values{b_.function().leaf(Op::ThreadIndex, ir::Type::I64, axis_of(callee))};
+  if (name == "warp_size") return Values{b_.function().leaf(Op::WarpSize, ir::Type::I32)};
+  if (name == "phase") return Values{b_.function().leaf(Op::Phase, ir::Type::I32)};
+  if (name == "barrier" || name == "group_shape")
+    return b_.emit(name == "barrier" ? Op::Barrier : Op::GroupShape, ir::Type::Void, all()), Values{};
+  if (name == "shuffle" || name == "partial" || name == "yield") return lower_exchange(e, name, target);
   if (name == "check_index") {
     const Values v = all();
     return Values{b_.emit(Op::CheckIndex, ir::Type::I64, {v[0], v[1]}, v[2]->immediate)};
@@ -130,12 +185,13 @@ std::optional<Values> FunctionLowering::lower_kc_builtin(const CallExpr* e, cons
     const Address first = self();
     return Values{distance(first, handle_address(address(e->getArg(0))))};
   }
-  if (name == "private") {
+  if (name == "private" || name == "shared") {
     const Values v = all();
     Node* bytes = b_.binary(Op::MulSat, v[0], v[1]);
     const auto alignment = std::min(v[2]->integer(), ir::max_alignment);
     b_.store(target->object, target->offset,
-             b_.emit(Op::Private, ir::Type::Ptr, {bytes}, alignment, std::string(local_array_name)));
+             name == "shared" ? b_.emit(Op::Shared, ir::Type::Ptr, {bytes}, alignment, "shared")
+                              : b_.emit(Op::Private, ir::Type::Ptr, {bytes}, alignment, std::string(local_array_name)));
     b_.store(target->object, moved(*target, ir::view_offset_offset).offset, b_.i64(0));
     return Values{};
   }

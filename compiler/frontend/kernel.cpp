@@ -25,6 +25,13 @@ std::string kernel_name(QualType launched) {
 
 SourceLocation origin_of(const ir::Location& place) { return SourceLocation::getFromRawEncoding(place->origin); }
 
+void name_group_extents(ir::Module& module) {
+  for (const ir::Node* node : module.entry().region())
+    for (std::size_t axis = 0; node->op == ir::Op::GroupShape && axis < node->operands.size(); ++axis)
+      if (const ir::Node* extent = node->operand(axis); extent->op == ir::Op::Argument)
+        module.arguments[extent->immediate].name = module.rank() == 1 ? "group" : fmt::format("group.{}", axis);
+}
+
 /// One error for each line, as the second is most often an echo of the first.
 void report_all(const KernelLowering& kernel, SourceLocation launch, Reporter& reporter) {
   std::set<std::string> seen;
@@ -124,6 +131,7 @@ std::optional<ir::Module> lower_kernel(const CXXRecordDecl* entry, SourceLocatio
   module.entry() = std::move(start);
 
   resolve_captures(kernel, type);
+  name_group_extents(module);
   check_kernel(kernel);
   report_all(kernel, launch, reporter);
   if (!kernel.found.empty()) return std::nullopt;

@@ -19,7 +19,7 @@ std::string describe(const Node& object) {
 passes::Uniformity find_constants(const Module& module) {
   return {module, [&module](const Node& node) -> std::optional<passes::Variation> {
             const bool is_const = node.op == Op::Argument && module.arguments[node.immediate].role == Role::Constant;
-            if (node.is_constant() || is_const) return passes::Variation::uniform();
+            if (node.is_constant() || is_const || node.op == Op::WarpSize) return passes::Variation::uniform();
             if (node.kind() == Kind::Leaf || node.kind() == Kind::Object || node.op == Op::Load)
               return passes::Variation::varying();
             return std::nullopt;
@@ -108,6 +108,22 @@ void check_loop(KernelLowering& kernel, const Provenance& provenance, const Node
   }
 }
 
+void check_barriers(KernelLowering& kernel) {
+  const Module& module = kernel.module;
+  if (!contains(module.entry().region(), [](const Node& node) { return node.op == Op::GroupShape; })) return;
+  const passes::Uniformity threads(module, passes::Uniformity::within_group());
+  walk(module, [&](const Node& node) {
+    const Node* test = is_collective(node.op) ? threads.parted_by(node) : nullptr;
+    if (!test) return;
+    Mistake mistake{Diagnostic::DivergentSync,
+                    "only some threads of a group may get here, and they would wait for the others for ever"};
+    if (test->location)
+      mistake.notes.push_back({clang::SourceLocation::getFromRawEncoding(test->location->origin),
+                               "the threads of a group may disagree on this test"});
+    kernel.report(node.location, std::move(mistake));
+  });
+}
+
 }  // namespace
 
 void check_escapes(KernelLowering& kernel, const Function& function) {
@@ -146,13 +162,15 @@ void check_kernel(KernelLowering& kernel) {
   walk(module, [&](const Node& node) {
     if (node.op == Op::Invalid) direct.emplace_back(node.location, kernel.deferred[node.immediate]);
     if (node.op == Op::Loop) check_loop(kernel, provenance, node);
-    if (node.op == Op::Private && !constants.of(node.operand(0)).is_uniform())
-      kernel.report(node.location, {Diagnostic::Unsupported,
-                                    "the extents of a local array must be literals or follow from kc::Const values"});
+    if (node.kind() == Kind::Object && !constants.of(node.operand(0)).is_uniform())
+      kernel.report(node.location,
+                    {Diagnostic::Unsupported,
+                     fmt::format("the extents of a {} array must be literals or follow from kc::Const values",
+                                 node.op == Op::Shared ? "shared" : "local")});
     if (node.kind() == Kind::Write && touches(node, Op::Global))
       kernel.report(node.location, {Diagnostic::SharedWrite, "a kernel cannot write to a constant"});
     if ((node.op == Op::Load || node.op == Op::Store) && (node.accessed_type() == Type::Ptr || node.immediate) &&
-        touches(node, Op::Argument)) {
+        (touches(node, Op::Argument) || (node.op == Op::Store && touches(node, Op::Shared)))) {
       kernel.report(
           node.location,
           node.op == Op::Store
@@ -164,6 +182,7 @@ void check_kernel(KernelLowering& kernel) {
   kernel.found.insert(kernel.found.begin(), direct.begin(), direct.end());
   check_recursion(kernel, constants);
   if (!kernel.found.empty()) return;
+  check_barriers(kernel);
   walk(module, [&](const Node& node) {
     if (node.op == Op::CallPointer ||
         llvm::any_of(node.operands, [](const Node* v) { return v->op == Op::FunctionRef; }))

@@ -146,6 +146,7 @@ class FunctionLowering {
   // builtins.cpp and library_builtins.cpp
   std::optional<Values> lower_kc_builtin(const clang::CallExpr* e, const clang::FunctionDecl* callee, Target target);
   Values lower_atomic(const clang::CallExpr* e, llvm::StringRef name);
+  Values lower_exchange(const clang::CallExpr* e, llvm::StringRef name, Target target);
   Values lower_print(const clang::CallExpr* e);
   std::optional<Values> narrow_index(const Expr* e, QualType to);
   Address handle_address(const Address& handle);

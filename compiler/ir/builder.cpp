@@ -154,6 +154,14 @@ Values Builder::block(const Types& results, const Body& body) {
   return close(construct);
 }
 
+void Builder::each_thread(const Body& body) {
+  if (!reachable()) return;
+  Node* construct = open(Op::EachThread, {}, {});
+  ++memory_state_;  // A later thread sees what an earlier one stored.
+  fill(construct, 0, body);
+  close(construct);
+}
+
 Values Builder::branch(Node* condition, const Types& results, const Body& then, const Body& otherwise) {
   if (!reachable()) return undefined(results);
   condition = known(condition);

@@ -63,6 +63,7 @@ class Builder {
   Values call(Op op, std::uint64_t callee, Values operands, const Types& results);
 
   Values block(const Types& results, const Body& body);
+  void each_thread(const Body& body);
   Values branch(Node* condition, const Types& results, const Body& then, const Body& otherwise);
   Values loop(const Values& initial, const Types& results, const Body& body);
 

@@ -4,9 +4,11 @@
 
 namespace kc::ir {
 
+using Coordinates = std::array<std::int64_t, max_launch_rank>;
+
 struct FaultRecord {
-  std::int64_t site = 0;  ///< The check's number in fault_sites(), or 0 for no fault.
-  std::array<std::int64_t, max_launch_rank> index{};
+  std::int64_t site = 0;                                ///< The check's number in fault_sites(), or 0 for no fault.
+  Coordinates index{};                                  ///< With groups, that of the thread in the whole launch.
   std::array<std::int64_t, max_fault_values> values{};  ///< A range check's operands; a Require's after the first.
 };
 

@@ -1,6 +1,7 @@
 // One kernel: its functions, and how a launch finds its arguments in the user's closure.
 #pragma once
 #include <deque>
+#include <numeric>
 #include <string>
 #include <vector>
 
@@ -9,6 +10,16 @@
 namespace kc::ir {
 
 inline constexpr int max_launch_rank = 4;
+inline constexpr std::int64_t max_group_size = 1024;
+
+/// The first functions of a reduction, once it is specialised. A total is the values of Module::total.
+enum Phase : std::uint8_t {
+  step_phase,     ///< From a total, that total with one launch index added.
+  combine_phase,  ///< From two totals, one.
+  start_phase,    ///< Gives the identity.
+  finish_phase,   ///< Takes the total of the whole launch, and stores it.
+  phase_count,
+};
 
 /// Something in host memory that the kernel reads from. Object 0 is the closure; each other is reached through a
 /// reference, or a captured `this`, that stands at `offset` in an earlier one.
@@ -67,6 +78,8 @@ struct Module {
   std::string name;
   Location location;                       ///< Of the launch.
   std::vector<std::int64_t> index_limits;  ///< For each axis, the greatest index that the lambda's parameter holds.
+  std::vector<std::int64_t> group;  ///< The extents of a group, if the launch has groups and the kernel is specialised.
+  Types total;                      ///< Of a reduction: the parts of its total.
   std::vector<HostObject> objects{{}};
   std::vector<Argument> arguments;
   std::vector<Global> globals;
@@ -76,8 +89,11 @@ struct Module {
   const Function& entry() const { return functions.front(); }
   int rank() const { return static_cast<int>(index_limits.size()); }
 
+  bool is_reduction() const { return !total.empty(); }
+  std::int64_t group_size() const { return std::accumulate(group.begin(), group.end(), 1L, std::multiplies()); }
+
   /// All but the functions.
-  Module blank() const { return {name, location, index_limits, objects, arguments, globals, {}}; }
+  Module blank() const { return {name, location, index_limits, group, total, objects, arguments, globals, {}}; }
 };
 
 /// Calls `visit` on each node of each function.

@@ -52,6 +52,9 @@ constexpr bool is_commutative(Op op) {
 /// Whether `op` hands back its first operand, known from then on to be below its second.
 constexpr bool is_range_check(Op op) { return op == Op::CheckIndex || op == Op::CheckPointer || op == Op::AssumeIndex; }
 
+/// Whether every thread of a group must reach `op` together.
+constexpr bool is_collective(Op op) { return op == Op::Barrier || op == Op::Shuffle; }
+
 inline constexpr int plane_count = 4;
 
 enum class VectorForm : std::uint8_t { Never, FastMath, Always };
@@ -77,12 +80,11 @@ enum class Fault : std::uint8_t {
   Assign,     ///< axis, the target's extent, the source's.
   Assertion,  ///< The node's name is the condition.
   Thrown,     ///< The node's name is the exception.
-  IndexType,  ///< An extent, and the greatest index that the lambda's parameter holds.
   Unreached,  ///< Control came to a place that the source rules out.
 };
 
-inline constexpr std::array<std::string_view, 10> fault_names{
-    "division", "slice", "axis", "reshape", "strided", "assign", "assertion", "thrown", "index_type", "unreached"};
+inline constexpr std::array<std::string_view, 9> fault_names{"division", "slice",     "axis",   "reshape",  "strided",
+                                                             "assign",   "assertion", "thrown", "unreached"};
 
 /// The most values that one fault reports.
 inline constexpr std::size_t max_fault_values = 4;

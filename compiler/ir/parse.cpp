@@ -46,6 +46,10 @@ class Parser {
       module_.name = in_.string();
       list('[', ']', [&] { module_.index_limits.push_back(in_.number<std::int64_t>()); });
       module_.location = location();
+    } else if (in_.accept("group")) {
+      list('[', ']', [&] { module_.group.push_back(in_.number<std::int64_t>()); });
+    } else if (in_.accept("total")) {
+      list('(', ')', [&] { module_.total.push_back(type()); });
     } else if (in_.accept("object")) {
       module_.objects.push_back({in_.number<std::size_t>(), in_.number<std::int64_t>()});
     } else if (in_.accept("argument")) {

@@ -44,6 +44,10 @@ class Printer {
   void print_header(const Module& module) {
     out_ += fmt::format("kernel {} [{}]{}\n", quote(module.name), fmt::join(module.index_limits, ", "),
                         location_text(module.location));
+    if (!module.group.empty()) out_ += fmt::format("group [{}]\n", fmt::join(module.group, ", "));
+    std::vector<std::string_view> parts;
+    std::ranges::transform(module.total, std::back_inserter(parts), name_of);
+    if (module.is_reduction()) out_ += fmt::format("total ({})\n", fmt::join(parts, ", "));
     for (std::size_t i = 1; i < module.objects.size(); ++i)
       out_ += fmt::format("object {} {}\n", module.objects[i].parent, module.objects[i].offset);
     for (const Argument& a : module.arguments) {

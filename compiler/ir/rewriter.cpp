@@ -93,6 +93,7 @@ void Rewriter::rewrite(const Node& node) {
     case Op::If:
       return bind(node.results,
                   builder_.branch(mapped(node.operand(0)), types_of(node.results), copy_of(node, 0), copy_of(node, 1)));
+    case Op::EachThread: return builder_.each_thread(copy_of(node, 0));
     case Op::Loop: return copy_loop(node);
     case Op::Exit: return builder_.exit(map_[node.owner], mapped(node.operands));
     case Op::Unreachable: return builder_.unreachable();

@@ -113,7 +113,11 @@ class FunctionVerifier {
       case Op::Global: return require(n < module_.globals.size(), "uses no such global");
       case Op::Capture: return require(n < module_.objects.size(), "uses no such object");
       case Op::FunctionRef: return require(n < module_.functions.size(), "uses no such function");
+      case Op::Partial:
+        return require(n < 2 * module_.total.size() && module_.total[n % module_.total.size()] == leaf.type,
+                       "uses no such part of a total");
       case Op::LaunchIndex:
+      case Op::ThreadIndex:
       case Op::BoxFirst:
       case Op::BoxLast: return require(n < module_.index_limits.size(), "uses no such axis");
       default: return;
@@ -166,6 +170,10 @@ class FunctionVerifier {
         return require(gives(callee.parameters) && types_of(node.results) == types_of(callee.results),
                        "does not match its callee");
       }
+      case Op::GroupShape:
+        return require(std::ssize(node.operands) == module_.rank() && all_have_type(node.operands, Type::I64),
+                       "does not give an extent for each axis");
+      case Op::Yield: return require(types_of(node.operands) == module_.total, "does not give a total");
       case Op::Loop: return require(gives(node.parameters), "does not start its parameters");
       case Op::Exit:
         require(std::ranges::find(enclosing_, node.owner) != enclosing_.end(), "leaves a construct that it is not in");
@@ -187,6 +195,12 @@ class FunctionVerifier {
 void check_header(const Module& module) {
   require(!module.functions.empty(), "there is no function");
   require(module.rank() <= max_launch_rank, "the launch has too many axes");
+  require(module.group.empty() || std::ssize(module.group) == module.rank(), "the group has the wrong rank");
+  const auto is_extent = [](std::int64_t extent) { return extent > 0 && extent <= max_group_size; };
+  require(std::ranges::all_of(module.group, is_extent) && module.group_size() <= max_group_size,
+          "the group has a bad size");
+  require(std::ranges::all_of(module.total, [](Type part) { return is_integer(part) || is_float(part); }),
+          "a total holds something that is no number");
   for (std::size_t i = 1; i < module.objects.size(); ++i)
     require(module.objects[i].parent < i && module.objects[i].offset >= 0, "an object has no earlier parent");
   for (const Argument& argument : module.arguments) {

@@ -58,11 +58,13 @@ void Widener::write_region(const ir::Region& region) {
   for (const Node* node : region) {
     switch (node->kind()) {
       case Kind::Pure: write_pure(*node); break;
-      case Kind::Object: values_[node] = {private_object(*node)}; break;
+      case Kind::Object: break;  // Its address depends on the thread that uses it.
       case Kind::Read: values_[node] = {write_load(*node)}; break;
       case Kind::Write: node->op == Op::Store ? write_store(*node) : void(values_[node] = {write_atomic(*node)}); break;
       case Kind::Check: write_check(*node); break;
-      case Kind::Construct: write_construct(*node); break;
+      case Kind::Construct:
+        node->op == Op::EachThread ? write_thread_loops(0, *node, nullptr) : write_construct(*node);
+        break;
       case Kind::Terminator:
         node->op == Op::Exit   ? write_exit(*node)
         : node->op == Op::Next ? write_next(*node)
@@ -182,7 +184,7 @@ void Widener::write_call(const Node& node) {
   KC_ASSERT(node.op == Op::Call);
   const Node& callee = unit_.module.functions[node.immediate].body();
   std::vector<Value*> passed{slots_, box_, scratch_, fault_}, results;
-  llvm::append_range(passed, index_);
+  llvm::append_range(passed, position_);
   passed.push_back(b_.CreateSExt(full_mask(), type_of(unit_, ir::Type::I32, true)));
   for (std::size_t i = 0; i < node.operands.size(); ++i)
     passed.push_back(in_form_of(callee.parameters[i], node.operand(i)));
@@ -211,9 +213,12 @@ void Widener::write_fault(const Node& check, Value* lane) {
     b_.CreateStore(value, b_.CreateConstGEP1_64(b_.getInt8Ty(), fault_, offset));
   };
   record(offsetof(ir::FaultRecord, site), b_.getInt64(unit_.sites.at(&check)));
-  for (int axis = 0; axis < unit_.module.rank(); ++axis)
+  for (int axis = 0; axis < unit_.module.rank(); ++axis) {
+    const std::vector<std::int64_t>& group = unit_.module.group;
+    Value* at = b_.CreateAdd(b_.CreateMul(index(axis), b_.getInt64(group.empty() ? 1 : group[axis])), thread(axis));
     record(offsetof(ir::FaultRecord, index) + sizeof(std::int64_t) * axis,
-           axis == unit_.plan.lane_axis ? b_.CreateAdd(index_[axis], lane) : index_[axis]);
+           axis == unit_.plan.lane_axis ? b_.CreateAdd(at, lane) : at);
+  }
   for (std::size_t skipped = check.op == Op::Require, i = skipped; i < check.operands.size(); ++i)
     record(offsetof(ir::FaultRecord, values) + sizeof(std::int64_t) * (i - skipped), in_lane(check.operand(i), lane));
   b_.CreateRet(b_.getInt32(static_cast<std::uint32_t>(Status::Fault)));

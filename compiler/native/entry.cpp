@@ -79,7 +79,7 @@ std::string compile(const Request& request) {
   if (const char* log = std::getenv("KERNELC_LOG"); log && llvm::StringRef(log).contains("llvm"))
     module.print(llvm::errs(), nullptr);
   return link_image(or_throw(llvm::orc::SimpleCompiler(*machine)(module)), body_symbol,
-                    {0, 0, 0, scratch_size, plan.lanes, plan.cost});
+                    {0, 0, 0, scratch_size, body.group.empty() ? plan.lanes : 1, plan.cost});
 }
 
 }  // namespace

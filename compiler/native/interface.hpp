@@ -10,16 +10,24 @@ struct Box {
   bool operator==(const Box&) const = default;
 };
 
+enum class Task : std::int32_t {
+  Guard,   ///< Says whether the body may run for the box, and so for any part of it.
+  Run,     ///< A reduction leaves the box's total in `totals`.
+  Join,    ///< Combines the total at `totals` with the one that follows it.
+  Finish,  ///< Stores the total of the launch.
+};
+
 enum class Status : std::int32_t { Done, Fault, GuardFailed };
 
-/// A compiled body. With a null `fault` it only evaluates its guard. `scratch` is its private memory, 64-aligned.
-using Body = Status (*)(const ir::Bits* slots, const Box* box, std::byte* scratch, ir::FaultRecord* fault);
+/// A compiled body. `scratch` is its private and shared memory, 64-aligned.
+using Body = Status (*)(const ir::Bits* slots, const Box* box, std::byte* scratch, ir::FaultRecord* fault,
+                        ir::Bits* totals, Task task);
 
 /// An image is this header, the relocations, and the code. It can be loaded at any address, without LLVM.
 struct ImageHeader {
   std::uint64_t entry, code_size, relocations;
   std::int64_t scratch_size;
-  std::int64_t lanes;  ///< Launch indices in a vector.
+  std::int64_t lanes;  ///< Launch indices in a vector: 1 if lanes are the threads of a group.
   double cost;         ///< A guess at the nanoseconds for one index.
 };
 
@@ -35,6 +43,7 @@ struct Request {
   const char* guard;  ///< As text, or null.
   int lane_axis;
   bool short_rows;  ///< The lane axis fills few vectors.
+  bool is_light;    ///< No version of the kernel has a loop or a call.
   bool fast_math, disjoint;
 
   /// Called once, with the image or with an error message.

@@ -32,13 +32,16 @@ llvm::Instruction* Widener::scoped(const Node& access, llvm::Instruction* instru
   return instruction;
 }
 
-llvm::Value* Widener::private_object(const Node& object) {
-  KC_ASSERT(object.op == Op::Private);
-  Value* first = b_.CreatePtrAdd(scratch_, b_.getInt64(unit_.frame.offsets.at(&object) * lanes_));
-  if (lanes_ == 1 || unit_.interleaved.contains(&object)) return first;
-  return b_.CreatePtrAdd(
-      first, b_.CreateMul(ramp(b_.getInt64Ty()),
-                          splat(b_.getInt64(llvm::alignTo(object.operand(0)->immediate, ir::max_alignment)))));
+llvm::Value* Widener::object_address(const Node& object) {
+  const std::int64_t copies = lanes_ * unit_.vectors;
+  if (object.op == Op::Shared)
+    return b_.CreatePtrAdd(scratch_, b_.getInt64(unit_.frame.size * copies + unit_.shared.offsets.at(&object)));
+  const bool is_interleaved = unit_.interleaved.contains(&object);
+  const std::uint64_t size = llvm::alignTo(object.operand(0)->immediate, is_interleaved ? 1 : ir::max_alignment);
+  Value* first = b_.CreatePtrAdd(scratch_, b_.CreateAdd(b_.CreateMul(vector_number(), b_.getInt64(size * lanes_)),
+                                                        b_.getInt64(unit_.frame.offsets.at(&object) * copies)));
+  if (lanes_ == 1 || is_interleaved) return first;
+  return b_.CreatePtrAdd(first, b_.CreateMul(ramp(b_.getInt64Ty()), splat(b_.getInt64(size))));
 }
 
 Widener::Place Widener::place_of(const Node& access) {

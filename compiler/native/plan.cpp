@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "compiler/passes/frame.hpp"
-#include "compiler/passes/uniformity.hpp"
 
 namespace kc::native {
 namespace {
@@ -24,7 +23,10 @@ double operations_in(const Module& module, const Region& region, std::vector<dou
   for (const Node* node : region) {
     total += node->op == Op::Math || (node->kind() == Kind::Write && node->op != Op::Store) ? heavy : 1;
     for (const Region& inner : node->regions)
-      total += operations_in(module, inner, functions) * (is_loop(*node) ? assumed_trips : 1);
+      total += operations_in(module, inner, functions) * (is_loop(*node) ? assumed_trips
+                                                          : node->op == Op::EachThread
+                                                              ? static_cast<double>(module.group_size())
+                                                              : 1);
     if (node->op != Op::Call) continue;
     double& callee = functions[node->immediate];
     if (callee == 0) callee = operations_in(module, module.functions[node->immediate].region(), functions);
@@ -80,11 +82,36 @@ bool is_too_tangled(const Module& module, const Uniformity& uniformity) {
   return divergent > most_divergent_constructs;
 }
 
+/// The last that fills a vector, or else the longest.
+int thread_lane_axis(const Module& body, int lanes) {
+  int best = 0;
+  for (int axis = 1; axis < body.rank(); ++axis)
+    if (body.group[axis] >= std::min<std::int64_t>(body.group[best], lanes)) best = axis;
+  return best;
+}
+
+/// How many vectors run at once. Each operation waits for the one before it, and several vectors hide that wait while
+/// the values that they carry fit in the registers.
+int vectors_in_flight(int carried_words, bool diverges) {
+  return carried_words == 1 && !diverges ? 4 : carried_words <= 4 ? 2 : 1;
+}
+
 }  // namespace
+
+Uniformity::Seeds lane_seeds(const Module& body, int axis) {
+  if (!body.group.empty()) return Uniformity::along_thread_axis(axis);
+  if (!body.is_reduction()) return Uniformity::along_axis(axis);
+  return [&body, others = Uniformity::along_axis(axis)](const Node& node) {
+    const bool is_total = node.op == Op::Parameter && (node.owner == &body.functions[step_phase].body() ||
+                                                       node.owner == &body.functions[combine_phase].body());
+    return is_total ? std::optional(Variation::varying()) : others(node);
+  };
+}
 
 Plan make_plan(const Module& body, const Request& request, int vector_bytes) {
   Plan plan{request.lane_axis, vector_bytes / 4, vector_bytes, request.fast_math, request.disjoint};
-  const Uniformity uniformity(body, Uniformity::along_axis(plan.lane_axis));
+  if (!body.group.empty()) plan.lane_axis = thread_lane_axis(body, plan.lanes);
+  const Uniformity uniformity(body, lane_seeds(body, plan.lane_axis));
   int innermost_loops = 0, better_across_trips = 0, carried_words = 0;
   bool diverges = false, gathers = false;
   std::size_t size = 0;
@@ -102,13 +129,21 @@ Plan make_plan(const Module& body, const Request& request, int vector_bytes) {
     carried_words = std::max(carried_words, words);
   });
 
-  const bool is_small = size <= largest_to_copy && body.functions.size() == 1;
-  if ((innermost_loops > 0 && better_across_trips == innermost_loops) || is_too_tangled(body, uniformity)) {
+  const bool is_small = size <= largest_to_copy && body.functions.size() == (body.is_reduction() ? phase_count : 1);
+  // The lanes of a reduction decide its order, so only fast_math lets them depend on more than the kernel's source.
+  const bool keeps_order = body.is_reduction() && !plan.fast_math;
+  if ((innermost_loops > 0 && better_across_trips == innermost_loops && !keeps_order) ||
+      is_too_tangled(body, uniformity)) {
     plan.lanes = 1;
+  } else if (body.is_reduction()) {
+    int words = 0;
+    for (const Type part : body.total) words += (size_of(part) + 3) / 4;
+    if (request.is_light && !request.short_rows) plan.lanes *= vectors_in_flight(words, false);
   } else if (carried_words > 0 && !gathers && is_small && !request.short_rows &&
-             passes::frame_of(body, Op::Private).size == 0) {
-    // A trip waits for the one before it. Several vectors hide that wait, while their values fit in the registers.
-    plan.lanes *= carried_words == 1 && !diverges ? 4 : carried_words <= 4 ? 2 : 1;
+             (!body.group.empty() || passes::frame_of(body, Op::Private).size == 0)) {
+    int vectors = vectors_in_flight(carried_words, diverges);
+    while (vectors > 1 && !body.group.empty() && body.group[plan.lane_axis] % (vectors * plan.lanes) != 0) vectors /= 2;
+    plan.lanes *= vectors;
   }
   plan.unmasked_main = plan.lanes == 1 || (request.guard && is_small);
   std::vector<double> functions(body.functions.size());

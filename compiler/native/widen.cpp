@@ -9,7 +9,7 @@ using Form = passes::Variation::Form;
 
 namespace {
 
-/// The parameters that every function starts with. A callee's go on with the launch index and the mask.
+/// The parameters that every function starts with. A callee's go on with the position and the mask.
 enum Parameter : std::uint8_t { slots_parameter, box_parameter, scratch_parameter, fault_parameter, common_parameters };
 
 /// An object can be interleaved if it is only ever accessed directly, and always in pieces of one size.
@@ -34,9 +34,13 @@ Unit::Unit(const ir::Module& body, const Plan& how, llvm::Module& output)
       plan(how),
       target(output),
       uniformity(
-          body, how.lanes > 1 ? passes::Uniformity::along_axis(how.lane_axis)
+          body, how.lanes > 1 ? lane_seeds(body, how.lane_axis)
                               : [](const ir::Node&) { return std::optional(passes::Variation::uniform()); }),
       frame(passes::frame_of(body, Op::Private)),
+      shared(passes::frame_of(body, Op::Shared)),
+      vectors(body.group.empty() ? 1
+                                 : body.group_size() / body.group[how.lane_axis] *
+                                       llvm::divideCeilSigned(body.group[how.lane_axis], how.lanes)),
       sites(ir::fault_sites(body)),
       interleaved(how.lanes > 1 ? find_interleaved(body) : std::set<const ir::Node*>{}) {
   llvm::LLVMContext& context = output.getContext();
@@ -75,7 +79,7 @@ Widener::Widener(Unit& unit, llvm::Function* function)
   Block* start = new_block();
   prologue_.SetInsertPoint(b_.CreateBr(start));
   b_.SetInsertPoint(start);
-  index_.fill(b_.getInt64(0));
+  position_.fill(b_.getInt64(0));
   if (unit.plan.fast_math) {
     llvm::FastMathFlags flags = llvm::FastMathFlags::getFast();
     flags.setNoNaNs(false);
@@ -99,6 +103,7 @@ llvm::Value* Widener::variable(llvm::Type* type) { return prologue_.CreateAlloca
 llvm::Value* Widener::ramp(llvm::Type* type) { return b_.CreateStepVector(llvm::FixedVectorType::get(type, lanes_)); }
 
 llvm::Value* Widener::scalar(const Node* value) {
+  if (value->kind() == ir::Kind::Object) return object_address(*value);
   if (value->kind() != ir::Kind::Leaf) return values_.at(value).value;
   llvm::Type* type = type_of(unit_, value->type, false);
   const auto word = [](llvm::IRBuilder<>& b, llvm::Type* as, Value* base, std::uint64_t i) {
@@ -110,7 +115,8 @@ llvm::Value* Widener::scalar(const Node* value) {
       return b_.CreateBitCast(b_.getIntN(width_of(value->type), value->immediate), type);
     case Op::Undefined: return llvm::Constant::getNullValue(type);
     case Op::Global: return unit_.globals[value->immediate];
-    case Op::LaunchIndex: return index_[value->immediate];
+    case Op::LaunchIndex: return index(value->immediate);
+    case Op::ThreadIndex: return thread(value->immediate);
     case Op::BoxFirst: return word(b_, type, box_, value->immediate);
     case Op::BoxLast: return b_.CreateSub(word(b_, type, box_, ir::max_launch_rank + value->immediate), b_.getInt64(1));
     case Op::Argument: {
@@ -141,53 +147,31 @@ llvm::Value* Widener::in_lane(const Node* value, Value* lane) {
   return b_.CreateAdd(scalar(value), b_.CreateMul(b_.CreateZExtOrTrunc(lane, type_of(value)), step(value)));
 }
 
-void Widener::write_box_loops(int axis, Value* box) {
-  if (axis == unit_.module.rank()) return write_construct(unit_.module.entry().body());
-  const auto bound = [&](int i) {
-    return b_.CreateLoad(b_.getInt64Ty(), b_.CreateConstGEP1_64(b_.getInt64Ty(), box, i));
-  };
-  Value *counter = variable(b_.getInt64Ty()), *end = bound(ir::max_launch_rank + axis);
-  b_.CreateStore(bound(axis), counter);
-  // Repeats while at least `least` indices are left.
-  const auto write_loop = [&](unsigned stride, unsigned least, bool masked) {
-    Block *test = new_block(), *body = new_block(), *after = new_block();
-    b_.CreateBr(test);
-    b_.SetInsertPoint(test);
-    Value* index = index_[axis] = b_.CreateLoad(b_.getInt64Ty(), counter);
-    b_.CreateCondBr(b_.CreateICmpSLE(index, b_.CreateNSWSub(end, b_.getInt64(least))), body, after);
-    b_.SetInsertPoint(body);
-    Value* outer_mask = mask_;
-    if (masked) {
-      Value* left = b_.CreateBinaryIntrinsic(llvm::Intrinsic::smin, b_.CreateSub(end, index), b_.getInt64(lanes_));
-      mask_ = b_.CreateICmpSLT(ramp(b_.getInt32Ty()), splat(b_.CreateTrunc(left, b_.getInt32Ty())));
-    }
-    write_box_loops(axis + 1, box);
-    mask_ = outer_mask;
-    b_.CreateStore(b_.CreateNSWAdd(index, b_.getInt64(stride)), counter);
-    masked&& unit_.plan.unmasked_main ? b_.CreateBr(after) : b_.CreateBr(test);
-    b_.SetInsertPoint(after);
-  };
-  if (axis != unit_.plan.lane_axis || lanes_ == 1) return write_loop(1, 1, false);
-  if (unit_.plan.unmasked_main) write_loop(lanes_, lanes_, false);
-  write_loop(lanes_, 1, true);
+void Widener::write_function(const ir::Function& function, llvm::ArrayRef<Value*> arguments) {
+  for (const auto [parameter, argument] : llvm::zip_equal(function.body().parameters, arguments))
+    values_[parameter] = {argument};
+  write_construct(function.body());
 }
 
 void Widener::write_entry(const ir::Module* guard) {
-  const auto finish = [&](Status status) { b_.CreateRet(b_.getInt32(static_cast<std::uint32_t>(status))); };
+  Value *totals = function_->getArg(common_parameters), *task = function_->getArg(common_parameters + 1);
+  const auto status = [&](Status value) { return b_.getInt32(static_cast<std::uint32_t>(value)); };
   if (guard) {
-    const llvm::IRBuilderBase::FastMathFlagGuard exact(b_);
-    b_.clearFastMathFlags();
-    write_construct(guard->entry().body());
-    unless(scalar(guard->entry().body().results[0]), [&] { finish(Status::GuardFailed); });
+    unless(b_.CreateICmpNE(task, b_.getInt32(static_cast<std::uint32_t>(Task::Guard))), [&] {
+      const llvm::IRBuilderBase::FastMathFlagGuard exact(b_);
+      b_.clearFastMathFlags();
+      write_construct(guard->entry().body());
+      b_.CreateRet(
+          b_.CreateSelect(scalar(guard->entry().body().results[0]), status(Status::Done), status(Status::GuardFailed)));
+    });
   }
-  unless(b_.CreateIsNotNull(fault_), [&] { finish(Status::Done); });
-  write_box_loops(0, box_);
-  finish(Status::Done);
+  unit_.module.is_reduction() ? write_reduction(totals, task) : write_box_loops(0);
+  b_.CreateRet(status(Status::Done));
 }
 
 llvm::FunctionType* Widener::callee_type(const Unit& unit, const ir::Function& function) {
   std::vector<llvm::Type*> types(common_parameters, type_of(unit, ir::Type::Ptr, false));
-  types.insert(types.end(), ir::max_launch_rank, type_of(unit, ir::Type::I64, false));
+  types.insert(types.end(), std::tuple_size_v<decltype(position_)>, type_of(unit, ir::Type::I64, false));
   types.push_back(type_of(unit, ir::Type::I32, true));
   for (const Node* parameter : function.body().parameters)
     types.push_back(type_of(unit, parameter->type, unit.uniformity.of(parameter).is_varying()));
@@ -197,11 +181,12 @@ llvm::FunctionType* Widener::callee_type(const Unit& unit, const ir::Function& f
 
 void Widener::write_callee(const ir::Function& function) {
   unsigned next = common_parameters;
-  for (Value*& index : index_) index = function_->getArg(next++);
+  for (Value*& coordinate : position_) coordinate = function_->getArg(next++);
   Value* mask = function_->getArg(next++);
   if (lanes_ > 1) mask_ = b_.CreateIsNeg(mask);
-  for (const Node* parameter : function.body().parameters) values_[parameter] = {function_->getArg(next++)};
-  write_construct(function.body());
+  std::vector<Value*> arguments(function.body().parameters.size());
+  for (Value*& argument : arguments) argument = function_->getArg(next++);
+  write_function(function, arguments);
   for (const Node* result : function.body().results) b_.CreateStore(scalar(result), function_->getArg(next++));
   b_.CreateRet(b_.getInt32(static_cast<std::uint32_t>(Status::Done)));
 }
@@ -209,23 +194,25 @@ void Widener::write_callee(const ir::Function& function) {
 std::int64_t widen(const ir::Module& body, const ir::Module* guard, const Plan& plan, llvm::Module& target) {
   Unit unit(body, plan, target);
   llvm::Type* pointer = llvm::PointerType::getUnqual(target.getContext());
-  auto* entry_type =
-      llvm::FunctionType::get(llvm::Type::getInt32Ty(target.getContext()), {pointer, pointer, pointer, pointer}, false);
+  llvm::Type* word = llvm::Type::getInt32Ty(target.getContext());
+  auto* entry_type = llvm::FunctionType::get(word, {pointer, pointer, pointer, pointer, pointer, word}, false);
   unit.functions.push_back(llvm::Function::Create(entry_type, llvm::Function::ExternalLinkage, body_symbol, target));
-  for (std::size_t i = 1; i < body.functions.size(); ++i) {
+  if (body.is_reduction()) unit.functions.resize(ir::phase_count);  // The entry holds all the phases.
+  for (std::size_t i = unit.functions.size(); i < body.functions.size(); ++i) {
     unit.functions.push_back(llvm::Function::Create(Widener::callee_type(unit, body.functions[i]),
                                                     llvm::Function::InternalLinkage, "", target));
     unit.functions.back()->addFnAttr(llvm::Attribute::NoInline);  // specialise_calls has decided that.
   }
   for (std::size_t i = 0; i < body.functions.size(); ++i) {
     llvm::Function* function = unit.functions[i];
+    if (!function) continue;
     function->setDoesNotThrow();
     for (const char* attribute : {"min-legal-vector-width", "prefer-vector-width"})
       function->addFnAttr(attribute, std::to_string(8 * plan.vector_bytes));
     Widener widener(unit, function);
     i == 0 ? widener.write_entry(guard) : widener.write_callee(body.functions[i]);
   }
-  return unit.frame.size * plan.lanes;
+  return unit.frame.size * plan.lanes * unit.vectors + unit.shared.size;
 }
 
 }  // namespace kc::native

@@ -26,7 +26,8 @@ struct Unit {
   const Plan& plan;
   llvm::Module& target;
   passes::Uniformity uniformity;
-  passes::Frame frame;
+  passes::Frame frame, shared;
+  std::int64_t vectors;  ///< In a group, each with private memory of its own. Shared memory comes after all that.
   std::map<const ir::Node*, std::int64_t> sites;
   std::set<const ir::Node*> interleaved;  ///< Private objects whose lanes alternate element by element.
   std::vector<llvm::Function*> functions;
@@ -49,7 +50,7 @@ class Widener {
   using Value = llvm::Value;
   using Block = llvm::BasicBlock;
 
-  // widen.cpp: values, and the loops over the box.
+  // widen.cpp: values.
   struct Lanes {
     Value* value = nullptr;
     Value* step = nullptr;  ///< Of a strided value.
@@ -67,7 +68,17 @@ class Widener {
   Value* ramp(llvm::Type* type);
   Value* variable(llvm::Type* type);
   Block* new_block() { return Block::Create(function_->getContext(), "", function_); }
-  void write_box_loops(int axis, Value* box);
+  void write_function(const ir::Function& function, llvm::ArrayRef<Value*> arguments);
+
+  // launch_loops.cpp: the loops over a box and over a group, and the totals of a reduction.
+  void write_axis(Value*& index, Value* first, Value* end, bool holds_lanes, llvm::function_ref<void()> body);
+  void write_box_loops(int axis);
+  void write_thread_loops(int axis, const Node& stretch, Value* count);
+  void write_index();
+  void write_reduction(Value* totals, Value* task);
+  void write_rounds(Value* count);
+  std::vector<Value*> load_totals();
+  void store_totals(const ir::Function& giver);
 
   // control.cpp
   struct Construct {
@@ -115,7 +126,7 @@ class Widener {
   };
   Place place_of(const Node& access);
   Value* addresses(const Place& place);
-  Value* private_object(const Node& object);
+  Value* object_address(const Node& object);
   Value* write_load(const Node& node);
   void write_store(const Node& node);
   Value* write_atomic(const Node& node);
@@ -128,7 +139,12 @@ class Widener {
   llvm::IRBuilder<> b_;
   llvm::IRBuilder<> prologue_;
   Value *slots_, *scratch_, *fault_;
-  std::array<Value*, ir::max_launch_rank> index_{};  ///< Lane 0's.
+  /// Where lane 0 is: its launch index, its index in its group, and the number of its vector there.
+  std::array<Value*, 2 * ir::max_launch_rank + 1> position_{};
+  Value*& index(std::size_t axis) { return position_[axis]; }
+  Value*& thread(std::size_t axis) { return position_[ir::max_launch_rank + axis]; }
+  Value*& vector_number() { return position_.back(); }
+  std::vector<Value*> totals_;  ///< The variables of a reduction's running totals, one in each lane.
   Value* box_ = nullptr;
   Value* mask_ = nullptr;  ///< Null where all lanes are known to run.
   llvm::DenseMap<const Node*, Lanes> values_;

@@ -15,6 +15,7 @@ class Binder : public Rewriter {
   Node* rewrite_leaf(const Node& leaf) override {
     if (leaf.op == Op::Argument && leaf.immediate < bindings_.arguments.size())
       if (const auto& value = bindings_.arguments[leaf.immediate]) return builder().constant(leaf.type, *value);
+    if (leaf.op == Op::WarpSize) return builder().constant(leaf.type, bindings_.warp_size);
     return Rewriter::rewrite_leaf(leaf);
   }
 

@@ -15,7 +15,7 @@ struct Frame {
 };
 
 /// Lays the objects made by `op`, Private or Shared, side by side. There is no recursion left, so each has one place.
-/// Throws a Refusal if they do not fit.
+/// Requires lay_out_memory.
 Frame frame_of(const ir::Module& module, ir::Op op);
 
 }  // namespace kc::passes

@@ -45,30 +45,38 @@ class PlaneRewriter : public Rewriter {
 
 bool has_plane(const Node& node) { return (node.op == Op::Load || node.op == Op::Store) && node.immediate != 0; }
 
-}  // namespace
-
-Frame frame_of(const Module& module, Op op) {
+void check_sizes(const Module& module, Op op) {
   const std::int64_t limit = op == Op::Private ? max_private_bytes : max_shared_bytes;
   const char* what = op == Op::Private ? "local" : "shared";
-  Frame frame;
+  std::int64_t used = 0;
   walk(module, [&](const Node& node) {
     if (node.op != op) return;
     const auto refuse = [&](const std::string& why) { throw Refusal(Refusal::Cause::Limit, node.location, why); };
     if (!node.operand(0)->is_constant()) refuse(fmt::format("the size of this {} array is not a constant", what));
     const std::int64_t size = node.operand(0)->integer();
     if (size < 0) refuse(fmt::format("this {} array has a negative extent", what));
-    if (size > limit - frame.size)
+    if (size > limit - used)
       refuse(fmt::format("{} arrays need {} bytes, and the limit is {}", what,
-                         static_cast<std::uint64_t>(frame.size) + static_cast<std::uint64_t>(size), limit));
+                         static_cast<std::uint64_t>(used) + static_cast<std::uint64_t>(size), limit));
+    used += aligned(size);
+  });
+}
+
+}  // namespace
+
+Frame frame_of(const Module& module, Op op) {
+  Frame frame;
+  walk(module, [&](const Node& node) {
+    if (node.op != op) return;
     frame.offsets[&node] = frame.size;
-    frame.size += aligned(size);
+    frame.size += aligned(node.operand(0)->integer());
   });
   return frame;
 }
 
 void lay_out_memory(Module& module) {
-  frame_of(module, Op::Shared);
-  frame_of(module, Op::Private);
+  check_sizes(module, Op::Shared);
+  check_sizes(module, Op::Private);
   if (std::ranges::none_of(module.functions, [](const Function& f) { return contains(f.region(), has_plane); })) return;
   const Provenance provenance(module, module.entry());
   Planes planes;
@@ -88,7 +96,7 @@ void lay_out_memory(Module& module) {
     PlaneRewriter(function, builder, planes).write_function(copy.body().parameters);
   }
   module = std::move(result);
-  frame_of(module, Op::Private);
+  check_sizes(module, Op::Private);
 }
 
 }  // namespace kc::passes

@@ -44,13 +44,29 @@ bool promote_arguments(ir::Module&);
 struct Bindings {
   std::vector<std::optional<ir::Bits>> arguments;  ///< The value of each that is baked in.
   bool unchecked = false;
+  int warp_size = 0;  ///< How many threads can shuffle without memory. 0 where none can.
 };
 
 void bind_arguments(ir::Module&, const Bindings&);
 
-/// Copies each function once for each set of constants that steers it, which ends all recursion. Inlines small copies.
+/// Copies each function once for each set of constants that steers it, which ends all recursion. Inlines small copies,
+/// and those that use their group.
 /// Throws a Refusal if the recursion runs away.
 void specialise_calls(ir::Module&);
+
+/// Moves shared objects of constant size to the start, so that a loop's trips have one even once it is unrolled.
+void hoist_shared(ir::Function&);
+
+/// Fills Module::group, if the kernel has groups. Throws a Refusal if the group is past its limit.
+void settle_group(ir::Module&);
+
+/// Makes the entry of a reduction into one function for each ir::Phase. Nothing calls those, so from here on no pass
+/// may remove functions.
+void split_reduction(ir::Module&);
+
+/// Makes a kernel with groups into one that runs once for each group and has no barriers: what lay between two of them
+/// is an `each_thread`. A private object is then one for each thread, and lasts from one `each_thread` to the next.
+void split_at_barriers(ir::Module&);
 
 /// Gives the planes of pointers that stayed in private memory bytes of their own. Afterwards every access is in plane
 /// 0 and every object has a constant size. Throws a Refusal if a size is negative or past its limit.

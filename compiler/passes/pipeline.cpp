@@ -43,7 +43,9 @@ Module specialise(const Module& source, const Bindings& bindings) {
   Runner run(source);
   run("bind_arguments", [&](Module& module) { bind_arguments(module, bindings); });
   run("specialise_calls", specialise_calls);  // Constants decide where recursion ends, and which loops unroll.
-  run("lay_out_memory", lay_out_memory);      // Only now is it known what stays in memory, and how large it is.
+  run("settle_group", settle_group);
+  run("split_reduction", split_reduction);
+  run("lay_out_memory", lay_out_memory);  // Only now is it known what stays in memory, and how large it is.
   run("schedule", schedule);
   return std::move(run.module);
 }
@@ -51,11 +53,19 @@ Module specialise(const Module& source, const Bindings& bindings) {
 Proved prove(const Module& checked, Proof proof) {
   Runner run(checked);
   Module guard = checked.blank();
+  guard.total.clear();
   run("prove_bounds", [&](Module& module) { guard.functions.push_back(prove_bounds(module, proof)); });
   verify(guard, "prove_bounds");
   run("simplify", simplify);  // Without its checks, a branch may be a select and a load may repeat another.
   run("schedule", schedule);  // Without its checks, a row's address can leave the loop.
   return {std::move(run.module), std::move(guard)};
+}
+
+Module without_barriers(const Module& body) {
+  Runner run(body);
+  run("split_at_barriers", split_at_barriers);
+  run("remove_dead_code", remove_dead_code);  // Not simplify, which would take a thread's memory for the group's.
+  return std::move(run.module);
 }
 
 }  // namespace kc::passes

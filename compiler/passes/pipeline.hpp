@@ -15,4 +15,7 @@ struct Proved {
 
 Proved prove(const ir::Module& checked, Proof proof);
 
+/// Either body of a kernel with groups, for a device that runs a group's threads in turn.
+ir::Module without_barriers(const ir::Module& body);
+
 }  // namespace kc::passes

@@ -15,9 +15,10 @@ constexpr std::int64_t near_edge = 16;
 
 class Prover : public Rewriter {
  public:
-  Prover(const Function& source, Builder& builder, Builder& guard, Proof proof, Values& conditions)
+  Prover(const Function& source, Builder& builder, const Module& module, Builder& guard, Proof proof,
+         Values& conditions)
       : Rewriter(source, builder),
-        invariants_(source, guard),
+        invariants_(module, source, guard),
         guard_(guard),
         interior_(proof == Proof::Interior),
         conditions_(conditions) {
@@ -118,7 +119,8 @@ class Prover : public Rewriter {
 
   /// Whether `value` is a sum of scaled indices and counters. A test of `i % 2`, say, is no test for an edge.
   bool is_shifted_index(const Node* value, int depth = 8) const {
-    if (value->op == LaunchIndex || value->op == Parameter || invariants_.holds_for(value)) return true;
+    if (value->op == LaunchIndex || value->op == ThreadIndex || value->op == Parameter || invariants_.holds_for(value))
+      return true;
     if (value->op != Add && value->op != Sub && value->op != Mul && value->op != SExt && value->op != Trunc)
       return false;
     return depth > 0 && std::ranges::all_of(value->operands,
@@ -139,7 +141,7 @@ Function prove_bounds(Module& module, Proof proof) {
   Builder builder(guard);
   Values conditions;
   rewrite_with(module.entry());  // Puts the ids in program order.
-  rewrite_with<Prover>(module.entry(), builder, proof, conditions);
+  rewrite_with<Prover>(module.entry(), module, builder, proof, conditions);
   Node* all = builder.boolean(true);
   std::set<const Node*> seen;
   for (Node* condition : conditions)

@@ -9,6 +9,9 @@ using namespace ir;
 Provenance::Provenance(const Module& module, const Function& root) : module_(module), functions_{&root} {
   for (const Node* parameter : root.body().parameters)
     if (parameter->type == Type::Ptr) origins_[parameter] = {{Op::Parameter, 0, parameter}};
+  if (module.is_reduction() && &root == &module.entry())  // Nothing calls the other phases.
+    for (const Function& function : module.functions)
+      if (&function != &root) functions_.push_back(&function);
   while (changed_) {
     changed_ = false;
     // NOLINTNEXTLINE(modernize-loop-convert): visiting a call appends.

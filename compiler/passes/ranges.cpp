@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "compiler/ir/module.hpp"
-
 namespace kc::passes {
 
 using namespace ir;
@@ -41,7 +39,8 @@ void add_facts(std::vector<Fact>& facts, const Node* condition, bool holds) {
   }
 }
 
-Invariants::Invariants(const Function& source, Builder& guard) : guard_(guard), invariant_(source), copies_(source) {
+Invariants::Invariants(const Module& module, const Function& source, Builder& guard)
+    : module_(module), guard_(guard), invariant_(source), copies_(source) {
   walk(source.region(), [&](const Node& node) {
     invariant_[&node] = node.kind() == Kind::Pure && node.op != Math &&
                         std::ranges::all_of(node.operands, [&](const Node* operand) { return holds_for(operand); });
@@ -232,7 +231,7 @@ Range RangeQuery::counter(const Node& parameter) {
   if (!limit) return {};
   Node* by = range(step).low;
   Range bounds = start;
-  bounds.rises |= std::uint64_t{1} << std::min(max_launch_rank + counters_++, 63);
+  bounds.rises |= std::uint64_t{1} << std::min(2 * max_launch_rank + counters_++, 63);
   if (constant_step >= 0) {
     assume(SLe, guard_.i64(0), by);
     bounds.high = guard_.binary(SMax, start.high, limit);
@@ -249,6 +248,9 @@ Range RangeQuery::compute(const Node& node) {
     case LaunchIndex:
       return {guard_.function().leaf(BoxFirst, Type::I64, node.immediate),
               guard_.function().leaf(BoxLast, Type::I64, node.immediate), std::uint64_t{1} << node.immediate};
+    case ThreadIndex:
+      return {guard_.i64(0), guard_.i64(invariants_.module().group[node.immediate] - 1),
+              std::uint64_t{1} << (max_launch_rank + node.immediate)};
     case Parameter: return counter(node);
     case Add:
     case Sub:

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "compiler/ir/builder.hpp"
+#include "compiler/ir/module.hpp"
 
 namespace kc::passes {
 
@@ -19,8 +20,8 @@ void add_facts(std::vector<Fact>& facts, const ir::Node* condition, bool holds);
 /// Bounds on a value read as signed, both included, as i64 values of the guard. Either may be null.
 struct Range {
   ir::Node *low = nullptr, *high = nullptr;
-  /// The launch indices (the low bits) and loop counters that the value rises and falls with. One in both sets
-  /// cancels, which intervals cannot see.
+  /// The launch indices (the low bits), thread indices and loop counters that the value rises and falls with. One in
+  /// both sets cancels, which intervals cannot see.
   std::uint64_t rises = 0, falls = 0;
 
   explicit operator bool() const { return low && high; }
@@ -30,13 +31,15 @@ struct Range {
 /// Computes in the guard the values that are the same for a whole launch.
 class Invariants {
  public:
-  Invariants(const ir::Function& source, ir::Builder& guard);
+  Invariants(const ir::Module& module, const ir::Function& source, ir::Builder& guard);
 
   bool holds_for(const ir::Node* value) const;
   ir::Node* in_guard(const ir::Node* value);
   ir::Builder& guard() const { return guard_; }
+  const ir::Module& module() const { return module_; }
 
  private:
+  const ir::Module& module_;
   ir::Builder& guard_;
   ir::NodeMap<bool> invariant_;
   ir::NodeMap<ir::Node*> copies_;

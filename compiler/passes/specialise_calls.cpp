@@ -17,6 +17,10 @@ constexpr std::size_t max_copies = 4096;
 constexpr std::size_t inline_budget = 200;
 constexpr std::size_t sole_call_budget = 5000;
 
+constexpr std::size_t largest_with_group = 200000;
+
+bool uses_group(const Node& node) { return is_collective(node.op) || node.op == Op::Shared; }
+
 /// The values that branches and sizes depend on. A copy for each value of any other parameter would only multiply.
 std::set<const Node*> find_steering_values(const Module& module) {
   std::set<const Node*> steering;
@@ -85,9 +89,14 @@ class CallRewriter : public Rewriter {
     }
     const std::size_t number = specialiser_.copy_for(node.immediate, constants, node.location);
     const Function& copy = specialiser_.result.functions[number];
-    bind(node.results, count_nodes(copy.region()) <= budget_
-                           ? Rewriter(copy, builder()).write_inline(rest)
-                           : builder().call(Op::Call, number, rest, types_of(node.results)));
+    const std::size_t size = count_nodes(copy.region());
+    const bool must_inline = contains(copy.region(), uses_group);
+    if (must_inline && size + builder().function().id_limit() > largest_with_group)
+      throw Refusal(Refusal::Cause::Recursion, node.location,
+                    fmt::format("'{}' waits for its group, and unfolds into more than {} operations: write a loop",
+                                copy.name(), largest_with_group));
+    bind(node.results, size <= budget_ || must_inline ? Rewriter(copy, builder()).write_inline(rest)
+                                                      : builder().call(Op::Call, number, rest, types_of(node.results)));
   }
 
   Specialiser& specialiser_;
@@ -105,6 +114,7 @@ Function Specialiser::bound_copy(const Function& original, const Constants& cons
   Builder builder(copy);
   Rewriter(original, builder).write_function(arguments);
   simplify(copy);
+  hoist_shared(copy);
   unroll_loops(copy);
 
   std::size_t calls = 0;

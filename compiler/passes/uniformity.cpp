@@ -19,7 +19,10 @@ Variation linear_in(Type type, Bits step) { return Variation::linear(as_signed(t
 Uniformity::Uniformity(const Module& module, Seeds seeds) : module_(module), seeds_(std::move(seeds)) {
   while (changed_) {
     changed_ = false;
-    for (const Function& function : module.functions) visit(function.body());
+    for (const Function& function : module.functions) {
+      parted_call_ = parted_by(function.body());
+      visit(function.body());
+    }
   }
 }
 
@@ -29,6 +32,24 @@ Uniformity::Seeds Uniformity::along_axis(int axis) {
     if (node.op == Op::Private) return Variation::varying();
     return std::nullopt;
   };
+}
+
+Uniformity::Seeds Uniformity::along_thread_axis(int axis) {
+  return [axis](const Node& node) -> std::optional<Variation> {
+    if (node.op == Op::ThreadIndex && static_cast<int>(node.immediate) == axis) return Variation::linear(1);
+    return node.op == Op::Private ? std::optional(Variation::varying()) : std::nullopt;
+  };
+}
+
+Uniformity::Seeds Uniformity::within_group() {
+  return [](const Node& node) {
+    return node.op == Op::ThreadIndex || node.op == Op::Private ? std::optional(Variation::varying()) : std::nullopt;
+  };
+}
+
+const Node* Uniformity::parted_by(const Node& effect) const {
+  const auto found = parted_.find(&effect);
+  return found == parted_.end() ? nullptr : found->second;
 }
 
 Variation Uniformity::of(const Node* value) const {
@@ -56,6 +77,8 @@ Variation Uniformity::derive(const Node& node) const {
   if (!has([](Variation v) { return !v.is_uniform(); })) return Variation::uniform();
   const Node* first = node.operand(0);
   const Variation a = of(first);
+  if (node.op == Op::Shuffle)
+    return a.is_uniform() || of(node.operand(1)).is_uniform() ? Variation::uniform() : Variation::varying();
   if (is_range_check(node.op)) {
     // Had the narrow value wrapped on the way from lane 0 to an active lane, it would be negative there and fail.
     const Variation narrow = first->op == Op::SExt && first->operand(0)->type == Type::I32 ? of(first->operand(0)) : a;
@@ -88,28 +111,44 @@ Variation Uniformity::derive(const Node& node) const {
   return Variation::varying();
 }
 
-// Some lanes may be elsewhere once the exit crosses a divergent construct, and from there out all diverge.
+// Once the exit crosses a construct whose lanes have parted, it takes only some, and from there out all diverge.
 void Uniformity::visit_exit(const Node& exit) {
-  bool partial = false;
+  const Node* cause = nullptr;
   for (std::size_t i = enclosing_.size(); i-- > 0;) {
-    const Node* crossed = enclosing_[i];
-    if (partial) changed_ |= divergent_.insert(crossed).second;
-    partial = diverges(*crossed);
-    if (crossed == exit.owner) break;
+    Enclosing& crossed = enclosing_[i];
+    if (cause) changed_ |= divergent_.emplace(crossed.construct, cause).second;
+    if (!crossed.parted_by) crossed.parted_by = cause;
+    cause = crossed.parted_by;
+    if (crossed.construct == exit.owner) break;
   }
+  if (cause) partial_.insert(&exit);
   for (std::size_t i = 0; i < exit.operands.size(); ++i)
-    merge(exit.owner->results[i], partial ? Variation::varying() : of(exit.operand(i)));
+    merge(exit.owner->results[i], diverges(*exit.owner) ? Variation::varying() : of(exit.operand(i)));
+}
+
+void Uniformity::visit_effect(const Node& effect) {
+  const Node* cause = parted_call_;
+  for (const Enclosing& outer : enclosing_)
+    if (outer.parted_by) cause = outer.parted_by;
+  if (!cause) return;
+  parted_.emplace(&effect, cause);
+  if (effect.op == Op::Call) changed_ |= parted_.emplace(&module_.functions[effect.immediate].body(), cause).second;
 }
 
 void Uniformity::visit(const Node& construct) {
-  if (construct.op == Op::If && !of(construct.operand(0)).is_uniform())
-    changed_ |= divergent_.insert(&construct).second;
-  enclosing_.push_back(&construct);
+  const bool forks = construct.op == Op::If && !of(construct.operand(0)).is_uniform();
+  if (forks) changed_ |= divergent_.emplace(&construct, &construct).second;
+  // The lanes that leave a loop are missing from the start of its later trips.
+  const bool thins = construct.op == Op::Loop && diverges(construct);
+  const Enclosing entered{&construct, forks ? &construct : thins ? divergent_.at(&construct) : nullptr};
+  enclosing_.push_back(entered);
   const auto pass = [&](const Values& values, const Values& ports) {
     for (std::size_t i = 0; i < values.size(); ++i) merge(ports[i], of(values[i]));
   };
   for (const Region& region : construct.regions) {
+    enclosing_.back() = entered;
     for (const Node* node : region) {
+      if (node->kind() == Kind::Effect) visit_effect(*node);
       if (node->op == Op::Loop) pass(node->operands, node->parameters);
       if (node->kind() == Kind::Construct) {
         visit(*node);

@@ -40,22 +40,43 @@ class Uniformity {
   /// Lanes are consecutive launch indices on `axis`.
   static Seeds along_axis(int axis);
 
+  /// Lanes are consecutive threads of one group on `axis`.
+  static Seeds along_thread_axis(int axis);
+
+  /// Lanes are any threads of one group.
+  static Seeds within_group();
+
   Variation of(const ir::Node* value) const;
 
   /// Whether lanes that enter the construct together may leave it at different times or by different ways.
   bool diverges(const ir::Node& construct) const { return divergent_.contains(&construct); }
 
+  /// Whether only some of the lanes that entered its construct may take an exit.
+  bool is_partial(const ir::Node& exit) const { return partial_.contains(&exit); }
+
+  /// Of an Effect: null if all lanes reach it together, and otherwise the if that parts them.
+  const ir::Node* parted_by(const ir::Node& effect) const;
+
  private:
+  struct Enclosing {
+    const ir::Node* construct;
+    const ir::Node* parted_by;  ///< What may have taken lanes elsewhere since they entered it.
+  };
+
   void visit(const ir::Node& construct);
   void visit_exit(const ir::Node& exit);
+  void visit_effect(const ir::Node& effect);
   Variation derive(const ir::Node& node) const;
   void merge(const ir::Node* port, Variation incoming);
 
   const ir::Module& module_;
   Seeds seeds_;
   std::unordered_map<const ir::Node*, Variation> variations_;
-  std::unordered_set<const ir::Node*> divergent_;
-  std::vector<const ir::Node*> enclosing_;
+  std::unordered_map<const ir::Node*, const ir::Node*> divergent_;  ///< Constructs, and what first parts their lanes.
+  std::unordered_map<const ir::Node*, const ir::Node*> parted_;     ///< The same for effects and called functions.
+  std::unordered_set<const ir::Node*> partial_;
+  std::vector<Enclosing> enclosing_;
+  const ir::Node* parted_call_ = nullptr;  ///< Of the function being visited.
   bool changed_ = true;
 };
 

@@ -1,11 +1,10 @@
 #include "runtime/cpu/boxes.hpp"
 
+#include <kernelc/detail/config.hpp>
+
 namespace kc::runtime::cpu {
-namespace {
 
-std::int64_t divide_up(std::int64_t a, std::int64_t b) { return (a - 1) / b + 1; }
-
-}  // namespace
+using detail::divide_up;
 
 Box whole_box(std::span<const std::int64_t> shape) {
   Box box;

@@ -58,6 +58,8 @@ class CudaDevice final : public Device {
   std::string name() const override { return context_.name(); }
   std::string description() const override { return context_.description(); }
 
+  int warp_size() const override { return 32; }
+
   std::unique_ptr<Version> compile(std::shared_ptr<const Specialisation> specialisation) override {
     return std::make_unique<CudaVersion>(context_, std::move(specialisation));
   }

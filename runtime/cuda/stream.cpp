@@ -45,7 +45,7 @@ void Stream::drain() {
   if (may_have_faulted && slot_.record.site != 0) {
     const auto after = std::ranges::upper_bound(queued_, slot_.launch, {}, &Queued::first);
     KC_ASSERT(after != queued_.begin());
-    fault_ = fault_exception(after[-1].program->body(), slot_.record, after[-1].name);
+    fault_ = fault_exception(after[-1].program->body(), slot_.record, after[-1].name, after[-1].origin);
   }
   queued_.clear();
   uploads_.clear();
@@ -74,8 +74,9 @@ void Stream::launch(const std::shared_ptr<const Program>& program, const Launch&
   if (queued_.size() >= max_queued) drain();
   const std::uint64_t number = ++issued_;
   unwaited_ = true;
-  if (queued_.empty() || queued_.back().program != program || queued_.back().name != launch.name)
-    queued_.push_back({number, program, std::string(launch.name)});
+  if (queued_.empty() || queued_.back().program != program || queued_.back().name != launch.name ||
+      queued_.back().origin != launch.origin)
+    queued_.push_back({number, program, std::string(launch.name), launch.origin});
   program->launch(launch, {.fault = device_slot_, .number = number}, handle_);
 }
 

@@ -72,6 +72,7 @@ class Stream {
     std::uint64_t first;
     std::shared_ptr<const Program> program;
     std::string name;
+    ir::Coordinates origin;
   };
 
   void drain();

@@ -50,15 +50,26 @@ void access_as(const Node& node, const std::vector<int>& lanes, Bits* result, co
   }
 }
 
+Coordinates coordinates_of(std::int64_t position, std::span<const std::int64_t> shape) {
+  Coordinates index{};
+  for (std::size_t axis = shape.size(); axis-- > 0; position /= shape[axis]) index[axis] = position % shape[axis];
+  return index;
+}
+
+void step_index(Coordinates& index, std::span<const std::int64_t> shape) {
+  for (std::size_t axis = shape.size(); axis-- > 0 && ++index[axis] == shape[axis];) index[axis] = 0;
+}
+
 }  // namespace
 
 Machine::Machine(const Program& program, std::span<const Bits> slots, std::span<const std::int64_t> shape,
                  std::int64_t most)
     : program_(program),
       shape_(shape),
-      width_(static_cast<int>(std::min<std::int64_t>(program.batch, most))),
+      width_(static_cast<int>(std::min<std::int64_t>(program.batch, most)) * program.group_size),
       registers_(static_cast<std::size_t>(program.registers + 1) * width_),
       private_memory_(program.frame.size * width_ / sizeof(std::max_align_t) + 1),
+      shared_memory_(program.shared.size * (width_ / program.group_size) / sizeof(std::max_align_t) + 1),
       waiting_(program.constructs),
       others_(program.constructs),
       indices_(width_) {
@@ -68,27 +79,68 @@ Machine::Machine(const Program& program, std::span<const Bits> slots, std::span<
                        : leaf->op == Op::Global   ? reinterpret_cast<Bits>(program.globals[leaf->immediate].data())
                                                   : 0;
     std::fill_n(at(reg), width_, value);
+    if (leaf->op != Op::ThreadIndex) continue;
+    for (int lane = 0; lane < width_; ++lane)
+      at(reg)[lane] = coordinates_of(lane % program.group_size, program.module.group)[leaf->immediate];
   }
 }
 
-std::optional<FaultRecord> Machine::run(std::int64_t first, std::int64_t end) {
-  std::array<std::int64_t, max_launch_rank> index{};
-  for (std::int64_t axis = std::ssize(shape_), rest = first; axis-- > 0; rest /= shape_[axis])
-    index[axis] = rest % shape_[axis];
-  Lanes lanes;
-  for (; first < end && !fault_; first += width_) {
-    lanes.resize(std::min<std::int64_t>(width_, end - first));
-    std::iota(lanes.begin(), lanes.end(), 0);
-    for (const int lane : lanes) {
-      indices_[lane] = index;
-      for (std::size_t axis = shape_.size(); axis-- > 0 && ++index[axis] == shape_[axis];) index[axis] = 0;
-    }
-    for (const auto& [leaf, reg] : program_.leaves)
-      if (leaf->op == Op::LaunchIndex)
-        for (const int lane : lanes) at(reg)[lane] = indices_[lane][leaf->immediate];
-    enter(program_.functions[0], lanes);
+Machine::Lanes Machine::first_lanes(std::int64_t count) {
+  Lanes lanes(count);
+  std::iota(lanes.begin(), lanes.end(), 0);
+  return lanes;
+}
+
+Machine::Lanes Machine::start_batch(std::int64_t first, std::int64_t end) {
+  const std::vector<std::int64_t>& group = program_.module.group;
+  const int size = program_.group_size;
+  Lanes lanes = first_lanes(std::min<std::int64_t>(width_ / size, end - first) * size);
+  Coordinates index = coordinates_of(first, shape_), thread{};
+  for (std::size_t lane = 0; lane < lanes.size(); lane += size, step_index(index, shape_))
+    std::fill_n(&indices_[lane], size, index);
+  for (const auto& [leaf, reg] : program_.leaves)
+    if (leaf->op == Op::LaunchIndex)
+      for (const int lane : lanes) at(reg)[lane] = indices_[lane][leaf->immediate];
+  for (std::size_t lane = 0; !group.empty() && lane < lanes.size(); ++lane, step_index(thread, group))
+    for (std::size_t axis = 0; axis < group.size(); ++axis)
+      indices_[lane][axis] = indices_[lane][axis] * group[axis] + thread[axis];
+  return lanes;
+}
+
+void Machine::run(std::int64_t first, std::int64_t end) {
+  const Step& entry = program_.functions[0];
+  for (; first < end && !fault_; first += width_ / program_.group_size) {
+    Lanes lanes = start_batch(first, end);
+    enter(entry, lanes);
+    move(entry.parameters, entry.results, lanes);  // A reduction's running totals.
   }
-  return fault_;
+}
+
+void Machine::reduce(std::int64_t first, std::int64_t end, Bits* total) {
+  const Step &step = program_.functions[step_phase], &combine = program_.functions[combine_phase];
+  const std::vector<int>& totals = step.parameters;
+  const std::size_t parts = totals.size();
+  call(start_phase, total);
+  for (std::size_t i = 0; i < parts; ++i) std::fill_n(at(totals[i]), width_, total[i]);
+  run(first, end);
+  for (std::int64_t count = std::min<std::int64_t>(width_, end - first); count > 1 && !fault_; count -= count / 2) {
+    for (std::size_t i = 0; i < parts; ++i) {
+      std::copy_n(at(totals[i]), count / 2, at(combine.parameters[i]));
+      std::copy_n(at(totals[i]) + (count - count / 2), count / 2, at(combine.parameters[parts + i]));
+    }
+    Lanes lanes = first_lanes(count / 2);
+    enter(combine, lanes);
+    move(totals, combine.results, lanes);
+  }
+  for (std::size_t i = 0; i < parts; ++i) total[i] = *at(totals[i]);
+}
+
+void Machine::call(Phase phase, Bits* values) {
+  const Step& function = program_.functions[phase];
+  for (std::size_t i = 0; i < function.parameters.size(); ++i) *at(function.parameters[i]) = values[i];
+  Lanes lanes{0};
+  enter(function, lanes);
+  for (std::size_t i = 0; i < function.results.size(); ++i) values[i] = *at(function.results[i]);
 }
 
 // All at once, since a loop's parameters may swap.
@@ -135,31 +187,45 @@ void Machine::execute(const std::vector<Step>& region, Lanes& lanes, const Step&
       case Kind::Write: access(step, lanes); break;
       case Kind::Check: check(step, lanes); break;
       case Kind::Construct: enter(step, lanes); break;
-      case Kind::Object: {
-        const Bits first = reinterpret_cast<Bits>(private_memory_.data()) + program_.frame.offsets.at(step.node);
-        for (const int lane : lanes) at(step.result)[lane] = first + lane * program_.frame.size;
-        break;
-      }
+      case Kind::Object: make_object(step, lanes); break;
       case Kind::Terminator:
         KC_ASSERT(step.node->op != Op::Unreachable);
         if (step.node->op == Op::Next) return move(construct.parameters, in, lanes);
         move(step.results, in, lanes);
         waiting_[step.result].insert(waiting_[step.result].end(), lanes.begin(), lanes.end());
         break;
-      default: {
-        if (step.node->op == Op::Print) {
-          print(step, lanes);
-          break;
-        }
-        KC_ASSERT(step.node->op == Op::Call);
-        const Step& callee = program_.functions[step.node->immediate];
-        move(callee.parameters, in, lanes);
-        enter(callee, lanes);
-        move(step.results, callee.results, lanes);
-      }
+      default: take_effect(step, lanes);
     }
   }
   lanes.clear();
+}
+
+void Machine::make_object(const Step& step, const Lanes& lanes) {
+  const bool is_shared = step.node->op == Op::Shared;
+  const passes::Frame& frame = is_shared ? program_.shared : program_.frame;
+  const Bits first =
+      reinterpret_cast<Bits>((is_shared ? shared_memory_ : private_memory_).data()) + frame.offsets.at(step.node);
+  for (const int lane : lanes)
+    at(step.result)[lane] = first + (is_shared ? lane / program_.group_size : lane) * frame.size;
+}
+
+void Machine::take_effect(const Step& step, Lanes& lanes) {
+  const std::vector<int>& in = step.operands;
+  switch (step.node->op) {
+    case Op::Print: return print(step, lanes);
+    case Op::Barrier: return;
+    case Op::Shuffle:
+      for (const int lane : lanes)
+        at(step.result)[lane] = at(in[0])[lane - lane % program_.group_size + at(in[1])[lane]];
+      return;
+    case Op::Call: {
+      const Step& callee = program_.functions[step.node->immediate];
+      move(callee.parameters, in, lanes);
+      enter(callee, lanes);
+      return move(step.results, callee.results, lanes);
+    }
+    default: KC_UNREACHABLE("the interpreter met an operation that it cannot run");
+  }
 }
 
 void Machine::access(const Step& step, const Lanes& lanes) {

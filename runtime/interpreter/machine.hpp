@@ -1,4 +1,5 @@
 // The reference meaning of the IR: each operation runs for a whole batch of launch indices before the next starts.
+// A batch holds whole groups, whose threads therefore meet at every barrier by themselves.
 #pragma once
 
 #include "compiler/ir/fault_record.hpp"
@@ -23,13 +24,17 @@ class Program {
     std::vector<std::vector<Step>> regions{};
   };
 
+  /// The same for every version, since it decides the order of a reduction.
+  static constexpr int reduction_batch = 128;
+
   ir::Module module;
-  passes::Frame frame;
+  passes::Frame frame, shared;
+  int group_size;
   std::vector<Step> functions;
   std::vector<std::pair<const ir::Node*, int>> leaves;
   std::vector<std::vector<std::max_align_t>> globals;
   int registers = 0, constructs = 0;
-  int batch = 0;  ///< Lanes in a batch: fewer for a large kernel, so that its registers stay in the cache.
+  int batch = 0;  ///< Indices or groups in a batch: fewer for a large kernel, so that its registers stay in the cache.
 
  private:
   Step translate(const ir::Node& node);
@@ -44,14 +49,27 @@ class Machine {
   Machine(const Program& program, std::span<const ir::Bits> slots, std::span<const std::int64_t> shape,
           std::int64_t most);
 
-  /// Runs the indices whose row-major positions are [first, end). Stops at the first fault.
-  std::optional<ir::FaultRecord> run(std::int64_t first, std::int64_t end);
+  /// Runs the indices whose row-major positions are [first, end).
+  void run(std::int64_t first, std::int64_t end);
+
+  /// The same for a reduction, giving their total.
+  void reduce(std::int64_t first, std::int64_t end, ir::Bits* total);
+
+  /// Runs a phase of a reduction once. Its results take the place of its first arguments.
+  void call(ir::Phase phase, ir::Bits* values);
+
+  /// Once there is one, nothing more runs.
+  const std::optional<ir::FaultRecord>& fault() const { return fault_; }
 
  private:
   using Step = Program::Step;
   using Lanes = std::vector<int>;  ///< Those that are running, in order.
 
   ir::Bits* at(int reg) { return &registers_[static_cast<std::size_t>(reg) * width_]; }
+  static Lanes first_lanes(std::int64_t count);
+  Lanes start_batch(std::int64_t first, std::int64_t end);
+  void make_object(const Step& step, const Lanes& lanes);
+  void take_effect(const Step& step, Lanes& lanes);
   void move(const std::vector<int>& to, const std::vector<int>& from, const Lanes& lanes);
   void execute(const std::vector<Step>& region, Lanes& lanes, const Step& construct);
   void enter(const Step& construct, Lanes& lanes);
@@ -63,11 +81,11 @@ class Machine {
   std::span<const std::int64_t> shape_;
   int width_;
   std::vector<ir::Bits> registers_;
-  std::vector<std::max_align_t> private_memory_;
+  std::vector<std::max_align_t> private_memory_, shared_memory_;
   std::vector<Lanes> waiting_;  ///< At the end of each construct.
   std::vector<Lanes> others_;   ///< For the second arm of each if.
   std::vector<ir::Bits> staging_;
-  std::vector<std::array<std::int64_t, ir::max_launch_rank>> indices_;
+  std::vector<ir::Coordinates> indices_;  ///< Of each lane, as a fault would give it.
   std::optional<ir::FaultRecord> fault_;
 };
 

@@ -41,7 +41,11 @@ constexpr std::array evaluators{
 
 }  // namespace
 
-Program::Program(Module code) : module(std::move(code)), frame(passes::frame_of(module, Op::Private)) {
+Program::Program(Module code)
+    : module(std::move(code)),
+      frame(passes::frame_of(module, Op::Private)),
+      shared(passes::frame_of(module, Op::Shared)),
+      group_size(static_cast<int>(module.group_size())) {
   for (const Function& function : module.functions) functions.push_back(translate(function.body()));
   for (const Global& global : module.globals) {
     auto& aligned = globals.emplace_back(global.bytes.size() / sizeof(std::max_align_t) + 1);
@@ -50,6 +54,7 @@ Program::Program(Module code) : module(std::move(code)), frame(passes::frame_of(
   constexpr std::int64_t cache_bytes = 256 << 10;
   batch =
       static_cast<int>(std::clamp<std::int64_t>(cache_bytes / (std::int64_t{8} * registers + frame.size + 1), 16, 256));
+  batch = module.is_reduction() ? reduction_batch : std::max(batch / group_size, 1);
 }
 
 int Program::register_of(const Node* value) {

@@ -30,7 +30,7 @@ class TextKernel {
 
   template <class T = int>
   void operator()(const std::vector<Index>& shape, const Captures<T>& captures, const char* device = "cuda") {
-    detail::launch(site_, &captures, shape.data(), {.device = device});
+    detail::launch(site_, &captures, shape.data(), nullptr, {.device = device});
   }
 
  private:

@@ -273,6 +273,21 @@ Array<T> copy_of(const Values& values) {
   return result;
 }
 
+/// -1 if an extent is negative, and the greatest Index if their product is past that.
+template <class... I>
+Index count_of(I... extents) {
+  Index count = 1;
+  ((count = __builtin_mul_overflow(count, extents, &count) ? INT64_MAX : count), ...);
+  return ((extents < 0) || ...) ? -1 : count;
+}
+
+template <class T, class... I>
+Array<T, sizeof...(I)> row_major(const Handle& memory, I... extents) {
+  Layout<sizeof...(I)> layout{memory, {extents...}, {}};
+  layout.make_row_major();
+  return Array<T, sizeof...(I)>(layout);
+}
+
 }  // namespace detail
 
 /// A rank-1 copy of the values.
@@ -295,12 +310,9 @@ KC_HOST_ONLY Array<T> wrap(std::span<T, Extent> memory) {
 
 /// An array private to one launch index, not initialised. Its extents are literals or follow from `Const`s.
 template <class T, detail::Integer... I>
-
 Array<T, sizeof...(I)> local(I... extents) {
-  const Index count = ((Index(extents) < 0) | ...) ? -1 : (Index(extents) * ...);
-  detail::Layout<sizeof...(I)> layout{detail::private_memory(count, sizeof(T), alignof(T)), {Index(extents)...}, {}};
-  layout.make_row_major();
-  return Array<T, sizeof...(I)>(layout);
+  return detail::row_major<T>(detail::private_memory(detail::count_of(Index(extents)...), sizeof(T), alignof(T)),
+                              Index(extents)...);
 }
 
 }  // namespace kc

@@ -5,9 +5,11 @@
 #include <kernelc/const.hpp>
 #include <kernelc/device.hpp>
 #include <kernelc/errors.hpp>
+#include <kernelc/groups.hpp>
 #include <kernelc/half.hpp>
 #include <kernelc/launch.hpp>
 #include <kernelc/print.hpp>
 #include <kernelc/reduce.hpp>
 #include <kernelc/rng.hpp>
+#include <kernelc/scan.hpp>
 #include <kernelc/vec.hpp>

@@ -3,6 +3,7 @@
 #include <kernelc/detail/kernel.hpp>
 #include <kernelc/detail/support.hpp>
 #include <kernelc/device.hpp>
+#include <kernelc/range.hpp>
 
 #include <string_view>
 
@@ -20,41 +21,6 @@ KC_API void sync();
 
 namespace detail {
 
-/// One extent in a braced shape, of any integer type.
-struct Extent {
-  template <Integer I>
-  Extent(const I& extent) : value(Index(extent)) {}  // NOLINT(*-explicit-*)
-  Index value;
-};
-
-template <std::size_t Rank>
-using Extents = Extent[Rank];  // NOLINT(*-c-arrays): only an array deduces its length from braces.
-
-template <Integer I>
-Shape<1> as_shape(const I& extent) {
-  return {Index(extent)};
-}
-
-template <Integer I, std::size_t Rank>
-Shape<Rank> as_shape(const std::array<I, Rank>& extents) {
-  Shape<Rank> shape{};
-  for (std::size_t axis = 0; axis < Rank; ++axis) shape[axis] = Index(extents[axis]);
-  return shape;
-}
-
-template <std::size_t Rank>
-Shape<Rank> as_shape(const Extents<Rank>& extents) {
-  Shape<Rank> shape{};
-  for (std::size_t axis = 0; axis < Rank; ++axis) shape[axis] = extents[axis].value;
-  return shape;
-}
-
-template <class S>
-concept ShapeLike = requires(const S& shape) { as_shape(shape); };
-
-template <class S>
-inline constexpr int rank_of = std::tuple_size_v<decltype(as_shape(std::declval<const S&>()))>;
-
 template <int>
 using IndexOn = Index;
 
@@ -68,46 +34,58 @@ void refuse_lambda() {
   static_assert(!sizeof(F*), "the lambda must take one integer for each of the shape's 1 to 4 axes [kc-launch-shape]");
 }
 
-template <class F, class Axes>
+template <class F, class Domain, class = Axes<Domain::rank>>
 struct ForEach;
 
-template <class F, int... Axis>
-struct ForEach<F, std::integer_sequence<int, Axis...>> {
+template <class F, class Domain, int... Axis>
+struct ForEach<F, Domain, std::integer_sequence<int, Axis...>> {
   static constexpr int rank = sizeof...(Axis);
 
   F& f;
+  Domain domain;
+
   using Result = std::invoke_result_t<F&, IndexOn<Axis>...>;
-  void run() const { static_cast<void>(f(launch_index<Axis>()...)); }
+  void run() const { static_cast<void>(f(launch_index<Axis>(domain.begin(Axis))...)); }
 };
 
-template <class F, class T, class Axes>
+/// What `f` gives for an index of the shape `S`.
+template <class F, class S>
+using ValueOf = std::remove_cvref_t<typename ForEach<std::remove_reference_t<F>, DomainOf<S>>::Result>;
+
+template <class F, class T, class Domain, class = Axes<Domain::rank>>
 struct Generate;
 
-template <class F, class T, int... Axis>
-struct Generate<F, T, std::integer_sequence<int, Axis...>> {
+template <class F, class T, class Domain, int... Axis>
+struct Generate<F, T, Domain, std::integer_sequence<int, Axis...>> {
   static constexpr int rank = sizeof...(Axis);
 
   F& f;
+  Domain domain;
   Array<T, rank> result;
 
   void run() const {
     Index at = 0;
     ((at = at * result.layout().extents[Axis] + launch_index<Axis>()), ...);
     at *= Index{sizeof(T)};
-    const T value = f(launch_index<Axis>()...);
+    const T value = f(launch_index<Axis>(domain.begin(Axis))...);
     std::construct_at(&result.layout().handle.template element<T>(at, at, at + Index{sizeof(T)}), value);
   }
 };
 
+template <class Entry>
+void launch_over_domain(const Entry& entry, const Options& options) {
+  launch(entry, entry.domain.shape().data(), entry.domain.origin(), options);
+}
+
 }  // namespace detail
 
-/// Calls `f(i...)` for every index of `shape`, in any order. A shape is `n`, `{h, w}` or `a.shape()`.
+/// Calls `f(i...)` for every index of `shape`, in any order. A shape is `n`, `{h, w}`, `a.shape()` or a range.
 template <detail::ShapeLike S, class F>
 KC_HOST_ONLY void parallel_for(const S& shape, F&& f, const Options& options = {}) {
   using Lambda = std::remove_reference_t<F>;
   using Axes = detail::Axes<detail::rank_of<S>>;
   if constexpr (detail::takes_indices<Lambda>(Axes())) {
-    detail::launch(detail::ForEach<Lambda, Axes>{f}, detail::as_shape(shape).data(), options);
+    detail::launch_over_domain(detail::ForEach<Lambda, detail::DomainOf<S>>{f, detail::as_domain(shape)}, options);
   } else {
     detail::refuse_lambda<Lambda>();
   }
@@ -127,11 +105,11 @@ KC_HOST_ONLY auto generate(const S& shape, F&& f, const Options& options = {}) {
     detail::refuse_lambda<Lambda>();
     return Array<int, detail::rank_of<S>>();
   } else {
-    using T = std::remove_cvref_t<typename detail::ForEach<Lambda, Axes>::Result>;
+    using T = detail::ValueOf<F, S>;
     if constexpr (detail::Storable<T>) {
-      const auto extents = detail::as_shape(shape);
-      const detail::Generate<Lambda, T, Axes> entry{f, empty<T>(extents)};
-      detail::launch(entry, extents.data(), options);
+      const auto domain = detail::as_domain(shape);
+      const detail::Generate<Lambda, T, detail::DomainOf<S>> entry{f, domain, empty<T>(domain.shape())};
+      detail::launch_over_domain(entry, options);
       return entry.result;
     } else if constexpr (requires { T::rank; }) {
       static_assert(!sizeof(T), "the lambda returns a row where generate needs an element [kc-partial-lookup]");

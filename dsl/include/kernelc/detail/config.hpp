@@ -27,6 +27,9 @@ using Index = std::int64_t;
 
 namespace detail {
 
+/// For an `a` that is not negative and a positive `b`.
+constexpr Index divide_up(Index a, Index b) { return a / b + (a % b != 0); }
+
 /// Code that this rules out is not compiled for devices.
 KC_BUILTIN("in_kernel") inline bool in_kernel() { return false; }
 

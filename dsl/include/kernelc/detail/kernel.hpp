@@ -36,22 +36,27 @@ struct Site {
   std::atomic<runtime::Kernel*> kernel{nullptr};
 };
 
-/// The number of indices in a shape. Throws ShapeError if an extent is negative or the product overflows.
-KC_API Index count_of(const Index* shape, std::size_t rank);
+KC_API void launch(Site& site, const void* entry, const Index* shape, const Index* origin, const Options& options);
 
-KC_API void launch(Site& site, const void* entry, const Index* shape, const Options& options);
-
-/// Runs `entry.run()` once for each index of `shape`, which has `Entry::rank` extents.
+/// Runs `entry.run()` once for each index of `shape`, which has `Entry::rank` extents. `origin` is what the entry adds
+/// to each index, or null.
 template <class Entry>
-void launch(const Entry& entry, const Index* shape, const Options& options) {
+void launch(const Entry& entry, const Index* shape, const Index* origin, const Options& options) {
   static constinit Site site{&kernel_source<Entry>};
-  launch(site, &entry, shape, options);
+  launch(site, &entry, shape, origin, options);
 }
 
-/// The launch index on an axis. Where it is passed straight to a narrower parameter, launches are held to that range.
+/// The launch index on an axis, plus `origin`. Where it is passed straight to a narrower parameter, launches are held
+/// to that range.
 template <int Axis>
 KC_BUILTIN("launch_index")
-Index launch_index();
+Index launch_index(Index origin = 0);
+
+/// A value on its way through a builtin, which can then treat numbers and structs alike.
+template <class T>
+struct Parcel {
+  T value;
+};
 
 }  // namespace detail
 }  // namespace kc

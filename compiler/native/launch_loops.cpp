@@ -1,0 +1,143 @@
+// The loops that take the lanes over a box of launch indices or over a group, and the totals of a reduction.
+#include <llvm/Analysis/VectorUtils.h>
+
+#include "compiler/native/widener.hpp"
+
+namespace kc::native {
+
+void Widener::write_axis(Value*& index, Value* first, Value* end, bool holds_lanes, llvm::function_ref<void()> body) {
+  Value *const counter = variable(b_.getInt64Ty()), *const outer_index = index;
+  b_.CreateStore(first, counter);
+  // Repeats while at least `least` indices are left.
+  const auto write_loop = [&](unsigned stride, unsigned least, bool masked, bool repeats) {
+    Block *test = new_block(), *trip = new_block(), *after = new_block();
+    b_.CreateBr(test);
+    b_.SetInsertPoint(test);
+    index = b_.CreateLoad(b_.getInt64Ty(), counter);
+    b_.CreateCondBr(b_.CreateICmpSLE(index, b_.CreateNSWSub(end, b_.getInt64(least))), trip, after);
+    b_.SetInsertPoint(trip);
+    Value* outer_mask = mask_;
+    if (masked) {
+      Value* left = b_.CreateBinaryIntrinsic(llvm::Intrinsic::smin, b_.CreateSub(end, index), b_.getInt64(lanes_));
+      mask_ = b_.CreateICmpSLT(ramp(b_.getInt32Ty()), splat(b_.CreateTrunc(left, b_.getInt32Ty())));
+    }
+    body();
+    mask_ = outer_mask;
+    b_.CreateStore(b_.CreateNSWAdd(index, b_.getInt64(stride)), counter);
+    b_.CreateBr(repeats ? test : after);
+    b_.SetInsertPoint(after);
+  };
+  const auto* extent = llvm::dyn_cast<llvm::ConstantInt>(end);
+  if (!holds_lanes || lanes_ == 1) {
+    write_loop(1, 1, false, true);
+  } else if (extent && extent->getZExtValue() % lanes_ == 0) {
+    write_loop(lanes_, lanes_, false, true);
+  } else {
+    const bool has_main = unit_.plan.unmasked_main && (!extent || extent->getZExtValue() > lanes_);
+    if (has_main) write_loop(lanes_, lanes_, false, true);
+    write_loop(lanes_, 1, true, !has_main);
+  }
+  index = outer_index;
+}
+
+void Widener::write_box_loops(int axis) {
+  if (axis == unit_.module.rank()) return write_index();
+  const auto bound = [&](int i) {
+    return b_.CreateLoad(b_.getInt64Ty(), b_.CreateConstGEP1_64(b_.getInt64Ty(), box_, i));
+  };
+  write_axis(index(axis), bound(axis), bound(ir::max_launch_rank + axis),
+             axis == unit_.plan.lane_axis && unit_.module.group.empty(), [&] { write_box_loops(axis + 1); });
+}
+
+/// `count` is a variable that holds how many vectors of the group have run.
+void Widener::write_thread_loops(int axis, const Node& stretch, Value* count) {
+  if (!count) b_.CreateStore(b_.getInt64(0), count = variable(b_.getInt64Ty()));
+  if (axis < unit_.module.rank())
+    return write_axis(thread(axis), b_.getInt64(0), b_.getInt64(unit_.module.group[axis]), axis == unit_.plan.lane_axis,
+                      [&] { write_thread_loops(axis + 1, stretch, count); });
+  vector_number() = b_.CreateLoad(b_.getInt64Ty(), count);
+  b_.CreateStore(b_.CreateNSWAdd(vector_number(), b_.getInt64(1)), count);
+  write_construct(stretch);
+  vector_number() = b_.getInt64(0);
+}
+
+void Widener::write_index() {
+  write_function(unit_.module.entry(), load_totals());
+  store_totals(unit_.module.entry());
+}
+
+std::vector<llvm::Value*> Widener::load_totals() {
+  std::vector<Value*> values;
+  for (const auto [part, total] : llvm::zip_equal(unit_.module.total, totals_))
+    values.push_back(b_.CreateLoad(type_of(unit_, part, lanes_ > 1), total));
+  return values;
+}
+
+void Widener::store_totals(const ir::Function& giver) {
+  for (const auto [result, total] : llvm::zip_equal(giver.body().results, totals_)) {
+    Value* value = lanes_ > 1 ? vector(result) : scalar(result);
+    b_.CreateStore(mask_ ? b_.CreateSelect(mask_, value, b_.CreateLoad(value->getType(), total)) : value, total);
+  }
+}
+
+// In each round, lane l combines the totals of lanes 2l and 2l + 1, modulo the width. Every lane therefore holds a true
+// total of some indices, and the user's function never sees garbage.
+void Widener::write_rounds(Value* count) {
+  llvm::SmallVector<int> even, odd;
+  for (unsigned lane = 0; lane < lanes_; ++lane) {
+    even.push_back(static_cast<int>(2 * lane % lanes_));
+    odd.push_back(even.back() + 1);
+  }
+  Value* round = nullptr;
+  write_axis(round, b_.getInt64(0), count, false, [&] {
+    std::vector<Value*> arguments;
+    for (const auto& half : {even, odd})
+      for (Value* total : load_totals()) arguments.push_back(b_.CreateShuffleVector(total, half));
+    write_function(unit_.module.functions[ir::combine_phase], arguments);
+    store_totals(unit_.module.functions[ir::combine_phase]);
+  });
+}
+
+void Widener::write_reduction(Value* totals, Value* task) {
+  const ir::Types& parts = unit_.module.total;
+  for (const ir::Type part : parts) totals_.push_back(variable(type_of(unit_, part, lanes_ > 1)));
+  const auto word = [&](std::size_t i) { return b_.CreateConstGEP1_64(b_.getInt64Ty(), totals, i); };
+  const auto given = [&](std::size_t count) {
+    std::vector<Value*> values;
+    for (std::size_t i = 0; i < count * parts.size(); ++i) {
+      const ir::Type part = parts[i % parts.size()];
+      values.push_back(b_.CreateTrunc(b_.CreateLoad(memory_type(part), word(i)), type_of(unit_, part, false)));
+    }
+    return values;
+  };
+  Block *run = new_block(), *join = new_block(), *finish = new_block(), *give = new_block(), *after = new_block();
+  llvm::SwitchInst* choice = b_.CreateSwitch(task, run);
+  choice->addCase(b_.getInt32(static_cast<std::uint32_t>(Task::Join)), join);
+  choice->addCase(b_.getInt32(static_cast<std::uint32_t>(Task::Finish)), finish);
+
+  b_.SetInsertPoint(run);
+  write_function(unit_.module.functions[ir::start_phase], {});
+  store_totals(unit_.module.functions[ir::start_phase]);
+  write_box_loops(0);
+  if (lanes_ > 1) write_rounds(b_.getInt64(llvm::Log2_32(lanes_)));
+  b_.CreateBr(give);
+
+  b_.SetInsertPoint(join);
+  std::vector<Value*> pair = given(2);
+  for (Value*& value : pair) value = lanes_ > 1 ? splat(value) : value;
+  write_function(unit_.module.functions[ir::combine_phase], pair);
+  store_totals(unit_.module.functions[ir::combine_phase]);
+  b_.CreateBr(give);
+
+  b_.SetInsertPoint(give);
+  for (const auto [i, total] : llvm::enumerate(load_totals()))
+    b_.CreateStore(lanes_ > 1 ? b_.CreateExtractElement(total, std::uint64_t{0}) : total, word(i));
+  b_.CreateBr(after);
+
+  b_.SetInsertPoint(finish);
+  write_function(unit_.module.functions[ir::finish_phase], given(1));
+  b_.CreateBr(after);
+  b_.SetInsertPoint(after);
+}
+
+}  // namespace kc::native
