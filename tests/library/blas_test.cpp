@@ -79,6 +79,7 @@ TEST_CASE("sums are wider than their elements where BLAS says so", "[blas]") {
   CHECK(blas::asum(large) == 6e6);
   CHECK(close(blas::dot(large, large), 3.6e11, 1e-6));
   CHECK(close(blas::nrm2(large), 6e5, 1e-6));
+  CHECK(blas::asum(array<bfloat16>({256, -1})) == 257);
 }
 
 TEMPLATE_TEST_CASE("nrm2 neither overflows nor underflows", "[blas]", float, double) {
@@ -194,6 +195,19 @@ TEST_CASE("rotmg writes only what its flag does not imply", "[blas]") {
   CHECK(result(-1, 2, 3, 0) == Values{0, 0, 0, -1, 0, 0, 0, 0});
   CHECK(result(1, -2, 1, 1) == Values{0, 0, 0, -1, 0, 0, 0, 0});
   CHECK(result(inf, 1, 1, 1)[0] == inf);
+}
+
+TEST_CASE("rotations can be found in a kernel", "[blas]") {
+  const auto find = [](int i) {
+    double a = i - 3, b = 2, c = 0, s = 0, d1 = 1e-20, d2 = i * 1e-20, x1 = 2;
+    std::array<double, 5> h{};
+    blas::rotg(a, b, c, s);
+    blas::rotmg(d1, d2, x1, 1, h);
+    return std::array{a, b, c, s, d1, d2, x1, h[0], h[1], h[2], h[3], h[4]};
+  };
+  const auto found = generate(9, find);
+  for (int i = 0; i < 9; ++i)
+    CHECK(std::ranges::equal(found[i], find(i), [](double got, double host) { return close(got, host, 1e-14); }));
 }
 
 TEST_CASE("vectors of different sizes are refused", "[blas]") {

@@ -120,7 +120,8 @@ TEST_CASE("matmul has the bits of the plain loop, in batches and in place", "[ge
   const auto a = whole_numbers<float>(999, 2, 40, 40);
   for (float& value : a.reshape(a.size())) value /= 7;
   const auto before = a.copy(), b = a.slice<1>(39, -1, -1);
-  matmul_into(a, a, b);
+  SECTION("as the device would") { matmul_into(a, a, b); }
+  SECTION("by tiles") { detail::matmul_tiled(a, a, b, {}); }
   for (int i = 0; i < 2; ++i) CHECK(same(a[i], plain_product(before[i], before[i].slice(39, -1, -1))));
 }
 

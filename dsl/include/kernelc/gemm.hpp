@@ -102,6 +102,44 @@ void matmul_packed(const Array<ProductOf<T>, Rank>& out, const Array<const T, Ra
   parallel_for({batch_size<2>(out), rhs.extent(Rank - 2), lhs.extent(Rank - 2), lanes}, multiply_panels, options);
 }
 
+/// For a GPU. A group of 16 x 16 threads makes a tile of 64 x 64 sums. It brings thin slabs of `a` and `b` into shared
+/// memory, where each element serves 64 products. A thread's sums lie 16 apart, so neighbours touch neighbours.
+template <class T, int Rank>
+void matmul_tiled(const Array<ProductOf<T>, Rank>& out, const Array<const T, Rank>& a, const Array<const T, Rank>& b,
+                  const Options& options) {
+  if (overlap(out, a)) return matmul_tiled(out, snapshot(a, options), b, options);
+  if (overlap(out, b)) return matmul_tiled(out, a, snapshot(b, options), options);
+  using Sum = Widened<ProductOf<T>>;
+  constexpr int side = 16, each = 4, tile = side * each;
+  const Index depth = a.extent(Rank - 1);
+
+  const auto multiply_tile = [&](Thread<3> t) {
+    const Index matrix = t.group(0), y = t.local(1), x = t.local(2);
+    const Index top = t.group(1) * tile + y, left = t.group(2) * tile + x;
+    const auto rows = t.shared<Sum>(tile, side), columns = t.shared<Sum>(side, tile);
+    std::array<std::array<Sum, each>, each> sums{};
+    for (Index first = 0; first < depth; first += side) {
+      for (int e = 0; e < each; ++e) {
+        rows(y + e * side, x) = batch_item<2>(a, matrix).at_or(T{}, top + e * side, first + x);
+        columns(y, x + e * side) = batch_item<2>(b, matrix).at_or(T{}, first + y, left + e * side);
+      }
+      t.sync();
+      for (int k = 0; k < side; ++k)
+        for (int r = 0; r < each; ++r)
+          for (int c = 0; c < each; ++c) sums[r][c] += rows(y + r * side, k) * columns(k, x + c * side);
+      t.sync();
+    }
+
+    const auto result = batch_item<2>(out, matrix);
+    for (int r = 0; r < each; ++r)
+      for (int c = 0; c < each; ++c)
+        if (const Index i = top + r * side, j = left + c * side; i < result.extent(0) && j < result.extent(1))
+          result(i, j) = sums[r][c];
+  };
+  const Shape<3> tiles{batch_size<2>(out), blocks_of(out.extent(Rank - 2), tile), blocks_of(out.extent(Rank - 1), tile)};
+  parallel_groups(tiles, {1, side, side}, multiply_tile, options);
+}
+
 template <class T, int Rank>
 Shape<Rank> product_shape(const Array<const T, Rank>& a, const Array<const T, Rank>& b) {
   static_assert(Rank >= 2, "a matrix has rank 2, and a batch of them more");
@@ -151,6 +189,7 @@ template <class T, int Rank>
 void matmul_into(const Array<detail::ProductOf<T>, Rank>& out, const Array<const T, Rank>& a,
                  const Array<const T, Rank>& b, const Options& options = {}) {
   detail::require_result_shape("matmul", out, detail::product_shape(a, b));
+  if (options.device.name().starts_with("cuda")) return detail::matmul_tiled(out, a, b, options);
   detail::matmul_packed(out, a, b, options);
 }
 
