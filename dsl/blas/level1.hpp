@@ -2,7 +2,22 @@
 #pragma once
 #include <kernelc/blas.hpp>
 
+#include <cstdlib>
+
 namespace kc::blas::reference {
+
+/// Copying host memory to a GPU and back costs more than any of these functions, so it is done only on request.
+inline const Options& options() {
+  static const Options chosen = []() -> Options {
+    if (const char* name = std::getenv("KERNELC_DEVICE"); name && *name) return {};
+    try {
+      return {.device = "cpu"};
+    } catch (const DeviceError&) {
+      return {.device = "interpreter"};
+    }
+  }();
+  return chosen;
+}
 
 /// A negative increment starts at the far end, and zero repeats one element. With n <= 0 there is no element.
 template <class T>
@@ -28,21 +43,22 @@ bool repeats(const Array<T>& x) {
 /// The reference's own loop, for when a step may see what an earlier one wrote.
 template <class X, class Y, class Step>
 void in_order(const Array<X>& x, const Array<Y>& y, const Step& step) {
-  parallel_for(x.empty() ? 0 : 1, [&](Index) {
+  const auto loop = [&](Index) {
     for (Index i = 0; i < x.size(); ++i) step(x[i], y[i]);
-  });
+  };
+  parallel_for(1, loop, options());
 }
 
 template <class T>
 void copy(const Array<const T>& x, const Array<T>& y) {
   if (repeats(y) || detail::tangled(x, y)) return in_order(x, y, [](T u, T& v) { v = u; });
-  blas::copy(x, y);
+  blas::copy(x, y, options());
 }
 
 template <class T>
 void axpy(T alpha, const Array<const T>& x, const Array<T>& y) {
   if (alpha != 0 && (repeats(y) || detail::tangled(x, y))) return in_order(x, y, [&](T u, T& v) { v = alpha * u + v; });
-  blas::axpy(alpha, x, y);
+  blas::axpy(alpha, x, y, options());
 }
 
 template <class T>
@@ -53,13 +69,13 @@ bool order_matters(const Array<T>& x, const Array<T>& y) {
 template <class T>
 void swap(const Array<T>& x, const Array<T>& y) {
   if (order_matters(x, y)) return in_order(x, y, [](T& u, T& v) { std::swap(u, v); });
-  blas::swap(x, y);
+  blas::swap(x, y, options());
 }
 
 template <class T>
 void rot(const Array<T>& x, const Array<T>& y, T c, T s) {
   if (order_matters(x, y)) return in_order(x, y, detail::PlaneMap<T>{c, -s, s, c});
-  blas::rot(x, y, c, s);
+  blas::rot(x, y, c, s, options());
 }
 
 template <class T>
@@ -67,7 +83,7 @@ void rotm(const Array<T>& x, const Array<T>& y, const T* parameters) {
   std::array<T, 5> h{};
   std::copy_n(parameters, h.size(), h.begin());
   if (h[0] != -2 && order_matters(x, y)) return in_order(x, y, detail::decode<T>(h));
-  blas::rotm(x, y, h);
+  blas::rotm(x, y, h, options());
 }
 
 template <class T>

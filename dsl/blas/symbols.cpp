@@ -9,6 +9,7 @@ namespace {
 namespace blas = kc::blas;
 namespace reference = kc::blas::reference;
 using reference::forward_vector;
+using reference::options;
 using reference::vector;
 
 /// BLAS has no way to report a failure, such as a missing device, and a wrong result must not pass for a right one.
@@ -30,11 +31,15 @@ auto or_abort(const char* function, const F& f) noexcept {
 
 // `p` is BLAS's prefix for T.
 #define CBLAS(p, T)                                                                                                 \
-  T cblas_##p##dot(int n, const T* x, int incx, const T* y, int incy) { RUN(blas::dot(X, Y)); }                     \
-  T cblas_##p##nrm2(int n, const T* x, int incx) { RUN(blas::nrm2(X)); }                                            \
-  T cblas_##p##asum(int n, const T* x, int incx) { RUN(blas::asum(forward_vector(n, x, incx))); }                   \
-  std::size_t cblas_i##p##amax(int n, const T* x, int incx) { RUN(blas::iamax(forward_vector(n, x, incx))); }       \
-  void cblas_##p##scal(int n, T alpha, T* x, int incx) { RUN(blas::scal(alpha, forward_vector(n, x, incx))); }      \
+  T cblas_##p##dot(int n, const T* x, int incx, const T* y, int incy) { RUN(blas::dot(X, Y, options())); }          \
+  T cblas_##p##nrm2(int n, const T* x, int incx) { RUN(blas::nrm2(X, options())); }                                 \
+  T cblas_##p##asum(int n, const T* x, int incx) { RUN(blas::asum(forward_vector(n, x, incx), options())); }        \
+  std::size_t cblas_i##p##amax(int n, const T* x, int incx) {                                                       \
+    RUN(blas::iamax(forward_vector(n, x, incx), options()));                                                        \
+  }                                                                                                                 \
+  void cblas_##p##scal(int n, T alpha, T* x, int incx) {                                                            \
+    RUN(blas::scal(alpha, forward_vector(n, x, incx), options()));                                                  \
+  }                                                                                                                 \
   void cblas_##p##copy(int n, const T* x, int incx, T* y, int incy) { RUN(reference::copy(X, Y)); }                 \
   void cblas_##p##swap(int n, T* x, int incx, T* y, int incy) { RUN(reference::swap(X, Y)); }                       \
   void cblas_##p##axpy(int n, T alpha, const T* x, int incx, T* y, int incy) { RUN(reference::axpy(alpha, X, Y)); } \
@@ -73,10 +78,10 @@ CBLAS(d, double)
 FORTRAN(s, float)
 FORTRAN(d, double)
 
-double cblas_dsdot(int n, const float* x, int incx, const float* y, int incy) { RUN(blas::dsdot(X, Y)); }
+double cblas_dsdot(int n, const float* x, int incx, const float* y, int incy) { RUN(blas::dsdot(X, Y, options())); }
 
 float cblas_sdsdot(int n, float start, const float* x, int incx, const float* y, int incy) {
-  RUN(blas::sdsdot(start, X, Y));
+  RUN(blas::sdsdot(start, X, Y, options()));
 }
 
 double dsdot_(Int n, const float* x, Int incx, const float* y, Int incy) { return cblas_dsdot(*n, x, *incx, y, *incy); }

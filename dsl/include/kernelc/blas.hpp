@@ -4,8 +4,28 @@
 #include <kernelc/detail/givens.hpp>
 #include <kernelc/detail/operands.hpp>
 
+#include <bit>
 #include <cmath>
 #include <limits>
+
+namespace kc::detail {
+
+/// The greatest `f(i)`, of which none is negative, and the first i that gives it.
+template <class Place, class F>
+auto first_greatest(Index size, const F& f, const Options& options) {
+  struct Best {
+    decltype(f(0)) value;
+    Place place;
+  };
+  const auto better = [](Best a, Best b) {
+    constexpr Place nowhere = std::numeric_limits<Place>::max();
+    const Place first = a.value < b.value ? nowhere : a.place, second = b.value < a.value ? nowhere : b.place;
+    return Best{std::max(a.value, b.value), std::min(first, second)};
+  };
+  return kc::reduce(size, Best{0, 0}, better, [&](Place i) { return Best{f(i), i}; }, options);
+}
+
+}  // namespace kc::detail
 
 namespace kc::blas {
 
@@ -59,19 +79,17 @@ Scalar<T> nrm2(const Array<const T>& x, const Options& options = {}) {
 /// The first index of the greatest |x[i]|, or 0 if there is none. A NaN wins at index 0, and is ignored elsewhere.
 template <Real T>
 Index iamax(const Array<const T>& x, const Options& options = {}) {
-  struct Candidate {
-    Scalar<T> magnitude;
-    Index index;
-  };
-  constexpr Scalar<T> infinity = std::numeric_limits<Scalar<T>>::infinity();
-  const auto candidate = [&](Index i) {
-    const Scalar<T> magnitude = std::abs(Scalar<T>{x[i]});
-    return Candidate{!std::isnan(magnitude) ? magnitude : i == 0 ? infinity : 0, i};
-  };
-  const auto better = [](Candidate a, Candidate b) {
-    return b.magnitude > a.magnitude || (b.magnitude == a.magnitude && b.index < a.index) ? b : a;
-  };
-  return kc::reduce(x.size(), Candidate{0, 0}, better, candidate, options).index;
+  // The bits of magnitudes are in the same order, with NaN after infinity.
+  using Bits = std::conditional_t<sizeof(Scalar<T>) == 4, std::int32_t, std::int64_t>;
+  const auto bits = [](Scalar<T> value) { return std::bit_cast<Bits>(std::abs(value)); };
+
+  // Most vectors hold no NaN, and need only 32-bit indices, of which twice as many fit in a SIMD register.
+  if (x.size() <= UINT32_MAX) {
+    const auto best = detail::first_greatest<std::uint32_t>(x.size(), [&](Index i) { return bits(x[i]); }, options);
+    if (best.value <= bits(INFINITY)) return best.place;
+  }
+  const auto without_nans = [&](Index i) { return i > 0 && std::isnan(x[i]) ? 0 : bits(x[i]); };
+  return detail::first_greatest<Index>(x.size(), without_nans, options).place;
 }
 
 /// x = alpha * x. A zero multiplies like any other factor, so NaN and infinity become NaN.

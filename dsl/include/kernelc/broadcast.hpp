@@ -76,7 +76,7 @@ Array<T, 2> column_for(std::string_view function, const Array<T, VectorRank>& v,
 template <class T, int Rank>
 Array<SumOf<T>, 2> row_sums(const Array<const T, Rank>& a, const Options& options) {
   constexpr int folds = 16;
-  const Index rows = a.extent(Rank - 2), matrices = batch_size<2>(a), width = blocks_of(a.extent(Rank - 1), folds);
+  const Index rows = a.extent(Rank - 2), matrices = batch_size<2>(a), width = divide_up(a.extent(Rank - 1), folds);
   if (a.empty()) return Array<SumOf<T>, 2>(rows, 1);
   const auto fold = [&](Index i, Index k, Index j) {
     const auto row = batch_item<2>(a, k)[i];

@@ -31,7 +31,7 @@ auto pack(std::string_view function, std::array<Index, Rank> shape, const LhsBlo
   if (const Shape<3> sizes{m0, k0, v0}; std::ranges::min(sizes) < 1 || std::ranges::max(sizes) > largest)
     throw ShapeError(std::string(function) + ": the block sizes " + shape_text(sizes) + " are not all from 1 to " +
                      std::to_string(largest));
-  const Index rows = blocks_of(blocks_of(shape[Rank - 2], m0), v0), blocks_across = blocks_of(shape[Rank - 1], k0);
+  const Index rows = divide_up(divide_up(shape[Rank - 2], m0), v0), blocks_across = divide_up(shape[Rank - 1], k0);
   shape[Rank - 2] = rows;
   shape[Rank - 1] = blocks_across * m0 * k0 * v0;
   const auto packed = empty<decltype(element(0, 0, 0))>(shape);
@@ -73,6 +73,20 @@ Array<Packed, Rank> pack_rhs_as(const Array<const T, Rank>& b, const RhsBlocks& 
 template <class T>
 using ProductOf = decltype(T() * T());
 
+/// For results with few rows or columns, of which a block would be mostly padding.
+template <class T, int Rank>
+void matmul_plain(const Array<ProductOf<T>, Rank>& out, const Array<const T, Rank>& a, const Array<const T, Rank>& b,
+                  const Options& options) {
+  using Sum = Widened<ProductOf<T>>;
+  const auto multiply = [&](Index matrix, Index i, Index j) {
+    const auto row = batch_item<2>(a, matrix)[i], column = batch_item<2>(b, matrix).transpose()[j];
+    Sum sum = 0;
+    for (Index k = 0; k < row.size(); ++k) sum += Sum(row[k]) * Sum(column[k]);
+    batch_item<2>(out, matrix)(i, j) = sum;
+  };
+  parallel_for({batch_size<2>(out), out.extent(Rank - 2), out.extent(Rank - 1)}, multiply, options);
+}
+
 /// For a CPU. A few rows of `a` and a few columns of `b` are each packed in the order that they are read in. The sums
 /// of such a pair fill twelve SIMD registers, which is what hides the latency of a multiply-add.
 template <class T, int Rank>
@@ -107,8 +121,6 @@ void matmul_packed(const Array<ProductOf<T>, Rank>& out, const Array<const T, Ra
 template <class T, int Rank>
 void matmul_tiled(const Array<ProductOf<T>, Rank>& out, const Array<const T, Rank>& a, const Array<const T, Rank>& b,
                   const Options& options) {
-  if (overlap(out, a)) return matmul_tiled(out, snapshot(a, options), b, options);
-  if (overlap(out, b)) return matmul_tiled(out, a, snapshot(b, options), options);
   using Sum = Widened<ProductOf<T>>;
   constexpr int side = 16, each = 4, tile = side * each;
   const Index depth = a.extent(Rank - 1);
@@ -136,7 +148,8 @@ void matmul_tiled(const Array<ProductOf<T>, Rank>& out, const Array<const T, Ran
         if (const Index i = top + r * side, j = left + c * side; i < result.extent(0) && j < result.extent(1))
           result(i, j) = sums[r][c];
   };
-  const Shape<3> tiles{batch_size<2>(out), blocks_of(out.extent(Rank - 2), tile), blocks_of(out.extent(Rank - 1), tile)};
+  const Shape<3> tiles{batch_size<2>(out), divide_up(out.extent(Rank - 2), tile),
+                       divide_up(out.extent(Rank - 1), tile)};
   parallel_groups(tiles, {1, side, side}, multiply_tile, options);
 }
 
@@ -189,6 +202,9 @@ template <class T, int Rank>
 void matmul_into(const Array<detail::ProductOf<T>, Rank>& out, const Array<const T, Rank>& a,
                  const Array<const T, Rank>& b, const Options& options = {}) {
   detail::require_result_shape("matmul", out, detail::product_shape(a, b));
+  if (detail::overlap(out, a)) return matmul_into(out, detail::snapshot(a, options), b, options);
+  if (detail::overlap(out, b)) return matmul_into(out, a, detail::snapshot(b, options), options);
+  if (std::min(out.extent(Rank - 2), out.extent(Rank - 1)) <= 4) return detail::matmul_plain(out, a, b, options);
   if (options.device.name().starts_with("cuda")) return detail::matmul_tiled(out, a, b, options);
   detail::matmul_packed(out, a, b, options);
 }

@@ -13,8 +13,6 @@ namespace kc::detail {
 template <class T>
 using Widened = std::conditional_t<std::is_same_v<T, half> || std::is_same_v<T, bfloat16>, float, T>;
 
-constexpr Index blocks_of(Index size, Index block) { return (size + block - 1) / block; }
-
 inline std::string shape_text(std::span<const Index> shape) {
   std::string text;
   for (const Index extent : shape) text += (text.empty() ? "" : ", ") + std::to_string(extent);
