@@ -12,4 +12,6 @@
 #include <kernelc/reduce.hpp>
 #include <kernelc/rng.hpp>
 #include <kernelc/scan.hpp>
+#include <kernelc/select.hpp>
+#include <kernelc/sort.hpp>
 #include <kernelc/vec.hpp>

@@ -1,29 +1,79 @@
+// Scans, in two passes: the first finds the total of each tile, and the second scans each tile, starting from the scan
+// of those totals. The order depends only on the size and the device, so floats get the same bits on each run.
 #pragma once
-#include <kernelc/launch.hpp>
+#include <kernelc/detail/tiles.hpp>
 
 namespace kc {
 namespace detail {
 
-/// Each launch index scans a run of its own, starting from the scan of the runs' totals.
-template <class T, class Combine>
-Array<T> scan(const Array<const T>& values, const Combine& combine, const Options& options) {
-  constexpr Index run = 256;
-  const Index size = values.size(), runs = divide_up(size, run);
-  const auto total_of = [=](Index r) {
-    T total = values[r * run];
-    for (Index i = r * run + 1; i < (r + 1) * run; ++i) total = static_cast<T>(combine(total, values[i]));
-    return total;
+template <class T, class Values, class Combine>
+Array<T> scan(Index size, const Values& values, const Combine& combine, const Options& options);
+
+/// For a CPU, where one thread streams through a tile.
+template <class T, class Values, class Combine>
+void scan_serially(const Array<T>& result, const Values& values, const Combine& combine, const Options& options) {
+  constexpr Index tile_size = 2048;
+  const Array<T> totals = empty<T>((result.size() - 1) / tile_size);
+  const auto add_up = [&](Thread<1>, Tile tile) {
+    // The quarters of a tile are added up side by side, since each addition waits for the one before it.
+    constexpr Index quarter = tile_size / 4;
+    const auto add = [&](const T& a, const T& b) { return static_cast<T>(combine(a, b)); };
+    const auto at = [&](Index part, Index i) -> T { return values(tile.first + part * quarter + i); };
+    T a = at(0, 0), b = at(1, 0), c = at(2, 0), d = at(3, 0);
+    for (Index i = 1; i < quarter; ++i)
+      a = add(a, at(0, i)), b = add(b, at(1, i)), c = add(c, at(2, i)), d = add(d, at(3, i));
+    totals[tile.number] = add(add(a, b), add(c, d));
   };
-  const Array<const T> before =
-      runs > 1 ? scan<T>(generate(runs - 1, total_of, options), combine, options) : empty<T>(0);
+  for_each_tile(totals.size() * tile_size, tile_size, 1, add_up, options);
+
+  const Array<const T> before = scan<T, Array<const T>>(totals.size(), totals, combine, options);
+  const auto scan_tile = [&](Thread<1>, Tile tile) {
+    T total = values(tile.first);
+    if (tile.number > 0) total = static_cast<T>(combine(before[tile.number - 1], total));
+    result[tile.first] = total;
+    for (Index i = tile.first + 1; i < tile.first + tile.count; ++i)
+      result[i] = total = static_cast<T>(combine(total, values(i)));
+  };
+  for_each_tile(result.size(), tile_size, 1, scan_tile, options);
+}
+
+/// For a GPU, where a group reads its tile into shared memory and scans it there.
+template <class T, class Values, class Combine>
+void scan_by_groups(const Array<T>& result, const Values& values, const Combine& combine, const Options& options) {
+  constexpr Index run = sizeof(T) <= 16 ? 7 : 1, threads = sizeof(T) <= 128 ? 256 : 32, tile_size = run * threads;
+  const auto scanned = [&](const Thread<1>& t, Tile tile) {
+    const Array<T> staged = t.shared<T>(tile_size);
+    share_out(t, tile.count, [&](Index i) { staged[i] = values(tile.first + i); });
+    scan_in_group<run>(t, staged, tile.count, combine);
+    return staged;
+  };
+  const Array<T> totals = empty<T>((result.size() - 1) / tile_size);
+  const auto add_up = [&](Thread<1> t, Tile tile) {
+    const Array<T> staged = scanned(t, tile);
+    if (t.position() == 0) totals[tile.number] = staged[tile_size - 1];
+  };
+  for_each_tile(totals.size() * tile_size, tile_size, threads, add_up, options);
+
+  const Array<const T> before = scan<T, Array<const T>>(totals.size(), totals, combine, options);
+  const auto scan_tile = [&](Thread<1> t, Tile tile) {
+    const Array<T> staged = scanned(t, tile);
+    share_out(t, tile.count, [&](Index i) {
+      result[tile.first + i] =
+          tile.number > 0 ? static_cast<T>(combine(before[tile.number - 1], staged[i])) : staged[i];
+    });
+  };
+  for_each_tile(result.size(), tile_size, threads, scan_tile, options);
+}
+
+/// The inclusive scan of `values(0)` to `values(size - 1)`.
+template <class T, class Values, class Combine>
+Array<T> scan(Index size, const Values& values, const Combine& combine, const Options& options) {
   const Array<T> result = empty<T>(size);
-  const auto scan_run = [=](Index r) {
-    T total = r == 0 ? values[0] : static_cast<T>(combine(before[r - 1], values[r * run]));
-    result[r * run] = total;
-    for (Index i = r * run + 1; i < (r + 1) * run && i < size; ++i)
-      result[i] = total = static_cast<T>(combine(total, values[i]));
-  };
-  parallel_for(runs, scan_run, options);
+  if (size == 0) return result;
+  if constexpr (sizeof(T) <= 1024) {  // Larger elements do not fit in shared memory.
+    if (is_gpu(options)) return scan_by_groups(result, values, combine, options), result;
+  }
+  scan_serially(result, values, combine, options);
   return result;
 }
 
@@ -32,15 +82,15 @@ Array<T> scan(const Array<const T>& values, const Combine& combine, const Option
 /// A new array whose element i combines `values[0]` to `values[i]`, in order. `combine` is associative.
 template <class T, class Combine>
 KC_HOST_ONLY Array<T> inclusive_scan(const Array<const T>& values, Combine combine, const Options& options = {}) {
-  return detail::scan(values, combine, options);
+  return detail::scan<T>(values.size(), values, combine, options);
 }
 
 /// The same, but element i combines `identity` and the values before `values[i]`.
 template <class T, class Combine>
 KC_HOST_ONLY Array<T> exclusive_scan(const Array<const T>& values, std::type_identity_t<T> identity, Combine combine,
                                      const Options& options = {}) {
-  const auto shifted = [=](Index i) { return i == 0 ? identity : values[i - 1]; };
-  return detail::scan<T>(generate(values.size(), shifted, options), combine, options);
+  const auto shifted = [&](Index i) { return i == 0 ? identity : values[i - 1]; };
+  return detail::scan<T>(values.size(), shifted, combine, options);
 }
 
 }  // namespace kc

@@ -1,0 +1,202 @@
+// Stable sorts: by radix for numbers, and by merging for a comparator. Each pass moves all the elements between the
+// caller's arrays and spare ones of the same size.
+#pragma once
+#include <kernelc/atomic.hpp>
+#include <kernelc/detail/sort_key.hpp>
+#include <kernelc/scan.hpp>
+
+namespace kc {
+namespace detail {
+
+/// Keys, and the values that move with them unless `V` is void.
+template <class K, class V>
+struct Records {
+  static constexpr bool has_values = !std::is_void_v<V>;
+
+  Array<K> keys;
+  Array<std::conditional_t<has_values, V, char>> values{};
+
+  Index size() const { return keys.size(); }
+
+  void take(Index to, const Records& source, Index from) const {
+    std::construct_at(&keys[to], source.keys[from]);
+    if constexpr (has_values) std::construct_at(&values[to], source.values[from]);
+  }
+};
+
+/// Calls `pass(to, from, step)` for each step below `steps`, and leaves what the last one wrote in `records`.
+template <class K, class V, class Pass>
+void run_passes(const Records<K, V>& records, int steps, const Pass& pass, const Options& options) {
+  if (steps == 0) return;
+  Records<K, V> from = records, to{empty<K>(records.size())};
+  if constexpr (Records<K, V>::has_values) to.values = empty<V>(records.size());
+  for (int step = 0; step < steps; ++step, std::swap(from, to)) pass(to, from, step);
+  if (steps % 2 == 1) parallel_for(records.size(), [&](Index i) { records.take(i, from, i); }, options);
+}
+
+template <Index Radix, class K>
+Index digit_of(K key, int shift) {
+  return static_cast<Index>(sort_key(key) >> shift & (Radix - 1));
+}
+
+/// Given how many keys of each digit each tile has, the place just after the one where the last of them goes.
+template <class Count>
+Array<Count, 2> ends_of(const Array<Count, 2>& counts, const Options& options) {
+  return kc::inclusive_scan(counts.reshape(counts.size()), std::plus<>(), options)
+      .reshape(counts.extent(0), counts.extent(1));
+}
+
+/// Orders by one digit on a CPU, where a thread deals out a tile by itself.
+template <Index Radix, class K, class V>
+void deal_serially(const Records<K, V>& to, const Records<K, V>& from, int shift, const Options& options) {
+  constexpr Index tile_size = 16384;
+  const Array<Index, 2> counts = empty<Index>(Radix, divide_up(from.size(), tile_size));
+  const auto count = [&](Thread<1> t, Tile tile) {
+    const Array<int> seen = t.shared<int>(Radix);
+    seen.fill(0);
+    for (Index i = tile.first; i < tile.first + tile.count; ++i) ++seen[digit_of<Radix>(from.keys[i], shift)];
+    for (Index digit = 0; digit < Radix; ++digit) counts[digit][tile.number] = seen[digit];
+  };
+  for_each_tile(from.size(), tile_size, 1, count, options);
+
+  const Array<const Index, 2> ends = ends_of(counts, options);
+  const auto deal = [&](Thread<1> t, Tile tile) {
+    const Array<Index> next = t.shared<Index>(Radix);
+    for (Index digit = 0; digit < Radix; ++digit) next[digit] = ends[digit][tile.number] - counts[digit][tile.number];
+    for (Index i = tile.first; i < tile.first + tile.count; ++i)
+      to.take(next[digit_of<Radix>(from.keys[i], shift)]++, from, i);
+  };
+  for_each_tile(from.size(), tile_size, 1, deal, options);
+}
+
+/// The same on a GPU, where a group first orders its tile in shared memory, so that neighbours write side by side.
+template <Index Radix, class K, class V>
+void deal_by_groups(const Records<K, V>& to, const Records<K, V>& from, int shift, const Options& options) {
+  constexpr Index threads = 128, run = 15, tile_size = threads * run;
+  const Array<Index, 2> counts = empty<Index>(Radix, divide_up(from.size(), tile_size));
+  const auto count = [&](Thread<1> t, Tile tile) {
+    const Array<int> seen = t.shared<int>(Radix);
+    share_out(t, Radix, [&](Index digit) { seen[digit] = 0; });
+    t.sync();
+    share_out(t, tile.count, [&](Index i) { atomic_add(seen[digit_of<Radix>(from.keys[tile.first + i], shift)], 1); });
+    t.sync();
+    share_out(t, Radix, [&](Index digit) { counts[digit][tile.number] = seen[digit]; });
+  };
+  for_each_tile(from.size(), tile_size, threads, count, options);
+
+  const Array<const Index, 2> ends = ends_of(counts, options);
+  const auto deal = [&](Thread<1> t, Tile tile) {
+    const Array<int> digits = t.shared<int>(tile_size), order = t.shared<int>(tile_size);
+    const Array<int, 2> places = t.shared<int>(Radix, threads);
+    const Index own = t.position(), first = own * run, end = std::min(first + run, tile.count);
+    share_out(t, tile.count, [&](Index i) { digits[i] = digit_of<Radix>(from.keys[tile.first + i], shift); });
+    for (Index digit = 0; digit < Radix; ++digit) places[digit][own] = 0;
+    t.sync();
+    for (Index i = first; i < end; ++i) ++places[digits[i]][own];
+    scan_in_group<Radix + 1>(t, places.reshape(Radix * threads), Radix * threads, std::plus<>());
+    const Array<Index> moves = t.shared<Index>(Radix);  // From a place in the ordered tile to one in the array.
+    share_out(t, Radix, [&](Index digit) { moves[digit] = ends[digit][tile.number] - places[digit][threads - 1]; });
+    t.sync();
+    for (Index i = end - 1; i >= first; --i) order[--places[digits[i]][own]] = static_cast<int>(i);
+    t.sync();
+    share_out(t, tile.count, [&](Index i) { to.take(moves[digits[order[i]]] + i, from, tile.first + order[i]); });
+  };
+  for_each_tile(from.size(), tile_size, threads, deal, options);
+}
+
+/// Takes the digits from the lowest up, and skips the bits at both ends in which all the keys agree.
+template <class K, class V>
+void radix_sort(const Records<K, V>& records, const Options& options) {
+  if (records.size() < 2) return;
+  const auto differences = [&](Index i) -> SortKey<K> { return sort_key(records.keys[i]) ^ sort_key(records.keys[0]); };
+  const SortKey<K> varying = kc::reduce(records.size(), SortKey<K>{0}, std::bit_or<>(), differences, options);
+  if (varying == 0) return;
+  const bool on_gpu = is_gpu(options);
+  const int width = on_gpu ? 4 : 8, low = std::countr_zero(varying), high = std::bit_width(varying);
+  const auto pass = [&](const Records<K, V>& to, const Records<K, V>& from, int step) {
+    (on_gpu ? deal_by_groups<16, K, V> : deal_serially<256, K, V>)(to, from, low + step * width, options);
+  };
+  run_passes(records, static_cast<int>(divide_up(high - low, width)), pass, options);
+}
+
+/// Merges each two neighbouring sorted runs of `width`. Each launch index writes one piece of a merged run, and finds
+/// by bisection how many of the elements before that piece come from the left.
+template <class K, class V, class Less>
+void merge_runs(const Records<K, V>& to, const Records<K, V>& from, Index width, const Less& less,
+                const Options& options) {
+  const Index size = from.size(), piece = std::min<Index>(2 * width, is_gpu(options) ? 8 : 256);
+  const auto merge_piece = [&](Index number) {
+    const Index first = number * piece, begin = first & -(2 * width);
+    const Index middle = std::min(begin + width, size), end = std::min(middle + width, size);
+    const auto right_of = [&](Index left) { return middle + (first - left); };
+    Index left = std::max(begin, first - (end - middle));
+    for (Index limit = std::min(first, middle); left < limit;) {
+      const Index probe = (left + limit) >> 1;
+      less(from.keys[right_of(probe) - 1], from.keys[probe]) ? limit = probe : left = probe + 1;
+    }
+    for (Index i = 0, right = right_of(left); i < piece && first + i < end; ++i) {
+      const bool takes_right = left == middle || (right < end && less(from.keys[right], from.keys[left]));
+      to.take(first + i, from, takes_right ? right : left);
+      right += takes_right;
+      left += !takes_right;
+    }
+  };
+  parallel_for(divide_up(size, piece), merge_piece, options);
+}
+
+template <class K, class V, class Less>
+void merge_sort(const Records<K, V>& records, const Less& less, const Options& options) {
+  if (records.size() < 2) return;
+  const auto pass = [&](const Records<K, V>& to, const Records<K, V>& from, int step) {
+    merge_runs(to, from, Index{1} << step, less, options);
+  };
+  run_passes(records, std::bit_width(static_cast<std::uint64_t>(records.size() - 1)), pass, options);
+}
+
+template <class K, class V>
+void sort_ascending(const Records<K, V>& records, const Options& options) {
+  if constexpr (Number<K>) {
+    radix_sort(records, options);
+  } else {
+    merge_sort(records, std::less<>(), options);
+  }
+}
+
+template <class K, class V>
+Records<K, V> paired(const Array<K>& keys, const Array<V>& values) {
+  if (keys.size() != values.size())
+    throw ShapeError("sort: the keys have shape (" + std::to_string(keys.size()) + ") and the values (" +
+                     std::to_string(values.size()) + ")");
+  return {keys, values};
+}
+
+template <class Less, class K>
+concept Comparator = !requires { Less::rank; } && std::is_invocable_v<const Less&, const K&, const K&>;
+
+}  // namespace detail
+
+/// Sorts in place, by `<`. Equal elements keep their order. -0 equals +0, and NaNs come last.
+template <class K>
+KC_HOST_ONLY void sort(const Array<K>& keys, const Options& options = {}) {
+  detail::sort_ascending(detail::Records<K, void>{keys}, options);
+}
+
+/// The same, and each value moves with its key. The two share no element.
+template <class K, class V>
+KC_HOST_ONLY void sort(const Array<K>& keys, const Array<V>& values, const Options& options = {}) {
+  detail::sort_ascending(detail::paired(keys, values), options);
+}
+
+// The same two by `less`, a strict weak order.
+
+template <class K, detail::Comparator<K> Less>
+KC_HOST_ONLY void sort(const Array<K>& keys, Less less, const Options& options = {}) {
+  detail::merge_sort(detail::Records<K, void>{keys}, less, options);
+}
+
+template <class K, class V, detail::Comparator<K> Less>
+KC_HOST_ONLY void sort(const Array<K>& keys, const Array<V>& values, Less less, const Options& options = {}) {
+  detail::merge_sort(detail::paired(keys, values), less, options);
+}
+
+}  // namespace kc
