@@ -67,7 +67,7 @@ bool order_matters(const Array<T>& x, const Array<T>& y) {
 }
 
 template <class T>
-void swap(const Array<T>& x, const Array<T>& y) {
+void exchange(const Array<T>& x, const Array<T>& y) {
   if (order_matters(x, y)) return in_order(x, y, [](T& u, T& v) { std::swap(u, v); });
   blas::swap(x, y, options());
 }

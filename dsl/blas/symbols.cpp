@@ -41,7 +41,7 @@ auto or_abort(const char* function, const F& f) noexcept {
     RUN(blas::scal(alpha, forward_vector(n, x, incx), options()));                                                  \
   }                                                                                                                 \
   void cblas_##p##copy(int n, const T* x, int incx, T* y, int incy) { RUN(reference::copy(X, Y)); }                 \
-  void cblas_##p##swap(int n, T* x, int incx, T* y, int incy) { RUN(reference::swap(X, Y)); }                       \
+  void cblas_##p##swap(int n, T* x, int incx, T* y, int incy) { RUN(reference::exchange(X, Y)); }                   \
   void cblas_##p##axpy(int n, T alpha, const T* x, int incx, T* y, int incy) { RUN(reference::axpy(alpha, X, Y)); } \
   void cblas_##p##rot(int n, T* x, int incx, T* y, int incy, T c, T s) { RUN(reference::rot(X, Y, c, s)); }         \
   void cblas_##p##rotm(int n, T* x, int incx, T* y, int incy, const T* h) { RUN(reference::rotm(X, Y, h)); }        \

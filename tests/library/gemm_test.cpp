@@ -41,7 +41,7 @@ TEST_CASE("a small matrix is packed as Arm packs it", "[gemm]") {
   const auto a = array<std::int8_t>({1, 2, 3, 4, 5, 6, 7, 8, 9}).reshape(3, 3);
   const auto digits = [](const Array<std::int8_t, 2>& packed) {
     std::string text;
-    for (const int digit : packed.to_vector()) text += std::to_string(digit);
+    for (const std::int8_t digit : packed.to_vector()) text += std::to_string(digit);
     return text;
   };
   CHECK(digits(pack_lhs(a, {2, 2, 2})) == "1245780030609000");

@@ -128,12 +128,15 @@ void matmul_tiled(const Array<ProductOf<T>, Rank>& out, const Array<const T, Ran
   const auto multiply_tile = [&](Thread<3> t) {
     const Index matrix = t.group(0), y = t.local(1), x = t.local(2);
     const Index top = t.group(1) * tile + y, left = t.group(2) * tile + x;
+    const auto element = [&](const auto& from, Index i, Index j) -> Sum {
+      return batch_item<2>(from, matrix).at_or(T{}, i, j);
+    };
     const auto rows = t.shared<Sum>(tile, side), columns = t.shared<Sum>(side, tile);
     std::array<std::array<Sum, each>, each> sums{};
     for (Index first = 0; first < depth; first += side) {
       for (int e = 0; e < each; ++e) {
-        rows(y + e * side, x) = batch_item<2>(a, matrix).at_or(T{}, top + e * side, first + x);
-        columns(y, x + e * side) = batch_item<2>(b, matrix).at_or(T{}, first + y, left + e * side);
+        rows(y + e * side, x) = element(a, top + e * side, first + x);
+        columns(y, x + e * side) = element(b, first + y, left + e * side);
       }
       t.sync();
       for (int k = 0; k < side; ++k)
