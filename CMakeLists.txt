@@ -3,6 +3,8 @@ project(kernelc VERSION 0.1.0 LANGUAGES C CXX)
 
 option(KERNELC_WERROR "Treat compiler warnings as errors" OFF)
 option(KERNELC_BUILD_TESTS "Build the tests, the samples and the benchmark" ${PROJECT_IS_TOP_LEVEL})
+set(KERNELC_SANITIZE "" CACHE STRING "Instrument everything with these sanitizers, as -fsanitize= takes them")
+set(KERNELC_COMPILER_BUILD "" CACHE PATH "Take kernelc and libkernelc-native from this build folder, and build neither")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -21,6 +23,12 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
 add_compile_options(-Wall -Wextra $<$<BOOL:${KERNELC_WERROR}>:-Werror>)
+if(KERNELC_SANITIZE)
+  set(CMAKE_CXX_FLAGS_RELEASE "-O0 -gline-tables-only") # With sanitizers, optimising takes longer than the tests do.
+  add_compile_options(-fsanitize=${KERNELC_SANITIZE} -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=${KERNELC_SANITIZE})
+  link_libraries(-Wl,-z,undefs) # A library finds the sanitizer's functions in the program.
+endif()
 
 find_package(fmt REQUIRED)
 find_package(Threads REQUIRED)

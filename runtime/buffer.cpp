@@ -7,6 +7,9 @@
 #include <cstring>
 #include <span>
 
+#include "runtime/recording.hpp"
+#include "runtime/thread_state.hpp"
+
 namespace kc::detail {
 namespace {
 
@@ -54,6 +57,7 @@ Storage* allocate(const Index* extents, int rank, std::size_t element_size, std:
   buffer->host = static_cast<std::byte*>(memory);
   buffer->content = zeroed ? Buffer::Content::Zeros : Buffer::Content::Undefined;
   buffer->host_access = Access::Read;
+  if (runtime::own_state && runtime::own_state->recorder) runtime::own_state->recorder->note_new_array(*buffer);
   return buffer.release();
 }
 
@@ -67,13 +71,18 @@ Storage* borrow(void* memory, std::size_t bytes) {
 
 void destroy(Storage* storage) noexcept {
   const std::unique_ptr<Buffer> buffer(static_cast<Buffer*>(storage));
-  buffer->mirror.reset();  // It may still be reading the host's bytes.
+  if (buffer->mirror) {
+    const runtime::InRuntime inside;
+    buffer->mirror.reset();  // It may still be reading the host's bytes.
+  }
   if (buffer->source == Buffer::Source::Heap) std::free(buffer->host);
   if (buffer->source == Buffer::Source::Mapping) munmap(buffer->host, buffer->size);
 }
 
 void acquire_on_host(Storage& storage, Access access) {
   auto& buffer = static_cast<Buffer&>(storage);
+  const runtime::InRuntime inside;
+  if (const runtime::Recorder* recorder = inside.thread().recorder) recorder->check_host_access(buffer, access);
   const std::lock_guard lock(buffer.mutex);
   if (buffer.host_access.load(std::memory_order_relaxed) >= access) return;
   if (buffer.mirror) buffer.mirror->release_to_host(buffer, access);

@@ -1,14 +1,22 @@
 // What a back end gives the runtime.
 #pragma once
+#include <kernelc/device.hpp>
+
 #include <memory>
 #include <span>
 
 #include "compiler/ir/fault_record.hpp"
 #include "compiler/passes/provenance.hpp"
 #include "runtime/buffer.hpp"
+#include "runtime/queue.hpp"
 #include "runtime/specialisation.hpp"
 
 namespace kc::runtime {
+
+class RecordedLaunch;
+class Replay;
+
+using RecordedLaunches = std::vector<std::shared_ptr<const RecordedLaunch>>;
 
 /// An array that a launch uses.
 struct ArrayArgument {
@@ -19,7 +27,8 @@ struct ArrayArgument {
   passes::Use use;
 };
 
-/// One launch, with its arguments read. It lives until Version::run returns, and so do the buffers.
+/// One launch, with its arguments read. It lives until Version::run returns, and so do the buffers. RecordedLaunch
+/// copies all that it points to.
 struct Launch {
   std::span<const Index> shape;  ///< Not empty, and within the limits.
   Index count;                   ///< The product of the shape.
@@ -30,6 +39,7 @@ struct Launch {
   std::span<const ArrayArgument> arrays;
   std::string_view name;
   ir::Coordinates origin{};  ///< Of a kc::range. The kernel adds it by itself, so only a fault's message needs it.
+  Queue* queue = nullptr;    ///< One that the launch's device made, or null for the calling thread's own.
 
   /// Fills the arrays' slots for a device that works on host memory.
   void use_host_memory() const;
@@ -48,6 +58,7 @@ class Device {
 
   virtual std::string name() const = 0;
   virtual std::string description() const = 0;
+  virtual Capabilities capabilities() const;
 
   /// Shapes that differ in this get versions of their own. It has few values.
   virtual int shape_class(std::span<const Index> /*shape*/) const { return 0; }
@@ -60,9 +71,20 @@ class Device {
 
   /// Waits for the calling thread's launches, and throws what they met.
   virtual void sync() {}
+
+  virtual std::unique_ptr<Queue> make_queue() { return std::make_unique<Queue>(*this); }
+
+  /// The moment when what `queue` now holds will have run. Null is the calling thread's own.
+  virtual std::unique_ptr<Moment> mark(Queue* /*queue*/) { return std::make_unique<Moment>(*this); }
+
+  /// Null if the launches are best made one by one. They outlive the result.
+  virtual std::unique_ptr<Replay> make_replay(const RecordedLaunches& launches);
+
+  virtual void release_memory() {}
 };
 
 // Each throws a DeviceError that says why the device cannot be used.
+int count_cuda_devices();
 std::unique_ptr<Device> open_cuda_device(int ordinal);
 std::unique_ptr<Device> open_cpu_device();
 std::unique_ptr<Device> open_interpreter();

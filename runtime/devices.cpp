@@ -1,10 +1,14 @@
 #include <fmt/core.h>
+#include <unistd.h>
 #include <kernelc/errors.hpp>
 #include <kernelc/launch.hpp>
 
 #include <charconv>
 
-#include "runtime/device.hpp"
+#include "runtime/log.hpp"
+#include "runtime/recording.hpp"
+#include "runtime/thread_pool.hpp"
+#include "runtime/thread_state.hpp"
 
 namespace kc {
 namespace runtime {
@@ -36,12 +40,49 @@ std::unique_ptr<Device> open_device(std::string_view name) {
   throw DeviceError("the devices are cuda, cuda:N, cpu and interpreter");
 }
 
+/// Throws the bare reason.
+Device& open_once(std::string_view name) {
+  const auto ordinal = cuda_ordinal(name);
+  const std::string key = ordinal ? fmt::format("cuda:{}", *ordinal) : std::string(name);
+  const InRuntime inside;
+  const std::lock_guard lock(registry().mutex);
+  auto& opened = registry().opened;
+  if (const auto found = opened.find(key); found != opened.end()) return *found->second;
+  return *opened.emplace(key, open_device(name)).first->second;
+}
+
 Device* try_device(std::string_view name) {
   try {
-    return &find_device(name);
+    return &open_once(name);
   } catch (const DeviceError&) {
     return nullptr;
   }
+}
+
+struct Survey {
+  std::vector<kc::Device> usable;
+  std::vector<UnusableDevice> unusable;
+};
+
+Survey survey() {
+  const InRuntime inside;
+  Survey found;
+  std::vector<std::string> names;
+  try {
+    for (int ordinal = 0, count = count_cuda_devices(); ordinal < count; ++ordinal)
+      names.push_back(fmt::format("cuda:{}", ordinal));
+  } catch (const DeviceError& error) {
+    found.unusable.push_back({"cuda", error.what()});
+  }
+  names.insert(names.end(), {"cpu", "interpreter"});
+  for (const std::string& name : names) {
+    try {
+      found.usable.emplace_back(open_once(name));
+    } catch (const DeviceError& error) {
+      found.unusable.push_back({name, error.what()});
+    }
+  }
+  return found;
 }
 
 Device& choose_device() {
@@ -54,29 +95,34 @@ Device& choose_device() {
   try {
     return find_device("cpu");
   } catch (const DeviceError& error) {
-    fmt::print(stderr, "kernelc: using the interpreter, which is slow: {}\n", error.what());
+    say(fmt::format("using the interpreter, which is slow: {}", error.what()));
   }
   return find_device("interpreter");
 }
 
 }  // namespace
 
+Capabilities Device::capabilities() const {
+  return {.processors = thread_count(),
+          .memory_bytes = static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE))};
+}
+
+std::unique_ptr<Replay> Device::make_replay(const RecordedLaunches&) { return nullptr; }
+
 Device& find_device(std::string_view name) {
-  const auto ordinal = cuda_ordinal(name);
-  const std::string key = ordinal ? fmt::format("cuda:{}", *ordinal) : std::string(name);
-  const std::lock_guard lock(registry().mutex);
-  auto& opened = registry().opened;
-  if (const auto found = opened.find(key); found != opened.end()) return *found->second;
   try {
-    return *opened.emplace(key, open_device(name)).first->second;
+    return open_once(name);
   } catch (const DeviceError& error) {
     throw DeviceError(fmt::format("cannot use the device '{}': {}", name, error.what()));
   }
 }
 
 Device& default_device() {
+  static constinit std::atomic<Device*> known{nullptr};
+  if (Device* device = known.load(std::memory_order_acquire)) return *device;
+  const InRuntime inside;
   static Device& chosen = choose_device();
-  return chosen;
+  return *(known = &chosen);
 }
 
 }  // namespace runtime
@@ -85,22 +131,27 @@ Device::Device(std::string_view name) : device_(&runtime::find_device(name)) {}
 
 runtime::Device& Device::implementation() const { return device_ ? *device_ : runtime::default_device(); }
 std::string Device::name() const { return implementation().name(); }
-std::string Device::description() const { return implementation().description(); }
 
-std::vector<Device> devices() {
-  std::vector<Device> found;
-  const auto add = [&](const std::string& name) {
-    if (!runtime::try_device(name)) return false;
-    found.emplace_back(name);
-    return true;
-  };
-  for (int ordinal = 0; add(fmt::format("cuda:{}", ordinal));) ++ordinal;
-  add("cpu");
-  add("interpreter");
-  return found;
+std::string Device::description() const {
+  const runtime::InRuntime inside;
+  return implementation().description();
 }
 
+Capabilities Device::capabilities() const {
+  const runtime::InRuntime inside;
+  return implementation().capabilities();
+}
+
+void Device::release_memory() const {
+  const runtime::InRuntime inside;
+  implementation().release_memory();
+}
+
+std::vector<Device> devices() { return runtime::survey().usable; }
+std::vector<UnusableDevice> unusable_devices() { return runtime::survey().unusable; }
+
 void sync() {
+  const runtime::InRuntime inside;
   std::vector<runtime::Device*> opened;
   {
     const std::lock_guard lock(runtime::registry().mutex);

@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 #include <link.h>
 #include <sha2.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -19,7 +20,44 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view extension = ".kernel";
+constexpr std::string_view extension = ".kernel", draft_prefix = "draft-";
+
+struct File {
+  fs::file_time_type time;
+  std::uintmax_t size;
+  fs::path path;
+  bool is_draft;
+  auto operator<=>(const File&) const = default;
+};
+
+/// The cache's own files. The folder may hold others, which are never touched.
+std::vector<File> files_in(const fs::path& folder, std::error_code& error) {
+  std::vector<File> files;
+  for (fs::directory_iterator entry(folder, error); !error && entry != fs::directory_iterator();
+       entry.increment(error)) {
+    const std::string stem = entry->path().stem();
+    const bool is_draft = stem.starts_with(draft_prefix) && stem.size() == draft_prefix.size() + 6;
+    const bool is_entry = stem.size() == 2 * sizeof(Digest) && stem.find_first_not_of("0123456789abcdef") == stem.npos;
+    if (entry->path().extension() != extension || !(is_draft || is_entry)) continue;
+    std::error_code gone;
+    const std::uintmax_t size = entry->file_size(gone);
+    if (!gone) files.push_back({entry->last_write_time(gone), size, entry->path(), is_draft});
+  }
+  return files;
+}
+
+/// It is private from its first moment: a process that was killed before a chmod would leave it unusable for good.
+void make_private_folder(const fs::path& folder) {
+  std::error_code ignored;
+  fs::create_directories((folder.has_filename() ? folder : folder.parent_path()).parent_path(), ignored);
+  mkdir(folder.c_str(), S_IRWXU);
+}
+
+/// A write past the limit would end the process with SIGXFSZ.
+bool is_within_file_limit(std::size_t size) {
+  rlimit limit{};
+  return getrlimit(RLIMIT_FSIZE, &limit) != 0 || size <= limit.rlim_cur;
+}
 
 std::string checksum(const Digest& key, std::string_view bytes) {
   const Digest sum = digest_of(to_hex(key).append(bytes));
@@ -91,11 +129,9 @@ std::optional<std::string> DiskCache::load(const Digest& key) const {
 }
 
 void DiskCache::store(const Digest& key, std::string_view bytes) const {
-  std::error_code ignored;
-  if (fs::create_directories(folder_, ignored)) fs::permissions(folder_, fs::perms::owner_all, ignored);
-  if (!is_trusted()) return;
-  // A draft has the extension too, so that trim() clears away what a killed process leaves.
-  std::string draft = (folder_ / "draft-XXXXXX").string().append(extension);
+  make_private_folder(folder_);
+  if (!is_trusted() || !is_within_file_limit(sizeof(Digest) + bytes.size())) return;
+  std::string draft = (folder_ / draft_prefix).string().append("XXXXXX").append(extension);
   const int file = mkostemps(draft.data(), extension.size(), O_CLOEXEC);
   if (file < 0) return;
   const std::string contents = checksum(key, bytes).append(bytes);
@@ -105,22 +141,44 @@ void DiskCache::store(const Digest& key, std::string_view bytes) const {
 }
 
 void DiskCache::trim() const {
-  std::vector<std::tuple<fs::file_time_type, std::uintmax_t, fs::path>> entries;
+  std::error_code ignored;
+  std::vector<File> files = files_in(folder_, ignored);
+  std::ranges::sort(files, std::greater());
+  const auto long_ago = fs::file_time_type::clock::now() - std::chrono::hours(1);
   std::uintmax_t total = 0;
-  std::error_code error, gone;
-  for (fs::directory_iterator entry(folder_, error); !error && entry != fs::directory_iterator();
-       entry.increment(error)) {
-    const std::uintmax_t size = entry->file_size(gone);
-    if (gone || entry->path().extension() != extension) continue;
-    entries.emplace_back(entry->last_write_time(gone), size, entry->path());
-    total += size;
+  for (const File& file : files)
+    if ((file.is_draft && file.time < long_ago) || (total += file.size) > capacity_) fs::remove(file.path, ignored);
+}
+
+std::error_code DiskCache::clear() const {
+  std::error_code failure, error;
+  for (const File& file : files_in(folder_, failure))
+    if (!fs::remove(file.path, error) && error) failure = error;
+  return failure == std::errc::no_such_file_or_directory ? std::error_code() : failure;
+}
+
+DiskCache::Usage DiskCache::usage() const {
+  Usage usage;
+  std::error_code ignored;
+  for (const File& file : files_in(folder_, ignored)) {
+    usage.entries += !file.is_draft;
+    usage.bytes += file.size;
   }
-  std::ranges::sort(entries);
-  for (const auto& [time, size, path] : entries) {
-    if (total <= capacity_) break;
-    fs::remove(path, gone);
-    total -= size;
-  }
+  return usage;
+}
+
+std::optional<std::string> DiskCache::problem() const {
+  if (folder_.empty()) return "there is no folder: set KERNELC_CACHE_DIR, XDG_CACHE_HOME or HOME";
+  std::error_code error;
+  const fs::path whole = fs::absolute(folder_, error);
+  fs::path nearest = whole;
+  while (!fs::exists(nearest, error) && nearest.has_relative_path()) nearest = nearest.parent_path();
+  if (!fs::is_directory(nearest, error)) return fmt::format("{} is not a folder", nearest.string());
+  if (nearest == whole && !is_trusted())
+    return "the folder is not used, since it belongs to another user or others can write to it";
+  if (faccessat(AT_FDCWD, nearest.c_str(), W_OK | X_OK, AT_EACCESS) != 0)
+    return fmt::format("cannot write to {}: {}", nearest.string(), std::strerror(errno));
+  return std::nullopt;
 }
 
 }  // namespace kc::runtime

@@ -1,5 +1,7 @@
 // Compiled kernels that outlive the process. Trouble with the disk only ever costs speed.
 #pragma once
+#include <kernelc/detail/config.hpp>
+
 #include <array>
 #include <cstdint>
 #include <filesystem>
@@ -17,8 +19,9 @@ std::string to_hex(const Digest& digest);
 /// Tells this build of the runtime from any other.
 const std::string& build_id();
 
-/// A file for each entry, named by its key: the digest of the key and the contents, then the contents.
-class DiskCache {
+/// A file for each entry, named by its key: the digest of the key and the contents, then the contents. It is
+/// exported for `kernelc cache`.
+class KC_API DiskCache {
  public:
   static constexpr std::uintmax_t default_capacity = std::uintmax_t{512} << 20;
 
@@ -35,8 +38,22 @@ class DiskCache {
   /// Publishes the entry whole or not at all, and now and then trims the cache.
   void store(const Digest& key, std::string_view bytes) const;
 
-  /// Removes the entries that were used longest ago, until the rest fit.
+  /// Removes the entries that were used longest ago, until the rest fit, and what killed processes left half written.
   void trim() const;
+
+  /// Removes every entry, and no other file.
+  std::error_code clear() const;
+
+  struct Usage {
+    std::size_t entries = 0;
+    std::uintmax_t bytes = 0;
+  };
+
+  Usage usage() const;
+  const std::filesystem::path& folder() const { return folder_; }
+
+  /// Why kernels cannot be kept here, if so.
+  std::optional<std::string> problem() const;
 
  private:
   /// Entries are machine code, so a folder that someone else can write is not used.

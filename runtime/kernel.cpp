@@ -1,8 +1,11 @@
 #include "runtime/kernel.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "compiler/ir/text.hpp"
+#include "runtime/log.hpp"
 
 namespace kc::runtime {
 
@@ -32,8 +35,26 @@ std::shared_ptr<Kernel::Entry> Kernel::entry_for(const Request& request, const L
   auto entry = std::make_shared<Entry>();
   entry->request = request;
   for (const std::size_t argument : baked_) entry->key.push_back(key_of(argument, launch));
+  if (!has_warned_) count_values(*entry, launch.name);
   if (entries_.size() == max_versions) entries_.pop_back();
   return entries_.emplace_front(std::move(entry));
+}
+
+void Kernel::count_values(const Entry& entry, std::string_view name) {
+  std::vector<std::string_view> culprits;
+  for (std::size_t i = 0; i < baked_.size(); ++i) {
+    const ir::Argument& argument = module_.arguments[baked_[i]];
+    if (argument.role != ir::Role::Constant) continue;
+    values_[i].insert(entry.key[i]);
+    if (values_[i].size() == many_values) culprits.push_back(argument.name);
+  }
+  if (culprits.empty()) return;
+  say(
+      fmt::format("warning: the Const '{}' has caused {} versions of {}; a value that keeps changing is cheaper as a "
+                  "plain variable",
+                  fmt::join(culprits, "' or '"), many_values, describe_kernel(name, module_)));
+  has_warned_ = true;
+  values_.clear();
 }
 
 Choices Kernel::choices_of(const Entry& entry) const {

@@ -10,6 +10,9 @@ class Kernel {
  public:
   static constexpr std::size_t max_versions = 256;
 
+  /// A Const that takes this many values gets a warning.
+  static constexpr std::size_t many_values = 32;
+
   explicit Kernel(std::string_view text);
 
   const ir::Module& module() const { return module_; }
@@ -36,6 +39,7 @@ class Kernel {
 
   ir::Bits key_of(std::size_t argument, const Launch& launch) const;
   std::shared_ptr<Entry> entry_for(const Request& request, const Launch& launch);
+  void count_values(const Entry& entry, std::string_view name);
   Choices choices_of(const Entry& entry) const;
 
   ir::Module module_;
@@ -44,7 +48,9 @@ class Kernel {
   std::vector<std::size_t> baked_;  ///< The arguments that pick a version: Consts and strides.
 
   std::mutex mutex_;
-  std::list<std::shared_ptr<Entry>> entries_;  ///< The last used comes first.
+  std::list<std::shared_ptr<Entry>> entries_;         ///< The last used comes first.
+  std::map<std::size_t, std::set<ir::Bits>> values_;  ///< That each Const has had, until the warning.
+  bool has_warned_ = false;
 };
 
 }  // namespace kc::runtime

@@ -7,7 +7,8 @@
 #include <cstring>
 #include <memory_resource>
 
-#include "runtime/kernel.hpp"
+#include "runtime/recording.hpp"
+#include "runtime/thread_state.hpp"
 
 namespace kc {
 namespace runtime {
@@ -26,6 +27,14 @@ Kernel& kernel_at(detail::Site& site) {
   auto parsed = std::make_unique<Kernel>(site.source());
   // A kernel lives as long as the process, so that static destructors can launch it.
   return site.kernel.compare_exchange_strong(kernel, parsed.get()) ? *parsed.release() : *kernel;
+}
+
+Device& device_for(const Options& options) {
+  if (!options.stream) return options.device.implementation();
+  Device& device = options.stream->implementation().device();
+  if (options.device.is_named() && &options.device.implementation() != &device)
+    throw DeviceError(fmt::format("cannot launch on {} through a stream of {}", options.device.name(), device.name()));
+  return device;
 }
 
 [[noreturn]] void refuse_shape(const ir::Location& launch, std::span<const Index> shape, const std::string& why) {
@@ -136,7 +145,8 @@ void Launch::use_host_memory() const {
 
 void detail::launch(Site& site, const void* entry, const Index* shape, const Index* origin, const Options& options) {
   try {
-    runtime::Device& device = options.device.implementation();
+    const runtime::InRuntime inside;
+    runtime::Device& device = runtime::device_for(options);
     runtime::Kernel& kernel = runtime::kernel_at(site);
     const ir::Module& module = kernel.module();
     const std::span extents(shape, module.index_limits.size());
@@ -146,9 +156,12 @@ void detail::launch(Site& site, const void* entry, const Index* shape, const Ind
     runtime::Launch launch{extents, count, arguments.slots, arguments.arrays,
                            options.name.empty() ? module.name : options.name};
     if (origin) std::copy_n(origin, extents.size(), launch.origin.begin());
+    if (options.stream) launch.queue = &options.stream->implementation();
     runtime::check_index_limits(module, launch);
     const runtime::Kernel::Request request{&device, options.fast_math, options.unchecked,
                                            runtime::are_disjoint(launch.arrays), device.shape_class(extents)};
+    if (inside.is_diverted()) [[unlikely]]
+      return runtime::divert_launch(kernel, request, launch);
     kernel.version_for(request, launch)->run(launch);
   } catch (const ir::InternalError& error) {
     throw CompileError(error.what());

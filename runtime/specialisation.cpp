@@ -3,6 +3,10 @@
 #include <fmt/core.h>
 #include <kernelc/errors.hpp>
 
+#include "runtime/exit.hpp"
+#include "runtime/log.hpp"
+#include "runtime/trace.hpp"
+
 namespace kc::runtime {
 
 const ir::Module& Specialisation::checked() const {
@@ -30,18 +34,23 @@ Specialisation::Built Specialisation::fetch(std::string_view target, const std::
   for (const auto& value : choices_.bindings.arguments) identity += value ? fmt::format(" {:x}", *value) : " -";
   const Digest key = digest_of(fmt::format("{}\n{}", identity, target));
   const DiskCache cache = DiskCache::from_environment();
-  if (auto bytes = cache.load(key)) return {std::move(*bytes), true};
+  const auto started = trace::Clock::now();
+  const auto traced = [&](std::string bytes, bool cached) {
+    if (trace::is_on())
+      trace::add({"jit", fmt::format("{} {}", cached ? "load" : "compile", name_), std::string(target)}, started,
+                 trace::Clock::now());
+    return Built{std::move(bytes), cached};
+  };
+  if (auto bytes = cache.load(key)) return traced(std::move(*bytes), true);
+  const Compiling compiling;
   std::string bytes = build();
   cache.store(key, bytes);
-  return {std::move(bytes), false};
+  return traced(std::move(bytes), false);
 }
 
 void Specialisation::log(std::string_view device, bool cached) const {
-  const char* topics = std::getenv("KERNELC_LOG");
-  if (!topics || std::string_view(topics).find("jit") == std::string_view::npos) return;
-  const ir::Location& place = source_.location;
-  fmt::print(stderr, "kernelc: {} '{}' ({}:{}) for {}\n", cached ? "cached" : "compiled", name_,
-             place ? place->file : "?", place ? place->line : 0, device);
+  if (ir::logs(ir::Topic::Jit))
+    say(fmt::format("{} {} for {}", cached ? "cached" : "compiled", describe_kernel(name_, source_), device));
 }
 
 }  // namespace kc::runtime

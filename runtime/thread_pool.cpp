@@ -12,6 +12,8 @@
 #include <mutex>
 #include <thread>
 
+#include "runtime/thread_state.hpp"
+
 namespace kc::runtime {
 namespace {
 
@@ -65,6 +67,8 @@ class Pool {
     for (int inside = inside_; inside != 0; inside = inside_) wait_while(inside_, inside);
   }
 
+  const int process = fork_generation();
+
  private:
   [[noreturn]] void serve() {
     for (int seen = 0;;) {
@@ -82,19 +86,15 @@ class Pool {
 };
 
 std::atomic<Pool*> current_pool{nullptr};
-std::mutex pool_creation;
+constinit std::mutex pool_creation;
 
 /// Never destroyed: its threads end with the process. A forked child has none of them, and makes its own.
 Pool& pool() {
-  if (Pool* existing = current_pool) return *existing;
-  [[maybe_unused]] static const int registered =
-      pthread_atfork([] { pool_creation.lock(); }, [] { pool_creation.unlock(); },
-                     [] {
-                       current_pool = nullptr;
-                       pool_creation.unlock();
-                     });
+  const auto is_ours = [](const Pool* pool) { return pool && pool->process == fork_generation(); };
+  if (Pool* existing = current_pool; is_ours(existing)) return *existing;
+  const InRuntime inside;
   const std::lock_guard lock(pool_creation);
-  if (!current_pool) current_pool = new Pool;
+  if (!is_ours(current_pool)) current_pool = new Pool;
   return *current_pool;
 }
 

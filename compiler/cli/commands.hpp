@@ -21,6 +21,8 @@ int run(const Arguments& arguments);
 int check(const Arguments& arguments);
 int emit(const Arguments& arguments);
 int explain(const Arguments& arguments);
+int devices(const Arguments& arguments);
+int cache(const Arguments& arguments);
 
 /// For CMake's CXX_COMPILER_LAUNCHER: `arguments` is a whole compiler command.
 int launcher(const Arguments& arguments);

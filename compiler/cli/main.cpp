@@ -20,6 +20,8 @@ constexpr std::string_view usage = R"(usage:
       --body proved|checked    only the body without the checks that were proved, or only the one with all
       --fast-math, --unchecked as a launch's options
   kernelc explain [ID]                   what an error means, with a wrong and a right example
+  kernelc devices                        the devices here, and why any is unusable
+  kernelc cache info|clear               show or empty the cache of compiled kernels
 
 run, check and emit also take g++ flags such as -I and -D.
 )";
@@ -36,6 +38,8 @@ int dispatch(const Arguments& arguments) {
   if (first == "check") return check(rest);
   if (first == "emit") return emit(rest);
   if (first == "explain") return explain(rest);
+  if (first == "devices") return devices(rest);
+  if (first == "cache") return cache(rest);
   if (first == "launcher") return launcher(rest);
   if (first.find_first_of("-./@") == std::string::npos && !std::filesystem::exists(first))
     throw Failure(fmt::format("'{}' is neither a command nor a file; see kernelc --help", first));

@@ -19,8 +19,8 @@ if(KERNELC_CUDA AND KERNELC_NVRTC_LIBRARY AND EXISTS ${KERNELC_CUDA_INCLUDE_DIR}
   target_link_libraries(kernelc-nvrtc PRIVATE kernelc-cuda-headers fmt::fmt ${CMAKE_DL_LIBS})
 
   target_sources(kernelc-runtime PRIVATE
-    context.cpp cuda_device.cpp device_copy.cpp device_memory.cpp driver.cpp guard.cpp launch_memory.cpp program.cpp
-    shutdown.cpp stream.cpp)
+    context.cpp cuda_device.cpp device_copy.cpp device_memory.cpp driver.cpp graph.cpp guard.cpp launch_memory.cpp
+    program.cpp queue.cpp residents.cpp shutdown.cpp stream.cpp timeline.cpp version.cpp)
   target_link_libraries(kernelc-runtime PUBLIC kernelc-cuda-source PRIVATE kernelc-cuda-headers)
 else()
   if(KERNELC_CUDA)
@@ -36,3 +36,6 @@ endif()
 target_include_directories(kernelc-nvrtc PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(kernelc-nvrtc PUBLIC kernelc-headers)
 target_link_libraries(kernelc-runtime PUBLIC kernelc-nvrtc)
+
+target_sources(kernelc-runtime PRIVATE
+  ../exit.cpp ../log.cpp ../recording.cpp ../stream.cpp ../thread_state.cpp ../trace.cpp ../../compiler/ir/log_topics.cpp)

@@ -4,9 +4,18 @@
 #include <kernelc/errors.hpp>
 
 #include <algorithm>
+#include <utility>
+
+#include "runtime/device.hpp"
 
 namespace kc::runtime::cuda {
 namespace {
+
+/// Past this many streams, one that was let go is waited for and used again.
+constexpr std::size_t many_streams = 32;
+
+/// The context that this thread's innermost Current has pushed.
+constinit thread_local const Context* pushed = nullptr;
 
 /// A cubin if some NVRTC that the driver can follow knows the GPU. For a GPU newer than all, PTX.
 Target choose_target(int architecture) {
@@ -30,8 +39,7 @@ Target choose_target(int architecture) {
 
 Context::Context(int ordinal) : name_(fmt::format("cuda:{}", ordinal)) {
   const Driver& api = driver();
-  int count = 0;
-  check(api.cuDeviceGetCount(&count), "count its GPUs");
+  const int count = count_cuda_devices();
   if (ordinal >= count) throw DeviceError(fmt::format("CUDA has {} GPU{} here", count, count == 1 ? "" : "s"));
   check(api.cuDeviceGet(&device_, ordinal), "find the GPU");
 
@@ -43,13 +51,20 @@ Context::Context(int ordinal) : name_(fmt::format("cuda:{}", ordinal)) {
                            attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
   const bool has_pools = attribute(CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED);
   description_ = fmt::format("{} (sm_{}, {} GiB)", model.data(), architecture, total_bytes >> 30);
+  capabilities_ = {.is_asynchronous = true,
+                   .shares_host_memory = false,
+                   .processors = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
+                   .memory_bytes = total_bytes,
+                   .compute_capability = architecture};
   target_ = choose_target(architecture);
 
   // Unlike a thread_local, a key outlasts the destructors of the thread's own objects, which may launch.
-  if (pthread_key_create(&stream_key_, [](void* stream) { static_cast<Stream*>(stream)->disown(); }) != 0)
+  if (pthread_key_create(&stream_key_, [](void* stream) { static_cast<Stream*>(stream)->let_go(); }) != 0)
     throw DeviceError("the process has no thread-specific keys left");
   try {
     check(api.cuDevicePrimaryCtxRetain(&handle_, device_), "open the GPU");
+    const Current current(*this);
+    check(api.cuStreamCreate(&aside_, CU_STREAM_NON_BLOCKING), "make a stream");
     if (has_pools) create_pool(ordinal, total_bytes);
   } catch (const DeviceError&) {
     pthread_key_delete(stream_key_);
@@ -65,7 +80,6 @@ int Context::attribute(CUdevice_attribute which) const {
 }
 
 void Context::create_pool(int ordinal, std::size_t total_bytes) {
-  const Current current(*this);
   CUmemPoolProps properties{};
   properties.allocType = CU_MEM_ALLOCATION_TYPE_PINNED;
   properties.location.type = CU_MEM_LOCATION_TYPE_DEVICE;
@@ -76,14 +90,29 @@ void Context::create_pool(int ordinal, std::size_t total_bytes) {
   check(driver().cuMemPoolSetAttribute(pool_, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &kept_bytes), "make a memory pool");
 }
 
-Context::Current::Current(const Context& context) {
+Context::Current::Current(const Context& context) : outer_(pushed) {
   if (context.closed_) throw DeviceError("CUDA has shut down, since the process is exiting");
-  check(driver().cuCtxPushCurrent_v2(context.handle_), "use the GPU");
+  if (outer_ != &context) check(driver().cuCtxPushCurrent_v2(context.handle_), "use the GPU");
+  pushed = &context;
 }
 
 Context::Current::~Current() {
   CUcontext popped = nullptr;
-  driver().cuCtxPopCurrent_v2(&popped);
+  if (std::exchange(pushed, outer_) != outer_) driver().cuCtxPopCurrent_v2(&popped);
+}
+
+void Context::read_aside(void* to, CUdeviceptr from, std::size_t size) {
+  const Current current(*this);
+  const Aside side = aside();
+  check(driver().cuMemcpyDtoHAsync_v2(to, from, size, side.stream), "finish its work");
+  check(driver().cuStreamSynchronize(side.stream), "finish its work");
+}
+
+void Context::release_memory() {
+  if (!pool_) return;
+  const Current current(*this);
+  for (Stream* stream : streams()) stream->finish();
+  check(driver().cuMemPoolTrimTo(pool_, 0), "give back unused memory");
 }
 
 std::vector<Stream*> Context::streams() {
@@ -95,24 +124,29 @@ std::vector<Stream*> Context::streams() {
 
 Stream& Context::own_stream() {
   if (Stream* stream = find_stream()) return *stream;
-  const std::vector<Stream*> known = streams();
-  const auto left_behind = std::ranges::find_if(known, &Stream::adopt);
-  const std::lock_guard lock(mutex_);
-  Stream& stream = left_behind != known.end() ? **left_behind : streams_.emplace_back(*this);
+  Stream& stream = take_stream(std::this_thread::get_id());
   pthread_setspecific(stream_key_, &stream);
   return stream;
 }
 
+Stream& Context::take_stream(std::thread::id owner) {
+  const std::vector<Stream*> known = streams();
+  for (const bool may_wait : {false, known.size() >= many_streams})
+    for (Stream* stream : known)
+      if (stream->take(owner, may_wait)) return *stream;
+  const std::lock_guard lock(mutex_);
+  return streams_.emplace_back(*this, owner);
+}
+
 void Context::close() noexcept {
   if (!handle_ || !is_live()) return;
-  closed_ = true;
   const Driver& api = driver();
-  if (api.cuCtxPushCurrent_v2(handle_) == CUDA_SUCCESS) {
+  clean_up([&] {
     for (Stream* stream : streams()) stream->close();
+    if (aside_) api.cuStreamDestroy_v2(aside_);
     if (pool_) api.cuMemPoolDestroy(pool_);
-    CUcontext popped = nullptr;
-    api.cuCtxPopCurrent_v2(&popped);
-  }
+  });
+  closed_ = true;
   api.cuDevicePrimaryCtxRelease_v2(device_);  // The last release frees the modules and arrays that remain.
 }
 

@@ -1,6 +1,8 @@
 // One GPU: its primary context, its memory pool and its streams.
 #pragma once
 #include <pthread.h>
+#include <kernelc/device.hpp>
+#include <kernelc/errors.hpp>
 
 #include <atomic>
 #include <deque>
@@ -31,10 +33,38 @@ class Context {
     Current(const Current&) = delete;
     Current& operator=(const Current&) = delete;
     ~Current();
+
+   private:
+    const Context* outer_;
   };
+
+  /// For destructors: calls `release` with the context current, if that is still live. An error that is not sticky is
+  /// reported only once, and after one that is, nothing runs or needs releasing. So a second try settles it.
+  template <class Release>
+  void clean_up(const Release& release) const noexcept {
+    for (int attempt = 0; attempt < 2 && is_live(); ++attempt) {
+      try {
+        const Current current(*this);
+        return release();
+      } catch (const DeviceError&) {  // NOLINT(bugprone-empty-catch): the next call on a broken GPU reports it.
+      }
+    }
+  }
+
+  /// Sole use of a stream that never holds a user's work.
+  struct Aside {
+    std::unique_lock<std::mutex> lock;
+    CUstream stream;
+  };
+
+  Aside aside() { return {std::unique_lock(aside_mutex_), aside_}; }
+
+  /// Copies from the GPU now, without waiting for any Stream.
+  void read_aside(void* to, CUdeviceptr from, std::size_t size);
 
   const std::string& name() const { return name_; }
   const std::string& description() const { return description_; }
+  const Capabilities& capabilities() const { return capabilities_; }
   const Target& target() const { return target_; }
 
   /// Null if the GPU has no stream-ordered allocator.
@@ -43,13 +73,22 @@ class Context {
   /// The calling thread's stream, or null if it has launched nothing.
   Stream* find_stream() const { return static_cast<Stream*>(pthread_getspecific(stream_key_)); }
 
-  /// The calling thread's stream: a new one, or one that an ended thread left behind.
+  /// The calling thread's stream, made if need be.
   Stream& own_stream();
+
+  /// A new stream, or one that was let go.
+  Stream& take_stream(std::thread::id owner);
+
+  /// Waits for every stream, since frees may be queued there, and gives the pool's unused memory to the driver.
+  void release_memory();
 
   std::vector<Stream*> streams();
 
   /// Gives back all that the context holds. Requires that its streams have finished.
   void close() noexcept;
+
+  /// From exit on. A forked child's is never closed, so that using it is an error.
+  bool is_closed() const { return closed_ && !is_forked(); }
 
   /// Whether driver calls may still be made: it is not closed, and this is not a forked child.
   bool is_live() const { return !closed_ && !is_forked(); }
@@ -62,8 +101,12 @@ class Context {
   CUcontext handle_ = nullptr;
   CUmemoryPool pool_ = nullptr;
   std::string name_, description_;
+  Capabilities capabilities_;
   Target target_;
   std::atomic<bool> closed_{false};
+
+  std::mutex aside_mutex_;
+  CUstream aside_ = nullptr;
 
   pthread_key_t stream_key_{};
   std::mutex mutex_;  ///< Guards `streams_`.

@@ -1,55 +1,12 @@
 // A GPU as a Device.
-#include "runtime/cuda/guard.hpp"
-#include "runtime/cuda/launch_memory.hpp"
-#include "runtime/cuda/program.hpp"
+#include "runtime/cuda/graph.hpp"
+#include "runtime/cuda/queue.hpp"
 #include "runtime/cuda/shutdown.hpp"
+#include "runtime/cuda/version.hpp"
 
 namespace kc::runtime {
 namespace cuda {
 namespace {
-
-class CudaVersion final : public Version {
- public:
-  CudaVersion(Context& context, std::shared_ptr<const Specialisation> specialisation)
-      : context_(context), specialisation_(std::move(specialisation)), guard_(*specialisation_) {}
-
-  void run(const Launch& launch) override {
-    if (!context_.is_live() && !is_forked()) return after_shutdown().run(launch);
-    const Context::Current current(context_);
-    Stream& stream = context_.own_stream();
-    stream.throw_fault();
-    LaunchMemory memory(launch, specialisation_->source(), stream);
-    stream.launch(program(guard_.passes(launch) ? Body::Proved : Body::Checked), launch);
-    memory.finish();
-  }
-
- private:
-  /// Each body is compiled when a launch first needs it. Most versions only ever need the proved one.
-  std::shared_ptr<const Program> program(Body body) {
-    const std::lock_guard lock(mutex_);
-    std::shared_ptr<const Program>& program = programs_[static_cast<std::size_t>(body)];
-    if (program) return program;
-    const bool is_first = !programs_[0] && !programs_[1];
-    program = std::make_shared<Program>(context_, specialisation_, body);
-    if (is_first) specialisation_->log(context_.name(), program->was_cached());
-    return program;
-  }
-
-  /// A static destructor may launch after CUDA has shut down.
-  Version& after_shutdown() {
-    const std::lock_guard lock(mutex_);
-    if (!interpreted_) interpreted_ = find_device("interpreter").compile(specialisation_);
-    return *interpreted_;
-  }
-
-  Context& context_;
-  std::shared_ptr<const Specialisation> specialisation_;
-  Guard guard_;
-
-  std::mutex mutex_;  ///< Guards what follows.
-  std::array<std::shared_ptr<const Program>, 2> programs_;
-  std::unique_ptr<Version> interpreted_;
-};
 
 class CudaDevice final : public Device {
  public:
@@ -57,6 +14,7 @@ class CudaDevice final : public Device {
 
   std::string name() const override { return context_.name(); }
   std::string description() const override { return context_.description(); }
+  Capabilities capabilities() const override { return context_.capabilities(); }
 
   int warp_size() const override { return 32; }
 
@@ -65,10 +23,22 @@ class CudaDevice final : public Device {
   }
 
   void sync() override {
-    Stream* stream = context_.find_stream();
-    if (!stream) return;
-    if (context_.is_live()) stream->finish();
-    stream->throw_fault();
+    std::vector<Stream*> used = context_.streams();
+    std::erase_if(used, [&](Stream* stream) { return stream != context_.find_stream() && !stream->has_guest(); });
+    if (context_.is_live())
+      for (Stream* stream : used) stream->finish();
+    for (Stream* stream : used) stream->throw_fault(Stream::everything);
+  }
+
+  std::unique_ptr<Queue> make_queue() override { return cuda::make_queue(*this, context_); }
+  std::unique_ptr<Moment> mark(Queue* queue) override { return make_moment(*this, context_, queue); }
+
+  std::unique_ptr<Replay> make_replay(const RecordedLaunches& launches) override {
+    return cuda::make_replay(context_, launches);
+  }
+
+  void release_memory() override {
+    if (context_.is_live()) context_.release_memory();
   }
 
  private:
@@ -77,6 +47,13 @@ class CudaDevice final : public Device {
 
 }  // namespace
 }  // namespace cuda
+
+int count_cuda_devices() {
+  int count = 0;
+  cuda::check(cuda::driver().cuDeviceGetCount(&count), "count its GPUs");
+  if (count == 0) throw DeviceError("CUDA has no GPU here");
+  return count;
+}
 
 std::unique_ptr<Device> open_cuda_device(int ordinal) { return std::make_unique<cuda::CudaDevice>(ordinal); }
 

@@ -50,28 +50,23 @@ DeviceCopy::~DeviceCopy() {
     const std::lock_guard lock(registry().mutex);
     registry().copies.erase(this);
   }
-  // Launches on the last stream need no wait, since the memory is freed behind them.
-  try {
+  Stream& last = memory_.stream();
+  last.context().clean_up([&] {
     transfer_.wait();
-    wait_for_uses(&memory_.stream());
-  } catch (const DeviceError&) {  // NOLINT(bugprone-empty-catch): the next call on a broken GPU reports it.
-  }
+    for (const Mark& use : uses_) last.follow(use);  // The memory is freed behind them.
+  });
 }
 
-void DeviceCopy::wait_for_uses(const Stream* except) const {
-  for (const Mark& use : uses_)
-    if (use.stream != except) use.wait();
-}
-
-CUdeviceptr DeviceCopy::prepare(Stream& stream, bool writes) {
-  if (change_.stream != &stream) change_.wait();
-  if (writes || device_is_stale_) wait_for_uses(&stream);
+CUdeviceptr DeviceCopy::prepare(Stream& stream, bool writes, std::string_view user, std::string writer) {
+  stream.follow(change_);
+  if (writes || device_is_stale_)
+    for (const Mark& use : uses_) stream.follow(use);
+  if (writes) writer_ = std::move(writer);
   if (!device_is_stale_) return memory_.address();
 
   // Even a kernel that only writes needs the old bytes: it may leave any of them alone.
   if (buffer_.content == Buffer::Content::Data) {
-    check(driver().cuMemcpyHtoDAsync_v2(memory_.address(), buffer_.host, buffer_.size, stream.handle()),
-          "copy an array to the GPU");
+    stream.upload(memory_.address(), buffer_.host, buffer_.size, user);
     transfer_ = stream.mark();
   } else if (buffer_.content == Buffer::Content::Zeros) {
     check(driver().cuMemsetD8Async(memory_.address(), 0, buffer_.size, stream.handle()), "clear an array");
@@ -83,7 +78,7 @@ CUdeviceptr DeviceCopy::prepare(Stream& stream, bool writes) {
 }
 
 void DeviceCopy::record(Mark mark, bool writes) {
-  std::erase_if(uses_, [&](const Mark& use) { return use.stream == mark.stream; });
+  std::erase_if(uses_, [&](const Mark& use) { return writes || use.stream == mark.stream; });
   uses_.push_back(mark);
   memory_.move_to(*mark.stream);
   if (writes) {
@@ -98,8 +93,7 @@ void DeviceCopy::download() {
   if (!host_is_stale_) return;
   Stream& stream = *change_.stream;
   const Context::Current current(stream.context());
-  check(driver().cuMemcpyDtoHAsync_v2(buffer_.host, memory_.address(), buffer_.size, stream.handle()),
-        "copy an array from the GPU");
+  stream.download(buffer_.host, memory_.address(), buffer_.size, writer_);
   transfer_ = stream.mark();  // Should the wait fail, the host's bytes are still in use.
   transfer_.wait();
   host_is_stale_ = false;
@@ -109,7 +103,7 @@ void DeviceCopy::release_to_host(Buffer&, Access access) {
   download();
   change_.stream->throw_fault(change_.number);
   if (access != Access::Write) return;
-  wait_for_uses(nullptr);
+  for (const Mark& use : uses_) use.wait();
   for (const Mark& use : uses_) use.stream->throw_fault(use.number);
   device_is_stale_ = true;
 }

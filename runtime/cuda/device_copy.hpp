@@ -19,8 +19,9 @@ class DeviceCopy final : public Mirror {
   DeviceCopy& operator=(const DeviceCopy&) = delete;
   ~DeviceCopy() override;
 
-  /// Makes the copy current for what `stream` runs next, after all conflicting work on other streams.
-  CUdeviceptr prepare(Stream& stream, bool writes);
+  /// Makes the copy current for what `stream` runs next, behind all conflicting work on other streams. `user` and
+  /// `writer` name the array and the launch, for the log.
+  CUdeviceptr prepare(Stream& stream, bool writes, std::string_view user, std::string writer);
 
   /// Notes a launch that was prepared for and is queued before `mark`.
   void record(Mark mark, bool writes);
@@ -28,7 +29,6 @@ class DeviceCopy final : public Mirror {
   void release_to_host(Buffer& buffer, detail::Access access) override;
 
  private:
-  void wait_for_uses(const Stream* except) const;
   void download();
 
   Buffer& buffer_;
@@ -36,7 +36,8 @@ class DeviceCopy final : public Mirror {
   bool device_is_stale_ = true, host_is_stale_ = false;
   Mark transfer_;           ///< The last copy from or to the host's bytes.
   Mark change_;             ///< The last that made or changed the copy.
-  std::vector<Mark> uses_;  ///< The last use, of any kind, on each stream.
+  std::vector<Mark> uses_;  ///< On each stream, the last use that no later write has followed.
+  std::string writer_;
 };
 
 }  // namespace kc::runtime::cuda

@@ -9,8 +9,7 @@ DeviceMemory::DeviceMemory(Stream& stream, std::size_t size) : stream_(&stream) 
   Context& context = stream.context();
   CUresult result = allocate(size);
   if (result == CUDA_ERROR_OUT_OF_MEMORY && context.pool()) {
-    for (Stream* other : context.streams()) other->finish();  // They may have frees queued.
-    check(driver().cuMemPoolTrimTo(context.pool(), 0), "give back unused memory");
+    context.release_memory();
     result = allocate(size);
   }
   if (result == CUDA_ERROR_OUT_OF_MEMORY) {
@@ -32,17 +31,14 @@ CUresult DeviceMemory::allocate(std::size_t size) {
 
 DeviceMemory::~DeviceMemory() {
   const Context& context = stream_->context();
-  if (!context.is_live()) return;
-  try {
-    const Context::Current current(context);
+  context.clean_up([&] {
     if (context.pool()) {
       driver().cuMemFreeAsync(address_, stream_->handle());
     } else {
       stream_->finish();
       driver().cuMemFree_v2(address_);
     }
-  } catch (const DeviceError&) {  // NOLINT(bugprone-empty-catch): the next call on a broken GPU reports it.
-  }
+  });
 }
 
 }  // namespace kc::runtime::cuda

@@ -6,6 +6,7 @@
 
 namespace kc::runtime {
 
+int count_cuda_devices() { throw DeviceError(cuda::why_nvrtc_is_unavailable().value_or("")); }
 std::unique_ptr<Device> open_cuda_device(int) { throw DeviceError(cuda::why_nvrtc_is_unavailable().value_or("")); }
 
 }  // namespace kc::runtime

@@ -2,17 +2,20 @@
 
 #include <dlfcn.h>
 #include <fmt/core.h>
-#include <pthread.h>
 #include <kernelc/errors.hpp>
 
 #include <atomic>
+#include <climits>
+
+#include "runtime/thread_state.hpp"
 
 namespace kc::runtime::cuda {
 namespace {
 
 constexpr int oldest_major_version = 12;
 
-std::atomic<bool> forked{false};
+/// The fork_generation() of the process that started the driver.
+constinit std::atomic<int> starter{INT_MAX};
 
 /// After one of these, every call in the process fails.
 bool is_sticky(int code) {
@@ -49,7 +52,7 @@ std::string start(Driver& api) {
   if (api.major_version < oldest_major_version)
     return fmt::format("the NVIDIA driver is for CUDA {}, and kernelc needs {} or later", api.major_version,
                        oldest_major_version);
-  pthread_atfork(nullptr, nullptr, [] { forked = true; });
+  starter = fork_generation();
   return "";
 }
 
@@ -62,7 +65,7 @@ const Driver& driver() {
     return made;
   }();
   if (!attempt->failure.empty()) throw DeviceError(attempt->failure);
-  if (forked)
+  if (is_forked())
     throw DeviceError("a forked child cannot use CUDA, which its parent had started: exec, or use the cpu device");
   return attempt->api;
 }
@@ -72,6 +75,6 @@ void check(CUresult result, std::string_view action) {
     throw DeviceError(fmt::format("CUDA could not {}: {}", action, describe(driver(), result)));
 }
 
-bool is_forked() { return forked; }
+bool is_forked() { return fork_generation() > starter; }
 
 }  // namespace kc::runtime::cuda

@@ -5,7 +5,7 @@
 #include <string_view>
 
 // Symbols are spelled in full: an unsuffixed export keeps its first ABI, and cuda.h's macros may pick one that is
-// newer than the driver. All of these are in CUDA 12.0.
+// newer than the driver. All of these are in CUDA 12.0, and each is looked up as it is spelled here.
 // clang-format off
 #define KC_DRIVER_FUNCTIONS(X) \
   X(cuInit) X(cuDriverGetVersion) X(cuGetErrorString) X(cuDeviceGetCount) X(cuDeviceGet) X(cuDeviceGetName) \
@@ -14,7 +14,9 @@
   X(cuMemAlloc_v2) X(cuMemFree_v2) X(cuMemGetInfo_v2) X(cuMemPoolCreate) X(cuMemPoolDestroy) \
   X(cuMemPoolSetAttribute) X(cuMemPoolTrimTo) X(cuMemAllocFromPoolAsync) X(cuMemFreeAsync) X(cuMemsetD8Async) \
   X(cuMemcpyHtoDAsync_v2) X(cuMemcpyDtoHAsync_v2) X(cuModuleLoadData) X(cuModuleUnload) X(cuModuleGetFunction) \
-  X(cuLaunchKernel) X(cuOccupancyMaxPotentialBlockSize)
+  X(cuLaunchKernel) X(cuOccupancyMaxPotentialBlockSize) X(cuEventCreate) X(cuEventDestroy_v2) X(cuEventRecord) \
+  X(cuEventQuery) X(cuEventSynchronize) X(cuEventElapsedTime) X(cuStreamWaitEvent) X(cuStreamBeginCapture_v2) \
+  X(cuStreamEndCapture) X(cuGraphInstantiateWithFlags) X(cuGraphDestroy) X(cuGraphLaunch) X(cuGraphExecDestroy)
 // clang-format on
 
 namespace kc::runtime::cuda {

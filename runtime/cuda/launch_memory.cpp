@@ -15,7 +15,6 @@ constinit std::mutex borrowed_writes;
 
 std::byte* first_byte(const ArrayArgument* array) { return array->buffer->host + array->begin; }
 std::byte* end_byte(const ArrayArgument* array) { return array->buffer->host + array->end; }
-bool is_empty(const ArrayArgument& array) { return !array.buffer || array.begin == array.end; }
 
 /// Whether the buffer is borrowed, or holds memory that another of the launch's arrays has borrowed.
 bool meets_borrowed_memory(const Buffer& buffer, std::span<const ArrayArgument> arrays) {
@@ -28,19 +27,32 @@ bool meets_borrowed_memory(const Buffer& buffer, std::span<const ArrayArgument> 
 
 }  // namespace
 
-LaunchMemory::LaunchMemory(const Launch& launch, const ir::Module& module, Stream& stream)
-    : launch_(launch), module_(module), stream_(stream) {
-  std::vector<const ArrayArgument*> resident;
-  for (const ArrayArgument& array : launch.arrays) {
-    launch.slots[array.slot] = 0;
-    if (!is_empty(array))
-      (meets_borrowed_memory(*array.buffer, launch.arrays) ? visiting_ : resident).push_back(&array);
+void place_tables(const Launch& launch, const ir::Module& module, Stream& stream, std::list<DeviceMemory>& memory) {
+  for (std::size_t slot = 0; slot < module.arguments.size(); ++slot) {
+    const ir::Argument& argument = module.arguments[slot];
+    if (argument.role != ir::Role::Table) continue;
+    const CUdeviceptr address = memory.emplace_back(stream, argument.size).address();
+    stream.upload_copy(address, std::bit_cast<const void*>(launch.slots[slot]), argument.size,
+                       Operand{&launch, &module, slot}.as_input());
+    launch.slots[slot] = address;
   }
-  std::ranges::sort(resident, {}, &ArrayArgument::buffer);  // The order of locking.
+}
+
+LaunchMemory::LaunchMemory(const Launch& launch, const ir::Module& module, Stream& stream)
+    : launch_(launch), module_(module), stream_(stream), residents_(stream) {
+  for (const ArrayArgument& array : launch.arrays) {
+    if (is_empty(array)) continue;
+    if (meets_borrowed_memory(*array.buffer, launch.arrays)) {
+      visiting_.push_back(&array);
+    } else {
+      residents_.add(launch, module, array);
+    }
+  }
   try {
     place_visiting();
-    place_resident(resident);
-    place_tables();
+    residents_.place();
+    residents_.fill_slots(launch);
+    place_tables(launch, module, stream, temporaries_);
   } catch (...) {
     abandon();
     throw;
@@ -48,21 +60,6 @@ LaunchMemory::LaunchMemory(const Launch& launch, const ir::Module& module, Strea
 }
 
 LaunchMemory::~LaunchMemory() { abandon(); }
-
-void LaunchMemory::place_resident(std::span<const ArrayArgument* const> arrays) {
-  for (const ArrayArgument* array : arrays) {
-    if (residents_.empty() || residents_.back().buffer != array->buffer) residents_.push_back({array->buffer, false});
-    residents_.back().writes |= array->use.writes;
-  }
-  for (Resident& resident : residents_) {
-    resident.lock = std::unique_lock(resident.buffer->mutex);
-    DeviceCopy& copy = DeviceCopy::of(*resident.buffer, stream_);
-    const CUdeviceptr address = copy.prepare(stream_, resident.writes);
-    resident.copy = &copy;
-    for (const ArrayArgument* array : arrays)
-      if (array->buffer == resident.buffer) launch_.slots[array->slot] = address + array->offset;
-  }
-}
 
 void LaunchMemory::place_visiting() {
   if (std::ranges::any_of(visiting_, [](const ArrayArgument* array) { return array->use.writes; }))
@@ -93,46 +90,27 @@ void LaunchMemory::place_together(std::span<const ArrayArgument* const> arrays, 
       throw DeviceError(fmt::format("'{}' overlaps '{}' by part of an element, which a GPU cannot align",
                                     module_.arguments[array->slot].name, module_.arguments[strictest->slot].name));
   }
-  check(driver().cuMemcpyHtoDAsync_v2(address, begin, end - begin, stream_.handle()), "copy an array to the GPU");
-}
-
-void LaunchMemory::place_tables() {
-  for (std::size_t slot = 0; slot < module_.arguments.size(); ++slot) {
-    const ir::Argument& argument = module_.arguments[slot];
-    if (argument.role != ir::Role::Table) continue;
-    const CUdeviceptr address = temporaries_.emplace_back(stream_, argument.size).address();
-    stream_.upload_copy(address, std::bit_cast<const void*>(launch_.slots[slot]), argument.size);
-    launch_.slots[slot] = address;
-  }
-}
-
-void LaunchMemory::release_residents() {
-  for (const Resident& resident : residents_)
-    if (resident.copy) resident.copy->record(stream_.mark(), resident.writes);
-  residents_.clear();
+  stream_.upload(address, begin, end - begin, Operand{&launch_, &module_, arrays[0]->slot}.as_input());
 }
 
 void LaunchMemory::finish() {
-  release_residents();
+  residents_.release();
   if (visiting_.empty()) return;
   for (const ArrayArgument* array : visiting_) {
     if (!array->use.writes) continue;
     const CUdeviceptr address = launch_.slots[array->slot] + (array->begin - array->offset);
-    check(driver().cuMemcpyDtoHAsync_v2(first_byte(array), address, array->end - array->begin, stream_.handle()),
-          "copy an array from the GPU");
+    stream_.download(first_byte(array), address, array->end - array->begin,
+                     Operand{&launch_, &module_, array->slot}.as_output());
   }
   stream_.finish();
   visiting_.clear();
-  stream_.throw_fault();
+  stream_.throw_fault(Stream::everything);
 }
 
 /// After a failure, part of the kernel may be queued, and so may copies of memory that the caller is free to release.
 void LaunchMemory::abandon() noexcept {
-  release_residents();
-  try {
-    if (!visiting_.empty()) stream_.finish();
-  } catch (const DeviceError&) {  // NOLINT(bugprone-empty-catch): the first error is on its way to the caller.
-  }
+  residents_.release();
+  if (!visiting_.empty()) stream_.context().clean_up([&] { stream_.finish(); });
 }
 
 }  // namespace kc::runtime::cuda

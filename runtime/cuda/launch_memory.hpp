@@ -2,10 +2,12 @@
 #pragma once
 #include <list>
 
-#include "runtime/cuda/device_copy.hpp"
-#include "runtime/device.hpp"
+#include "runtime/cuda/residents.hpp"
 
 namespace kc::runtime::cuda {
+
+/// Fills the slots of the launch's tables with the addresses of copies, which it adds to `memory`.
+void place_tables(const Launch& launch, const ir::Module& module, Stream& stream, std::list<DeviceMemory>& memory);
 
 /// Arrays that own their memory stay on the GPU between launches. Borrowed memory, which the host may touch at any
 /// time, goes there and back within the launch, together with any array that shares it.
@@ -21,25 +23,15 @@ class LaunchMemory {
   void finish();
 
  private:
-  struct Resident {
-    Buffer* buffer;
-    bool writes;
-    std::unique_lock<std::mutex> lock = {};
-    DeviceCopy* copy = nullptr;
-  };
-
-  void place_resident(std::span<const ArrayArgument* const> arrays);
   void place_visiting();
   void place_together(std::span<const ArrayArgument* const> arrays, const std::byte* end);
-  void place_tables();
-  void release_residents();
   void abandon() noexcept;
 
   const Launch& launch_;
   const ir::Module& module_;
   Stream& stream_;
   std::unique_lock<std::mutex> borrowing_;
-  std::vector<Resident> residents_;
+  Residents residents_;
   std::vector<const ArrayArgument*> visiting_;
   std::list<DeviceMemory> temporaries_;
 };

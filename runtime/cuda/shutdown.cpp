@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "runtime/cuda/device_copy.hpp"
+#include "runtime/thread_state.hpp"
 
 namespace kc::runtime::cuda {
 namespace {
@@ -23,6 +24,7 @@ Open& open() {
 
 void close_contexts() {
   if (is_forked()) return;
+  const ExitPause pause;  // Threads that still launch go on afterwards, on the interpreter.
   const std::lock_guard lock(open().mutex);
   for (Context* context : open().contexts) {
     if (!context->is_live()) continue;

@@ -1,12 +1,15 @@
 #include "runtime/cuda/stream.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <utility>
 
-#include "runtime/cuda/context.hpp"
+#include "runtime/cuda/graph.hpp"
 #include "runtime/cuda/program.hpp"
-#include "runtime/device.hpp"
 #include "runtime/fault.hpp"
+#include "runtime/log.hpp"
+#include "runtime/thread_state.hpp"
 
 namespace kc::runtime::cuda {
 namespace {
@@ -15,13 +18,21 @@ namespace {
 constexpr std::size_t max_queued = 4096;
 constexpr std::size_t max_upload_bytes = std::size_t{16} << 20;
 
+std::string announce_copy(std::size_t size, std::string_view direction, const Context& context, std::string_view what) {
+  if (!observes_copies()) return "";
+  std::string words = fmt::format("{} bytes {} {}: {}", size, direction, context.name(), what);
+  if (log_topics().has(ir::Topic::Copy)) say("copy " + words);
+  return words;
+}
+
 }  // namespace
 
-Stream::Stream(Context& context) : context_(context) {
+Stream::Stream(Context& context, std::thread::id owner) : context_(context), timeline_(context), owner_(owner) {
   const Context::Current current(context);
   // Every copy is made on the stream of the kernel that needs it, so the legacy stream has nothing to order.
   check(driver().cuStreamCreate(&handle_, CU_STREAM_NON_BLOCKING), "make a stream");
   CUresult result = driver().cuMemAlloc_v2(&device_slot_, sizeof slot_);
+  if (result != CUDA_SUCCESS) device_slot_ = 0;
   if (result == CUDA_SUCCESS) result = driver().cuMemsetD8Async(device_slot_, 0, sizeof slot_, handle_);
   if (result != CUDA_SUCCESS) close();
   check(result, "make a stream");
@@ -40,57 +51,142 @@ void Stream::drain() {
   const CUresult copied =
       may_have_faulted ? driver().cuMemcpyDtoHAsync_v2(&slot_, device_slot_, sizeof slot_, handle_) : CUDA_SUCCESS;
   // Waits whatever became of the copy: the caller may be about to free host memory that is queued to be read.
-  check(driver().cuStreamSynchronize(handle_), "finish its work");
+  timeline_.synchronise(handle_);
   check(copied, "finish its work");
-  if (may_have_faulted && slot_.record.site != 0) {
-    const auto after = std::ranges::upper_bound(queued_, slot_.launch, {}, &Queued::first);
-    KC_ASSERT(after != queued_.begin());
-    fault_ = fault_exception(after[-1].program->body(), slot_.record, after[-1].name, after[-1].origin);
-  }
+  if (may_have_faulted && slot_.record.site != 0) note_fault();
   queued_.clear();
   uploads_.clear();
   upload_bytes_ = 0;
   completed_ = issued;
+  const std::lock_guard lock(links_mutex_);
+  if (!fault_) guests_.clear();
+}
+
+void Stream::note_fault() {
+  // A graph's kernels cannot tell its replays apart, so the first that is queued takes the blame.
+  auto culprit = std::ranges::find_if(queued_, [&](const Queued& q) { return q.graph && q.graph->find(slot_.launch); });
+  const bool is_replay = culprit != queued_.end();
+  if (!is_replay) {
+    culprit = std::ranges::upper_bound(queued_, slot_.launch, {}, &Queued::first);
+    KC_ASSERT(culprit != queued_.begin());
+    --culprit;
+  }
+  const LaunchSite& site = is_replay ? *culprit->graph->find(slot_.launch) : culprit->site;
+  KC_ASSERT(site.program);
+  fault_ = fault_exception(site.program->body(), slot_.record, site.name, site.origin);
+  faulting_launch_ = is_replay ? culprit->first : slot_.launch;
+  has_fault_ = true;
 }
 
 void Stream::wait(std::uint64_t number) {
-  if (completed_ >= number) return;
-  const Context::Current current(context_);  // A forked child stops here, before a lock that it may never get.
+  if (has_passed(number)) return;
   const std::lock_guard lock(mutex_);
-  if (completed_ < number) drain();
+  if (!has_passed(number)) drain();
 }
 
-void Stream::upload_copy(CUdeviceptr to, const void* from, std::size_t size) {
+void Stream::settle(std::uint64_t number) {
+  if (has_passed(number)) return;
+  const std::lock_guard lock(mutex_);
+  if (has_passed(number)) return;
+  // A later kernel may be writing the record meanwhile, so any sign of a fault takes a full wait.
+  if (!queued_.empty() && !fault_) context_.read_aside(&slot_, device_slot_, sizeof slot_);
+  if (!queued_.empty() && !fault_ && slot_.record.site != 0) return drain();
+  completed_ = number;
+}
+
+void Stream::follow(Mark mark, CUevent event) {
+  if (!mark.stream || mark.stream == this) return;
+  const bool is_pending = !mark.stream->has_passed(mark.number);
+  if (!is_pending && !mark.stream->has_fault_) return;
+  const std::lock_guard lock(links_mutex_);
+  const auto known = std::ranges::find(dependencies_, mark.stream, [](const Dependency& d) { return d.on.stream; });
+  if (known != dependencies_.end() && known->on.number >= mark.number) return;
+  if (is_pending) {
+    std::optional<DriverEvent> own;
+    if (!event) event = own.emplace(context_, mark.stream->handle_, CU_EVENT_DISABLE_TIMING).handle();
+    check(driver().cuStreamWaitEvent(handle_, event, 0), "order two streams");
+  }
+  (known != dependencies_.end() ? *known : dependencies_.emplace_back()) = {mark, ++issued_};
+}
+
+void Stream::upload(CUdeviceptr to, const void* from, std::size_t size, std::string_view what) {
+  timeline_.time(handle_, "copy", "upload", announce_copy(size, "to", context_, what),
+                 [&] { check(driver().cuMemcpyHtoDAsync_v2(to, from, size, handle_), "copy an array to the GPU"); });
+}
+
+void Stream::download(void* to, CUdeviceptr from, std::size_t size, std::string_view what) {
+  timeline_.time(handle_, "copy", "download", announce_copy(size, "from", context_, what),
+                 [&] { check(driver().cuMemcpyDtoHAsync_v2(to, from, size, handle_), "copy an array from the GPU"); });
+}
+
+void Stream::upload_copy(CUdeviceptr to, const void* from, std::size_t size, std::string_view what) {
   const std::lock_guard lock(mutex_);
   if (upload_bytes_ > max_upload_bytes || uploads_.size() >= max_queued) drain();
   const auto* bytes = static_cast<const std::byte*>(from);
   upload_bytes_ += size;
-  check(driver().cuMemcpyHtoDAsync_v2(to, uploads_.emplace_back(bytes, bytes + size).data(), size, handle_),
-        "copy a captured table to the GPU");
+  upload(to, uploads_.emplace_back(bytes, bytes + size).data(), size, what);
+}
+
+std::uint64_t Stream::begin_launch() {
+  if (queued_.size() >= max_queued || timeline_.size() >= max_queued) drain();
+  if (owner_ != std::this_thread::get_id()) {
+    const std::lock_guard lock(links_mutex_);
+    if (std::ranges::count(guests_, own_state->id) == 0) guests_.push_back(own_state->id);
+  }
+  unwaited_ = true;
+  return ++issued_;
 }
 
 void Stream::launch(const std::shared_ptr<const Program>& program, const Launch& launch) {
   const std::lock_guard lock(mutex_);
-  if (queued_.size() >= max_queued) drain();
-  const std::uint64_t number = ++issued_;
-  unwaited_ = true;
-  if (queued_.empty() || queued_.back().program != program || queued_.back().name != launch.name ||
-      queued_.back().origin != launch.origin)
-    queued_.push_back({number, program, std::string(launch.name), launch.origin});
-  program->launch(launch, {.fault = device_slot_, .number = number}, handle_);
+  const std::uint64_t number = begin_launch();
+  const LaunchSite* last = queued_.empty() ? nullptr : &queued_.back().site;
+  if (!last || last->program != program || last->name != launch.name || last->origin != launch.origin)
+    queued_.push_back({number, {program, std::string(launch.name), launch.origin}, nullptr});
+  timeline_.time(handle_, "kernel", launch.name, "",
+                 [&] { program->launch(launch, {.fault = device_slot_, .number = number}, handle_); });
+}
+
+void Stream::launch(const std::shared_ptr<const CapturedGraph>& graph) {
+  const std::lock_guard lock(mutex_);
+  const std::uint64_t number = begin_launch();
+  if (queued_.empty() || queued_.back().graph != graph) queued_.push_back({number, {}, graph});
+  timeline_.time(handle_, "kernel", "replay", "", [&] { graph->launch(handle_); });
+}
+
+void Stream::throw_followed_faults(std::uint64_t waited) {
+  const std::uint64_t finished = std::min<std::uint64_t>(waited, completed_);
+  while (true) {
+    std::unique_lock lock(links_mutex_);
+    const auto found = std::ranges::find_if(dependencies_, [&](const Dependency& d) { return d.from <= finished; });
+    if (found == dependencies_.end()) return;
+    const Mark followed = found->on;
+    dependencies_.erase(found);
+    lock.unlock();
+    followed.stream->settle(followed.number);
+    followed.stream->throw_fault(followed.number);
+  }
 }
 
 void Stream::throw_fault(std::uint64_t waited) {
+  if (is_forked()) return;
   const std::thread::id owner = owner_;
-  const bool is_owner = owner == std::this_thread::get_id();
-  if (is_forked() || (!is_owner && owner != std::thread::id())) return;
+  if (owner == std::this_thread::get_id()) waited = everything;
+  throw_followed_faults(waited);
+  if (!has_fault_ || (owner != std::this_thread::get_id() && owner != std::thread::id())) return;
   const std::lock_guard lock(mutex_);
-  if (!fault_ || (!is_owner && waited < slot_.launch)) return;
+  if (!fault_ || waited < faulting_launch_) return;
   if (context_.is_live()) {
     const Context::Current current(context_);
     check(driver().cuMemsetD8Async(device_slot_, 0, sizeof slot_, handle_), "go on after a fault");
   }
+  has_fault_ = false;
   std::rethrow_exception(std::exchange(fault_, nullptr));
+}
+
+bool Stream::has_guest() {
+  const std::lock_guard lock(links_mutex_);
+  return std::ranges::count(guests_, own_state->id) != 0;
 }
 
 std::exception_ptr Stream::unthrown_fault() {
@@ -98,13 +194,23 @@ std::exception_ptr Stream::unthrown_fault() {
   return fault_;
 }
 
-bool Stream::adopt() {
-  if (owner_ != std::thread::id()) return false;
+void Stream::let_go() {
+  owner_ = std::thread::id();
+  is_taken_ = false;
+}
+
+bool Stream::take(std::thread::id owner, bool may_wait) {
+  if (is_taken_ || has_fault_ || (unwaited_ && !may_wait)) return false;
   const std::lock_guard lock(mutex_);
-  if (owner_ != std::thread::id() || fault_) return false;
+  if (is_taken_) return false;
   if (!queued_.empty()) drain();
-  if (!fault_) owner_ = std::this_thread::get_id();
-  return !fault_;
+  if (fault_) return false;
+  const std::lock_guard links_lock(links_mutex_);
+  dependencies_.clear();
+  guests_.clear();
+  owner_ = owner;
+  is_taken_ = true;
+  return true;
 }
 
 }  // namespace kc::runtime::cuda

@@ -1,4 +1,4 @@
-// One thread's queue of work on a GPU, and the fault that it met.
+// A queue of work on a GPU, and the fault that it met.
 #pragma once
 #include <atomic>
 #include <exception>
@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "compiler/cuda/launch_shape.hpp"
-#include "runtime/cuda/driver.hpp"
+#include "runtime/cuda/timeline.hpp"
 
 namespace kc::runtime {
 struct Launch;
@@ -16,7 +16,7 @@ struct Launch;
 
 namespace kc::runtime::cuda {
 
-class Context;
+class CapturedGraph;
 class Program;
 class Stream;
 
@@ -29,28 +29,58 @@ struct Mark {
   void wait() const;
 };
 
-/// Only its owner launches on a stream, but any thread may copy on it or wait for it. It is never destroyed.
+/// What the message of a launch's fault needs.
+struct LaunchSite {
+  std::shared_ptr<const Program> program;
+  std::string name;
+  ir::Coordinates origin{};
+};
+
+/// Either one thread's own, or behind a kc::Stream, where any thread may launch as a guest. Any thread may copy on it
+/// or wait for it. It is never destroyed: when it is let go, another user may take it.
 class Stream {
  public:
-  /// The calling thread owns the new stream.
-  explicit Stream(Context& context);
+  static constexpr std::uint64_t everything = UINT64_MAX;
+
+  /// `owner` is no thread's id for a kc::Stream.
+  Stream(Context& context, std::thread::id owner);
 
   Context& context() const { return context_; }
   CUstream handle() const { return handle_; }
 
+  /// Where the kernels on this stream record a fault.
+  CUdeviceptr fault_slot() const { return device_slot_; }
+
   Mark mark() { return {this, ++issued_}; }
+  bool has_passed(std::uint64_t number) const { return completed_ >= number; }
   void wait(std::uint64_t number);
   void finish() { mark().wait(); }
 
-  /// Queues a copy of host bytes that may then change.
-  void upload_copy(CUdeviceptr to, const void* from, std::size_t size);
+  /// In place of wait(), when the GPU is known to have passed `number`. It does not wait for the work behind that.
+  void settle(std::uint64_t number);
+
+  /// Has the GPU hold back what is queued from now on until `mark`, of the same GPU. `event` is one recorded just
+  /// there; without it, the GPU waits for all that the other stream now holds.
+  void follow(Mark mark, CUevent event = nullptr);
+
+  // The host's bytes are in use until a later mark has been waited for. `what` is for the log.
+  void upload(CUdeviceptr to, const void* from, std::size_t size, std::string_view what);
+  void download(void* to, CUdeviceptr from, std::size_t size, std::string_view what);
+
+  /// Uploads host bytes that may then change.
+  void upload_copy(CUdeviceptr to, const void* from, std::size_t size, std::string_view what);
 
   /// Queues the launch, whose slots hold device addresses, and keeps the program until it has run.
   void launch(const std::shared_ptr<const Program>& program, const Launch& launch);
+  void launch(const std::shared_ptr<const CapturedGraph>& graph);
 
-  /// Throws the fault that a wait has found, once, if this thread owns the stream. If its owner has ended, throws to a
-  /// thread that has waited for the faulting launch or a later one: up to `waited`. Launches then run again.
+  /// Throws the fault that a wait has found, once, if this thread owns the stream. If no thread does, throws to one
+  /// that has waited for the faulting launch or a later one: up to `waited`. Launches then run again. The streams that
+  /// the finished work followed are asked first.
   void throw_fault(std::uint64_t waited = 0);
+
+  /// Whether the calling thread, as a guest, has made a launch here that is not known to have succeeded.
+  bool has_guest();
 
   /// Whether a launch is queued that no wait has covered, even one that failed.
   bool has_unwaited_launches() const { return unwaited_; }
@@ -59,37 +89,51 @@ class Stream {
   std::exception_ptr unthrown_fault();
 
   /// Makes no driver call, so a thread can call it as it ends.
-  void disown() { owner_ = std::thread::id(); }
+  void let_go();
 
-  /// Takes a stream that has no owner, if its work ends without a fault.
-  bool adopt();
+  /// Succeeds if it was let go and its work has ended without a fault, or with `may_wait` will.
+  bool take(std::thread::id owner, bool may_wait);
 
   void close() noexcept;
 
  private:
-  /// What is needed to report a fault in the launches from `first` on.
+  /// The launches from `first` on: of one program, or replays of one graph.
   struct Queued {
     std::uint64_t first;
-    std::shared_ptr<const Program> program;
-    std::string name;
-    ir::Coordinates origin;
+    LaunchSite site;
+    std::shared_ptr<const CapturedGraph> graph;
   };
 
+  /// This stream's work after `from` follows a mark whose faults have not been looked for.
+  struct Dependency {
+    Mark on;
+    std::uint64_t from;
+  };
+
+  std::uint64_t begin_launch();
   void drain();
+  void note_fault();
+  void throw_followed_faults(std::uint64_t waited);
 
   Context& context_;
   CUstream handle_ = nullptr;
   CUdeviceptr device_slot_ = 0;
-  std::atomic<std::thread::id> owner_{std::this_thread::get_id()};
+  Timeline timeline_;
+  std::atomic<std::thread::id> owner_;
   std::atomic<std::uint64_t> issued_{0}, completed_{0};
-  std::atomic<bool> unwaited_{false};
+  std::atomic<bool> is_taken_{true}, unwaited_{false}, has_fault_{false};
 
-  std::mutex mutex_;  ///< Guards what follows.
+  std::mutex mutex_;  ///< Guards what follows, and is held through a wait.
   kc::cuda::FaultSlot slot_;
   std::exception_ptr fault_;
+  std::uint64_t faulting_launch_ = 0;
   std::vector<Queued> queued_;
   std::vector<std::vector<std::byte>> uploads_;
   std::size_t upload_bytes_ = 0;
+
+  std::mutex links_mutex_;  ///< Guards what follows, and is never held through a wait.
+  std::vector<Dependency> dependencies_;
+  std::vector<std::uint64_t> guests_;
 };
 
 inline void Mark::wait() const {

@@ -21,9 +21,16 @@ target_compile_options(cuda-fibre-tests PRIVATE -O0)
 add_test(NAME cuda-fibres COMMAND cuda-fibre-tests)
 
 add_executable(cuda-device-tests
-  coherence_test.cpp execution_test.cpp failure_test.cpp operations_test.cpp random_flow_test.cpp)
-target_link_libraries(cuda-device-tests PRIVATE kernelc-runtime kernelc-test-main)
+  coherence_test.cpp execution_test.cpp failure_test.cpp operations_test.cpp random_flow_test.cpp
+  startup_test.cpp stream_test.cpp)
+target_link_libraries(cuda-device-tests PRIVATE kernelc-runtime kernelc-cuda-headers kernelc-test-main)
 target_compile_options(cuda-device-tests PRIVATE -O0)
 add_dependencies(cuda-device-tests cuda-standin)
 add_test(NAME cuda-standin COMMAND cuda-device-tests)
-set_tests_properties(cuda-standin PROPERTIES ENVIRONMENT "${KERNELC_CUDA_STANDIN_ENV}")
+add_test(NAME cuda-standin-startup COMMAND cuda-device-tests "[startup]")
+set_tests_properties(cuda-standin cuda-standin-startup PROPERTIES ENVIRONMENT "${KERNELC_CUDA_STANDIN_ENV}")
+
+if(KERNELC_NVRTC_12)
+  add_test(NAME cuda-standin-12 COMMAND cuda-device-tests)
+  set_tests_properties(cuda-standin-12 PROPERTIES ENVIRONMENT "${KERNELC_CUDA_STANDIN_ENV};STANDIN_DRIVER_VERSION=12000")
+endif()

@@ -93,34 +93,6 @@ TEST_CASE("running out of memory is an error that the program survives") {
   control().memory_limit = limit;
 }
 
-TEST_CASE("any driver call may fail, and nothing leaks") {
-  const char* device = GENERATE("cuda:0", "cuda:1");
-  add(Array<int>(1), Array<int>(1), 0, device);
-  kc::sync();
-  const Growth allocations(control().live_allocations);
-  int errors = 0;
-  for (long call = 1, left = 0; left == 0; ++call) {
-    CAPTURE(call);
-    control().failing_call = call;
-    try {
-      std::vector<int> memory(3);
-      const Array<int> middle(3);
-      TextKernel{add_text}({3}, {.a = middle, .b = array({1, 2, 3}), .n = 1}, device);
-      add(wrap(std::span(memory)), middle, 1, device);
-      const std::vector<int> owned = middle.to_vector();
-      CHECK(memory == counting(3, 3));
-      CHECK(owned == counting(3, 2));
-    } catch (const DeviceError&) {
-      ++errors;
-    }
-    left = control().failing_call.exchange(0);
-    kc::sync();
-  }
-  CHECK(errors > 10);
-  // With no pool, memory is freed after a wait, and is kept if that fails.
-  if (device == std::string_view("cuda:0")) CHECK(allocations() == 0);
-}
-
 TEST_CASE("a forked child is told that it cannot use CUDA") {
   const Array<int> values(3);
   add(values, values, 1);

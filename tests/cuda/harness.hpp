@@ -30,7 +30,12 @@ class TextKernel {
 
   template <class T = int>
   void operator()(const std::vector<Index>& shape, const Captures<T>& captures, const char* device = "cuda") {
-    detail::launch(site_, &captures, shape.data(), nullptr, {.device = device});
+    launch(shape, captures, {.device = device});
+  }
+
+  template <class T = int>
+  void launch(const std::vector<Index>& shape, const Captures<T>& captures, const Options& options) {
+    detail::launch(site_, &captures, shape.data(), nullptr, options);
   }
 
  private:
@@ -38,9 +43,13 @@ class TextKernel {
 };
 
 /// a[i] = b[i] + n, over all of b unless `count` says otherwise.
-inline void add(const Array<int>& a, const Array<int>& b, Index n, const char* device = "cuda", Index count = -1) {
+inline void add(const Array<int>& a, const Array<int>& b, Index n, const Options& options, Index count = -1) {
   static TextKernel kernel(add_text);
-  kernel({count < 0 ? b.size() : count}, {.a = a, .b = b, .n = n}, device);
+  kernel.launch({count < 0 ? b.size() : count}, {.a = a, .b = b, .n = n}, options);
+}
+
+inline void add(const Array<int>& a, const Array<int>& b, Index n, const char* device = "cuda", Index count = -1) {
+  add(a, b, n, {.device = device}, count);
 }
 
 inline std::vector<int> counting(int size, int first = 0) {

@@ -11,6 +11,14 @@ namespace runtime {
 class Device;
 }
 
+struct Capabilities {
+  bool is_asynchronous = false;    ///< A launch may return before it has run.
+  bool shares_host_memory = true;  ///< Arrays are never copied for it.
+  int processors = 0;              ///< Threads, or a GPU's multiprocessors.
+  std::size_t memory_bytes = 0;
+  int compute_capability = 0;  ///< 90 for sm_90, and 0 for what is not a GPU.
+};
+
 /// Where kernels run. A cheap handle.
 class KC_API Device {
  public:
@@ -21,10 +29,22 @@ class KC_API Device {
   Device(std::string_view name);                                // NOLINT(*-explicit-*): `{.device = "cpu"}`.
   Device(const char* name) : Device(std::string_view(name)) {}  // NOLINT(*-explicit-*)
 
+  explicit Device(runtime::Device& implementation) : device_(&implementation) {}
+
   std::string name() const;
 
   /// The hardware, in words.
   std::string description() const;
+
+  Capabilities capabilities() const;
+
+  /// Waits for the device, and gives back the memory that it kept for new arrays, so that other libraries can have it.
+  void release_memory() const;
+
+  bool operator==(const Device& other) const { return &implementation() == &other.implementation(); }
+
+  /// False for the default one.
+  bool is_named() const { return device_; }
 
   runtime::Device& implementation() const;
 
@@ -34,5 +54,12 @@ class KC_API Device {
 
 /// The devices that work here, the best first.
 KC_API std::vector<Device> devices();
+
+struct UnusableDevice {
+  std::string name, reason;
+};
+
+/// The devices that devices() leaves out.
+KC_API std::vector<UnusableDevice> unusable_devices();
 
 }  // namespace kc

@@ -14,4 +14,5 @@
 #include <kernelc/scan.hpp>
 #include <kernelc/select.hpp>
 #include <kernelc/sort.hpp>
+#include <kernelc/stream.hpp>
 #include <kernelc/vec.hpp>

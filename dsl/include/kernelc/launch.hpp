@@ -4,7 +4,9 @@
 #include <kernelc/detail/support.hpp>
 #include <kernelc/device.hpp>
 #include <kernelc/range.hpp>
+#include <kernelc/stream.hpp>
 
+#include <optional>
 #include <string_view>
 
 namespace kc {
@@ -14,6 +16,7 @@ struct Options {
   bool unchecked = false;   ///< Drops the checks of indices and pointers.
   std::string_view name{};  ///< Names the kernel in faults and logs.
   Device device{};
+  std::optional<Stream> stream{};  ///< Without one, the calling thread's own.
 };
 
 /// Waits for this thread's launches, and throws what they met.

@@ -5,13 +5,18 @@ set(KERNELC_CUDA_STANDIN_ENV
   LD_LIBRARY_PATH=${folder}/lib KERNELC_DEVICE=cuda KERNELC_CACHE_DIR=${folder}/cache
   CACHE INTERNAL "The environment in which programs run on the stand-in GPU")
 
-cmake_path(GET KERNELC_NVRTC_LIBRARY PARENT_PATH nvrtc_folder)
-cmake_path(GET KERNELC_NVRTC_LIBRARY FILENAME nvrtc_name)
-string(REGEX MATCH "[0-9]+$" nvrtc_major ${nvrtc_name})
-add_library(cuda-standin-nvrtc SHARED nvrtc.cpp)
-set_target_properties(cuda-standin-nvrtc PROPERTIES OUTPUT_NAME nvrtc SOVERSION ${nvrtc_major})
-target_compile_definitions(cuda-standin-nvrtc PRIVATE
-  REAL_NVRTC_FOLDER="${nvrtc_folder}" REAL_NVRTC_NAME="${nvrtc_name}")
+set(KERNELC_NVRTC_12 "" CACHE FILEPATH "A libnvrtc.so.12 to test with as well, where the toolkit is CUDA 13")
+set(nvrtc_targets "")
+foreach(real ${KERNELC_NVRTC_LIBRARY} ${KERNELC_NVRTC_12})
+  cmake_path(GET real PARENT_PATH nvrtc_folder)
+  cmake_path(GET real FILENAME nvrtc_name)
+  string(REGEX MATCH "[0-9]+$" major ${nvrtc_name})
+  add_library(cuda-standin-nvrtc-${major} MODULE nvrtc.cpp)
+  set_target_properties(cuda-standin-nvrtc-${major} PROPERTIES OUTPUT_NAME nvrtc SUFFIX .so.${major})
+  target_compile_definitions(cuda-standin-nvrtc-${major} PRIVATE
+    REAL_NVRTC_FOLDER="${nvrtc_folder}" REAL_NVRTC_NAME="${nvrtc_name}")
+  list(APPEND nvrtc_targets cuda-standin-nvrtc-${major})
+endforeach()
 
 # Sanitizers lose track of code that changes stacks.
 add_library(cuda-standin-execution STATIC fibre.cpp host_kernel.cpp scheduler.cpp)
@@ -22,12 +27,12 @@ target_compile_definitions(cuda-standin-execution PRIVATE
 target_include_directories(cuda-standin-execution PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(cuda-standin-execution PRIVATE fmt::fmt ${CMAKE_DL_LIBS})
 
-add_library(cuda-standin SHARED devices.cpp kernels.cpp memory.cpp streams.cpp)
+add_library(cuda-standin SHARED allocations.cpp devices.cpp kernels.cpp memory.cpp streams.cpp)
 set_target_properties(cuda-standin PROPERTIES OUTPUT_NAME cuda SOVERSION 1)
 target_link_libraries(cuda-standin PRIVATE cuda-standin-execution fmt::fmt Threads::Threads)
-add_dependencies(cuda-standin cuda-standin-nvrtc)
+add_dependencies(cuda-standin ${nvrtc_targets})
 
-foreach(library cuda-standin cuda-standin-nvrtc)
+foreach(library cuda-standin ${nvrtc_targets})
   set_target_properties(${library} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${folder}/lib)
   target_include_directories(${library} PRIVATE ${PROJECT_SOURCE_DIR})
   target_link_libraries(${library} PRIVATE kernelc-cuda-headers ${CMAKE_DL_LIBS})

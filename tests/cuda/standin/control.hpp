@@ -8,10 +8,17 @@ namespace kc::standin {
 struct Control {
   std::atomic<long> uploads{0}, uploaded_bytes{0}, downloads{0}, clears{0};  ///< Counted as they are queued.
   std::atomic<long> grids_queued{0}, grids_run{0}, modules_loaded{0}, live_allocations{0};
+  std::atomic<long> graphs_made{0}, graphs_queued{0}, waits{0};
+  std::atomic<long> live_objects{0};             ///< Streams, events, graphs, modules and pools.
+  std::atomic<long> pooled_bytes{0}, reuses{0};  ///< What the pool keeps, and the allocations that it has served.
   std::atomic<long> memory_limit{16L << 30};
 
-  /// If positive, that many calls from now one fails. Calls that only give something back are passed over.
+  /// Set it before the runtime first uses the driver.
+  std::atomic<int> first_architecture{90};
+
+  /// If positive, that many calls from now one fails. If that is sticky, so do all after it, and nothing more runs.
   std::atomic<long> failing_call{0};
+  std::atomic<bool> failure_is_sticky{false};
 };
 
 inline constexpr const char* control_symbol = "kc_standin_control";

@@ -29,8 +29,13 @@ CUresult admit(Call kind) {
   if (state().status != CUDA_SUCCESS) return state().status;
   require(kind == Call::Global || current_context(), "a call was made with no current context");
   require(kind == Call::Global || current_context()->references > 0, "a call was made in a released context");
+  return CUDA_SUCCESS;
+}
+
+CUresult injected_failure() {
   std::atomic<long>& countdown = state().control.failing_call;
-  return kind != Call::Release && countdown > 0 && --countdown == 0 ? CUDA_ERROR_UNKNOWN : CUDA_SUCCESS;
+  if (countdown <= 0 || --countdown != 0) return CUDA_SUCCESS;
+  return state().control.failure_is_sticky ? state().status = CUDA_ERROR_ILLEGAL_ADDRESS : CUDA_ERROR_UNKNOWN;
 }
 
 }  // namespace kc::standin
@@ -46,10 +51,14 @@ CUresult cuInit(unsigned) {
     std::atexit([] { state().status = CUDA_ERROR_DEINITIALIZED; });
     pthread_atfork(nullptr, nullptr, [] { state().status = CUDA_ERROR_NOT_INITIALIZED; });
   });
-  return state().status;
+  return call(Call::Global, [] {});
 }
 
-CUresult cuDriverGetVersion(int* version) { return *version = CUDA_VERSION, CUDA_SUCCESS; }
+CUresult cuDriverGetVersion(int* version) {
+  const char* chosen = std::getenv("STANDIN_DRIVER_VERSION");  // As 12000, for CUDA 12.0.
+  return call(Call::Global, [&] { *version = chosen ? std::atoi(chosen) : CUDA_VERSION; });
+}
+
 CUresult cuGetErrorString(CUresult, const char** text) { return *text = "the stand-in refused", CUDA_SUCCESS; }
 
 CUresult cuDeviceGetCount(int* count) {
@@ -73,10 +82,11 @@ CUresult cuDeviceTotalMem(size_t* bytes, CUdevice) {
 
 /// The second GPU has no memory pools, so that both ways to allocate are tested.
 CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice device) {
+  const int architecture = device == 0 ? state().control.first_architecture.load() : 90;
   return call(Call::Global, [&] {
     switch (attribute) {
-      case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: *value = 9; break;
-      case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: *value = 0; break;
+      case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: *value = architecture / 10; break;
+      case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: *value = architecture % 10; break;
       case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: *value = multiprocessors; break;
       case CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED: *value = device == 0; break;
       default: require(false, "an attribute is not modelled");
@@ -107,12 +117,13 @@ CUresult cuDevicePrimaryCtxRelease(CUdevice device) {
 
 CUresult cuCtxPushCurrent(CUcontext context) {
   require(context_depth < std::size(context_stack), "contexts are pushed and not popped");
-  context_stack[context_depth++] = context;
-  return CUDA_SUCCESS;
+  return call(Call::Global, [&] { context_stack[context_depth++] = context; });
 }
 
 CUresult cuCtxPopCurrent(CUcontext* context) {
   require(context_depth > 0, "no context was pushed");
   *context = context_stack[--context_depth];
-  return CUDA_SUCCESS;
+  return call(Call::Global, [] {});
 }
+
+CUresult cuCtxGetCurrent(CUcontext* context) { return *context = current_context(), CUDA_SUCCESS; }

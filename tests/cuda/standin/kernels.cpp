@@ -15,11 +15,11 @@ struct CUfunc_st {
   HostKernel kernel;
 };
 
-struct CUmod_st {
+struct CUmod_st : Counted {
   CUcontext context;
   std::string source;
   std::list<CUfunc_st> functions = {};
-  long queued_grids = 0;
+  std::shared_ptr<int> token = std::make_shared<int>();  ///< Shared by each launch that is queued or in a graph.
 };
 
 namespace {
@@ -58,7 +58,6 @@ void run(const CUfunc_st& function, const Triple& blocks, const Triple& threads,
   } catch (const Divergence& divergence) {
     require(false, divergence.what());
   }
-  --function.module->queued_grids;
   ++state().control.grids_run;
 }
 
@@ -70,7 +69,7 @@ CUresult cuModuleLoadData(CUmodule* module, const void* image) {
     constexpr std::string_view arch = "sm_90\n";
     const std::string_view trailer = trailer_of(static_cast<const char*>(image));
     if (!trailer.starts_with(arch)) return CUDA_ERROR_NO_BINARY_FOR_GPU;
-    *module = new CUmod_st{current_context(), std::string(trailer.substr(arch.size()))};
+    *module = new CUmod_st{{}, current_context(), std::string(trailer.substr(arch.size()))};
     ++state().control.modules_loaded;
     return CUDA_SUCCESS;
   });
@@ -78,7 +77,7 @@ CUresult cuModuleLoadData(CUmodule* module, const void* image) {
 
 CUresult cuModuleUnload(CUmodule module) {
   return call(Call::Release, [&] {
-    require(module->queued_grids == 0, "a module was unloaded before its launches ran");
+    require(module->token.use_count() == 1, "a module was unloaded before its launches ran");
     delete module;
   });
 }
@@ -101,8 +100,7 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
     Parameters parameters;
     for (const int* size = function->kernel.parameter_sizes(); *size != 0; ++size)
       std::memcpy(parameters.emplace_back((std::abs(*size) + 7) / 8).data(), *given++, std::abs(*size));
-    ++function->module->queued_grids;
     ++state().control.grids_queued;
-    return stream->add([=]() mutable { run(*function, blocks, threads, parameters); });
+    return stream->add([=, token = function->module->token]() mutable { run(*function, blocks, threads, parameters); });
   });
 }

@@ -4,7 +4,9 @@
 #include <cuda.h>
 #pragma GCC visibility pop
 
+#include <deque>
 #include <functional>
+#include <memory>
 #include <mutex>
 #include <set>
 #include <vector>
@@ -17,22 +19,16 @@ struct CUctx_st {
   int references = 0;
 };
 
-/// Runs nothing until it is waited for, or is full.
-struct CUstream_st {
-  CUctx_st* context;
-  std::vector<std::function<void()>> queue = {};
-
-  void run();
-  CUresult add(std::function<void()> work);
-};
-
 namespace kc::standin {
+
+using Work = std::function<void()>;
 
 struct State {
   std::mutex mutex;  ///< Held through every call, and so while kernels run.
   CUresult status = CUDA_ERROR_NOT_INITIALIZED;
   CUctx_st contexts[2]{{0}, {1}};
   std::set<CUstream> streams;
+  CUmemoryPool pool = nullptr;
   Memory memory;
   Control control;
 };
@@ -42,25 +38,61 @@ State& state();
 /// The calling thread's context, or null.
 CUcontext current_context();
 
+/// Whether the calling thread has begun a capture.
+inline constinit thread_local bool is_capturing = false;
+
+/// What a wait does to the memory that a pool keeps.
+void trim_pools();
+
+/// The base of what counts in Control::live_objects.
+struct Counted {
+  Counted() { ++state().control.live_objects; }
+  Counted(const Counted&) = delete;
+  Counted& operator=(const Counted&) = delete;
+  ~Counted() { --state().control.live_objects; }
+};
+
 enum class Call : std::uint8_t {
   Global,  ///< Needs no context.
   InContext,
-  Release,  ///< Needs a context, and is never made to fail.
+  Release,  ///< Needs a context. Made to fail, it does its work and then gives the error, as if of an earlier call.
 };
 
-/// Why a call may not go ahead, or success. Needs the lock.
+/// Why no call may go ahead, or success. Needs the lock.
 CUresult admit(Call kind);
+
+/// The error that a test has asked for, if this is the call. Needs the lock.
+CUresult injected_failure();
 
 /// The body of a Driver API function.
 template <class Body>
 CUresult call(Call kind, Body body) {
   const std::lock_guard lock(state().mutex);
+  const CUresult failure = injected_failure();
   if (const CUresult refusal = admit(kind)) return refusal;
+  if (failure && kind != Call::Release) return failure;
   if constexpr (std::is_void_v<decltype(body())>) {
-    return body(), CUDA_SUCCESS;
-  } else {
-    return body();
+    body();
+  } else if (const CUresult result = body()) {
+    return result;
   }
+  return failure;
 }
 
 }  // namespace kc::standin
+
+struct CUgraph_st : kc::standin::Counted {
+  std::vector<kc::standin::Work> work;
+};
+
+/// Runs nothing until it is waited for, or is full.
+struct CUstream_st : kc::standin::Counted {
+  CUcontext context = kc::standin::current_context();
+  std::deque<kc::standin::Work> queue;
+  std::unique_ptr<CUgraph_st> capture;
+  bool is_running = false;
+
+  /// Runs the first piece of work.
+  void step();
+  CUresult add(kc::standin::Work work);
+};

@@ -1,51 +1,65 @@
-// The stand-in's streams, and the memory operations that are queued on them. A copy touches the host's bytes as late
-// as CUDA allows.
-#include <cstring>
+// The stand-in's streams, events and graphs.
+#include <chrono>
+#include <optional>
 #include <utility>
 
 #include "tests/cuda/standin/state.hpp"
 
-using namespace kc::standin;
+// A CUDA 12.0 driver has only the first version of this.
+#undef cuEventElapsedTime
+extern "C" [[gnu::visibility("default")]] CUresult cuEventElapsedTime(float* milliseconds, CUevent start, CUevent end);
 
-struct CUmemPoolHandle_st {};
+using namespace kc::standin;
 
 namespace {
 
 constexpr std::size_t queue_capacity = 2048;
 
-CUresult allocate(CUdeviceptr* address, size_t size) {
-  if (size == 0) return CUDA_ERROR_INVALID_VALUE;
-  *address = state().memory.allocate(size, current_context()->device, state().control.memory_limit);
-  if (!*address) return CUDA_ERROR_OUT_OF_MEMORY;
-  ++state().control.live_allocations;
-  return CUDA_SUCCESS;
-}
+/// One recording of an event. It outlives the event while a stream waits for it.
+struct Stamp {
+  CUstream stream;
+  std::optional<std::chrono::steady_clock::time_point> time = {};
 
-void release(CUdeviceptr address) {
-  state().memory.free(address);
-  --state().control.live_allocations;
-}
-
-std::byte* on_host(CUdeviceptr address, size_t size, CUstream stream) {
-  return state().memory.on_host(address, size, stream->context->device);
-}
+  /// Runs no more of its stream than it must.
+  void reach() const {
+    while (!time) stream->step();
+  }
+};
 
 }  // namespace
 
-void CUstream_st::run() {
-  for (const auto& work : std::exchange(queue, {})) work();
+struct CUevent_st : Counted {
+  CUcontext context = current_context();
+  bool is_timed = true;
+  std::shared_ptr<Stamp> stamp;
+};
+
+struct CUgraphExec_st : Counted {
+  CUcontext context = current_context();
+  std::shared_ptr<const std::vector<Work>> work;
+};
+
+void CUstream_st::step() {
+  require(state().streams.contains(this), "a stream was destroyed before its work was done");
+  require(!is_running && !queue.empty(), "streams wait for each other");
+  is_running = true;
+  queue.front()();
+  queue.pop_front();
+  is_running = false;
 }
 
-CUresult CUstream_st::add(std::function<void()> work) {
+CUresult CUstream_st::add(Work work) {
   require(state().streams.contains(this), "a stream does not exist");
   require(context == current_context(), "a stream is used in another context");
-  if (queue.size() == queue_capacity) run();
+  if (capture) return capture->work.push_back(std::move(work)), CUDA_SUCCESS;
+  if (queue.size() == queue_capacity) step();
   queue.push_back(std::move(work));
   return CUDA_SUCCESS;
 }
 
-CUresult cuStreamCreate(CUstream* stream, unsigned) {
-  return call(Call::InContext, [&] { state().streams.insert(*stream = new CUstream_st{current_context()}); });
+CUresult cuStreamCreate(CUstream* stream, unsigned flags) {
+  require(flags == CU_STREAM_NON_BLOCKING, "the legacy stream's ordering is not modelled");
+  return call(Call::InContext, [&] { state().streams.insert(*stream = new CUstream_st); });
 }
 
 CUresult cuStreamDestroy(CUstream stream) {
@@ -57,78 +71,98 @@ CUresult cuStreamDestroy(CUstream stream) {
 
 CUresult cuStreamSynchronize(CUstream stream) {
   // A real wait reports an error only when the stream has stopped.
-  call(Call::Release, [&] { stream->add([] {}), stream->run(); });
-  return call(Call::InContext, [] {});
-}
-
-CUresult cuMemAlloc(CUdeviceptr* address, size_t size) {
-  return call(Call::InContext, [&] {
-    const CUresult result = allocate(address, size);
-    if (result == CUDA_SUCCESS) state().memory.begin_life(*address);
-    return result;
+  return call(Call::Release, [&] {
+    require(!stream->capture, "a stream is waited for while it is captured");
+    stream->add([] {});
+    while (!stream->queue.empty()) stream->step();
+    trim_pools();
+    ++state().control.waits;
   });
 }
 
-CUresult cuMemFree(CUdeviceptr address) {
-  return call(Call::Release, [&] { release(address); });
+CUresult cuEventCreate(CUevent* event, unsigned flags) {
+  return call(Call::InContext, [&] { (*event = new CUevent_st)->is_timed = !(flags & CU_EVENT_DISABLE_TIMING); });
 }
 
-CUresult cuMemGetInfo(size_t* free, size_t* total) {
+CUresult cuEventDestroy(CUevent event) {
+  return call(Call::Release, [&] { delete event; });
+}
+
+CUresult cuEventRecord(CUevent event, CUstream stream) {
   return call(Call::InContext, [&] {
-    *total = state().control.memory_limit;
-    *free = *total - std::min(*total, state().memory.used());
+    if (event->context != stream->context) return CUDA_ERROR_INVALID_HANDLE;
+    require(!stream->capture, "events in graphs are not modelled");
+    event->stamp = std::make_shared<Stamp>(Stamp{stream});
+    return stream->add([stamp = event->stamp] { stamp->time = std::chrono::steady_clock::now(); });
   });
 }
 
-CUresult cuMemPoolCreate(CUmemoryPool* pool, const CUmemPoolProps* properties) {
-  return call(Call::Global, [&] {
-    if (properties->location.id != 0) return CUDA_ERROR_NOT_SUPPORTED;
-    *pool = new CUmemPoolHandle_st;
+/// Each query runs one piece of work, so that a program which polls gets to its end.
+CUresult cuEventQuery(CUevent event) {
+  return call(Call::InContext, [&] {
+    if (event->stamp->time) return CUDA_SUCCESS;
+    event->stamp->stream->step();
+    return CUDA_ERROR_NOT_READY;
+  });
+}
+
+CUresult cuEventSynchronize(CUevent event) {
+  return call(Call::Release, [&] { event->stamp->reach(); });
+}
+
+CUresult cuEventElapsedTime(float* milliseconds, CUevent start, CUevent end) {
+  return call(Call::InContext, [&] {
+    if (!start->is_timed || !end->is_timed || start->context != end->context) return CUDA_ERROR_INVALID_HANDLE;
+    if (!start->stamp->time || !end->stamp->time) return CUDA_ERROR_NOT_READY;
+    *milliseconds = std::chrono::duration<float, std::milli>(*end->stamp->time - *start->stamp->time).count();
     return CUDA_SUCCESS;
   });
 }
 
-CUresult cuMemPoolDestroy(CUmemoryPool pool) {
-  return call(Call::Release, [&] { delete pool; });
+CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned) {
+  return call(Call::InContext, [&] { return stream->add([stamp = event->stamp] { stamp->reach(); }); });
 }
 
-CUresult cuMemPoolSetAttribute(CUmemoryPool, CUmemPool_attribute, void*) {
-  return call(Call::Global, [] {});
-}
-
-CUresult cuMemPoolTrimTo(CUmemoryPool, size_t) {
-  return call(Call::Global, [] {});
-}
-
-CUresult cuMemAllocFromPoolAsync(CUdeviceptr* address, size_t size, CUmemoryPool, CUstream stream) {
+CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode mode) {
+  require(mode == CU_STREAM_CAPTURE_MODE_THREAD_LOCAL, "a capture would disturb, or miss, other calls");
   return call(Call::InContext, [&] {
-    if (const CUresult refusal = allocate(address, size)) return refusal;
-    return stream->add([made = *address] { state().memory.begin_life(made); });
+    if (stream->capture) return CUDA_ERROR_ILLEGAL_STATE;
+    stream->capture = std::make_unique<CUgraph_st>();
+    is_capturing = true;
+    return CUDA_SUCCESS;
   });
 }
 
-CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream) {
-  return call(Call::Release, [&] { return stream->add([=] { release(address); }); });
+/// If it fails, the capture has ended all the same, and there is no graph.
+CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
+  require(std::exchange(is_capturing, false), "this thread began no capture");
+  std::unique_ptr<CUgraph_st> made;
+  const CUresult result = call(Call::Release, [&] { made = std::move(stream->capture); });
+  *graph = result == CUDA_SUCCESS ? made.release() : nullptr;
+  return result;
 }
 
-CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char byte, size_t size, CUstream stream) {
+CUresult cuGraphInstantiateWithFlags(CUgraphExec* executable, CUgraph graph, unsigned long long) {
   return call(Call::InContext, [&] {
-    ++state().control.clears;
-    return stream->add([=] { std::memset(on_host(to, size, stream), byte, size); });
+    (*executable = new CUgraphExec_st)->work = std::make_shared<std::vector<Work>>(graph->work);
+    ++state().control.graphs_made;
   });
 }
 
-CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void* from, size_t size, CUstream stream) {
-  return call(Call::InContext, [&] {
-    ++state().control.uploads;
-    state().control.uploaded_bytes += static_cast<long>(size);
-    return stream->add([=] { std::memcpy(on_host(to, size, stream), from, size); });
-  });
+CUresult cuGraphDestroy(CUgraph graph) {
+  return call(Call::Release, [&] { delete graph; });
 }
 
-CUresult cuMemcpyDtoHAsync(void* to, CUdeviceptr from, size_t size, CUstream stream) {
+CUresult cuGraphExecDestroy(CUgraphExec executable) {
+  return call(Call::Release, [&] { delete executable; });
+}
+
+CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream) {
   return call(Call::InContext, [&] {
-    ++state().control.downloads;
-    return stream->add([=] { std::memcpy(to, on_host(from, size, stream), size); });
+    if (executable->context != stream->context) return CUDA_ERROR_INVALID_VALUE;
+    ++state().control.graphs_queued;
+    return stream->add([all = executable->work] {
+      for (const Work& work : *all) Work{work}();  // A copy, since work may use itself up.
+    });
   });
 }

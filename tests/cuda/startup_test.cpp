@@ -1,0 +1,149 @@
+// The driver from its first call on. Each try is a child, so this process must never start the driver: these tests are
+// hidden from the others, and run by themselves.
+#include <fmt/core.h>
+
+#include "runtime/cuda/nvrtc_library.hpp"
+#include "tests/cuda/harness.hpp"
+#include "tests/runtime/child.hpp"
+
+using namespace kc;
+using namespace kc::test;
+
+namespace {
+
+/// Uses all that the runtime asks of a driver. False if it gets a wrong result.
+bool use_everything(const char* device) {
+  static TextKernel look_up(R"(function "f" () () {
+  %0 = mul.i64 index[0]:i64, 4:i64
+  %1 = load.i32 argument[6]:ptr, %0
+  store argument[0]:ptr, %0, %1
+  exit ^0
+})");
+  const Stream stream(device);
+  const Event start(stream);
+  std::vector<int> memory(3);
+  const Array<int> first = empty<int>(3), second(3);
+  const Graph graph([&] {
+    look_up({3}, {.a = first, .table = {1, 2, 3}}, device);
+    add(second, first, 1, device);
+  });
+  graph.replay(stream);
+  const Event stop(stream);
+  stop.is_done();
+  add(first, array({4, 5, 6}), 1, device);
+  const bool is_timed = stop.seconds_since(start) > 0;
+  add(wrap(std::span(memory)), second, 1, device);
+  try {
+    add(Array<int>(1), second, 0, device);
+    kc::sync();
+    return false;
+  } catch (const BoundsError&) {
+    return is_timed && memory == counting(3, 3) && first.to_vector() == counting(3, 5);
+  }
+}
+
+/// An error may have cut use_everything() short between its fault and its wait.
+void wait_for_everything() {
+  try {
+    kc::sync();
+  } catch (const BoundsError&) {
+    kc::sync();
+  }
+}
+
+enum Outcome : std::uint8_t { Refused = 10, Unharmed, NeverReached, WrongResult, Leaked };
+
+/// What the process has of the driver.
+struct Held {
+  long allocations, objects;
+  bool operator==(const Held&) const = default;
+};
+
+Held held() { return {control().live_allocations, control().live_objects}; }
+
+Outcome fail_one_call(const char* device, long call, Held expected) {
+  control().failing_call = call;
+  Outcome outcome = Unharmed;
+  try {
+    if (!use_everything(device)) return WrongResult;
+  } catch (const DeviceError& error) {
+    if (std::string_view(error.what()).find("did not start") != std::string_view::npos) return Refused;
+    outcome = Refused;
+  }
+  if (control().failing_call.exchange(0) > 0) return NeverReached;
+  wait_for_everything();
+  if (!use_everything(device)) return WrongResult;
+  Device(device).release_memory();
+  return held() == expected ? outcome : Leaked;
+}
+
+bool says(const std::string& text, std::string_view part) {
+  if (text.find(part) != std::string::npos) return true;
+  fmt::print(stderr, "the text is: {}\n", text);
+  return false;
+}
+
+}  // namespace
+
+TEST_CASE("each driver call fails in turn: the program goes on, and nothing leaks", "[.startup]") {
+  const char* device = GENERATE("cuda:0", "cuda:1");
+  // The fault slots of two streams; those, a third stream, the modules of three bodies, and a pool if there is one.
+  const Held expected{2, 3 + 3 + (device == std::string_view("cuda:0"))};
+  int refusals = 0;
+  for (long call = 1;; ++call) {
+    CAPTURE(device, call);
+    const int outcome = outcome_of(start_child([&] { return fail_one_call(device, call, expected); }));
+    if (outcome == NeverReached) break;
+    CAPTURE(outcome);
+    REQUIRE((outcome == Refused || outcome == Unharmed));
+    refusals += outcome == Refused;
+  }
+  CHECK(refusals > 50);
+}
+
+TEST_CASE("the GPU dies at each driver call in turn: all is refused, and the host's devices work", "[.startup]") {
+  for (long call = 1;; ++call) {
+    const int outcome = outcome_of(start_child([&] {
+      control().failure_is_sticky = true;
+      control().failing_call = call;
+      try {
+        if (!use_everything("cuda:0")) return WrongResult;
+        if (control().failing_call.exchange(0) > 0) return NeverReached;
+        use_everything("cuda:0");
+        return WrongResult;
+      } catch (const DeviceError& error) {
+        if (!says(error.what(), "this process cannot use CUDA again")) return WrongResult;
+      }
+      const Array<int> values(3);
+      add(values, values, 1, "interpreter");
+      if (!std::freopen("/dev/null", "w", stderr)) return WrongResult;
+      return values[2] == 1 ? Refused : WrongResult;
+    }));
+    if (outcome == NeverReached) break;
+    CAPTURE(call, outcome);
+    REQUIRE(
+        (outcome == Refused || outcome == EXIT_FAILURE));  // The second, if no wait met the launches that were lost.
+  }
+}
+
+TEST_CASE("a driver that is too old is named", "[.startup]") {
+  CHECK(outcome_of(start_child([] {
+          setenv("STANDIN_DRIVER_VERSION", "11080", 1);
+          return !says(unusable_devices().at(0).reason, "is for CUDA 11, and kernelc needs 12 or later");
+        })) == 0);
+}
+
+TEST_CASE("a CUDA 12 driver gets an NVRTC 12, or says that it needs one", "[.startup]") {
+  CHECK(outcome_of(start_child([] {
+          setenv("STANDIN_DRIVER_VERSION", "12000", 1);
+          if (runtime::cuda::NvrtcLibrary::find(12)) return !use_everything("cuda:0");
+          return !says(unusable_devices().at(0).reason, "a driver for CUDA 12");
+        })) == 0);
+}
+
+TEST_CASE("a GPU that is unusable does not hide the next", "[.startup]") {
+  CHECK(outcome_of(start_child([] {
+          control().first_architecture = 30;
+          return !(devices().at(0).name() == "cuda:1" && says(unusable_devices().at(0).reason, "sm_30"));
+        })) == 0);
+}
