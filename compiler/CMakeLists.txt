@@ -4,7 +4,8 @@ add_library(kernelc-ir STATIC
   ir/print_format.cpp ir/rewriter.cpp ir/tidy.cpp
   ir/verify.cpp
   passes/bind_arguments.cpp passes/constant_range.cpp passes/inline_calls.cpp passes/lay_out_memory.cpp
-  passes/pipeline.cpp passes/promote_arguments.cpp
+  passes/adjacent_accesses.cpp passes/jam.cpp passes/reuse_loads.cpp passes/unroll_last_axis.cpp
+  passes/remarks.cpp passes/summed_arguments.cpp passes/pipeline.cpp passes/promote_arguments.cpp
   passes/promote_memory.cpp passes/prove_bounds.cpp passes/provenance.cpp passes/ranges.cpp
   passes/remove_dead_code.cpp passes/schedule.cpp passes/simplify.cpp passes/specialise_calls.cpp
   passes/settle_group.cpp passes/split_accesses.cpp passes/split_at_barriers.cpp passes/split_reduction.cpp

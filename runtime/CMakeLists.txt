@@ -4,7 +4,8 @@ find_library(MD_LIBRARY NAMES libmd.so md REQUIRED)
 add_library(kernelc-runtime OBJECT
   buffer.cpp devices.cpp disk_cache.cpp fault.cpp kernel.cpp launch.cpp print.cpp
   specialisation.cpp thread_pool.cpp
-  cpu/boxes.cpp cpu/cpu_device.cpp cpu/image.cpp cpu/native_library.cpp cpu/native_version.cpp
+  cpu/bodies.cpp cpu/boxes.cpp cpu/cpu_device.cpp cpu/image.cpp cpu/native_library.cpp cpu/native_version.cpp
+  cpu/private_sums.cpp
   interpreter/interpreter_device.cpp interpreter/machine.cpp interpreter/program.cpp)
 target_link_libraries(kernelc-runtime PUBLIC kernelc-ir Threads::Threads ${MD_LIBRARY} ${CMAKE_DL_LIBS})
 add_subdirectory(cuda)

@@ -11,6 +11,11 @@ using ir::Op;
 
 llvm::Value* Widener::bits(Value* mask) { return b_.CreateBitCast(mask, b_.getIntNTy(lanes_)); }
 
+llvm::Value* Widener::lowest_lane(Value* mask) {
+  return b_.CreateZExtOrTrunc(b_.CreateBinaryIntrinsic(llvm::Intrinsic::cttz, bits(mask), b_.getTrue()),
+                              b_.getInt64Ty());
+}
+
 // Between blocks, a mask is kept as the words that comparisons give. As a vector of bits it would be packed each time.
 llvm::Value* Widener::load_mask(Value* from) {
   return b_.CreateIsNeg(b_.CreateLoad(type_of(unit_, ir::Type::I32, true), from));
@@ -59,8 +64,8 @@ void Widener::write_region(const ir::Region& region) {
     switch (node->kind()) {
       case Kind::Pure: write_pure(*node); break;
       case Kind::Object: break;  // Its address depends on the thread that uses it.
-      case Kind::Read: values_[node] = {write_load(*node)}; break;
-      case Kind::Write: node->op == Op::Store ? write_store(*node) : void(values_[node] = {write_atomic(*node)}); break;
+      case Kind::Read:
+      case Kind::Write: write_access(*node); break;
       case Kind::Check: write_check(*node); break;
       case Kind::Construct:
         node->op == Op::EachThread ? write_thread_loops(0, *node, nullptr) : write_construct(*node);
@@ -233,14 +238,25 @@ void Widener::write_check(const Node& node) {
                                          : Lanes{scalar(first), step(first)};
   }
   if (node.op == Op::AssumeIndex) return;
-  const auto lowest = [&](Value* mask) {
-    return b_.CreateZExtOrTrunc(b_.CreateBinaryIntrinsic(llvm::Intrinsic::cttz, bits(mask), b_.getTrue()),
-                                b_.getInt64Ty());
-  };
-  if (variation(first).is_uniform() && (is_require || variation(limit).is_uniform()))
+  if (!variation(limit).is_uniform() && !is_require) return check_lanes(node);
+  if (variation(first).is_uniform())
     return unless(is_require ? scalar(first) : b_.CreateICmpULT(scalar(first), scalar(limit)),
-                  [&] { write_fault(node, lowest(full_mask())); });
+                  [&] { write_fault(node, lowest_lane(full_mask())); });
+  constexpr std::int64_t longest_step = 1 << 12;
+  const passes::Variation index = is_require ? passes::Variation::varying() : variation(&node);
+  if (index.form != passes::Variation::Form::Linear || index.step < 0 || index.step > longest_step)
+    return check_lanes(node);
+  // Rising lanes are all inside if the first and the last are. Those may be idle, so a failure here is only a doubt.
+  Value* end = scalar(limit);
+  if (is_varying(first))
+    end = b_.CreateBinaryIntrinsic(llvm::Intrinsic::umin, end, b_.getInt64(std::uint64_t{1} << 31));
+  Value* room = b_.CreateBinaryIntrinsic(llvm::Intrinsic::usub_sat, end, b_.getInt64(index.step * (lanes_ - 1)));
+  unless(b_.CreateICmpULT(scalar(&node), room), [&] { check_lanes(node); });
+}
 
+void Widener::check_lanes(const Node& node) {
+  const Node *first = node.operand(0), *limit = node.operands.back();
+  const bool is_require = node.op == Op::Require;
   Value* holds = nullptr;
   if (is_require) {
     holds = vector(first);
@@ -251,7 +267,7 @@ void Widener::write_check(const Node& node) {
     holds = b_.CreateICmpULT(vector(first), vector(limit));
   }
   Value* failed = active(b_.CreateNot(holds));
-  unless(b_.CreateNot(any(failed)), [&] { write_fault(node, lowest(failed)); });
+  unless(b_.CreateNot(any(failed)), [&] { write_fault(node, lowest_lane(failed)); });
 }
 
 }  // namespace kc::native

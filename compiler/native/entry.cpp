@@ -51,14 +51,15 @@ void optimise(llvm::Module& module, llvm::TargetMachine& machine, const Plan& pl
   const std::string combine = "instcombine<no-verify-fixpoint>";
   const std::string passes =
       "function(sroa,early-cse<memssa>,simplifycfg," + combine + ",loop-mssa(loop-rotate,licm),loop(indvars),gvn," +
-      (plan.lanes == 1 ? "reassociate,loop-vectorize," : "") + combine + ",dse,adce,simplifycfg)";
+      (plan.lanes == 1 && plan.reason != Plan::Reason::Edge ? "reassociate,loop-vectorize," : "") + combine +
+      ",dse,adce,simplifycfg)";
   llvm::ModulePassManager pipeline;
   cantFail(builder.parsePassPipeline(pipeline, passes));
   pipeline.run(module, modules);
 }
 
 std::string compile(const Request& request) {
-  const ir::Module body = ir::parse(request.body);
+  ir::Module body = ir::parse(request.body);
   const std::optional<ir::Module> guard = request.guard ? std::optional(ir::parse(request.guard)) : std::nullopt;
   const std::unique_ptr<llvm::TargetMachine> machine = target_machine();
   const llvm::MCSubtargetInfo& features = *machine->getMCSubtargetInfo();
@@ -79,7 +80,8 @@ std::string compile(const Request& request) {
   if (const char* log = std::getenv("KERNELC_LOG"); log && llvm::StringRef(log).contains("llvm"))
     module.print(llvm::errs(), nullptr);
   return link_image(or_throw(llvm::orc::SimpleCompiler(*machine)(module)), body_symbol,
-                    {0, 0, 0, scratch_size, body.group.empty() ? plan.lanes : 1, plan.cost});
+                    {0, 0, 0, scratch_size, body.group.empty() ? plan.lanes : 1, plan.cost, plan.block, plan.jam}) +
+         remarks_on(body, request, plan);
 }
 
 }  // namespace

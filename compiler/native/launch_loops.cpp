@@ -5,47 +5,56 @@
 
 namespace kc::native {
 
-void Widener::write_axis(Value*& index, Value* first, Value* end, bool holds_lanes, llvm::function_ref<void()> body) {
+/// Each run of `body` does the work of `block` indices in each lane.
+void Widener::write_axis(Value*& index, Value* first, Value* end, int block, bool holds_lanes,
+                         llvm::function_ref<void()> body) {
   Value *const counter = variable(b_.getInt64Ty()), *const outer_index = index;
   b_.CreateStore(first, counter);
-  // Repeats while at least `least` indices are left.
-  const auto write_loop = [&](unsigned stride, unsigned least, bool masked, bool repeats) {
+  const std::int64_t stride = std::int64_t{block} * (holds_lanes ? lanes_ : 1);
+  enum class Mask : std::uint8_t { None, Once, Always };
+  const auto write_loop = [&](int repeats, Mask mask) {
     Block *test = new_block(), *trip = new_block(), *after = new_block();
     b_.CreateBr(test);
     b_.SetInsertPoint(test);
     index = b_.CreateLoad(b_.getInt64Ty(), counter);
-    b_.CreateCondBr(b_.CreateICmpSLE(index, b_.CreateNSWSub(end, b_.getInt64(least))), trip, after);
+    Value* needed = b_.getInt64(mask == Mask::None ? repeats * stride : 1);
+    b_.CreateCondBr(b_.CreateICmpSLE(index, b_.CreateNSWSub(end, needed)), trip, after);
     b_.SetInsertPoint(trip);
     Value* outer_mask = mask_;
-    if (masked) {
+    if (mask != Mask::None) {
       Value* left = b_.CreateBinaryIntrinsic(llvm::Intrinsic::smin, b_.CreateSub(end, index), b_.getInt64(lanes_));
       mask_ = b_.CreateICmpSLT(ramp(b_.getInt32Ty()), splat(b_.CreateTrunc(left, b_.getInt32Ty())));
     }
-    body();
+    for (int repeat = 0; repeat < repeats; ++repeat) {
+      body();
+      index = b_.CreateNSWAdd(index, b_.getInt64(stride));
+    }
     mask_ = outer_mask;
-    b_.CreateStore(b_.CreateNSWAdd(index, b_.getInt64(stride)), counter);
-    b_.CreateBr(repeats ? test : after);
+    b_.CreateStore(index, counter);
+    b_.CreateBr(mask == Mask::Once ? after : test);
     b_.SetInsertPoint(after);
   };
+  const Plan& plan = unit_.plan;
   const auto* extent = llvm::dyn_cast<llvm::ConstantInt>(end);
-  if (!holds_lanes || lanes_ == 1) {
-    write_loop(1, 1, false, true);
-  } else if (extent && extent->getZExtValue() % lanes_ == 0) {
-    write_loop(lanes_, lanes_, false, true);
+  if (holds_lanes && plan.repeats > 1 && !extent) write_loop(plan.repeats, Mask::None);
+  if (!holds_lanes || lanes_ == 1 || !plan.masked_tail || (extent && extent->getZExtValue() % lanes_ == 0)) {
+    write_loop(1, Mask::None);
+  } else if (plan.unmasked_main && (!extent || extent->getZExtValue() > lanes_)) {
+    write_loop(1, Mask::None);
+    write_loop(1, Mask::Once);
   } else {
-    const bool has_main = unit_.plan.unmasked_main && (!extent || extent->getZExtValue() > lanes_);
-    if (has_main) write_loop(lanes_, lanes_, false, true);
-    write_loop(lanes_, 1, true, !has_main);
+    write_loop(1, Mask::Always);
   }
   index = outer_index;
 }
 
 void Widener::write_box_loops(int axis) {
-  if (axis == unit_.module.rank()) return write_index();
+  if (axis == unit_.plan.loop_axes) return write_index();
   const auto bound = [&](int i) {
     return b_.CreateLoad(b_.getInt64Ty(), b_.CreateConstGEP1_64(b_.getInt64Ty(), box_, i));
   };
   write_axis(index(axis), bound(axis), bound(ir::max_launch_rank + axis),
+             axis == unit_.plan.block.axis ? unit_.plan.block.count : 1,
              axis == unit_.plan.lane_axis && unit_.module.group.empty(), [&] { write_box_loops(axis + 1); });
 }
 
@@ -53,8 +62,8 @@ void Widener::write_box_loops(int axis) {
 void Widener::write_thread_loops(int axis, const Node& stretch, Value* count) {
   if (!count) b_.CreateStore(b_.getInt64(0), count = variable(b_.getInt64Ty()));
   if (axis < unit_.module.rank())
-    return write_axis(thread(axis), b_.getInt64(0), b_.getInt64(unit_.module.group[axis]), axis == unit_.plan.lane_axis,
-                      [&] { write_thread_loops(axis + 1, stretch, count); });
+    return write_axis(thread(axis), b_.getInt64(0), b_.getInt64(unit_.module.group[axis]), 1,
+                      axis == unit_.plan.lane_axis, [&] { write_thread_loops(axis + 1, stretch, count); });
   vector_number() = b_.CreateLoad(b_.getInt64Ty(), count);
   b_.CreateStore(b_.CreateNSWAdd(vector_number(), b_.getInt64(1)), count);
   write_construct(stretch);
@@ -89,7 +98,7 @@ void Widener::write_rounds(Value* count) {
     odd.push_back(even.back() + 1);
   }
   Value* round = nullptr;
-  write_axis(round, b_.getInt64(0), count, false, [&] {
+  write_axis(round, b_.getInt64(0), count, 1, false, [&] {
     std::vector<Value*> arguments;
     for (const auto& half : {even, odd})
       for (Value* total : load_totals()) arguments.push_back(b_.CreateShuffleVector(total, half));

@@ -36,7 +36,7 @@ llvm::Value* Widener::object_address(const Node& object) {
   const std::int64_t copies = lanes_ * unit_.vectors;
   if (object.op == Op::Shared)
     return b_.CreatePtrAdd(scratch_, b_.getInt64(unit_.frame.size * copies + unit_.shared.offsets.at(&object)));
-  const bool is_interleaved = unit_.interleaved.contains(&object);
+  const bool is_interleaved = unit_.accesses.is_interleaved(&object);
   const std::uint64_t size = llvm::alignTo(object.operand(0)->immediate, is_interleaved ? 1 : ir::max_alignment);
   Value* first = b_.CreatePtrAdd(scratch_, b_.CreateAdd(b_.CreateMul(vector_number(), b_.getInt64(size * lanes_)),
                                                         b_.getInt64(unit_.frame.offsets.at(&object) * copies)));
@@ -47,7 +47,7 @@ llvm::Value* Widener::object_address(const Node& object) {
 Widener::Place Widener::place_of(const Node& access) {
   const Node *object = access.operand(0), *offset = access.operand(1);
   Value* base = scalar(object);
-  if (unit_.interleaved.contains(object)) {
+  if (unit_.accesses.is_interleaved(object)) {
     Value *lanes = b_.getInt64(lanes_), *size = b_.getInt64(size_of(access.accessed_type()));
     if (variation(offset).is_uniform()) return {b_.CreatePtrAdd(base, b_.CreateMul(scalar(offset), lanes)), size};
     Value* own = b_.CreateMul(ramp(b_.getInt64Ty()), splat(size));
@@ -69,7 +69,7 @@ llvm::Value* Widener::write_load(const Node& node) {
   const auto load = [&](llvm::Type* as, Value* at) { return scoped(node, b_.CreateAlignedLoad(as, at, align)); };
   if (!is_varying(&node)) return b_.CreateTrunc(load(element, place.first), type_of(&node));
 
-  Value* mask = unit_.interleaved.contains(node.operand(0)) && place.first ? nullptr : mask_;
+  Value* mask = unit_.accesses.is_interleaved(node.operand(0)) && place.first ? nullptr : mask_;
   const std::int64_t step = constant_of(place.step).value_or(0);
   Value* value = nullptr;
   if (std::abs(step) == size) {
@@ -93,6 +93,34 @@ llvm::Value* Widener::write_load(const Node& node) {
   return b_.CreateTrunc(value, type_of(&node));
 }
 
+void Widener::store_vector(const Node& node, Value* value, Value* at) {
+  const auto store = [&](std::uint64_t alignment) {
+    return scoped(node, b_.CreateAlignedStore(value, at, llvm::Align(alignment)));
+  };
+  const Node* object = node.operand(0);
+  const std::uint64_t size = size_of(node.accessed_type()), bytes = unit_.plan.vector_bytes;
+  const bool in_loop = llvm::any_of(open_, [](const Construct& outer) { return outer.node->op == Op::Loop; });
+  if (object->op != Op::Argument || !(unit_.plan.streamed & set_of(object->immediate)) || size < 4 || in_loop) {
+    store(size);
+    return;
+  }
+  Block* after = new_block();
+  unless(b_.CreateIsNull(b_.CreateAnd(b_.CreatePtrToInt(at, b_.getInt64Ty()), bytes - 1)), [&] {
+    store(size);
+    b_.CreateBr(after);
+  });
+  store(bytes)->setMetadata(llvm::LLVMContext::MD_nontemporal,
+                            llvm::MDNode::get(b_.getContext(), llvm::ConstantAsMetadata::get(b_.getInt32(1))));
+  b_.CreateBr(after);
+  b_.SetInsertPoint(after);
+}
+
+void Widener::write_access(const Node& node) {
+  if (const Piece* piece = mask_ ? nullptr : unit_.accesses.piece_of(node)) return write_run(node, *piece);
+  if (node.op == Op::Store) return write_store(node);
+  values_[&node] = {node.op == Op::Load ? write_load(node) : write_atomic(node)};
+}
+
 void Widener::write_store(const Node& node) {
   const Node* stored = node.operand(2);
   llvm::Type *element = memory_type(stored->type), *type = llvm::FixedVectorType::get(element, lanes_);
@@ -107,8 +135,8 @@ void Widener::write_store(const Node& node) {
   if (step && std::abs(*step) == size) {
     const auto oriented = [&](Value* lanes) { return *step < 0 ? b_.CreateVectorReverse(lanes) : lanes; };
     Value* lowest = b_.CreatePtrAdd(place.first, b_.getInt64(*step < 0 ? *step * (lanes_ - 1) : 0));
-    if (!mask_) return store(oriented(value), lowest);
-    if (unit_.interleaved.contains(node.operand(0)))
+    if (!mask_) return store_vector(node, oriented(value), lowest);
+    if (unit_.accesses.is_interleaved(node.operand(0)))
       return store(b_.CreateSelect(mask_, value, b_.CreateAlignedLoad(type, lowest, align)), lowest);
     // A masked store is slow on many CPUs even when every lane is on.
     Block* after = new_block();
@@ -133,6 +161,9 @@ llvm::Value* Widener::write_atomic(const Node& node) {
   constexpr auto relaxed = llvm::AtomicOrdering::Monotonic;
   const llvm::Align align(size_of(node.type));
   llvm::Type *type = type_of(unit_, node.type, false), *word = b_.getIntNTy(width_of(node.type));
+  const Node* object = node.operand(0);
+  const bool is_ours = object->kind() == ir::Kind::Object ||
+                       (object->op == Op::Argument && (unit_.plan.summed & set_of(object->immediate)));
   return for_each_active_lane(node.type, [&](Value* lane) -> Value* {
     Value *at = b_.CreatePtrAdd(in_lane(node.operand(0), lane), in_lane(node.operand(1), lane)),
           *value = in_lane(node.operand(2), lane);
@@ -146,6 +177,12 @@ llvm::Value* Widener::write_atomic(const Node& node) {
     const bool is_min = node.op == Op::AtomicMin;
     if (node.op == Op::AtomicCas)
       return b_.CreateBitCast(b_.CreateExtractValue(exchange(value, in_lane(node.operand(3), lane)), 0), type);
+    if (node.op == Op::AtomicAdd && is_ours) {
+      Value* old = scoped(node, b_.CreateAlignedLoad(type, at, align));
+      scoped(node, b_.CreateAlignedStore(is_float(node.type) ? b_.CreateFAdd(old, value) : b_.CreateAdd(old, value), at,
+                                         align));
+      return old;
+    }
     if (node.op == Op::AtomicSwap) return update(Operation::Xchg);
     if (node.op == Op::AtomicAdd) return update(is_float(node.type) ? Operation::FAdd : Operation::Add);
     if (!is_float(node.type))

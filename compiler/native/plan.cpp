@@ -1,8 +1,11 @@
 #include "compiler/native/plan.hpp"
 
 #include <algorithm>
+#include <utility>
 
+#include "compiler/native/cost.hpp"
 #include "compiler/passes/frame.hpp"
+#include "compiler/passes/tuning.hpp"
 
 namespace kc::native {
 namespace {
@@ -14,26 +17,13 @@ using passes::Variation;
 /// Above this many nodes, a second copy of the body costs more to compile than it saves.
 constexpr std::size_t largest_to_copy = 1200;
 
-bool is_loop(const Node& node) { return node.op == Op::Loop; }
+/// Up to this many, the loop around the body is a good part of its time.
+constexpr std::size_t largest_to_repeat = 24;
 
-/// Erring high only costs a wake-up, while erring low leaves cores idle.
-double operations_in(const Module& module, const Region& region, std::vector<double>& functions) {
-  constexpr double assumed_trips = 256, heavy = 20;
-  double total = 0;
-  for (const Node* node : region) {
-    total += node->op == Op::Math || (node->kind() == Kind::Write && node->op != Op::Store) ? heavy : 1;
-    for (const Region& inner : node->regions)
-      total += operations_in(module, inner, functions) * (is_loop(*node) ? assumed_trips
-                                                          : node->op == Op::EachThread
-                                                              ? static_cast<double>(module.group_size())
-                                                              : 1);
-    if (node->op != Op::Call) continue;
-    double& callee = functions[node->immediate];
-    if (callee == 0) callee = operations_in(module, module.functions[node->immediate].region(), functions);
-    total += callee;
-  }
-  return total;
-}
+constexpr std::size_t largest_with_maths = 200;
+
+bool is_loop(const Node& node) { return node.op == Op::Loop; }
+int words_of(Type type) { return (size_of(type) + 3) / 4; }
 
 /// How many of the loop's accesses would be gathers or scatters.
 int count_gathers(const Node& loop, const Uniformity& uniformity) {
@@ -96,6 +86,80 @@ int vectors_in_flight(int carried_words, bool diverges) {
   return carried_words == 1 && !diverges ? 4 : carried_words <= 4 ? 2 : 1;
 }
 
+/// What the choice of lanes depends on.
+struct Survey {
+  Survey(const Module& body, const Uniformity& uniformity, const Plan& plan) {
+    walk(body, [&](const Node& node) {
+      ++size;
+      calls_maths = calls_maths || node.op == Op::Math;
+      has_doubles = has_doubles || node.type == Type::F64;
+      if (!is_loop(node) || contains(node.regions[0], is_loop)) return;
+      const bool has_gathers = count_gathers(node, uniformity) > 0;
+      ++innermost_loops;
+      better_across_trips += has_gathers && can_widen_trips(body, node, plan);
+      gathers = gathers || has_gathers;
+      diverges = diverges || uniformity.diverges(node);
+      int words = 0;
+      for (const Node* parameter : node.parameters)
+        words += uniformity.of(parameter).is_varying() ? words_of(parameter->type) : 0;
+      carried_words = std::max(carried_words, words);
+    });
+    is_small = size <= largest_to_copy && body.functions.size() == (body.is_reduction() ? phase_count : 1);
+  }
+
+  std::size_t size = 0;
+  int innermost_loops = 0, better_across_trips = 0, carried_words = 0;
+  bool diverges = false, gathers = false, calls_maths = false, has_doubles = false, is_small = false;
+};
+
+Plan::Reason reason_for_one_lane(const Module& body, const Request& request, const Plan& plan, const Survey& survey,
+                                 const Uniformity& uniformity) {
+  if (is_too_tangled(body, uniformity)) return Plan::Reason::Tangled;
+  // The lanes of a reduction decide its order, so only fast_math lets them depend on more than the kernel's source.
+  if (body.is_reduction() && !plan.fast_math) return Plan::Reason::None;
+  // The scalar maths functions round differently, which would show as a seam.
+  if (request.style == Style::Edge && !survey.calls_maths && survey.innermost_loops == 0) return Plan::Reason::Edge;
+  if (survey.innermost_loops > 0 && survey.better_across_trips == survey.innermost_loops)
+    return Plan::Reason::InnerLoop;
+  const Accesses accesses(body, uniformity, plan.lanes, plan.disjoint);
+  const bool is_cheaper =
+      estimate_cost(body, uniformity, accesses, 1) < estimate_cost(body, uniformity, accesses, plan.lanes);
+  return is_cheaper ? Plan::Reason::Cheaper : Plan::Reason::None;
+}
+
+int vectors_for(const Module& body, const Request& request, const Plan& plan, const Survey& survey) {
+  if (request.short_rows) return 1;
+  if (body.is_reduction()) {
+    int words = 0;
+    for (const Type part : body.total) words += words_of(part);
+    return request.is_light ? vectors_in_flight(words, false) : 1;
+  }
+  if (survey.gathers || !survey.is_small || request.style == Style::Edge) return 1;
+  if (body.group.empty() && passes::frame_of(body, Op::Private).size > 0) return 1;
+  int vectors = survey.carried_words > 0 ? vectors_in_flight(survey.carried_words, survey.diverges) : 1;
+  // A call to the maths library empties the registers anyway, and the calls for several vectors overlap.
+  if (survey.calls_maths && survey.innermost_loops == 0 && survey.size <= largest_with_maths)
+    vectors = survey.has_doubles ? 2 : 4;
+  while (vectors > 1 && !body.group.empty() && body.group[plan.lane_axis] % (vectors * plan.lanes) != 0) vectors /= 2;
+  return vectors;
+}
+
+/// Neighbours on the axis before the lanes are worth running together if they share a good part of their loads.
+Block choose_jam(const Module& body, const Plan& plan, const Survey& survey, int registers) {
+  const bool is_scalar = plan.lanes == 1;
+  if (is_scalar ? plan.reason != Plan::Reason::InnerLoop : plan.lane_axis == 0) return {};
+  Block jam{is_scalar ? plan.lane_axis : plan.lane_axis - 1, survey.carried_words * 4 <= registers * 3 / 4 ? 4 : 2};
+  // Where they read neighbouring elements, as in a transpose, more of them use more of each cache line.
+  if (survey.size <= largest_to_repeat && survey.innermost_loops == 0 && !is_scalar) jam.count = 8;
+  if (survey.size * jam.count > largest_to_copy || survey.carried_words * jam.count > registers * 3 / 4) return {};
+  const std::optional<Module> jammed = passes::jam(body, jam.axis, jam.count);
+  const auto loads_of = [&](const Module& module) {
+    const Uniformity uniformity(module, lane_seeds(module, plan.lane_axis));
+    return count_loads(module, Accesses(module, uniformity, plan.lanes, plan.disjoint), plan.lanes);
+  };
+  return jammed && loads_of(*jammed) < 0.75 * jam.count * loads_of(body) ? jam : Block{};
+}
+
 }  // namespace
 
 Uniformity::Seeds lane_seeds(const Module& body, int axis) {
@@ -108,46 +172,38 @@ Uniformity::Seeds lane_seeds(const Module& body, int axis) {
   };
 }
 
-Plan make_plan(const Module& body, const Request& request, int vector_bytes) {
-  Plan plan{request.lane_axis, vector_bytes / 4, vector_bytes, request.fast_math, request.disjoint};
-  if (!body.group.empty()) plan.lane_axis = thread_lane_axis(body, plan.lanes);
+Plan make_plan(Module& body, const Request& request, int vector_bytes) {
+  const int width = vector_bytes / 4, registers = vector_bytes == 64 ? 32 : 16;
+  Plan plan{request.lane_axis, width,          vector_bytes,    request.fast_math,
+            request.disjoint,  request.summed, request.streamed};
+  if (!body.group.empty()) plan.lane_axis = thread_lane_axis(body, width);
   const Uniformity uniformity(body, lane_seeds(body, plan.lane_axis));
-  int innermost_loops = 0, better_across_trips = 0, carried_words = 0;
-  bool diverges = false, gathers = false;
-  std::size_t size = 0;
-  walk(body, [&](const Node& node) {
-    ++size;
-    if (!is_loop(node) || contains(node.regions[0], is_loop)) return;
-    const bool has_gathers = count_gathers(node, uniformity) > 0;
-    ++innermost_loops;
-    better_across_trips += has_gathers && can_widen_trips(body, node, plan);
-    gathers = gathers || has_gathers;
-    diverges = diverges || uniformity.diverges(node);
-    int words = 0;
-    for (const Node* parameter : node.parameters)
-      words += uniformity.of(parameter).is_varying() ? (size_of(parameter->type) + 3) / 4 : 0;
-    carried_words = std::max(carried_words, words);
-  });
+  const Survey survey(body, uniformity, plan);
+  plan.reason = reason_for_one_lane(body, request, plan, survey, uniformity);
+  const int costed_lanes = plan.reason == Plan::Reason::None ? width : 1;
+  constexpr double instructions_per_nanosecond = 4;
+  plan.cost = estimate_cost(body, uniformity, Accesses(body, uniformity, costed_lanes, plan.disjoint), costed_lanes) /
+              instructions_per_nanosecond;
+  plan.lanes = plan.reason == Plan::Reason::None ? width * vectors_for(body, request, plan, survey) : 1;
 
-  const bool is_small = size <= largest_to_copy && body.functions.size() == (body.is_reduction() ? phase_count : 1);
-  // The lanes of a reduction decide its order, so only fast_math lets them depend on more than the kernel's source.
-  const bool keeps_order = body.is_reduction() && !plan.fast_math;
-  if ((innermost_loops > 0 && better_across_trips == innermost_loops && !keeps_order) ||
-      is_too_tangled(body, uniformity)) {
-    plan.lanes = 1;
-  } else if (body.is_reduction()) {
-    int words = 0;
-    for (const Type part : body.total) words += (size_of(part) + 3) / 4;
-    if (request.is_light && !request.short_rows) plan.lanes *= vectors_in_flight(words, false);
-  } else if (carried_words > 0 && !gathers && is_small && !request.short_rows &&
-             (!body.group.empty() || passes::frame_of(body, Op::Private).size == 0)) {
-    int vectors = vectors_in_flight(carried_words, diverges);
-    while (vectors > 1 && !body.group.empty() && body.group[plan.lane_axis] % (vectors * plan.lanes) != 0) vectors /= 2;
-    plan.lanes *= vectors;
+  const bool is_tuned = request.style == Style::Jammed || request.style == Style::Unrolled;
+  plan.unmasked_main = plan.lanes == 1 || is_tuned || (request.style != Style::Edge && survey.is_small);
+  plan.masked_tail = !is_tuned;
+  if (request.guard && request.style == Style::Plain && survey.size <= largest_to_repeat && plan.lanes <= width &&
+      survey.innermost_loops == 0 && !survey.calls_maths && body.functions.size() == 1 && !request.short_rows)
+    plan.repeats = 4;
+  plan.loop_axes = body.rank() - (request.style == Style::Unrolled);
+  if (request.style == Style::Jammed || (request.style == Style::Plain && request.guard))
+    plan.jam = choose_jam(body, plan, survey, registers);
+  if (request.style == Style::Jammed) {
+    plan.block = std::exchange(plan.jam, {});
+    body = passes::jam(body, plan.block.axis, plan.block.count).value();  // NOLINT(*-unchecked-optional-access)
+    if (plan.lanes == width && survey.innermost_loops == 0 && survey.size > largest_to_repeat && !survey.has_doubles &&
+        !request.short_rows)
+      plan.lanes *= 2;
+    while (plan.lanes > width && survey.carried_words * plan.block.count * plan.lanes / width > registers * 3 / 4)
+      plan.lanes /= 2;
   }
-  plan.unmasked_main = plan.lanes == 1 || (request.guard && is_small);
-  std::vector<double> functions(body.functions.size());
-  plan.cost = operations_in(body, body.entry().region(), functions) / vector_bytes;
   return plan;
 }
 

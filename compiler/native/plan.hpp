@@ -10,13 +10,29 @@ struct Plan {
   int lanes = 1;          ///< Launch indices at a time. With 1, LLVM may widen inner loops instead.
   int vector_bytes = 16;  ///< Of the CPU's registers.
   bool fast_math = false, disjoint = false;
-  bool unmasked_main = false;  ///< Whole vectors get a copy of the body that needs no mask.
-  double cost = 1;             ///< A guess at the nanoseconds for one index.
+  ArgumentSet summed = 0, streamed = 0;  ///< As in the Request.
+
+  /// Why there is one lane.
+  enum class Reason : std::uint8_t { None, InnerLoop, Cheaper, Tangled, Edge } reason = Reason::None;
+
+  // The copies of the body that the loop over the lane axis has, in the order in which they run.
+  int repeats = 1;             ///< Above 1, a first loop runs so many whole vectors on each trip.
+  bool unmasked_main = false;  ///< For whole vectors.
+  bool masked_tail = true;
+
+  int loop_axes = 0;  ///< The body itself covers any axis after these.
+  Block block{};      ///< What one run of the body does the work of.
+  Block jam{};        ///< What Style::Jammed would do. Its count is 1 if that would gain nothing.
+  double cost = 1;    ///< A guess at the nanoseconds for one index.
 };
 
 /// How values differ between lanes that lie along `axis`.
 passes::Uniformity::Seeds lane_seeds(const ir::Module& body, int axis);
 
-Plan make_plan(const ir::Module& body, const Request& request, int vector_bytes);
+/// For Style::Jammed, also replaces `body` with its jammed form.
+Plan make_plan(ir::Module& body, const Request& request, int vector_bytes);
+
+/// What KERNELC_LOG=remarks prints.
+std::string remarks_on(const ir::Module& body, const Request& request, const Plan& plan);
 
 }  // namespace kc::native

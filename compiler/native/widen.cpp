@@ -12,21 +12,6 @@ namespace {
 /// The parameters that every function starts with. A callee's go on with the position and the mask.
 enum Parameter : std::uint8_t { slots_parameter, box_parameter, scratch_parameter, fault_parameter, common_parameters };
 
-/// An object can be interleaved if it is only ever accessed directly, and always in pieces of one size.
-std::set<const ir::Node*> find_interleaved(const ir::Module& module) {
-  std::map<const ir::Node*, std::set<int>> sizes;
-  walk(module, [&](const ir::Node& node) {
-    const bool is_plain = node.op == Op::Load || node.op == Op::Store;
-    for (std::size_t i = 0; i < node.operands.size(); ++i)
-      if (node.operand(i)->op == Op::Private)
-        sizes[node.operand(i)].insert(is_plain && i == 0 ? size_of(node.accessed_type()) : 0);
-  });
-  std::set<const ir::Node*> objects;
-  for (const auto& [object, used] : sizes)
-    if (used.size() == 1 && !used.contains(0)) objects.insert(object);
-  return objects;
-}
-
 }  // namespace
 
 Unit::Unit(const ir::Module& body, const Plan& how, llvm::Module& output)
@@ -42,7 +27,7 @@ Unit::Unit(const ir::Module& body, const Plan& how, llvm::Module& output)
                                  : body.group_size() / body.group[how.lane_axis] *
                                        llvm::divideCeilSigned(body.group[how.lane_axis], how.lanes)),
       sites(ir::fault_sites(body)),
-      interleaved(how.lanes > 1 ? find_interleaved(body) : std::set<const ir::Node*>{}) {
+      accesses(body, uniformity, how.lanes, how.disjoint) {
   llvm::LLVMContext& context = output.getContext();
   for (const ir::Global& global : body.globals) {
     llvm::Constant* bytes = llvm::ConstantDataArray::getString(context, global.bytes, false);
@@ -207,6 +192,8 @@ std::int64_t widen(const ir::Module& body, const ir::Module* guard, const Plan& 
     llvm::Function* function = unit.functions[i];
     if (!function) continue;
     function->setDoesNotThrow();
+    // Otherwise a spilled vector may straddle two cache lines.
+    function->addFnAttr(llvm::Attribute::getWithStackAlignment(target.getContext(), llvm::Align(plan.vector_bytes)));
     for (const char* attribute : {"min-legal-vector-width", "prefer-vector-width"})
       function->addFnAttr(attribute, std::to_string(8 * plan.vector_bytes));
     Widener widener(unit, function);

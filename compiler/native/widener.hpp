@@ -6,6 +6,7 @@
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/Module.h>
 
+#include "compiler/native/accesses.hpp"
 #include "compiler/native/plan.hpp"
 #include "compiler/passes/frame.hpp"
 #include "compiler/passes/provenance.hpp"
@@ -29,7 +30,7 @@ struct Unit {
   passes::Frame frame, shared;
   std::int64_t vectors;  ///< In a group, each with private memory of its own. Shared memory comes after all that.
   std::map<const ir::Node*, std::int64_t> sites;
-  std::set<const ir::Node*> interleaved;  ///< Private objects whose lanes alternate element by element.
+  Accesses accesses;
   std::vector<llvm::Function*> functions;
   std::vector<llvm::Constant*> globals;
   std::vector<std::pair<llvm::MDNode*, llvm::MDNode*>> alias_scopes;  ///< For each argument: its own, and the others'.
@@ -71,7 +72,8 @@ class Widener {
   void write_function(const ir::Function& function, llvm::ArrayRef<Value*> arguments);
 
   // launch_loops.cpp: the loops over a box and over a group, and the totals of a reduction.
-  void write_axis(Value*& index, Value* first, Value* end, bool holds_lanes, llvm::function_ref<void()> body);
+  void write_axis(Value*& index, Value* first, Value* end, int block, bool holds_lanes,
+                  llvm::function_ref<void()> body);
   void write_box_loops(int axis);
   void write_thread_loops(int axis, const Node& stretch, Value* count);
   void write_index();
@@ -99,10 +101,13 @@ class Widener {
   void write_next(const Node& node);
   void write_call(const Node& node);
   void write_print(const Node& node);
+  void write_access(const Node& node);
   void write_check(const Node& node);
+  void check_lanes(const Node& node);
   void write_fault(const Node& check, Value* lane);
   Block* innermost_resume() const;
   Value* bits(Value* mask);
+  Value* lowest_lane(Value* mask);
   Value* any(Value* mask) { return b_.CreateIsNotNull(bits(mask)); }
   Value* active(Value* condition) { return mask_ ? b_.CreateAnd(mask_, condition) : condition; }
   Value* full_mask() { return mask_ ? mask_ : splat(b_.getTrue()); }
@@ -129,7 +134,9 @@ class Widener {
   Value* object_address(const Node& object);
   Value* write_load(const Node& node);
   void write_store(const Node& node);
+  void store_vector(const Node& node, Value* value, Value* at);
   Value* write_atomic(const Node& node);
+  void write_run(const Node& access, const Piece& piece);  // In runs.cpp.
   llvm::Type* memory_type(ir::Type type) const;
   llvm::Instruction* scoped(const Node& access, llvm::Instruction* instruction) const;
 

@@ -5,6 +5,7 @@
 #include "compiler/ir/rewriter.hpp"
 #include "compiler/ir/text.hpp"
 #include "compiler/ir/verify.hpp"
+#include "compiler/passes/tuning.hpp"
 
 namespace kc::passes {
 namespace {
@@ -59,6 +60,26 @@ Proved prove(const Module& checked, Proof proof) {
   run("simplify", simplify);  // Without its checks, a branch may be a select and a load may repeat another.
   run("schedule", schedule);  // Without its checks, a row's address can leave the loop.
   return {std::move(run.module), std::move(guard)};
+}
+
+std::optional<Proved> unrolled(const Module& source, const Bindings& bindings, std::int64_t extent, bool disjoint) {
+  constexpr std::size_t largest_checked = 20000, largest_proved = 2500;
+  if (count_nodes(source.entry().region()) * extent > largest_checked) return std::nullopt;
+  Runner run(source);
+  run("unroll_last_axis", [&](Module& module) { unroll_last_axis(module, extent); });
+  try {
+    run.module = specialise(run.module, bindings);
+  } catch (const Refusal&) {  // The copies together may be past a limit that one is within.
+    return std::nullopt;
+  }
+  if (!flatten(run.module, largest_checked)) return std::nullopt;  // Only the entry's checks can be proved.
+  Proved proved = prove(run.module, Proof::Interior);
+  if (contains(proved.body.entry().region(), [](const Node& node) { return can_fault(node.op); })) return std::nullopt;
+  run.module = std::move(proved.body);
+  if (disjoint) run("reuse_loads", reuse_loads);
+  run("remove_dead_code", remove_dead_code);
+  if (count_nodes(run.module.entry().region()) > largest_proved) return std::nullopt;
+  return Proved{std::move(run.module), std::move(proved.guard)};
 }
 
 Module without_barriers(const Module& body) {

@@ -22,10 +22,18 @@ class Prover : public Rewriter {
         guard_(guard),
         interior_(proof == Proof::Interior),
         conditions_(conditions) {
+    walk(source.region(), [&](const Node& node) {
+      if (node.accesses_memory()) note_address(node.operand(1));
+    });
     note_facts(source.body(), {});
   }
 
  private:
+  void note_address(const Node* part) {
+    if (!in_addresses_.insert(part).second || (part->op != Add && part->op != Sub && part->op != Mul)) return;
+    for (const Node* operand : part->operands) note_address(operand);
+  }
+
   void note_facts(const Node& construct, const std::vector<Fact>& outer) {
     for (std::size_t arm = 0; arm < construct.regions.size(); ++arm) {
       std::vector<Fact> facts = outer;
@@ -40,6 +48,7 @@ class Prover : public Rewriter {
 
   void rewrite(const Node& node) override {
     if (is_range_check(node.op) && prove_in_range(node)) return;
+    if (node.op == SExt && in_addresses_.contains(&node) && widen_address(node)) return;
     if (node.op == Require && invariants_.holds_for(node.operand(0)) && facts_[&node].empty()) {
       conditions_.push_back(invariants_.in_guard(node.operand(0)));
       if (!conditions_.back()->is(0)) return;
@@ -75,6 +84,17 @@ class Prover : public Rewriter {
     Node* wide = widened(index, query);
     if (!commit(query)) return false;
     bind(&check, wide);
+    return true;
+  }
+
+  /// An index that has no check, as in at_or, still gains from being visibly linear.
+  bool widen_address(const Node& index) {
+    if (invariants_.holds_for(&index) || !is_shifted_index(&index)) return false;
+    RangeQuery query(invariants_, {}, false);
+    if (!query.range(&index)) return false;
+    Node* wide = widened(&index, query);
+    if (!commit(query)) return false;
+    bind(&index, wide);
     return true;
   }
 
@@ -132,6 +152,7 @@ class Prover : public Rewriter {
   bool interior_;
   Values& conditions_;
   std::map<const Node*, std::vector<Fact>> facts_;
+  std::set<const Node*> in_addresses_;
 };
 
 }  // namespace

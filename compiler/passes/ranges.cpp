@@ -117,7 +117,7 @@ Range RangeQuery::fitting(const Node& node, Range bounds) {
   const Op within = node.type == Type::I64 ? SLt : SLe;
   assume(within, guard_.i64(signed_min(node.type)), bounds.low);
   assume(within, bounds.high, guard_.i64(signed_max(node.type)));
-  exact.insert(&node);
+  if (node.op != Parameter) exact.insert(&node);
   return bounds;
 }
 
@@ -219,6 +219,21 @@ Node* RangeQuery::counter_limit(const Node& parameter, const Node& following, co
   return nullptr;
 }
 
+// A counter with no test of its own, such as a second iterator, keeps its distance from one with the same step.
+Range RangeQuery::follower(const Node& parameter, const Range& start) {
+  const Node& loop = *parameter.owner;
+  for (const Node* leader : loop.parameters) {
+    if (leader == &parameter || step_of(*leader) != step_of(parameter)) continue;
+    const Range led = range(leader), from = range(loop.operand(port_index(*leader)));
+    if (!led || !from || from.low != from.high) continue;
+    const Range gone =
+        fitting(parameter, {guard_.binary(SubSat, led.low, from.low), guard_.binary(SubSat, led.high, from.low)});
+    return fitting(parameter, {guard_.binary(AddSat, start.low, gone.low), guard_.binary(AddSat, start.high, gone.high),
+                               start.rises | led.rises, start.falls | led.falls});
+  }
+  return {};
+}
+
 Range RangeQuery::counter(const Node& parameter) {
   const Node* step = step_of(parameter);
   if (!step || !invariants_.holds_for(step)) return {};
@@ -228,7 +243,7 @@ Range RangeQuery::counter(const Node& parameter) {
   // A step that is not a constant is passed as 0, and must not be negative.
   const std::int64_t constant_step = step->is_constant() ? step->integer() : 0;
   Node* limit = counter_limit(parameter, *next_of(*parameter.owner)->operand(i), start, constant_step);
-  if (!limit) return {};
+  if (!limit) return follower(parameter, start);
   Node* by = range(step).low;
   Range bounds = start;
   bounds.rises |= std::uint64_t{1} << std::min(2 * max_launch_rank + counters_++, 63);
@@ -259,6 +274,9 @@ Range RangeQuery::compute(const Node& node) {
     case Trunc: return fitting(node, range(node.operand(0)));
     case ZExt: {
       const Range bounds = range(node.operand(0));
+      const Type narrow = node.operand(0)->type;
+      if (!bounds && width_of(narrow) <= 8)
+        return {guard_.i64(0), guard_.i64(static_cast<std::int64_t>(mask_of(narrow)))};
       if (!bounds) return {};
       assume(SLe, guard_.i64(0), bounds.low);
       exact.insert(&node);

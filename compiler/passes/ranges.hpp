@@ -65,6 +65,7 @@ class RangeQuery {
   Range clamp(const ir::Node& node);
   Range quotient(const ir::Node& node);
   Range counter(const ir::Node& parameter);
+  Range follower(const ir::Node& parameter, const Range& start);
   ir::Node* counter_limit(const ir::Node& parameter, const ir::Node& following, const Range& start, std::int64_t step);
   Range fitting(const ir::Node& node, Range range);
   void refine(const ir::Node* value, Range& range);

@@ -12,6 +12,12 @@ Box whole_box(std::span<const std::int64_t> shape) {
   return box;
 }
 
+std::int64_t count_of(const Box& box, std::size_t rank) {
+  std::int64_t count = 1;
+  for (std::size_t axis = 0; axis < rank; ++axis) count *= box.end[axis] - box.first[axis];
+  return count;
+}
+
 Tiling::Tiling(std::span<const std::int64_t> shape, std::int64_t wanted, std::size_t lane_axis, std::int64_t lanes)
     : shape_(shape) {
   for (; axis_ < lane_axis && count_ * shape[axis_] < wanted; ++axis_) count_ *= shape[axis_];

@@ -12,7 +12,10 @@ using native::Box;
 
 Box whole_box(std::span<const std::int64_t> shape);
 
-/// About `wanted` boxes that cover a shape, in row-major order. Cuts on the lane axis fall between whole vectors.
+std::int64_t count_of(const Box& box, std::size_t rank);
+
+/// About `wanted` boxes that cover a shape, in row-major order. No axis after `lane_axis` is cut, and
+/// cuts on that one fall between multiples of `lanes`.
 class Tiling {
  public:
   Tiling(std::span<const std::int64_t> shape, std::int64_t wanted, std::size_t lane_axis, std::int64_t lanes);

@@ -28,14 +28,16 @@ void Image::Unmap::operator()(char* code) const { munmap(code, size); }
 Image::Image(std::string_view bytes) {
   std::memcpy(&header_, bytes.data(), sizeof header_);
   const std::size_t size = header_.code_size;
-  KC_ASSERT(bytes.size() == sizeof header_ + header_.relocations * sizeof(native::Relocation) + size);
+  const std::size_t start = sizeof header_ + header_.relocations * sizeof(native::Relocation);
+  KC_ASSERT(bytes.size() >= start + size);
+  remarks_ = bytes.substr(start + size);
   const auto fail = [] {
     throw DeviceError(fmt::format("cannot load a kernel's machine code: {}", std::strerror(errno)));
   };
   void* memory = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (memory == MAP_FAILED) fail();
   code_ = {static_cast<char*>(memory), {size}};
-  bytes.copy(code_.get(), size, bytes.size() - size);
+  bytes.copy(code_.get(), size, start);
   for (std::size_t i = 0; i < header_.relocations; ++i) {
     native::Relocation relocation{};
     std::memcpy(&relocation, bytes.data() + sizeof header_ + i * sizeof relocation, sizeof relocation);

@@ -11,6 +11,7 @@ class Image {
   explicit Image(std::string_view bytes);
 
   const native::ImageHeader& header() const { return header_; }
+  const std::string& remarks() const { return remarks_; }
   native::Body body() const { return reinterpret_cast<native::Body>(code_.get() + header_.entry); }
 
  private:
@@ -20,6 +21,7 @@ class Image {
   };
 
   native::ImageHeader header_{};
+  std::string remarks_;
   std::unique_ptr<char, Unmap> code_{nullptr, {0}};
 };
 

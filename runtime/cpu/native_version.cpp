@@ -1,19 +1,28 @@
 #include "runtime/cpu/native_version.hpp"
 
-#include "compiler/ir/text.hpp"
+#include <unistd.h>
+#include <xmmintrin.h>
+
+#include "compiler/passes/tuning.hpp"
+#include "compiler/passes/uniformity.hpp"
+#include "runtime/cpu/boxes.hpp"
+#include "runtime/cpu/private_sums.hpp"
 #include "runtime/reduction.hpp"
 
 namespace kc::runtime::cpu {
 namespace {
 
 using native::Status;
+using native::Style;
 using native::Task;
-
-constexpr auto proof = passes::Proof::Interior;
 
 /// Less work than this is not worth handing to another thread.
 constexpr double task_nanoseconds = 4000;
 constexpr Index tasks_per_thread = 32;
+
+/// A launch with fewer indices, or less work, is not worth a body tuned to its shape.
+constexpr Index large_launch = 1 << 15;
+constexpr double long_nanoseconds = 200'000;
 
 /// How many values one lane of a reduction adds up in a row, which bounds the error of a float sum.
 constexpr Index longest_run = 128;
@@ -21,152 +30,219 @@ constexpr Index longest_run = 128;
 /// A reduction whose indices may each take long has at least this many tiles, for threads to share.
 constexpr Index fewest_heavy_tiles = 64;
 
-struct alignas(64) CacheLine {
-  std::array<std::byte, 64> bytes;
+struct Body {
+  Form form;
+  const Image* image = nullptr;
+
+  const native::ImageHeader& header() const { return image->header(); }
+
+  bool guard_holds(const Launch& launch, const Box& box) const {
+    return image->body()(launch.slots.data(), &box, nullptr, nullptr, nullptr, Task::Guard) == Status::Done;
+  }
+
+  double nanoseconds(const Launch& launch) const { return static_cast<double>(launch.count) * header().cost; }
+
+  Index wanted_tasks(const Launch& launch) const {
+    const double worth = nanoseconds(launch) / task_nanoseconds;
+    return worth < 2 ? 1 : static_cast<Index>(std::min(worth, static_cast<double>(tasks_per_thread * thread_count())));
+  }
 };
 
-bool is_light(const ir::Module& source) {
-  return source.functions.size() == 1 &&
-         !contains(source.entry().region(), [](const ir::Node& node) { return node.op == ir::Op::Loop; });
-}
-
-}  // namespace
-
-LaneChoice LaneChoice::of(std::span<const Index> shape) {
-  constexpr Index fewest_lanes = 8, short_axis = 32;
-  if (shape.size() == 1) return {};
-  for (int axis = static_cast<int>(shape.size()); axis-- > 0;)
-    if (shape[axis] >= fewest_lanes) return {axis, shape[axis] < short_axis};
-  return {static_cast<int>(shape.size() - 1), true};
-}
-
-/// One thread's part in a launch.
-class NativeVersion::Worker final : public Reducer {
+/// One thread's calls to the bodies of a launch. Each gives false after a fault.
+class Caller {
  public:
-  Worker(NativeVersion& version, const Launch& launch, FirstFault& first, const Tiling& tiles, bool all_proved)
-      : version_(version), launch_(launch), first_(first), tiles_(tiles), all_proved_(all_proved) {}
+  Caller(Bodies& bodies, const ir::Bits* slots, FirstFault& first) : bodies_(bodies), slots_(slots), first_(first) {}
 
-  bool call(Body body, Task task, const Box& box, ir::Bits* totals = nullptr) {
-    const Image& image = version_.image(body);
-    if (const std::int64_t size = image.header().scratch_size; size > scratch_size_) {
+  bool operator()(const Body& body, Task task, const Box& box, ir::Bits* totals = nullptr) {
+    if (const std::int64_t size = body.header().scratch_size; size > scratch_size_) {
       scratch_.reset(new CacheLine[size / sizeof(CacheLine) + 1]);
       scratch_size_ = size;
     }
-    if (image.body()(launch_.slots.data(), &box, reinterpret_cast<std::byte*>(scratch_.get()), &fault_, totals, task) ==
-        Status::Done)
-      return true;
-    first_.offer(version_.module(body), fault_);
-    return false;
+    const Status status =
+        body.image->body()(slots_, &box, reinterpret_cast<std::byte*>(scratch_.get()), &fault_, totals, task);
+    if (body.form.streamed) _mm_sfence();
+    if (status == Status::Fault) first_.offer(bodies_.module(body.form), fault_);
+    return status == Status::Done;
   }
-
-  // A tile is never split around the guard's box, since the order of its sum would then depend on the arguments.
-  bool reduce_tile(Index tile, ir::Bits* total) override {
-    const Box box = tiles_[tile];
-    return call(all_proved_ || version_.guard_holds(launch_, box) ? proved_body : checked_body, Task::Run, box, total);
-  }
-  bool join(ir::Bits* totals) override { return call(proved_body, Task::Join, nowhere, totals); }
-  bool finish(ir::Bits* total) override { return call(proved_body, Task::Finish, nowhere, total); }
 
  private:
-  static constexpr Box nowhere{};
+  struct alignas(64) CacheLine {
+    std::array<std::byte, 64> bytes;
+  };
 
-  NativeVersion& version_;
-  const Launch& launch_;
+  Bodies& bodies_;
+  const ir::Bits* slots_;
   FirstFault& first_;
-  const Tiling& tiles_;
-  bool all_proved_;
   ir::FaultRecord fault_;
   std::unique_ptr<CacheLine[]> scratch_;  // NOLINT(*-c-arrays): not to be zeroed.
   std::int64_t scratch_size_ = 0;
 };
 
-NativeVersion::NativeVersion(const NativeLibrary& library, std::shared_ptr<const Specialisation> specialisation)
-    : library_(library),
-      specialisation_(std::move(specialisation)),
-      lanes_(LaneChoice::from(specialisation_->choices().shape_class)),
-      is_light_(is_light(specialisation_->source())),
-      proved_(load(proved_body)) {}
+class NativeReducer final : public Reducer {
+ public:
+  /// `checked` has no image if the guard holds for the whole launch.
+  NativeReducer(Caller caller, const Launch& launch, const Tiling& tiles, const Body& proved, const Body& checked)
+      : call_(std::move(caller)), launch_(launch), tiles_(tiles), proved_(proved), checked_(checked) {}
 
-Image NativeVersion::load(Body body) {
-  const bool proved = body == proved_body;
-  const auto built = specialisation_->fetch(library_.target() + (proved ? " proved" : " checked"), [&] {
-    const Choices& choices = specialisation_->choices();
-    const std::string text = ir::print(module(body));
-    const std::string guard = proved ? ir::print(specialisation_->proved(proof).guard) : "";
-    return library_.compile({text.c_str(), proved ? guard.c_str() : nullptr, lanes_.axis, lanes_.is_short, is_light_,
-                             choices.fast_math, choices.disjoint, nullptr, nullptr});
-  });
-  if (proved) specialisation_->log("cpu", built.cached);
-  return Image(built.bytes);
-}
-
-const Image& NativeVersion::image(Body body) {
-  if (body == proved_body) return proved_;
-  if (!has_checked_.load(std::memory_order_acquire)) {
-    const std::lock_guard lock(mutex_);
-    if (!checked_) checked_.emplace(load(checked_body));
-    has_checked_.store(true, std::memory_order_release);
+  // A tile is never split around the guard's box, since the order of its sum would then depend on the arguments.
+  bool reduce_tile(Index tile, ir::Bits* total) override {
+    const Box box = tiles_[tile];
+    return call_(!checked_.image || proved_.guard_holds(launch_, box) ? proved_ : checked_, Task::Run, box, total);
   }
-  return *checked_;  // NOLINT(bugprone-unchecked-optional-access)
+  bool join(ir::Bits* totals) override { return call_(proved_, Task::Join, nowhere, totals); }
+  bool finish(ir::Bits* total) override { return call_(proved_, Task::Finish, nowhere, total); }
+
+ private:
+  static constexpr Box nowhere{};
+
+  Caller call_;
+  const Launch& launch_;
+  const Tiling& tiles_;
+  const Body &proved_, &checked_;
+};
+
+/// Whether a branch follows from the last launch index alone, or may in a function that is handed it.
+bool last_index_steers(const ir::Module& source) {
+  const passes::Uniformity by_index(source, [&](const ir::Node& node) -> std::optional<passes::Variation> {
+    if (node.op == ir::Op::LaunchIndex && static_cast<int>(node.immediate) == source.rank() - 1)
+      return passes::Variation::varying();
+    return node.accesses_memory() ? std::optional(passes::Variation::uniform()) : std::nullopt;
+  });
+  bool steers = false;
+  walk(source, [&](const ir::Node& node) { steers = steers || by_index.diverges(node); });
+  return steers;
 }
 
-const ir::Module& NativeVersion::module(Body body) {
-  const ir::Module& whole = body == proved_body ? specialisation_->proved(proof).body : specialisation_->checked();
-  if (whole.group.empty()) return whole;
-  const std::lock_guard lock(mutex_);
-  std::optional<ir::Module>& split = without_barriers_[body];
-  if (!split) split = passes::without_barriers(whole);
-  return *split;
+/// The part of `box`, from its first corner, that a body which takes only whole blocks can run.
+Box whole_blocks(Box box, const Body& body) {
+  const auto round_down = [&](int axis, Index unit) { box.end[axis] -= (box.end[axis] - box.first[axis]) % unit; };
+  round_down(body.form.lane_axis, body.header().lanes);
+  round_down(body.header().block.axis, body.header().block.count);
+  return box;
 }
 
-bool NativeVersion::guard_holds(const Launch& launch, const Box& box) const {
-  return proved_.body()(launch.slots.data(), &box, nullptr, nullptr, nullptr, Task::Guard) == Status::Done;
-}
+}  // namespace
 
-Index NativeVersion::wanted_tasks(const Launch& launch) const {
-  const double worth = static_cast<double>(launch.count) * proved_.header().cost / task_nanoseconds;
-  return worth < 2 ? 1 : static_cast<Index>(std::min(worth, static_cast<double>(tasks_per_thread * thread_count())));
+NativeVersion::NativeVersion(const NativeLibrary& library, std::shared_ptr<const Specialisation> specialisation)
+    : bodies_(library, std::move(specialisation)),
+      source_(bodies_.specialisation().source()),
+      plain_{.lane_axis = LaneChoice::from(bodies_.specialisation().choices().shape_class).axis},
+      summed_(passes::summed_arguments(source_)),
+      has_groups_(
+          contains(source_.entry().region(), [](const ir::Node& node) { return node.op == ir::Op::GroupShape; })),
+      last_index_steers_(source_.rank() > 1 && last_index_steers(source_)) {
+  if (!bodies_.specialisation().choices().disjoint ||
+      std::ranges::count(summed_, ir::Type::Void) == std::ssize(summed_))
+    summed_.clear();
 }
 
 void NativeVersion::run(const Launch& launch) {
   launch.use_host_memory();
   FirstFault first;
-  specialisation_->source().is_reduction() ? reduce(launch, first) : run_each(launch, first);
+  source_.is_reduction() ? reduce(launch, first) : run_each(launch, first);
   first.throw_if_any(launch.name, launch.origin);
 }
 
-void NativeVersion::run_each(const Launch& launch, FirstFault& first) {
-  const std::size_t rank = launch.shape.size();
-  const Box whole = whole_box(launch.shape);
-  const bool all_proved = guard_holds(launch, whole);
-  const Box interior =
-      all_proved ? whole : find_interior(whole, rank, [&](const Box& box) { return guard_holds(launch, box); });
-  if (!all_proved) image(checked_body);  // Compiled here, where no worker waits for it.
+/// Those that the launch fills row by row, and that would not fit in the cache anyway.
+native::ArgumentSet NativeVersion::streamed_arrays(const Launch& launch) const {
+  static const Index cache_bytes = std::clamp<Index>(sysconf(_SC_LEVEL3_CACHE_SIZE), Index{8} << 20, Index{64} << 20);
+  constexpr Index long_row = 256;
+  Index touched = 0;
+  for (const ArrayArgument& array : launch.arrays) touched += array.end - array.begin;
+  native::ArgumentSet chosen = 0;
+  for (const ArrayArgument& array : launch.arrays) {
+    const Index bytes = array.end - array.begin;
+    if (!array.use.reads && bytes >= cache_bytes / 2 && touched >= 2 * cache_bytes && launch.shape.back() >= long_row &&
+        bytes / source_.arguments[array.slot].size / 2 < launch.count)
+      chosen |= native::set_of(array.slot);
+  }
+  return chosen;
+}
 
-  const Tiling tiles(launch.shape, wanted_tasks(launch), lanes_.axis, proved_.header().lanes);
-  if (all_proved && tiles.count() == 1) {
-    Worker(*this, launch, first, tiles, true).call(proved_body, Task::Run, whole);
+Form NativeVersion::main_form(const Launch& launch) {
+  Form form = plain_;
+  if (!summed_.empty()) form.summed = PrivateSums::choose(launch, summed_);
+  if (launch.count < large_launch || has_groups_) return form;
+  constexpr Index too_short_for_lanes = 7, longest_unrolled = 16;
+  const Index last = launch.shape.back();
+  if (last > 1 && last <= (last_index_steers_ ? longest_unrolled : too_short_for_lanes)) {
+    Form unrolled = form;
+    unrolled.style = Style::Unrolled;
+    unrolled.unrolled = static_cast<int>(last);
+    for (std::size_t i = 0; i < launch.slots.size(); ++i)
+      if (source_.arguments[i].role == ir::Role::Stride && launch.slots[i] == static_cast<ir::Bits>(last))
+        unrolled.packed |= native::set_of(i);
+    unrolled.lane_axis = LaneChoice::of(launch.shape.first(launch.shape.size() - 1)).axis;
+    if (launch.shape[unrolled.lane_axis] >= 4 * longest_unrolled && bodies_.find(unrolled)) return unrolled;
+  }
+  form.streamed = streamed_arrays(launch);
+  return form;
+}
+
+void NativeVersion::run_each(const Launch& launch, FirstFault& first) {
+  const auto body_of = [&](const Form& form) { return Body{form, bodies_.find(form)}; };
+  const std::size_t rank = launch.shape.size();
+  const Body main = body_of(main_form(launch));
+  const Box whole = whole_box(launch.shape);
+  const bool all_proved = main.guard_holds(launch, whole);
+  Index wanted = main.wanted_tasks(launch);
+  if (all_proved && wanted == 1 && main.form == plain_) {
+    Caller(bodies_, launch.slots.data(), first)(main, Task::Run, whole);
     return;
   }
+  const Box interior =
+      all_proved ? whole : find_interior(whole, rank, [&](const Box& box) { return main.guard_holds(launch, box); });
+
+  // Whole blocks go to `blocked`, the rest of the interior to `rest`, and what is outside it to `checked`.
+  Body blocked = main.form.style == Style::Unrolled ? main : Body{}, rest = main, checked;
+  const native::Block jam = main.header().jam;
+  if (jam.count > 1 && main.nanoseconds(launch) > long_nanoseconds &&
+      interior.end[jam.axis] - interior.first[jam.axis] >= Index{2} * jam.count * thread_count()) {
+    Form form = main.form;
+    form.style = Style::Jammed;
+    blocked = body_of(form);
+  }
+  if (!all_proved || (main.form.style == Style::Unrolled && whole_blocks(whole, main) != whole)) {
+    constexpr Index thin = 32;
+    Form form = plain_;
+    form.checked = true;
+    form.summed = main.form.summed;
+    if (launch.count - count_of(interior, rank) < launch.count / thin) form.style = Style::Edge;
+    checked = body_of(form);
+  }
+  if (main.form.style == Style::Unrolled) rest = checked;
+
+  if (main.form.summed) wanted = std::min(wanted, PrivateSums::most_tasks(launch, summed_, main.form.summed));
+  const bool is_jammed = blocked.form.style == Style::Jammed;
+  const Tiling tiles(launch.shape, wanted, is_jammed ? jam.axis : main.form.lane_axis,
+                     is_jammed ? jam.count : main.header().lanes);
   run_tasks(tiles.count(), [&](Index tile) {
     return first.attempt([&] {
-      Worker worker(*this, launch, first, tiles, all_proved);
-      return split_around(tiles[tile], interior, rank, [&](const Box& box, bool inside) {
-        return worker.call(inside ? proved_body : checked_body, Task::Run, box);
+      const PrivateSums sums(launch, summed_, main.form.summed);
+      Caller call(bodies_, sums.slots(), first);
+      const bool done = split_around(tiles[tile], interior, rank, [&](const Box& box, bool inside) {
+        if (!inside || !blocked.image) return call(inside ? rest : checked, Task::Run, box);
+        return split_around(box, whole_blocks(box, blocked), rank, [&](const Box& part, bool is_whole) {
+          return call(is_whole ? blocked : rest, Task::Run, part);
+        });
       });
+      sums.hand_over();
+      return done;
     });
   });
 }
 
 void NativeVersion::reduce(const Launch& launch, FirstFault& first) {
-  const bool all_proved = guard_holds(launch, whole_box(launch.shape));
-  if (!all_proved) image(checked_body);
-  const Index lanes = proved_.header().lanes;
+  const Body proved{plain_, bodies_.find(plain_)};
+  Body checked{plain_};
+  checked.form.checked = true;
+  if (!proved.guard_holds(launch, whole_box(launch.shape))) checked.image = bodies_.find(checked.form);
+  const Index lanes = proved.header().lanes;
   const Index tile_size =
-      std::clamp(is_light_ ? launch.count : launch.count / fewest_heavy_tiles, lanes, longest_run * lanes);
-  const Tiling tiles(launch.shape, detail::divide_up(launch.count, tile_size), lanes_.axis, lanes);
-  run_reduction(tiles.count(), wanted_tasks(launch), specialisation_->source().total.size(), first,
-                [&] { return Worker(*this, launch, first, tiles, all_proved); });
+      std::clamp(bodies_.is_light() ? launch.count : launch.count / fewest_heavy_tiles, lanes, longest_run * lanes);
+  const Tiling tiles(launch.shape, detail::divide_up(launch.count, tile_size), plain_.lane_axis, lanes);
+  run_reduction(tiles.count(), proved.wanted_tasks(launch), source_.total.size(), first,
+                [&] { return NativeReducer({bodies_, launch.slots.data(), first}, launch, tiles, proved, checked); });
 }
 
 }  // namespace kc::runtime::cpu

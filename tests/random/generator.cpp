@@ -10,7 +10,8 @@ namespace kc::test {
 namespace {
 
 /// Expands patterns, in which a letter after `$` stands for something random: I an int, F a float, B a condition,
-/// R a row, S statements, L statements in a loop whose counter is `$k`, and J a jump.
+/// R a row, S statements, L statements in a loop whose counter is `$k`, and J a jump. T is one statement with no jump.
+/// G and H are like S and L, but the whole group reaches them together, so they may hold barriers.
 class Generator {
  public:
   explicit Generator(unsigned seed) : random_(seed) {}
@@ -23,9 +24,9 @@ class Generator {
         text += pattern[at];
       } else if (pattern[++at] == 'k') {
         text += counter;
-      } else if (pattern[at] == 'L') {
+      } else if (pattern[at] == 'L' || pattern[at] == 'H') {
         counters_.push_back(counter);
-        text += statements(depth - 1);
+        text += pattern[at] == 'L' ? statements(depth - 1) : together(depth - 1);
         counters_.pop_back();
       } else {
         text += item(pattern[at], depth - 1);
@@ -57,6 +58,8 @@ class Generator {
         return counters_.empty() || below(5) == 0 ? "return Result{w, a, -b, settled(f), 1};"
                : below(2)                         ? "break;"
                                                   : "continue;";
+      case 'G': return together(depth);
+      case 'T': return statement_that_stays();
       default: return statements(depth);
     }
   }
@@ -115,6 +118,19 @@ class Generator {
                   depth);
   }
 
+  std::string statement_that_stays() {
+    while (true)
+      if (std::string text = statement(0); text.find("if (") == std::string::npos) return text;
+  }
+
+  std::string together(int depth) {
+    if (depth <= 0) return one_of({"$T wait();", "wait(); $T", "if ($B) {$T} wait(); $T"}, 2);
+    return one_of({"$G $G", "if (n > 3) {$G} else {$T}", "if (n == baked) {$T} else {$G} $T",
+                   "for (int $k = 0; $k < n; ++$k) {$H}", "for (int $k = 0;; ++$k) {$H if ($k > n - 3) break; $T}",
+                   "for (int $k = 0; $k < n; ++$k) { if ($k != 1) {$H if ($B) { $T if ($B) continue; }} $T}"},
+                  depth);
+  }
+
   std::string statements(int depth) {
     std::string text;
     for (std::size_t count = 1 + below(2); count > 0; --count) text += " " + statement(depth);
@@ -127,14 +143,22 @@ class Generator {
 
 }  // namespace
 
+// Most kernels are short, since those get the widest lanes and the most copies of their bodies.
 std::string random_kernel(unsigned seed) {
+  const bool is_long = seed % 16 == 0, has_group = seed % 8 == 1;
   return Generator(seed).expand(
-      "[=](int i, kc::Array<int> out) {\n"
-      "    int a = x[i], b = n, cells[4]{1, i}; std::int64_t w = i; float f = y[i], g = scale;\n"
-      "    Pair p{3, 0.5f}; auto row = m[i];\n"
-      "    $S\n    $S\n"
-      "    return Result{w, a + cells[i % 4] + row[0], b + p.number, settled(f + p.real), settled(g)};\n  }",
-      4);
+      fmt::format(
+          "{}({}, [=](int i, kc::Array<int> out, auto wait) {{\n"
+          "    int a = x[i], b = n, cells[4]{{1, i}}; std::int64_t w = i; float f = y[i], g = scale;\n"
+          "    Pair p{{3, 0.5f}}; auto row = m[i];\n"
+          "    {}\n"
+          "    return Result{{w, a + cells[{}] + row[0], b + p.number, settled(f + p.real), settled(g)}};\n  }})",
+          has_group ? "agrees<true>" : "agrees", seed,
+          is_long     ? "$S\n    $S"
+          : has_group ? "$G if ($B) $J"
+                      : "$S",
+          is_long ? "i % 4" : "1"),
+      is_long ? 4 : 2);
 }
 
 }  // namespace kc::test

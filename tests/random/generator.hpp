@@ -3,8 +3,8 @@
 
 namespace kc::test {
 
-/// A lambda for harness.hpp's agrees(), the same for a seed on every machine. It has no undefined behaviour but signed
-/// overflow, and it never faults.
+/// A call of harness.hpp's agrees() with a lambda, the same for a seed on every machine. It has no undefined behaviour
+/// but signed overflow, and it never faults.
 std::string random_kernel(unsigned seed);
 
 }  // namespace kc::test

@@ -44,18 +44,25 @@ struct Inputs {
   }
 };
 
-/// `kernel(i, out)` returns a Result, and may write row `i` of `out`.
-template <class Kernel>
+/// `kernel(i, out, wait)` returns a Result, and may write row `i` of `out`. In a group, `wait()` is a barrier.
+template <bool InGroup = false, class Kernel>
 bool agrees(int seed, Kernel kernel) {
   const kc::Array<int, 2> host_out(columns, rows);
   std::vector<Result> expected;
-  for (int i = 0; i < rows; ++i) expected.push_back(kernel(i, host_out.transpose()[i]));
+  for (int i = 0; i < rows; ++i) expected.push_back(kernel(i, host_out.transpose()[i], [] {}));
   bool all = true;
   for (const char* device : {"interpreter", "cpu"}) {
     const kc::Array<int, 2> out(columns, rows);
     std::string problem;
     try {
-      const auto got = kc::generate(rows, [=](int i) { return kernel(i, out.transpose()[i]); }, {.device = device});
+      const kc::Array<Result> got(rows);
+      const auto run = [=](int i, auto wait) { got[i] = kernel(i, out.transpose()[i], wait); };
+      if constexpr (InGroup) {
+        kc::parallel_groups(1, rows, [=](kc::Thread<1> t) { run(int(t.local(0)), [&] { t.sync(); }); },
+                            {.device = device});
+      } else {
+        kc::parallel_for(rows, [=](int i) { run(i, [] {}); }, {.device = device});
+      }
       if (std::memcmp(&got[0], expected.data(), rows * sizeof(Result)) != 0) problem = "results differ";
       if (out.to_vector() != host_out.to_vector()) problem = "stores differ";
     } catch (const kc::Error& error) {

@@ -11,6 +11,6 @@ int main(int argc, char** argv) {
       "  const int n = argc + 3;\n  const float scale = argc * 1.7f;\n  const kc::Const baked = 6;\n  int passed = "
       "0;\n");
   for (unsigned seed = first; seed < first + count; ++seed)
-    fmt::print("  passed += agrees({}, {});\n", seed, kc::test::random_kernel(seed));
+    fmt::print("  passed += {};\n", kc::test::random_kernel(seed));
   fmt::print("  kc::print(\"{{}} of {0} kernels agree\\n\", passed);\n  return passed != {0};\n}}\n", count);
 }

@@ -1,0 +1,71 @@
+#include "compiler/native/accesses.hpp"
+
+#include <algorithm>
+#include <set>
+
+namespace kc::native {
+namespace {
+
+using namespace ir;
+
+/// An object can be interleaved if it is only ever accessed directly, and always in pieces of one size.
+std::unordered_set<const Node*> find_interleaved(const Module& module) {
+  std::map<const Node*, std::set<int>> sizes;
+  walk(module, [&](const Node& node) {
+    const bool is_plain = node.op == Op::Load || node.op == Op::Store;
+    for (std::size_t i = 0; i < node.operands.size(); ++i)
+      if (node.operand(i)->op == Op::Private)
+        sizes[node.operand(i)].insert(is_plain && i == 0 ? size_of(node.accessed_type()) : 0);
+  });
+  std::unordered_set<const Node*> objects;
+  for (const auto& [object, used] : sizes)
+    if (used.size() == 1 && !used.contains(0)) objects.insert(object);
+  return objects;
+}
+
+}  // namespace
+
+Accesses::Accesses(const Module& module, const passes::Uniformity& uniformity, int lanes, bool disjoint)
+    : uniformity_(uniformity) {
+  if (lanes == 1) return;
+  interleaved_ = find_interleaved(module);
+  const auto is_strided = [&](const Node& access) {
+    const Type type = access.accessed_type();
+    return form_of(access) == Form::Strided && type != Type::I1 && type != Type::Ptr;
+  };
+  for (const passes::Run& run : passes::find_runs(module, disjoint, is_strided)) cut(run, lanes);
+}
+
+// x86 shuffles are cheap within 16 bytes, so that is what a lane takes at a time.
+void Accesses::cut(const passes::Run& run, int lanes) {
+  const std::int64_t size = size_of(run[0]->accessed_type()), length = std::ssize(run);
+  const bool is_dense =
+      length <= 4 && length * size < 16 && uniformity_.of(run[0]->operand(1)).is_linear(length * size);
+  for (auto first = run.begin(); run.end() - first > 1;) {
+    const auto fitting = std::bit_floor<std::size_t>(std::min<std::int64_t>({run.end() - first, 16 / size, lanes}));
+    const passes::Run members(first, first + (is_dense ? length : static_cast<std::int64_t>(fitting)));
+    const auto [earliest, latest] = std::ranges::minmax(members, {}, &Node::id);
+    const auto piece =
+        std::make_shared<const Piece>(Piece{members, run[0]->op == Op::Load ? earliest : latest, is_dense});
+    for (const Node* member : members) pieces_[member] = piece;
+    first += std::ssize(members);
+  }
+}
+
+const Piece* Accesses::piece_of(const Node& access) const {
+  const auto found = pieces_.find(&access);
+  return found == pieces_.end() ? nullptr : found->second.get();
+}
+
+Accesses::Form Accesses::form_of(const Node& access) const {
+  const passes::Variation offset = uniformity_.of(access.operand(1));
+  if (is_interleaved(access.operand(0))) return offset.is_uniform() ? Form::Contiguous : Form::Gathered;
+  if (offset.is_varying() || !uniformity_.of(access.operand(0)).is_uniform()) return Form::Gathered;
+  if (offset.is_uniform()) return Form::Broadcast;
+  const int size = size_of(access.accessed_type());
+  return offset.is_linear(size) || offset.is_linear(-size) ? Form::Contiguous
+         : piece_of(access)                                ? Form::Transposed
+                                                           : Form::Strided;
+}
+
+}  // namespace kc::native

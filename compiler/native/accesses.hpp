@@ -1,0 +1,45 @@
+// How the lanes of each load and store lie in memory.
+#pragma once
+#include <unordered_map>
+
+#include "compiler/passes/adjacent_accesses.hpp"
+#include "compiler/passes/uniformity.hpp"
+
+namespace kc::native {
+
+/// A part of a passes::Run that is made as one.
+struct Piece {
+  passes::Run members;
+  const ir::Node* leader;  ///< The member at whose place it is made.
+  bool is_dense;           ///< One lane's elements end where the next lane's start.
+};
+
+class Accesses {
+ public:
+  enum class Form : std::uint8_t {
+    Broadcast,
+    Contiguous,  ///< Either way round.
+    Transposed,  ///< Strided, but part of a Piece.
+    Strided,
+    Gathered,
+  };
+
+  Accesses(const ir::Module& module, const passes::Uniformity& uniformity, int lanes, bool disjoint);
+
+  Form form_of(const ir::Node& access) const;
+
+  /// Null unless the access is Transposed.
+  const Piece* piece_of(const ir::Node& access) const;
+
+  /// Whether this is a private object whose lanes alternate element by element.
+  bool is_interleaved(const ir::Node* object) const { return interleaved_.contains(object); }
+
+ private:
+  void cut(const passes::Run& run, int lanes);
+
+  const passes::Uniformity& uniformity_;
+  std::unordered_set<const ir::Node*> interleaved_;
+  std::unordered_map<const ir::Node*, std::shared_ptr<const Piece>> pieces_;
+};
+
+}  // namespace kc::native

@@ -1,0 +1,126 @@
+#include <algorithm>
+
+#include "compiler/ir/builder.hpp"
+#include "compiler/passes/tuning.hpp"
+#include "compiler/passes/uniformity.hpp"
+
+namespace kc::passes {
+namespace {
+
+using namespace ir;
+
+bool only_reads(const Node* node) { return node->kind() == Kind::Pure || node->op == Op::Load; }
+
+/// Moves each pure operation up to the last thing that it needs. A load that several copies share is then used by all
+/// of them at once, and need not wait in a register.
+void compute_early(Region& region) {
+  std::map<const Node*, std::pair<std::size_t, unsigned>> places;
+  for (Node* node : region) {
+    std::size_t after = node->kind() == Kind::Pure ? 0 : places.size() + 1;
+    for (const Node* operand : node->operands)
+      if (const auto found = places.find(operand->op == Op::Result ? operand->owner : operand); found != places.end())
+        after = std::max(after, found->second.first);
+    places.emplace(node, std::pair(after, places.size()));
+    for (Region& inner : node->regions) compute_early(inner);
+  }
+  std::ranges::sort(region, {}, [&](const Node* node) { return places.at(node); });
+}
+
+/// Writes each operation once for each copy. The builder merges those that come out the same.
+class Jammer {
+ public:
+  Jammer(const Function& source, Builder& builder, const Uniformity& uniformity, int axis, int factor)
+      : b_(builder), uniformity_(uniformity), axis_(axis), copies_(factor, NodeMap<Node*>(source)) {
+    body_of(source.body(), 0)(&builder.function().body());
+  }
+
+ private:
+  Node* mapped(const Node* value, std::size_t copy) {
+    if (value->kind() != Kind::Leaf) return copies_[copy][value];
+    Node* leaf = b_.function().leaf(value->op, value->type, value->immediate);
+    const bool moves = value->op == Op::LaunchIndex && static_cast<int>(value->immediate) == axis_;
+    return moves ? b_.add(leaf, b_.i64(static_cast<std::int64_t>(copy))) : leaf;
+  }
+
+  std::size_t copies_of(const Node* port) const { return uniformity_.of(port).is_uniform() ? 1 : copies_.size(); }
+
+  Values passed(const Values& operands, const Values& ports) {
+    Values values;
+    for (std::size_t i = 0; i < ports.size(); ++i)
+      for (std::size_t copy = 0; copy < copies_of(ports[i]); ++copy) values.push_back(mapped(operands[i], copy));
+    return values;
+  }
+
+  void bind(const Values& ports, const Values& values) {
+    std::size_t first = 0;
+    for (const Node* port : ports) {
+      for (std::size_t copy = 0; copy < copies_.size(); ++copy)
+        copies_[copy][port] = values[first + copy % copies_of(port)];
+      first += copies_of(port);
+    }
+  }
+
+  Builder::Body body_of(const Node& construct, std::size_t region) {
+    return [this, &construct, region](Node* label) {
+      copies_[0][&construct] = label;
+      bind(construct.parameters, label->parameters);
+      const Region& nodes = construct.regions[region];
+      for (auto first = nodes.begin(); first != nodes.end() && b_.reachable();) {
+        const auto end = std::find_if_not(first, nodes.end(), only_reads);
+        for (std::size_t copy = 0; copy < copies_.size(); ++copy)
+          for (const Node* node : std::span(first, end)) write_operation(*node, copy);
+        write(**end, construct);
+        first = end + 1;
+      }
+    };
+  }
+
+  void write(const Node& node, const Node& parent) {
+    b_.location = node.location;
+    Types results;
+    for (const Node* result : node.results) results.insert(results.end(), copies_of(result), result->type);
+    switch (node.op) {
+      case Op::Block: return bind(node.results, b_.block(results, body_of(node, 0)));
+      case Op::If:
+        return bind(node.results, b_.branch(mapped(node.operand(0), 0), results, body_of(node, 0), body_of(node, 1)));
+      case Op::Loop:
+        return bind(node.results, b_.loop(passed(node.operands, node.parameters), results, body_of(node, 0)));
+      case Op::Exit: return b_.exit(copies_[0][node.owner], passed(node.operands, node.owner->results));
+      case Op::Next: return b_.next(passed(node.operands, parent.parameters));
+      case Op::Unreachable: return b_.unreachable();
+      default: break;
+    }
+    for (std::size_t copy = 0; copy < copies_.size(); ++copy) write_operation(node, copy);
+  }
+
+  void write_operation(const Node& node, std::size_t copy) {
+    b_.location = node.location;
+    Values operands;
+    for (const Node* operand : node.operands) operands.push_back(mapped(operand, copy));
+    copies_[copy][&node] = b_.emit(node.op, node.type, operands, node.immediate, node.name);
+  }
+
+  Builder& b_;
+  const Uniformity& uniformity_;
+  int axis_;
+  std::vector<NodeMap<Node*>> copies_;
+};
+
+}  // namespace
+
+std::optional<Module> jam(const Module& module, int axis, int factor) {
+  if (module.functions.size() > 1 || !module.group.empty()) return std::nullopt;
+  const Uniformity uniformity(module, Uniformity::along_axis(axis));
+  const auto is_obstacle = [&](const Node& node) { return can_fault(node.op) || uniformity.diverges(node); };
+  if (contains(module.entry().region(), is_obstacle)) return std::nullopt;
+  Module result = module.blank();
+  Function& function = result.functions.emplace_back(module.entry().blank());
+  Builder builder(function);
+  const Jammer jammer(module.entry(), builder, uniformity, axis, factor);
+  remove_dead_code(function);
+  compute_early(function.region());
+  schedule(function);
+  return result;
+}
+
+}  // namespace kc::passes

@@ -1,0 +1,31 @@
+// Passes that trade a body's generality for speed on one kind of launch.
+#pragma once
+#include "compiler/passes/pipeline.hpp"
+
+namespace kc::passes {
+
+/// Whether a failed `op` is a fault.
+constexpr bool can_fault(ir::Op op) { return info(op).kind == ir::Kind::Check && op != ir::Op::AssumeIndex; }
+
+/// A body that does the work of `factor` consecutive indices on `axis` side by side, with one copy of each loop and of
+/// each load that they share. Nothing if those indices may part ways, or if a check is left.
+std::optional<ir::Module> jam(const ir::Module&, int axis, int factor);
+
+/// Makes the entry do the work of each index on the last axis in turn, with that index a constant.
+void unroll_last_axis(ir::Module&, std::int64_t extent);
+
+/// Inlines every call, in a module with no recursion left. Gives up, returning false, past `budget` operations.
+bool flatten(ir::Module&, std::size_t budget);
+
+/// Drops repeated loads from arrays that the kernel only reads. Requires that no array which it writes overlaps those.
+void reuse_loads(ir::Module&);
+
+/// The proved body with its last axis unrolled, for Proof::Interior. Nothing if that is large, or if a check is left,
+/// since its fault could not name the index.
+std::optional<Proved> unrolled(const ir::Module& source, const Bindings& bindings, std::int64_t extent, bool disjoint);
+
+/// For each argument that the kernel does nothing with but add to atomically, without looking at the old value, the
+/// type that it adds. Void for the others.
+std::vector<ir::Type> summed_arguments(const ir::Module&);
+
+}  // namespace kc::passes

@@ -1,0 +1,85 @@
+#include "runtime/cpu/bodies.hpp"
+
+#include <fmt/core.h>
+
+#include <utility>
+
+#include "compiler/ir/text.hpp"
+#include "compiler/passes/tuning.hpp"
+
+namespace kc::runtime::cpu {
+namespace {
+
+constexpr auto proof = passes::Proof::Interior;
+
+}  // namespace
+
+LaneChoice LaneChoice::of(std::span<const std::int64_t> shape) {
+  constexpr std::int64_t fewest_lanes = 8, short_axis = 32;
+  if (shape.size() == 1) return {};
+  for (int axis = static_cast<int>(shape.size()); axis-- > 0;)
+    if (shape[axis] >= fewest_lanes) return {axis, shape[axis] < short_axis};
+  return {static_cast<int>(shape.size() - 1), true};
+}
+
+Bodies::Bodies(const NativeLibrary& library, std::shared_ptr<const Specialisation> specialisation)
+    : library_(library),
+      specialisation_(std::move(specialisation)),
+      is_light_(specialisation_->source().functions.size() == 1 &&
+                !contains(specialisation_->source().entry().region(),
+                          [](const ir::Node& node) { return node.op == ir::Op::Loop; })) {}
+
+const Image* Bodies::find(const Form& form) {
+  const auto search = [&] {
+    const Entry* entry = first_.load(std::memory_order_acquire);
+    while (entry && entry->form != form) entry = entry->next.get();
+    return entry;
+  };
+  const auto image_of = [](const Entry& entry) { return entry.image ? &*entry.image : nullptr; };
+  if (const Entry* entry = search()) return image_of(*entry);
+  const std::lock_guard lock(mutex_);
+  if (const Entry* entry = search()) return image_of(*entry);
+
+  const auto built = specialisation_->fetch(
+      fmt::format("{} {} {} {} {:x} {} {:x} {:x}", library_.target(), form.checked, static_cast<int>(form.style),
+                  form.unrolled, form.packed, form.lane_axis, form.summed, form.streamed),
+      [&] { return compile(form); });
+  auto entry = std::make_unique<Entry>(Entry{form, {}, {}});
+  if (!built.bytes.empty()) entry->image.emplace(built.bytes);
+  if (entry->image && !std::exchange(has_logged_, true)) specialisation_->log("cpu", built.cached);
+  entry->next = std::move(entries_);
+  entries_ = std::move(entry);
+  first_.store(entries_.get(), std::memory_order_release);
+  return image_of(*entries_);
+}
+
+const ir::Module& Bodies::module(const Form& form) {
+  const ir::Module& whole = form.checked ? specialisation_->checked() : specialisation_->proved(proof).body;
+  if (whole.group.empty()) return whole;
+  const std::lock_guard lock(mutex_);
+  if (!without_barriers_.contains(form.checked)) without_barriers_[form.checked] = passes::without_barriers(whole);
+  return without_barriers_[form.checked];
+}
+
+std::string Bodies::compile(const Form& form) {
+  const Choices& choices = specialisation_->choices();
+  std::string body, guard;
+  if (form.style == native::Style::Unrolled) {
+    passes::Bindings bindings = choices.bindings;
+    for (std::size_t i = 0; i < bindings.arguments.size(); ++i)
+      if (form.packed & native::set_of(i)) bindings.arguments[i] = form.unrolled;
+    const auto unrolled = passes::unrolled(specialisation_->source(), bindings, form.unrolled, choices.disjoint);
+    if (!unrolled) return {};
+    body = ir::print(unrolled->body);
+    guard = ir::print(unrolled->guard);
+  } else {
+    body = ir::print(module(form));
+    if (!form.checked && form.style == native::Style::Plain) guard = ir::print(specialisation_->proved(proof).guard);
+  }
+  const bool is_short = form.style != native::Style::Unrolled && LaneChoice::from(choices.shape_class).is_short;
+  return library_.compile({body.c_str(), guard.empty() ? nullptr : guard.c_str(), form.style, form.lane_axis, is_short,
+                           is_light_, choices.fast_math, choices.disjoint, form.summed, form.streamed, nullptr,
+                           nullptr});
+}
+
+}  // namespace kc::runtime::cpu
