@@ -2,7 +2,7 @@
 add_library(kernelc-ir STATIC
   ir/builder.cpp ir/fold.cpp ir/function.cpp ir/opcode.cpp ir/parse.cpp ir/print.cpp
   ir/print_format.cpp ir/rewriter.cpp ir/tidy.cpp
-  ir/verify.cpp
+  ir/log_topics.cpp ir/verify.cpp
   passes/bind_arguments.cpp passes/constant_range.cpp passes/inline_calls.cpp passes/lay_out_memory.cpp
   passes/adjacent_accesses.cpp passes/jam.cpp passes/reuse_loads.cpp passes/unroll_last_axis.cpp
   passes/remarks.cpp passes/summed_arguments.cpp passes/pipeline.cpp passes/promote_arguments.cpp
@@ -19,6 +19,18 @@ target_include_directories(kernelc-llvm SYSTEM INTERFACE ${LLVM_INCLUDE_DIRS})
 target_link_libraries(kernelc-llvm INTERFACE LLVM)
 
 add_subdirectory(cuda)
+
+if(KERNELC_COMPILER_BUILD)
+  add_executable(kernelc-cli IMPORTED GLOBAL)
+  set_target_properties(kernelc-cli PROPERTIES IMPORTED_LOCATION ${KERNELC_COMPILER_BUILD}/bin/kernelc)
+  set_property(GLOBAL PROPERTY KERNELC_EXECUTABLE ${KERNELC_COMPILER_BUILD}/bin/kernelc)
+  add_custom_target(kernelc-native)
+  file(MAKE_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
+  file(CREATE_LINK ${KERNELC_COMPILER_BUILD}/lib/libkernelc-native.so
+    ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libkernelc-native.so SYMBOLIC)
+  return()
+endif()
+
 add_subdirectory(native)
 add_subdirectory(frontend)
 add_subdirectory(cli)

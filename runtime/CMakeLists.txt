@@ -2,8 +2,8 @@ find_library(MD_LIBRARY NAMES libmd.so md REQUIRED)
 
 # The tests link the objects, to reach what the library does not export.
 add_library(kernelc-runtime OBJECT
-  buffer.cpp devices.cpp disk_cache.cpp fault.cpp kernel.cpp launch.cpp print.cpp
-  specialisation.cpp thread_pool.cpp
+  buffer.cpp devices.cpp disk_cache.cpp exit.cpp fault.cpp kernel.cpp launch.cpp log.cpp print.cpp recording.cpp
+  specialisation.cpp stream.cpp thread_pool.cpp thread_state.cpp trace.cpp
   cpu/bodies.cpp cpu/boxes.cpp cpu/cpu_device.cpp cpu/image.cpp cpu/native_library.cpp cpu/native_version.cpp
   cpu/private_sums.cpp
   interpreter/interpreter_device.cpp interpreter/machine.cpp interpreter/program.cpp)

@@ -6,6 +6,7 @@
 #include <llvm/Passes/PassBuilder.h>
 #include <llvm/Support/TargetSelect.h>
 
+#include "compiler/ir/log_topics.hpp"
 #include "compiler/ir/text.hpp"
 #include "compiler/native/link.hpp"
 #include "compiler/native/widener.hpp"
@@ -77,8 +78,7 @@ std::string compile(const Request& request) {
   if (llvm::raw_string_ostream out(problems); llvm::verifyModule(module, &out))
     KC_UNREACHABLE("invalid LLVM IR after widening: " + problems);
   optimise(module, *machine, plan);
-  if (const char* log = std::getenv("KERNELC_LOG"); log && llvm::StringRef(log).contains("llvm"))
-    module.print(llvm::errs(), nullptr);
+  if (ir::logs(ir::Topic::Llvm)) module.print(llvm::errs(), nullptr);
   return link_image(or_throw(llvm::orc::SimpleCompiler(*machine)(module)), body_symbol,
                     {0, 0, 0, scratch_size, body.group.empty() ? plan.lanes : 1, plan.cost, plan.block, plan.jam}) +
          remarks_on(body, request, plan);

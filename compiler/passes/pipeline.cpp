@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "compiler/ir/log_topics.hpp"
 #include "compiler/ir/rewriter.hpp"
 #include "compiler/ir/text.hpp"
 #include "compiler/ir/verify.hpp"
@@ -26,9 +27,7 @@ class Runner {
     } else {
       for (Function& function : module.functions) pass(function);
     }
-    const char* log = std::getenv("KERNELC_LOG");
-    if (log && std::string_view(log).find("passes") != std::string_view::npos)
-      fmt::print(stderr, "; after {}\n{}", name, print(module));
+    if (logs(Topic::Passes)) fmt::print(stderr, "; after {}\n{}", name, print(module));
     verify(module, name);
   }
 

@@ -36,6 +36,3 @@ endif()
 target_include_directories(kernelc-nvrtc PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(kernelc-nvrtc PUBLIC kernelc-headers)
 target_link_libraries(kernelc-runtime PUBLIC kernelc-nvrtc)
-
-target_sources(kernelc-runtime PRIVATE
-  ../exit.cpp ../log.cpp ../recording.cpp ../stream.cpp ../thread_state.cpp ../trace.cpp ../../compiler/ir/log_topics.cpp)
