@@ -9,9 +9,16 @@ using namespace clang;
 
 namespace {
 
-QualType element_of(QualType type) {
-  const auto* complex = type->getAs<ComplexType>();
-  return complex ? complex->getElementType() : type;
+/// The real side of a number, and the imaginary one if it has one. Each is of `count` parts.
+std::vector<Values> sides_of(const Values& number, std::size_t count) {
+  if (number.size() == count) return {number};
+  const auto middle = number.begin() + static_cast<std::ptrdiff_t>(count);
+  return {Values(number.begin(), middle), Values(middle, number.end())};
+}
+
+Values joined(Values real, const Values& imaginary) {
+  llvm::append_range(real, imaginary);
+  return real;
 }
 
 /// Looks through what leaves no trace in Clang's own code, and notes the left sides of the commas on the way.
@@ -47,11 +54,14 @@ bool needs_code(const Stmt* s) {
 
 Values FunctionLowering::convert(const Values& value, QualType from, QualType to) {
   if (from->isAnyComplexType() || to->isAnyComplexType()) {
-    const auto part = [&](Node* x) { return convert({x}, element_of(from), element_of(to))[0]; };
-    if (!to->isAnyComplexType()) return {part(value[0])};
-    return {part(value[0]), value.size() == 2 ? part(value[1]) : b_.constant(types_.scalar(to), 0)};
+    const auto part = [&](const Values& x) { return convert(x, element_of(from), element_of(to)); };
+    const std::vector<Values> sides = sides_of(value, types_.parts(element_of(from)).size());
+    if (!to->isAnyComplexType()) return part(sides[0]);
+    return joined(part(sides[0]), sides.size() == 2 ? part(sides[1]) : zero_parts(element_of(to)));
   }
-  if (value.size() != 1) return value;
+  if (types_.is_pointer(from)) return value;
+  if (types_.soft(to) == Soft::Half) return convert_to_half(value, from);
+  if (types_.is_wide(from) || types_.is_wide(to)) return convert_wide(value, from, to);
   Node* x = value[0];
   const ir::Type type = types_.scalar(to);
   if (type == x->type) return value;
@@ -66,7 +76,9 @@ Values FunctionLowering::convert(const Values& value, QualType from, QualType to
 // it is a product of constants. Gives the two factors, or nothing, having evaluated nothing.
 Values FunctionLowering::factors(const Expr* e, const BinaryOperator* sum) {
   const FPOptions options = sum->getFPFeaturesInEffect(context_.getLangOpts());
-  if (!e->getType()->isRealFloatingType() || options.getFPContractMode() == LangOptions::FPM_Off) return {};
+  if (!e->getType()->isRealFloatingType() || types_.is_wide(e->getType()) ||
+      options.getFPContractMode() == LangOptions::FPM_Off)
+    return {};
   std::vector<const Expr*> skipped;
   e = bare(context_, e, skipped);
   const auto* sign = dyn_cast<UnaryOperator>(e);
@@ -74,6 +86,7 @@ Values FunctionLowering::factors(const Expr* e, const BinaryOperator* sum) {
   const auto* product = dyn_cast<BinaryOperator>(negated ? bare(context_, sign->getSubExpr(), skipped) : e);
   if (!product || product->getOpcode() != BO_Mul || (!needs_code(product) && product->isEvaluatable(context_)))
     return {};
+  if (types_.soft(e->getType()) == Soft::Half && !unrounded_.contains(product)) return {};
   for (const Expr* side : skipped) discard(side);
   Node* first = scalar(product->getLHS());
   return {negated ? b_.emit(Op::Neg, first->type, {first}) : first, scalar(product->getRHS())};
@@ -116,22 +129,24 @@ Node* FunctionLowering::operate_on_numbers(BinaryOperatorKind kind, Node* a, Nod
   }
 }
 
-// A real operand has one part, and takes no part in the imaginary side.
-Values FunctionLowering::operate_on_complex(BinaryOperatorKind kind, Values a, Values b, QualType element) {
-  const auto each = [&](Node* x, Node* y) { return operate_on_numbers(kind, x, y, true); };
-  Node* nothing = b_.constant(a[0]->type, 0);
+// A real operand takes no part in the imaginary side.
+Values FunctionLowering::operate_on_complex(BinaryOperatorKind kind, const Values& left, const Values& right,
+                                            QualType element) {
+  const auto each = [&](const Values& x, const Values& y) { return operate(kind, x, element, y, element); };
+  const Values nothing = zero_parts(element);
+  std::vector<Values> a = sides_of(left, nothing.size()), b = sides_of(right, nothing.size());
   if (kind == BO_Mul && a.size() == 1) std::swap(a, b);
-  if (b.size() == 1 && (kind == BO_Mul || kind == BO_Div)) return {each(a[0], b[0]), each(a[1], b[0])};
-  if (b.size() == 1 && BinaryOperator::isAdditiveOp(kind)) return {each(a[0], b[0]), a[1]};
+  if (b.size() == 1 && (kind == BO_Mul || kind == BO_Div)) return joined(each(a[0], b[0]), each(a[1], b[0]));
+  if (b.size() == 1 && BinaryOperator::isAdditiveOp(kind)) return joined(each(a[0], b[0]), a[1]);
   if (a.size() == 1 && BinaryOperator::isAdditiveOp(kind))
-    return {each(a[0], b[0]), kind == BO_Add ? b[1] : b_.emit(Op::Neg, b[1]->type, {b[1]})};
+    return joined(each(a[0], b[0]), kind == BO_Add ? b[1] : negated(b[1], element));
   a.resize(2, nothing);
   b.resize(2, nothing);
-  if (BinaryOperator::isAdditiveOp(kind)) return {each(a[0], b[0]), each(a[1], b[1])};
+  if (BinaryOperator::isAdditiveOp(kind)) return joined(each(a[0], b[0]), each(a[1], b[1]));
   if (BinaryOperator::isEqualityOp(kind))
-    return {b_.binary(kind == BO_EQ ? Op::And : Op::Or, each(a[0], b[0]), each(a[1], b[1]))};
-  const std::string name = std::string(kind == BO_Mul ? "cmul" : "cdiv") + (types_.size(element) == 4 ? "f" : "");
-  return invoke(support_function(name), {a[0], a[1], b[0], b[1]});
+    return {b_.binary(kind == BO_EQ ? Op::And : Op::Or, each(a[0], b[0])[0], each(a[1], b[1])[0])};
+  const char* suffix = types_.is_wide(element) ? "l" : types_.size(element) == 4 ? "f" : "";
+  return call_soft(fmt::format("{}{}", kind == BO_Mul ? "cmul" : "cdiv", suffix), {a[0], a[1], b[0], b[1]});
 }
 
 Values FunctionLowering::operate(BinaryOperatorKind kind, const Values& a, QualType a_type, const Values& b,
@@ -139,6 +154,8 @@ Values FunctionLowering::operate(BinaryOperatorKind kind, const Values& a, QualT
   if (a_type->isAnyComplexType() || b_type->isAnyComplexType())
     return operate_on_complex(kind, a, b, element_of(a_type));
   const bool a_points = types_.is_pointer(a_type), b_points = types_.is_pointer(b_type);
+  if (types_.soft(a_type) == Soft::Extended) return operate_on_extended(kind, a, b);
+  if (types_.soft(a_type) == Soft::Int128 && !b_points) return operate_on_int128(kind, a, b, a_type);
   if (!a_points && !b_points) return {operate_on_numbers(kind, a[0], b[0], types_.is_signed(a_type))};
   if (!a_points) return operate(kind, b, b_type, a, a_type);
   if (BinaryOperator::isEqualityOp(kind) &&
@@ -164,21 +181,22 @@ Values FunctionLowering::lower_unary(const UnaryOperator* e) {
     case UO_LNot: return {b_.negate(scalar(operand))};
     case UO_Minus:
     case UO_Not: {
-      Values value = evaluate(operand);
-      for (Node*& part : llvm::drop_begin(value, e->getOpcode() == UO_Not && value.size() == 2)) {  // ~z conjugates.
-        part = is_float(part->type)         ? b_.emit(Op::Neg, part->type, {part})
-               : e->getOpcode() == UO_Minus ? b_.sub(b_.constant(part->type, 0), part)
-                                            : b_.binary(Op::Xor, part, b_.constant(part->type, -1));
-      }
-      return value;
+      const QualType element = element_of(type);
+      const std::vector<Values> sides = sides_of(evaluate(operand), types_.parts(element).size());
+      const bool minus = e->getOpcode() == UO_Minus;
+      if (sides.size() == 2)  // ~z conjugates.
+        return joined(minus ? negated(sides[0], element) : sides[0], negated(sides[1], element));
+      if (minus) return negated(sides[0], type);
+      return operate(BO_Xor, sides[0], type, convert({b_.i64(-1)}, context_.LongTy, type), type);
     }
     case UO_Real:
     case UO_Imag: {
       const std::int64_t part = e->getOpcode() == UO_Imag;
       if (e->isGLValue()) return moved(address(operand), part * types_.size(e->getType())).parts();
-      Values value = operand->isGLValue() ? read(operand) : evaluate(operand);
-      value.resize(2, b_.constant(value[0]->type, 0));
-      return {value[part]};
+      const Values nothing = zero_parts(e->getType());
+      std::vector<Values> sides = sides_of(operand->isGLValue() ? read(operand) : evaluate(operand), nothing.size());
+      sides.resize(2, nothing);
+      return sides[part];
     }
     case UO_PreInc:
     case UO_PreDec:
@@ -241,6 +259,7 @@ Values FunctionLowering::lower_compound_assignment(const CompoundAssignOperator*
   const QualType type = left->getType(), wide = e->getComputationLHSType();
   const BinaryOperatorKind kind = BinaryOperator::getOpForCompoundAssignment(e->getOpcode());
   const bool may_fuse = BinaryOperator::isAdditiveOp(kind) && wide->isRealFloatingType();
+  if (types_.soft(e->getRHS()->getType()) == Soft::Half) leave_unrounded(e->getRHS());
   Values product = may_fuse ? factors(e->getRHS(), e) : Values{};
   const Values b = product.empty() ? evaluate(e->getRHS()) : Values{};
   const Address at = address(left);
@@ -251,7 +270,8 @@ Values FunctionLowering::lower_compound_assignment(const CompoundAssignOperator*
     if (kind == BO_Sub) product[0] = b_.emit(Op::Neg, product[0]->type, {product[0]});
     value = {b_.emit(Op::Fma, product[0]->type, {product[0], product[1], value[0]})};
   }
-  write(left, at, convert(value, e->getComputationResultType(), type));
+  const QualType computed = e->getComputationResultType();
+  write(left, at, convert(value, types_.soft(computed) == Soft::Half ? context_.FloatTy : computed, type));
   return at.parts();
 }
 

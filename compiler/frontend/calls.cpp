@@ -21,6 +21,14 @@ bool is_plain_assignment(const CXXMethodDecl* method) {
   return method->isTrivial() || is_view_class(method->getParent());
 }
 
+/// Whether it is a function of reals inside the standard library's special functions.
+bool is_formula(const FunctionDecl* function) {
+  const auto* space = dyn_cast<NamespaceDecl>(function->getDeclContext());
+  return space && space->getName() == "__detail" && space->isInStdNamespace() &&
+         function->getReturnType()->isRealFloatingType() &&
+         llvm::all_of(function->parameters(), [](const ParmVarDecl* p) { return p->getType()->isRealFloatingType(); });
+}
+
 }  // namespace
 
 bool FunctionLowering::refuse_callee(const FunctionDecl* callee, const Expr* object) {
@@ -42,6 +50,12 @@ bool FunctionLowering::refuse_callee(const FunctionDecl* callee, const Expr* obj
                                       : fmt::format("'{}' works only on the host", name)});
   } else if (callee->isReplaceableGlobalAllocationFunction()) {
     refuse({Diagnostic::Unsupported, "a kernel cannot allocate or free memory"});
+  } else if (const QualType result = element_of(callee->getReturnType());
+             callee->getBuiltinID() && types_.soft(result) == Soft::Extended) {
+    llvm::StringRef plain = name;
+    plain.consume_front("__builtin_");
+    refuse({Diagnostic::Unsupported, fmt::format("kernels have no '{}' in long double: convert its arguments to double",
+                                                 plain.drop_back().str())});
   } else if (name.starts_with("__builtin_")) {
     refuse({Diagnostic::Unsupported,
             fmt::format("this needs '{}', which kernels lack", llvm::StringRef(name).split("builtin_").second.str())});
@@ -63,10 +77,10 @@ bool FunctionLowering::refuse_callee(const FunctionDecl* callee, const Expr* obj
   return true;
 }
 
-const FunctionDecl* FunctionLowering::support_function(llvm::StringRef name) const {
+const FunctionDecl* FunctionLowering::support_function(llvm::StringRef name, const char* space) const {
   const DeclContext* scope = context_.getTranslationUnitDecl();
-  for (const char* space : {"kc", "detail", "support"})
-    if (scope) scope = scope->lookup(&context_.Idents.get(space)).find_first<NamespaceDecl>();
+  for (const char* inner : {"kc", "detail", space})
+    if (scope) scope = scope->lookup(&context_.Idents.get(inner)).find_first<NamespaceDecl>();
   return scope ? scope->lookup(&context_.Idents.get(name)).find_first<FunctionDecl>() : nullptr;
 }
 
@@ -100,9 +114,26 @@ Values FunctionLowering::arguments(llvm::ArrayRef<const Expr*> expressions) {
   return values;
 }
 
+// A formula calls itself only to reflect its argument to where a series converges, as in Ei(-x) = -E1(x). No constant
+// shows that this happens once, so it is written out once, and a second time is a fault.
+Values FunctionLowering::invoke_formula(const FunctionDecl* callee, const Values& arguments) {
+  if (llvm::count(kernel_.open_formulas, callee) == 2) {
+    fail(ir::Fault::Unreached, "a maths function of the standard library recursed more than once");
+    return undefined(types_.parts(callee->getReturnType()));
+  }
+  ir::Function code = declare_function(types_, callee);
+  kernel_.open_formulas.push_back(callee);
+  FunctionLowering(kernel_, callee, code).lower();
+  kernel_.open_formulas.pop_back();
+  kernel_.simplify(code);
+  const llvm::SaveAndRestore location(b_.location);
+  return ir::Rewriter(code, b_).write_inline(arguments);
+}
+
 Values FunctionLowering::invoke(const FunctionDecl* callee, Values arguments, Target target) {
   const ir::Types results = types_.parts(callee->getReturnType());
   if (!b_.reachable()) return undefined(results);
+  if (is_formula(callee)) return invoke_formula(callee->getDefinition(), arguments);
   if (target) llvm::append_range(arguments, std::exchange(arguments, target->parts()));
   const std::size_t number = kernel_.lower(callee->getDefinition());
   const ir::Function& code = kernel_.module.functions[number];
@@ -110,7 +141,8 @@ Values FunctionLowering::invoke(const FunctionDecl* callee, Values arguments, Ta
     KC_ASSERT(kernel_.met_compile_error);
     return undefined(results);
   }
-  if (!kernel_.is_inlined(number)) return b_.call(Op::Call, number, std::move(arguments), results);
+  const bool folds = builtin_name(callee) == "routine" && llvm::all_of(arguments, std::mem_fn(&Node::is_constant));
+  if (!kernel_.is_inlined(number) && !folds) return b_.call(Op::Call, number, std::move(arguments), results);
   const llvm::SaveAndRestore location(b_.location);
   return ir::Rewriter(code, b_).write_inline(arguments);
 }
@@ -147,7 +179,7 @@ Values FunctionLowering::lower_call(const CallExpr* e, Target target) {
          object);
   if (!callee) return lower_indirect_call(e, target);
   if (auto values = lower_kc_builtin(e, callee, target)) return *values;
-  if (auto values = lower_library_builtin(e, callee)) return *values;
+  if (auto values = lower_library_builtin(e, callee, target)) return *values;
 
   const auto* access = dyn_cast<MemberExpr>(e->getCallee()->IgnoreParenImpCasts());
   if (method && method->isVirtual() && !(access && access->hasQualifier())) {

@@ -36,12 +36,23 @@ void for_each_scalar(const ASTContext& context, const TypeModel& types, const AP
 
 Values FunctionLowering::constant_parts(const APValue& value, QualType type) {
   const ir::Types parts = types_.parts(type);
-  const auto real = [&](const llvm::APFloat& x) { return b_.constant(parts[0], x.bitcastToAPInt().getZExtValue()); };
+  const auto words = [&](const llvm::APInt& bits) {
+    Values found{b_.constant(parts[0], bits.getRawData()[0])};
+    if (bits.getBitWidth() > 64) found.push_back(b_.constant(parts[0], bits.getRawData()[1]));
+    return found;
+  };
+  const auto real = [&](const llvm::APFloat& x) {
+    return types_.soft(type) == Soft::Half ? Values{b_.real(parts[0], x.convertToFloat())} : words(x.bitcastToAPInt());
+  };
   const Address null{b_.constant(ir::Type::Ptr, 0), b_.i64(0), b_.i64(0), b_.i64(0)};
   if (types_.is_supported(type)) {
-    if (value.isInt()) return {b_.constant(parts[0], value.getInt().extOrTrunc(64).getZExtValue())};
-    if (value.isFloat()) return {real(value.getFloat())};
-    if (value.isComplexFloat()) return {real(value.getComplexFloatReal()), real(value.getComplexFloatImag())};
+    if (value.isInt()) return words(value.getInt().extOrTrunc(64 * parts.size()));
+    if (value.isFloat()) return real(value.getFloat());
+    if (value.isComplexFloat()) {
+      Values both = real(value.getComplexFloatReal());
+      llvm::append_range(both, real(value.getComplexFloatImag()));
+      return both;
+    }
   }
   if (value.isMemberPointer() && value.getMemberPointerPath().empty()) {
     const ValueDecl* member = value.getMemberPointerDecl();
@@ -101,9 +112,10 @@ Address FunctionLowering::constant_object(const void* identity, const std::strin
     std::string bytes(types_.size(type), '\0');
     for_each_scalar(context_, types_, value, {type, 0, nullptr},
                     [&](std::int64_t at, const APValue& scalar, QualType of, const FieldDecl*) {
-                      for (const Node* part : constant_parts(scalar, of)) {
+                      const Values parts = constant_parts(scalar, of);
+                      for (const Node* part : as_stored(parts, of)) {
                         std::memcpy(&bytes[at], &part->immediate, size_of(part->type));
-                        at += size_of(part->type);
+                        at += size_of(parts[0]->type);
                       }
                     });
     return bytes;

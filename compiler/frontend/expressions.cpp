@@ -61,6 +61,7 @@ Values FunctionLowering::evaluate(const Expr* e, Target target) {
     return refuse(
         e, Diagnostic::Unsupported,
         fmt::format("a kernel cannot compute with '{}', which not every device has", types_.name(e->getType())));
+  if (e->isPRValue() && types_.soft(e->getType()) == Soft::Half) return evaluate_half(e);
   return dispatch(e, builds ? target : nullptr);
 }
 
@@ -250,6 +251,11 @@ Values FunctionLowering::lower_cast(const CastExpr* e, Target target) {
     case CK_LValueToRValueBitCast: {
       if (types_.holds_pointers(to) || types_.holds_pointers(from)) return unsupported("");
       const Address source = address(operand);
+      if (types_.is_wide(from) && types_.is_wide(to)) {  // As values, so that neither need stay in memory.
+        const Values words = load(source, from);
+        if (types_.soft(to) == Soft::Int128) return words;
+        return {words[0], b_.binary(Op::And, words[1], b_.i64(0xFFFF))};
+      }
       if (!target) return load(source, to);
       return copy(*target, source, to), Values{};
     }
@@ -267,6 +273,7 @@ Values FunctionLowering::lower_cast(const CastExpr* e, Target target) {
     case CK_FloatingRealToComplex:
     case CK_FloatingComplexToReal:
     case CK_FloatingComplexCast:
+      if (!types_.is_supported(from)) return discard(operand), undefined(parts_of(e));
       if (auto index = narrow_index(operand, to)) return *index;
       return convert(evaluate(operand), from, to);
     case CK_PointerToIntegral:
@@ -339,7 +346,7 @@ Values FunctionLowering::dispatch(const Expr* e, Target target) {
       if (target && !list->isTransparent())
         return lower_list(e, list->inits(), list->getArrayFiller(), list->getInitializedFieldInUnion(), *target),
                Values{};
-      if (list->getNumInits() == 2) return {scalar(list->getInit(0)), scalar(list->getInit(1))};  // A _Complex.
+      if (list->getNumInits() == 2) return arguments({list->getInit(0), list->getInit(1)});  // A _Complex.
       if (list->getNumInits() == 1) return same_as(list->getInit(0));
       [[fallthrough]];
     }

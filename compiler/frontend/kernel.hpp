@@ -56,6 +56,7 @@ class KernelLowering {
   std::map<const void*, std::size_t> globals;  ///< By the declaration or literal that each comes from.
   std::vector<Mistake> deferred;
   std::vector<std::pair<ir::Location, Mistake>> found;
+  std::vector<const clang::FunctionDecl*> open_formulas;  ///< See FunctionLowering::invoke_formula.
   int nesting = 0;
   bool met_compile_error = false;  ///< Clang has already reported why this kernel cannot be lowered.
 

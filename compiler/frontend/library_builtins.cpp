@@ -47,6 +47,7 @@ Values FunctionLowering::fail(ir::Fault fault, const std::string& text) {
 std::optional<Values> FunctionLowering::lower_maths(const CallExpr* e, llvm::StringRef name) {
   if (e->getNumArgs() == 0 || !e->getArg(0)->getType()->isRealFloatingType() || e->getType()->isVoidType())
     return std::nullopt;
+  if (types_.soft(e->getArg(0)->getType()) != Soft::No) return std::nullopt;
   const Type type = types_.scalar(e->getArg(0)->getType());
   if (type == Type::F32 && !name.consume_back("f")) return std::nullopt;
   const auto all = [&] { return arguments({e->getArgs(), e->getNumArgs()}); };
@@ -59,15 +60,22 @@ std::optional<Values> FunctionLowering::lower_maths(const CallExpr* e, llvm::Str
 std::optional<Values> FunctionLowering::lower_float_test(const CallExpr* e, llvm::StringRef name) {
   if (e->getNumArgs() == 0 || !e->getArg(e->getNumArgs() - 1)->getType()->isRealFloatingType()) return std::nullopt;
   if (!name.starts_with("is") && !name.starts_with("signbit") && name != "fpclassify") return std::nullopt;
-  const Values v = arguments({e->getArgs(), e->getNumArgs()});
+  const Soft soft = types_.soft(e->getArg(e->getNumArgs() - 1)->getType());
+  Values v = arguments({e->getArgs(), e->getNumArgs()});
+  if (soft == Soft::Extended && e->getNumArgs() == 2) {
+    v = {call_soft("order", v)[0], b_.real(Type::F32, 0)};
+  } else if (soft == Soft::Extended) {
+    v[v.size() - 2] = call_soft("likeness", Values(v.end() - 2, v.end()))[0];
+    v.pop_back();
+  }
   Node *first = v.front(), *x = v.back();
   const auto less = [&](Node* a, Node* b) { return b_.compare(Op::Lt, a, b); };
   const auto is_nan = [&](Node* a) { return b_.compare(Op::Ne, a, a); };
   Node* magnitude = b_.emit(Op::Abs, x->type, {x});
   Node* finite = less(magnitude, b_.real(x->type, INFINITY));
   Node* infinite = b_.compare(Op::Eq, magnitude, b_.real(x->type, INFINITY));
-  Node* normal = b_.binary(
-      Op::And, finite, b_.compare(Op::Le, b_.real(x->type, x->type == Type::F32 ? 0x1p-126 : 0x1p-1022), magnitude));
+  const double least = soft == Soft::Half ? 0x1p-14 : x->type == Type::F32 ? 0x1p-126 : 0x1p-1022;
+  Node* normal = b_.binary(Op::And, finite, b_.compare(Op::Le, b_.real(x->type, least), magnitude));
   const Type word = ir::integer_of_size(size_of(x->type));
   Node* negative = b_.compare(Op::SLt, b_.emit(Op::Bitcast, word, {x}), b_.constant(word, 0));
   if (name == "fpclassify") {
@@ -104,25 +112,22 @@ std::optional<Values> FunctionLowering::lower_bits(const CallExpr* e, llvm::Stri
     Node* x = scalar(e->getArg(0));
     return Values{b_.binary(Op::SMax, x, b_.sub(b_.constant(x->type, 0), x))};
   }
-  return name == "mul_overflow" ? lower_checked_product(e) : std::nullopt;
+  return name.consume_back("_overflow") ? lower_checked_arithmetic(e, name) : std::nullopt;
 }
 
-std::optional<Values> FunctionLowering::lower_checked_product(const CallExpr* e) {
-  const QualType type = e->getArg(2)->getType()->getPointeeType();
-  if (!types_.is_supported(type) || !context_.hasSameType(e->getArg(0)->getType(), type) ||
-      !context_.hasSameType(e->getArg(1)->getType(), type))
+// 128 bits hold the exact result. Only a product of two unsigned numbers can need all of them.
+std::optional<Values> FunctionLowering::lower_checked_arithmetic(const CallExpr* e, llvm::StringRef name) {
+  const auto kind = name.contains("add") ? BO_Add : name.contains("sub") ? BO_Sub : BO_Mul;
+  const QualType a = e->getArg(0)->getType(), b = e->getArg(1)->getType(), exact = context_.Int128Ty,
+                 result = e->getArg(2)->getType()->getPointeeType();
+  if (llvm::any_of(std::array{a, b, result}, [&](QualType t) { return !types_.is_supported(t) || types_.is_wide(t); }))
     return std::nullopt;
-  Node *x = scalar(e->getArg(0)), *y = scalar(e->getArg(1)), *product = b_.mul(x, y);
-  store(dereference(e->getArg(2)), type, {product});
-  // It has not wrapped if it divides back. The one division that itself wraps is MIN / -1.
-  const auto is = [&](Node* value, std::int64_t constant) {
-    return b_.compare(Op::Eq, value, b_.constant(x->type, constant));
-  };
-  const bool is_signed = types_.is_signed(type);
-  Node* wrapped = b_.binary(Op::And, b_.negate(is(x, 0)),
-                            b_.compare(Op::Ne, b_.binary(is_signed ? Op::SDiv : Op::UDiv, product, x), y));
-  return Values{is_signed ? b_.binary(Op::Or, wrapped, b_.binary(Op::And, is(x, -1), is(y, signed_min(x->type))))
-                          : wrapped};
+  const Values x = convert(evaluate(e->getArg(0)), a, exact), y = convert(evaluate(e->getArg(1)), b, exact);
+  const Values whole = operate(kind, x, exact, y, exact), kept = convert(whole, exact, result);
+  store(dereference(e->getArg(2)), result, kept);
+  Node* differs = operate(BO_NE, convert(kept, result, exact), exact, whole, exact)[0];
+  if (kind != BO_Mul || types_.is_signed(a) || types_.is_signed(b)) return Values{differs};
+  return Values{b_.binary(Op::Or, differs, b_.compare(Op::Ne, whole[1], b_.i64(0)))};
 }
 
 // memcpy and memmove, in units of the objects that are copied, so that those can leave memory and can hold pointers.
@@ -162,7 +167,8 @@ Values FunctionLowering::lower_memory_copy(const CallExpr* e) {
   return to.parts();
 }
 
-std::optional<Values> FunctionLowering::lower_library_builtin(const CallExpr* e, const FunctionDecl* callee) {
+std::optional<Values> FunctionLowering::lower_library_builtin(const CallExpr* e, const FunctionDecl* callee,
+                                                              Target target) {
   if (!callee->getIdentifier()) return std::nullopt;
   llvm::StringRef name = callee->getName();
   if (name.consume_front("__throw_") && !is_users(context_.getSourceManager(), callee->getLocation()))
@@ -177,7 +183,8 @@ std::optional<Values> FunctionLowering::lower_library_builtin(const CallExpr* e,
   if (!name.consume_front("__builtin_") && !callee->isExternC()) return std::nullopt;
 
   if (name == "is_constant_evaluated") return Values{b_.boolean(false)};
-  if (name == "nan" || name == "nanf") return discard(e->getArg(0)), Values{b_.real(types_.scalar(e->getType()), NAN)};
+  if (name == "nan" || name == "nanf" || name == "nanl")
+    return discard(e->getArg(0)), convert({b_.real(Type::F32, NAN)}, context_.FloatTy, e->getType());
   if (name == "constant_p") return Values{b_.constant(Type::I32, 0)};
   if (name == "addressof") return address(e->getArg(0)).parts();
   if (name.starts_with("expect") || name == "launder" || name == "assume_aligned") return evaluate(e->getArg(0));
@@ -193,12 +200,12 @@ std::optional<Values> FunctionLowering::lower_library_builtin(const CallExpr* e,
     return refuse(e, Diagnostic::Unsupported, "a kernel cannot set the bytes of a pointer or a view: assign {} to it");
   if (llvm::all_of(e->arguments(), [&](const Expr* x) { return x->isEvaluatable(context_); }) &&
       e->isEvaluatable(context_))
-    return lower_constant(e, nullptr);
+    return lower_constant(e, target);
   if (auto values = lower_maths(e, name)) return values;
   if (auto values = lower_float_test(e, name)) return values;
   if (auto values = lower_bits(e, name)) return values;
   if (const FunctionDecl* support = support_function(name))
-    return invoke(support, arguments({e->getArgs(), e->getNumArgs()}));
+    return invoke(support, arguments({e->getArgs(), e->getNumArgs()}), target);
   return std::nullopt;
 }
 

@@ -90,11 +90,23 @@ class FunctionLowering {
   Values lower_compound_assignment(const clang::CompoundAssignOperator* e);
   Values operate(clang::BinaryOperatorKind kind, const Values& a, QualType a_type, const Values& b, QualType b_type);
   Node* operate_on_numbers(clang::BinaryOperatorKind kind, Node* a, Node* b, bool is_signed);
-  Values operate_on_complex(clang::BinaryOperatorKind kind, Values a, Values b, QualType element);
+  Values operate_on_complex(clang::BinaryOperatorKind kind, const Values& a, const Values& b, QualType element);
   Node* compare(clang::BinaryOperatorKind kind, Node* a, Node* b, bool is_signed);
   Node* distance(const Address& a, const Address& b);
   Values convert(const Values& value, QualType from, QualType to);
   Values factors(const Expr* e, const clang::BinaryOperator* sum);
+
+  // soft_numbers.cpp
+  Values call_soft(llvm::StringRef name, llvm::ArrayRef<Values> operands);
+  void leave_unrounded(const Expr* operand);
+  Values evaluate_half(const Expr* e);
+  Values negated(const Values& x, QualType type);
+  Values operate_on_extended(clang::BinaryOperatorKind kind, const Values& a, const Values& b);
+  Values operate_on_int128(clang::BinaryOperatorKind kind, const Values& a, const Values& b, QualType type);
+  Values convert_to_half(const Values& value, QualType from);
+  Values convert_wide(const Values& value, QualType from, QualType to);
+  Values as_stored(Values value, QualType type);
+  Node* load_part(const Address& at, QualType type, int part);
 
   // objects.cpp
   Address allocate(QualType type, const std::string& name = {});
@@ -139,9 +151,10 @@ class FunctionLowering {
   void lower_invoker(const clang::CXXMethodDecl* invoker);
   Values arguments(llvm::ArrayRef<const Expr*> expressions);
   Values invoke(const clang::FunctionDecl* callee, Values arguments, Target target = nullptr);
+  Values invoke_formula(const clang::FunctionDecl* callee, const Values& arguments);
   bool refuse_callee(const clang::FunctionDecl* callee, const Expr* object);
   Address function_address(const clang::FunctionDecl* function);
-  const clang::FunctionDecl* support_function(llvm::StringRef name) const;
+  const clang::FunctionDecl* support_function(llvm::StringRef name, const char* space = "support") const;
 
   // builtins.cpp and library_builtins.cpp
   std::optional<Values> lower_kc_builtin(const clang::CallExpr* e, const clang::FunctionDecl* callee, Target target);
@@ -150,11 +163,12 @@ class FunctionLowering {
   Values lower_print(const clang::CallExpr* e);
   std::optional<Values> narrow_index(const Expr* e, QualType to);
   Address handle_address(const Address& handle);
-  std::optional<Values> lower_library_builtin(const clang::CallExpr* e, const clang::FunctionDecl* callee);
+  std::optional<Values> lower_library_builtin(const clang::CallExpr* e, const clang::FunctionDecl* callee,
+                                              Target target);
   std::optional<Values> lower_maths(const clang::CallExpr* e, llvm::StringRef name);
   std::optional<Values> lower_float_test(const clang::CallExpr* e, llvm::StringRef name);
   std::optional<Values> lower_bits(const clang::CallExpr* e, llvm::StringRef name);
-  std::optional<Values> lower_checked_product(const clang::CallExpr* e);
+  std::optional<Values> lower_checked_arithmetic(const clang::CallExpr* e, llvm::StringRef name);
   Values lower_memory_copy(const clang::CallExpr* e);
   Values fail(ir::Fault fault, const std::string& text);
 
@@ -172,6 +186,7 @@ class FunctionLowering {
   clang::FieldDecl* captured_this_ = nullptr;
   llvm::DenseMap<const clang::OpaqueValueExpr*, Values> opaque_;
   llvm::DenseMap<const void*, Address> constants_;  ///< Those being built, which may point to themselves.
+  llvm::DenseSet<const Expr*> unrounded_;           ///< Operators on _Float16 whose results go on in float.
   Node* array_index_ = nullptr;
 
   std::vector<Cleanup> cleanups_;

@@ -12,7 +12,8 @@ constexpr std::int64_t short_array = 64;
 
 bool is_handle(const CXXRecordDecl* record) { return builtin_name(record) == "handle"; }
 
-/// The part of a bit-field that lies in one byte. Whole bytes are the only unit that neighbours never disagree on.
+/// The part of a bit-field that lies in one byte, and in one word of its value. Whole bytes are the only unit that
+/// neighbours never disagree on.
 struct BitSpan {
   std::int64_t byte;
   unsigned shift, width, done;
@@ -25,7 +26,8 @@ std::vector<BitSpan> spans_of(const FieldDecl* field, unsigned value_width) {
   for (unsigned done = 0; done < width; done += spans.back().width) {
     const std::uint64_t bit = context.getFieldOffset(field) + done;
     const auto shift = static_cast<unsigned>(bit % 8);
-    spans.push_back({static_cast<std::int64_t>(bit / 8), shift, std::min(8 - shift, width - done), done});
+    spans.push_back(
+        {static_cast<std::int64_t>(bit / 8), shift, std::min({8 - shift, width - done, 64 - done % 64}), done});
   }
   return spans;
 }
@@ -81,45 +83,46 @@ Address FunctionLowering::field_address(const Address& object, const FieldDecl* 
 Values FunctionLowering::load(const Address& at, QualType type, const FieldDecl* field) {
   const ir::Types parts = types_.parts(type);
   if (field && field->isBitField()) {
-    Node* bits = b_.i64(0);
+    Values words(parts.size(), b_.i64(0));
     unsigned width = 0;
-    for (const BitSpan& span : spans_of(field, width_of(parts[0]))) {
+    for (const BitSpan& span : spans_of(field, parts.size() * width_of(parts[0]))) {
       Node* byte = b_.resize(b_.load(ir::Type::I8, at.object, moved(at, span.byte).offset), ir::Type::I64, false);
       byte = b_.binary(Op::And, b_.binary(Op::LShr, byte, b_.i64(span.shift)), b_.i64((1 << span.width) - 1));
-      bits = b_.binary(Op::Or, bits, b_.binary(Op::Shl, byte, b_.i64(span.done)));
+      Node*& word = words[span.done / 64];
+      word = b_.binary(Op::Or, word, b_.binary(Op::Shl, byte, b_.i64(span.done % 64)));
       width += span.width;
     }
+    const QualType whole = types_.is_wide(type) ? type : context_.LongTy;
+    const Values unused{b_.i64(64 * std::ssize(words) - width)};
     if (types_.is_signed(type))
-      bits = b_.binary(Op::AShr, b_.binary(Op::Shl, bits, b_.i64(64 - width)), b_.i64(64 - width));
-    return {b_.resize(bits, parts[0], false)};
+      words = operate(BO_Shr, operate(BO_Shl, words, whole, unused, context_.LongTy), whole, unused, context_.LongTy);
+    return types_.is_wide(type) ? words : Values{b_.resize(words[0], parts[0], false)};
   }
   Values value;
-  for (int i = 0; i < std::ssize(parts); ++i) {
-    value.push_back(types_.is_pointer(type)
-                        ? b_.load(parts[i], at.object, at.offset, i)
-                        : b_.load(parts[i], at.object, moved(at, std::int64_t{i} * size_of(parts[i])).offset));
-  }
+  for (int i = 0; i < std::ssize(parts); ++i)
+    value.push_back(types_.is_pointer(type) ? b_.load(parts[i], at.object, at.offset, i) : load_part(at, type, i));
   return value;
 }
 
 void FunctionLowering::store(const Address& at, QualType type, const Values& value, const FieldDecl* field) {
   if (field && field->isBitField()) {
-    Node* bits = b_.resize(value[0], ir::Type::I64, false);
-    for (const BitSpan& span : spans_of(field, 64)) {
+    for (const BitSpan& span : spans_of(field, 64 * value.size())) {
+      Node* bits = b_.resize(value[span.done / 64], ir::Type::I64, false);
       const ir::Bits mask = ((1U << span.width) - 1) << span.shift;
       Node* offset = moved(at, span.byte).offset;
-      Node* fresh = b_.binary(Op::Shl, b_.binary(Op::LShr, bits, b_.i64(span.done)), b_.i64(span.shift));
+      Node* fresh = b_.binary(Op::Shl, b_.binary(Op::LShr, bits, b_.i64(span.done % 64)), b_.i64(span.shift));
       fresh = b_.binary(Op::And, b_.resize(fresh, ir::Type::I8, false), b_.constant(ir::Type::I8, mask));
       Node* kept = b_.binary(Op::And, b_.load(ir::Type::I8, at.object, offset), b_.constant(ir::Type::I8, ~mask));
       b_.store(at.object, offset, b_.binary(Op::Or, kept, fresh));
     }
     return;
   }
+  const Values stored = as_stored(value, type);
   for (int i = 0; i < std::ssize(value); ++i) {
     if (types_.is_pointer(type)) {
       b_.store(at.object, at.offset, value[i], i);
     } else {
-      b_.store(at.object, moved(at, std::int64_t{i} * size_of(value[i]->type)).offset, value[i]);
+      b_.store(at.object, moved(at, std::int64_t{i} * size_of(value[i]->type)).offset, stored[i]);
     }
   }
 }
@@ -153,7 +156,8 @@ void FunctionLowering::copy(const Address& to, const Address& from, QualType typ
     return for_each_element(type,
                             [&](Node*, Node* at) { copy(moved(to, at), moved(from, at), array->getElementType()); });
   const CXXRecordDecl* record = type->getAsCXXRecordDecl();
-  if (!record && !types_.is_supported(type)) return copy(to, from, as_words(context_, types_, type));
+  if (!record && (!types_.is_supported(type) || types_.soft(type) == Soft::Half))
+    return copy(to, from, as_words(context_, types_, type));
   if (!record) return store(to, type, load(from, type, field), field);
   if (is_handle(record)) {
     const Address held = handle_address(from);

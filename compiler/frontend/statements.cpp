@@ -185,7 +185,7 @@ void FunctionLowering::lower_loop(const VarDecl* variable, const Expr* test, llv
 void FunctionLowering::lower_switch(const SwitchStmt* s) {
   statement(s->getInit());
   statement(s->getConditionVariableDeclStmt());
-  Node* value = scalar(s->getCond());
+  const Values value = evaluate(s->getCond());
   const std::vector<Section> sections = sections_of(s);
   std::size_t labels = 0;
   for (const SwitchCase* label = s->getSwitchCaseList(); label; label = label->getNextSwitchCase()) ++labels;
@@ -205,12 +205,12 @@ void FunctionLowering::lower_switch(const SwitchStmt* s) {
             variables_[variable] = allocate(variable->getType(), variable->getNameAsString());
 
   const auto matches = [&](const CaseStmt* label) {
-    const auto bound = [&](const Expr* e) {
-      return b_.constant(value->type, e->EvaluateKnownConstInt(context_).extOrTrunc(64).getZExtValue());
+    const QualType type = s->getCond()->getType();
+    const auto holds = [&](BinaryOperatorKind test, const Expr* bound) {
+      return operate(test, value, type, constant_parts(APValue(bound->EvaluateKnownConstInt(context_)), type), type)[0];
     };
-    Node* low = bound(label->getLHS());
-    if (!label->getRHS()) return b_.compare(Op::Eq, value, low);
-    return b_.compare(Op::ULe, b_.sub(value, low), b_.sub(bound(label->getRHS()), low));
+    if (!label->getRHS()) return holds(BO_EQ, label->getLHS());
+    return b_.binary(Op::And, holds(BO_GE, label->getLHS()), holds(BO_LE, label->getRHS()));
   };
   const std::size_t outer_depth = b_.depth();
   b_.block({}, [&](Node* end) {

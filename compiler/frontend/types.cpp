@@ -30,22 +30,36 @@ bool is_heap_container(const CXXRecordDecl* record) {
   return !record->lookup(&record->getASTContext().Idents.get("allocator_type")).empty();
 }
 
+QualType element_of(QualType type) {
+  const auto* complex = type->getAs<ComplexType>();
+  return complex ? complex->getElementType() : type;
+}
+
+Soft TypeModel::soft(QualType type) const {
+  if (type->isFloat16Type()) return Soft::Half;
+  if (type->isIntegralOrEnumerationType()) return size(type) == 16 ? Soft::Int128 : Soft::No;
+  const bool is_x87 =
+      type->isRealFloatingType() && &context_.getFloatTypeSemantics(type) == &llvm::APFloat::x87DoubleExtended();
+  return is_x87 ? Soft::Extended : Soft::No;
+}
+
 ir::Types TypeModel::parts(QualType type) const {
   using ir::Type;
   if (type->isVoidType() || is_aggregate(type)) return {};
   if (is_pointer(type)) return {Type::Ptr, Type::I64, Type::I64, Type::I64};
-  if (const auto* complex = type->getAs<ComplexType>()) return {2, scalar(complex->getElementType())};
+  if (type->isAnyComplexType()) return {2 * parts(element_of(type)).size(), scalar(element_of(type))};
+  if (is_wide(type)) return {Type::I64, Type::I64};
   if (const auto* enumeration = type->getAs<EnumType>()) return parts(enumeration->getDecl()->getIntegerType());
   if (type->isBooleanType()) return {Type::I1};
-  if (type->isFloatingType()) return {size(type) == 4 ? Type::F32 : Type::F64};
+  if (type->isFloatingType()) return {size(type) <= 4 ? Type::F32 : Type::F64};
   return {ir::integer_of_size(size(type))};
 }
 
 bool TypeModel::is_supported(QualType type) const {
-  if (const auto* complex = type->getAs<ComplexType>())
-    return complex->getElementType()->isFloatingType() && is_supported(complex->getElementType());
-  if (type->isFloatingType()) return size(type) == 4 || size(type) == 8;
-  if (type->isIntegralOrEnumerationType()) return size(type) <= 8 && !type->isBitIntType();
+  if (const QualType element = element_of(type); type->isAnyComplexType())
+    return element->isFloatingType() && is_supported(element) && soft(element) != Soft::Half;
+  if (type->isFloatingType()) return size(type) == 4 || size(type) == 8 || soft(type) != Soft::No;
+  if (type->isIntegralOrEnumerationType()) return !type->isBitIntType();
   return type->isVoidType() || is_pointer(type) || type->isMemberDataPointerType() || type->isPlaceholderType();
 }
 

@@ -22,6 +22,17 @@ bool is_view_class(const clang::CXXRecordDecl* record);
 /// Whether it is a standard container or string, whose elements are on the heap.
 bool is_heap_container(const clang::CXXRecordDecl* record);
 
+/// The type of each part of a _Complex. Any other type is its own.
+clang::QualType element_of(clang::QualType type);
+
+/// How a number is held that the IR has no type for.
+enum class Soft : std::uint8_t {
+  No,
+  Half,      ///< _Float16, as the float of the same value.
+  Int128,    ///< Two words, the low one first.
+  Extended,  ///< long double, as its 80 bits in two such words.
+};
+
 /// A direct base or field of a class.
 struct Member {
   clang::QualType type;
@@ -45,7 +56,11 @@ class TypeModel {
            type->isMemberFunctionPointerType();
   }
 
-  /// One for a number, two for a _Complex, four for a pointer, and none for void or an aggregate.
+  Soft soft(clang::QualType type) const;
+  bool is_wide(clang::QualType type) const { return soft(type) == Soft::Int128 || soft(type) == Soft::Extended; }
+
+  /// One for a number or two if it is wide, twice that for a _Complex, four for a pointer, and none for void or an
+  /// aggregate.
   ir::Types parts(clang::QualType type) const;
   ir::Type scalar(clang::QualType type) const { return parts(type)[0]; }
 
