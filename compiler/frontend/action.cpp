@@ -62,11 +62,14 @@ void drop_echoes(const SourceManager& sources, const Survey& survey, HeldDiagnos
   });
   llvm::erase_if(held.groups, [&](const DiagnosticGroup& group) {
     return is_echo(group) && llvm::any_of(broken, [&](const LambdaExpr* lambda) {
-             const unsigned launch = group.main.getLocation().getExpansionLineNumber(),
-                            start = sources.getExpansionLineNumber(lambda->getBeginLoc());
+             const unsigned start = sources.getExpansionLineNumber(lambda->getBeginLoc());
              const bool is_named =
                  !survey.launches.contains(lambda->getLambdaClass()) || lambda->getCallOperator()->isInvalidDecl();
-             return start <= launch + 1 && (start >= launch || is_named);
+             const auto passes_it = [&](const StoredDiagnostic& at) {
+               const unsigned launch = at.getLocation().getExpansionLineNumber();
+               return start <= launch + 1 && (start >= launch || is_named);
+             };
+             return passes_it(group.main) || llvm::any_of(group.notes, passes_it);  // Or a wrapper launches it.
            });
   });
 }

@@ -1,3 +1,4 @@
+#include <clang/Basic/Builtins.h>
 #include <llvm/Support/SaveAndRestore.h>
 
 #include "compiler/frontend/lowering.hpp"
@@ -29,6 +30,12 @@ bool is_formula(const FunctionDecl* function) {
          llvm::all_of(function->parameters(), [](const ParmVarDecl* p) { return p->getType()->isRealFloatingType(); });
 }
 
+bool reads_extra_arguments(const Stmt* s) {
+  const auto* call = dyn_cast_or_null<CallExpr>(s);
+  return s && ((call && call->getBuiltinCallee() == Builtin::BI__builtin_va_start) ||
+               llvm::any_of(s->children(), reads_extra_arguments));
+}
+
 }  // namespace
 
 bool FunctionLowering::refuse_callee(const FunctionDecl* callee, const Expr* object) {
@@ -44,18 +51,14 @@ bool FunctionLowering::refuse_callee(const FunctionDecl* callee, const Expr* obj
                         method->getParent()->getNameAsString()),
             {},
             subject});
+  } else if (isa<CXXConstructorDecl>(callee) && name == "function" && method->getParent()->isInStdNamespace()) {
+    refuse({Diagnostic::Unsupported, "a kernel cannot make a std::function: keep the lambda's own type, with auto"});
   } else if (builtin_name(callee) == "host") {
     refuse({Diagnostic::HostCall, isa<CXXConstructorDecl>(callee)
                                       ? "a kernel cannot allocate an Array: use kc::local, or make it before the launch"
                                       : fmt::format("'{}' works only on the host", name)});
   } else if (callee->isReplaceableGlobalAllocationFunction()) {
     refuse({Diagnostic::Unsupported, "a kernel cannot allocate or free memory"});
-  } else if (const QualType result = element_of(callee->getReturnType());
-             callee->getBuiltinID() && types_.soft(result) == Soft::Extended) {
-    llvm::StringRef plain = name;
-    plain.consume_front("__builtin_");
-    refuse({Diagnostic::Unsupported, fmt::format("kernels have no '{}' in long double: convert its arguments to double",
-                                                 plain.drop_back().str())});
   } else if (name.starts_with("__builtin_")) {
     refuse({Diagnostic::Unsupported,
             fmt::format("this needs '{}', which kernels lack", llvm::StringRef(name).split("builtin_").second.str())});
@@ -68,7 +71,7 @@ bool FunctionLowering::refuse_callee(const FunctionDecl* callee, const Expr* obj
     if (is_users(context_.getSourceManager(), callee->getLocation()))
       mistake.notes.push_back({callee->getLocation(), fmt::format("'{}' is declared here", name)});
     refuse(std::move(mistake));
-  } else if (callee->isVariadic()) {
+  } else if (callee->isVariadic() && reads_extra_arguments(callee->getBody())) {
     refuse({Diagnostic::Unsupported,
             fmt::format("a kernel cannot call '{}', which takes '...': use a parameter pack", name)});
   } else {
@@ -137,6 +140,7 @@ Values FunctionLowering::invoke(const FunctionDecl* callee, Values arguments, Ta
   if (target) llvm::append_range(arguments, std::exchange(arguments, target->parts()));
   const std::size_t number = kernel_.lower(callee->getDefinition());
   const ir::Function& code = kernel_.module.functions[number];
+  if (callee->isVariadic()) arguments.resize(code.body().parameters.size());
   if (ir::types_of(arguments) != ir::types_of(code.body().parameters)) {
     KC_ASSERT(kernel_.met_compile_error);
     return undefined(results);

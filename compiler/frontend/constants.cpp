@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include "compiler/frontend/lowering.hpp"
+#include "compiler/passes/passes.hpp"
 
 namespace kc::frontend {
 
@@ -130,13 +131,47 @@ Address FunctionLowering::string_address(const StringLiteral* e) {
   });
 }
 
+// `const double pi = std::acos(-1)` is no constant expression, yet its value depends on nothing. It is built again in
+// the kernel if all that remains of its initialiser is to store constants.
+std::optional<Address> FunctionLowering::computed_constant(const VarDecl* variable) {
+  const QualType type = variable->getType();
+  if (types_.holds_pointers(type) || type.isDestructedType() || llvm::is_contained(kernel_.open_constants, variable))
+    return std::nullopt;
+  ir::Function code(variable->getNameAsString(), types_.parts(context_.VoidPtrTy), {});
+  const Values object = code.body().parameters;
+  FunctionLowering inner(kernel_, function_, code);
+  inner.self_ = Address::from(inner.undefined(ir::types_of(object)));
+  kernel_.open_constants.push_back(variable);
+  inner.scoped([&] {
+    inner.initialise({object[0], inner.b_.i64(0), inner.b_.i64(0), inner.b_.i64(types_.size(type))}, type,
+                     variable->getInit());
+  });
+  kernel_.open_constants.pop_back();
+  inner.b_.exit(&code.body());
+  inner.b_.finish();
+  kernel_.simplify(code);
+  passes::unroll_loops(code);
+  const auto is_settled = [&](const Node* node) {
+    return node->op == Op::Exit || (node->op == Op::Store && node->operand(0) == code.body().parameters[0] &&
+                                    node->operand(1)->is_constant() && node->operand(2)->is_constant());
+  };
+  if (!llvm::all_of(code.region(), is_settled)) return std::nullopt;
+  const Address at = allocate(type);
+  for (const Node* node : llvm::drop_end(code.region()))
+    b_.store(at.object, b_.i64(node->operand(1)->integer()),
+             b_.constant(node->operand(2)->type, node->operand(2)->immediate));
+  return at;
+}
+
 Address FunctionLowering::global_address(const ValueDecl* declaration) {
   const std::string name = declaration->getNameAsString();
   const QualType type = declaration->getType();
   if (const auto* function = dyn_cast<FunctionDecl>(declaration)) return function_address(function);
   if (const auto* parameter = dyn_cast<TemplateParamObjectDecl>(declaration))
     return constant_object(parameter, name, parameter->getValue(), type);
-  const auto* variable = dyn_cast<VarDecl>(declaration);
+  if (const auto* unnamed = dyn_cast<UnnamedGlobalConstantDecl>(declaration))  // Of a std::source_location.
+    return constant_object(unnamed, name, unnamed->getValue(), type);
+  const auto* variable = isa<ParmVarDecl>(declaration) ? nullptr : dyn_cast<VarDecl>(declaration);
   const CXXRecordDecl* record = context_.getBaseElementType(type)->getAsCXXRecordDecl();
   if (record && record->hasDefinition() && record->isEmpty()) return allocate(type);
   const bool is_fixed =
@@ -146,6 +181,7 @@ Address FunctionLowering::global_address(const ValueDecl* declaration) {
       if (type->isReferenceType()) return Address::from(constant_parts(*value, type));
       return constant_object(variable, name, *value, type);
     }
+    if (const std::optional<Address> computed = computed_constant(variable)) return *computed;
   }
   refuse({Diagnostic::HostMemory,
           fmt::format("'{}' is a {} variable, which a device cannot see: {}", name,

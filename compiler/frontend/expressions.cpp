@@ -79,6 +79,8 @@ Values FunctionLowering::read(const Expr* glvalue) {
   }
   if (const auto* qualified = dyn_cast<ImplicitCastExpr>(e); qualified && qualified->getCastKind() == CK_NoOp)
     return read(qualified->getSubExpr());
+  if (const auto* name = dyn_cast<DeclRefExpr>(e); name && fixed_.contains(name->getDecl()))
+    return fixed_[name->getDecl()];
   const Address at = address(e);
   const SaveAndRestore location(b_.location);
   locate(e->getExprLoc());
@@ -379,6 +381,7 @@ Values FunctionLowering::dispatch(const Expr* e, Target target) {
     case Stmt::CXXThrowExprClass:
       if (!b_.location) return fail(ir::Fault::Thrown, "an exception");
       return unsupported("'throw': use assert, or write a status to an array");
+    case Stmt::AtomicExprClass: return unsupported("std::atomic: use kc::atomic_add and its kin on an array");
     case Stmt::CXXTypeidExprClass: return unsupported("'typeid'");
     default: return lower_constant(e, target);
   }

@@ -57,6 +57,7 @@ class KernelLowering {
   std::vector<Mistake> deferred;
   std::vector<std::pair<ir::Location, Mistake>> found;
   std::vector<const clang::FunctionDecl*> open_formulas;  ///< See FunctionLowering::invoke_formula.
+  std::vector<const clang::VarDecl*> open_constants;      ///< See FunctionLowering::computed_constant.
   int nesting = 0;
   bool met_compile_error = false;  ///< Clang has already reported why this kernel cannot be lowered.
 

@@ -2,6 +2,8 @@
 // is lowered from its own source.
 #include <llvm/ADT/StringSwitch.h>
 
+#include <cmath>
+#include <cstring>
 #include <numeric>
 
 #include "compiler/frontend/lowering.hpp"
@@ -27,6 +29,25 @@ std::optional<Op> exact_maths(llvm::StringRef name) {
       .Case("fmin", Op::FMin)
       .Case("fmax", Op::FMax)
       .Default(std::nullopt);
+}
+
+/// The host's own function in long double, of one argument or two.
+using HostMaths = long double (*)(long double, long double);
+
+template <class Function>
+long double apply_to(Function function, long double x, long double y) {
+  if constexpr (std::is_invocable_v<Function, long double>) {
+    return function(x);
+  } else {
+    return function(x, y);
+  }
+}
+
+HostMaths host_maths(llvm::StringRef name) {
+#define KC_MATH(function, ...) \
+  if (name == #function) return [](long double x, long double y) { return apply_to(::function##l, x, y); };
+#include "compiler/ir/math_functions.def"
+  return nullptr;
 }
 
 /// What a pointer pointed to before it became a void*.
@@ -55,6 +76,28 @@ std::optional<Values> FunctionLowering::lower_maths(const CallExpr* e, llvm::Str
   if (const auto function = ir::find_math_function(name)) return Values{b_.emit(Op::Math, type, all(), *function)};
   if (name != "lround" && name != "llround" && name != "lrint" && name != "llrint") return std::nullopt;
   return Values{b_.emit(Op::FToS, Type::I64, {b_.emit(name.ends_with("round") ? Op::Round : Op::Rint, type, all())})};
+}
+
+// Kernels have no transcendentals in long double, but one of constants, as in std::acos(-1.0L), is a constant.
+std::optional<Values> FunctionLowering::lower_extended_maths(const CallExpr* e, llvm::StringRef name) {
+  if (types_.soft(e->getType()) != Soft::Extended) return std::nullopt;
+  if (!host_maths(name)) name.consume_back("l");
+  const HostMaths function = host_maths(name);
+  std::array<long double, 2> operands{};
+  if (!function || support_function(name.str() + "l") || e->getNumArgs() > operands.size()) return std::nullopt;
+  constexpr std::size_t bytes = 10;
+  for (const auto& [argument, operand] : llvm::zip(e->arguments(), operands)) {
+    const Values words =
+        argument->isPRValue() ? convert(evaluate(argument), argument->getType(), e->getType()) : Values{};
+    if (words.empty() || !words[0]->is_constant() || !words[1]->is_constant())
+      return refuse(e, Diagnostic::Unsupported,
+                    fmt::format("kernels have no '{}' in long double: convert its arguments to double", name.str()));
+    std::memcpy(&operand, std::array{words[0]->immediate, words[1]->immediate}.data(), bytes);
+  }
+  const long double result = function(operands[0], operands[1]);
+  std::array<std::int64_t, 2> words{};
+  std::memcpy(words.data(), &result, bytes);
+  return Values{b_.i64(words[0]), b_.i64(words[1])};
 }
 
 std::optional<Values> FunctionLowering::lower_float_test(const CallExpr* e, llvm::StringRef name) {
@@ -180,7 +223,9 @@ std::optional<Values> FunctionLowering::lower_library_builtin(const CallExpr* e,
   if (name == "__glibcxx_assert_fail") return fail(ir::Fault::Assertion, "a precondition of the standard library");
   if (callee->hasBody() && is_users(context_.getSourceManager(), callee->getDefinition()->getLocation()))
     return std::nullopt;
-  if (!name.consume_front("__builtin_") && !callee->isExternC()) return std::nullopt;
+  const bool is_c = name.consume_front("__builtin_") || callee->isExternC();
+  if (auto values = is_c || callee->isInStdNamespace() ? lower_extended_maths(e, name) : std::nullopt) return values;
+  if (!is_c) return std::nullopt;
 
   if (name == "is_constant_evaluated") return Values{b_.boolean(false)};
   if (name == "nan" || name == "nanf" || name == "nanl")

@@ -140,6 +140,7 @@ class FunctionLowering {
   Values constant_parts(const clang::APValue& value, QualType type);
   Address constant_object(const void* identity, const std::string& name, const clang::APValue& value, QualType type);
   void store_constant(const Address& at, const clang::APValue& value, QualType type, const clang::FieldDecl* field);
+  std::optional<Address> computed_constant(const clang::VarDecl* variable);
   Address global_address(const clang::ValueDecl* declaration);
   Address string_address(const clang::StringLiteral* e);
   Address global_bytes(const void* identity, const std::string& name, llvm::function_ref<std::string()> bytes);
@@ -166,6 +167,7 @@ class FunctionLowering {
   std::optional<Values> lower_library_builtin(const clang::CallExpr* e, const clang::FunctionDecl* callee,
                                               Target target);
   std::optional<Values> lower_maths(const clang::CallExpr* e, llvm::StringRef name);
+  std::optional<Values> lower_extended_maths(const clang::CallExpr* e, llvm::StringRef name);
   std::optional<Values> lower_float_test(const clang::CallExpr* e, llvm::StringRef name);
   std::optional<Values> lower_bits(const clang::CallExpr* e, llvm::StringRef name);
   std::optional<Values> lower_checked_arithmetic(const clang::CallExpr* e, llvm::StringRef name);
@@ -182,6 +184,7 @@ class FunctionLowering {
   std::optional<Address> being_built_;  ///< What `this` is in a default member initialiser.
   std::optional<Address> aggregate_;    ///< The aggregate whose braced list is being lowered.
   llvm::DenseMap<const clang::ValueDecl*, Address> variables_;
+  llvm::DenseMap<const clang::ValueDecl*, Values> fixed_;  ///< The const long doubles, whose values may be constants.
   llvm::DenseMap<const clang::ValueDecl*, clang::FieldDecl*> captures_;
   clang::FieldDecl* captured_this_ = nullptr;
   llvm::DenseMap<const clang::OpaqueValueExpr*, Values> opaque_;

@@ -154,7 +154,8 @@ std::optional<Finding> reword_error(const ASTContext& context, const Survey& sur
   for (const CharSourceRange& range : error.main.getRanges()) {
     const auto lookup = text.lookup_at(range.getBegin());
     if (!lookup) continue;
-    const bool is_operand = lookup->range.getEnd() == range.getEnd() && is_partial(lookup);
+    const bool is_operand =
+        lookup->range.getEnd() == context.getSourceManager().getFileLoc(range.getEnd()) && is_partial(lookup);
     const bool binds_view = error.main.getMessage().contains("reference to type 'Array") ||
                             error.main.getMessage().contains("reference to type 'kc::Array");
     if ((is_indexing && lookup->given > lookup->rank) || (is_operator && is_operand && !binds_view) ||

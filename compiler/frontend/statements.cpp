@@ -138,6 +138,10 @@ void FunctionLowering::declare(const VarDecl* variable) {
     variables_[variable] = referent;
   } else if (variable->isConstexpr() && types_.is_aggregate(type) && variable->evaluateValue()) {
     variables_[variable] = global_address(variable);
+  } else if (initialiser && type.isConstQualified() && types_.soft(type) == Soft::Extended) {
+    const Address at = variables_[variable] = allocate(type, name);
+    const Values value = evaluate(initialiser);
+    store(at, type, fixed_[variable] = value);
   } else {
     const Address at = variables_[variable] = variable->isNRVOVariable() && result_ ? *result_ : allocate(type, name);
     if (initialiser) initialise(at, type, initialiser);

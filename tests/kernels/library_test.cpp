@@ -1,11 +1,14 @@
 #include <algorithm>
+#include <cctype>
 #include <complex>
 #include <cstring>
 #include <functional>
 #include <numbers>
 #include <optional>
+#include <random>
 #include <span>
 #include <tuple>
+#include <variant>
 
 #include "tests/kernels/support.hpp"
 
@@ -93,5 +96,39 @@ TEST_CASE("Rng gives the host's bits") {
     kc::Rng rng(42, i);
     for (int skip = 0; skip < i % 6; ++skip) rng.next();
     return std::array{rng.uniform(), rng.normal(), rng.normal(), float(rng.next() % 1000)};
+  });
+}
+
+namespace {
+
+const double pi = std::acos(-1.0);
+const std::array<float, 3> roots{std::sqrt(2.0F), std::exp(1.0F), static_cast<float>(pi)};
+
+}  // namespace
+
+TEST_CASE("constants that are no constant expressions") {
+  check_against_host([](int i) {
+    static const double step = std::log(2.0) / 8;
+    return std::array<double, 4>{pi * i, roots[i % 3], step * i, static_cast<double>(std::atan(1.0L) * i)};
+  });
+}
+
+TEST_CASE("text, variants and random distributions") {
+  check_against_host([](int i) {
+    constexpr std::string_view digits = "0123456789abcdef";
+    constexpr std::array names{"one", "two", "three"};
+    const int c = 2 * i;
+    std::variant<int, float> v = i;
+    if (i % 2) v = 0.5F;
+    std::minstd_rand engine(i + 1);
+    return std::array<double, 7>{
+        static_cast<double>(digits.find(static_cast<char>(c))),
+        (std::strcmp(names[i % 3], "three") < 0) + 2.0 * (std::strchr(names[i % 3], 'e') != nullptr),
+        !std::isalnum(c) + 2.0 * !std::ispunct(c) + 4 * !std::isspace(c) + 8 * !std::isxdigit(c) +
+            16 * !std::iscntrl(c),
+        std::toupper(c) + 256.0 * std::tolower(c),
+        std::visit([](auto held) { return 1.0 * held; }, v),
+        std::uniform_real_distribution<double>(1, 2)(engine),
+        __builtin_ffs(i) + 64.0 * __builtin_parity(i)};
   });
 }

@@ -1,3 +1,5 @@
+#include <cstdarg>
+#include <functional>
 #include <kernelc/kernelc.hpp>
 
 struct Shape { virtual int sides() const { return 0; } };
@@ -5,6 +7,8 @@ struct Square : Shape { int sides() const override { return 4; } };
 struct [[gnu::packed]] Packed { char tag; int value; };
 int one(int) { return 1; }
 int two(int) { return 2; }
+int first_of(int n, ...) { va_list rest; va_start(rest, n); n = va_arg(rest, int); va_end(rest); return n; }
+const int seed = std::rand();
 constexpr bool debugging = false;
 
 void mistakes(kc::Array<int> x, kc::Array<char> bytes, kc::Array<Packed> packed, int n) {
@@ -15,8 +19,13 @@ void mistakes(kc::Array<int> x, kc::Array<char> bytes, kc::Array<Packed> packed,
   kc::parallel_for(4, [=](int i) { again: if (--x[i]) goto again; });  // error: kc-unsupported 'goto'
   kc::parallel_for(4, [=](int) { asm("nop"); });  // error: kc-unsupported inline assembly
   kc::parallel_for(4, [=](int i) { Square s; const Shape& r = s; x[i] = r.sides(); });  // error: kc-unsupported virtual function 'sides'
-  kc::parallel_for(4, [=](int i) { x[i] = x[i] * 1.5L; });  // error: kc-unsupported 'long double'
-  kc::parallel_for(4, [=](int i) { x[i] = x[i] * double(1.5L); });
+  kc::parallel_for(4, [=](int i) { x[i] = x[i] * __float128(1.5); });  // error: kc-unsupported '__float128'
+  kc::parallel_for(4, [=](int i) { x[i] = x[i] * double(__float128(1.5)); });
+  kc::parallel_for(4, [=](int i) { x[i] = std::sin(x[i] * 1.5L); });  // error: kc-unsupported no 'sin' in long double
+  kc::parallel_for(4, [=](int i) { x[i] = first_of(1, i); });  // error: kc-unsupported takes '...'
+  kc::parallel_for(4, [=](int i) { std::function<int()> f = [] { return 1; }; x[i] = f(); });  // error: kc-unsupported std::function
+  kc::parallel_for(4, [=](int i) { std::atomic<int> a; x[i] = ++a; });  // error: kc-unsupported kc::atomic_add
+  kc::parallel_for(4, [=](int i) { x[i] = seed; });  // error: kc-host-memory 'seed' is a global
   kc::parallel_for(4, [=](int i) { x[i] = kc::local<int>(n)[i]; });  // error: kc-unsupported kc::Const
   kc::parallel_for(4, [=](int i) { x[i] = (i ? one : two)(i); });  // error: kc-unsupported choose a function
   kc::parallel_for(4, [=](int i) { x[i] = *reinterpret_cast<int*>(&bytes[i]); });  // error: kc-unsupported misaligned

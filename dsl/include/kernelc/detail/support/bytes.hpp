@@ -1,4 +1,4 @@
-// C's functions on bytes and integers.
+// C's functions on bytes, text and integers.
 #pragma once
 #include <cstddef>
 #include <cstdint>
@@ -22,6 +22,46 @@ inline std::size_t strlen(const char* text) {
   while (text[length]) ++length;
   return length;
 }
+
+inline void* memchr(const void* memory, int value, std::size_t size) {
+  auto* bytes = static_cast<unsigned char*>(const_cast<void*>(memory));
+  for (std::size_t i = 0; i < size; ++i)
+    if (bytes[i] == static_cast<unsigned char>(value)) return bytes + i;
+  return nullptr;
+}
+
+inline void* strchr(const char* text, int value) { return memchr(text, value, strlen(text) + 1); }
+
+inline int strncmp(const char* a, const char* b, std::size_t size) {
+  for (std::size_t i = 0; i < size; ++i)
+    if (a[i] != b[i] || !a[i]) return static_cast<unsigned char>(a[i]) - static_cast<unsigned char>(b[i]);
+  return 0;
+}
+
+inline int strcmp(const char* a, const char* b) { return strncmp(a, b, SIZE_MAX); }
+
+// As in the "C" locale.
+inline int isdigit(int c) { return c >= '0' && c <= '9'; }
+inline int islower(int c) { return c >= 'a' && c <= 'z'; }
+inline int isupper(int c) { return c >= 'A' && c <= 'Z'; }
+inline int isalpha(int c) { return islower(c) || isupper(c); }
+inline int isalnum(int c) { return isalpha(c) || isdigit(c); }
+inline int isxdigit(int c) { return isdigit(c) || ((c | 32) >= 'a' && (c | 32) <= 'f'); }
+inline int isblank(int c) { return c == ' ' || c == '\t'; }
+inline int isspace(int c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
+inline int iscntrl(int c) { return (c >= 0 && c < ' ') || c == 127; }
+inline int isprint(int c) { return c >= ' ' && c < 127; }
+inline int isgraph(int c) { return c > ' ' && c < 127; }
+inline int ispunct(int c) { return isgraph(c) && !isalnum(c); }
+inline int tolower(int c) { return isupper(c) ? c + 32 : c; }
+inline int toupper(int c) { return islower(c) ? c - 32 : c; }
+
+inline int ffsl(long x) { return x ? __builtin_ctzl(x) + 1 : 0; }
+inline int ffsll(long x) { return ffsl(x); }
+inline int ffs(int x) { return ffsl(x); }
+inline int parityl(unsigned long x) { return __builtin_popcountl(x) & 1; }
+inline int parityll(unsigned long x) { return parityl(x); }
+inline int parity(unsigned x) { return parityl(x); }
 
 inline std::uint16_t bswap16(std::uint16_t x) { return static_cast<std::uint16_t>(x << 8 | x >> 8); }
 inline std::uint32_t bswap32(std::uint32_t x) { return std::uint32_t{bswap16(x & 0xFFFF)} << 16 | bswap16(x >> 16); }

@@ -1,4 +1,4 @@
-// The exact functions of <cmath> that are no operation of the IR.
+// The functions of <cmath> that are no operation of the IR.
 #pragma once
 #include <cstdint>
 
@@ -24,6 +24,9 @@ inline double ldexp(double x, int exponent) {
 inline float ldexpf(float x, int exponent) {
   return static_cast<float>(x * soft::power_of_two(soft::clamped(exponent, 300)));
 }
+
+inline void sincos(double x, double* sine, double* cosine) { *sine = __builtin_sin(x), *cosine = __builtin_cos(x); }
+inline void sincosf(float x, float* sine, float* cosine) { *sine = __builtin_sinf(x), *cosine = __builtin_cosf(x); }
 
 inline long double ldexpl(long double x, int exponent);
 
