@@ -2,9 +2,10 @@ find_library(CLANG_LIBRARY NAMES clang-cpp libclang-cpp.so.${LLVM_VERSION_MAJOR}
   HINTS ${LLVM_LIBRARY_DIRS} REQUIRED)
 
 add_library(kernelc-frontend STATIC
-  action.cpp arithmetic.cpp builtins.cpp calls.cpp capture_layout.cpp captures.cpp constants.cpp diagnostics.cpp expressions.cpp
-  held_diagnostics.cpp initialisers.cpp kernel.cpp kernel_rules.cpp library_builtins.cpp lookups.cpp objects.cpp
-  private_copies.cpp reword_error.cpp soft_numbers.cpp statements.cpp survey.cpp types.cpp)
+  action.cpp arithmetic.cpp builtins.cpp calls.cpp capture_layout.cpp captures.cpp constants.cpp diagnostics.cpp
+  expressions.cpp foresee_launch.cpp held_diagnostics.cpp initialisers.cpp kernel.cpp kernel_rules.cpp
+  library_builtins.cpp lookups.cpp objects.cpp private_copies.cpp reword_error.cpp soft_numbers.cpp statements.cpp
+  survey.cpp types.cpp)
 target_link_libraries(kernelc-frontend PUBLIC kernelc-ir ${CLANG_LIBRARY} kernelc-llvm)
 target_precompile_headers(kernelc-frontend PRIVATE clang.hpp)
 # Nearly all of this code's time is spent in Clang, and little in itself.

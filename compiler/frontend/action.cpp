@@ -61,6 +61,8 @@ void drop_echoes(const SourceManager& sources, const Survey& survey, HeldDiagnos
     });
   });
   llvm::erase_if(held.groups, [&](const DiagnosticGroup& group) {
+    // Clang gives no way back to the user where the lambda's own error has just shown it.
+    if (is_echo(group) && !broken.empty() && !is_users(sources, group.main.getLocation())) return true;
     return is_echo(group) && llvm::any_of(broken, [&](const LambdaExpr* lambda) {
              const unsigned start = sources.getExpansionLineNumber(lambda->getBeginLoc());
              const bool is_named =

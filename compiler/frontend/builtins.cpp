@@ -34,6 +34,9 @@ void list_parts(const ASTContext& context, const TypeModel& types, QualType type
       const auto first = static_cast<std::int64_t>(context.getFieldOffset(member.field));
       add_all(ir::Type::I8, first / 8, (first + member.field->getBitWidthValue(context) + 7) / 8);
     }
+  } else if (types.soft(type) == Soft::Extended) {
+    parts[offset] = ir::Type::I64;
+    parts[offset + 8] = ir::Type::I16;
   } else {
     const bool is_number = !record && !TypeModel::is_pointer(type) && types.is_supported(type) &&
                            std::ssize(types.parts(type)) * size_of(types.scalar(type)) == types.size(type);
@@ -66,8 +69,13 @@ Values FunctionLowering::lower_atomic(const CallExpr* e, llvm::StringRef name) {
 // An index on its way into the lambda's parameter, whose type limits the shape.
 std::optional<Values> FunctionLowering::narrow_index(const Expr* e, QualType to) {
   const auto* call = dyn_cast<CallExpr>(e);
-  if (!call || builtin_name(call->getDirectCallee()) != "launch_index" || !to->isIntegerType() || types_.size(to) >= 8)
-    return std::nullopt;
+  if (!call || builtin_name(call->getDirectCallee()) != "launch_index") return std::nullopt;
+  if (to->isFloatingType())
+    kernel_.warnings.emplace_back(
+        nullptr, Mistake{Diagnostic::IndexType,
+                         fmt::format("the lambda takes its index as a '{}', which may round it: take an integer",
+                                     types_.name(to))});
+  if (!to->isIntegerType() || types_.size(to) >= 8) return std::nullopt;
   const ir::Type narrow = types_.scalar(to);
   const bool is_signed = types_.is_signed(to);
   kernel_.module.index_limits[axis_of(call->getDirectCallee())] =
@@ -99,13 +107,14 @@ Values FunctionLowering::lower_print(const CallExpr* e) {
     const auto* conversion = conversions.empty() ? nullptr : dyn_cast<CXXConversionDecl>(*conversions.begin());
     if (conversion && refuse_callee(conversion, item)) return {};
     if (conversion) type = conversion->getReturnType();  // A Const, or a half.
+    if (types_.soft(type) == Soft::Int128) return unsupported("print a 128-bit integer as two halves");
     if (!type->isRealType() && !type->isEnumeralType())
       return unsupported(fmt::format("a kernel prints numbers and string literals, not '{}'", types_.name(type)));
     const Values value = conversion ? invoke(conversion, address(item).parts()) : read(item);
     const bool is_real = type->isFloatingType();
     kinds += type->isBooleanType()                                    ? 'b'
              : context_.hasSameUnqualifiedType(type, context_.CharTy) ? 'c'
-             : is_real                                                ? (types_.size(type) == 4 ? 'f' : 'd')
+             : is_real                                                ? (types_.size(type) <= 4 ? 'f' : 'd')
              : types_.is_signed(type)                                 ? 'i'
                                                                       : 'u';
     operands.push_back(convert(value, type, is_real ? context_.DoubleTy : context_.LongTy)[0]);

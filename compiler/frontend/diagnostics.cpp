@@ -4,9 +4,10 @@ namespace kc::frontend {
 
 using clang::DiagnosticsEngine;
 
-void Reporter::report(const Finding& finding) {
+void Reporter::report(const Finding& finding, DiagnosticsEngine::Level level) {
+  if (level == DiagnosticsEngine::Warning && engine_.getIgnoreAllWarnings()) return;
   if (!reported_.emplace(finding.at, finding.diagnostic).second) return;
-  engine_.Report(finding.at, engine_.getCustomDiagID(DiagnosticsEngine::Error, "%0 [%1]"))
+  engine_.Report(finding.at, engine_.getCustomDiagID(level, "%0 [%1]"))
       << finding.message << id_of(finding.diagnostic) << finding.range << llvm::ArrayRef(finding.fixes);
   for (const Note& note : finding.notes)
     engine_.Report(note.at, engine_.getCustomDiagID(DiagnosticsEngine::Note, "%0")) << note.text;

@@ -26,7 +26,7 @@ class Reporter {
  public:
   explicit Reporter(clang::DiagnosticsEngine& engine) : engine_(engine) {}
 
-  void report(const Finding& finding);
+  void report(const Finding& finding, clang::DiagnosticsEngine::Level level = clang::DiagnosticsEngine::Error);
   void report_internal_error(clang::SourceLocation at, const std::string& what);
 
  private:

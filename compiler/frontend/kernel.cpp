@@ -35,14 +35,15 @@ void name_group_extents(ir::Module& module) {
 /// One error for each line, as the second is most often an echo of the first.
 void report_all(const KernelLowering& kernel, SourceLocation launch, Reporter& reporter) {
   std::set<std::string> seen;
-  for (const auto& [where, mistake] : kernel.found) {
+  const bool warns = kernel.found.empty();
+  for (const auto& [where, mistake] : warns ? kernel.warnings : kernel.found) {
     if (!seen.insert(where ? fmt::format("{}:{}", where->file, where->line) : "").second) continue;
     if (!mistake.topic.empty() && !seen.insert(mistake.topic).second) continue;
     Finding finding{mistake.diagnostic, mistake.message, where ? origin_of(where) : launch, {}, mistake.notes};
     for (ir::Location call = where ? where->caller : nullptr; call; call = call->caller)
       finding.notes.push_back({origin_of(call), "called from here"});
-    finding.notes.push_back({launch, "in the kernel launched here"});
-    reporter.report(finding);
+    if (where) finding.notes.push_back({launch, "in the kernel launched here"});
+    reporter.report(finding, warns ? DiagnosticsEngine::Warning : DiagnosticsEngine::Error);
   }
 }
 
@@ -60,10 +61,10 @@ std::size_t KernelLowering::lower(const FunctionDecl* function) {
   const auto [known, is_new] = numbers_.emplace(function->getCanonicalDecl(), entries_.size());
   const std::size_t number = known->second;
   if (!is_new) {
-    entries_[number].recursive |= entries_[number].state == State::Lowering;
+    entries_[number].stays |= entries_[number].state == State::Lowering;
     return number;
   }
-  entries_.emplace_back();
+  entries_.push_back({.stays = builtin_name(function) == "routine"});
   ir::Function& code = module.functions.emplace_back(declare_function(types, function));
   FunctionLowering(*this, function, code).lower();
   simplify(code);
@@ -76,7 +77,7 @@ std::size_t KernelLowering::lower(const FunctionDecl* function) {
 bool KernelLowering::is_inlined(std::size_t function) const {
   if (function >= entries_.size()) return false;
   const Entry& entry = entries_[function];
-  return entry.state == State::Done && !entry.recursive && entry.size <= inline_budget;
+  return entry.state == State::Done && !entry.stays && entry.size <= inline_budget;
 }
 
 void KernelLowering::simplify(ir::Function& function) {
@@ -133,9 +134,12 @@ std::optional<ir::Module> lower_kernel(const CXXRecordDecl* entry, SourceLocatio
   resolve_captures(kernel, type);
   name_group_extents(module);
   check_kernel(kernel);
+  if (kernel.found.empty()) {
+    ir::verify(module, "lowering");
+    foresee_launch(kernel);
+  }
   report_all(kernel, launch, reporter);
   if (!kernel.found.empty()) return std::nullopt;
-  ir::verify(module, "lowering");
   return std::move(module);
 }
 

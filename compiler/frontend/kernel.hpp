@@ -55,7 +55,7 @@ class KernelLowering {
   ir::Module module;
   std::map<const void*, std::size_t> globals;  ///< By the declaration or literal that each comes from.
   std::vector<Mistake> deferred;
-  std::vector<std::pair<ir::Location, Mistake>> found;
+  std::vector<std::pair<ir::Location, Mistake>> found, warnings;
   std::vector<const clang::FunctionDecl*> open_formulas;  ///< See FunctionLowering::invoke_formula.
   std::vector<const clang::VarDecl*> open_constants;      ///< See FunctionLowering::computed_constant.
   int nesting = 0;
@@ -65,7 +65,7 @@ class KernelLowering {
   enum class State : std::uint8_t { Lowering, Done };
   struct Entry {
     State state = State::Lowering;
-    bool recursive = false;
+    bool stays = false;  ///< It recurses, or is one of the long routines of kc::detail::soft.
     std::size_t size = 0;
   };
 
@@ -88,5 +88,8 @@ void check_escapes(KernelLowering& kernel, const ir::Function& function);
 
 /// Reports what is left in a finished kernel that no device can run.
 void check_kernel(KernelLowering& kernel);
+
+/// Warns if literals alone take a correct kernel past a limit, so that each launch of it would throw.
+void foresee_launch(KernelLowering& kernel);
 
 }  // namespace kc::frontend

@@ -75,6 +75,7 @@ void check_recursion(KernelLowering& kernel, const passes::Uniformity& constants
       if (states[call->immediate] == State::New) search(call->immediate);
       if (states[call->immediate] != State::Open) continue;
       if (!call->location) {
+        if (!kernel.found.empty()) continue;  // As with std::stable_sort, the other mistake says more.
         kernel.report(users_call_to(module, call->immediate),
                       {Diagnostic::Recursion,
                        "this library function recurses on values that are only known at run time: write a loop"});

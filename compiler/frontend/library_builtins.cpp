@@ -223,7 +223,8 @@ std::optional<Values> FunctionLowering::lower_library_builtin(const CallExpr* e,
   if (name == "__glibcxx_assert_fail") return fail(ir::Fault::Assertion, "a precondition of the standard library");
   if (callee->hasBody() && is_users(context_.getSourceManager(), callee->getDefinition()->getLocation()))
     return std::nullopt;
-  const bool is_c = name.consume_front("__builtin_") || callee->isExternC();
+  // glibc gives the C++ overloads of strchr and its kin their C names as labels.
+  const bool is_c = name.consume_front("__builtin_") || callee->isExternC() || callee->hasAttr<AsmLabelAttr>();
   if (auto values = is_c || callee->isInStdNamespace() ? lower_extended_maths(e, name) : std::nullopt) return values;
   if (!is_c) return std::nullopt;
 

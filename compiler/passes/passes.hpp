@@ -10,8 +10,10 @@ namespace kc::passes {
 /// The user's kernel cannot be compiled for these values of its `Const`s.
 struct Refusal : std::runtime_error {
   enum class Cause : std::uint8_t { Limit, Recursion };
-  Refusal(Cause why, const ir::Location& where, const std::string& message);
+  Refusal(Cause why, const ir::Location& at, const std::string& message);
   Cause cause;
+  ir::Location where;
+  std::string reason;  ///< The message, without its place.
 };
 
 /// Removes operations, results and loop parameters that nothing with an effect depends on. Keeps loops and checks.

@@ -36,8 +36,11 @@ class Runner {
 
 }  // namespace
 
-Refusal::Refusal(Cause why, const Location& where, const std::string& message)
-    : std::runtime_error(where ? fmt::format("{}:{}: {}", where->file, where->line, message) : message), cause(why) {}
+Refusal::Refusal(Cause why, const Location& at, const std::string& message)
+    : std::runtime_error(at ? fmt::format("{}:{}: {}", at->file, at->line, message) : message),
+      cause(why),
+      where(at),
+      reason(message) {}
 
 Module specialise(const Module& source, const Bindings& bindings) {
   Runner run(source);

@@ -5,6 +5,9 @@
 float gain = 2;
 struct Opaque {};
 
+#define KERNEL(...) kc::parallel_for(4, [=](int i) { __VA_ARGS__; })
+template <class F> void wrapper(F f) { kc::generate(4, f); }
+
 void mistakes(kc::Array<float> x, kc::Array<float, 2> w) {
   kc::parallel_for(4, [=](int i) { x[i] = undeclared; });  // error: undeclared
   kc::parallel_for(4, [=](int i) { x[i] = gain; });  // error: kc-host-memory
@@ -13,5 +16,7 @@ void mistakes(kc::Array<float> x, kc::Array<float, 2> w) {
   kc::parallel_for(4, [=](int i) { x[i] = std::min(i, x.size()); });  // error: std::min<kc::Index>
   kc::parallel_for(4, [=](int i) { x[i] = std::max(x[i], 0.5); });  // error: std::max<double>
   kc::parallel_for(4, [=](int) { (void)std::max(Opaque(), Opaque()); });  // error: invalid operands
+  KERNEL(w[i] += 1);  // error: kc-partial-lookup
+  wrapper([=](int i) { auto v = nowhere(i); return v; });  // error: undeclared
   kc::parallel_for(4, [=](int i) { if (x[i] < 0) throw i; });  // error: kc-unsupported
 }
