@@ -7,16 +7,16 @@
 namespace kc::blas::reference {
 
 /// Copying host memory to a GPU and back costs more than any of these functions, so it is done only on request.
-inline const Options& options() {
-  static const Options chosen = []() -> Options {
+inline Options options() {
+  static const Device device = []() -> Device {
     if (const char* name = std::getenv("KERNELC_DEVICE"); name && *name) return {};
     try {
-      return {.device = "cpu"};
+      return "cpu";
     } catch (const DeviceError&) {
-      return {.device = "interpreter"};
+      return "interpreter";
     }
   }();
-  return chosen;
+  return {.device = device};
 }
 
 /// A negative increment starts at the far end, and zero repeats one element. With n <= 0 there is no element.

@@ -222,20 +222,21 @@ TEST_CASE("vectors of different sizes are refused", "[blas]") {
   CHECK_REFUSED(blas::rotm(x, y, {-2}), "blas::rotm: the shapes (3) and (4) differ");
 }
 
-TEST_CASE("several threads call at once", "[blas]") {
+TEST_CASE("several threads and streams call at once", "[blas]") {
   constexpr int n = 20'000, rounds = 20;
   const Array<float> ones(n);
   ones.fill(1);
+  const Stream common;
   std::array<Values, 4> seen;
   {
     std::vector<std::jthread> threads;
     for (int t = 0; t < 4; ++t) {
       threads.emplace_back([&, t] {
-        const Options options{};
+        const std::array<Options, 3> ways{Options{}, Options{.stream = Stream()}, Options{.stream = common}};
         const Array<float> y(n);
         for (int round = 0; round < rounds; ++round) {
-          blas::axpy(t + 1, ones, y, options);
-          seen[t].push_back(blas::dot(ones, y, options));
+          blas::axpy(t + 1, ones, y, ways[round % 3]);
+          seen[t].push_back(blas::dot(ones, y, ways[round / 3 % 3]));
         }
       });
     }
