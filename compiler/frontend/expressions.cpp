@@ -254,7 +254,7 @@ Values FunctionLowering::lower_cast(const CastExpr* e, Target target) {
       if (types_.holds_pointers(to) || types_.holds_pointers(from)) return unsupported("");
       const Address source = address(operand);
       if (types_.is_wide(from) && types_.is_wide(to)) {  // As values, so that neither need stay in memory.
-        const Values words = load(source, from);
+        Values words = load(source, from);
         if (types_.soft(to) == Soft::Int128) return words;
         return {words[0], b_.binary(Op::And, words[1], b_.i64(0xFFFF))};
       }
