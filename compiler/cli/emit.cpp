@@ -8,7 +8,7 @@
 #include <filesystem>
 
 #include "compiler/cli/commands.hpp"
-#include "compiler/cuda/emit.hpp"
+#include "compiler/cuda/tune.hpp"
 #include "compiler/ir/text.hpp"
 #include "compiler/passes/pipeline.hpp"
 #include "runtime/cuda/nvrtc.hpp"
@@ -19,7 +19,7 @@ namespace {
 struct Request {
   std::string form, arch = "sm_90", output = "-", kernel, body;
   std::map<std::string, std::string> constants;
-  bool fast_math = false, unchecked = false;
+  bool fast_math = false, unchecked = false, line_info = false;
   Arguments flags;
 };
 
@@ -42,14 +42,17 @@ Request parse_request(const Arguments& arguments) {
       request.constants[binding.substr(0, equals)] = binding.substr(equals + 1);
     } else if (word == "--fast-math" || word == "--unchecked") {
       (word == "--unchecked" ? request.unchecked : request.fast_math) = true;
+    } else if (word == "--line-info") {
+      request.line_info = true;
     } else if (!take("--arch", request.arch) && !take("-o", request.output) && !take("--kernel", request.kernel) &&
                !take("--body", request.body)) {
       request.flags.push_back(word);
     }
   }
   const std::string& body = request.body;
-  if (!body.empty() && body != "proved" && body != "checked" && (body != "source" || request.form != "ir"))
-    throw Failure("--body is proved or checked, or for ir also source");
+  if (!body.empty() && body != "tuned" && body != "proved" && body != "checked" &&
+      (body != "source" || request.form != "ir"))
+    throw Failure("--body is tuned, proved or checked, or for ir also source");
   if (request.form == "cubin" && request.output == "-" && llvm::outs().is_displayed())
     throw Failure("a cubin is not text: give -o FILE");
   std::error_code absent;
@@ -84,22 +87,49 @@ bool is_last_stride(const ir::Argument& stride, const ir::Argument& array) {
          stride.offset == array.offset + ir::stride_offset(array.rank, array.rank - 1);
 }
 
-ir::Module specialise(const ir::Module& source, const Request& request) {
-  passes::Bindings bindings{{}, request.unchecked, 32};
-  std::string missing;
+/// The shape that a group of this rank is shown with, unless its Consts are given.
+constexpr std::array<std::array<ir::Bits, ir::max_launch_rank>, ir::max_launch_rank> default_groups{
+    {{256}, {16, 16}, {4, 8, 8}, {4, 4, 4, 4}}};
+
+/// Binds the extents of the group that are still open, and says which they were.
+std::string default_group(const ir::Module& source, passes::Bindings& bindings) {
+  std::string options;
+  for (const ir::Node* node : source.entry().region()) {
+    for (std::size_t axis = 0; node->op == ir::Op::GroupShape && axis < node->operands.size(); ++axis) {
+      const ir::Node* extent = node->operand(axis);
+      if (extent->op != ir::Op::Argument || bindings.arguments[extent->immediate]) continue;
+      const ir::Bits value = default_groups[source.rank() - 1][axis];
+      bindings.arguments[extent->immediate] = value;
+      options += fmt::format(" --const {}={}", source.arguments[extent->immediate].name, value);
+    }
+  }
+  return options.empty() ? "" : "A launch gives the shape of its groups. This is as with" + options + ".";
+}
+
+struct Specialised {
+  ir::Module checked;
+  std::string remark;
+};
+
+Specialised specialise(const ir::Module& source, const Request& request) {
+  passes::Bindings bindings{{}, request.unchecked, cuda::warp_size};
   for (const ir::Argument& argument : source.arguments) {
     std::optional<ir::Bits>& value = bindings.arguments.emplace_back();
     const auto given = request.constants.find(argument.name);
     if (argument.role == ir::Role::Constant && given != request.constants.end())
       value = constant_bits(argument, given->second);
-    if (argument.role == ir::Role::Constant && !value) missing += fmt::format(" --const {}=VALUE", argument.name);
     if (std::ranges::any_of(source.arguments,
                             [&](const ir::Argument& array) { return is_last_stride(argument, array); }))
       value = 1;
   }
+  const std::string remark = default_group(source, bindings);
   try {
-    return passes::specialise(source, bindings);
+    return {passes::specialise(source, bindings), remark};
   } catch (const passes::Refusal& refusal) {
+    std::string missing;
+    for (std::size_t i = 0; i < source.arguments.size(); ++i)
+      if (source.arguments[i].role == ir::Role::Constant && !bindings.arguments[i])
+        missing += fmt::format(" --const {}=VALUE", source.arguments[i].name);
     throw Failure(missing.empty() ? refusal.what() : fmt::format("the kernel '{}' needs{}", source.name, missing));
   }
 }
@@ -136,20 +166,28 @@ std::string translate(const std::vector<ir::Module>& kernels, const Request& req
   const auto show = [&](const ir::Module& module, std::string_view what) {
     text += fmt::format("; {}\n{}\n", what, ir::print(module));
   };
-  const auto add = [&](ir::Module body, const char* suffix, std::string_view what) {
-    show(modules.emplace_back(std::move(body)), what);
-    bodies.push_back({&modules.back(), {request.fast_math, true, modules.back().name + suffix}});
-  };
   for (const ir::Module& kernel : kernels) {
     if (request.body == "source") {
       show(kernel, "As the program holds it.");
       continue;
     }
-    ir::Module checked = specialise(kernel, request);
-    passes::Proved proved = passes::prove(checked, passes::Proof::Launch);
+    const auto [checked, remark] = specialise(kernel, request);
+    if (!remark.empty()) text += fmt::format("; {}\n", remark);
+    const passes::Proved proved = passes::prove(checked, passes::Proof::Launch);
+    const auto add = [&](std::string_view name, const ir::Module& body, cuda::Tunings tunings, std::string_view what) {
+      if (request.body.empty() ? name == "tuned" && request.form == "ir" : request.body != name) return;
+      cuda::Options options{request.fast_math, true, kernel.name, request.line_info};
+      options.remark = remark;
+      if (name != "proved") options.entry += fmt::format("_{}", name);
+      modules.push_back(cuda::tune(body, tunings, options));
+      show(name == "tuned" ? modules.back() : body, what);
+      bodies.push_back({&modules.back(), options});
+    };
     if (request.body.empty()) show(proved.guard, "The guard, which each launch evaluates.");
-    if (request.body != "checked") add(std::move(proved.body), "", "The body that runs when the guard holds.");
-    if (request.body != "proved") add(std::move(checked), "_checked", "The body with every check.");
+    add("tuned", proved.body, {true, true, true, true},
+        "The body that a GPU runs when the guard holds and the arrays suit.");
+    add("proved", proved.body, {}, "The body that runs when the guard holds.");
+    add("checked", checked, {}, "The body with every check.");
   }
   if (request.form == "ir") return text;
   std::string source = cuda::emit_source(bodies);

@@ -4,7 +4,30 @@ namespace kc::cuda {
 
 using namespace ir;
 
-CallGraph::CallGraph(const Module& module) : needs(module.functions.size()), callers(needs.size()) { visit(module, 0); }
+void Needs::add(const Needs& callee) {
+  arguments.insert(callee.arguments.begin(), callee.arguments.end());
+  globals.insert(callee.globals.begin(), callee.globals.end());
+  can_fault |= callee.can_fault;
+  thread |= callee.thread;
+}
+
+bool can_fault(const Node& node, const std::vector<Needs>& needs) {
+  if (node.op == Op::Call) return needs[node.immediate].can_fault;
+  return node.kind() == Kind::Check && node.op != Op::AssumeIndex;
+}
+
+CallGraph::CallGraph(const Module& module, const Tuned& tuned)
+    : calls_entry(module.is_reduction() || !tuned.packs.empty() || !tuned.bins.empty()),
+      needs(module.functions.size()),
+      callers(needs.size()) {
+  const auto add_root = [&](std::size_t index) {
+    visit(module, index);
+    kernel.add(needs[index]);
+  };
+  for (std::size_t index = 0; index < (module.is_reduction() ? phase_count : 1); ++index) add_root(index);
+  if (!tuned.packs.empty()) add_root(tuned.places);
+  for (const Pack& pack : tuned.packs) kernel.arguments.insert(pack.argument);
+}
 
 void CallGraph::visit(const Module& module, std::size_t index) {
   Needs& own = needs[index];
@@ -12,16 +35,14 @@ void CallGraph::visit(const Module& module, std::size_t index) {
     for (const Node* operand : node.operands) {
       if (operand->op == Op::Argument) own.arguments.insert(operand->immediate);
       if (operand->op == Op::Global) own.globals.insert(operand->immediate);
-      own.thread |= operand->op == Op::LaunchIndex && index != 0;
+      const bool is_index = operand->op == Op::LaunchIndex || operand->op == Op::ThreadIndex;
+      own.thread |= is_index && (index != 0 || calls_entry);
     }
-    own.can_fault |= node.kind() == Kind::Check && node.op != Op::AssumeIndex;
-    if (node.op != Op::Call) return;
-    if (callers[node.immediate]++ == 0) visit(module, node.immediate);
-    const Needs& callee = needs[node.immediate];
-    own.arguments.insert(callee.arguments.begin(), callee.arguments.end());
-    own.globals.insert(callee.globals.begin(), callee.globals.end());
-    own.can_fault |= callee.can_fault;
-    own.thread |= callee.thread;
+    if (node.op == Op::Call) {
+      if (callers[node.immediate]++ == 0) visit(module, node.immediate);
+      own.add(needs[node.immediate]);
+    }
+    own.can_fault |= can_fault(node, needs);
   });
   own.thread |= own.can_fault;
   order.push_back(index);

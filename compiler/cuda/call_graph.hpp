@@ -2,7 +2,7 @@
 #pragma once
 #include <set>
 
-#include "compiler/ir/module.hpp"
+#include "compiler/cuda/tuned.hpp"
 
 namespace kc::cuda {
 
@@ -11,15 +11,24 @@ struct Needs {
   std::set<std::size_t> arguments, globals;
   bool can_fault = false;
   bool thread = false;  ///< A `kc_thread`, which holds the launch index and says where faults go.
+
+  void add(const Needs& callee);
 };
+
+bool can_fault(const ir::Node& node, const std::vector<Needs>& needs);
 
 struct CallGraph {
   /// Requires that no function calls itself, even through others.
-  explicit CallGraph(const ir::Module& module);
+  CallGraph(const ir::Module& module, const Tuned& tuned);
 
-  std::vector<Needs> needs;        ///< Of each function.
+  /// The passes inlined what is small. Inlining what else has several callers could make the code exponentially larger.
+  bool is_out_of_line(std::size_t index) const { return callers[index] > 1; }
+
+  bool calls_entry;                ///< If not, the entry's statements stand in the __global__ function itself.
+  Needs kernel;                    ///< Of the __global__ function.
+  std::vector<Needs> needs;        ///< Of each of the module's.
   std::vector<int> callers;        ///< How many calls there are to each.
-  std::vector<std::size_t> order;  ///< Those that the entry reaches, callees first.
+  std::vector<std::size_t> order;  ///< Those that the kernel reaches, callees first.
 
  private:
   void visit(const ir::Module& module, std::size_t index);

@@ -5,7 +5,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include "compiler/cuda/launch_shape.hpp"
+#include "compiler/cuda/frame.hpp"
+#include "compiler/cuda/line_info.hpp"
 #include "compiler/cuda/statements.hpp"
 
 namespace kc::cuda {
@@ -35,15 +36,20 @@ class KernelWriter {
         options_(options),
         entry_(std::move(entry)),
         memory_(module),
-        graph_(module),
+        graph_(module, options.tuned),
         uses_(passes::argument_uses(module)),
-        scope_{module, memory_, prelude, fault_sites(module), graph_.needs} {
+        scope_{module, options, memory_, graph_, prelude, fault_sites(module)} {
+    for (const Pack& pack : options.tuned.packs)
+      (pack.is_stored ? uses_[pack.argument].writes : uses_[pack.argument].reads) = true;
     for (const Argument& argument : module.arguments)
       scope_.arguments.push_back(scope_.names.take(argument.name.empty() ? "result" : argument.name));
-    for (int axis = 0; axis < module.rank(); ++axis)
-      scope_.indices.push_back(scope_.names.take(fmt::format("index{}", axis)));
+    for (int axis = 0; axis < module.rank(); ++axis) {
+      scope_.indices.push_back(scope_.names.take(fmt::format("{}{}", module.group.empty() ? "index" : "group", axis)));
+      if (!module.group.empty()) scope_.thread_indices.push_back(scope_.names.take(fmt::format("local{}", axis)));
+    }
+    if (options.tuned.warps) scope_.thread_indices.push_back(scope_.names.take("lane"));
     scope_.thread = scope_.names.take("thread");
-    launch_ = scope_.names.take("launch");
+    scope_.launch = scope_.names.take("launch");
     for (std::size_t i = 0; i < module.globals.size(); ++i)
       scope_.globals.push_back(fmt::format("kc_{}_data{}", entry_, i));
     for (std::size_t i = 0; i < module.functions.size(); ++i)
@@ -52,9 +58,10 @@ class KernelWriter {
 
   std::string write() {
     std::string text;
-    for (const std::size_t index : graph_.needs[0].globals) text += global(index);
-    for (const std::size_t index : graph_.order) text += index == 0 ? kernel() : function(index);
-    return text;
+    for (const std::size_t index : graph_.kernel.globals) text += global(index);
+    for (const std::size_t index : graph_.order)
+      if (!scope_.is_in_kernel(index)) text += function(index);
+    return text + kernel();
   }
 
   /// The comment that says how to launch the kernel.
@@ -62,15 +69,14 @@ class KernelWriter {
     const Location& at = module_.location;
     std::string text = fmt::format("//\n// {} is the kernel '{}'{}.\n", entry_, comment_text(module_.name),
                                    at ? fmt::format(" at {}:{}", comment_text(at->file), at->line) : "");
-    constexpr std::array shapes{"x is 0", "x is axis 0", "x is axis 1 and y axis 0",
-                                "x is axis 2, y axis 1 and z axis 0",
-                                "x is axis 3, y axis 2, and z runs over axes 0 and 1"};
-    text += fmt::format("//   Launch one thread for each index, at most {} to a block: {}.\n", threads_per_block,
-                        shapes[module_.rank()]);
+    if (!options_.remark.empty()) text += fmt::format("//   {}\n", comment_text(options_.remark));
+    for (const std::string& line : launch_instructions(module_, options_.tuned)) text += fmt::format("//   {}\n", line);
     text += fmt::format("//   Compile with {}.\n", options_.fast_math ? "--use_fast_math" : "--fmad=false");
-    for (const std::size_t index : graph_.needs[0].arguments)
+    for (const std::size_t index : graph_.kernel.arguments)
       text += fmt::format("//   {}: {}\n", scope_.arguments[index], description(index));
-    return text + fmt::format("//   {}: the shape, and a zeroed kc_fault in device memory\n", launch_);
+    return text +
+           fmt::format("//   {}: the shape, and a zeroed kc_fault in device memory{}\n", scope_.launch,
+                       module_.is_reduction() ? fmt::format(", with {} bytes free behind it", scratch_bytes) : "");
   }
 
  private:
@@ -126,49 +132,64 @@ class KernelWriter {
       parameters.push_back(fmt::format("{}& {}", type_text(port->type), values.declare({port})));
     for (const std::size_t argument : needs.arguments) parameters.push_back(argument_declaration(argument, false));
     if (needs.thread) parameters.push_back(fmt::format("const {}& {}", scope_.prelude.use("kc_thread"), scope_.thread));
-    // The passes inlined what is small. Inlining the rest could make the code exponentially larger.
-    const std::string head = fmt::format("static __device__ {}{} {}(", graph_.callers[index] > 1 ? "__noinline__ " : "",
-                                         needs.can_fault ? "bool" : "void", scope_.functions[index]);
-    return fmt::format("\n// '{}'{}\n{}) {{\n{}}}\n", comment_text(source.name()),
-                       needs.can_fault ? ". Gives false after a fault." : "", wrapped(head, parameters),
-                       StatementWriter(scope_, index, values).write());
+    const std::string head = fmt::format("static __device__ __forceinline__ {} {}(", needs.can_fault ? "bool" : "void",
+                                         scope_.functions[index]);
+    return fmt::format("\n// '{}'{}\n{}{}}}\n{}", comment_text(source.name()),
+                       needs.can_fault ? ". Gives false after a fault." : "", opening(head, parameters),
+                       StatementWriter(scope_, index, values).write(),
+                       graph_.is_out_of_line(index) ? out_of_line(index) : "");
   }
 
-  /// Finds the thread's launch index, and ends the threads that have none or that come after a fault.
-  std::string prologue() const {
-    const auto coordinate = [&](int d) {
-      return fmt::format("{0}.origin[{1}] + (u64)blockIdx.{2} * blockDim.{2} + threadIdx.{2}", launch_, d, "xyz"[d]);
-    };
-    const int rank = module_.rank();
-    std::string text, outside;
-    for (int axis = 0; axis < rank; ++axis) {
-      std::string value = coordinate(std::min(rank - 1 - axis, 2));
-      if (rank == 4 && axis < 2) value = fmt::format("({}) {} {}.extent[1]", value, "/%"[axis], launch_);
-      text += fmt::format("  const u64 {} = {};\n", scope_.indices[axis], value);
-      outside += fmt::format("{} >= {}.extent[{}] || ", scope_.indices[axis], launch_, axis);
+  /// The one copy of a function. It takes and gives values: references would put them in local memory.
+  std::string out_of_line(std::size_t index) const {
+    const Node& body = module_.functions[index].body();
+    const Needs& needs = graph_.needs[index];
+    const std::string& name = scope_.functions[index];
+    std::vector<std::string> parameters, given;
+    std::string members = needs.can_fault ? " bool ok;" : "";
+    for (const Node* port : body.parameters) {
+      given.push_back(fmt::format("kc_in{}", given.size()));
+      parameters.push_back(fmt::format("{} {}", type_text(port->type), given.back()));
     }
-    text += fmt::format("  if ({}{}.fault->site != 0) return;\n", outside, launch_);
-    if (graph_.needs[0].thread)
-      text += fmt::format("  const {0} {1}{{{2}.fault, {2}.number, {{{3}}}}};\n", scope_.prelude.use("kc_thread"),
-                          scope_.thread, launch_, fmt::join(scope_.indices, ", "));
-    return text;
+    for (std::size_t i = 0; i < body.results.size(); ++i) {
+      members += fmt::format(" {} part{};", type_text(body.results[i]->type), i);
+      given.push_back(fmt::format("kc_out.part{}", i));
+    }
+    for (const std::size_t argument : needs.arguments) {
+      parameters.push_back(argument_declaration(argument, false));
+      given.push_back(scope_.arguments[argument]);
+    }
+    if (needs.thread) parameters.push_back("kc_thread " + given.emplace_back(scope_.thread));
+    const std::string head = fmt::format("static __device__ __noinline__ {0}_out {0}_call(", name);
+    return fmt::format("\nstruct {0}_out {{{1} }};\n{2}  {0}_out kc_out{{}};\n{3});\n  return kc_out;\n}}\n", name,
+                       members, opening(head, parameters),
+                       wrapped(fmt::format("  {}{}(", needs.can_fault ? "kc_out.ok = " : "", name), given));
+  }
+
+  /// A function up to its first statement. What has no line of its own counts as the launch's.
+  std::string opening(const std::string& head, const std::vector<std::string>& parameters) const {
+    std::string text = wrapped(head, parameters) + ") {\n";
+    return options_.line_info ? text.insert(text.find('\n'), line_mark(module_.location)) : text;
   }
 
   std::string kernel() const {
     std::vector<std::string> parameters;
-    for (const std::size_t index : graph_.needs[0].arguments)
+    for (const std::size_t index : graph_.kernel.arguments)
       parameters.push_back(argument_declaration(index, options_.disjoint));
-    parameters.push_back("kc_launch " + launch_);
-    const std::string head =
-        fmt::format("extern \"C\" __global__ void __launch_bounds__({}) {}(", threads_per_block, entry_);
-    ValueWriter values(scope_, module_.entry());
-    return fmt::format("\n{}) {{\n{}\n{}}}\n", wrapped(head, parameters), prologue(),
-                       StatementWriter(scope_, 0, values).write());
+    parameters.push_back("kc_launch " + scope_.launch);
+    const std::string head = fmt::format("extern \"C\" __global__ void __launch_bounds__({}) {}(",
+                                         mapping_of(module_, options_.tuned).threads, entry_);
+    std::string statements = frame(scope_);
+    if (scope_.is_in_kernel(0)) {
+      ValueWriter values(scope_, module_.entry());
+      statements += "\n" + StatementWriter(scope_, 0, values).write();
+    }
+    return fmt::format("\n{}{}}}\n", opening(head, parameters), statements);
   }
 
   const Module& module_;
   const Options& options_;
-  std::string entry_, launch_;
+  std::string entry_;
   Memory memory_;
   CallGraph graph_;
   std::vector<passes::Use> uses_;
@@ -184,9 +205,9 @@ std::string entry_name(std::string_view wish) {
   return name == "kernel" || name.ends_with("_kernel") ? name : name + "_kernel";
 }
 
-std::vector<std::size_t> parameters_of(const Module& body) {
-  const CallGraph graph(body);
-  return {graph.needs[0].arguments.begin(), graph.needs[0].arguments.end()};
+std::vector<std::size_t> parameters_of(const Module& body, const Tuned& tuned) {
+  const CallGraph graph(body, tuned);
+  return {graph.kernel.arguments.begin(), graph.kernel.arguments.end()};
 }
 
 std::string emit_source(std::span<const NamedBody> bodies) {
@@ -201,7 +222,7 @@ std::string emit_source(std::span<const NamedBody> bodies) {
     summaries += writer.summary();
     code += writer.write();
   }
-  return "// Generated by kernelc. It needs no header.\n" + summaries + prelude.text() + code;
+  return "// Generated by kernelc. It needs no header.\n" + summaries + prelude.text() + with_line_directives(code);
 }
 
 std::string emit_source(const Module& body, const Options& options) {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "compiler/ir/module.hpp"
+#include "compiler/cuda/tuned.hpp"
 
 namespace kc::cuda {
 
@@ -12,6 +12,9 @@ struct Options {
   bool fast_math = false;
   bool disjoint = false;         ///< No array that the kernel writes overlaps another of its arrays.
   std::string entry = "kernel";  ///< Any text: entry_name() makes an identifier of it.
+  bool line_info = false;        ///< Places are given by #line directives, and not in comments.
+  Tuned tuned = {};
+  std::string remark = {};  ///< For the comment on top.
 };
 
 struct NamedBody {
@@ -19,7 +22,7 @@ struct NamedBody {
   Options options;
 };
 
-/// Requires a module from passes::specialise or passes::prove. launch_shape.hpp says how to launch the result.
+/// Requires a module from passes::specialise, passes::prove or tune(). mapping_of() says how to launch the result.
 std::string emit_source(const ir::Module& body, const Options& options);
 
 /// One file with a __global__ function for each body. A name that is taken gets a number.
@@ -29,6 +32,6 @@ std::string emit_source(std::span<const NamedBody> bodies);
 std::string entry_name(std::string_view wish);
 
 /// The module's arguments that its __global__ function takes, in order. A LaunchParameter follows them.
-std::vector<std::size_t> parameters_of(const ir::Module& body);
+std::vector<std::size_t> parameters_of(const ir::Module& body, const Tuned& tuned = {});
 
 }  // namespace kc::cuda

@@ -5,27 +5,65 @@
 namespace kc::cuda {
 namespace {
 
-constexpr std::array<std::int64_t, 3> max_blocks{INT32_MAX, 65535, 65535};
-constexpr std::array<std::int64_t, 3> max_threads{threads_per_block, threads_per_block, 64};
+using Kind = Mapping::Kind;
+using Triple = std::array<std::int64_t, 3>;
+
+constexpr Triple max_blocks{INT32_MAX, 65535, 65535};
+constexpr Triple max_threads{1024, 1024, 64};
+
+std::int64_t divide_up(std::int64_t count, std::int64_t by) { return (count - 1) / by + 1; }
+
+/// How many places on x, y and z a block takes. A short axis leaves the rest of the block to the next one.
+Triple block_for(const Mapping& mapping, const Triple& extent) {
+  std::int64_t room = mapping.kind == Kind::Groups  ? 1
+                      : mapping.kind == Kind::Warps ? mapping.threads / warp_size
+                                                    : mapping.threads;
+  Triple block{};
+  for (std::size_t d = 0; d < 3; ++d) {
+    const std::int64_t most = std::min(room, max_threads[d]);
+    block[d] = std::min<std::int64_t>(most, std::bit_ceil(static_cast<unsigned>(std::min(extent[d], most))));
+    room /= block[d];
+  }
+  return block;
+}
+
+Grid sweep(const Mapping& mapping, std::span<const std::int64_t> shape, const Triple& extent,
+           LaunchParameter& parameter) {
+  // A thread with several indices at a time has little to do for each, and so is given more of them.
+  const std::int64_t wanted =
+      divide_up(extent[0] * extent[1] * extent[2], std::int64_t{mapping.threads} * std::min(mapping.width, 4U));
+  const auto blocks = static_cast<unsigned>(std::min<std::int64_t>(wanted, mapping.max_blocks));
+  std::uint64_t rest = std::uint64_t{blocks} * mapping.threads * mapping.width;
+  for (std::size_t axis = shape.size() - 1; axis > 0; --axis) {
+    const std::uint64_t radix =
+        axis + 1 == shape.size() ? static_cast<std::uint64_t>(extent[0]) * mapping.width : shape[axis];
+    parameter.reciprocal[axis] = UINT64_MAX / radix;
+    parameter.stride[axis] = static_cast<std::int64_t>(rest % radix);
+    rest /= radix;
+  }
+  parameter.stride[0] = static_cast<std::int64_t>(rest);
+  return {{blocks, 1, 1}, {mapping.threads, 1, 1}};
+}
 
 }  // namespace
 
-void for_each_grid(std::span<const std::int64_t> shape, const std::function<void(const Grid&)>& visit) {
-  std::array<std::int64_t, 3> extent{1, 1, 1};
+void for_each_grid(const Mapping& mapping, std::span<const std::int64_t> shape, LaunchParameter& parameter,
+                   const std::function<void(const Grid&)>& visit) {
+  std::ranges::copy(shape, parameter.extent.begin());
+  Triple extent{1, 1, 1};
   for (std::size_t i = 0; i < shape.size(); ++i) extent[std::min<std::size_t>(i, 2)] *= shape[shape.size() - 1 - i];
+  extent[0] = divide_up(extent[0], mapping.width);
+  if (mapping.kind == Kind::Sweep) return visit(sweep(mapping, shape, extent, parameter));
+  if (shape.size() == 4) parameter.reciprocal[1] = UINT64_MAX / shape[1];
 
-  // A short axis leaves the rest of the block to the next one.
+  const Triple block = block_for(mapping, extent);
   Grid grid{};
-  std::int64_t room = threads_per_block;
-  for (std::size_t d = 0; d < 3; ++d) {
-    grid.threads[d] = std::bit_ceil(static_cast<unsigned>(std::min({extent[d], room, max_threads[d]})));
-    room /= grid.threads[d];
-  }
-
+  std::ranges::copy(block, grid.threads.begin());
+  grid.threads[0] *= mapping.kind == Kind::Groups ? mapping.threads : mapping.kind == Kind::Warps ? warp_size : 1;
   const auto split = [&](std::size_t d, const auto& inner) {
-    for (std::int64_t left = extent[d]; left > 0; left -= std::int64_t{grid.blocks[d]} * grid.threads[d]) {
-      grid.origin[d] = extent[d] - left;
-      grid.blocks[d] = static_cast<unsigned>(std::min((left - 1) / grid.threads[d] + 1, max_blocks[d]));
+    for (std::int64_t left = extent[d]; left > 0; left -= grid.blocks[d] * block[d]) {
+      parameter.origin[d] = extent[d] - left;
+      grid.blocks[d] = static_cast<unsigned>(std::min(divide_up(left, block[d]), max_blocks[d]));
       inner();
     }
   };

@@ -63,14 +63,13 @@ void StatementWriter::write_loop(const Node& loop, Lines& out) {
   for (std::size_t i = 0; i < starts.size(); ++i) {
     const Node* parameter = loop.parameters[i];
     const std::string& name = values_.declare({parameter});
-    const std::string declaration = fmt::format("{} {} = {}", type_text(parameter->type), name, starts[i].assigned());
     if (parameter == counter) {
-      start = declaration;
+      start = fmt::format("{} {} = {}", type_text(parameter->type), name, starts[i].assigned());
       step = next->operand(i)->operand(1)->is(1) && parameter->type != Type::I1
                  ? "++" + name
                  : fmt::format("{} = {}", name, values_.use({next->operand(i)}).text);
     } else {
-      out.push_back(declaration + ";");
+      out.push_back(definition(loop, parameter->type, name, starts[i].assigned(), false));
       only_counter_moves = only_counter_moves && next->operand(i) == parameter;
     }
   }
@@ -84,11 +83,14 @@ void StatementWriter::write_loop(const Node& loop, Lines& out) {
   out.push_back(head + " {" + place(condition ? *nodes[0] : loop));
   if (condition) nodes.erase(nodes.begin());
 
-  const bool ends_in_block = !nodes.empty() && nodes.back()->op == Op::Block && nodes.back()->results.empty();
+  // `continue` would skip a meeting at the end of the body.
+  const bool ends_in_block =
+      meetings_.empty() && !nodes.empty() && nodes.back()->op == Op::Block && nodes.back()->results.empty();
   const Jumps outer = std::exchange(jumps_, {&loop, only_counter_moves && ends_in_block ? nodes.back() : nullptr});
   if (jumps_.continued) nodes.pop_back();
   append(out, write_nodes(nodes, nullptr), "  ");
   if (jumps_.continued) append(out, write_continued(*jumps_.continued), "  ");
+  if (Lines meeting; next && write_meeting(*next, meeting)) append(out, meeting, "  ");
   append(out, advance(loop, counter), "  ");
   out.emplace_back("}");
   jumps_ = outer;

@@ -17,7 +17,7 @@ constexpr std::string_view reserved_words =
     " template this thread_local throw true try typedef typeid typename typeof union unsigned using virtual void"
     " volatile wchar_t while xor xor_eq"
     // What generated code uses.
-    " blockDim blockIdx gridDim threadIdx warpSize i8 i16 i32 i64 u8 u16 u32 u64 min max atomicAdd atomicCAS"
+    " blockDim blockIdx gridDim threadIdx memcpy warpSize i8 i16 i32 i64 u8 u16 u32 u64 min max atomicAdd atomicCAS"
     " atomicExch atomicMax atomicMin printf"
     // Macros in the headers that nvcc includes.
     " errno linux math_errhandling stderr stdin stdout unix ";

@@ -1,13 +1,15 @@
 #include "compiler/cuda/prelude.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 #include "compiler/cuda/launch_shape.hpp"
 
 namespace kc::cuda {
 namespace {
 
-static_assert(sizeof(FaultSlot) == 10 * 8 && sizeof(LaunchParameter) == 9 * 8, "the text below has these layouts");
+static_assert(threads_per_block == 8 * warp_size, "kc_join_block has this many warps");
+static_assert(sizeof(FaultSlot) == 11 * 8 && sizeof(LaunchParameter) == 21 * 8, "the text below has these layouts");
 
 constexpr std::string_view types = R"(
 // Integers are held unsigned, so that they wrap, and are cast where their sign matters.
@@ -17,10 +19,10 @@ using u32 = unsigned;            using i32 = int;
 using u64 = unsigned long long;  using i64 = long long;
 
 // The first failed check. While `site` is not 0, kernels do nothing.
-struct kc_fault { u64 site, index[4], values[4], launch; };
+struct kc_fault { u64 site, index[4], values[4], launch, finished; };
 
-// `origin` is added to a thread's x, y and z, so that several grids can cover one shape.
-struct kc_launch { kc_fault* fault; u64 number, extent[4], origin[3]; };
+// `origin` is added to a thread's x, y and z, so that several grids can cover one shape. Few kernels read the rest.
+struct kc_launch { kc_fault* fault; u64 number, extent[4], origin[3], reciprocal[4], stride[4], bins[4]; };
 )";
 
 struct Helper {
@@ -57,6 +59,89 @@ template <class T, int alignment = sizeof(T)> __device__ T kc_load(const char* a
     {"kc_store", R"(
 template <class T, int alignment = sizeof(T)> __device__ void kc_store(char* at, T value) {
   memcpy(__builtin_assume_aligned(at, alignment), &value, sizeof value);
+}
+)"},
+    {"kc_pack", R"(
+template <class T, int count> struct alignas(sizeof(T) * count < 16 ? sizeof(T) * count : 16) kc_pack { T at[count]; };
+)"},
+    {"kc_split", R"(
+// Divides `number` by `extent`, and gives the remainder. `reciprocal` is (2^64 - 1) / extent.
+static __device__ u64 kc_split(u64& number, u64 extent, u64 reciprocal) {
+  const u64 quotient = __umul64hi(number, reciprocal), remainder = number - quotient * extent;
+  number = quotient + (remainder >= extent);
+  return remainder >= extent ? remainder - extent : remainder;
+}
+)"},
+    {"kc_exchange", R"(
+// A shuffle between any threads of the block.
+template <class T> __device__ T kc_exchange(char* shared, T value, u64 source) {
+  kc_store<T>(shared + threadIdx.x * sizeof(T), value);
+  __syncthreads();
+  value = kc_load<T>(shared + source * sizeof(T));
+  __syncthreads();
+  return value;
+}
+)"},
+    {"kc_exchange_borrowing", R"(
+template <class T> __device__ T kc_exchange_borrowing(char* shared, T value, u64 source) {
+  char kept[sizeof(T)];
+  __syncthreads();
+  memcpy(kept, shared + threadIdx.x * sizeof(T), sizeof(T));
+  value = kc_exchange(shared, value, source);
+  memcpy(shared + threadIdx.x * sizeof(T), kept, sizeof(T));
+  __syncthreads();
+  return value;
+}
+)"},
+    {"kc_words", R"(
+template <class T> struct kc_words {
+  static constexpr int count = sizeof(T) / 4;
+  u32 at[count];
+};
+)"},
+    {"kc_join_block", R"(
+// Leaves the block's total in its first thread. Gives false, to every thread, if one is not `ok`.
+template <class Total, class Join>
+__device__ __forceinline__ bool kc_join_block(Total& total, Total* warps, const bool& ok, Join join) {
+  for (int distance = 16; distance > 0; distance /= 2) {
+    auto words = kc_bits<kc_words<Total>>(total);
+    #pragma unroll
+    for (int i = 0; i < words.count; ++i) words.at[i] = __shfl_xor_sync(~0u, words.at[i], distance);
+    join(total, kc_bits<Total>(words));
+  }
+  if (threadIdx.x % 32 == 0) warps[threadIdx.x / 32] = total;
+  if (__syncthreads_or(!ok)) return false;
+  for (int warp = 1; threadIdx.x == 0 && warp < 8; ++warp) join(total, warps[warp]);
+  return true;
+}
+)"},
+    {"kc_join_grid", R"(
+// Gives true in one thread, whose total is then that of the grid. Each block leaves its own behind the kc_fault, and
+// whichever is the last to do so joins them, always in the same order.
+template <class Total, class Join>
+__device__ __forceinline__ bool kc_join_grid(Total& total, Total identity, Total* warps, kc_fault* fault, const bool& ok,
+                                             Join join) {
+  if (!kc_join_block(total, warps, ok, join)) return false;
+  if (gridDim.x == 1) return threadIdx.x == 0 && ok;
+  volatile u32* const totals = (u32*)(fault + 1);
+  auto words = kc_bits<kc_words<Total>>(total);
+  bool is_last = false;
+  if (threadIdx.x == 0 && ok) {
+    #pragma unroll
+    for (int i = 0; i < words.count; ++i) totals[i * gridDim.x + blockIdx.x] = words.at[i];
+    __threadfence();
+    is_last = atomicAdd(&fault->finished, 1ull) == gridDim.x - 1;
+    __threadfence();
+  }
+  if (!__syncthreads_or(is_last)) return false;
+  if (is_last) fault->finished = 0;
+  total = identity;
+  for (u32 block = threadIdx.x; block < gridDim.x; block += blockDim.x) {
+    #pragma unroll
+    for (int i = 0; i < words.count; ++i) words.at[i] = totals[i * gridDim.x + block];
+    join(total, kc_bits<Total>(words));
+  }
+  return kc_join_block(total, warps, ok, join) && threadIdx.x == 0 && ok;
 }
 )"},
     {"kc_update", R"(
@@ -156,10 +241,10 @@ std::string Prelude::use(std::string_view name) {
 }
 
 std::string Prelude::text() const {
-  std::string text(types);
-  for (const Helper& helper : helpers)
-    if (used_.contains(helper.name)) text += helper.text;
-  return text;
+  std::string text;
+  for (const Helper& helper : std::views::reverse(helpers))
+    if (used_.contains(helper.name) || text.find(helper.name) != std::string::npos) text.insert(0, helper.text);
+  return std::string(types) + text;
 }
 
 }  // namespace kc::cuda

@@ -11,7 +11,7 @@ class Prelude {
   /// Adds the helper of this name, and gives the name back.
   std::string use(std::string_view name);
 
-  /// The types, and the helpers that were used.
+  /// The types, and the helpers that were used, directly or by other helpers.
   std::string text() const;
 
  private:

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "compiler/cuda/line_info.hpp"
 #include "compiler/cuda/printf_call.hpp"
 
 namespace kc::cuda {
@@ -16,7 +17,9 @@ StatementWriter::StatementWriter(const KernelScope& kernel, std::size_t index, V
       body_(kernel.module.functions[index].body()),
       values_(values),
       plan_(values.plan()),
-      returns_success_(index != 0 && kernel.needs[index].can_fault) {}
+      returns_success_(!kernel.is_in_kernel(index) && kernel.graph.needs[index].can_fault) {
+  if (index == 0 && !kernel.module.group.empty()) meetings_ = Meetings(kernel.module.entry(), kernel.graph.needs);
+}
 
 void StatementWriter::append(Lines& to, const Lines& lines, std::string_view indent) {
   for (const std::string& line : lines) to.push_back(std::string(indent) + line);
@@ -25,13 +28,11 @@ void StatementWriter::append(Lines& to, const Lines& lines, std::string_view ind
 std::string StatementWriter::write() {
   // All private memory is declared first, since its address may leave the region that makes it.
   Lines out;
+  declare_shared(out);
   walk(body_.regions[0], [&](const Node& node) {
-    if (node.op != Op::Private) return;
-    const Type type = kernel_.memory.element_type(&node);
-    const std::int64_t count = (node.operand(0)->integer() - 1) / std::max(size_of(type), 1) + 1;
-    out.push_back(fmt::format("alignas({}) {} {}[{}];", max_alignment, type_text(type), values_.declare({&node}),
-                              std::max<std::int64_t>(count, 1)));
+    if (node.op == Op::Private) out.push_back(array_declaration(node));
   });
+  if (!meetings_.empty()) out.push_back(fmt::format("bool {} = false;", failed_ = values_.take_name("failed")));
   append(out, write_nodes(body_.regions[0], &body_));
   std::string text;
   for (const std::string& line : out) text += "  " + line + "\n";
@@ -40,11 +41,12 @@ std::string StatementWriter::write() {
 
 bool StatementWriter::writes_text(const Node* node) const {
   if (node->kind() == Kind::Pure || node->op == Op::Load) return !plan_.variables(*node).empty();
-  return node->op != Op::AssumeIndex && node->op != Op::Private;
+  return node->op != Op::AssumeIndex && node->kind() != Kind::Object;
 }
 
 /// A comment with the node's place, if that is not the last one given.
 std::string StatementWriter::place(const Node& node) {
+  if (kernel_.options.line_info) return line_mark(node.location);
   if (!node.location) return "";
   const Location& launch = kernel_.module.location;
   const bool same_file = launch && launch->file == node.location->file;
@@ -62,6 +64,7 @@ StatementWriter::Lines StatementWriter::write_nodes(std::span<Node* const> nodes
 }
 
 void StatementWriter::write_node(const Node& node, const Node* ended, Lines& out) {
+  const bool has_met = write_meeting(node, out);
   if (node.kind() == Kind::Pure || node.op == Op::Load) {
     for (const Value value : plan_.variables(node)) define(value, out);
   } else if (node.op == Op::Store) {
@@ -72,6 +75,10 @@ void StatementWriter::write_node(const Node& node, const Node* ended, Lines& out
     write_check(node, out);
   } else if (node.op == Op::Call) {
     write_call(node, out);
+  } else if (node.op == Op::Barrier) {
+    if (!has_met) out.push_back("__syncthreads();" + place(node));
+  } else if (node.op == Op::Shuffle) {
+    write_shuffle(node, out);
   } else if (node.op == Op::Print) {
     out.push_back(printf_call(node, values_.operands(node)).text + ";" + place(node));
   } else if (node.kind() == Kind::Construct) {
@@ -85,11 +92,19 @@ void StatementWriter::write_node(const Node& node, const Node* ended, Lines& out
   }
 }
 
+std::string StatementWriter::definition(const Node& at, Type type, const std::string& name, const std::string& value,
+                                        bool is_const) const {
+  // A goto may pass a declaration, but not an initialiser.
+  if (!awaited_.empty() && meetings_.is_beside_one(&at))
+    return fmt::format("{0} {1}; {1} = {2};", type_text(type), name, value);
+  if (is_const && type == Type::Ptr) return fmt::format("char* const {} = {};", name, value);
+  return fmt::format("{}{} {} = {};", is_const ? "const " : "", type_text(type), name, value);
+}
+
 void StatementWriter::define(Value value, Lines& out) {
-  const Type type = value.node->type;
+  const Node& node = *value.node;
   const std::string text = values_.computation(value).text;
-  const std::string declared = type == Type::Ptr ? "char* const" : fmt::format("const {}", type_text(type));
-  out.push_back(fmt::format("{} {} = {};{}", declared, values_.declare(value), text, place(*value.node)));
+  out.push_back(definition(node, node.type, values_.declare(value), text, true) + place(node));
 }
 
 void StatementWriter::declare_results(const Node& node, Lines& out) {
@@ -106,20 +121,34 @@ void StatementWriter::write_check(const Node& node, Lines& out) {
   std::string report =
       fmt::format("{}({}, {}", kernel_.prelude.use("kc_fail"), kernel_.thread, kernel_.sites.at(&node));
   for (std::size_t i = is_require ? 1 : 0; i < operands.size(); ++i) report += ", " + operands[i].assigned();
+  if (const std::string jump = go_to_meeting(node); !jump.empty())
+    return out.push_back(fmt::format("if ({}) {{ {}); {} }}{}", failed.text, report, jump, place(node)));
   out.push_back(
       fmt::format("if ({}) return {}){};{}", failed.text, report, returns_success_ ? ", false" : "", place(node)));
 }
 
 void StatementWriter::write_call(const Node& node, Lines& out) {
-  const Needs& needs = kernel_.needs[node.immediate];
+  const Needs& needs = kernel_.graph.needs[node.immediate];
+  const bool by_value = kernel_.graph.is_out_of_line(node.immediate);
   std::vector<Expression> arguments = values_.operands(node);
   declare_results(node, out);
-  for (const Node* result : node.results) arguments.push_back(values_.use({result}));
+  for (std::size_t i = 0; i < node.results.size() && !by_value; ++i)
+    arguments.push_back(values_.use({node.results[i]}));
   for (const std::size_t argument : needs.arguments) arguments.push_back({kernel_.arguments[argument]});
   if (needs.thread) arguments.push_back({kernel_.thread});
-  const std::string text = call(kernel_.functions[node.immediate], arguments).text;
-  const char* failure = returns_success_ ? "return false" : "return";
-  out.push_back((needs.can_fault ? fmt::format("if (!{}) {}", text, failure) : text) + ";" + place(node));
+  const std::string text = call(kernel_.functions[node.immediate] + (by_value ? "_call" : ""), arguments).text;
+  const std::string jump = go_to_meeting(node);
+  const std::string failure = !jump.empty()      ? fmt::format("{{ {} }}", jump)
+                              : returns_success_ ? "return false;"
+                                                 : "return;";
+  if (!by_value)
+    return out.push_back((needs.can_fault ? fmt::format("if (!{}) {}", text, failure) : text + ";") + place(node));
+  out.emplace_back("{");
+  out.push_back(fmt::format("  const auto kc_out = {};{}", text, place(node)));
+  if (needs.can_fault) out.push_back("  if (!kc_out.ok) " + failure);
+  for (std::size_t i = 0; i < node.results.size(); ++i)
+    out.push_back(fmt::format("  {} = kc_out.part{};", values_.use({node.results[i]}).text, i));
+  out.emplace_back("}");
 }
 
 StatementWriter::Lines StatementWriter::result_assignments(const Node& exit) const {

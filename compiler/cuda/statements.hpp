@@ -2,11 +2,12 @@
 #pragma once
 #include <span>
 
+#include "compiler/cuda/meetings.hpp"
 #include "compiler/cuda/values.hpp"
 
 namespace kc::cuda {
 
-/// A function other than the entry gives its results through references, and if it can fault, whether it did not.
+/// A __device__ function gives its results through references, and if it can fault, whether it did not.
 class StatementWriter {
  public:
   /// The parameters and results of function `index` are declared in `values`.
@@ -30,6 +31,8 @@ class StatementWriter {
   std::string place(const Node& node);
   Lines write_nodes(std::span<Node* const> nodes, const Node* ended);
   void write_node(const Node& node, const Node* ended, Lines& out);
+  std::string definition(const Node& at, ir::Type type, const std::string& name, const std::string& value,
+                         bool is_const) const;
   void define(Value value, Lines& out);
   void declare_results(const Node& node, Lines& out);
   void write_check(const Node& node, Lines& out);
@@ -47,6 +50,13 @@ class StatementWriter {
   void write_loop(const Node& loop, Lines& out);
   Lines write_continued(const Node& block);
 
+  // In groups.cpp.
+  std::string array_declaration(const Node& object);
+  void declare_shared(Lines& out);
+  void write_shuffle(const Node& node, Lines& out);
+  std::string go_to_meeting(const Node& node);
+  bool write_meeting(const Node& node, Lines& out);
+
   const KernelScope& kernel_;
   const Node& body_;
   ValueWriter& values_;
@@ -55,6 +65,13 @@ class StatementWriter {
   Jumps jumps_;
   std::map<const Node*, std::size_t> labels_;
   std::string last_place_;
+
+  Meetings meetings_;
+  std::map<const Node*, int> awaited_;  ///< The meetings that have been jumped to and not yet written.
+  int meeting_count_ = 0;
+  std::string failed_, exchange_;
+  std::set<const Node*> far_shuffles_;  ///< Those that go through shared memory.
+  bool borrows_ = false;
 };
 
 }  // namespace kc::cuda

@@ -11,12 +11,21 @@ using ir::Op;
 
 ValueWriter::ValueWriter(const KernelScope& kernel, const ir::Function& function)
     : kernel_(kernel),
-      is_entry_(&function == &kernel.module.entry()),
+      is_in_kernel_(&function == &kernel.module.entry() && kernel.is_in_kernel(0)),
       plan_(function, kernel.memory),
       names_(kernel.names) {}
 
 const std::string& ValueWriter::declare(Value value) {
   return variables_[value] = names_.take(value.node->name.empty() && value.unit > 1 ? "at" : value.node->name);
+}
+
+Expression ValueWriter::index(const ir::Node& leaf) const {
+  const bool is_thread = leaf.op == Op::ThreadIndex;
+  if (is_in_kernel_) return {(is_thread ? kernel_.thread_indices : kernel_.indices)[leaf.immediate]};
+  Expression global{fmt::format("{}.index[{}]", kernel_.thread, leaf.immediate)};
+  if (kernel_.module.group.empty()) return global;
+  const Expression extent = constant(ir::Type::I64, kernel_.module.group[leaf.immediate], kernel_.prelude);
+  return infix(global, is_thread ? "%" : "/", Binding::Product, extent);
 }
 
 Expression ValueWriter::name_of(Value value) const {
@@ -28,8 +37,7 @@ Expression ValueWriter::name_of(Value value) const {
     case Op::Argument: return {kernel_.arguments[node.immediate]};
     case Op::Global: return {kernel_.globals[node.immediate]};
     case Op::LaunchIndex:
-      return {is_entry_ ? kernel_.indices[node.immediate]
-                        : fmt::format("{}.index[{}]", kernel_.thread, node.immediate)};
+    case Op::ThreadIndex: return index(node);
     default: break;
   }
   const auto found = variables_.find(value);
@@ -40,8 +48,8 @@ Expression ValueWriter::name_of(Value value) const {
 Expression ValueWriter::use(Value value) const {
   if (plan_.is_folded(value)) return computation(value);
   const Op op = value.node->op;
-  const bool is_array =
-      value.node->type == ir::Type::Ptr && (op == Op::Argument || op == Op::Global || op == Op::Private);
+  const bool is_array = value.node->type == ir::Type::Ptr &&
+                        (op == Op::Argument || op == Op::Global || value.node->kind() == ir::Kind::Object);
   return is_array ? cast("char*", name_of(value)) : name_of(value);
 }
 

@@ -1,6 +1,7 @@
 // The text of each value in one function.
 #pragma once
 #include "compiler/cuda/call_graph.hpp"
+#include "compiler/cuda/emit.hpp"
 #include "compiler/cuda/expression.hpp"
 #include "compiler/cuda/names.hpp"
 #include "compiler/cuda/plan.hpp"
@@ -10,13 +11,17 @@ namespace kc::cuda {
 /// What the functions of one kernel share.
 struct KernelScope {
   const ir::Module& module;
+  const Options& options;
   const Memory& memory;
+  const CallGraph& graph;
   Prelude& prelude;
   std::map<const ir::Node*, std::int64_t> sites;  ///< From ir::fault_sites.
-  std::vector<Needs> needs;                       ///< Of each function.
   Names names = {};                               ///< Holds the names below.
-  std::string thread = {};
-  std::vector<std::string> arguments = {}, globals = {}, functions = {}, indices = {};
+  std::string launch = {}, thread = {};
+  std::vector<std::string> arguments = {}, globals = {}, functions = {}, indices = {}, thread_indices = {};
+
+  /// Whether the statements of this function stand in the __global__ one.
+  bool is_in_kernel(std::size_t function) const { return function == 0 && !graph.calls_entry; }
 };
 
 class ValueWriter {
@@ -41,9 +46,10 @@ class ValueWriter {
  private:
   std::vector<Expression> use_all(const std::vector<Value>& values) const;
   Expression name_of(Value value) const;
+  Expression index(const ir::Node& leaf) const;
 
   const KernelScope& kernel_;
-  bool is_entry_;
+  bool is_in_kernel_;
   Plan plan_;
   Names names_;
   std::map<Value, std::string> variables_;

@@ -1,17 +1,22 @@
 #include "runtime/cuda/guard.hpp"
 
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <memory_resource>
+#include <sstream>
+
 #include "compiler/ir/text.hpp"
 
 namespace kc::runtime::cuda {
+namespace {
 
-Guard::Guard(const Specialisation& specialisation) {
-  const auto build = [&] { return ir::print(specialisation.proved(passes::Proof::Launch).guard); };
-  module_ = ir::parse(specialisation.fetch("cuda guard", build).bytes);
-}
-
-bool Guard::passes(const Launch& launch) const {
-  ir::NodeMap<ir::Bits> values(module_.entry());
-  for (const ir::Node* node : module_.entry().region()) {
+/// The first two results of a guard. All but unusually large ones are evaluated without allocating.
+std::array<bool, 2> evaluate(const ir::Module& guard, const Launch& launch) {
+  std::array<std::byte, 4096> stack;
+  std::pmr::monotonic_buffer_resource memory(stack.data(), stack.size());
+  std::pmr::vector<ir::Bits> values(guard.entry().id_limit(), &memory);
+  for (const ir::Node* node : guard.entry().region()) {
     std::array<ir::Bits, 3> operands{};
     for (std::size_t i = 0; i < node->operands.size(); ++i) {
       const ir::Node* operand = node->operand(i);
@@ -21,15 +26,54 @@ bool Guard::passes(const Launch& launch) const {
         case ir::Op::BoxLast: operands[i] = launch.shape[operand->immediate] - 1; break;
         case ir::Op::BoxFirst:
         case ir::Op::Undefined: break;
-        case ir::Op::Global: return false;  // Only the GPU knows its address.
-        default: operands[i] = values[operand];
+        case ir::Op::Global: return {};  // Only the GPU knows its address.
+        default: operands[i] = values[operand->id];
       }
     }
-    if (node->op == ir::Op::Exit) return operands[0] != 0;
+    if (node->op == ir::Op::Exit) return {operands[0] != 0, operands[1] != 0};
     KC_ASSERT(node->kind() == ir::Kind::Pure);
-    values[node] = ir::evaluate(*node, operands);
+    values[node->id] = ir::evaluate(*node, operands);
   }
   KC_UNREACHABLE("a guard gives no answer");
+}
+
+bool is_narrow(const Launch& launch) {
+  const auto fits = [](const ArrayArgument& array) { return array.end - array.begin < kc::cuda::narrow_limit; };
+  return std::ranges::max(launch.shape) < kc::cuda::narrow_limit && std::ranges::all_of(launch.arrays, fits);
+}
+
+/// A line with the bins, then the two guards with a 0 between them.
+std::string build(const Specialisation& specialisation) {
+  const passes::Proved& proved = specialisation.proved(passes::Proof::Launch);
+  const Choices& choices = specialisation.choices();
+  const kc::cuda::Conditions conditions =
+      kc::cuda::tuning_conditions(proved.body, {choices.fast_math, choices.disjoint});
+  return fmt::format("{}\n{}{}{}", fmt::join(conditions.bins, " "), ir::print(proved.guard), '\0',
+                     ir::print(conditions.guard));
+}
+
+}  // namespace
+
+Guard::Guard(const Specialisation& specialisation) {
+  const std::string text = specialisation.fetch("cuda guard", [&] { return build(specialisation); }).bytes;
+  const std::size_t line_end = text.find('\n'), between = text.find('\0');
+  std::istringstream line(text.substr(0, line_end));
+  for (std::size_t slot = 0; line >> slot;) binned_.bins.push_back(slot);
+  proof_ = ir::parse(text.substr(line_end + 1, between - line_end - 1));
+  tunings_ = ir::parse(text.substr(between + 1));
+}
+
+bool Guard::has_room_for_bins(const Launch& launch) const {
+  return std::ranges::all_of(binned_.bins, [&](std::size_t slot) {
+    const ArrayArgument& array = *std::ranges::find(launch.arrays, slot, &ArrayArgument::slot);
+    return array.begin == array.offset && array.end - array.begin <= binned_.bin_bytes();
+  });
+}
+
+Body Guard::choose(const Launch& launch) const {
+  if (!evaluate(proof_, launch)[0]) return {};
+  const auto [packs, warps] = evaluate(tunings_, launch);
+  return {true, {is_narrow(launch), packs, warps, !warps && !binned_.bins.empty() && has_room_for_bins(launch)}};
 }
 
 }  // namespace kc::runtime::cuda

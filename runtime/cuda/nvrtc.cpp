@@ -95,7 +95,8 @@ std::string NvrtcLibrary::compile(std::string_view source, std::string_view arch
     return bytes;
   };
 
-  const std::vector<std::string> words = options(arch, fast_math);
+  std::vector<std::string> words = options(arch, fast_math);
+  if (source.find("\n#line ") != std::string_view::npos) words.emplace_back("--generate-line-info");
   std::vector<const char*> pointers(words.size());
   std::ranges::transform(words, pointers.begin(), &std::string::c_str);
   const nvrtcResult result = nvrtcCompileProgram(program, static_cast<int>(pointers.size()), pointers.data());

@@ -10,7 +10,7 @@ namespace kc::runtime::cuda {
 enum class Output : std::uint8_t { Ptx, Cubin };
 
 /// Compiles with the newest NVRTC, for an `arch` such as "sm_90". Throws DeviceError if there is no NVRTC, and
-/// CompileError if it refuses the architecture or the source.
+/// CompileError if it refuses the architecture or the source. A source with #line directives gets line info.
 std::string compile(std::string_view source, std::string_view arch, Output output, bool fast_math);
 
 std::optional<std::string> why_nvrtc_is_unavailable();

@@ -3,9 +3,11 @@
 #include <fmt/format.h>
 #include <kernelc/errors.hpp>
 
+#include <algorithm>
+#include <memory_resource>
 #include <sstream>
 
-#include "compiler/cuda/emit.hpp"
+#include "compiler/cuda/memory.hpp"
 #include "runtime/device.hpp"
 
 namespace kc::runtime::cuda {
@@ -13,19 +15,17 @@ namespace kc::runtime::cuda {
 Program::Program(const Context& context, std::shared_ptr<const Specialisation> specialisation, Body body)
     : context_(context), specialisation_(std::move(specialisation)), body_(body) {
   const Target& target = context.target();
-  const std::string key = fmt::format("cuda {} {} nvrtc {} {}", body == Body::Proved ? "proved" : "checked",
-                                      target.arch, target.nvrtc->version(), context.description());
+  const std::string key =
+      fmt::format("cuda {} {} nvrtc {} {}", body.number(), target.arch, target.nvrtc->version(), context.description());
   const Specialisation::Built built = specialisation_->fetch(key, [&] { return build(); });
   cached_ = built.cached;
 
   const std::size_t line_end = built.bytes.find('\n');
-  std::istringstream line(built.bytes.substr(0, line_end));
-  for (std::size_t slot = 0; line >> slot;) slots_.push_back(slot);
+  read_header(built.bytes.substr(0, line_end));
   const std::string image = built.bytes.substr(line_end + 1);  // A copy is aligned, and ends in 0 as PTX must.
 
   check(driver().cuModuleLoadData(&module_, image.c_str()), "load a kernel");
-  const std::string entry = kc::cuda::entry_name(specialisation_->source().name);
-  const CUresult result = driver().cuModuleGetFunction(&function_, module_, entry.c_str());
+  const CUresult result = find_function();
   if (result != CUDA_SUCCESS) driver().cuModuleUnload(module_);
   check(result, "load a kernel");
 }
@@ -39,33 +39,70 @@ Program::~Program() {
   }
 }
 
-const ir::Module& Program::body() const {
-  return body_ == Body::Proved ? specialisation_->proved(passes::Proof::Launch).body : specialisation_->checked();
+CUresult Program::find_function() {
+  const std::string entry = kc::cuda::entry_name(specialisation_->source().name);
+  CUresult result = driver().cuModuleGetFunction(&function_, module_, entry.c_str());
+  using enum kc::cuda::Mapping::Kind;
+  if (result != CUDA_SUCCESS || mapping_.kind == Groups || mapping_.kind == Sweep) return result;
+  int blocks = 0, threads = 0;
+  result = driver().cuOccupancyMaxPotentialBlockSize(&blocks, &threads, function_, nullptr, 0,
+                                                     static_cast<int>(mapping_.threads));
+  mapping_.threads = std::max(static_cast<unsigned>(threads), kc::cuda::warp_size);
+  return result;
 }
 
-/// A line with the slots, then the image.
+const Program::Translation& Program::translation() const {
+  std::call_once(translated_, [&] {
+    const Choices& choices = specialisation_->choices();
+    translation_.options = {choices.fast_math, choices.disjoint, specialisation_->source().name, true};
+    const ir::Module& source =
+        body_.is_proved ? specialisation_->proved(passes::Proof::Launch).body : specialisation_->checked();
+    translation_.body = kc::cuda::tune(source, body_.tunings, translation_.options);
+  });
+  return translation_;
+}
+
+/// A line of numbers that says how to launch the kernel, then the image.
 std::string Program::build() const {
-  const Choices& choices = specialisation_->choices();
+  const auto& [body, options] = translation();
+  const kc::cuda::Mapping mapping = kc::cuda::mapping_of(body, options.tuned);
+  std::string header = fmt::format("{} {} {} {} {}", static_cast<int>(mapping.kind), mapping.width, mapping.threads,
+                                   mapping.max_blocks, options.tuned.bins.size());
+  for (const std::size_t slot : options.tuned.bins)
+    header += fmt::format(" {} {}", slot, size_of(kc::cuda::Memory(body).element_type({ir::Op::Argument, slot})));
   const Target& target = context_.target();
-  const std::string source =
-      kc::cuda::emit_source(body(), {choices.fast_math, choices.disjoint, specialisation_->source().name});
-  return fmt::format("{}\n", fmt::join(kc::cuda::parameters_of(body()), " ")) +
-         target.nvrtc->compile(source, target.arch, target.output, choices.fast_math);
+  return fmt::format("{} {}\n", header, fmt::join(kc::cuda::parameters_of(body, options.tuned), " ")) +
+         target.nvrtc->compile(kc::cuda::emit_source(body, options), target.arch, target.output, options.fast_math);
+}
+
+void Program::read_header(const std::string& header) {
+  std::istringstream line(header);
+  std::size_t kind = 0, bins = 0;
+  line >> kind >> mapping_.width >> mapping_.threads >> mapping_.max_blocks >> bins;
+  mapping_.kind = static_cast<kc::cuda::Mapping::Kind>(kind);
+  bins_.resize(bins);
+  for (auto& [slot, size] : bins_) line >> slot >> size;
+  for (std::size_t slot = 0; line >> slot;) slots_.push_back(slot);
 }
 
 void Program::launch(const Launch& launch, kc::cuda::LaunchParameter parameter, CUstream stream) const {
-  std::ranges::copy(launch.shape, parameter.extent.begin());
+  for (std::size_t i = 0; i < bins_.size(); ++i) {
+    const ArrayArgument& array = *std::ranges::find(launch.arrays, bins_[i].first, &ArrayArgument::slot);
+    parameter.bins[i] = (array.end - array.begin) / bins_[i].second;
+  }
   // The driver reads as many bytes as each parameter has, and a slot holds its low bytes first.
-  std::vector<void*> parameters;
+  std::array<std::byte, 1024> stack;
+  std::pmr::monotonic_buffer_resource memory(stack.data(), stack.size());
+  std::pmr::vector<void*> parameters(&memory);
   parameters.reserve(slots_.size() + 1);
   for (const std::size_t slot : slots_) parameters.push_back(&launch.slots[slot]);
   parameters.push_back(&parameter);
-  kc::cuda::for_each_grid(launch.shape, [&](const kc::cuda::Grid& grid) {
-    parameter.origin = grid.origin;
+  const auto queue = [&](const kc::cuda::Grid& grid) {
     check(driver().cuLaunchKernel(function_, grid.blocks[0], grid.blocks[1], grid.blocks[2], grid.threads[0],
                                   grid.threads[1], grid.threads[2], 0, stream, parameters.data(), nullptr),
           "launch a kernel");
-  });
+  };
+  kc::cuda::for_each_grid(mapping_, launch.shape, parameter, std::ref(queue));
 }
 
 }  // namespace kc::runtime::cuda

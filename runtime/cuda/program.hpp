@@ -1,11 +1,9 @@
 // One body of a kernel, compiled and loaded on a GPU.
 #pragma once
 #include "runtime/cuda/context.hpp"
-#include "runtime/specialisation.hpp"
+#include "runtime/cuda/guard.hpp"
 
 namespace kc::runtime::cuda {
-
-enum class Body : std::uint8_t { Checked, Proved };
 
 class Program {
  public:
@@ -16,19 +14,33 @@ class Program {
   ~Program();
 
   bool was_cached() const { return cached_; }
-  const ir::Module& body() const;
+
+  /// The module whose checks the kernel's faults name.
+  const ir::Module& body() const { return translation().body; }
 
   /// Queues the grids that cover the launch. The shape is filled into `parameter` here.
   void launch(const Launch& launch, kc::cuda::LaunchParameter parameter, CUstream stream) const;
 
  private:
+  struct Translation {
+    ir::Module body;
+    kc::cuda::Options options;
+  };
+
+  const Translation& translation() const;
   std::string build() const;
+  void read_header(const std::string& header);
+  CUresult find_function();
 
   const Context& context_;
   std::shared_ptr<const Specialisation> specialisation_;
   Body body_;
   bool cached_ = false;
-  std::vector<std::size_t> slots_;  ///< Those of a launch that the kernel takes.
+  mutable std::once_flag translated_;
+  mutable Translation translation_;
+  std::vector<std::size_t> slots_;                   ///< Those of a launch that the kernel takes.
+  std::vector<std::pair<std::size_t, Index>> bins_;  ///< The slot of each of Tuned::bins, and the bytes of one bin.
+  kc::cuda::Mapping mapping_;
   CUmodule module_ = nullptr;
   CUfunction function_ = nullptr;
 };

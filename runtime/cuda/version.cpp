@@ -1,5 +1,7 @@
 #include "runtime/cuda/version.hpp"
 
+#include <algorithm>
+
 #include "runtime/cuda/launch_memory.hpp"
 #include "runtime/cuda/queue.hpp"
 
@@ -15,11 +17,11 @@ void CudaVersion::run(const Launch& launch) {
 }
 
 std::shared_ptr<const Program> CudaVersion::program_for(const Launch& launch) {
-  const Body body = guard_.passes(launch) ? Body::Proved : Body::Checked;
+  const Body body = guard_.choose(launch);
   const std::lock_guard lock(mutex_);
-  std::shared_ptr<const Program>& program = programs_[static_cast<std::size_t>(body)];
+  std::shared_ptr<const Program>& program = programs_[body.number()];
   if (program) return program;
-  const bool is_first = !programs_[0] && !programs_[1];
+  const bool is_first = std::ranges::count(programs_, nullptr) == Body::count;
   program = std::make_shared<Program>(context_, specialisation_, body);
   if (is_first) specialisation_->log(context_.name(), program->was_cached());
   return program;

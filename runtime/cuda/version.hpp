@@ -12,7 +12,7 @@ class CudaVersion final : public Version {
 
   void run(const Launch& launch) override;
 
-  /// The body that the guard picks, compiled when a launch first needs it. Most versions only ever need the proved one.
+  /// The body that the guard picks, compiled when a launch first needs it. Most versions only ever need one.
   std::shared_ptr<const Program> program_for(const Launch& launch);
 
  private:
@@ -21,7 +21,7 @@ class CudaVersion final : public Version {
   Guard guard_;
 
   std::mutex mutex_;  ///< Guards `programs_`.
-  std::array<std::shared_ptr<const Program>, 2> programs_;
+  std::array<std::shared_ptr<const Program>, Body::count> programs_;
 };
 
 }  // namespace kc::runtime::cuda

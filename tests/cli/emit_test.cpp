@@ -66,3 +66,24 @@ TEST_CASE("emit writes a cubin", "[nvrtc]") {
   CHECK(read_file(work.path / "app.cubin").starts_with("\177ELF"));
   CHECK_THAT(work.kernelc({"emit", "ptx", "app.cpp", "--const", "e=3", "--arch", "sm_1"}).err, contains("sm_1"));
 }
+
+TEST_CASE("emit shows groups with a shape that it names, unless it is given one") {
+  const Workspace work;
+  work.source("app.cpp", R"(
+    void sums(kc::Array<float, 2> a, int side) {
+      kc::parallel_groups({2, 2}, {side, side}, [=](kc::Thread<2> t) { a(t.global(0), t.global(1)) = t.sum(1.f); });
+    })");
+  CHECK_THAT(output_of(work.kernelc({"emit", "cuda", "app.cpp"})),
+             contains("as with --const group.0=16 --const group.1=16.") && contains("__launch_bounds__(256)"));
+  CHECK_THAT(output_of(work.kernelc({"emit", "cuda", "app.cpp", "--const", "group.0=2", "--const", "group.1=32"})),
+             !contains("as with") && contains("__launch_bounds__(64)") && contains("__shfl_sync"));
+  CHECK_THAT(work.kernelc({"emit", "cuda", "app.cpp", "--const", "group.0=100"}).err, contains("at most 1024 threads"));
+}
+
+TEST_CASE("PTX has line info only if it is asked for", "[nvrtc]") {
+  const Workspace work;
+  work.source("app.cpp", with_const);
+  CHECK_THAT(output_of(work.kernelc({"emit", "ptx", "app.cpp", "--kernel=second"})), !contains(".loc"));
+  CHECK_THAT(output_of(work.kernelc({"emit", "ptx", "app.cpp", "--kernel=second", "--body=proved", "--line-info"})),
+             contains(".loc\t1 5 ") && contains("app.cpp\""));
+}

@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 #include <kernelc/errors.hpp>
 
+#include <sstream>
+
 #include "compiler/ir/text.hpp"
 #include "runtime/cuda/nvrtc.hpp"
 #include "tests/catch.hpp"
@@ -27,7 +29,7 @@ bool becomes_cubin(const std::string& source) {
 }
 
 /// A sum over b, in which everything that can have a name has this one.
-std::string source_named(const std::string& name, int line) {
+std::string source_named(const std::string& name, int line, const cuda::Options& options = {}) {
   ir::Module module = ir::parse(test::module_text(fmt::format(R"(file {0}
 global {0} "\01\00\00\00\02\00\00\00"
 function {0} () () {{
@@ -57,7 +59,7 @@ function {0} (%0:i64 {0}, %1:f32 {0}) (f32) {{
                                                               ir::quote(name), line)));
   module.name = name;
   for (ir::Argument& argument : module.arguments) argument.name = name;
-  return cuda::emit_source(module, {});
+  return cuda::emit_source(module, options);
 }
 
 const std::string multiply_add = R"(function "f" () () {
@@ -103,8 +105,32 @@ TEST_CASE("a load is not moved past a store") {
              contains("  const u32 held = a[0];\n  a[0] = a[1];\n  a[1] = held;\n"));
 }
 
-TEST_CASE("operations that the front end does not make yet are internal errors") {
-  CHECK_THROWS_AS(source_of("function \"f\" () () {\n barrier\n exit ^0\n}"), ir::InternalError);
+TEST_CASE("a barrier takes a vote only if a check before it can fail") {
+  const std::string source = source_of(R"(group [64]
+function "f" () () {
+  barrier
+  %0 = check_index.i64[0] thread[0]:i64, argument[1]:i64
+  barrier
+  %1 = check_index.i64[0] thread[0]:i64, argument[3]:i64
+  exit ^0
+})");
+  CHECK_THAT(source, contains(R"(  __syncthreads();
+  if (local0 >= a_extent0) { kc_fail(thread, 1, local0, a_extent0); failed = true; goto meet1; }
+  meet1: if (__syncthreads_or(failed)) return;
+  if (local0 >= b_extent0) return kc_fail()"));
+  CHECK_THAT(source, contains("if (__syncthreads_or(launch.fault->site != 0)) return;"));
+}
+
+TEST_CASE("a shuffle goes through shared memory unless it stays in its warp") {
+  const auto shuffle = [](int threads, std::string_view source) {
+    return source_of(
+        fmt::format("group [{}]\nfunction \"f\" () () {{\n%0 = {}\n%1 = shuffle.i64 index[0]:i64, %0\nexit ^0\n}}",
+                    threads, source));
+  };
+  CHECK_THAT(shuffle(64, "xor.i64 thread[0]:i64, 31:i64"), contains("__shfl_sync(~0u,") && !contains("__shared__"));
+  CHECK_THAT(shuffle(64, "xor.i64 thread[0]:i64, 32:i64"), contains("= kc_exchange("));
+  CHECK_THAT(shuffle(64, "and.i64 argument[5]:i64, 7:i64"), contains("= kc_exchange("));
+  CHECK_THAT(shuffle(8, "and.i64 argument[5]:i64, 7:i64"), contains("__shfl_sync(0xffu,"));
 }
 
 TEST_CASE("an entry's name cannot be a library's") {
@@ -132,6 +158,27 @@ TEST_CASE("names and lines stay text, and do not reach the PTX", "[nvrtc]") {
                            "w.extent0", "for", "", "a\\", "\"*/\n#error\r\?\?/", "\xff\xfe"}) {
     CAPTURE(name);
     CHECK(ptx_of(source_named(name, 42)) == plain);
+  }
+}
+
+TEST_CASE("line info names the user's file, whatever it is called, and changes no instruction", "[nvrtc]") {
+  const auto instructions = [](const std::string& ptx) {
+    std::string kept;
+    std::istringstream lines(ptx.substr(0, ptx.find("\t.file")));
+    for (std::string line; std::getline(lines, line);)
+      if (line.ends_with(';')) kept += line + '\n';
+    return kept;
+  };
+  const std::string plain = instructions(ptx_of(source_named("x", 1)));
+  const std::string source = source_named("my dir/x.cpp", 42, {.line_info = true}), ptx = ptx_of(source);
+  CHECK_THAT(source, contains("#line 42 \"my dir/x.cpp\"\n  if (my_dir_x_cpp_"));
+  CHECK_THAT(ptx, contains("my dir/x.cpp\"") && contains(" 42 "));
+  CHECK(instructions(ptx) == plain);
+  for (const char* name : {"größe", "a\\", "\"*/\n#error\r\?\?/", "\xff\xfe", "\1#error"}) {
+    CAPTURE(name);
+    const std::string hostile = source_named(name, 42, {.line_info = true});
+    CHECK(instructions(ptx_of(hostile)) == plain);
+    CHECK(becomes_cubin(hostile));
   }
 }
 

@@ -83,13 +83,14 @@ TEST_CASE("the checked body is compiled only when the guard fails") {
 }
 
 TEST_CASE("running out of memory is an error that the program survives") {
-  const long limit = control().memory_limit.exchange(1 << 20);
-  const Array<int> input(100'000);
-  for (int i = 0; i < 10; ++i) add(empty<int>(100'000), input, 1);  // These fit only if queued frees are waited for.
-  CHECK_THROWS_WITH(add(empty<int>(200'000), input, 1),
-                    contains("out of memory on cuda:0: an array needs 800000 bytes"));
-  add(input, input, 1);
-  CHECK(input[99'999] == 1);
+  const long limit = control().memory_limit.exchange(16 << 20);
+  const Array<int> input(1'500'000);
+  // These fit only if queued frees are waited for.
+  for (int i = 0; i < 10; ++i) add(empty<int>(1'500'000), input, 1, "cuda", 100);
+  CHECK_THROWS_WITH(add(empty<int>(3'000'000), input, 1),
+                    contains("out of memory on cuda:0: an array needs 12000000 bytes"));
+  add(input, input, 1, "cuda", 100);
+  CHECK(input[99] == 1);
   control().memory_limit = limit;
 }
 

@@ -20,6 +20,11 @@ constexpr const char* flags =
     "-std=c++17 -O0 -w -shared -fPIC -fno-exceptions -ffp-contract=off -fsanitize=undefined,float-cast-overflow "
     "-fno-sanitize=pointer-overflow,bool,vptr -fsanitize-undefined-trap-on-error";
 
+std::shared_ptr<const std::string>& last_source() {
+  static auto& kept = *new std::shared_ptr<const std::string>;  // Kernels run from exit handlers too.
+  return kept;
+}
+
 std::string built_ins() {
   std::ostringstream text;
   for (const std::string name : {"thread.hpp", "cuda_on_host.inc"})
@@ -51,13 +56,20 @@ HostKernel compile_for_host(const std::string& source, const std::string& entry)
   }
   void* handle = dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL);
   if (!handle) require(false, dlerror());
-  return {static_cast<const StandinKernel*>(dlsym(handle, "standin_kernel")), cooperates(source)};
+  return {static_cast<const StandinKernel*>(dlsym(handle, "standin_kernel")), std::make_shared<std::string>(source),
+          cooperates(source)};
 }
 
 void HostKernel::run(const unsigned* blocks, const unsigned* threads, void** parameters) const {
+  last_source() = source;
   exported->running->grid_size = {blocks[0], blocks[1], blocks[2]};
   exported->running->block_size = {threads[0], threads[1], threads[2]};
   cooperates ? run_on_fibres(*exported, parameters) : exported->run_grid(parameters);
 }
 
 }  // namespace kc::standin
+
+const char* kc_standin_last_source() {
+  const auto& source = kc::standin::last_source();
+  return source ? source->c_str() : "";
+}

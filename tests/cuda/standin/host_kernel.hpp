@@ -1,5 +1,6 @@
 // A CUDA kernel, compiled as host C++.
 #pragma once
+#include <memory>
 #include <string>
 
 #include "tests/cuda/standin/scheduler.hpp"
@@ -8,6 +9,7 @@ namespace kc::standin {
 
 struct HostKernel {
   const StandinKernel* exported;
+  std::shared_ptr<const std::string> source;
   bool cooperates;  ///< Its threads wait for each other or share memory.
 
   const int* parameter_sizes() const { return exported->parameter_sizes(); }
@@ -20,3 +22,6 @@ struct HostKernel {
 HostKernel compile_for_host(const std::string& source, const std::string& entry);
 
 }  // namespace kc::standin
+
+/// For tests, which find it with dlsym: the source of the kernel that ran last.
+extern "C" [[gnu::visibility("default")]] const char* kc_standin_last_source();

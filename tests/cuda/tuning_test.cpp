@@ -1,0 +1,265 @@
+// Each tuning, and each way of falling back from it, gives on the stand-in what the interpreter gives.
+#include <dlfcn.h>
+
+#include <cmath>
+#include <numeric>
+#include <utility>
+
+#include "tests/catch.hpp"
+#include "tests/cuda/workloads.hpp"
+
+using namespace kc;
+using namespace kc::test;
+
+namespace {
+
+/// Small integers, which floats add exactly in any order.
+template <class T = float>
+Array<T> numbers(Index count, int least = -8) {
+  Array<T> values(count);
+  for (Index i = 0; i < count; ++i) values[i] = static_cast<T>((i * 7919 + 13) % 17 + least);
+  return values;
+}
+
+/// The source of the last kernel that the stand-in ran.
+std::string last_source() {
+  void* symbol = dlsym(dlopen("libcuda.so.1", RTLD_NOW), "kc_standin_last_source");
+  if (!symbol) FAIL("these tests need the stand-in driver: run them through ctest");
+  return reinterpret_cast<const char* (*)()>(symbol)();
+}
+
+/// `launch` takes options and gives an array. Returns the source that ran.
+template <class Launch>
+std::string compare(const Launch& launch, bool fast_math = false) {
+  const auto got = launch(Options{.fast_math = fast_math, .device = "cuda"}).to_vector();
+  std::string source = last_source();
+  CHECK(got == launch(Options{.fast_math = fast_math, .device = "interpreter"}).to_vector());
+  return source;
+}
+
+const auto packed = contains("kc_pack<"), narrow = contains("(u32)launch.extent"), binned = contains("kc_bins0"),
+           warp_for_each = contains("lane = threadIdx.x % 32");
+
+}  // namespace
+
+TEST_CASE("the twelve workloads agree with the interpreter") {
+  const auto x = numbers(1003), y = numbers(1004, 1);
+  const auto matrix = numbers(9 * 132).reshape(9, 132);
+  CHECK_THAT(compare([&](Options o) { return saxpy(3, x, y, o); }), packed && narrow);
+  CHECK_THAT(compare([&](Options o) { return dot(x, y, o); }), packed);
+  CHECK_THAT(compare([&](Options o) { return add_column(matrix.reshape(3, 3, 132), x, 2, o); }), packed);
+  CHECK_THAT(compare([&](Options o) { return dense(matrix, x, y, o); }, true), warp_for_each);
+  CHECK_THAT(compare([&](Options o) { return matmul(matrix, matrix.reshape(132, 9), o); }, true), !warp_for_each);
+  CHECK_THAT(compare([&](Options o) { return histogram(numbers<std::uint8_t>(70001), o); }), binned && packed);
+  CHECK_THAT(compare([&](Options o) { return black_scholes(y, y, y, o); }), packed);
+  CHECK_THAT(compare([&](Options o) { return pack_lhs(matrix.slice<1>(0, 45), o); }), narrow);
+  CHECK_THAT(compare([&](Options o) { return blur(matrix, numbers(25).reshape(5, 5), o); }), narrow);
+  compare([&](Options o) { return sedenion(numbers(48).reshape(3, 16), numbers(48, 1).reshape(3, 16), o); });
+  compare([&](Options o) { return mandelbrot(20, o); });
+  compare([&](Options o) { return nbody(x.slice(0, 70), y.slice(1, 71), x.slice(2, 72), o); });
+}
+
+TEST_CASE("packs need aligned rows, and leave the end of a row to single accesses") {
+  const auto whole = numbers(5 * 24).reshape(5, 24);
+  const auto scale = [](Array<float, 2> a) {
+    return compare(
+        [=](Options o) { return generate(a.shape(), [=](int y, int x) { return a(y, x) * float(x - y); }, o); });
+  };
+  CHECK_THAT(scale(whole), packed);
+  CHECK_THAT(scale(whole.slice(4, -1, -1).slice<1>(4, 12)), packed);
+  CHECK_THAT(scale(whole.slice<1>(1, 9)), !packed);
+  CHECK_THAT(scale(whole.reshape(4, 30).slice<1>(0, 8)), !packed);
+
+  const int width = GENERATE(1, 4, 7);
+  const auto negate_part = [&](Options o) {
+    const auto a = whole.copy();
+    parallel_for({5, width}, [=](int y, int x) { a(y, x) = -a(y, x); }, o);
+    return a;
+  };
+  CHECK_THAT(compare(negate_part), packed);
+}
+
+TEST_CASE("packs hold elements of any size up to 64 bytes") {
+  const auto bytes = numbers<std::int8_t>(37);
+  const auto wide = numbers<double>(37);
+  const auto each = [](auto f) { return compare([=](Options o) { return generate(37, f, o); }); };
+  CHECK_THAT(each([=](int i) { return bytes[i] > 0; }), contains("kc_pack<u8, 16>"));
+  CHECK_THAT(each([=](int i) { return bytes[i] * wide[i]; }),
+             contains("kc_pack<u8, 2>") && contains("kc_pack<double, 2>"));
+  CHECK_THAT(each([=](int i) { return std::pair(float(wide[i]), i); }), contains("kc_pack<float, 4>"));
+  CHECK_THAT(each([=](int i) { return std::array{wide[i], 1., 2., -wide[i]}; }), contains("kc_pack<double, 4>"));
+  CHECK_THAT(each([=](int i) { return std::array{i, 1, 2}; }), !packed);
+}
+
+TEST_CASE("an access stays out of a pack if moving it could be noticed") {
+  const auto change = [](bool aliased, auto f) {
+    return compare([=](Options o) {
+      const auto a = numbers<int>(42), b = aliased ? a : numbers<int>(42, 0);
+      parallel_for(a.size(), [=](int i) { f(a, b, i); }, o);
+      return array(std::vector{a.to_vector()[0] + b[41], std::inner_product(&a[0], &a[0] + 42, &b[0], 0)});
+    });
+  };
+  const auto store_then_load = [](Array<int> a, Array<int> b, int i) { a[i] = i, a[i] += b[i]; };
+  CHECK_THAT(change(false, store_then_load), packed);
+  CHECK_THAT(change(true, store_then_load), !packed);
+  CHECK_THAT(change(true, [](Array<int> a, Array<int> b, int i) { a[i] *= b[i] + 1; }), packed);
+  CHECK_THAT(change(false, [](Array<int> a, Array<int> b, int i) { a[i] = i, b[i] = a[i + b[i] / 100]; }), !packed);
+  CHECK_THAT(change(false, [](Array<int> a, Array<int> b, int i) { b[i] > 4 && (a[i] = 1); }), !packed);
+
+  const auto set_one_member = [](Options o) {
+    const auto pairs = array(std::vector(9, std::pair(1, 2)));
+    parallel_for(9, [=](int i) { pairs[i].second = i; }, o);
+    return pairs;
+  };
+  CHECK_THAT(compare(set_one_member), !packed);
+}
+
+TEST_CASE("a fault in a pack names its own index") {
+  const auto divisors = numbers<int>(23, 1);
+  const int bad = GENERATE(6, 22);
+  divisors[bad] = 0;
+  CHECK_THROWS_WITH(generate(23, [=](int i) { return 100 / divisors[i]; }, {.device = "cuda"}).to_vector(),
+                    contains("launch index (" + std::to_string(bad) + ")"));
+  CHECK_THAT(last_source(), packed);
+}
+
+TEST_CASE("offsets are narrow, in either direction, unless an array spans 2 GiB") {
+  const auto huge = empty<std::int64_t>((Index{1} << 28) + 2);
+  const auto reverse = [&](Index step) {
+    const auto ends = huge.slice(step, -1, -step);
+    parallel_for(2, [=](int i) { ends[i] = i + step; }, {.device = "cuda"});
+    CHECK(generate(2, [=](int i) { return ends[1 - i]; }, {.device = "cuda"}).to_vector() ==
+          std::vector{step + 1, step});
+    return last_source();
+  };
+  CHECK_THAT(reverse(250'000'000), narrow);
+  CHECK_THAT(reverse(huge.size() - 1), !narrow);
+}
+
+TEST_CASE("a warp shares out a long row") {
+  const int length = GENERATE(63, 64, 101);
+  const auto ints = numbers<int>(2 * 11 * length).reshape(2, 11, length);
+  const auto statistics = [=](int plane, int row) {
+    int sum = row, greatest = -100;
+    for (const int value : ints[plane][row]) sum -= value * value, greatest = std::max(greatest, value + row);
+    return std::pair(sum, greatest);
+  };
+  CHECK(warp_for_each.match(compare([=](Options o) { return generate({2, 11}, statistics, o); })) == (length >= 64));
+}
+
+TEST_CASE("a row stays with one thread if the order of its trips matters") {
+  const auto w = numbers(3 * 70).reshape(3, 70);
+  const auto fold = [=](bool fast_math, auto step) {
+    const auto row = [=](int i) {
+      float total = 1;
+      for (int k = 0; k < w.extent(1); ++k) total = step(total, w(i, k));
+      return total;
+    };
+    return compare([=](Options o) { return generate(3, row, o); }, fast_math);
+  };
+  CHECK_THAT(fold(true, std::plus()), warp_for_each);
+  CHECK_THAT(fold(false, std::plus()), !warp_for_each);
+  CHECK_THAT(fold(true, [](float total, float v) { return v - total; }), !warp_for_each);
+  CHECK_THAT(fold(true, [](float total, float v) { return std::fmax(total + v, 0.f); }), !warp_for_each);
+  CHECK_THAT(fold(true, [](float total, float v) { return total + (total > 9 ? -v : v); }), !warp_for_each);
+}
+
+TEST_CASE("bins are kept in shared memory if they fit, and if nothing looks at them") {
+  const auto keys = numbers<int>(3 * 999, 0).reshape(3, 999);
+  const auto tally = [=](Index size, Index first, Index step) {
+    return compare([=](Options o) {
+      const auto all = numbers<double>(size), weights = all.slice(first, step > 0 ? size : -1, step);
+      const Array<int> rows(3);
+      const auto add = [=](int y, int x) { atomic_add(weights[keys(y, x)], x), atomic_add(rows[y], keys(y, x)); };
+      parallel_for(keys.shape(), add, o);
+      all[0] += rows[0] - 2 * rows[2];
+      return all;
+    });
+  };
+  CHECK_THAT(tally(1024, 0, 1), binned && contains("kc_bins1"));
+  CHECK_THAT(tally(60, 1, 3), binned);
+  CHECK_THAT(tally(1025, 0, 1), !binned);
+  CHECK_THAT(tally(17, 16, -1), !binned);
+
+  const auto take_tickets = [=](Options o) {
+    const Array<int> next(17), total(1);
+    parallel_for(999, [=](int i) { atomic_add(total[0], atomic_add(next[keys(0, i)], 1)); }, o);
+    return total;
+  };
+  CHECK_THAT(compare(take_tickets), binned && !contains("kc_bins1"));
+
+  const Array<int> few(16);
+  CHECK_THROWS_AS((parallel_for(999, [=](int i) { atomic_add(few[keys(0, i)], 1); }, {.device = "cuda"}), few[0]),
+                  BoundsError);
+  CHECK_THAT(last_source(), binned);
+}
+
+TEST_CASE("a reduction visits each index once, whatever the shape") {
+  const auto shape =
+      GENERATE(Shape<4>{1, 1, 1, 1}, Shape<4>{3, 5, 1201, 1}, Shape<4>{700, 2, 3, 5}, Shape<4>{1, 2, 1, 9001});
+  const auto hash = [](Index a, Index b, Index c, Index d) {
+    return (a * 1009 + b * 101 + c * 11 + d + 1) * (a + b + 3 * c + d + 1);
+  };
+  const auto looping = [=](Index a, Index b, Index c, Index d) {
+    Index rest = hash(a, b, c, d);
+    while (rest % 3 == 0) rest /= 3;
+    return rest;
+  };
+  compare([&](Options o) { return array({sum(shape, hash, o), sum(shape, looping, o)}); });
+}
+
+TEST_CASE("a float sum has the same bits in any order of blocks, aligned or not") {
+  constexpr int count = 30011;
+  const Array<float> aligned(count), shifted = Array<float>(count + 1).slice(1, count + 1);
+  for (int i = 0; i < count; ++i) shifted[i] = aligned[i] = std::sin(float(i)) * float(i);
+  const auto total = [=](Array<float> a) { return sum(count, [=](int i) { return a[i]; }, {.device = "cuda"}); };
+  const float first = total(aligned);
+  CHECK_THAT(last_source(), packed);
+  CHECK(total(aligned) == first);
+  CHECK(total(shifted) == first);
+  CHECK_THAT(last_source(), !packed);
+
+  // Some blocks have been counted by the time that the last one fails.
+  CHECK_THROWS_WITH(total(aligned.slice(0, count - 1)), contains("launch index (30010)"));
+  CHECK(total(aligned) == first);
+}
+
+TEST_CASE("a recorded reduction is replayed on any stream, also after a fault") {
+  const auto values = numbers<int>(9000, 1), total = numbers<int>(1);
+  const Options options{.device = "cuda"};
+  const auto divide = [=](int i) { return 1000 / values[i]; };
+  const int expected = static_cast<int>(sum(9000, divide, {.device = "interpreter"}));
+  const Graph graph([&] { sum_into(total, 9000, divide, options); });
+  const Stream stream(options.device);
+  for (const bool faults : {false, true, false}) {
+    values[8999] = faults ? 0 : 1 + (8999 * 7919 + 13) % 17;
+    total[0] = 0;
+    if (faults) {
+      CHECK_THROWS_AS((graph.replay(stream), kc::sync()), ArithmeticError);
+      continue;
+    }
+    graph.replay(stream);
+    CHECK(std::exchange(total[0], 0) == expected);
+    graph.replay();
+    CHECK(total[0] == expected);
+  }
+}
+
+TEST_CASE("a shuffle works when arrays fill all of shared memory") {
+  const auto reverse = [](Options o) {
+    const Array<double> out(70);
+    const auto group = [=](Thread<1> t) {
+      const auto own = t.shared<int>(6144);
+      const auto other = t.shared<short>(12288);
+      const int i = static_cast<int>(t.position());
+      own[i] = i, other[i] = short(-3 * i);
+      out[i] = t.shuffle(i * 0.5, 69 - i) + t.shuffle(short(i), i ^ 1);
+      t.sync();
+      out[i] += own[69 - i] * other[i / 2];
+    };
+    parallel_groups(1, 70, group, o);
+    return out;
+  };
+  CHECK_THAT(compare(reverse),
+             contains("kc_exchange_borrowing(") && contains("__shfl_sync(threadIdx.x < 64 ? ~0u : 0x3fu"));
+}
