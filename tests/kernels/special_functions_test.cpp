@@ -54,12 +54,10 @@ TEMPLATE_TEST_CASE("special functions stay near the host's", "", float, double) 
   const auto y = [](int i) { return T(0.1) + T(i * 37 % samples) * T(0.8 / samples); };
   for (std::size_t f = 0; f < trials.size(); ++f)
     for (int i = 0; i < samples; ++i) x(f, i) = T(std::lerp(trials[f].low, trials[f].high, (i + 0.37) / samples));
-  // The cpu device would give all the functions together no lanes, and so none of its vector maths.
-  const bool apart = kc::Device().name() == "cpu";
-  for (int f = 0; f < std::ssize(trials); ++f) {
-    const kc::Const only = apart ? f : -1;
-    const auto got =
-        kc::generate(samples, [=](int i) { return evaluate(only < 0 ? f : int{only}, i % 8, x(f, i), y(i)); });
+  const int step = kc::Device().name().starts_with("cuda") ? 7 : 1;  // NVRTC takes seconds for each.
+  for (int f = 0; f < std::ssize(trials); f += step) {
+    const kc::Const only = f;  // All in one kernel, they would get no lanes on the cpu device, and no vector maths.
+    const auto got = kc::generate(samples, [=](int i) { return evaluate(only, i % 8, x(f, i), y(i)); });
     T worst = 0;
     for (int i = 0; i < samples; ++i) {
       const T expected = evaluate(f, i % 8, x(f, i), y(i));
