@@ -14,8 +14,8 @@ add_library_test(interpreter "" KERNELC_DEVICE=interpreter)
 add_library_test(cpu "" KERNELC_DEVICE=cpu)
 if(KERNELC_HAS_CUDA)
   add_dependencies(library-tests cuda-standin)
-  # It takes most of a second over each kernel, so it leaves out some element types.
-  add_library_test(cuda-standin "~*- double;~*- std::int16_t;~*- std::uint8_t" KERNELC_DEVICE=cuda ${KERNELC_CUDA_STANDIN_ENV})
+  # It takes most of a second over each kernel, so it leaves out some element types, and the C interface.
+  add_library_test(cuda-standin "~[symbols];~a small matrix*;~*- double;~*- std::int16_t;~*- std::uint8_t" KERNELC_DEVICE=cuda ${KERNELC_CUDA_STANDIN_ENV})
 else()
   add_test(NAME library-cuda-standin COMMAND ${CMAKE_COMMAND} -E echo "skipped: the CUDA back end is off")
   set_tests_properties(library-cuda-standin PROPERTIES SKIP_REGULAR_EXPRESSION "^skipped")
