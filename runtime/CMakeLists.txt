@@ -5,7 +5,7 @@ add_library(kernelc-runtime OBJECT
   buffer.cpp devices.cpp disk_cache.cpp exit.cpp fault.cpp kernel.cpp launch.cpp log.cpp print.cpp recording.cpp
   specialisation.cpp stream.cpp thread_pool.cpp thread_state.cpp trace.cpp
   cpu/bodies.cpp cpu/boxes.cpp cpu/cpu_device.cpp cpu/image.cpp cpu/native_library.cpp cpu/native_version.cpp
-  cpu/private_sums.cpp
+  cpu/private_sums.cpp mappings.cpp
   interpreter/interpreter_device.cpp interpreter/machine.cpp interpreter/program.cpp)
 target_link_libraries(kernelc-runtime PUBLIC kernelc-ir Threads::Threads ${MD_LIBRARY} ${CMAKE_DL_LIBS})
 add_subdirectory(cuda)

@@ -1,12 +1,12 @@
 #include "runtime/buffer.hpp"
 
 #include <fmt/format.h>
-#include <sys/mman.h>
 #include <kernelc/errors.hpp>
 
 #include <cstring>
 #include <span>
 
+#include "runtime/mappings.hpp"
 #include "runtime/recording.hpp"
 #include "runtime/thread_state.hpp"
 
@@ -15,8 +15,6 @@ namespace {
 
 using runtime::Buffer;
 
-/// From this size, memory comes from the system: untouched until used, and in huge pages where those are on.
-constexpr std::size_t mapping_threshold = std::size_t{2} << 20;
 constexpr std::size_t cache_line = 64;
 
 std::size_t byte_size(std::span<const Index> extents, std::size_t element_size) {
@@ -34,22 +32,18 @@ std::size_t byte_size(std::span<const Index> extents, std::size_t element_size) 
   return empty ? 0 : bytes;
 }
 
-void* map_memory(std::size_t bytes) {
-  void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (memory == MAP_FAILED) return nullptr;
-  madvise(memory, bytes, MADV_HUGEPAGE);
-  return memory;
-}
-
 }  // namespace
 
 Storage* allocate(const Index* extents, int rank, std::size_t element_size, std::size_t alignment, bool zeroed) {
   auto buffer = std::make_unique<Buffer>();
   buffer->size = byte_size({extents, static_cast<std::size_t>(rank)}, element_size);
   void* memory = nullptr;
-  if (buffer->size >= mapping_threshold) {
+  if (buffer->size <= sizeof buffer->inside && alignment <= alignof(std::max_align_t)) {
+    buffer->source = Buffer::Source::Inside;
+    memory = &buffer->inside;
+  } else if (buffer->size >= runtime::mapping_threshold) {
     buffer->source = Buffer::Source::Mapping;
-    memory = map_memory(buffer->size);
+    memory = runtime::map_memory(buffer->size, alignment, zeroed);
   } else if (posix_memalign(&memory, std::max(alignment, cache_line), std::max<std::size_t>(buffer->size, 1)) == 0) {
     if (zeroed) std::memset(memory, 0, buffer->size);
   }
@@ -76,7 +70,7 @@ void destroy(Storage* storage) noexcept {
     buffer->mirror.reset();  // It may still be reading the host's bytes.
   }
   if (buffer->source == Buffer::Source::Heap) std::free(buffer->host);
-  if (buffer->source == Buffer::Source::Mapping) munmap(buffer->host, buffer->size);
+  if (buffer->source == Buffer::Source::Mapping) runtime::unmap_memory(buffer->host, buffer->size);
 }
 
 void acquire_on_host(Storage& storage, Access access) {

@@ -2,6 +2,7 @@
 #pragma once
 #include <kernelc/detail/handle.hpp>
 
+#include <array>
 #include <memory>
 #include <mutex>
 
@@ -21,7 +22,7 @@ class Mirror {
 };
 
 struct Buffer : detail::Storage {
-  enum class Source : std::uint8_t { Heap, Mapping, Borrowed };
+  enum class Source : std::uint8_t { Inside, Heap, Mapping, Borrowed };
 
   Source source = Source::Heap;
   std::size_t size = 0;
@@ -32,6 +33,9 @@ struct Buffer : detail::Storage {
 
   std::mutex mutex;  ///< Guards `content`, `mirror` and changes to `host_access`.
   std::unique_ptr<Mirror> mirror;
+
+  /// Holds a tiny array, such as the total of a reduction, which then costs one allocation.
+  alignas(std::max_align_t) std::array<std::byte, 32> inside{};
 };
 
 }  // namespace kc::runtime

@@ -67,17 +67,21 @@ void check_index_limits(const ir::Module& module, const Launch& launch) {
 }
 
 /// `layout` is a detail::Layout of the argument's rank.
-ArrayArgument read_array(const ir::Argument& argument, const std::byte* layout, std::size_t slot, passes::Use use) {
+void read_array(const ir::Argument& argument, const std::byte* layout, ArrayArgument& array) {
   const auto& handle = *reinterpret_cast<const detail::Handle*>(layout);
   const auto* extents = reinterpret_cast<const Index*>(layout + sizeof(detail::Handle));
   const Index* strides = extents + argument.rank;
-  const Index offset = handle.offset();
-  ArrayArgument array{slot, static_cast<Buffer*>(handle.storage()), offset, offset, offset + argument.size, use};
+  array.buffer = static_cast<Buffer*>(handle.storage());
+  Index before = 0, after = argument.size;
   for (int axis = 0; axis < argument.rank; ++axis) {
-    if (extents[axis] == 0) return {slot, array.buffer, 0, 0, 0, use};
-    (strides[axis] < 0 ? array.begin : array.end) += (extents[axis] - 1) * strides[axis] * argument.size;
+    if (extents[axis] == 0) return;
+    const Index reach = (extents[axis] - 1) * strides[axis] * argument.size;
+    before += std::min<Index>(reach, 0);
+    after += std::max<Index>(reach, 0);
   }
-  return array;
+  array.offset = handle.offset();
+  array.begin = handle.offset() + before;
+  array.end = handle.offset() + after;
 }
 
 bool are_disjoint(std::span<const ArrayArgument> arrays) {
@@ -108,7 +112,10 @@ class Arguments {
       const ir::Argument& argument = module.arguments[i];
       const std::byte* at = objects[argument.object] + argument.offset;
       if (argument.role == ir::Role::Buffer) {
-        arrays.push_back(read_array(argument, at, i, kernel.uses()[i]));
+        ArrayArgument& array = arrays.emplace_back();  // Filled in place: a copy would wait for the stores.
+        array.slot = i;
+        array.use = kernel.uses()[i];
+        read_array(argument, at, array);
       } else if (argument.role == ir::Role::Table) {
         void* copy = std::memcpy(memory_.allocate(argument.size, ir::max_alignment), at, argument.size);
         slots[i] = reinterpret_cast<ir::Bits>(copy);

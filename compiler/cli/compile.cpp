@@ -117,6 +117,10 @@ int run(const Arguments& arguments) {
   Arguments flags{"-O2"}, command{scratch.file("program")};
   flags.insert(flags.end(), arguments.begin(), dashes);
   if (dashes != arguments.end()) command.insert(command.end(), dashes + 1, arguments.end());
+  if (std::erase(flags, "--remarks") > 0) {
+    const char* topics = std::getenv("KERNELC_LOG");
+    setenv("KERNELC_LOG", (std::string(topics ? topics : "") + ",remarks").c_str(), 1);
+  }
   const CommandLine line = parse_command_line(flags);
   if (!line.links || !line.words({Use::Output}).empty())
     throw Failure("run keeps no files: leave out 'run' to use -c or -o");

@@ -7,9 +7,9 @@
 
 namespace kc::ir {
 
-enum class Topic : std::uint8_t { Jit, Launch, Copy, Passes, Llvm };
+enum class Topic : std::uint8_t { Jit, Launch, Copy, Remarks, Passes, Llvm };
 
-inline constexpr std::array<std::string_view, 5> topic_names{"jit", "launch", "copy", "passes", "llvm"};
+inline constexpr std::array<std::string_view, 6> topic_names{"jit", "launch", "copy", "remarks", "passes", "llvm"};
 
 class LogTopics {
  public:

@@ -6,6 +6,7 @@
 
 #include "compiler/ir/text.hpp"
 #include "compiler/passes/tuning.hpp"
+#include "runtime/log.hpp"
 
 namespace kc::runtime::cpu {
 namespace {
@@ -47,6 +48,7 @@ const Image* Bodies::find(const Form& form) {
   auto entry = std::make_unique<Entry>(Entry{form, {}, {}});
   if (!built.bytes.empty()) entry->image.emplace(built.bytes);
   if (entry->image && !std::exchange(has_logged_, true)) specialisation_->log("cpu", built.cached);
+  if (entry->image && log_topics().has(ir::Topic::Remarks)) std::fputs(entry->image->remarks().c_str(), stderr);
   entry->next = std::move(entries_);
   entries_ = std::move(entry);
   first_.store(entries_.get(), std::memory_order_release);

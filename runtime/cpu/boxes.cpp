@@ -8,7 +8,7 @@ using detail::divide_up;
 
 Box whole_box(std::span<const std::int64_t> shape) {
   Box box;
-  std::ranges::copy(shape, box.end.begin());
+  for (std::size_t axis = 0; axis < box.end.size(); ++axis) box.end[axis] = axis < shape.size() ? shape[axis] : 0;
   return box;
 }
 
@@ -20,6 +20,8 @@ std::int64_t count_of(const Box& box, std::size_t rank) {
 
 Tiling::Tiling(std::span<const std::int64_t> shape, std::int64_t wanted, std::size_t lane_axis, std::int64_t lanes)
     : shape_(shape) {
+  length_ = shape[0];
+  if (wanted == 1) return;
   for (; axis_ < lane_axis && count_ * shape[axis_] < wanted; ++axis_) count_ *= shape[axis_];
   const std::int64_t unit = axis_ == lane_axis ? lanes : 1;
   length_ = divide_up(divide_up(shape[axis_], divide_up(wanted, count_)), unit) * unit;
@@ -29,8 +31,9 @@ Tiling::Tiling(std::span<const std::int64_t> shape, std::int64_t wanted, std::si
 
 Box Tiling::operator[](std::int64_t tile) const {
   Box box = whole_box(shape_);
-  box.first[axis_] = tile % pieces_ * length_;
+  box.first[axis_] = (axis_ == 0 ? tile : tile % pieces_) * length_;
   box.end[axis_] = box.first[axis_] + std::min(length_, shape_[axis_] - box.first[axis_]);
+  if (axis_ == 0) return box;
   tile /= pieces_;
   for (std::size_t axis = axis_; axis-- > 0; tile /= shape_[axis]) {
     box.first[axis] = tile % shape_[axis];
