@@ -87,15 +87,13 @@ void matmul_plain(const Array<ProductOf<T>, Rank>& out, const Array<const T, Ran
   parallel_for({batch_size<2>(out), out.extent(Rank - 2), out.extent(Rank - 1)}, multiply, options);
 }
 
-/// For a CPU. A few rows of `a` and a few columns of `b` are each packed in the order that they are read in. The sums
-/// of such a pair fill twelve SIMD registers, which is what hides the latency of a multiply-add.
+/// For a CPU. Panels of `a`'s rows and of `b`'s columns are packed in the order that they are read in. Each index keeps
+/// enough sums to fill twelve SIMD registers, which is what hides the latency of a multiply-add.
 template <class T, int Rank>
 void matmul_packed(const Array<ProductOf<T>, Rank>& out, const Array<const T, Rank>& a, const Array<const T, Rank>& b,
                    const Options& options) {
   using Sum = Widened<ProductOf<T>>;
-  constexpr int height = 6, vectors = sizeof(Sum) <= 4 ? 2 : 1;
-  const Const lanes = __builtin_cpu_supports("avx512f") ? 16 : 8;
-  const Const width = vectors * lanes;
+  constexpr int height = 6, lanes = 32, vectors = sizeof(Sum) <= 4 ? 2 : 1, width = vectors * lanes;
   const Index depth = a.extent(Rank - 1);
   const Array<const Sum, Rank> lhs = pack_lhs_as<Sum>(a, {.m0 = height, .k0 = 1}, options);
   const Array<const Sum, Rank> rhs = pack_rhs_as<Sum>(b, {.n0 = width, .k0 = 1}, options);
