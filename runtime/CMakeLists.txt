@@ -4,9 +4,11 @@ find_library(MD_LIBRARY NAMES libmd.so md REQUIRED)
 add_library(kernelc-runtime OBJECT
   buffer.cpp devices.cpp disk_cache.cpp exit.cpp fault.cpp kernel.cpp launch.cpp log.cpp print.cpp recording.cpp
   specialisation.cpp stream.cpp thread_pool.cpp thread_state.cpp trace.cpp
+  checker/array_shadow.cpp checker/checker.cpp checker/comparison.cpp checker/findings.cpp checker/inspector.cpp
+  checker/marks.cpp checker/probed_program.cpp checker/races.cpp checker/slack.cpp checker/watched_launch.cpp
   cpu/bodies.cpp cpu/boxes.cpp cpu/cpu_device.cpp cpu/image.cpp cpu/native_library.cpp cpu/native_version.cpp
   cpu/private_sums.cpp mappings.cpp
-  interpreter/interpreter_device.cpp interpreter/machine.cpp interpreter/program.cpp)
+  interpreter/interpreter_device.cpp interpreter/machine.cpp interpreter/program.cpp interpreter/run.cpp)
 target_link_libraries(kernelc-runtime PUBLIC kernelc-ir Threads::Threads ${MD_LIBRARY} ${CMAKE_DL_LIBS})
 add_subdirectory(cuda)
 

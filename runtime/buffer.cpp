@@ -6,6 +6,7 @@
 #include <cstring>
 #include <span>
 
+#include "runtime/checker/checker.hpp"
 #include "runtime/mappings.hpp"
 #include "runtime/recording.hpp"
 #include "runtime/thread_state.hpp"
@@ -51,6 +52,7 @@ Storage* allocate(const Index* extents, int rank, std::size_t element_size, std:
   buffer->host = static_cast<std::byte*>(memory);
   buffer->content = zeroed ? Buffer::Content::Zeros : Buffer::Content::Undefined;
   buffer->host_access = Access::Read;
+  if (!zeroed) runtime::checker::note_uninitialised(*buffer);
   if (runtime::own_state && runtime::own_state->recorder) runtime::own_state->recorder->note_new_array(*buffer);
   return buffer.release();
 }

@@ -10,6 +10,10 @@ namespace kc::runtime {
 
 struct Buffer;
 
+namespace checker {
+class ArrayShadow;
+}
+
 /// A buffer's copies on devices that have memory of their own. Such a device attaches one when it first uses the
 /// buffer, and lowers `host_access` whenever the host must call it before going on.
 class Mirror {
@@ -33,6 +37,7 @@ struct Buffer : detail::Storage {
 
   std::mutex mutex;  ///< Guards `content`, `mirror` and changes to `host_access`.
   std::unique_ptr<Mirror> mirror;
+  std::shared_ptr<checker::ArrayShadow> shadow;  ///< Only under KERNELC_CHECK.
 
   /// Holds a tiny array, such as the total of a reduction, which then costs one allocation.
   alignas(std::max_align_t) std::array<std::byte, 32> inside{};

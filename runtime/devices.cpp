@@ -5,6 +5,7 @@
 
 #include <charconv>
 
+#include "runtime/checker/checker.hpp"
 #include "runtime/log.hpp"
 #include "runtime/recording.hpp"
 #include "runtime/thread_pool.hpp"
@@ -86,9 +87,7 @@ Survey survey() {
 }
 
 Device& choose_device() {
-  // Whoever sets this must not come away believing that the checks ran.
-  if (const char* check = std::getenv("KERNELC_CHECK"); check && *check && std::string_view(check) != "0")
-    throw DeviceError("KERNELC_CHECK is set, but this version of kernelc has no checker");
+  if (checker::settings().inspects()) return find_device("interpreter");
   const char* asked = std::getenv("KERNELC_DEVICE");
   if (asked && *asked) return find_device(asked);
   if (Device* gpu = try_device("cuda")) return *gpu;

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "compiler/ir/text.hpp"
+#include "runtime/checker/checker.hpp"
 #include "runtime/log.hpp"
 
 namespace kc::runtime {
@@ -59,8 +60,10 @@ void Kernel::count_values(const Entry& entry, std::string_view name) {
 
 Choices Kernel::choices_of(const Entry& entry) const {
   const Request& request = entry.request;
-  Choices choices{
-      {{}, request.unchecked, request.device->warp_size()}, request.fast_math, request.disjoint, request.shape_class};
+  Choices choices{{{}, request.unchecked && !checker::settings().inspects(), request.device->warp_size()},
+                  request.fast_math,
+                  request.disjoint,
+                  request.shape_class};
   choices.bindings.arguments.resize(module_.arguments.size());
   for (std::size_t i = 0; i < baked_.size(); ++i)
     if (module_.arguments[baked_[i]].role == ir::Role::Constant || entry.key[i] == 1)
@@ -73,7 +76,8 @@ std::shared_ptr<Version> Kernel::version_for(const Request& request, const Launc
   if (!entry->ready.load(std::memory_order_acquire)) {
     const std::lock_guard lock(entry->compiling);
     if (!entry->version)
-      entry->version = request.device->compile(
+      entry->version = checker::compile(
+          *request.device,
           std::make_shared<Specialisation>(module_, digest_, choices_of(*entry), std::string(launch.name)));
     entry->ready.store(true, std::memory_order_release);
   }

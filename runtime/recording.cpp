@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "runtime/checker/checker.hpp"
 #include "runtime/log.hpp"
 #include "runtime/thread_state.hpp"
 #include "runtime/trace.hpp"
@@ -97,7 +98,9 @@ void RecordedLaunch::run(Queue* queue, std::vector<ir::Bits>& slots) const {
 }
 
 Recording::Recording(RecordedLaunches launches)
-    : device_(launches.front()->device()), launches_(std::move(launches)), replay_(device_.make_replay(launches_)) {}
+    : device_(launches.front()->device()),
+      launches_(std::move(launches)),
+      replay_(checker::settings().is_on() ? nullptr : device_.make_replay(launches_)) {}
 
 void Recording::replay(Queue* queue) const {
   const InRuntime inside;

@@ -159,6 +159,12 @@ Node* fold_through_select(Builder& b, Op op, Type type, const Values& operands, 
   return b.select(condition, b.emit(op, type, arms[0], immediate), b.emit(op, type, arms[1], immediate));
 }
 
+/// Such an operation stays, for the checker to point at.
+bool makes_nan(Type type, const Values& constants, Bits result) {
+  const auto is_number = [](const Node* x) { return is_float(x->type) && !std::isnan(as_real(x->type, x->immediate)); };
+  return is_float(type) && std::isnan(as_real(type, result)) && std::ranges::all_of(constants, is_number);
+}
+
 }  // namespace
 
 Node* fold(Builder& builder, Op op, Type type, const Values& operands, std::uint64_t immediate) {
@@ -172,11 +178,13 @@ Node* fold(Builder& builder, Op op, Type type, const Values& operands, std::uint
   if (op == Select) return fold_select(builder, x, operands[1], operands[2]);
   if (std::ranges::all_of(operands, &Node::is_constant)) {
     const auto at = [&](std::size_t i) { return i < operands.size() ? operands[i]->immediate : 0; };
-    return builder.constant(type, compute(op, type, x->type, immediate, at(0), at(1), at(2)));
+    const Bits result = compute(op, type, x->type, immediate, at(0), at(1), at(2));
+    return makes_nan(type, operands, result) ? nullptr : builder.constant(type, result);
   }
   if (Node* chosen = fold_through_select(builder, op, type, operands, immediate)) return chosen;
   if (operands.size() == 1) return fold_conversion(builder, op, type, x, immediate);
   Node* y = operands[1];
+  if (x == y && x->op == Undefined) return nullptr;  // Two variables that were never set, for the checker to find.
   if (op == Eq || op == Ne) return fold_equality(builder, op, x, y);
   if (x == y && (op == SLt || op == ULt || op == SLe || op == ULe)) return builder.boolean(op == SLe || op == ULe);
   return is_integer(x->type) ? fold_integer(builder, op, x, y) : nullptr;

@@ -12,19 +12,6 @@ namespace {
 
 using namespace ir;
 
-/// What an atomic leaves in an element that held `old`.
-Bits updated(const Node& node, Bits old, Bits a, Bits b) {
-  const Type type = node.type;
-  const Op less = is_float(type) ? Op::Lt : node.immediate ? Op::ULt : Op::SLt;
-  switch (node.op) {
-    case Op::AtomicAdd: return compute(Op::Add, type, type, 0, old, a, 0);
-    case Op::AtomicMin: return compute(less, Type::I1, type, 0, a, old, 0) ? a : old;
-    case Op::AtomicMax: return compute(less, Type::I1, type, 0, old, a, 0) ? a : old;
-    case Op::AtomicCas: return old == a ? b : old;
-    default: return a;
-  }
-}
-
 template <class Word>
 void access_as(const Node& node, const std::vector<int>& lanes, Bits* result, const std::array<const Bits*, 4>& in) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
@@ -50,20 +37,32 @@ void access_as(const Node& node, const std::vector<int>& lanes, Bits* result, co
   }
 }
 
-Coordinates coordinates_of(std::int64_t position, std::span<const std::int64_t> shape) {
-  Coordinates index{};
-  for (std::size_t axis = shape.size(); axis-- > 0; position /= shape[axis]) index[axis] = position % shape[axis];
-  return index;
-}
-
 void step_index(Coordinates& index, std::span<const std::int64_t> shape) {
   for (std::size_t axis = shape.size(); axis-- > 0 && ++index[axis] == shape[axis];) index[axis] = 0;
 }
 
 }  // namespace
 
+Bits updated(const Node& node, Bits old, Bits a, Bits b) {
+  const Type type = node.type;
+  const Op less = is_float(type) ? Op::Lt : node.immediate ? Op::ULt : Op::SLt;
+  switch (node.op) {
+    case Op::AtomicAdd: return compute(Op::Add, type, type, 0, old, a, 0);
+    case Op::AtomicMin: return compute(less, Type::I1, type, 0, a, old, 0) ? a : old;
+    case Op::AtomicMax: return compute(less, Type::I1, type, 0, old, a, 0) ? a : old;
+    case Op::AtomicCas: return old == a ? b : old;
+    default: return a;
+  }
+}
+
+Coordinates coordinates_of(std::int64_t position, std::span<const std::int64_t> shape) {
+  Coordinates index{};
+  for (std::size_t axis = shape.size(); axis-- > 0; position /= shape[axis]) index[axis] = position % shape[axis];
+  return index;
+}
+
 Machine::Machine(const Program& program, std::span<const Bits> slots, std::span<const std::int64_t> shape,
-                 std::int64_t most)
+                 std::int64_t most, const MakeWatcher& make_watcher)
     : program_(program),
       shape_(shape),
       width_(static_cast<int>(std::min<std::int64_t>(program.batch, most)) * program.group_size),
@@ -83,15 +82,16 @@ Machine::Machine(const Program& program, std::span<const Bits> slots, std::span<
     for (int lane = 0; lane < width_; ++lane)
       at(reg)[lane] = coordinates_of(lane % program.group_size, program.module.group)[leaf->immediate];
   }
+  if (make_watcher) watcher_ = make_watcher(*this);
 }
 
-Machine::Lanes Machine::first_lanes(std::int64_t count) {
+Lanes Machine::first_lanes(std::int64_t count) {
   Lanes lanes(count);
   std::iota(lanes.begin(), lanes.end(), 0);
   return lanes;
 }
 
-Machine::Lanes Machine::start_batch(std::int64_t first, std::int64_t end) {
+Lanes Machine::start_batch(std::int64_t first, std::int64_t end) {
   const std::vector<std::int64_t>& group = program_.module.group;
   const int size = program_.group_size;
   Lanes lanes = first_lanes(std::min<std::int64_t>(width_ / size, end - first) * size);
@@ -107,11 +107,17 @@ Machine::Lanes Machine::start_batch(std::int64_t first, std::int64_t end) {
   return lanes;
 }
 
+void Machine::run_function(const Step& function, Lanes& lanes, std::optional<std::int64_t> first) {
+  if (watcher_) watcher_->start_batch(first);
+  enter(function, lanes);
+  if (watcher_ && !fault_) watcher_->end_batch();
+}
+
 void Machine::run(std::int64_t first, std::int64_t end) {
   const Step& entry = program_.functions[0];
   for (; first < end && !fault_; first += width_ / program_.group_size) {
     Lanes lanes = start_batch(first, end);
-    enter(entry, lanes);
+    run_function(entry, lanes, first);
     move(entry.parameters, entry.results, lanes);  // A reduction's running totals.
   }
 }
@@ -129,7 +135,7 @@ void Machine::reduce(std::int64_t first, std::int64_t end, Bits* total) {
       std::copy_n(at(totals[i]) + (count - count / 2), count / 2, at(combine.parameters[parts + i]));
     }
     Lanes lanes = first_lanes(count / 2);
-    enter(combine, lanes);
+    run_function(combine, lanes, std::nullopt);
     move(totals, combine.results, lanes);
   }
   for (std::size_t i = 0; i < parts; ++i) total[i] = *at(totals[i]);
@@ -139,7 +145,7 @@ void Machine::call(Phase phase, Bits* values) {
   const Step& function = program_.functions[phase];
   for (std::size_t i = 0; i < function.parameters.size(); ++i) *at(function.parameters[i]) = values[i];
   Lanes lanes{0};
-  enter(function, lanes);
+  run_function(function, lanes, std::nullopt);
   for (std::size_t i = 0; i < function.results.size(); ++i) values[i] = *at(function.results[i]);
 }
 
@@ -178,7 +184,7 @@ void Machine::execute(const std::vector<Step>& region, Lanes& lanes, const Step&
   for (const Step& step : region) {
     if (lanes.empty() || fault_) break;
     const std::vector<int>& in = step.operands;
-    switch (step.node->kind()) {
+    switch (step.kind) {
       case Kind::Pure:  // Idle lanes in between may compute too: nothing reads what they get.
         step.evaluate(*step.node, at(step.result), at(in[0]), at(in[in.size() / 2]), at(in.back()), lanes.front(),
                       lanes.back() + 1);
@@ -188,6 +194,7 @@ void Machine::execute(const std::vector<Step>& region, Lanes& lanes, const Step&
       case Kind::Check: check(step, lanes); break;
       case Kind::Construct: enter(step, lanes); break;
       case Kind::Object: make_object(step, lanes); break;
+      case Program::probe: watcher_->watch(step, lanes); break;
       case Kind::Terminator:
         KC_ASSERT(step.node->op != Op::Unreachable);
         if (step.node->op == Op::Next) return move(construct.parameters, in, lanes);

@@ -1,6 +1,8 @@
 // The reference meaning of the IR: each operation runs for a whole batch of launch indices before the next starts.
 // A batch holds whole groups, whose threads therefore meet at every barrier by themselves.
 #pragma once
+#include <functional>
+#include <span>
 
 #include "compiler/ir/fault_record.hpp"
 #include "compiler/passes/frame.hpp"
@@ -10,7 +12,8 @@ namespace kc::runtime::interpreter {
 /// A module with a register for each value. Threads share it.
 class Program {
  public:
-  explicit Program(ir::Module code);
+  /// Each value's register is followed by `shadows` more, for a Watcher.
+  explicit Program(ir::Module code, int shadows = 0);
 
   /// Runs a Pure operation on the lanes [first, end).
   using Evaluator = void (*)(const ir::Node&, ir::Bits* result, const ir::Bits* a, const ir::Bits* b, const ir::Bits* c,
@@ -18,11 +21,16 @@ class Program {
 
   struct Step {
     const ir::Node* node;
+    ir::Kind kind = node->kind();
     Evaluator evaluate = nullptr;
     int result = 0;  ///< Also the number of a construct, or of the one that an exit leaves.
     std::vector<int> operands{}, parameters{}, results{};
     std::vector<std::vector<Step>> regions{};
+    int site = 0;  ///< For a Watcher.
   };
+
+  /// The kind of a step that only hands its node to the Watcher. No operation in a region has it.
+  static constexpr ir::Kind probe = ir::Kind::Leaf;
 
   /// The same for every version, since it decides the order of a reduction.
   static constexpr int reduction_batch = 128;
@@ -40,14 +48,34 @@ class Program {
   Step translate(const ir::Node& node);
   int register_of(const ir::Node* value);
 
+  int shadows_;
   std::unordered_map<const ir::Node*, int> numbers_;
 };
+
+using Step = Program::Step;
+using Lanes = std::vector<int>;  ///< Those that are running, in order.
+
+/// Follows one Machine through a program that has probes. It may throw.
+class Watcher {
+ public:
+  virtual ~Watcher() = default;
+
+  /// `first` is the row-major position of the batch's first index or group. A reduction's other phases have none.
+  virtual void start_batch(std::optional<std::int64_t> first) = 0;
+  virtual void watch(const Step& probe, const Lanes& lanes) = 0;
+  virtual void end_batch() = 0;
+};
+
+class Machine;
+using MakeWatcher = std::function<std::unique_ptr<Watcher>(Machine&)>;
+
+ir::Coordinates coordinates_of(std::int64_t position, std::span<const std::int64_t> shape);
 
 /// One thread's registers and private memory.
 class Machine {
  public:
   Machine(const Program& program, std::span<const ir::Bits> slots, std::span<const std::int64_t> shape,
-          std::int64_t most);
+          std::int64_t most, const MakeWatcher& make_watcher);
 
   /// Runs the indices whose row-major positions are [first, end).
   void run(std::int64_t first, std::int64_t end);
@@ -61,11 +89,13 @@ class Machine {
   /// Once there is one, nothing more runs.
   const std::optional<ir::FaultRecord>& fault() const { return fault_; }
 
- private:
-  using Step = Program::Step;
-  using Lanes = std::vector<int>;  ///< Those that are running, in order.
-
+  int width() const { return width_; }
   ir::Bits* at(int reg) { return &registers_[static_cast<std::size_t>(reg) * width_]; }
+  std::span<const std::byte> private_memory() const { return std::as_bytes(std::span(private_memory_)); }
+  std::span<const std::byte> shared_memory() const { return std::as_bytes(std::span(shared_memory_)); }
+
+ private:
+  void run_function(const Step& function, Lanes& lanes, std::optional<std::int64_t> first);
   static Lanes first_lanes(std::int64_t count);
   Lanes start_batch(std::int64_t first, std::int64_t end);
   void make_object(const Step& step, const Lanes& lanes);
@@ -87,6 +117,10 @@ class Machine {
   std::vector<ir::Bits> staging_;
   std::vector<ir::Coordinates> indices_;  ///< Of each lane, as a fault would give it.
   std::optional<ir::FaultRecord> fault_;
+  std::unique_ptr<Watcher> watcher_;
 };
+
+/// What an atomic leaves in an element that held `old`.
+ir::Bits updated(const ir::Node& atomic, ir::Bits old, ir::Bits a, ir::Bits b);
 
 }  // namespace kc::runtime::interpreter

@@ -41,11 +41,12 @@ constexpr std::array evaluators{
 
 }  // namespace
 
-Program::Program(Module code)
+Program::Program(Module code, int shadows)
     : module(std::move(code)),
       frame(passes::frame_of(module, Op::Private)),
       shared(passes::frame_of(module, Op::Shared)),
-      group_size(static_cast<int>(module.group_size())) {
+      group_size(static_cast<int>(module.group_size())),
+      shadows_(shadows) {
   for (const Function& function : module.functions) functions.push_back(translate(function.body()));
   for (const Global& global : module.globals) {
     auto& aligned = globals.emplace_back(global.bytes.size() / sizeof(std::max_align_t) + 1);
@@ -60,7 +61,7 @@ Program::Program(Module code)
 int Program::register_of(const Node* value) {
   const auto [entry, is_new] = numbers_.emplace(value, registers);
   if (is_new && value->kind() == Kind::Leaf) leaves.emplace_back(value, registers);
-  registers += is_new;
+  if (is_new) registers += 1 + shadows_;
   return entry->second;
 }
 

@@ -1,0 +1,107 @@
+#include "runtime/checker/slack.hpp"
+
+#include <cfloat>
+
+#include "compiler/ir/semantics.hpp"
+
+namespace kc::runtime::checker {
+namespace {
+
+using namespace ir;
+using enum Op;
+
+/// In ULP. The first is the widest bound of a device's maths functions, plus that of the interpreter's.
+constexpr double maths_error = 16, order_error = 8, fast_error = 4;
+
+double ulp_of(Type type, double value) {
+  return type == Type::F32 ? std::abs(value) * FLT_EPSILON + FLT_TRUE_MIN
+                           : std::abs(value) * DBL_EPSILON + DBL_TRUE_MIN;
+}
+
+double distance(Type type, Bits a, Bits b) {
+  if (a == b) return 0;
+  if (!is_float(type)) return unbounded;
+  const double x = as_real(type, a), y = as_real(type, b);
+  if (std::isnan(x) || std::isnan(y)) return std::isnan(x) && std::isnan(y) ? 0 : unbounded;
+  return std::max(std::abs(x - y), DBL_TRUE_MIN);  // The two zeros differ too.
+}
+
+/// How far the result moves when each operand in turn goes to the ends of its slack.
+double inherited(const Node& node, std::span<const Loose> operands, Bits result) {
+  const Type from = node.operand(0)->type;
+  double total = 0;
+  for (std::size_t i = 0; i < operands.size(); ++i) {
+    const Loose& operand = operands[i];
+    if (operand.slack == 0) continue;
+    if (operand.slack == unbounded) return unbounded;
+    const double value = as_real(from, operand.value);
+    if (node.op == Div && i == 1 && std::abs(value) <= operand.slack) return unbounded;
+    std::array<Bits, 3> moved{};
+    std::ranges::transform(operands, moved.begin(), &Loose::value);
+    double furthest = 0;
+    for (const double end : {value - operand.slack, value + operand.slack}) {
+      moved[i] = real_bits(from, end);
+      furthest = std::max(furthest, distance(node.type, evaluate(node, moved), result));
+    }
+    total += furthest;
+  }
+  return total;
+}
+
+/// What the operation may add by itself, given whether its operands are exact.
+double own_error(const Node& node, std::span<const Loose> operands, double result, bool is_exact, Freedom freedom) {
+  const Type type = node.type;
+  const Op op = node.op;
+  const bool adds = op == Add || op == Sub || op == Fma;
+  if (!adds && op != Mul && op != Div && op != Sqrt && op != Math && op != FCast) return 0;
+  if (op == Math) {
+    // Approximations are good to a fixed distance near a function's zeros, and lose more as the argument grows.
+    const double reach = 1 + std::abs(as_real(type, operands[0].value));
+    return maths_error *
+           (ulp_of(type, result) + (freedom == Freedom::FastMath
+                                        ? ulp_of(type, std::max(1.0, std::abs(result))) * std::min(reach, 128.0)
+                                        : 0));
+  }
+  if (freedom == Freedom::None) return is_exact ? 0 : ulp_of(type, result);
+  return adds ? slack_of_order(type, real_bits(type, result), operands.back().value)
+              : fast_error * ulp_of(type, result);
+}
+
+}  // namespace
+
+double slack_of_order(Type type, Bits a, Bits b) {
+  return order_error * (ulp_of(type, as_real(type, a)) + ulp_of(type, as_real(type, b)));
+}
+
+double slack_of(const Node& node, std::span<const Loose> operands, Bits result, Freedom freedom) {
+  const Loose &a = operands.front(), &b = operands[operands.size() / 2], &c = operands.back();
+  const Type from = node.operand(0)->type;
+  if (node.op == Select)
+    return a.slack == 0 ? (a.value ? b : c).slack : distance(node.type, b.value, c.value) + std::max(b.slack, c.slack);
+  const bool is_exact = a.slack == 0 && b.slack == 0 && c.slack == 0;
+  if (node.op == Bitcast && from == Type::Ptr) return 0;
+  if (!is_float(from)) {
+    const auto decides = [&](const Loose& operand) { return operand.slack == 0 && operand.value == (node.op == Or); };
+    const bool is_decided = from == Type::I1 && (node.op == And || node.op == Or) && (decides(a) || decides(b));
+    return is_exact || is_decided ? 0 : unbounded;
+  }
+
+  const auto is_nan = [&](const Loose& operand) { return std::isnan(as_real(from, operand.value)); };
+  const auto is_finite = [&](const Loose& operand) { return std::isfinite(as_real(from, operand.value)); };
+  if (freedom == Freedom::FastMath && !std::ranges::all_of(operands, is_finite)) return unbounded;
+  const bool shows_payload = node.op == Bitcast || node.op == ToHalf || node.op == CopySign;
+  if (shows_payload && is_nan(c)) return unbounded;
+  if (node.type == Type::I1) {
+    const double gap = std::abs(as_real(from, a.value) - as_real(from, b.value)), slack = a.slack + b.slack;
+    return !is_exact && (gap <= slack || slack == unbounded) ? unbounded : 0;
+  }
+  const double slack = is_exact ? 0 : inherited(node, operands, result);
+  if (!is_float(node.type)) return slack;
+  const double value = as_real(node.type, result);
+  if (!std::isfinite(value)) return freedom == Freedom::None ? slack : unbounded;
+  return slack + own_error(node, operands, value, is_exact, freedom);
+}
+
+bool agrees(Type type, Loose expected, Bits other) { return distance(type, expected.value, other) <= expected.slack; }
+
+}  // namespace kc::runtime::checker

@@ -1,0 +1,70 @@
+#include "runtime/interpreter/run.hpp"
+
+#include "runtime/fault.hpp"
+#include "runtime/reduction.hpp"
+
+namespace kc::runtime::interpreter {
+namespace {
+
+using detail::divide_up;
+
+constexpr Index tasks_per_thread = 32;
+
+class InterpretedReducer final : public Reducer {
+ public:
+  static constexpr Index tile_size = Index{128} * Program::reduction_batch;
+
+  InterpretedReducer(const Program& program, const Launch& launch, FirstFault& first, const MakeWatcher& make_watcher)
+      : program_(program),
+        count_(launch.count),
+        first_(first),
+        machine_(program, launch.slots, launch.shape, tile_size, make_watcher) {}
+
+  bool reduce_tile(Index tile, ir::Bits* total) override {
+    machine_.reduce(tile * tile_size, tile * tile_size + std::min(tile_size, count_ - tile * tile_size), total);
+    return is_sound();
+  }
+  bool join(ir::Bits* totals) override { return machine_.call(ir::combine_phase, totals), is_sound(); }
+  bool finish(ir::Bits* total) override { return machine_.call(ir::finish_phase, total), is_sound(); }
+
+ private:
+  bool is_sound() {
+    if (machine_.fault()) first_.offer(program_.module, *machine_.fault());
+    return !machine_.fault();
+  }
+
+  const Program& program_;
+  Index count_;
+  FirstFault& first_;
+  Machine machine_;
+};
+
+void run_each(const Program& program, const Launch& launch, FirstFault& first, const MakeWatcher& make_watcher) {
+  const Index per_task =
+      divide_up(divide_up(launch.count, program.batch), tasks_per_thread * thread_count()) * program.batch;
+  run_tasks(divide_up(launch.count, per_task), [&](Index task) {
+    return first.attempt([&] {
+      const Index begin = task * per_task, size = std::min(per_task, launch.count - begin);
+      Machine machine(program, launch.slots, launch.shape, size, make_watcher);
+      machine.run(begin, begin + size);
+      if (machine.fault()) first.offer(program.module, *machine.fault());
+      return !machine.fault();
+    });
+  });
+}
+
+}  // namespace
+
+void run(const Program& program, const Launch& launch, const MakeWatcher& make_watcher) {
+  FirstFault first;
+  if (program.module.is_reduction()) {
+    run_reduction(divide_up(launch.count, InterpretedReducer::tile_size), tasks_per_thread * thread_count(),
+                  program.functions[ir::step_phase].parameters.size(), first,
+                  [&] { return InterpretedReducer(program, launch, first, make_watcher); });
+  } else {
+    run_each(program, launch, first, make_watcher);
+  }
+  first.throw_if_any(launch.name, launch.origin);
+}
+
+}  // namespace kc::runtime::interpreter
