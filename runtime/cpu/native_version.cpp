@@ -101,15 +101,23 @@ class NativeReducer final : public Reducer {
   const Body &proved_, &checked_;
 };
 
-/// Whether a branch follows from the last launch index alone, or may in a function that is handed it.
+/// Whether some branch follows from the last launch index and constants alone, so that unrolling would remove it.
 bool last_index_steers(const ir::Module& source) {
-  const passes::Uniformity by_index(source, [&](const ir::Node& node) -> std::optional<passes::Variation> {
-    if (node.op == ir::Op::LaunchIndex && static_cast<int>(node.immediate) == source.rank() - 1)
-      return passes::Variation::varying();
-    return node.accesses_memory() ? std::optional(passes::Variation::uniform()) : std::nullopt;
+  using passes::Variation;
+  const auto is_last = [&](const ir::Node& node) {
+    return node.op == ir::Op::LaunchIndex && static_cast<int>(node.immediate) == source.rank() - 1;
+  };
+  const passes::Uniformity by_last(
+      source, [&](const ir::Node& node) { return is_last(node) ? std::optional(Variation::varying()) : std::nullopt; });
+  const passes::Uniformity by_others(source, [&](const ir::Node& node) {
+    const bool is_known = node.op == ir::Op::Argument ? source.arguments[node.immediate].role == ir::Role::Constant
+                                                      : node.op != ir::Op::LaunchIndex || is_last(node);
+    return !is_known || node.accesses_memory() ? std::optional(Variation::varying()) : std::nullopt;
   });
   bool steers = false;
-  walk(source, [&](const ir::Node& node) { steers = steers || by_index.diverges(node); });
+  walk(source, [&](const ir::Node& node) {
+    steers = steers || (node.op == ir::Op::If && by_last.diverges(node) && !by_others.diverges(node));
+  });
   return steers;
 }
 

@@ -1,132 +1,200 @@
-// bench [--check] [NAME...]: kernelc beside its peers, on the default device. --check only checks the outputs.
-// A name also picks the workloads that begin with it and an underscore, as `blas` does.
+// bench [--check | --quick] [NAME...]: kernelc beside its peers, on the default device. A name also picks the workloads
+// that begin with it and an underscore, as `blas` does. --quick keeps to the standard sizes, and --check only checks
+// the outputs.
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <fstream>
+#include <map>
 
 #include "tests/bench/measure.hpp"
 #include "tests/bench/openblas.hpp"
-#include "tests/bench/openmp.hpp"
+#include "tests/bench/peers.hpp"
 
 namespace kc::bench {
 namespace {
 
 struct Entry {
   std::string_view name;
-  Workload (*make)();
+  Workload (*make)(Size);
+  bool has_sizes = true;
 };
 
-template <Workload (*Make)(int), int Size>
-Workload blas_at() {
-  return Make(Size);
+template <auto Make, int... Extent>
+constexpr Entry fixed(std::string_view name) {
+  return {name, [](Size) { return Make(Extent...); }, false};
 }
+
+constexpr int long_vector = 1 << 24, short_vector = 1 << 13;
 
 constexpr std::array table{
     Entry{"saxpy", saxpy},
     Entry{"add_column", add_column},
     Entry{"dense", dense},
+    Entry{"dot", dot},
+    Entry{"matmul", matmul},
+    Entry{"pack_lhs", pack_lhs},
+    Entry{"sedenion", sedenion},
+    Entry{"blur", blur},
     Entry{"mandelbrot", mandelbrot},
-    Entry{"blas_sdot", blas_at<blas_dot<float>, 1 << 24>},
-    Entry{"blas_ddot", blas_at<blas_dot<double>, 1 << 24>},
-    Entry{"blas_saxpy", blas_at<blas_axpy<float>, 1 << 24>},
-    Entry{"blas_daxpy", blas_at<blas_axpy<double>, 1 << 24>},
-    Entry{"blas_sscal", blas_at<blas_scal, 1 << 24>},
-    Entry{"blas_snrm2", blas_at<blas_nrm2, 1 << 24>},
-    Entry{"blas_sasum", blas_at<blas_asum, 1 << 24>},
-    Entry{"blas_isamax", blas_at<blas_iamax, 1 << 24>},
-    Entry{"blas_scopy", blas_at<blas_copy, 1 << 24>},
-    Entry{"blas_sswap", blas_at<blas_swap, 1 << 24>},
-    Entry{"blas_srot", blas_at<blas_rot, 1 << 24>},
-    Entry{"blas_sdot_8k", blas_at<blas_dot<float>, 1 << 13>},
-    Entry{"blas_ddot_8k", blas_at<blas_dot<double>, 1 << 13>},
-    Entry{"blas_saxpy_8k", blas_at<blas_axpy<float>, 1 << 13>},
-    Entry{"blas_daxpy_8k", blas_at<blas_axpy<double>, 1 << 13>},
-    Entry{"blas_sscal_8k", blas_at<blas_scal, 1 << 13>},
-    Entry{"blas_snrm2_8k", blas_at<blas_nrm2, 1 << 13>},
-    Entry{"blas_sasum_8k", blas_at<blas_asum, 1 << 13>},
-    Entry{"blas_isamax_8k", blas_at<blas_iamax, 1 << 13>},
-    Entry{"blas_scopy_8k", blas_at<blas_copy, 1 << 13>},
-    Entry{"blas_sswap_8k", blas_at<blas_swap, 1 << 13>},
-    Entry{"blas_srot_8k", blas_at<blas_rot, 1 << 13>},
-    Entry{"gemm", gemm},
-    Entry{"hypercomplex", hypercomplex_multiply},
+    Entry{"black_scholes", black_scholes},
+    Entry{"nbody", nbody},
+    Entry{"histogram", histogram},
+    fixed<copy>("copy"),
+    fixed<launch>("launch"),
+    fixed<blas_dot<float>, long_vector>("blas_sdot"),
+    fixed<blas_dot<double>, long_vector>("blas_ddot"),
+    fixed<blas_axpy<float>, long_vector>("blas_saxpy"),
+    fixed<blas_axpy<double>, long_vector>("blas_daxpy"),
+    fixed<blas_scal, long_vector>("blas_sscal"),
+    fixed<blas_nrm2, long_vector>("blas_snrm2"),
+    fixed<blas_asum, long_vector>("blas_sasum"),
+    fixed<blas_iamax, long_vector>("blas_isamax"),
+    fixed<blas_copy, long_vector>("blas_scopy"),
+    fixed<blas_swap, long_vector>("blas_sswap"),
+    fixed<blas_rot, long_vector>("blas_srot"),
+    fixed<blas_dot<float>, short_vector>("blas_sdot_8k"),
+    fixed<blas_dot<double>, short_vector>("blas_ddot_8k"),
+    fixed<blas_axpy<float>, short_vector>("blas_saxpy_8k"),
+    fixed<blas_axpy<double>, short_vector>("blas_daxpy_8k"),
+    fixed<blas_scal, short_vector>("blas_sscal_8k"),
+    fixed<blas_nrm2, short_vector>("blas_snrm2_8k"),
+    fixed<blas_asum, short_vector>("blas_sasum_8k"),
+    fixed<blas_iamax, short_vector>("blas_isamax_8k"),
+    fixed<blas_copy, short_vector>("blas_scopy_8k"),
+    fixed<blas_swap, short_vector>("blas_sswap_8k"),
+    fixed<blas_rot, short_vector>("blas_srot_8k"),
+    fixed<gemm>("gemm"),
+    fixed<hypercomplex_multiply>("hypercomplex"),
 };
 
-std::string cpu_name() {
-  std::ifstream info("/proc/cpuinfo");
-  for (std::string line; std::getline(info, line);)
-    if (const auto colon = line.find(": "); line.starts_with("model name") && colon != std::string::npos)
-      return line.substr(colon + 2);
-  return "unknown";
+constexpr std::string_view start_up = "first_call";
+constexpr int rounds = 11, few_rounds = 5;
+
+template <class Predicate>
+Workload keeping(Workload workload, Predicate wanted) {
+  std::erase_if(workload.contenders, [&](const Contender& contender) { return !wanted(contender.name); });
+  return workload;
 }
+
+bool is_slow(const std::string& name) { return name == interpreted || name == unoptimised; }
+
+/// Code that a user would write, as opposed to ours and to libraries tuned by hand.
+bool is_ordinary_peer(const std::string& name) {
+  return name != ours && name != strict && name != unchecked && name != "OpenBLAS" && name != "tuned";
+}
+
+double geometric_mean(const std::vector<double>& values) {
+  double sum = 0;
+  for (const double value : values) sum += std::log(value);
+  return std::exp(sum / static_cast<double>(values.size()));
+}
+
+class Session {
+ public:
+  bool all_right = true;
+
+  bool check_outputs(std::string_view name, const Workload& workload, bool verbose) {
+    const auto is_right = [&](const Contender& contender) {
+      const double error = check(workload, contender);
+      const bool right = error <= workload.tolerance;
+      if (verbose || !right)
+        fmt::print("{:<16}{:<14}{}: the error is {:.2g}, and the tolerance {}\n", name, contender.name,
+                   right ? "right" : "WRONG", error, workload.tolerance);
+      return right;
+    };
+    const bool right = std::ranges::count_if(workload.contenders, is_right) == std::ssize(workload.contenders);
+    all_right = all_right && right;
+    return right;
+  }
+
+  void report(const Entry& entry, bool quick) {
+    const Workload standard = entry.make({});
+    const auto ratios = compare(entry.name, keeping(standard, std::not_fn(is_slow)), rounds);
+    if (!entry.has_sizes || ratios.empty()) return;
+    check_costs_.push_back(1 / ratios.at(unchecked));
+    std::string best;
+    for (const auto& [name, ratio] : ratios)
+      if (is_ordinary_peer(name) && (best.empty() || ratio < ratios.at(best))) best = name;
+    if (!best.empty()) best_ratios_.push_back(ratios.at(best));
+    if (quick) return;
+
+    compare("  interpreted", keeping(standard, is_slow), 3);
+    using enum Size::Kind;
+    for (const auto& [label, kind] :
+         {std::pair("  in cache", InCache), {"  odd size", Odd}, {"  ten times", TenTimes}}) {
+      // Numba's time in the cache would be that of our socket.
+      const std::string peer = kind == InCache && best == "Numba" ? "Clang" : best;
+      Workload workload = keeping(entry.make({kind}), [&](const auto& name) { return name == ours || name == peer; });
+      workload.calls = kind == InCache ? 20 : 1;
+      compare(label, workload, few_rounds);
+    }
+  }
+
+  void summarise() const {
+    if (best_ratios_.size() < 2) return;
+    fmt::print("\nOver the best ordinary peer of each of {} workloads, the geometric mean is {:.2f}.\n",
+               best_ratios_.size(), geometric_mean(best_ratios_));
+    fmt::print("Bounds checks cost {:.1f}% on average, and {:.1f}% at worst.\n",
+               100 * (geometric_mean(check_costs_) - 1), 100 * (std::ranges::max(check_costs_) - 1));
+  }
+
+ private:
+  /// Each contender's median ratio to the first. Nothing if an output is wrong.
+  std::map<std::string, double> compare(std::string_view name, const Workload& workload, int count) {
+    std::map<std::string, double> medians;
+    if (!check_outputs(name, workload, false)) return medians;
+    const auto times = measure(workload, count);
+    for (std::size_t who = 0; who < times.size(); ++who) {
+      std::vector<double> ratios(count);
+      std::ranges::transform(times[who], times[0], ratios.begin(), std::divides());
+      medians[workload.contenders[who].name] = quantile(ratios, 0.5);
+      print_row(who ? "" : name, workload.contenders[who].name, times[who], who ? ratios : std::vector<double>{});
+    }
+    return medians;
+  }
+
+  std::vector<double> best_ratios_, check_costs_;
+};
 
 void print_heading() {
   const Device device;
-  fmt::print("CPU      {}\n", cpu_name());
-  fmt::print("kernelc  device {} ({}), fast_math, bounds checks on\n", device.name(), device.description());
-  fmt::print("OpenMP   {}, {} threads\n", openmp::description(), openmp::thread_count());
+  fmt::print("{:<9}device {} ({}), fast_math, bounds checks on\n", ours, device.name(), device.description());
+  for (const auto& peer : all_peers()) fmt::print("{:<9}{}\n", peer->name(), peer->description());
   fmt::print("OpenBLAS {}\n\n", openblas::description());
-  fmt::print("Medians of {} interleaved rounds. Brackets hold the middle half of the rounds.\n", round_count);
-  fmt::print("The ratio is the peer's time over kernelc's in the same round: above 1, kernelc is faster.\n\n");
-  fmt::print("{:<16}{:<9}{:>8}{:>27}\n", "workload", "", "ms", "ratio");
-}
-
-std::string summary(const std::vector<double>& values, int digits) {
-  const std::string spread =
-      fmt::format("[{0:.{2}f}, {1:.{2}f}]", quantile(values, 0.25), quantile(values, 0.75), digits);
-  return fmt::format("{:8.{}f} {:<18}", quantile(values, 0.5), digits, spread);
-}
-
-void print_times(std::string_view name, const Workload& workload) {
-  const auto times = measure(workload);
-  for (std::size_t who = 0; who < times.size(); ++who) {
-    std::vector<double> ratios(round_count);
-    std::ranges::transform(times[who], times[0], ratios.begin(), std::divides());
-    fmt::print("{:<16}{:<9}{}{}\n", who ? "" : name, workload.contenders[who].name, summary(times[who], 3),
-               who ? summary(ratios, 2) : "");
-  }
-  std::fflush(stdout);
-}
-
-bool outputs_are_right(std::string_view name, const Workload& workload, bool verbose) {
-  bool all_right = true;
-  for (const Contender& contender : workload.contenders) {
-    const double error = check(workload, contender);
-    const bool right = error <= workload.tolerance;
-    if (verbose || !right)
-      fmt::print("{:<16}{:<9}{}: the error is {:.2g}, and the tolerance {}\n", name, contender.name,
-                 right ? "right" : "WRONG", error, workload.tolerance);
-    all_right = all_right && right;
-  }
-  return all_right;
-}
-
-bool picks(std::string_view name, std::string_view workload) {
-  return workload == name || (workload.starts_with(name) && workload[name.size()] == '_');
+  fmt::print("Medians of {} interleaved rounds, or fewer where indented. Brackets hold the middle half.\n", rounds);
+  fmt::print("The ratio is a row's time over the first row's in the same round: above 1, kernelc is faster.\n\n");
+  fmt::print("{:<30}{:>10}{:>29}\n", "workload", "ms", "ratio");
 }
 
 int run(std::vector<std::string_view> names) {
-  const bool check_only = std::erase(names, "--check") > 0;
+  const bool check_only = std::erase(names, "--check") > 0, quick = std::erase(names, "--quick") > 0;
+  const auto picks = [](std::string_view name, std::string_view workload) {
+    return workload == name || (workload.starts_with(name) && workload[name.size()] == '_');
+  };
   for (const std::string_view name : names) {
-    if (std::ranges::any_of(table, [&](const Entry& entry) { return picks(name, entry.name); })) continue;
-    fmt::print(stderr, "bench: there is no workload '{}'\nusage: bench [--check]", name);
+    if (name == start_up || std::ranges::any_of(table, [&](const Entry& entry) { return picks(name, entry.name); }))
+      continue;
+    fmt::print(stderr, "bench: there is no workload '{}'\nusage: bench [--check | --quick]", name);
     for (const Entry& entry : table) fmt::print(stderr, " [{}]", entry.name);
-    fmt::print(stderr, "\n");
+    fmt::print(stderr, " [{}]\n", start_up);
     return 2;
   }
+  const auto is_picked = [&](std::string_view workload) {
+    return names.empty() || std::ranges::any_of(names, [&](auto name) { return picks(name, workload); });
+  };
   if (!check_only) print_heading();
-  int status = 0;
-  for (const auto& [name, make] : table) {
-    if (!names.empty() && std::ranges::none_of(names, [&](auto given) { return picks(given, name); })) continue;
-    const Workload workload = make();
-    if (!outputs_are_right(name, workload, check_only)) {
-      status = 1;
-    } else if (!check_only) {
-      print_times(name, workload);
+  Session session;
+  for (const Entry& entry : table) {
+    if (!is_picked(entry.name)) continue;
+    if (check_only) {
+      session.check_outputs(entry.name, keeping(entry.make({Size::Kind::Odd}), std::not_fn(is_slow)), true);
+    } else {
+      session.report(entry, quick);
     }
   }
-  return status;
+  if (!check_only && is_picked(start_up)) report_start_up();
+  session.summarise();
+  return session.all_right ? 0 : 1;
 }
 
 }  // namespace

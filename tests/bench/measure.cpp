@@ -1,5 +1,7 @@
 #include "tests/bench/measure.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <chrono>
 #include <thread>
@@ -10,39 +12,58 @@ namespace {
 /// Longer than any contender's workers spin before they sleep.
 constexpr auto pause = std::chrono::milliseconds(50);
 
-double milliseconds(const Contender& contender) {
-  const auto start = std::chrono::steady_clock::now();
-  contender.run();
-  kc::sync();
-  return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
+/// A contender that is slower than this runs once in each round.
+constexpr double slow_milliseconds = 30;
+
+double take_turn(const Contender& contender, int calls) {
+  std::this_thread::sleep_for(pause);
+  const double first = milliseconds(contender, calls);  // Wakes the workers, and brings the arrays to their device.
+  if (first * calls > 10 * slow_milliseconds) return first;
+  std::vector<double> times(first * calls > slow_milliseconds ? 1 : 5);
+  for (double& time : times) time = milliseconds(contender, calls);
+  return quantile(times, 0.5);
 }
 
-double take_turn(const Contender& contender) {
-  std::this_thread::sleep_for(pause);
-  milliseconds(contender);  // Wakes the workers, and brings the arrays to the contender's device.
-  std::vector<double> times(runs_per_round);
-  for (double& time : times) time = milliseconds(contender);
-  return quantile(times, 0.5);
+std::string summary(const std::vector<double>& values, int digits) {
+  if (values.empty()) return "";
+  const std::string spread =
+      fmt::format("[{0:.{2}g}, {1:.{2}g}]", quantile(values, 0.25), quantile(values, 0.75), digits);
+  return fmt::format("{:10.{}g} {:<22}", quantile(values, 0.5), digits, spread);
 }
 
 }  // namespace
 
+double milliseconds(const Contender& contender, int calls) {
+  const auto start = std::chrono::steady_clock::now();
+  for (int call = 0; call < calls; ++call) contender.run();
+  kc::sync();
+  return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count() / calls;
+}
+
 double check(const Workload& workload, const Contender& contender) {
   workload.reset();
+  contender.send();
   contender.run();
+  contender.fetch();
   return workload.error();
 }
 
-std::vector<std::vector<double>> measure(const Workload& workload) {
+std::vector<std::vector<double>> measure(const Workload& workload, int rounds) {
   const std::size_t count = workload.contenders.size();
   std::vector<std::vector<double>> times(count);
-  for (std::size_t round = 0; round < round_count; ++round) {
+  for (int round = 0; round < rounds; ++round) {
     for (std::size_t turn = 0; turn < count; ++turn) {
       const std::size_t who = (round + turn) % count;
-      times[who].push_back(take_turn(workload.contenders[who]));
+      times[who].push_back(take_turn(workload.contenders[who], workload.calls));
     }
   }
   return times;
+}
+
+void print_row(std::string_view workload, std::string_view contender, const std::vector<double>& times,
+               const std::vector<double>& ratios) {
+  fmt::print("{:<16}{:<14}{}{}\n", workload, contender, summary(times, 4), summary(ratios, 3));
+  std::fflush(stdout);
 }
 
 double quantile(std::vector<double> values, double share) {

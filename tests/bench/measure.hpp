@@ -6,15 +6,23 @@
 
 namespace kc::bench {
 
-inline constexpr int round_count = 11, runs_per_round = 5;
-
 /// Runs the contender once on fresh inputs, and returns its error.
 double check(const Workload& workload, const Contender& contender);
 
+/// For one call, in a run of `calls`.
+double milliseconds(const Contender& contender, int calls);
+
 /// For each contender, its median milliseconds in each round. Contenders take turns, so that all meet the same noise.
-std::vector<std::vector<double>> measure(const Workload& workload);
+std::vector<std::vector<double>> measure(const Workload& workload, int rounds);
 
 /// The value that `share` of the others lie below: 0.5 gives the median.
 double quantile(std::vector<double> values, double share);
+
+/// A line of the table: the median and the middle half of the times, and of the ratios if there are any.
+void print_row(std::string_view workload, std::string_view contender, const std::vector<double>& times,
+               const std::vector<double>& ratios);
+
+/// In start_up.cpp.
+void report_start_up();
 
 }  // namespace kc::bench

@@ -12,13 +12,19 @@ std::string description();
 /// Null if there is no OpenBLAS.
 void* symbol(const std::string& name);
 
-/// `ours`, and where there is an OpenBLAS, `theirs` with its function `name`.
+/// Where there is an OpenBLAS, adds a contender that calls `theirs` with its function `name`.
+template <class Function>
+void add(std::vector<Contender>& contenders, const std::string& name, const std::function<void(Function*)>& theirs) {
+  if (auto* function = reinterpret_cast<Function*>(symbol(name)))
+    contenders.push_back({"OpenBLAS", [=] { theirs(function); }});
+}
+
+/// `ours`, and then the same.
 template <class Function>
 std::vector<Contender> beside(const std::function<void()>& ours, const std::string& name,
                               const std::function<void(Function*)>& theirs) {
   std::vector<Contender> contenders{{"kernelc", ours}};
-  if (auto* function = reinterpret_cast<Function*>(symbol(name)))
-    contenders.push_back({"OpenBLAS", [=] { theirs(function); }});
+  add(contenders, name, theirs);
   return contenders;
 }
 

@@ -1,10 +1,11 @@
-// What the benchmark times. A workload is a file that makes one of these, and a line in the table in main.cpp.
+// What the benchmark times. A workload is a function that makes one of these, and a line in the table in main.cpp.
 #pragma once
 #include <kernelc/kernelc.hpp>
 
 #include <cmath>
 #include <functional>
 #include <limits>
+#include <numeric>
 #include <string>
 #include <vector>
 
@@ -15,7 +16,10 @@ inline constexpr Options fast{.fast_math = true};
 
 struct Contender {
   std::string name;
-  std::function<void()> run;  ///< Does the work once. The caller waits for any launches.
+  std::function<void()> run;  ///< Does the work once. The caller waits for kernelc's launches.
+
+  /// For a peer with memory of its own, and not timed: one copies the arrays there, and the other back.
+  std::function<void()> send = [] {}, fetch = [] {};
 };
 
 /// All contenders work on the very same arrays.
@@ -24,12 +28,28 @@ struct Workload {
   std::function<void()> reset;        ///< Restores the inputs, and wipes the outputs.
   std::function<double()> error;      ///< After reset() and one run: the distance from the same work in float64.
   double tolerance;
+  int calls = 1;  ///< In one timed run.
 };
 
-Workload saxpy();
-Workload add_column();
-Workload dense();
-Workload mandelbrot();
+/// How large one of the twelve workloads is to be.
+struct Size {
+  enum class Kind : std::uint8_t { Standard, InCache, Odd, TenTimes } kind = Kind::Standard;
+
+  /// An extent. The work grows with its `power`.
+  int pick(int standard, int in_cache, int power = 1) const;
+};
+
+// In streams.cpp, matrices.cpp and arithmetic.cpp.
+Workload saxpy(Size), dot(Size), add_column(Size), histogram(Size);
+Workload dense(Size), matmul(Size), pack_lhs(Size), blur(Size);
+Workload sedenion(Size), mandelbrot(Size), black_scholes(Size), nbody(Size);
+
+/// A plain copy of 2^24 floats, and a launch of 64 indices that is waited for.
+Workload copy(), launch();
+
+/// How far `product` is from the Cayley-Dickson products of the rows of `a` and `b`.
+double cayley_dickson_error(const Array<const float, 2>& a, const Array<const float, 2>& b,
+                            const Array<const float, 2>& product);
 
 // The library.
 template <class T>
@@ -46,8 +66,8 @@ Workload blas_rot(int n);
 Workload gemm();
 Workload hypercomplex_multiply();
 
-/// Uniform in [-1, 1).
-Array<const float> random_array(Index size);
+/// Uniform in [low, high).
+Array<const float> random_array(Index size, float low = -1, float high = 1);
 
 /// The elements of a contiguous array, for a peer.
 template <class T, int Rank>

@@ -1,0 +1,66 @@
+# Each peer is a library in lib/peers, made by its own compiler whatever compiles the project. All but g++ are optional.
+set(folder ${PROJECT_BINARY_DIR}/lib/peers)
+file(MAKE_DIRECTORY ${folder})
+configure_file(numba_peer.py ${folder} COPYONLY)
+
+# The flags stay out of the link, where -ffast-math would flush denormals for the whole process.
+function(add_cpu_peer name compiler source description flags link)
+  add_custom_command(OUTPUT ${folder}/${name}.so
+    COMMAND ${compiler} -std=c++20 ${flags} -fPIC -Wall -Wextra -Wno-unknown-pragmas
+      "$<$<BOOL:${KERNELC_WERROR}>:-Werror>" "-DPEER_DESCRIPTION=\"${description}\""
+      -c ${CMAKE_CURRENT_SOURCE_DIR}/${source} -o ${name}.o
+    COMMAND ${compiler} -shared ${name}.o ${ARGN} ${link} -o ${folder}/${name}.so
+    DEPENDS ${source} ${ARGN} COMMAND_EXPAND_LISTS VERBATIM)
+  set(peers ${peers} ${folder}/${name}.so PARENT_SCOPE)
+endfunction()
+
+function(ask_version variable program)
+  execute_process(COMMAND ${program} --version OUTPUT_VARIABLE text)
+  string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${text}")
+  set(${variable} ${version} PARENT_SCOPE)
+endfunction()
+
+set(flags -O3 -march=native -ffast-math -fopenmp)
+list(JOIN flags " " flags_text)
+
+find_program(BENCH_GXX g++ REQUIRED)
+ask_version(version ${BENCH_GXX})
+add_cpu_peer(gcc ${BENCH_GXX} loops.cpp "${version} ${flags_text}" "${flags}" -fopenmp)
+add_cpu_peer(serial ${BENCH_GXX} loops.cpp "${version}, one thread" -O0 "")
+
+find_program(BENCH_CLANG NAMES clang++-19 clang++)
+find_library(BENCH_LIBOMP omp HINTS ${LLVM_LIBRARY_DIR})
+if(BENCH_CLANG AND BENCH_LIBOMP)
+  ask_version(version ${BENCH_CLANG})
+  add_cpu_peer(clang ${BENCH_CLANG} loops.cpp "${version} ${flags_text}" "${flags};-Wno-pass-failed" -fopenmp)
+endif()
+
+find_program(BENCH_ISPC ispc)
+if(BENCH_ISPC)
+  ask_version(version ${BENCH_ISPC})
+  add_custom_command(OUTPUT kernels.o DEPENDS kernels.ispc VERBATIM
+    COMMAND ${BENCH_ISPC} -O2 --opt=fast-math --target=host --pic --woff ${CMAKE_CURRENT_SOURCE_DIR}/kernels.ispc
+      -o kernels.o)
+  add_cpu_peer(ispc ${BENCH_GXX} ispc_tasks.cpp "${version} -O2 --opt=fast-math --target=host" "-O2;-fopenmp" -fopenmp
+    ${CMAKE_CURRENT_BINARY_DIR}/kernels.o)
+endif()
+add_custom_target(bench-peers DEPENDS ${peers})
+
+# For a GPU. `./dev bench` builds them where there is one, and `./dev gpu-bundle` always.
+find_program(BENCH_NVCC nvcc HINTS ${CUDAToolkit_BIN_DIR} /usr/local/cuda/bin)
+function(add_gpu_peer name source description)
+  add_custom_command(OUTPUT ${folder}/${name}.so DEPENDS ${source} device_memory.cuh VERBATIM
+    COMMAND ${BENCH_NVCC} -std=c++20 -O3 --use_fast_math --extended-lambda -arch=sm_90 -shared -Xcompiler -fPIC
+      "-DPEER_DESCRIPTION=\"${description}\"" ${CMAKE_CURRENT_SOURCE_DIR}/${source} ${ARGN} -o ${folder}/${name}.so)
+  set(gpu_peers ${gpu_peers} ${folder}/${name}.so PARENT_SCOPE)
+endfunction()
+if(BENCH_NVCC)
+  add_gpu_peer(cuda kernels.cu "nvcc -O3 --use_fast_math")
+  add_gpu_peer(cuda-libraries libraries.cu "cuBLAS and cudaMemcpy" -lcublas)
+endif()
+add_custom_target(bench-gpu-peers DEPENDS ${gpu_peers})
+
+# Never built. It puts the peers into compile_commands.json, for clangd and clang-tidy.
+add_library(bench-peers-index OBJECT EXCLUDE_FROM_ALL ispc_tasks.cpp loops.cpp)
+target_compile_definitions(bench-peers-index PRIVATE PEER_DESCRIPTION="")
+target_compile_options(bench-peers-index PRIVATE -Wno-unknown-pragmas)

@@ -1,0 +1,32 @@
+// What each peer on a GPU has beside its workloads.
+#pragma once
+#include <cstdio>
+#include <cstdlib>
+
+#define EXPORTED extern "C" __attribute__((visibility("default")))
+
+inline void must(cudaError_t result) {
+  if (result == cudaSuccess) return;
+  std::fprintf(stderr, "bench: a CUDA peer failed: %s\n", cudaGetErrorString(result));
+  std::_Exit(1);
+}
+
+inline void wait() {
+  must(cudaGetLastError());
+  must(cudaStreamSynchronize(nullptr));
+}
+
+EXPORTED const char* description() { return PEER_DESCRIPTION; }
+
+EXPORTED void* send_array(void* device, const void* host, std::size_t bytes) {
+  if (!device) must(cudaMalloc(&device, bytes));
+  must(cudaMemcpy(device, host, bytes, cudaMemcpyHostToDevice));
+  wait();
+  return device;
+}
+
+EXPORTED void fetch_array(void* host, const void* device, std::size_t bytes) {
+  must(cudaMemcpy(host, device, bytes, cudaMemcpyDeviceToHost));
+}
+
+EXPORTED void free_array(void* device) { cudaFree(device); }
