@@ -173,7 +173,7 @@ std::string translate(const std::vector<ir::Module>& kernels, const Request& req
     }
     const auto [checked, remark] = specialise(kernel, request);
     if (!remark.empty()) text += fmt::format("; {}\n", remark);
-    const passes::Proved proved = passes::prove(checked, passes::Proof::Launch);
+    const passes::Proved proved = cuda::prove(checked);
     const auto add = [&](std::string_view name, const ir::Module& body, cuda::Tunings tunings, std::string_view what) {
       if (request.body.empty() ? name == "tuned" && request.form == "ir" : request.body != name) return;
       cuda::Options options{request.fast_math, true, kernel.name, request.line_info};

@@ -1,5 +1,6 @@
 #include "compiler/cuda/memory.hpp"
 #include "compiler/cuda/tunings.hpp"
+#include "compiler/passes/tuning.hpp"
 #include "compiler/passes/uniformity.hpp"
 
 namespace kc::cuda {
@@ -7,16 +8,11 @@ namespace kc::cuda {
 using namespace ir;
 
 std::vector<std::size_t> find_bins(const Module& module, const Options& options) {
-  if (!options.disjoint || module.is_reduction() || !module.group.empty()) return {};
+  const auto adds = [](const Node& node) { return node.op == Op::AtomicAdd; };
+  if (!contains(module.entry().region(), adds) || !options.disjoint || module.is_reduction() || !module.group.empty())
+    return {};
   const Memory memory(module);
   const passes::Uniformity lanes(module, passes::Uniformity::along_axis(module.rank() - 1));
-  std::set<const Node*> used;
-  walk(module, [&](const Node& node) { used.insert(node.operands.begin(), node.operands.end()); });
-
-  const auto only_adds = [&](const Node& node) {
-    return node.op == Op::AtomicAdd && !used.contains(&node) && width_of(node.type) >= 32 &&
-           memory.element_type(node.operand(0)) == node.type && memory.alignment(node) == size_of(node.type);
-  };
   const auto is_worthwhile = [&](const Node& add) {
     const passes::Variation place = lanes.of(add.operand(1));
     // In shared memory only 32-bit integers have an instruction. The rest retry, which a whole warp on one bin would
@@ -24,21 +20,18 @@ std::vector<std::size_t> find_bins(const Module& module, const Options& options)
     if (place.is_uniform()) return add.type == Type::I32;
     return place.is_varying() || module.rank() > 1;
   };
-  std::set<std::size_t> bins, others;
-  walk(module, [&](const Node& node) {
-    for (const Node* operand : node.operands) {
-      if (operand->op != Op::Argument || operand->type != Type::Ptr) continue;
-      if (!only_adds(node) || module.arguments[operand->immediate].role != Role::Buffer) {
-        others.insert(operand->immediate);
-      } else if (is_worthwhile(node)) {
-        bins.insert(operand->immediate);
-      }
-    }
+  const std::vector<Type> summed = passes::summed_arguments(module);
+  std::set<std::size_t> wanted, misaligned;
+  walk(module, [&](const Node& add) {
+    if (add.op != Op::AtomicAdd || add.operand(0)->op != Op::Argument) return;
+    const std::size_t array = add.operand(0)->immediate;
+    if (summed[array] != Type::Void && width_of(add.type) >= 32 && is_worthwhile(add)) wanted.insert(array);
+    if (memory.alignment(add) != size_of(add.type)) misaligned.insert(array);
   });
-  std::vector<std::size_t> chosen;
-  for (const std::size_t argument : bins)
-    if (!others.contains(argument) && chosen.size() < LaunchParameter().bins.size()) chosen.push_back(argument);
-  return chosen;
+  std::vector<std::size_t> bins;
+  for (const std::size_t array : wanted)
+    if (!misaligned.contains(array) && bins.size() < LaunchParameter().bins.size()) bins.push_back(array);
+  return bins;
 }
 
 }  // namespace kc::cuda

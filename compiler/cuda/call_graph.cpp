@@ -1,5 +1,7 @@
 #include "compiler/cuda/call_graph.hpp"
 
+#include "compiler/passes/tuning.hpp"
+
 namespace kc::cuda {
 
 using namespace ir;
@@ -13,7 +15,7 @@ void Needs::add(const Needs& callee) {
 
 bool can_fault(const Node& node, const std::vector<Needs>& needs) {
   if (node.op == Op::Call) return needs[node.immediate].can_fault;
-  return node.kind() == Kind::Check && node.op != Op::AssumeIndex;
+  return passes::can_fault(node.op);
 }
 
 CallGraph::CallGraph(const Module& module, const Tuned& tuned)

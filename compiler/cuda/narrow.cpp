@@ -29,9 +29,18 @@ class Narrower : public Rewriter {
       operands[1] = narrowed(node.operand(1), size_of(node.accessed_type()));
       return bind(&node, builder().emit(node.op, node.type, operands, node.immediate, node.name));
     }
+    if (node.op == Op::SLt && is_widened(node.operand(0)) && is_extent(node.operand(1))) {
+      Node* extent = builder().resize(mapped(node.operand(1)), Type::I32, true);
+      return bind(&node, builder().compare(Op::SLt, mapped(node.operand(0)->operand(0)), extent));
+    }
     loops_ += node.op == Op::Loop ? 1 : 0;
     Rewriter::rewrite(node);
     loops_ -= node.op == Op::Loop ? 1 : 0;
+  }
+
+  static bool is_widened(const Node* value) { return value->op == Op::SExt && value->operand(0)->type == Type::I32; }
+  bool is_extent(const Node* value) const {
+    return value->op == Op::Argument && module_.arguments[value->immediate].role == Role::Extent;
   }
 
   Node* narrowed(const Node* offset, std::int64_t unit) {

@@ -3,7 +3,7 @@
 #include "compiler/cuda/tunings.hpp"
 #include "compiler/ir/rewriter.hpp"
 #include "compiler/ir/verify.hpp"
-#include "compiler/passes/passes.hpp"
+#include "compiler/passes/tuning.hpp"
 
 namespace kc::cuda {
 namespace {
@@ -19,6 +19,13 @@ Module copy_of_module(const Module& source) {
 Function blank_guard() { return {"tunings", {}, {Type::I1, Type::I1}}; }
 
 }  // namespace
+
+passes::Proved prove(const Module& checked) {
+  constexpr std::size_t largest_flat = 4000;
+  if (checked.functions.size() == 1 || checked.is_reduction()) return passes::prove(checked, passes::Proof::Launch);
+  Module flat = copy_of_module(checked);
+  return passes::prove(passes::flatten(flat, largest_flat) ? flat : checked, passes::Proof::Launch);
+}
 
 Conditions tuning_conditions(const Module& proved, const Options& options) {
   Conditions conditions{proved.blank(), find_bins(proved, options)};

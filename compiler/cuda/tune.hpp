@@ -1,8 +1,12 @@
 // Changes that suit a body to a GPU. Each needs something of the launch, so each launch picks those that it allows.
 #pragma once
 #include "compiler/cuda/emit.hpp"
+#include "compiler/passes/pipeline.hpp"
 
 namespace kc::cuda {
+
+/// Proves a whole launch at once. First inlines the calls, if that stays small, so that their checks are proved too.
+passes::Proved prove(const ir::Module& checked);
 
 struct Tunings {
   bool narrow = false;  ///< 32-bit indices and offsets. Needs every extent and every array's bytes below narrow_limit.

@@ -17,7 +17,8 @@ ir::Node* spread_over_warp(ir::Module&, Options&, ir::Builder& guard);
 std::vector<std::size_t> find_bins(const ir::Module&, const Options&);
 
 /// Computes the offsets into arrays in 32 bits. What wraps on the way does no harm, since the result fits. Leaves
-/// those in loops, where NVRTC can advance an address only if it knows that nothing wraps.
+/// those in loops, where NVRTC can advance an address only if it knows that nothing wraps. Compares an int with an
+/// extent in 32 bits too, which tells it that a counter does not wrap, and so lets it unroll the loop.
 void narrow_offsets(ir::Module&, const Tuned&);
 
 }  // namespace kc::cuda

@@ -20,6 +20,9 @@ struct RowLoop {
   std::map<const Node*, Op> joins = {};  ///< What joins the lanes' values of each other parameter.
 };
 
+/// Up to this, no lane's counter wraps as it steps past the end.
+std::int64_t greatest_end(const RowLoop& row) { return signed_max(row.counter->type) - warp_size; }
+
 /// The one loop, if all before it may run in every lane.
 const Node* only_loop(const Function& entry) {
   int loops = 0;
@@ -143,7 +146,10 @@ class Spreader : public Rewriter {
     for (const Node* node : row_.loop->regions[0]) {
       b.location = node->location;
       if (node == row_.test) {
-        Node* goes_on = b.compare(Op::SLt, counter, b.resize(mapped(row_.end), counter->type, true));
+        // The guard has seen to the limit already. NVRTC needs it to count the trips, and so to unroll them.
+        Node* end = b.binary(Op::SMin, b.resize(mapped(row_.end), counter->type, true),
+                             b.constant(counter->type, greatest_end(row_)));
+        Node* goes_on = b.compare(Op::SLt, counter, end);
         b.branch(
             goes_on, {}, [&](Node* self) { b.exit(self); },
             [&](Node*) { b.exit(label, mapped(row_.leaving->operands)); });
@@ -171,12 +177,12 @@ Node* spread_over_warp(Module& module, Options& options, Builder& guard) {
   const Node* first = row.loop->operand(port_index(*row.counter));
   if (!invariants.holds_for(first) || !invariants.holds_for(row.end)) return nullptr;
 
-  // Then every kind of test means the same, and no lane's counter wraps as it steps past the end.
+  // Then every kind of test means the same.
   Node* start = guard.resize(invariants.in_guard(first), Type::I64, true);
   Node* end = guard.resize(invariants.in_guard(row.end), Type::I64, true);
   Node* condition = guard.compare(Op::SLe, guard.i64(0), start);
   for (Node* part : {guard.compare(Op::SLe, guard.binary(Op::AddSat, start, guard.i64(min_trips)), end),
-                     guard.compare(Op::SLe, end, guard.i64(signed_max(row.counter->type) - warp_size))})
+                     guard.compare(Op::SLe, end, guard.i64(greatest_end(row)))})
     condition = guard.binary(Op::And, condition, part);
   if (condition->is(0)) return nullptr;
 

@@ -37,14 +37,16 @@ std::array<bool, 2> evaluate(const ir::Module& guard, const Launch& launch) {
   KC_UNREACHABLE("a guard gives no answer");
 }
 
-bool is_narrow(const Launch& launch) {
+bool is_narrow(const Launch& launch, const std::vector<ir::Argument>& arguments) {
+  for (std::size_t slot = 0; slot < arguments.size(); ++slot)
+    if (arguments[slot].role == ir::Role::Extent && launch.slots[slot] >= kc::cuda::narrow_limit) return false;
   const auto fits = [](const ArrayArgument& array) { return array.end - array.begin < kc::cuda::narrow_limit; };
   return std::ranges::max(launch.shape) < kc::cuda::narrow_limit && std::ranges::all_of(launch.arrays, fits);
 }
 
 /// A line with the bins, then the two guards with a 0 between them.
 std::string build(const Specialisation& specialisation) {
-  const passes::Proved& proved = specialisation.proved(passes::Proof::Launch);
+  const passes::Proved proved = kc::cuda::prove(specialisation.checked());
   const Choices& choices = specialisation.choices();
   const kc::cuda::Conditions conditions =
       kc::cuda::tuning_conditions(proved.body, {choices.fast_math, choices.disjoint});
@@ -73,7 +75,9 @@ bool Guard::has_room_for_bins(const Launch& launch) const {
 Body Guard::choose(const Launch& launch) const {
   if (!evaluate(proof_, launch)[0]) return {};
   const auto [packs, warps] = evaluate(tunings_, launch);
-  return {true, {is_narrow(launch), packs, warps, !warps && !binned_.bins.empty() && has_room_for_bins(launch)}};
+  return {true,
+          {is_narrow(launch, proof_.arguments), packs, warps,
+           !warps && !binned_.bins.empty() && has_room_for_bins(launch)}};
 }
 
 }  // namespace kc::runtime::cuda

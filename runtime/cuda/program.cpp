@@ -55,9 +55,10 @@ const Program::Translation& Program::translation() const {
   std::call_once(translated_, [&] {
     const Choices& choices = specialisation_->choices();
     translation_.options = {choices.fast_math, choices.disjoint, specialisation_->source().name, true};
-    const ir::Module& source =
-        body_.is_proved ? specialisation_->proved(passes::Proof::Launch).body : specialisation_->checked();
-    translation_.body = kc::cuda::tune(source, body_.tunings, translation_.options);
+    const ir::Module& checked = specialisation_->checked();
+    translation_.body = body_.is_proved
+                            ? kc::cuda::tune(kc::cuda::prove(checked).body, body_.tunings, translation_.options)
+                            : kc::cuda::tune(checked, {}, translation_.options);
   });
   return translation_;
 }

@@ -48,6 +48,14 @@ TEST_CASE("offsets outside loops are computed in 32 bits", "[nvrtc]") {
   }
 }
 
+TEST_CASE("loops over an extent are unrolled, so that several loads are in flight", "[nvrtc]") {
+  for (const char* name : {"dense", "matmul"}) CHECK(count(entry_in(all_ptx(), name), R"(ld\.global\.nc\.)") > 8);
+}
+
+TEST_CASE("a small recursion is inlined, and loses its checks", "[nvrtc]") {
+  CHECK_THAT(entry_in(all_ptx(), "sedenion"), !contains("call") && contains("ld.global.nc."));
+}
+
 TEST_CASE("no index is recovered by division", "[nvrtc]") {
   const Workspace work;
   work.source("app.cpp", R"(
