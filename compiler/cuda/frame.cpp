@@ -219,7 +219,8 @@ class FrameWriter {
     for (const Type part : module_.total) members.push_back(fmt::format("{} part{};", type_text(part), members.size()));
     const int alignment = std::max(4, size_of(std::ranges::max(module_.total, {}, size_of)));  // It moves as u32s.
     line("struct alignas({}) kc_total {{ {} }};", alignment, fmt::join(members, " "));
-    line("__shared__ kc_total kc_warps[{}];", threads_per_block / warp_size);
+    mapping_.threads == warp_size ? line("kc_total* const kc_warps = nullptr;")
+                                  : line("__shared__ kc_total kc_warps[{}];", mapping_.threads / warp_size - 1);
     declare_thread({});
     line("const auto kc_join = [&](kc_total& kc_left, const kc_total& kc_right) {{");
     if (!kernel_.graph.needs[combine_phase].can_fault) line("if (!kc_ok) return;");

@@ -11,7 +11,7 @@ namespace kc::cuda {
 
 inline constexpr unsigned warp_size = 32;
 
-/// The size of a block that sweeps, and the greatest of any other that is not a group.
+/// The greatest size of a block that is not a group.
 inline constexpr unsigned threads_per_block = 256;
 
 /// `kc_fault` in the source. While it holds a fault, the kernels that are given it do nothing. Kernels that share one

@@ -8,7 +8,6 @@
 namespace kc::cuda {
 namespace {
 
-static_assert(threads_per_block == 8 * warp_size, "kc_join_block has this many warps");
 static_assert(sizeof(FaultSlot) == 11 * 8 && sizeof(LaunchParameter) == 21 * 8, "the text below has these layouts");
 
 constexpr std::string_view types = R"(
@@ -100,18 +99,21 @@ template <class T> struct kc_words {
 };
 )"},
     {"kc_join_block", R"(
-// Leaves the block's total in its first thread. Gives false, to every thread, if one is not `ok`.
+// Leaves the block's total in its first thread. Gives false, to every thread, if one is not `ok`. `warps` has
+// room for the total of each warp but the first.
 template <class Total, class Join>
 __device__ __forceinline__ bool kc_join_block(Total& total, Total* warps, const bool& ok, Join join) {
+  #pragma unroll (sizeof(Total) <= 32 ? 5 : 1)
   for (int distance = 16; distance > 0; distance /= 2) {
     auto words = kc_bits<kc_words<Total>>(total);
     #pragma unroll
     for (int i = 0; i < words.count; ++i) words.at[i] = __shfl_xor_sync(~0u, words.at[i], distance);
     join(total, kc_bits<Total>(words));
   }
-  if (threadIdx.x % 32 == 0) warps[threadIdx.x / 32] = total;
+  if (threadIdx.x % 32 == 0 && threadIdx.x > 0) warps[threadIdx.x / 32 - 1] = total;
   if (__syncthreads_or(!ok)) return false;
-  for (int warp = 1; threadIdx.x == 0 && warp < 8; ++warp) join(total, warps[warp]);
+  #pragma unroll 1
+  for (u32 warp = 1; threadIdx.x == 0 && warp < blockDim.x / 32; ++warp) join(total, warps[warp - 1]);
   return true;
 }
 )"},
@@ -136,6 +138,7 @@ __device__ __forceinline__ bool kc_join_grid(Total& total, Total identity, Total
   if (!__syncthreads_or(is_last)) return false;
   if (is_last) fault->finished = 0;
   total = identity;
+  #pragma unroll 1
   for (u32 block = threadIdx.x; block < gridDim.x; block += blockDim.x) {
     #pragma unroll
     for (int i = 0; i < words.count; ++i) words.at[i] = totals[i * gridDim.x + block];

@@ -10,6 +10,9 @@ using namespace ir;
 /// Twice what an H100 holds at once. A constant, so that the order of a reduction is the same on every GPU.
 constexpr unsigned max_reducing_blocks = 2048;
 
+/// With a larger one, a block is a single warp, which needs no shared memory.
+constexpr std::size_t largest_shared_total = 512;
+
 /// Each of these adds all its bins to the array.
 constexpr unsigned max_binning_blocks = 1024;
 
@@ -24,7 +27,7 @@ std::size_t bytes_of(const Types& parts) {
 
 unsigned reduction_width(const Module& body) {
   const auto may_be_long = [](const Node& node) { return node.op == Op::Loop || node.op == Op::Call; };
-  return contains(body.entry().region(), may_be_long) ? 1 : 4;
+  return body.total.size() > 32 || contains(body.entry().region(), may_be_long) ? 1 : 4;
 }
 
 Mapping mapping_of(const Module& body, const Tuned& tuned) {
@@ -32,7 +35,8 @@ Mapping mapping_of(const Module& body, const Tuned& tuned) {
   if (!body.group.empty()) return {Groups, 1, static_cast<unsigned>(body.group_size())};
   if (body.is_reduction()) {
     const auto blocks = std::clamp<std::size_t>(scratch_bytes / bytes_of(body.total), 1, max_reducing_blocks);
-    return {Sweep, reduction_width(body), threads_per_block, static_cast<unsigned>(blocks)};
+    const unsigned threads = bytes_of(body.total) > largest_shared_total ? warp_size : threads_per_block;
+    return {Sweep, reduction_width(body), threads, static_cast<unsigned>(blocks)};
   }
   if (!tuned.bins.empty()) return {Sweep, tuned.pack_width, threads_per_block, max_binning_blocks};
   return {tuned.warps ? Warps : Threads, tuned.pack_width};

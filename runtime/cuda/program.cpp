@@ -8,7 +8,9 @@
 #include <sstream>
 
 #include "compiler/cuda/memory.hpp"
+#include "compiler/cuda/remarks.hpp"
 #include "runtime/device.hpp"
+#include "runtime/log.hpp"
 
 namespace kc::runtime::cuda {
 
@@ -19,6 +21,8 @@ Program::Program(const Context& context, std::shared_ptr<const Specialisation> s
       fmt::format("cuda {} {} nvrtc {} {}", body.number(), target.arch, target.nvrtc->version(), context.description());
   const Specialisation::Built built = specialisation_->fetch(key, [&] { return build(); });
   cached_ = built.cached;
+  if (log_topics().has(ir::Topic::Remarks))
+    std::fputs(kc::cuda::remarks_on(translation().body, translation().options.tuned, body.is_proved).c_str(), stderr);
 
   const std::size_t line_end = built.bytes.find('\n');
   read_header(built.bytes.substr(0, line_end));

@@ -1,6 +1,7 @@
 // Each tuning, and each way of falling back from it, gives on the stand-in what the interpreter gives.
 #include <dlfcn.h>
 
+#include <algorithm>
 #include <cmath>
 #include <numeric>
 #include <utility>
@@ -222,6 +223,20 @@ TEST_CASE("a float sum has the same bits in any order of blocks, aligned or not"
   // Some blocks have been counted by the time that the last one fails.
   CHECK_THROWS_WITH(total(aligned.slice(0, count - 1)), contains("launch index (30010)"));
   CHECK(total(aligned) == first);
+}
+
+TEST_CASE("a large total is joined without shared memory") {
+  using Sums = std::array<double, 70>;
+  const auto add = [](Sums a, const Sums& b) {
+    std::ranges::transform(a, b, a.begin(), std::plus());
+    return a;
+  };
+  const auto one = [](int i) {
+    Sums sums{};
+    sums[i % 70] = i;
+    return sums;
+  };
+  CHECK_THAT(compare([=](Options o) { return array({reduce(500, Sums{}, add, one, o)}); }), !contains("__shared__"));
 }
 
 TEST_CASE("a recorded reduction is replayed on any stream, also after a fault") {
