@@ -52,7 +52,9 @@ std::string WatchedLaunch::describe_thread(Bits thread) const {
 }
 
 std::string WatchedLaunch::describe_element(const View& view, Bits address) {
-  return fmt::format("element {} of '{}'", (address - view.buffer) / view.argument->size, view.argument->name);
+  const std::string& name = view.argument->name;
+  return fmt::format("element {} of {}", (address - view.buffer) / view.argument->size,
+                     name.empty() ? "the result" : fmt::format("'{}'", name));
 }
 
 }  // namespace kc::runtime::checker

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstring>
 #include <numeric>
+#include <utility>
 
 #include "compiler/ir/semantics.hpp"
 #include "runtime/print.hpp"
@@ -12,19 +13,34 @@ namespace {
 
 using namespace ir;
 
+bool has_gaps(const Lanes& lanes) { return lanes.back() - lanes.front() >= std::ssize(lanes); }
+
+/// Most often the lanes are a range, which makes for a faster loop.
+template <class Visit>
+void for_each_lane(const Lanes& lanes, const Visit& visit) {
+  if (lanes.empty() || has_gaps(lanes)) {
+    for (const int lane : lanes) visit(lane);
+  } else {
+    for (std::int64_t lane = lanes.front(), last = lanes.back(); lane <= last; ++lane) visit(lane);
+  }
+}
+
 template <class Word>
-void access_as(const Node& node, const std::vector<int>& lanes, Bits* result, const std::array<const Bits*, 4>& in) {
+void access_as(const Node& node, const Lanes& lanes, Bits* result, const std::array<const Bits*, 4> in) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  const auto address = [&](int lane) { return reinterpret_cast<Word*>(in[0][lane] + in[1][lane]); };
+  const auto address = [=](std::int64_t lane) { return reinterpret_cast<Word*>(in[0][lane] + in[1][lane]); };
   if (node.op == Op::Load) {
     const Bits mask = mask_of(node.type);
-    for (const int lane : lanes) {
+    for_each_lane(lanes, [=](std::int64_t lane) {
       Word word;
       std::memcpy(&word, address(lane), sizeof word);
       result[lane] = word & mask;
-    }
+    });
   } else if (node.op == Op::Store) {
-    for (const int lane : lanes) std::memcpy(address(lane), &in[2][lane], sizeof(Word));
+    for_each_lane(lanes, [=](std::int64_t lane) { std::memcpy(address(lane), &in[2][lane], sizeof(Word)); });
+  } else if (node.op == Op::AtomicAdd && is_integer(node.type)) {
+    for (const int lane : lanes)
+      result[lane] = std::atomic_ref(*address(lane)).fetch_add(static_cast<Word>(in[2][lane]), std::memory_order_relaxed);
   } else {
     for (const int lane : lanes) {
       const std::atomic_ref<Word> element(*address(lane));
@@ -71,13 +87,14 @@ Machine::Machine(const Program& program, std::span<const Bits> slots, std::span<
       shared_memory_(program.shared.size * (width_ / program.group_size) / sizeof(std::max_align_t) + 1),
       waiting_(program.constructs),
       others_(program.constructs),
-      indices_(width_) {
+      is_shuffled_(program.constructs) {
   for (const auto& [leaf, reg] : program.leaves) {
     const Bits value = leaf->op == Op::Constant   ? leaf->immediate
                        : leaf->op == Op::Argument ? slots[leaf->immediate]
                        : leaf->op == Op::Global   ? reinterpret_cast<Bits>(program.globals[leaf->immediate].data())
                                                   : 0;
     std::fill_n(at(reg), width_, value);
+    if (leaf->op == Op::LaunchIndex) launch_indices_.emplace_back(leaf->immediate, reg);
     if (leaf->op != Op::ThreadIndex) continue;
     for (int lane = 0; lane < width_; ++lane)
       at(reg)[lane] = coordinates_of(lane % program.group_size, program.module.group)[leaf->immediate];
@@ -92,19 +109,21 @@ Lanes Machine::first_lanes(std::int64_t count) {
 }
 
 Lanes Machine::start_batch(std::int64_t first, std::int64_t end) {
-  const std::vector<std::int64_t>& group = program_.module.group;
-  const int size = program_.group_size;
-  Lanes lanes = first_lanes(std::min<std::int64_t>(width_ / size, end - first) * size);
-  Coordinates index = coordinates_of(first, shape_), thread{};
-  for (std::size_t lane = 0; lane < lanes.size(); lane += size, step_index(index, shape_))
-    std::fill_n(&indices_[lane], size, index);
-  for (const auto& [leaf, reg] : program_.leaves)
-    if (leaf->op == Op::LaunchIndex)
-      for (const int lane : lanes) at(reg)[lane] = indices_[lane][leaf->immediate];
-  for (std::size_t lane = 0; !group.empty() && lane < lanes.size(); ++lane, step_index(thread, group))
-    for (std::size_t axis = 0; axis < group.size(); ++axis)
-      indices_[lane][axis] = indices_[lane][axis] * group[axis] + thread[axis];
-  return lanes;
+  const std::int64_t size = program_.group_size, count = std::min(width_ / size, end - first);
+  const std::size_t last_axis = shape_.size() - 1;
+  first_ = first;
+  Coordinates index = coordinates_of(first, shape_);
+  for (std::int64_t done = 0, run = 0; done < count; done += run) {  // Runs along the last axis, or single groups.
+    run = size > 1 ? 1 : std::min(count - done, shape_[last_axis] - index[last_axis]);
+    for (const auto& [axis, reg] : launch_indices_) {
+      Bits* lanes = at(reg) + done * size;
+      const Bits start = index[axis];
+      axis == last_axis && size == 1 ? std::iota(lanes, lanes + run, start) : std::fill(lanes, lanes + run * size, start);
+    }
+    index[last_axis] += run - 1;
+    step_index(index, shape_);
+  }
+  return first_lanes(count * size);
 }
 
 void Machine::run_function(const Step& function, Lanes& lanes, std::optional<std::int64_t> first) {
@@ -157,18 +176,52 @@ void Machine::move(const std::vector<int>& to, const std::vector<int>& from, con
   for (std::size_t i = 0; i < from.size(); ++i) {
     const Bits* source = may_swap ? &staging_[i * width_] : at(from[i]);
     Bits* target = at(to[i]);
-    for (const int lane : lanes) target[lane] = source[lane];
+    if (!lanes.empty() && !has_gaps(lanes)) {
+      std::copy_n(source + lanes.front(), lanes.size(), target + lanes.front());
+    } else {
+      for (const int lane : lanes) target[lane] = source[lane];
+    }
   }
+}
+
+// Moves the lanes whose condition is false to `others`, which is empty.
+void Machine::split(const Bits* condition, Lanes& lanes, Lanes& others) {
+  std::size_t holding = 0;
+  for_each_lane(lanes, [&](std::int64_t lane) { holding += condition[lane]; });
+  if (holding == lanes.size()) return;
+  if (holding == 0) return lanes.swap(others);
+  others.resize(lanes.size() - holding + 1);
+  int *kept = lanes.data(), *other = others.data();
+  for (const int lane : lanes) {
+    *kept = *other = lane;
+    kept += condition[lane];
+    other += 1 - condition[lane];
+  }
+  lanes.resize(holding);
+  others.pop_back();
+}
+
+void Machine::leave(const Step& exit, Lanes& lanes) {
+  move(exit.results, exit.operands, lanes);
+  Lanes& waiting = waiting_[exit.result];
+  if (waiting.empty()) return waiting.swap(lanes);
+  waiting.insert(waiting.end(), lanes.begin(), lanes.end());
+  is_shuffled_[exit.result] = true;
+}
+
+// Puts lanes in order without comparing them.
+void Machine::sort(Lanes& lanes) {
+  is_running_.assign(width_, 0);
+  for (const int lane : lanes) is_running_[lane] = 1;
+  int* next = lanes.data();
+  for (int lane = 0; next != lanes.data() + lanes.size(); next += is_running_[lane++]) *next = lane;
 }
 
 // On return, `lanes` are those that reached the construct's end.
 void Machine::enter(const Step& construct, Lanes& lanes) {
   if (construct.node->op == Op::If) {
     Lanes& others = others_[construct.result];
-    const Bits* condition = at(construct.operands[0]);
-    std::size_t kept = 0;
-    for (const int lane : lanes) condition[lane] ? void(lanes[kept++] = lane) : others.push_back(lane);
-    lanes.resize(kept);
+    split(at(construct.operands[0]), lanes, others);
     execute(construct.regions[0], lanes, construct);
     execute(construct.regions[1], others, construct);
   } else {
@@ -176,7 +229,7 @@ void Machine::enter(const Step& construct, Lanes& lanes) {
     while (!lanes.empty()) execute(construct.regions[0], lanes, construct);
   }
   lanes.swap(waiting_[construct.result]);
-  if (!std::ranges::is_sorted(lanes)) std::ranges::sort(lanes);
+  if (std::exchange(is_shuffled_[construct.result], false)) sort(lanes);
 }
 
 // On return, `lanes` are those that go round the loop again.
@@ -198,8 +251,7 @@ void Machine::execute(const std::vector<Step>& region, Lanes& lanes, const Step&
       case Kind::Terminator:
         KC_ASSERT(step.node->op != Op::Unreachable);
         if (step.node->op == Op::Next) return move(construct.parameters, in, lanes);
-        move(step.results, in, lanes);
-        waiting_[step.result].insert(waiting_[step.result].end(), lanes.begin(), lanes.end());
+        leave(step, lanes);
         break;
       default: take_effect(step, lanes);
     }
@@ -258,12 +310,24 @@ void Machine::print(const Step& step, const Lanes& lanes) {
 void Machine::check(const Step& step, const Lanes& lanes) {
   const Op op = step.node->op;
   const Bits *a = at(step.operands[0]), *limit = at(step.operands.back());
-  if (op != Op::Require) std::copy(a + lanes.front(), a + lanes.back() + 1, at(step.result) + lanes.front());
+  if (op != Op::Require && step.result != step.operands[0])
+    std::copy(a + lanes.front(), a + lanes.back() + 1, at(step.result) + lanes.front());
   if (op == Op::AssumeIndex) return;
+  Bits doubts = 0;  // A quick look, in vectors. No limit is negative.
+  if (op == Op::Require) {
+    for_each_lane(lanes, [&](std::int64_t lane) { doubts |= a[lane] - 1; });
+  } else {
+    for_each_lane(lanes, [&](std::int64_t lane) { doubts |= a[lane] | (limit[lane] - 1 - a[lane]); });
+  }
+  if (doubts >> 63 == 0) return;
   const auto failed = op == Op::Require ? std::ranges::find_if(lanes, [&](int lane) { return !a[lane]; })
                                         : std::ranges::find_if(lanes, [&](int lane) { return a[lane] >= limit[lane]; });
   if (failed == lanes.end()) return;
-  fault_ = FaultRecord{fault_sites(program_.module).at(step.node), indices_[*failed], {}};
+  const std::vector<std::int64_t>& group = program_.module.group;
+  const Coordinates thread = coordinates_of(*failed % program_.group_size, group);
+  Coordinates index = coordinates_of(first_ + *failed / program_.group_size, shape_);
+  for (std::size_t axis = 0; axis < group.size(); ++axis) index[axis] = index[axis] * group[axis] + thread[axis];
+  fault_ = FaultRecord{fault_sites(program_.module).at(step.node), index, {}};
   for (std::size_t skipped = op == Op::Require, i = skipped; i < step.operands.size(); ++i)
     fault_->values[i - skipped] = static_cast<std::int64_t>(at(step.operands[i])[*failed]);
 }

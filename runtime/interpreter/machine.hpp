@@ -98,6 +98,9 @@ class Machine {
   void run_function(const Step& function, Lanes& lanes, std::optional<std::int64_t> first);
   static Lanes first_lanes(std::int64_t count);
   Lanes start_batch(std::int64_t first, std::int64_t end);
+  void sort(Lanes& lanes);
+  static void split(const ir::Bits* condition, Lanes& lanes, Lanes& others);
+  void leave(const Step& exit, Lanes& lanes);
   void make_object(const Step& step, const Lanes& lanes);
   void take_effect(const Step& step, Lanes& lanes);
   void move(const std::vector<int>& to, const std::vector<int>& from, const Lanes& lanes);
@@ -115,7 +118,10 @@ class Machine {
   std::vector<Lanes> waiting_;  ///< At the end of each construct.
   std::vector<Lanes> others_;   ///< For the second arm of each if.
   std::vector<ir::Bits> staging_;
-  std::vector<ir::Coordinates> indices_;  ///< Of each lane, as a fault would give it.
+  std::vector<std::uint8_t> is_shuffled_;  ///< For each construct, whether those that wait may be out of order.
+  std::vector<std::uint8_t> is_running_;
+  std::vector<std::pair<std::size_t, int>> launch_indices_;  ///< Axes and their registers.
+  std::int64_t first_ = 0;  ///< The position of the batch.
   std::optional<ir::FaultRecord> fault_;
   std::unique_ptr<Watcher> watcher_;
 };

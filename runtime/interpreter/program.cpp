@@ -10,29 +10,45 @@ using namespace ir;
 
 /// With `From` Void, the operands' type is read from the node.
 template <Op Operation, Type From>
-void evaluate_lanes(const Node& node, Bits* result, const Bits* a, const Bits* b, const Bits* c, int first, int end) {
+[[gnu::always_inline]] inline void evaluate_lanes(const Node& node, Bits* __restrict result, const Bits* a,
+                                                  const Bits* b, const Bits* c, int first, int end) {
   const Type type = node.type, from = From == Type::Void ? node.operand(0)->type : From;
   const std::uint64_t immediate = node.immediate;
   for (int lane = first; lane < end; ++lane)
     result[lane] = compute(Operation, type, from, immediate, a[lane], b[lane], c[lane]);
 }
 
+template <Op Operation, Type From>
+[[gnu::target("avx2,fma")]] void evaluate_with_avx2(const Node& node, Bits* result, const Bits* a, const Bits* b,
+                                                    const Bits* c, int first, int end) {
+  evaluate_lanes<Operation, From>(node, result, a, b, c, first, end);
+}
+
+/// The common types get loops of their own, in vectors where the CPU has AVX2.
 template <Op Operation>
 Program::Evaluator evaluator_for(Type from) {
   if constexpr (info(Operation).kind == Kind::Pure) {
     constexpr char operand = info(Operation).signature[2];
-    if constexpr (operand != 'F' && operand != 'f') {
-      if (from == Type::I32) return evaluate_lanes<Operation, Type::I32>;
-      if (from == Type::I64) return evaluate_lanes<Operation, Type::I64>;
+    __builtin_cpu_init();  // Kernels may run before main.
+    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) from = Type::Void;
+    if constexpr (operand == 'b' || Operation == Op::And || Operation == Op::Or || Operation == Op::Xor) {
+      if (from == Type::I1) return evaluate_with_avx2<Operation, Type::I1>;
     }
-    if constexpr (operand != 'I' && operand != 'i') {
-      if (from == Type::F32) return evaluate_lanes<Operation, Type::F32>;
-      if (from == Type::F64) return evaluate_lanes<Operation, Type::F64>;
+    if constexpr (operand != 'F' && operand != 'f' && operand != 'b') {
+      if (from == Type::I32) return evaluate_with_avx2<Operation, Type::I32>;
+      if (from == Type::I64) return evaluate_with_avx2<Operation, Type::I64>;
+    }
+    if constexpr (operand != 'I' && operand != 'i' && operand != 'l' && operand != 'b') {
+      if (from == Type::F32) return evaluate_with_avx2<Operation, Type::F32>;
+      if (from == Type::F64) return evaluate_with_avx2<Operation, Type::F64>;
     }
     return evaluate_lanes<Operation, Type::Void>;
   }
   return nullptr;
 }
+
+/// Whether the node's bits are those of its first operand.
+bool passes_on(const Node& node) { return is_range_check(node.op) || node.op == Op::ZExt || node.op == Op::Bitcast; }
 
 constexpr std::array evaluators{
 #define KC_OP(name, ...) &evaluator_for<Op::name>,
@@ -68,6 +84,7 @@ int Program::register_of(const Node* value) {
 Program::Step Program::translate(const Node& node) {
   Step step{&node};
   if (node.kind() == Kind::Pure) step.evaluate = evaluators[static_cast<std::size_t>(node.op)](node.operand(0)->type);
+  if (passes_on(node) && shadows_ == 0) numbers_.emplace(&node, register_of(node.operand(0)));
   if (node.type != Type::Void) step.result = register_of(&node);
   if (node.kind() == Kind::Construct) step.result = numbers_[&node] = constructs++;
   if (node.op == Op::Exit) step.result = numbers_[node.owner];
@@ -77,7 +94,10 @@ Program::Step Program::translate(const Node& node) {
     step.results.push_back(register_of(result));
   for (const Region& region : node.regions) {
     std::vector<Step>& steps = step.regions.emplace_back();
-    for (const Node* inner : region) steps.push_back(translate(*inner));
+    for (const Node* inner : region) {
+      Step next = translate(*inner);
+      if (next.kind != Kind::Pure || next.result != next.operands[0]) steps.push_back(std::move(next));
+    }
   }
   return step;
 }
