@@ -40,7 +40,8 @@ void access_as(const Node& node, const Lanes& lanes, Bits* result, const std::ar
     for_each_lane(lanes, [=](std::int64_t lane) { std::memcpy(address(lane), &in[2][lane], sizeof(Word)); });
   } else if (node.op == Op::AtomicAdd && is_integer(node.type)) {
     for (const int lane : lanes)
-      result[lane] = std::atomic_ref(*address(lane)).fetch_add(static_cast<Word>(in[2][lane]), std::memory_order_relaxed);
+      result[lane] =
+          std::atomic_ref(*address(lane)).fetch_add(static_cast<Word>(in[2][lane]), std::memory_order_relaxed);
   } else {
     for (const int lane : lanes) {
       const std::atomic_ref<Word> element(*address(lane));
@@ -118,7 +119,8 @@ Lanes Machine::start_batch(std::int64_t first, std::int64_t end) {
     for (const auto& [axis, reg] : launch_indices_) {
       Bits* lanes = at(reg) + done * size;
       const Bits start = index[axis];
-      axis == last_axis && size == 1 ? std::iota(lanes, lanes + run, start) : std::fill(lanes, lanes + run * size, start);
+      axis == last_axis&& size == 1 ? std::iota(lanes, lanes + run, start)
+                                    : std::fill(lanes, lanes + run * size, start);
     }
     index[last_axis] += run - 1;
     step_index(index, shape_);

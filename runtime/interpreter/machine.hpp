@@ -121,7 +121,7 @@ class Machine {
   std::vector<std::uint8_t> is_shuffled_;  ///< For each construct, whether those that wait may be out of order.
   std::vector<std::uint8_t> is_running_;
   std::vector<std::pair<std::size_t, int>> launch_indices_;  ///< Axes and their registers.
-  std::int64_t first_ = 0;  ///< The position of the batch.
+  std::int64_t first_ = 0;                                   ///< The position of the batch.
   std::optional<ir::FaultRecord> fault_;
   std::unique_ptr<Watcher> watcher_;
 };

@@ -16,6 +16,7 @@ function(add_device_test name)
 endfunction()
 
 add_device_test(interpreter KERNELC_DEVICE=interpreter)
+add_device_test(checker KERNELC_CHECK=no-nan) # Some tests store NaNs on purpose.
 add_device_test(cpu KERNELC_DEVICE=cpu)
 add_device_test(cpu-sse2 KERNELC_DEVICE=cpu KERNELC_CPU=x86-64 KERNELC_THREADS=3)
 if(KERNELC_HAS_CUDA)
