@@ -7,9 +7,11 @@ using namespace kc::test;
 
 namespace {
 
+constexpr const char* workloads = SOURCE_ROOT "/tests/cuda/workloads.cpp";
+
 const std::string& all_ptx() {
-  static const std::string ptx = output_of(Workspace().kernelc(
-      {"emit", "ptx", SOURCE_ROOT "/tests/cuda/workloads.cpp", "--body=tuned", "--fast-math", "--const", "length=16"}));
+  static const std::string ptx =
+      output_of(Workspace().kernelc({"emit", "ptx", workloads, "--body=tuned", "--fast-math", "--const", "length=16"}));
   return ptx;
 }
 
