@@ -24,10 +24,16 @@ int explain(const Arguments& arguments);
 int devices(const Arguments& arguments);
 int cache(const Arguments& arguments);
 
+/// The language server, in compiler/lsp.
+int serve(const Arguments& arguments);
+
 /// For CMake's CXX_COMPILER_LAUNCHER: `arguments` is a whole compiler command.
 int launcher(const Arguments& arguments);
 
 /// Checks and lowers the sources without making code for the host.
-frontend::Outcome analyse(const Arguments& arguments);
+frontend::Outcome analyse(const Arguments& arguments, const frontend::Settings& settings = {});
+
+/// What `emit` would write.
+std::string emitted(const Arguments& arguments, const frontend::Settings& settings);
 
 }  // namespace kc::cli

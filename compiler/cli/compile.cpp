@@ -14,7 +14,7 @@ namespace {
 
 using Use = CommandLine::Use;
 
-frontend::Outcome compile(const Arguments& flags) {
+frontend::Outcome compile(const Arguments& flags, const frontend::Settings& settings = {}) {
   Arguments all{KERNELC_CLANG,
                 "--driver-mode=g++",
                 "-std=c++20",
@@ -34,7 +34,10 @@ frontend::Outcome compile(const Arguments& flags) {
   printer->setPrefix("kernelc");
   clang::DiagnosticsEngine engine(new clang::DiagnosticIDs, options, printer);
   clang::driver::Driver driver(KERNELC_CLANG, llvm::sys::getDefaultTargetTriple(), engine);
+  driver.setCheckInputsExist(settings.unsaved.empty());
   const std::unique_ptr<clang::driver::Compilation> plan(driver.BuildCompilation(words));
+  if ((!plan || engine.hasErrorOccurred()) && settings.collects)
+    throw Failure("the compiler's flags or files are wrong");
   if (!plan || engine.hasErrorOccurred()) return {};
 
   frontend::Outcome whole{true, {}};
@@ -44,9 +47,12 @@ frontend::Outcome compile(const Arguments& flags) {
       whole.succeeded = whole.succeeded && job.Execute({}, nullptr, nullptr) == 0;
       continue;
     }
-    frontend::Outcome outcome = frontend::run({arguments.begin() + 1, arguments.end()});
+    frontend::Outcome outcome = frontend::run({arguments.begin() + 1, arguments.end()}, settings);
     whole.succeeded = whole.succeeded && outcome.succeeded;
     std::ranges::move(outcome.kernels, std::back_inserter(whole.kernels));
+    llvm::append_range(whole.messages, outcome.messages);
+    llvm::append_range(whole.hovers, outcome.hovers);
+    whole.files.merge(outcome.files);
   }
   return whole;
 }
@@ -68,7 +74,7 @@ std::string host_compiler() {
 
 }  // namespace
 
-frontend::Outcome analyse(const Arguments& arguments) {
+frontend::Outcome analyse(const Arguments& arguments, const frontend::Settings& settings) {
   const CommandLine line = parse_command_line(arguments);
   for (const std::string& word : line.words({Use::Link}))
     if (!word.starts_with('-') && !std::filesystem::exists(word) && line.words({Use::Source}).empty())
@@ -76,10 +82,8 @@ frontend::Outcome analyse(const Arguments& arguments) {
   if (line.words({Use::Source}).empty()) throw Failure("no C++ source file was given");
   Arguments flags = line.words({Use::Both, Use::Compile, Use::Source});
   llvm::append_range(flags, Arguments{"-fsyntax-only", "-Wno-pragma-once-outside-header"});
-  return compile(flags);
+  return compile(flags, settings);
 }
-
-int check(const Arguments& arguments) { return analyse(arguments).succeeded ? 0 : 1; }
 
 int build(const Arguments& arguments) {
   const CommandLine line = parse_command_line(arguments);

@@ -7,7 +7,7 @@
 #include <charconv>
 #include <filesystem>
 
-#include "compiler/cli/commands.hpp"
+#include "compiler/cli/flags.hpp"
 #include "compiler/cuda/tune.hpp"
 #include "compiler/ir/text.hpp"
 #include "compiler/passes/pipeline.hpp"
@@ -28,27 +28,21 @@ Request parse_request(const Arguments& arguments) {
   request.form = arguments.empty() ? "" : arguments[0];
   if (request.form != "ir" && request.form != "cuda" && request.form != "ptx" && request.form != "cubin")
     throw Failure("emit needs one of ir, cuda, ptx and cubin, then a source file");
-  for (std::size_t i = 1; i < arguments.size(); ++i) {
-    const std::string& word = arguments[i];
-    const auto take = [&](const std::string& option, std::string& value) {
-      if (word.starts_with(option + "=")) return value = word.substr(option.size() + 1), true;
-      if (word != option) return false;
-      if (++i == arguments.size()) throw Failure(fmt::format("'{}' needs a value", option));
-      return value = arguments[i], true;
-    };
-    if (std::string binding; take("--const", binding)) {
-      const std::size_t equals = binding.find('=');
-      if (equals == std::string::npos) throw Failure(fmt::format("--const takes NAME=VALUE, not '{}'", binding));
-      request.constants[binding.substr(0, equals)] = binding.substr(equals + 1);
-    } else if (word == "--fast-math" || word == "--unchecked") {
-      (word == "--unchecked" ? request.unchecked : request.fast_math) = true;
-    } else if (word == "--line-info") {
-      request.line_info = true;
-    } else if (!take("--arch", request.arch) && !take("-o", request.output) && !take("--kernel", request.kernel) &&
-               !take("--body", request.body)) {
-      request.flags.push_back(word);
-    }
+  Arguments& flags = request.flags;
+  flags.assign(arguments.begin() + 1, arguments.end());
+  while (const auto binding = take_option(flags, "--const")) {
+    const std::size_t equals = binding->find('=');
+    if (equals == std::string::npos) throw Failure(fmt::format("--const takes NAME=VALUE, not '{}'", *binding));
+    request.constants[binding->substr(0, equals)] = binding->substr(equals + 1);
   }
+  for (const auto& [name, value] : {std::pair("--arch", &request.arch),
+                                    {"-o", &request.output},
+                                    {"--kernel", &request.kernel},
+                                    {"--body", &request.body}})
+    while (const auto given = take_option(flags, name)) *value = *given;
+  request.fast_math = std::erase(flags, "--fast-math") > 0;
+  request.unchecked = std::erase(flags, "--unchecked") > 0;
+  request.line_info = std::erase(flags, "--line-info") > 0;
   const std::string& body = request.body;
   if (!body.empty() && body != "tuned" && body != "proved" && body != "checked" &&
       (body != "source" || request.form != "ir"))
@@ -198,6 +192,11 @@ std::string translate(const std::vector<ir::Module>& kernels, const Request& req
 }
 
 }  // namespace
+
+std::string emitted(const Arguments& arguments, const frontend::Settings& settings) {
+  const Request request = parse_request(arguments);
+  return translate(chosen_kernels(analyse(request.flags, settings).kernels, request), request);
+}
 
 int emit(const Arguments& arguments) {
   const Request request = parse_request(arguments);

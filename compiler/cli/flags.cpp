@@ -47,11 +47,6 @@ bool is_only_for_gcc(llvm::StringRef flag) {
   return false;
 }
 
-bool is_cpp_source(llvm::StringRef path) {
-  namespace types = clang::driver::types;
-  return types::isCXX(types::lookupTypeForExtension(llvm::sys::path::extension(path).substr(1)));
-}
-
 Use use_of(const llvm::opt::Arg& argument, bool language_is_given) {
   const llvm::opt::Option option = argument.getOption();
   if (option.matches(options::OPT_INPUT))
@@ -68,6 +63,22 @@ Use use_of(const llvm::opt::Arg& argument, bool language_is_given) {
 }
 
 }  // namespace
+
+bool is_cpp_source(std::string_view path) {
+  namespace types = clang::driver::types;
+  return types::isCXX(types::lookupTypeForExtension(llvm::sys::path::extension(path).substr(1)));
+}
+
+std::optional<std::string> take_option(Arguments& arguments, const std::string& name) {
+  const auto at = std::ranges::find_if(
+      arguments, [&](const std::string& word) { return word == name || word.starts_with(name + "="); });
+  if (at == arguments.end()) return std::nullopt;
+  const bool is_joined = *at != name;
+  if (!is_joined && at + 1 == arguments.end()) throw Failure(fmt::format("'{}' needs a value", name));
+  std::string value = is_joined ? at->substr(name.size() + 1) : at[1];
+  arguments.erase(at, at + (is_joined ? 1 : 2));
+  return value;
+}
 
 Arguments CommandLine::words(std::initializer_list<Use> uses) const {
   Arguments found;

@@ -18,6 +18,11 @@ struct CommandLine {
   Arguments words(std::initializer_list<Use> uses) const;
 };
 
+bool is_cpp_source(std::string_view path);
+
+/// Removes the first `name VALUE` or `name=VALUE` from `arguments`, and gives the value.
+std::optional<std::string> take_option(Arguments& arguments, const std::string& name);
+
 /// Expands response files. Throws a Failure for a flag that kernelc cannot honour.
 CommandLine parse_command_line(const Arguments& arguments);
 

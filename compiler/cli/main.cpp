@@ -1,5 +1,7 @@
 #include <fmt/core.h>
+#include <llvm/ADT/StringRef.h>
 
+#include <algorithm>
 #include <filesystem>
 
 #include "compiler/cli/commands.hpp"
@@ -8,41 +10,73 @@ namespace {
 
 using namespace kc::cli;
 
-constexpr std::string_view usage = R"(usage:
-  kernelc [g++ flags] app.cpp -o app     compile and link (C++20 unless told); with -c, compile only
-  kernelc run app.cpp [-- args]          compile, then run
-  kernelc check app.cpp                  diagnostics only; exit 1 on an error
-  kernelc emit ir|cuda|ptx|cubin app.cpp show the kernels' code
-      -o FILE                  where to write it (standard output)
-      --arch sm_90             the GPU, for ptx and cubin
-      --const NAME=VALUE       the value of a kc::Const; may be repeated
-      --kernel NAME|LINE       only the kernels of that function, or launched on that line
-      --body proved|checked    only the body without the checks that were proved, or only the one with all
-      --fast-math, --unchecked as a launch's options
-  kernelc explain [ID]                   what an error means, with a wrong and a right example
-  kernelc devices                        the devices here, and why any is unusable
-  kernelc cache info|clear               show or empty the cache of compiled kernels
+struct Command {
+  std::string_view name;
+  int (*run)(const Arguments&);
+  std::string_view usage, summary, options, example;
+};
 
-run, check and emit also take g++ flags such as -I and -D.
-)";
+constexpr std::array commands{
+    Command{"run", run, "app.cpp [-- args]", "compile, then run",
+            "  --remarks                say what was widened, which accesses are slow, and which checks remain\n",
+            "--remarks app.cpp -- input.png"},
+    Command{
+        "check", check, "app.cpp", "diagnostics only; exit 1 on an error",
+        "  --format text|json|sarif how to report\n"
+        "  --fix                    apply the fixes that are certain, then report what is left\n"
+        "  -p BUILD_DIR             take the flags, and unless some are given the files, from compile_commands.json\n",
+        "-p build --format sarif"},
+    Command{"emit", emit, "ir|cuda|ptx|cubin app.cpp", "show the kernels' code",
+            "  -o FILE                  where to write it (standard output)\n"
+            "  --arch sm_90             the GPU, for ptx and cubin\n"
+            "  --const NAME=VALUE       the value of a kc::Const; may be repeated\n"
+            "  --kernel NAME|LINE       only the kernels of that function, or launched on that line\n"
+            "  --body BODY              only one of the bodies tuned, proved and checked\n"
+            "  --line-info              add #line directives\n"
+            "  --fast-math, --unchecked as a launch's options\n",
+            "cuda app.cpp --kernel blur --const radius=2"},
+    Command{"explain", explain, "[ID]", "what an error means, with a wrong and a right example", "",
+            "kc-partial-lookup"},
+    Command{"lsp", serve, "", "be a language server on standard input and output", "", "--stdio"},
+    Command{"devices", devices, "", "the devices here, and why any is unusable", "", ""},
+    Command{"cache", cache, "info|clear", "show or empty the cache of compiled kernels", "", "info"},
+};
+
+std::string usage() {
+  std::string text = fmt::format("usage:\n  {:<40}{}\n", "kernelc [g++ flags] app.cpp -o app",
+                                 "compile and link (C++20 unless told); with -c, compile only");
+  for (const Command& command : commands)
+    text += fmt::format("  {:<40}{}\n", fmt::format("kernelc {} {}", command.name, command.usage), command.summary);
+  return text + "\nrun, check and emit also take g++ flags such as -I and -D. 'kernelc COMMAND --help' says more.\n";
+}
+
+int help(const Command& command) {
+  fmt::print("usage: kernelc {0} {1}\n  {2}\n\n{3}{4}example: kernelc {0} {5}\n", command.name, command.usage,
+             command.summary, command.options, command.options.empty() ? "" : "\n", command.example);
+  return 0;
+}
+
+[[noreturn]] void refuse_word(const std::string& word) {
+  const auto distance = [&](const Command& command) { return llvm::StringRef(word).edit_distance(command.name); };
+  const Command& nearest = *std::ranges::min_element(commands, {}, distance);
+  throw Failure(
+      fmt::format("'{}' is neither a command nor a file; {}", word,
+                  distance(nearest) <= 2 ? fmt::format("did you mean '{}'?", nearest.name) : "see kernelc --help"));
+}
 
 int dispatch(const Arguments& arguments) {
-  if (arguments.empty()) return fmt::print(stderr, "{}", usage), 1;
+  if (arguments.empty()) return fmt::print(stderr, "{}", usage()), 1;
   const std::string& first = arguments[0];
   const Arguments rest(arguments.begin() + 1, arguments.end());
   const auto asks_for_help = [](const std::string& word) { return word == "--help" || word == "-h" || word == "help"; };
-  if (asks_for_help(first) || (first != "launcher" && rest.size() == 1 && asks_for_help(rest[0])))
-    return fmt::print("{}", usage), 0;
-  if (first == "--version") return fmt::print("kernelc {}\n", KERNELC_VERSION), 0;
-  if (first == "run") return run(rest);
-  if (first == "check") return check(rest);
-  if (first == "emit") return emit(rest);
-  if (first == "explain") return explain(rest);
-  if (first == "devices") return devices(rest);
-  if (first == "cache") return cache(rest);
+  for (const Command& command : commands) {
+    if (first == command.name) return rest.size() == 1 && asks_for_help(rest[0]) ? help(command) : command.run(rest);
+    if (asks_for_help(first) && rest.size() == 1 && rest[0] == command.name) return help(command);
+  }
   if (first == "launcher") return launcher(rest);
-  if (first.find_first_of("-./@") == std::string::npos && !std::filesystem::exists(first))
-    throw Failure(fmt::format("'{}' is neither a command nor a file; see kernelc --help", first));
+  if (asks_for_help(first) || (rest.size() == 1 && asks_for_help(rest[0]))) return fmt::print("{}", usage()), 0;
+  if (first == "--version") return fmt::print("kernelc {}\n", KERNELC_VERSION), 0;
+  if (first.find_first_of("-./@") == std::string::npos && !std::filesystem::exists(first)) refuse_word(first);
   return build(arguments);
 }
 

@@ -10,6 +10,8 @@
 #include "compiler/frontend/frontend.hpp"
 #include "compiler/frontend/kernel.hpp"
 #include "compiler/frontend/lookups.hpp"
+#include "compiler/frontend/messages.hpp"
+#include "compiler/frontend/preamble.hpp"
 #include "compiler/frontend/private_copies.hpp"
 #include "compiler/ir/text.hpp"
 
@@ -20,8 +22,9 @@ using namespace clang;
 
 struct Session {
   HeldDiagnostics& held;
+  Outcome& outcome;
+  bool collects;
   PrivateCopies private_copies{};
-  Outcome outcome{};
 };
 
 /// Each launch instantiates kc::detail::kernel_source. Asking the template also finds those in a precompiled header.
@@ -87,6 +90,7 @@ class KernelConsumer : public ASTConsumer {
       const Survey survey = survey_users_code(context);
       explain_lookups(context, survey, session_.held, reporter);
       warn_of_idle_rebinding(context, survey);
+      if (session_.collects) add_lookup_hovers(context, survey, session_.outcome.hovers);
       for (DiagnosticGroup& group : session_.held.groups) explain_mixed_arguments(group);
       session_.held.move_to_users_lines(engine);
       drop_echoes(context.getSourceManager(), survey, session_.held);
@@ -107,6 +111,7 @@ class KernelConsumer : public ASTConsumer {
     try {
       std::optional<ir::Module> module = lower_kernel(entry, launch, reporter);
       if (!module) return;
+      if (session_.collects) session_.outcome.hovers.push_back(launch_hover(context, launch, *module));
       embed(context, source, ir::print(*module));
       session_.private_copies.add_launched(context, context.getRecordType(entry));
       session_.outcome.kernels.push_back(std::move(*module));
@@ -148,19 +153,24 @@ struct PrivateCopiesPass : llvm::PassInfoMixin<PrivateCopiesPass> {
 
 }  // namespace
 
-Outcome run(std::span<const char* const> arguments) {
+Outcome run(std::span<const char* const> arguments, const Settings& settings) {
   llvm::InitializeNativeTarget();
   llvm::InitializeNativeTargetAsmPrinter();
   llvm::InitializeNativeTargetAsmParser();
+  Outcome outcome;
   CompilerInstance compiler;
   const auto early = CompilerInstance::createDiagnostics(new DiagnosticOptions);
   if (!CompilerInvocation::CreateFromArgs(compiler.getInvocation(), {arguments.data(), arguments.size()}, *early))
     return {};
 
-  auto* held =
-      new HeldDiagnostics(std::make_unique<TextDiagnosticPrinter>(llvm::errs(), &compiler.getDiagnosticOpts()));
+  compiler.getDiagnosticOpts().ShowCarets &= !settings.collects;  // Which also silences the count at the end.
+  auto* held = new HeldDiagnostics(
+      settings.collects ? collect_into(outcome.messages)
+                        : std::make_unique<TextDiagnosticPrinter>(llvm::errs(), &compiler.getDiagnosticOpts()));
   compiler.createDiagnostics(held);
-  Session session{*held};
+  outcome.files = prepare_files(compiler, settings);
+  if (settings.only_preamble) return {};
+  Session session{*held, outcome, settings.collects};
   compiler.getCodeGenOpts().PassBuilderCallbacks.emplace_back([&](llvm::PassBuilder& passes) {
     passes.registerPipelineStartEPCallback([&](llvm::ModulePassManager& pipeline, llvm::OptimizationLevel) {
       pipeline.addPass(PrivateCopiesPass{{}, &session.private_copies});
@@ -169,11 +179,12 @@ Outcome run(std::span<const char* const> arguments) {
   std::unique_ptr<FrontendAction> own = CreateFrontendAction(compiler);
   if (!own) return {};
   KernelAction action(std::move(own), session);
-  session.outcome.succeeded = compiler.ExecuteAction(action);
-  llvm::stable_sort(session.outcome.kernels, [](const ir::Module& a, const ir::Module& b) {
+  outcome.succeeded = compiler.ExecuteAction(action);
+  if (settings.collects && compiler.hasSourceManager()) outcome.files.merge(users_files(compiler.getSourceManager()));
+  llvm::stable_sort(outcome.kernels, [](const ir::Module& a, const ir::Module& b) {
     return (a.location ? a.location->line : 0) < (b.location ? b.location->line : 0);
   });
-  return std::move(session.outcome);
+  return outcome;
 }
 
 }  // namespace kc::frontend

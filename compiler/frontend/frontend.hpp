@@ -1,18 +1,66 @@
 // The front end, as its callers see it.
 #pragma once
+#include <set>
 #include <span>
 
 #include "compiler/ir/module.hpp"
 
 namespace kc::frontend {
 
+/// All count from 0.
+struct Position {
+  unsigned line = 0;
+  unsigned column = 0;  ///< In UTF-16 code units, as editors and SARIF count.
+  unsigned offset = 0;  ///< In bytes, from the start of the file.
+  auto operator<=>(const Position&) const = default;
+};
+
+struct Span {
+  std::string file;  ///< Absolute, or empty for a message that is about no place.
+  Position begin, end;
+  auto operator<=>(const Span&) const = default;
+};
+
+/// A note, what a hover shows, or what a fix puts in place of the span.
+struct Annotation {
+  Span span;
+  std::string text;
+  auto operator<=>(const Annotation&) const = default;
+};
+
+struct Message {
+  enum class Level : std::uint8_t { Warning, Error, Fatal };
+
+  Span span;
+  Level level = Level::Error;
+  std::string id;  ///< Empty if the message is Clang's own.
+  std::string text;
+  std::vector<Annotation> notes{}, fixes{};
+  auto operator<=>(const Message&) const = default;
+};
+
 struct Outcome {
   bool succeeded = false;
   std::vector<ir::Module> kernels;  ///< In the order of the source.
+
+  // Only with Settings::collects.
+  std::vector<Message> messages{};
+  std::vector<Annotation> hovers{};  ///< On lookups and launches.
+  std::set<std::string> files{};     ///< The user's files that were read.
 };
 
-/// Does what `clang -cc1` does with these arguments, and on the way checks, lowers and embeds the kernels. Prints
-/// diagnostics to stderr.
-Outcome run(std::span<const char* const> arguments);
+/// The includes at the top of one file, precompiled.
+struct Preamble;
+
+struct Settings {
+  bool collects = false;                         ///< Diagnostics go into the Outcome, and not to stderr.
+  std::map<std::string, std::string> unsaved{};  ///< Contents by absolute path, which hide the files on disk.
+
+  std::shared_ptr<Preamble>* preamble = nullptr;  ///< Used unless it is stale.
+  bool only_preamble = false;                     ///< Does nothing but make it again if it is.
+};
+
+/// Does what `clang -cc1` does with these arguments, and on the way checks, lowers and embeds the kernels.
+Outcome run(std::span<const char* const> arguments, const Settings& settings = {});
 
 }  // namespace kc::frontend

@@ -275,7 +275,9 @@ Range RangeQuery::compute(const Node& node) {
     case ZExt: {
       const Range bounds = range(node.operand(0));
       const Type narrow = node.operand(0)->type;
-      if (!bounds && width_of(narrow) <= 8)
+      // A table may be shorter than a byte's range. The guard then fails, which only a short kernel can afford.
+      constexpr std::size_t short_kernel = 40;
+      if (!bounds && width_of(narrow) <= 8 && count_nodes(invariants_.module().entry().region()) <= short_kernel)
         return {guard_.i64(0), guard_.i64(static_cast<std::int64_t>(mask_of(narrow)))};
       if (!bounds) return {};
       assume(SLe, guard_.i64(0), bounds.low);

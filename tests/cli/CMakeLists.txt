@@ -1,13 +1,14 @@
 find_package(nlohmann_json REQUIRED)
 
-add_executable(cli-tests build_test.cpp emit_test.cpp program_test.cpp runtime_test.cpp tuning_test.cpp)
+add_executable(cli-tests build_test.cpp editor_test.cpp emit_test.cpp program_test.cpp runtime_test.cpp tuning_test.cpp)
 target_link_libraries(cli-tests PRIVATE kernelc-test-main nlohmann_json::nlohmann_json)
 target_compile_definitions(cli-tests PRIVATE KERNELC="$<TARGET_FILE:kernelc-cli>" SOURCE_ROOT="${PROJECT_SOURCE_DIR}")
 get_filename_component(cuda_folder "${KERNELC_NVRTC_LIBRARY}" DIRECTORY)
 set_source_files_properties(runtime_test.cpp PROPERTIES COMPILE_DEFINITIONS CUDA_STUB="${cuda_folder}/stubs/libcuda.so")
 target_compile_options(cli-tests PRIVATE -O0)
 add_dependencies(cli-tests kernelc-cli)
-add_test(NAME cli COMMAND cli-tests "~[nvrtc]")
+add_test(NAME cli COMMAND cli-tests "~[nvrtc]~[clients]")
+add_test(NAME cli-editors COMMAND cli-tests "[clients]") # Needs nvim and clangd-19, which ./dev installs.
 if(KERNELC_HAS_CUDA)
   add_test(NAME cli-nvrtc COMMAND cli-tests "[nvrtc]")
   add_dependencies(cli-tests cuda-standin)
