@@ -7,6 +7,7 @@
 
 #include "runtime/checker/checker.hpp"
 #include "runtime/log.hpp"
+#include "runtime/mappings.hpp"
 #include "runtime/recording.hpp"
 #include "runtime/thread_pool.hpp"
 #include "runtime/thread_state.hpp"
@@ -144,6 +145,7 @@ Capabilities Device::capabilities() const {
 void Device::release_memory() const {
   const runtime::InRuntime inside;
   implementation().release_memory();
+  runtime::release_spare_mappings();
 }
 
 std::vector<Device> devices() { return runtime::survey().usable; }

@@ -37,8 +37,7 @@ void* take_spare(std::size_t length) {
 }
 
 void* map_fresh(std::size_t length) {
-  for (std::atomic<Spare*>& slot : spares)
-    if (Spare* spare = slot.exchange(nullptr)) munmap(spare, spare->length);
+  release_spare_mappings();
   void* memory = mmap(nullptr, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (memory == MAP_FAILED) return nullptr;
   madvise(memory, length, MADV_HUGEPAGE);
@@ -46,6 +45,11 @@ void* map_fresh(std::size_t length) {
 }
 
 }  // namespace
+
+void release_spare_mappings() noexcept {
+  for (std::atomic<Spare*>& slot : spares)
+    if (Spare* spare = slot.exchange(nullptr)) munmap(spare, spare->length);
+}
 
 void* map_memory(std::size_t bytes, std::size_t alignment, bool zeroed) {
   void* memory = zeroed ? nullptr : take_spare(bytes + page);

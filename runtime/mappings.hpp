@@ -10,4 +10,7 @@ inline constexpr std::size_t mapping_threshold = std::size_t{2} << 20;
 void* map_memory(std::size_t bytes, std::size_t alignment, bool zeroed);
 void unmap_memory(void* memory, std::size_t bytes) noexcept;
 
+/// Gives back the mappings that wait for another array.
+void release_spare_mappings() noexcept;
+
 }  // namespace kc::runtime

@@ -108,6 +108,13 @@ void Context::read_aside(void* to, CUdeviceptr from, std::size_t size) {
   check(driver().cuStreamSynchronize(side.stream), "finish its work");
 }
 
+void Context::make_room_for_printing() {
+  // The buffer is circular, and loses the oldest text. The call fails if the program's own kernels have printed, and
+  // then their buffer serves.
+  constexpr std::size_t bytes = std::size_t{64} << 20;
+  std::call_once(print_buffer_set_, [] { driver().cuCtxSetLimit(CU_LIMIT_PRINTF_FIFO_SIZE, bytes); });
+}
+
 void Context::release_memory() {
   if (!pool_) return;
   const Current current(*this);

@@ -79,6 +79,9 @@ class Context {
   /// A new stream, or one that was let go.
   Stream& take_stream(std::thread::id owner);
 
+  /// Call it before a kernel that prints is first launched.
+  void make_room_for_printing();
+
   /// Waits for every stream, since frees may be queued there, and gives the pool's unused memory to the driver.
   void release_memory();
 
@@ -105,6 +108,7 @@ class Context {
   Target target_;
   std::atomic<bool> closed_{false};
 
+  std::once_flag print_buffer_set_;
   std::mutex aside_mutex_;
   CUstream aside_ = nullptr;
 

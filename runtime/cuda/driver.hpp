@@ -16,7 +16,8 @@
   X(cuMemcpyHtoDAsync_v2) X(cuMemcpyDtoHAsync_v2) X(cuModuleLoadData) X(cuModuleUnload) X(cuModuleGetFunction) \
   X(cuLaunchKernel) X(cuOccupancyMaxPotentialBlockSize) X(cuEventCreate) X(cuEventDestroy_v2) X(cuEventRecord) \
   X(cuEventQuery) X(cuEventSynchronize) X(cuEventElapsedTime) X(cuStreamWaitEvent) X(cuStreamBeginCapture_v2) \
-  X(cuStreamEndCapture) X(cuGraphInstantiateWithFlags) X(cuGraphDestroy) X(cuGraphLaunch) X(cuGraphExecDestroy)
+  X(cuStreamEndCapture) X(cuGraphInstantiateWithFlags) X(cuGraphDestroy) X(cuGraphLaunch) X(cuGraphExecDestroy) \
+  X(cuCtxSetLimit)
 // clang-format on
 
 namespace kc::runtime::cuda {

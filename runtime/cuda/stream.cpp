@@ -31,7 +31,12 @@ Stream::Stream(Context& context, std::thread::id owner) : context_(context), tim
   const Context::Current current(context);
   // Every copy is made on the stream of the kernel that needs it, so the legacy stream has nothing to order.
   check(driver().cuStreamCreate(&handle_, CU_STREAM_NON_BLOCKING), "make a stream");
-  CUresult result = driver().cuMemAlloc_v2(&device_slot_, kc::cuda::slot_and_scratch_bytes);
+  const auto allocate = [&] { return driver().cuMemAlloc_v2(&device_slot_, kc::cuda::slot_and_scratch_bytes); };
+  CUresult result = allocate();
+  if (result == CUDA_ERROR_OUT_OF_MEMORY && context.pool()) {
+    driver().cuMemPoolTrimTo(context.pool(), 0);
+    result = allocate();
+  }
   if (result != CUDA_SUCCESS) device_slot_ = 0;
   if (result == CUDA_SUCCESS) result = driver().cuMemsetD8Async(device_slot_, 0, sizeof slot_, handle_);
   if (result != CUDA_SUCCESS) close();

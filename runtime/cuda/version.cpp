@@ -22,6 +22,9 @@ std::shared_ptr<const Program> CudaVersion::program_for(const Launch& launch) {
   std::shared_ptr<const Program>& program = programs_[body.number()];
   if (program) return program;
   const bool is_first = std::ranges::count(programs_, nullptr) == Body::count;
+  ir::walk(specialisation_->source(), [&](const ir::Node& node) {
+    if (node.op == ir::Op::Print) context_.make_room_for_printing();
+  });
   program = std::make_shared<Program>(context_, specialisation_, body);
   if (is_first) specialisation_->log(context_.name(), program->was_cached());
   return program;

@@ -126,6 +126,27 @@ TEST_CASE("the GPU dies at each driver call in turn: all is refused, and the hos
   }
 }
 
+TEST_CASE("a kernel that prints gets a larger buffer, and only such a one", "[.startup]") {
+  CHECK(outcome_of(start_child([] {
+          add(Array<int>(1), Array<int>(1), 0);
+          const long before = control().print_buffer_bytes;
+          if (!std::freopen("/dev/null", "w", stdout)) return true;
+          TextKernel{"function \"f\" () () {\n  print \":text\"\n  exit ^0\n}"}({1}, {});
+          return !(before == 1 << 20 && control().print_buffer_bytes == 64 << 20);
+        })) == 0);
+}
+
+TEST_CASE("a new stream takes memory back from the pool", "[.startup]") {
+  CHECK(outcome_of(start_child([] {
+          add(empty<int>(1 << 24), Array<int>(1), 0);
+          kc::sync();
+          const long pooled = control().pooled_bytes;
+          control().memory_limit = pooled;
+          const Stream stream;
+          return !(pooled >= 4 << 24 && control().pooled_bytes == 0);
+        })) == 0);
+}
+
 TEST_CASE("a driver that is too old is named", "[.startup]") {
   CHECK(outcome_of(start_child([] {
           setenv("STANDIN_DRIVER_VERSION", "11080", 1);

@@ -18,7 +18,7 @@ void huge_arrays_are_indexed_in_64_bits() {
   kc::parallel_for({5, 40}, [=](int row, int k) { rows(row, gib - 1 - k) = static_cast<std::uint8_t>(row + k); });
   const auto ends = bytes.slice(5 * gib - 1, -1, -gib);
   EXPECT(kc::generate(5, [=](int i) { return int{ends[i]}; }).to_vector() == std::vector{4, 3, 2, 1, 0});
-  EXPECT(kc::generate(40, [=](Index k) { return bytes[5 * gib - 40 + k]; })[0] == 4 + 39);
+  EXPECT(kc::sum(40, [=](Index k) { return bytes[5 * gib - 40 + k]; }) == 40 * 4 + 39 * 20);
   const auto past = [&] { kc::parallel_for(2, [=](Index i) { bytes[5 * gib - 1 + i] = 0; }), kc::sync(); };
   EXPECT(throws<kc::BoundsError>(past, "index 5368709120 is outside 'bytes', whose extent is 5368709120"));
   EXPECT(throws<kc::ShapeError>([] { kc::empty<int>(4 * gib, gib); }, "overflows"));

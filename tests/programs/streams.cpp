@@ -108,6 +108,16 @@ void a_graph_replays() {
   kc::Graph([] {}).replay();
 }
 
+void a_graph_feeds_a_total_back() {
+  const kc::Array<int> values(3000), total(1);
+  const kc::Graph step([&] {
+    kc::parallel_for(values.size(), [=](int i) { values[i] = total[0] / 3000 + 1; });
+    kc::sum_into(total, values.size(), [=](int i) { return values[i]; });
+  });
+  for (int i = 0; i < 4; ++i) step.replay();
+  EXPECT(all_are(total, 12'000));
+}
+
 void a_graph_keeps_borrowed_memory_current() {
   std::vector<int> memory{1, 2};
   const kc::Graph twice([&] { update(kc::wrap(std::span(memory)), 2, 0); });
@@ -158,6 +168,7 @@ int main() {
   a_fault_is_thrown_once([](auto&, const auto& values) { values.to_vector(); });
   a_fault_is_thrown_once([](auto&, const auto& values) { copy_of(values, {.stream = kc::Stream()}).to_vector(); });
   a_graph_replays();
+  a_graph_feeds_a_total_back();
   a_graph_keeps_borrowed_memory_current();
   a_graph_refuses_what_it_cannot_replay();
   a_fault_in_a_graph_names_its_launch();

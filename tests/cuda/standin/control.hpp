@@ -11,7 +11,7 @@ struct Control {
   std::atomic<long> graphs_made{0}, graphs_queued{0}, waits{0};
   std::atomic<long> live_objects{0};             ///< Streams, events, graphs, modules and pools.
   std::atomic<long> pooled_bytes{0}, reuses{0};  ///< What the pool keeps, and the allocations that it has served.
-  std::atomic<long> memory_limit{16L << 30};
+  std::atomic<long> memory_limit{16L << 30}, print_buffer_bytes{1L << 20};
 
   /// Set it before the runtime first uses the driver.
   std::atomic<int> first_architecture{90};

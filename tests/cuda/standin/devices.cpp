@@ -126,4 +126,9 @@ CUresult cuCtxPopCurrent(CUcontext* context) {
   return call(Call::Global, [] {});
 }
 
+CUresult cuCtxSetLimit(CUlimit limit, size_t value) {
+  require(limit == CU_LIMIT_PRINTF_FIFO_SIZE, "a limit is not modelled");
+  return call(Call::InContext, [&] { state().control.print_buffer_bytes = static_cast<long>(value); });
+}
+
 CUresult cuCtxGetCurrent(CUcontext* context) { return *context = current_context(), CUDA_SUCCESS; }
