@@ -26,6 +26,7 @@ add_compile_options(-Wall -Wextra $<$<BOOL:${KERNELC_WERROR}>:-Werror>)
 if(KERNELC_SANITIZE)
   set(CMAKE_CXX_FLAGS_RELEASE "-O0 -gline-tables-only") # With sanitizers, optimising takes longer than the tests do.
   add_compile_options(-fsanitize=${KERNELC_SANITIZE} -fno-sanitize-recover=all)
+  add_compile_options(-fno-sanitize=function) # It reads the bytes before a callee, and generated code has none.
   add_link_options(-fsanitize=${KERNELC_SANITIZE})
   link_libraries(-Wl,-z,undefs) # A library finds the sanitizer's functions in the program.
 endif()

@@ -26,6 +26,25 @@ struct Stamp {
   }
 };
 
+/// The events and graphs that exist. Those left at exit belong to their context, as in a real driver.
+std::set<const void*>& handles() {
+  static auto& all = *new std::set<const void*>;
+  return all;
+}
+
+template <class T>
+T* make() {
+  T* made = new T;
+  handles().insert(made);
+  return made;
+}
+
+template <class T>
+void destroy(T* handle) {
+  require(handles().erase(handle) == 1, "an event or a graph does not exist");
+  delete handle;
+}
+
 }  // namespace
 
 struct CUevent_st : Counted {
@@ -81,11 +100,11 @@ CUresult cuStreamSynchronize(CUstream stream) {
 }
 
 CUresult cuEventCreate(CUevent* event, unsigned flags) {
-  return call(Call::InContext, [&] { (*event = new CUevent_st)->is_timed = !(flags & CU_EVENT_DISABLE_TIMING); });
+  return call(Call::InContext, [&] { (*event = make<CUevent_st>())->is_timed = !(flags & CU_EVENT_DISABLE_TIMING); });
 }
 
 CUresult cuEventDestroy(CUevent event) {
-  return call(Call::Release, [&] { delete event; });
+  return call(Call::Release, [&] { destroy(event); });
 }
 
 CUresult cuEventRecord(CUevent event, CUstream stream) {
@@ -144,7 +163,7 @@ CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
 
 CUresult cuGraphInstantiateWithFlags(CUgraphExec* executable, CUgraph graph, unsigned long long) {
   return call(Call::InContext, [&] {
-    (*executable = new CUgraphExec_st)->work = std::make_shared<std::vector<Work>>(graph->work);
+    (*executable = make<CUgraphExec_st>())->work = std::make_shared<std::vector<Work>>(graph->work);
     ++state().control.graphs_made;
   });
 }
@@ -154,7 +173,7 @@ CUresult cuGraphDestroy(CUgraph graph) {
 }
 
 CUresult cuGraphExecDestroy(CUgraphExec executable) {
-  return call(Call::Release, [&] { delete executable; });
+  return call(Call::Release, [&] { destroy(executable); });
 }
 
 CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream) {
