@@ -40,7 +40,7 @@ TEST_CASE("a bad command line gets a clear error, and loses nothing") {
   const auto [arguments, message] = GENERATE(table<std::vector<std::string>, std::string>({
       {{"missing.cpp"}, "no such file"},
       {{"check"}, "no C++ source"},
-      {{"chek", "app.cpp"}, "neither a command nor a file"},
+      {{"chek", "app.cpp"}, "neither a command nor a file; did you mean 'check'?"},
       {{"app.cpp", "--nonsense"}, "--nonsense"},
       {{"app.cpp", "-o"}, "needs a value"},
       {{"app.cpp", "-fopenmp"}, "-fopenmp"},

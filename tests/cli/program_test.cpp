@@ -80,3 +80,19 @@ TEST_CASE("the README's program runs") {
   write_file(work.path / "app.cpp", readme.substr(start, readme.find("```", start) - start));
   CHECK(output_of(work.kernelc({"run", "app.cpp"})) == "15 32\n");
 }
+
+TEST_CASE("--remarks says by line what was widened, what gathers, and which checks remain") {
+  const Workspace work;
+  work.source("app.cpp", R"(int main() {
+  kc::Array<float> x(99), y(99); kc::Array<int> at(99);
+  kc::parallel_for(99, [=](int i) {
+    y[i] = std::sqrt(x[i]) / (x[i] + 1) +
+           x[at[i]];
+  }, {.device = "cpu"});
+})");
+  const std::string remarks = work.kernelc({"run", "--remarks", "app.cpp"}).err;
+  CHECK_THAT(remarks, contains("app.cpp:4: remark: 'main' is widened to "));
+  CHECK_THAT(remarks, contains("app.cpp:6: remark: the load from 'x' is a gather"));
+  CHECK_THAT(remarks, contains("app.cpp:6: remark: the check of 'x' on axis 0 remains"));
+  CHECK_THAT(remarks, !contains("app.cpp:5:"));
+}

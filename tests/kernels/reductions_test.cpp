@@ -60,6 +60,26 @@ TEST_CASE("a total may hold arrays, bools and bit-fields, and its combining func
   CHECK(total.seen == 15);
 }
 
+TEST_CASE("a total may be too large for registers") {
+  using Bins = std::array<int, 1000>;
+  const auto add = [](Bins a, const Bins& b) {
+    for (std::size_t k = 0; k < a.size(); ++k) a[k] += b[k];
+    return a;
+  };
+  const auto count = [&](int end) {
+    return kc::reduce(kc::range({0, -5}, {3, end}), Bins{}, add, [](int y, short x) {
+      Bins one{};
+      one[x + 5] = y + 1;
+      return one;
+    });
+  };
+  Bins expected{};
+  CHECK(count(-5) == expected);
+  std::fill_n(expected.begin(), 305, 6);
+  CHECK(count(300) == expected);
+  CHECK_THROWS_AS(count(40000), kc::ShapeError);
+}
+
 TEST_CASE("the order of a float sum depends on neither the strides nor the guard") {
   static constexpr int n = 50021;
   const auto spread = kc::generate(2 * n, [](int i) { return kc::Rng(1, i / 2).normal(); });

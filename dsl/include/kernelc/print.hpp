@@ -21,7 +21,7 @@ constexpr char print_kind() {
   } else if constexpr (requires(T held) { held.value(); }) {
     return print_kind<decltype(std::declval<T>().value())>();
   } else {
-    return std::is_same_v<T, double> ? 'd' : 'f';
+    return sizeof(T) >= sizeof(double) ? 'd' : 'f';
   }
 }
 

@@ -57,6 +57,56 @@ struct Reduce<F, Combine, T, Out, Domain, std::integer_sequence<int, Axis...>> {
   }
 };
 
+/// A device keeps a total in registers. A larger one stays in memory, and takes a tree of ordinary launches.
+inline constexpr std::size_t largest_total_in_registers = 256;
+
+/// The first few indices on the last axis each combine an evenly spaced share of it.
+template <class F, class Combine, class T, class Domain, class = Axes<Domain::rank>>
+struct ReduceShares;
+
+template <class F, class Combine, class T, class Domain, int... Axis>
+struct ReduceShares<F, Combine, T, Domain, std::integer_sequence<int, Axis...>> {
+  static constexpr int rank = sizeof...(Axis), last = rank - 1;
+
+  F& f;
+  Combine& combine;
+  const T& identity;
+  Array<T, rank> totals;
+  Domain domain;
+
+  void run() const {
+    const Index own = launch_index<last>(), shares = totals.extent(last);
+    if (own >= shares) return;
+    T total = identity;
+    for (Index skip = 0; skip < domain.shape()[last] - own; skip += shares) {
+      const T value = f(launch_index<Axis>(domain.begin(Axis) + (Axis == last ? skip : 0))...);
+      std::construct_at(&total, static_cast<T>(combine(total, value)));
+    }
+    std::construct_at(&totals(launch_index<Axis>()...), total);
+  }
+};
+
+template <class T>
+struct ElementOf {
+  Array<const T> values;
+  T operator()(Index i) const { return values[i]; }
+};
+
+template <class Out, class Domain, class T, class Combine, class F>
+void reduce_in_memory(const Array<Out>& result, const Domain& domain, const T& identity, Combine& combine, F& f,
+                      const Options& options) {
+  constexpr Index share = 128;
+  auto shape = domain.shape();
+  if (shape.back() > 0) shape.back() = divide_up(shape.back(), share);
+  const ReduceShares<F, Combine, T, Domain> entry{f, combine, identity, empty<T>(shape), domain};
+  launch_over_domain(entry, options);
+  ElementOf<T> totals{entry.totals.reshape(entry.totals.size())};
+  if (totals.values.size() > 1)
+    return reduce_in_memory(result, as_domain(totals.values.size()), identity, combine, totals, options);
+  parallel_for(
+      totals.values.size(), [&](Index i) { std::construct_at(&result[i], static_cast<Out>(totals(i))); }, options);
+}
+
 template <class Value, class Total>
 constexpr bool is_narrowed() {
   constexpr bool is_number = std::is_arithmetic_v<Value> || requires { Value::from_bits(0); };
@@ -66,10 +116,17 @@ constexpr bool is_narrowed() {
 }
 
 template <class T>
+inline constexpr bool is_short_float = std::is_same_v<T, half> || std::is_same_v<T, bfloat16>;
+#ifdef __FLT16_MAX__
+template <>
+inline constexpr bool is_short_float<_Float16> = true;
+#endif
+
+template <class T>
 using SumOf = std::conditional_t<
     std::is_integral_v<T>,
     std::conditional_t<std::is_unsigned_v<T> && !std::is_same_v<T, bool>, std::uint64_t, std::int64_t>,
-    std::conditional_t<std::is_same_v<T, half> || std::is_same_v<T, bfloat16>, float, T>>;
+    std::conditional_t<is_short_float<T>, float, T>>;
 
 /// Whether `f` gives something to add for each index of `S`. If not, the build stops and says why.
 template <class F, class S>
@@ -103,10 +160,14 @@ KC_HOST_ONLY void reduce_into(const Array<Out>& result, const S& shape, T identi
                   "the total is a float, and the array for it holds integers [kc-narrowing-identity]");
     if (result.size() != 1)
       throw ShapeError("a total goes into an array of shape (1), not (" + std::to_string(result.size()) + ")");
-    const detail::Reduce<Lambda, std::remove_reference_t<Combine>, T, Out, detail::DomainOf<S>> entry{
-        f, combine, identity, result, detail::as_domain(shape)};
-    detail::launch_over_domain(entry, options);
-    if (std::ranges::count(entry.domain.shape(), 0) > 0) result.fill(static_cast<Out>(identity));
+    const auto domain = detail::as_domain(shape);
+    if constexpr (sizeof(T) > detail::largest_total_in_registers) {
+      detail::reduce_in_memory(result, domain, identity, combine, f, options);
+    } else {
+      using Entry = detail::Reduce<Lambda, std::remove_reference_t<Combine>, T, Out, detail::DomainOf<S>>;
+      detail::launch_over_domain(Entry{f, combine, identity, result, domain}, options);
+    }
+    if (std::ranges::count(domain.shape(), 0) > 0) result.fill(static_cast<Out>(identity));
   }
 }
 
