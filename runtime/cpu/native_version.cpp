@@ -25,7 +25,7 @@ constexpr Index large_launch = 1 << 15;
 constexpr double long_nanoseconds = 200'000;
 
 /// How many values one lane of a reduction adds up in a row, which bounds the error of a float sum.
-constexpr Index longest_run = 128;
+constexpr Index longest_run = 256;
 
 /// A reduction whose indices may each take long has at least this many tiles, for threads to share.
 constexpr Index fewest_heavy_tiles = 64;

@@ -28,6 +28,7 @@ bool is_fit(void* library) {
 
 /// On a CPU newer than itself, OpenBLAS falls back to SSE, which would flatter us. It chooses when it is loaded.
 void* load() {
+  setenv("OPENBLAS_THREAD_TIMEOUT", "24", 0);  // 2^24 cycles. By default its workers spin into the next turn.
   const auto open = [] { return dlopen("libopenblas.so.0", RTLD_NOW | RTLD_LOCAL); };
   void* library = open();
   if (!library || is_fit(library)) return library;

@@ -8,6 +8,8 @@ namespace {
 
 using nlohmann::json;
 
+const std::string root = SOURCE_ROOT;
+
 const std::string mistaken = R"(#include <kernelc/kernelc.hpp>
 #include "scale.hpp"
 void layer(kc::Array<const float, 2> w, kc::Array<const float> x, kc::Array<float> out) {
@@ -30,7 +32,7 @@ class Editor : public Workspace {
     std::filesystem::create_directories(path / "my app/build");
     write_file(path / "my app/scale.hpp", defined);
     write_file(path / "my app/app.cpp", mended());
-    const json command = {"g++",        "-std=c++20", "-DSCALE=2", "-I" SOURCE_ROOT "/dsl/include",
+    const json command = {"g++",        "-std=c++20", "-DSCALE=2", "-I" + root + "/dsl/include",
                           "-MD",        "-MF",        "app.d",     "-c",
                           "../app.cpp", "-o",         "app.o"};
     write_file(
@@ -176,9 +178,9 @@ TEST_CASE("check reports a project as JSON or SARIF, and fixes it") {
 
 TEST_CASE("Neovim shows the mistake as it is typed, and applies the fix", "[clients]") {
   const Editor editor;
-  const Ran ran = editor.run({"env", "XDG_CACHE_HOME=cache", "XDG_STATE_HOME=cache", std::string("KERNELC=") + KERNELC,
-                              "nvim", "--headless", "--clean", "-n", "-i", "NONE", "my app/app.cpp", "-S",
-                              SOURCE_ROOT "/tests/cli/neovim.lua"});
+  const Ran ran =
+      editor.run({"env", "XDG_CACHE_HOME=cache", "XDG_STATE_HOME=cache", std::string("KERNELC=") + KERNELC, "nvim",
+                  "--headless", "--clean", "-n", "-i", "NONE", "my app/app.cpp", "-S", root + "/tests/cli/neovim.lua"});
   CHECK(ran.status == 0);
   CHECK(ran.out == "kc-partial-lookup at 'wi'\n");
   CHECK(read_file(editor.path / "my app/app.cpp") == mended());

@@ -13,7 +13,7 @@ inline constexpr int size = 67;
 template <class T>
 Array<T> counting(int count, int first = 0) {
   Array<T> values(count);
-  for (int i = 0; i < count; ++i) values[i] = static_cast<T>(first + i);
+  for (int i = 0; i < count; ++i) values[i] = static_cast<T>(Index{first} + i);
   return values;
 }
 

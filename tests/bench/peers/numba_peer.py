@@ -138,7 +138,7 @@ WORKLOADS = {
 def serve() -> None:
     source, sink = sys.stdin.buffer, sys.stdout.buffer
     arguments: list[Any] = []
-    answer = f"Numba {numba.__version__}, parallel and fastmath"
+    answer = f"{numba.__version__}, parallel and fastmath"
     while True:
         sink.write(f"{answer}\n".encode())
         sink.flush()
