@@ -55,7 +55,7 @@ class Caller {
 
   bool operator()(const Body& body, Task task, const Box& box, ir::Bits* totals = nullptr) {
     if (const std::int64_t size = body.header().scratch_size; size > scratch_size_) {
-      scratch_.reset(new CacheLine[size / sizeof(CacheLine) + 1]);
+      scratch_ = std::make_unique_for_overwrite<CacheLine[]>(size / sizeof(CacheLine) + 1);
       scratch_size_ = size;
     }
     const Status status =
