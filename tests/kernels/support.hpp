@@ -20,7 +20,7 @@ Array<T> counting(int count, int first = 0) {
 /// Integers from -100 to 100 in no order, which no compiler can see through.
 inline Array<int> scrambled(int count = size) {
   Array<int> values(count);
-  for (int i = 0; i < count; ++i) values[i] = (i * 7919 + 13) % 201 - 100;
+  for (int i = 0; i < count; ++i) values[i] = (i % 201 * 7919 + 13) % 201 - 100;
   return values;
 }
 
