@@ -1,8 +1,9 @@
 cmake_minimum_required(VERSION 3.25)
-project(kernelc VERSION 0.1.0 LANGUAGES C CXX)
+project(kernelc VERSION 0.1.0 DESCRIPTION "A JIT kernel compiler for C++" LANGUAGES C CXX)
 
 option(KERNELC_WERROR "Treat compiler warnings as errors" OFF)
 option(KERNELC_BUILD_TESTS "Build the tests, the samples and the benchmark" ${PROJECT_IS_TOP_LEVEL})
+option(KERNELC_INSTALL "Make the rules that install kernelc" ON)
 set(KERNELC_SANITIZE "" CACHE STRING "Instrument everything with these sanitizers, as -fsanitize= takes them")
 set(KERNELC_COMPILER_BUILD "" CACHE PATH "Take kernelc and libkernelc-native from this build folder, and build neither")
 
@@ -23,7 +24,9 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
 add_compile_options(-Wall -Wextra $<$<BOOL:${KERNELC_WERROR}>:-Werror>)
-if(KERNELC_SANITIZE)
+if(NOT KERNELC_SANITIZE)
+  add_compile_options($<$<CONFIG:>:-O2>) # A parent project with no build type still wants quick compilations.
+else()
   set(CMAKE_CXX_FLAGS_RELEASE "-O0 -gline-tables-only") # With sanitizers, optimising takes longer than the tests do.
   add_compile_options(-fsanitize=${KERNELC_SANITIZE} -fno-sanitize-recover=all)
   add_compile_options(-fno-sanitize=function) # It reads the bytes before a callee, and generated code has none.
@@ -39,6 +42,13 @@ add_subdirectory(dsl)
 add_subdirectory(compiler)
 add_subdirectory(runtime)
 add_subdirectory(dsl/blas) # Compiled by kernelc, so it comes after it.
+
+if(KERNELC_INSTALL AND NOT KERNELC_COMPILER_BUILD)
+  include(dsl/cmake/Install.cmake)
+  if(PROJECT_IS_TOP_LEVEL)
+    include(dsl/cmake/Packages.cmake)
+  endif()
+endif()
 
 if(KERNELC_BUILD_TESTS)
   enable_testing()

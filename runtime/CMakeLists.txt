@@ -1,15 +1,19 @@
 find_library(MD_LIBRARY NAMES libmd.so md REQUIRED)
 
+# It keeps no state, so `kernelc cache` can hold a copy.
+add_library(kernelc-disk-cache STATIC disk_cache.cpp)
+target_link_libraries(kernelc-disk-cache PUBLIC kernelc-ir ${MD_LIBRARY})
+
 # The tests link the objects, to reach what the library does not export.
 add_library(kernelc-runtime OBJECT
-  buffer.cpp devices.cpp disk_cache.cpp exit.cpp fault.cpp kernel.cpp launch.cpp log.cpp print.cpp recording.cpp
+  buffer.cpp devices.cpp exit.cpp fault.cpp kernel.cpp launch.cpp log.cpp print.cpp recording.cpp
   specialisation.cpp stream.cpp thread_pool.cpp thread_state.cpp trace.cpp
   checker/array_shadow.cpp checker/checker.cpp checker/comparison.cpp checker/findings.cpp checker/inspector.cpp
   checker/marks.cpp checker/probed_program.cpp checker/races.cpp checker/slack.cpp checker/watched_launch.cpp
   cpu/bodies.cpp cpu/boxes.cpp cpu/cpu_device.cpp cpu/image.cpp cpu/native_library.cpp cpu/native_version.cpp
   cpu/private_sums.cpp mappings.cpp
   interpreter/interpreter_device.cpp interpreter/machine.cpp interpreter/program.cpp interpreter/run.cpp)
-target_link_libraries(kernelc-runtime PUBLIC kernelc-ir Threads::Threads ${MD_LIBRARY} ${CMAKE_DL_LIBS})
+target_link_libraries(kernelc-runtime PUBLIC kernelc-disk-cache kernelc-ir Threads::Threads ${CMAKE_DL_LIBS})
 add_subdirectory(cuda)
 
 add_library(kernelc SHARED)
@@ -17,6 +21,8 @@ add_library(kernelc::kernelc ALIAS kernelc)
 target_link_libraries(kernelc PUBLIC kernelc-headers PRIVATE kernelc-runtime)
 # The build id is part of every cache key. The library is never unloaded, since its threads never end.
 target_link_options(kernelc PRIVATE LINKER:--build-id LINKER:-z,nodelete LINKER:--no-undefined)
+target_link_options(kernelc PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+set_property(TARGET kernelc PROPERTY LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 add_dependencies(kernelc kernelc-native)
 
 # The cpu device looks for LLVM without loading it.

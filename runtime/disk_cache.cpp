@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 #include <link.h>
 #include <sha2.h>
+#include <sys/file.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -13,6 +14,8 @@
 #include <fstream>
 #include <span>
 #include <sstream>
+#include <thread>
+#include <utility>
 #include <vector>
 
 namespace kc::runtime {
@@ -20,15 +23,19 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view extension = ".kernel", draft_prefix = "draft-";
+constexpr std::string_view extension = ".kernel", draft_prefix = "draft-", claim_prefix = "claim-";
 
 struct File {
   fs::file_time_type time;
   std::uintmax_t size;
   fs::path path;
-  bool is_draft;
+  bool is_draft;  ///< Or a claim: its process removes it, unless that is killed.
   auto operator<=>(const File&) const = default;
 };
+
+bool is_key(std::string_view text) {
+  return text.size() == 2 * sizeof(Digest) && text.find_first_not_of("0123456789abcdef") == text.npos;
+}
 
 /// The cache's own files. The folder may hold others, which are never touched.
 std::vector<File> files_in(const fs::path& folder, std::error_code& error) {
@@ -36,9 +43,9 @@ std::vector<File> files_in(const fs::path& folder, std::error_code& error) {
   for (fs::directory_iterator entry(folder, error); !error && entry != fs::directory_iterator();
        entry.increment(error)) {
     const std::string stem = entry->path().stem();
-    const bool is_draft = stem.starts_with(draft_prefix) && stem.size() == draft_prefix.size() + 6;
-    const bool is_entry = stem.size() == 2 * sizeof(Digest) && stem.find_first_not_of("0123456789abcdef") == stem.npos;
-    if (entry->path().extension() != extension || !(is_draft || is_entry)) continue;
+    const bool is_draft = (stem.starts_with(draft_prefix) && stem.size() == draft_prefix.size() + 6) ||
+                          (stem.starts_with(claim_prefix) && is_key(stem.substr(claim_prefix.size())));
+    if (entry->path().extension() != extension || !(is_draft || is_key(stem))) continue;
     std::error_code gone;
     const std::uintmax_t size = entry->file_size(gone);
     if (!gone) files.push_back({entry->last_write_time(gone), size, entry->path(), is_draft});
@@ -126,6 +133,27 @@ std::optional<std::string> DiskCache::load(const Digest& key) const {
   if (!contents.starts_with(checksum(key, bytes))) return std::nullopt;
   utimensat(AT_FDCWD, path_of(key).c_str(), nullptr, 0);
   return std::string(bytes);
+}
+
+DiskCache::Claim::Claim(const DiskCache& cache, const Digest& key, std::chrono::milliseconds patience)
+    : path_(cache.folder_ / fmt::format("{}{}{}", claim_prefix, to_hex(key), extension)) {
+  make_private_folder(cache.folder_);
+  if (!cache.is_trusted()) return;
+  file_ = open(path_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
+  const auto deadline = std::chrono::steady_clock::now() + patience;
+  while (is_held() && flock(file_, LOCK_EX | LOCK_NB) != 0) {
+    if (errno == EWOULDBLOCK && std::chrono::steady_clock::now() < deadline) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    } else {
+      close(std::exchange(file_, -1));
+    }
+  }
+}
+
+DiskCache::Claim::~Claim() {
+  if (!is_held()) return;
+  unlink(path_.c_str());
+  close(file_);
 }
 
 void DiskCache::store(const Digest& key, std::string_view bytes) const {

@@ -1,8 +1,7 @@
 // Compiled kernels that outlive the process. Trouble with the disk only ever costs speed.
 #pragma once
-#include <kernelc/detail/config.hpp>
-
 #include <array>
+#include <chrono>
 #include <cstdint>
 #include <filesystem>
 #include <optional>
@@ -19,9 +18,8 @@ std::string to_hex(const Digest& digest);
 /// Tells this build of the runtime from any other.
 const std::string& build_id();
 
-/// A file for each entry, named by its key: the digest of the key and the contents, then the contents. It is
-/// exported for `kernelc cache`.
-class KC_API DiskCache {
+/// A file for each entry, named by its key: the digest of the key and the contents, then the contents.
+class DiskCache {
  public:
   static constexpr std::uintmax_t default_capacity = std::uintmax_t{512} << 20;
 
@@ -34,6 +32,22 @@ class KC_API DiskCache {
 
   /// A damaged entry is a miss.
   std::optional<std::string> load(const Digest& key) const;
+
+  /// While a process holds one for a key, others that want that key wait, and then find its entry.
+  class Claim {
+   public:
+    /// Goes on without the claim if that cannot be had, or its holder takes longer than `patience`.
+    Claim(const DiskCache& cache, const Digest& key, std::chrono::milliseconds patience = std::chrono::seconds(20));
+    Claim(const Claim&) = delete;
+    Claim& operator=(const Claim&) = delete;
+    ~Claim();
+
+    bool is_held() const { return file_ >= 0; }
+
+   private:
+    std::filesystem::path path_;
+    int file_ = -1;
+  };
 
   /// Publishes the entry whole or not at all, and now and then trims the cache.
   void store(const Digest& key, std::string_view bytes) const;

@@ -42,6 +42,8 @@ Specialisation::Built Specialisation::fetch(std::string_view target, const std::
     return Built{std::move(bytes), cached};
   };
   if (auto bytes = cache.load(key)) return traced(std::move(*bytes), true);
+  const DiskCache::Claim claim(cache, key);
+  if (auto bytes = cache.load(key)) return traced(std::move(*bytes), true);
   const Compiling compiling;
   std::string bytes = build();
   cache.store(key, bytes);
