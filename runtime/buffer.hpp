@@ -35,9 +35,15 @@ struct Buffer : detail::Storage {
   /// until then `host_access` is Read.
   enum class Content : std::uint8_t { Undefined, Zeros, Data } content = Content::Data;
 
-  std::mutex mutex;  ///< Guards `content`, `mirror` and changes to `host_access`.
+  int host_sharers = 0;  ///< Other libraries that may touch `host` at any time between launches.
+
+  std::mutex mutex;  ///< Guards `content`, `host_sharers`, `mirror` and changes to `host_access`.
   std::unique_ptr<Mirror> mirror;
   std::shared_ptr<checker::ArrayShadow> shadow;  ///< Only under KERNELC_CHECK.
+
+  /// What keeps borrowed memory alive, if anything.
+  using Owner = std::unique_ptr<void, void (*)(void*)>;
+  Owner owner{nullptr, nullptr};
 
   /// Holds a tiny array, such as the total of a reduction, which then costs one allocation.
   alignas(std::max_align_t) std::array<std::byte, 32> inside{};

@@ -19,6 +19,7 @@ namespace {
 struct Registry {
   std::mutex mutex;
   std::map<std::string, std::unique_ptr<Device>> opened;
+  std::atomic<int> place{0};  ///< See share_machine.
 };
 
 Registry& registry() {
@@ -27,7 +28,7 @@ Registry& registry() {
 }
 
 std::optional<int> cuda_ordinal(std::string_view name) {
-  if (name == "cuda") return 0;
+  if (name == "cuda") return registry().place == 0 ? 0 : registry().place % count_cuda_devices();
   if (!name.starts_with("cuda:")) return std::nullopt;
   int ordinal = 0;
   const auto [end, error] = std::from_chars(name.data() + 5, name.data() + name.size(), ordinal);
@@ -44,9 +45,9 @@ std::unique_ptr<Device> open_device(std::string_view name) {
 
 /// Throws the bare reason.
 Device& open_once(std::string_view name) {
+  const InRuntime inside;
   const auto ordinal = cuda_ordinal(name);
   const std::string key = ordinal ? fmt::format("cuda:{}", *ordinal) : std::string(name);
-  const InRuntime inside;
   const std::lock_guard lock(registry().mutex);
   auto& opened = registry().opened;
   if (const auto found = opened.find(key); found != opened.end()) return *found->second;
@@ -150,6 +151,17 @@ void Device::release_memory() const {
 
 std::vector<Device> devices() { return runtime::survey().usable; }
 std::vector<UnusableDevice> unusable_devices() { return runtime::survey().unusable; }
+
+void share_machine(int place, int threads) {
+  if (place < 0 || threads < 1)
+    throw DeviceError(fmt::format("cannot take place {} on this machine with {} threads", place, threads));
+  const runtime::InRuntime inside;
+  const std::lock_guard lock(runtime::registry().mutex);
+  if (!runtime::registry().opened.empty())
+    throw DeviceError("cannot take a share of the machine once a device is in use: do that before the first launch");
+  runtime::registry().place = place;
+  runtime::set_thread_share(threads);
+}
 
 void sync() {
   const runtime::InRuntime inside;

@@ -98,6 +98,8 @@ Pool& pool() {
   return *current_pool;
 }
 
+constinit std::atomic<int> thread_share{0};
+
 int choose_thread_count() {
   if (const char* variable = std::getenv("KERNELC_THREADS"); variable && *variable) {
     const std::string_view text = variable;
@@ -107,6 +109,7 @@ int choose_thread_count() {
       throw DeviceError(fmt::format("KERNELC_THREADS is '{}', not a number from 1 to {}", text, max_threads));
     return count;
   }
+  if (thread_share > 0) return thread_share;
   cpu_set_t allowed;
   if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed);
   return std::max(1, static_cast<int>(std::thread::hardware_concurrency()));
@@ -118,6 +121,8 @@ int thread_count() {
   static const int count = choose_thread_count();
   return count;
 }
+
+void set_thread_share(int threads) { thread_share = std::min(threads, max_threads); }
 
 void run_tasks(std::int64_t count, TaskFunction function, const void* context) {
   Job job{count, function, context};

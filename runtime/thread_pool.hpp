@@ -4,8 +4,11 @@
 
 namespace kc::runtime {
 
-/// KERNELC_THREADS, or else the CPUs that the process may use. The caller counts as one.
+/// KERNELC_THREADS, or else the share, or else the CPUs that the process may use. The caller counts as one.
 int thread_count();
+
+/// Counts only before the first thread_count().
+void set_thread_share(int threads);
 
 /// Must not throw. Returns false to have the tasks that nobody has started dropped.
 using TaskFunction = bool (*)(const void* context, std::int64_t task);

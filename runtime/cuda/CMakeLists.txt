@@ -20,7 +20,7 @@ if(KERNELC_CUDA AND KERNELC_NVRTC_LIBRARY AND EXISTS ${KERNELC_CUDA_INCLUDE_DIR}
 
   target_sources(kernelc-runtime PRIVATE
     context.cpp cuda_device.cpp device_copy.cpp device_memory.cpp driver.cpp graph.cpp guard.cpp launch_memory.cpp
-    program.cpp queue.cpp residents.cpp shutdown.cpp stream.cpp timeline.cpp version.cpp)
+    interop.cpp program.cpp queue.cpp residents.cpp shutdown.cpp stream.cpp timeline.cpp version.cpp)
   target_link_libraries(kernelc-runtime PUBLIC kernelc-cuda-source PRIVATE kernelc-cuda-headers)
 else()
   if(KERNELC_CUDA)
@@ -30,7 +30,7 @@ else()
   endif()
   set(KERNELC_HAS_CUDA OFF CACHE INTERNAL "")
   add_library(kernelc-nvrtc STATIC nvrtc_off.cpp)
-  target_sources(kernelc-runtime PRIVATE device_off.cpp)
+  target_sources(kernelc-runtime PRIVATE device_off.cpp interop_off.cpp)
 endif()
 
 target_include_directories(kernelc-nvrtc PUBLIC ${PROJECT_SOURCE_DIR})

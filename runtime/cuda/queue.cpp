@@ -49,16 +49,24 @@ class CudaQueue final : public Queue {
   CudaQueue& operator=(const CudaQueue&) = delete;
 
   /// Its work goes on, and a fault there stays for whoever waits.
-  ~CudaQueue() override { stream.let_go(); }
+  ~CudaQueue() override {
+    stream.context().clean_up([&] { stream.follow_borrowed(); });
+    stream.borrow(std::nullopt);
+    stream.let_go();
+  }
 
   void sync() override {
-    if (!stream.context().is_closed()) stream.finish();
+    if (!stream.context().is_closed()) {
+      stream.follow_borrowed();
+      stream.finish();
+    }
     stream.throw_fault(Stream::everything);
   }
 
   void wait(const Moment& moment) override {
     if (&moment.device() != &device() || stream.context().is_closed()) return moment.sync();
     static_cast<const CudaMoment&>(moment).hold_back(stream);
+    stream.lead_borrowed();
   }
 
   Stream& stream;
@@ -75,7 +83,14 @@ std::unique_ptr<Queue> make_queue(Device& device, Context& context) {
 std::unique_ptr<Moment> make_moment(Device& device, Context& context, Queue* queue) {
   if (context.is_closed()) return std::make_unique<Moment>(device);
   const Context::Current current(context);
-  return std::make_unique<CudaMoment>(device, stream_of(context, queue));
+  Stream& stream = stream_of(context, queue);
+  stream.follow_borrowed();
+  return std::make_unique<CudaMoment>(device, stream);
+}
+
+Stream* find_stream(Queue& queue) {
+  auto* found = dynamic_cast<CudaQueue*>(&queue);
+  return found ? &found->stream : nullptr;
 }
 
 Stream& stream_of(Context& context, Queue* queue) {

@@ -9,6 +9,9 @@ namespace kc::runtime::cuda {
 std::unique_ptr<Queue> make_queue(Device& device, Context& context);
 std::unique_ptr<Moment> make_moment(Device& device, Context& context, Queue* queue);
 
+/// Null unless the queue is a GPU's.
+Stream* find_stream(Queue& queue);
+
 /// The stream behind a queue of the context's device, or for null the calling thread's own. The context is live.
 Stream& stream_of(Context& context, Queue* queue);
 

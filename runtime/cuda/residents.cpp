@@ -58,6 +58,8 @@ std::vector<CUdeviceptr> Residents::addresses() const {
 void Residents::release() noexcept {
   for (const Resident& resident : residents_)
     if (resident.copy) resident.copy->record(stream_.mark(), resident.is_written());
+  for (const Resident& resident : residents_)
+    if (resident.copy && resident.buffer->host_sharers > 0) resident.copy->hand_to_host();
   residents_.clear();
 }
 

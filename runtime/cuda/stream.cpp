@@ -114,6 +114,26 @@ void Stream::follow(Mark mark, CUevent event) {
   (known != dependencies_.end() ? *known : dependencies_.emplace_back()) = {mark, ++issued_};
 }
 
+void Stream::borrow(std::optional<CUstream> stream) {
+  const std::lock_guard lock(links_mutex_);
+  borrowed_ = stream;
+  has_borrowed_ = stream.has_value();
+}
+
+CUstream Stream::outer_handle() {
+  const std::lock_guard lock(links_mutex_);
+  return borrowed_.value_or(handle_);
+}
+
+void Stream::order_with_borrowed(bool leads) {
+  if (!has_borrowed_) return;
+  const Context::Current current(context_);
+  const std::lock_guard lock(links_mutex_);
+  if (!borrowed_) return;
+  const DriverEvent event(context_, leads ? handle_ : *borrowed_, CU_EVENT_DISABLE_TIMING);
+  check(driver().cuStreamWaitEvent(leads ? *borrowed_ : handle_, event.handle(), 0), "order two streams");
+}
+
 void Stream::upload(CUdeviceptr to, const void* from, std::size_t size, std::string_view what) {
   timeline_.time(handle_, "copy", "upload", announce_copy(size, "to", context_, what),
                  [&] { check(driver().cuMemcpyHtoDAsync_v2(to, from, size, handle_), "copy an array to the GPU"); });
@@ -138,6 +158,7 @@ std::uint64_t Stream::begin_launch() {
     const std::lock_guard lock(links_mutex_);
     if (std::ranges::count(guests_, own_state->id) == 0) guests_.push_back(own_state->id);
   }
+  follow_borrowed();
   unwaited_ = true;
   return ++issued_;
 }
@@ -150,6 +171,7 @@ void Stream::launch(const std::shared_ptr<const Program>& program, const Launch&
     queued_.push_back({number, {program, std::string(launch.name), launch.origin}, nullptr});
   timeline_.time(handle_, "kernel", launch.name, "",
                  [&] { program->launch(launch, {.fault = device_slot_, .number = number}, handle_); });
+  lead_borrowed();
 }
 
 void Stream::launch(const std::shared_ptr<const CapturedGraph>& graph) {
@@ -157,6 +179,7 @@ void Stream::launch(const std::shared_ptr<const CapturedGraph>& graph) {
   const std::uint64_t number = begin_launch();
   if (queued_.empty() || queued_.back().graph != graph) queued_.push_back({number, {}, graph});
   timeline_.time(handle_, "kernel", "replay", "", [&] { graph->launch(handle_); });
+  lead_borrowed();
 }
 
 void Stream::throw_followed_faults(std::uint64_t waited) {

@@ -63,6 +63,16 @@ class Stream {
   /// there; without it, the GPU waits for all that the other stream now holds.
   void follow(Mark mark, CUevent event = nullptr);
 
+  /// From now on, each launch comes after what the program's `stream` holds, and before what it gets next.
+  void borrow(std::optional<CUstream> stream);
+
+  /// Where the program queues work of its own: the borrowed stream, or else this one.
+  CUstream outer_handle();
+
+  // Hold this stream's later work back until the borrowed one's present work has run, and the other way round.
+  void follow_borrowed() { order_with_borrowed(false); }
+  void lead_borrowed() { order_with_borrowed(true); }
+
   // The host's bytes are in use until a later mark has been waited for. `what` is for the log.
   void upload(CUdeviceptr to, const void* from, std::size_t size, std::string_view what);
   void download(void* to, CUdeviceptr from, std::size_t size, std::string_view what);
@@ -111,6 +121,7 @@ class Stream {
   };
 
   std::uint64_t begin_launch();
+  void order_with_borrowed(bool leads);
   void drain();
   void note_fault();
   void throw_followed_faults(std::uint64_t waited);
@@ -121,7 +132,7 @@ class Stream {
   Timeline timeline_;
   std::atomic<std::thread::id> owner_;
   std::atomic<std::uint64_t> issued_{0}, completed_{0};
-  std::atomic<bool> is_taken_{true}, unwaited_{false}, has_fault_{false};
+  std::atomic<bool> is_taken_{true}, unwaited_{false}, has_fault_{false}, has_borrowed_{false};
 
   std::mutex mutex_;  ///< Guards what follows, and is held through a wait.
   kc::cuda::FaultSlot slot_;
@@ -134,6 +145,7 @@ class Stream {
   std::mutex links_mutex_;  ///< Guards what follows, and is never held through a wait.
   std::vector<Dependency> dependencies_;
   std::vector<std::uint64_t> guests_;
+  std::optional<CUstream> borrowed_;
 };
 
 inline void Mark::wait() const {

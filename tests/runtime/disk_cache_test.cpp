@@ -190,4 +190,16 @@ TEST_CASE_METHOD(CacheFixture, "the environment chooses the folder") {
 }
 
 }  // namespace
+TEST_CASE_METHOD(CacheFixture, "a claim keeps others from its key, for as long as they are patient") {
+  {
+    const DiskCache::Claim first(cache, key);
+    CHECK(first.is_held());
+    CHECK(DiskCache::Claim(cache, other_key).is_held());
+    CHECK_FALSE(DiskCache::Claim(cache, key, 5ms).is_held());
+    CHECK(cache.usage().entries == 0);
+  }
+  CHECK(DiskCache::Claim(cache, key, 0ms).is_held());
+  CHECK(count_files(folder) == 0);
+}
+
 }  // namespace kc::test

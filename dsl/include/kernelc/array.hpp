@@ -195,6 +195,12 @@ class KC_BUILTIN("array") Array : public detail::ArrayBase<T, Rank> {
     return values;
   }
 
+  /// The elements of a contiguous array, in host memory. Like a reference, it is good until a launch uses the array.
+  KC_HOST_ONLY std::span<T> host_span() const {
+    detail::require(is_contiguous(), detail::Fault::Strided);
+    return {empty() ? nullptr : &layout().template element<T>(0, 0), static_cast<std::size_t>(size())};
+  }
+
   /// A new row-major array with the same values.
   KC_HOST_ONLY Array<value_type, Rank> copy() const {
     Array<value_type, Rank> result(detail::new_layout<T, Rank>(shape(), false));
@@ -316,6 +322,14 @@ Array<T, sizeof...(I)> local(I... extents) {
 }
 
 }  // namespace kc
+
+// To std::ranges, an Array is a view of its first axis, whose iterators outlive it.
+template <class T, int Rank>
+inline constexpr bool std::ranges::enable_view<kc::Array<T, Rank>> = true;
+template <class T, int Rank>
+inline constexpr bool std::ranges::enable_borrowed_range<kc::Array<T, Rank>> = true;
+template <class T, int Rank>
+inline constexpr bool std::ranges::disable_sized_range<kc::Array<T, Rank>> = Rank > 1;  // size() counts all axes.
 
 #undef KC_PARTIAL_LOOKUP
 #undef KC_TOO_MANY_INDICES

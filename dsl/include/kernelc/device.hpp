@@ -62,4 +62,8 @@ struct UnusableDevice {
 /// The devices that devices() leaves out.
 KC_API std::vector<UnusableDevice> unusable_devices();
 
+/// For one of several processes on a machine. "cuda" then means GPU `place` modulo their number, and unless
+/// KERNELC_THREADS is set, the host's devices use `threads`. Throws DeviceError once a device has been opened.
+KC_API void share_machine(int place, int threads);
+
 }  // namespace kc

@@ -3,11 +3,13 @@
 #include <kernelc/array.hpp>
 #include <kernelc/atomic.hpp>
 #include <kernelc/const.hpp>
+#include <kernelc/cuda.hpp>
 #include <kernelc/device.hpp>
 #include <kernelc/errors.hpp>
 #include <kernelc/groups.hpp>
 #include <kernelc/half.hpp>
 #include <kernelc/launch.hpp>
+#include <kernelc/npy.hpp>
 #include <kernelc/print.hpp>
 #include <kernelc/reduce.hpp>
 #include <kernelc/rng.hpp>
@@ -16,3 +18,4 @@
 #include <kernelc/sort.hpp>
 #include <kernelc/stream.hpp>
 #include <kernelc/vec.hpp>
+#include <kernelc/wrap.hpp>

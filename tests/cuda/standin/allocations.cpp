@@ -77,6 +77,14 @@ CUresult cuMemGetInfo(size_t* free, size_t* total) {
   });
 }
 
+CUresult cuPointerGetAttribute(void* value, CUpointer_attribute attribute, CUdeviceptr address) {
+  require(attribute == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, "an attribute is not modelled");
+  return call(Call::Global, [&] {
+    return (*static_cast<int*>(value) = state().memory.device_of(address)) < 0 ? CUDA_ERROR_INVALID_VALUE
+                                                                               : CUDA_SUCCESS;
+  });
+}
+
 CUresult cuMemPoolCreate(CUmemoryPool* pool, const CUmemPoolProps* properties) {
   return call(Call::Global, [&] {
     if (properties->location.id != 0) return CUDA_ERROR_NOT_SUPPORTED;

@@ -67,6 +67,13 @@ void Memory::free(std::uint64_t address) {
   allocations_.erase(found);
 }
 
+int Memory::device_of(std::uint64_t address) const {
+  auto found = allocations_.upper_bound(address);
+  if (found == allocations_.begin()) return -1;
+  const auto& [first, allocation] = *--found;
+  return address < first + allocation.size ? allocation.device : -1;
+}
+
 std::byte* Memory::on_host(std::uint64_t address, std::size_t size, int device) const {
   auto found = allocations_.upper_bound(address);
   require(found != allocations_.begin(), "an address is not in device memory");

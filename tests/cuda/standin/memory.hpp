@@ -23,6 +23,9 @@ class Memory {
   /// The bytes must lie in one live allocation of that device.
   std::byte* on_host(std::uint64_t address, std::size_t size, int device) const;
 
+  /// The device whose allocation holds the address, or -1.
+  int device_of(std::uint64_t address) const;
+
   std::size_t used() const { return used_; }
 
  private:

@@ -1,0 +1,34 @@
+// An element type as other libraries and file formats describe it.
+#pragma once
+#include <kernelc/half.hpp>
+
+namespace kc::detail {
+
+struct NumberType {
+  /// All but the last are NumPy's letters.
+  enum class Kind : char { Bool = 'b', Signed = 'i', Unsigned = 'u', Float = 'f', Complex = 'c', Brain = 'B' } kind;
+  int bytes;
+
+  bool operator==(const NumberType&) const = default;
+};
+
+template <class T>
+constexpr NumberType number_type_of() {
+  using enum NumberType::Kind;
+  if constexpr (std::is_same_v<T, bool>) {
+    return {Bool, sizeof(T)};
+  } else if constexpr (std::is_integral_v<T>) {
+    return {std::is_signed_v<T> ? Signed : Unsigned, sizeof(T)};
+  } else if constexpr (std::is_floating_point_v<T> || std::is_same_v<T, half>) {
+    return {Float, sizeof(T)};
+  } else if constexpr (std::is_same_v<T, bfloat16>) {
+    return {Brain, sizeof(T)};
+  } else {
+    static_assert(
+        requires(T z) { requires std::is_floating_point_v<decltype(z.imag())> && sizeof z == 2 * sizeof z.imag(); },
+        "the elements must be bools, integers, floats or complex numbers");
+    return {Complex, sizeof(T)};
+  }
+}
+
+}  // namespace kc::detail

@@ -1,0 +1,36 @@
+find_package(Eigen3 REQUIRED NO_MODULE)
+find_path(DLPACK_INCLUDE_DIR dlpack/dlpack.h REQUIRED)
+include_directories(SYSTEM ${DLPACK_INCLUDE_DIR})
+add_compile_options(-O0)
+
+add_library(interop-kernels STATIC)
+kernelc_sources(interop-kernels kernels.cpp)
+target_include_directories(interop-kernels PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(interop-kernels PUBLIC kernelc::kernelc)
+
+add_executable(interop-tests host_test.cpp npy_test.cpp)
+target_link_libraries(interop-tests PRIVATE interop-kernels kernelc-test-main Eigen3::Eigen)
+
+set(cache KERNELC_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache)
+add_test(NAME interop COMMAND interop-tests "~[cuda]")
+set_tests_properties(interop PROPERTIES ENVIRONMENT ${cache})
+
+if(KERNELC_HAS_CUDA)
+  target_sources(interop-tests PRIVATE cuda_test.cpp)
+  target_link_libraries(interop-tests PRIVATE cuda-standin kernelc-cuda-headers)
+  set_target_properties(interop-tests PROPERTIES BUILD_RPATH $<TARGET_FILE_DIR:cuda-standin>)
+  set_tests_properties(interop PROPERTIES ENVIRONMENT "${cache};KERNELC_DEVICE=cpu")
+  add_test(NAME interop-cuda-standin COMMAND interop-tests)
+  set_tests_properties(interop-cuda-standin PROPERTIES ENVIRONMENT "${KERNELC_CUDA_STANDIN_ENV}")
+endif()
+
+# Python cannot load a library that a sanitizer has instrumented.
+if(NOT KERNELC_SANITIZE)
+  set(KERNELC_PYTHON /usr/bin/python3 CACHE FILEPATH "A Python that has NumPy, for the tests")
+  add_library(interop-numpy MODULE numpy_bridge.cpp)
+  target_link_libraries(interop-numpy PRIVATE interop-kernels)
+  set_target_properties(interop-numpy PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  add_test(NAME interop-numpy
+    COMMAND ${KERNELC_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/numpy_test.py $<TARGET_FILE:interop-numpy>)
+  set_tests_properties(interop-numpy PROPERTIES ENVIRONMENT ${cache})
+endif()
