@@ -52,6 +52,8 @@ endif()
 
 if(KERNELC_BUILD_TESTS)
   enable_testing()
+  set(MPI_CXX_SKIP_MPICXX ON)
+  find_package(MPI COMPONENTS CXX)
   add_subdirectory(samples)
   add_subdirectory(tests)
 endif()

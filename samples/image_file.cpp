@@ -105,7 +105,7 @@ void replace_file(const fs::path& path, const std::string& bytes) {
   if (fs::exists(old) && !fs::is_regular_file(old)) fail("write", path, "it is not a regular file");
   if (fs::exists(old) && access(target.c_str(), W_OK) != 0) fail("write", path, std::strerror(errno));
 
-  const fs::path draft = target.parent_path() / (".blur-" + std::to_string(getpid()));
+  const fs::path draft = target.parent_path() / (".image-draft-" + std::to_string(getpid()));
   const File file(std::fopen(draft.c_str(), "wbx"));
   if (!file) fail("write", path, std::strerror(errno));
   if (fs::exists(old)) fs::permissions(draft, old.permissions(), error);
@@ -141,7 +141,7 @@ Image read_image(const fs::path& path) {
       stbi_load_from_file_16(file.get(), &width, &height, &channels, STBI_rgb_alpha), stbi_image_free);
   if (!samples) fail("read", path, "it is damaged or cut short");
   const kc::Array<Pixel, 2> pixels = kc::empty<Pixel>(height, width);
-  std::memcpy(&pixels(0, 0), samples.get(), pixels.size() * sizeof(Pixel));
+  std::memcpy(pixels.host_span().data(), samples.get(), pixels.size() * sizeof(Pixel));
   return {.pixels = upright(pixels, is_jpeg ? exif_orientation(head) : 1),
           .has_colour = channels >= 3,
           .has_alpha = channels % 2 == 0,

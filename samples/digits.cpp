@@ -1,0 +1,86 @@
+// Trains a network with one hidden layer to read digits. IMAGES is uint8 of shape (count, height, width) and LABELS
+// is uint8 of shape (count), as in MNIST. The last sixth is kept back for testing.
+#include <kernelc/gemm.hpp>
+
+#include "command.hpp"
+
+namespace {
+
+using Matrix = kc::Array<const float, 2>;
+
+constexpr int hidden = 64, digits = 10, batch = 32;
+constexpr float rate = 0.2f / batch;
+
+struct Layer {
+  Layer(kc::Index inputs, kc::Index outputs) : bias(outputs) {
+    const float scale = std::sqrt(2.0f / inputs);
+    weights = kc::generate({inputs, outputs},
+                           [=](int i, int j) { return scale * kc::Rng(outputs, i * outputs + j).normal(); });
+  }
+
+  /// What falls below `floor` is raised to it.
+  Matrix forward(Matrix x, float floor) const {
+    const Matrix product = kc::matmul(x, weights);
+    return kc::generate(product.shape(), [=, this](int n, int j) { return std::max(product(n, j) + bias[j], floor); });
+  }
+
+  void descend(Matrix x, Matrix error) const {
+    const Matrix slope = kc::matmul(x.transpose(), error);
+    kc::parallel_for(weights.shape(), [=, this](int i, int j) { weights(i, j) -= rate * slope(i, j); });
+    kc::parallel_for(bias.size(), [=, this](int j) {
+      for (const float each : error.transpose()[j]) bias[j] -= rate * each;
+    });
+  }
+
+  kc::Array<float, 2> weights;
+  kc::Array<float> bias;
+};
+
+void learn(const Layer& first, const Layer& second, Matrix x, kc::Array<const std::uint8_t> labels) {
+  const Matrix h = first.forward(x, 0), scores = second.forward(h, -INFINITY);
+  const Matrix error = kc::generate(scores.shape(), [=](int n, int digit) {  // The slope of softmax's cross-entropy.
+    float total = 0;
+    for (const float score : scores[n]) total += std::exp(score - scores(n, digit));
+    return 1 / total - (digit == labels[n]);
+  });
+  const Matrix back = kc::matmul(error, second.weights.transpose());
+  second.descend(h, error);
+  first.descend(x, kc::generate(h.shape(), [=](int n, int j) { return h(n, j) > 0 ? back(n, j) : 0; }));
+}
+
+void train(const Arguments& arguments) {
+  const auto images = kc::load_npy<const std::uint8_t, 3>(arguments[0]);
+  const auto labels = kc::load_npy<const std::uint8_t>(arguments[1]);
+  const int epochs = arguments.number(2, 5, 1, 1000);
+  const auto [count, height, width] = images.shape();
+  if (count != labels.size() || count < 6 || images.empty())
+    throw std::runtime_error("there must be one label for each image, and at least 6 images");
+  if (std::ranges::max(labels) >= digits) throw std::runtime_error("a label is not a digit from 0 to 9");
+
+  // Files are often sorted by label, so take the examples in a random order.
+  const auto keys = kc::generate(count, [](int n) { return kc::Rng(0, n).next(); });
+  const auto order = kc::generate(count, [](int n) { return n; });
+  kc::sort(keys, order);
+  const auto rows = images.reshape(count, height * width);
+  const float white = std::max<int>(std::ranges::max(images.host_span()), 1);
+  const Matrix x = kc::generate(rows.shape(), [=](int n, int i) { return rows(order[n], i) / white; });
+  const auto y = kc::generate(count, [=](int n) { return labels[order[n]]; });
+
+  const Layer first(height * width, hidden), second(hidden, digits);
+  const kc::Index tested = count / 6, trained = count - tested;
+  for (int epoch = 1; epoch <= epochs; ++epoch) {
+    for (kc::Index n = 0; n < trained; n += batch) {
+      const kc::Index end = std::min(n + batch, trained);
+      learn(first, second, x.slice(n, end), y.slice(n, end));
+    }
+    const Matrix scores = second.forward(first.forward(x.slice(trained, count), 0), -INFINITY);
+    const auto right = kc::sum(
+        tested, [=](int n) { return std::ranges::max_element(scores[n]) - scores[n].begin() == y[trained + n]; });
+    kc::print("epoch {}: {:.1f}% of {} unseen digits are read rightly\n", epoch, 100.0 * right / tested, tested);
+    std::fflush(stdout);
+  }
+}
+
+}  // namespace
+
+int main(int argc, char** argv) { return run_sample(argc, argv, "digits IMAGES.npy LABELS.npy [EPOCHS]", train); }
