@@ -11,7 +11,7 @@ add_library(kernelc-runtime OBJECT
   checker/array_shadow.cpp checker/checker.cpp checker/comparison.cpp checker/findings.cpp checker/inspector.cpp
   checker/marks.cpp checker/probed_program.cpp checker/races.cpp checker/slack.cpp checker/watched_launch.cpp
   cpu/bodies.cpp cpu/boxes.cpp cpu/cpu_device.cpp cpu/image.cpp cpu/native_library.cpp cpu/native_version.cpp
-  cpu/private_sums.cpp foreign.cpp mappings.cpp npy/files.cpp npy/header.cpp
+  cpu/private_sums.cpp foreign.cpp mappings.cpp npy/convert.cpp npy/files.cpp npy/header.cpp
   interpreter/interpreter_device.cpp interpreter/machine.cpp interpreter/program.cpp interpreter/run.cpp)
 target_link_libraries(kernelc-runtime PUBLIC kernelc-disk-cache kernelc-ir Threads::Threads ${CMAKE_DL_LIBS})
 add_subdirectory(cuda)

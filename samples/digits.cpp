@@ -1,5 +1,5 @@
-// Trains a network with one hidden layer to read digits. IMAGES is uint8 of shape (count, height, width) and LABELS
-// is uint8 of shape (count), as in MNIST. The last sixth is kept back for testing.
+// Trains a network with one hidden layer to read digits. IMAGES has the shape (count, height, width) or
+// (count, pixels), and LABELS the shape (count). A sixth of them are kept back for testing.
 #include <kernelc/gemm.hpp>
 
 #include "command.hpp"
@@ -48,11 +48,17 @@ void learn(const Layer& first, const Layer& second, Matrix x, kc::Array<const st
   first.descend(x, kc::generate(h.shape(), [=](int n, int j) { return h(n, j) > 0 ? back(n, j) : 0; }));
 }
 
+Matrix load_images(const std::string& path) {
+  if (kc::npy_info(path).shape.size() == 2) return kc::load_npy<float, 2>(path, {.convert = true});
+  const auto images = kc::load_npy<float, 3>(path, {.convert = true});
+  return images.reshape(images.extent(0), images.extent(1) * images.extent(2));
+}
+
 void train(const Arguments& arguments) {
-  const auto images = kc::load_npy<const std::uint8_t, 3>(arguments[0]);
-  const auto labels = kc::load_npy<const std::uint8_t>(arguments[1]);
+  const Matrix images = load_images(arguments[0]);
+  const auto labels = kc::load_npy<const std::uint8_t>(arguments[1], {.convert = true});
   const int epochs = arguments.number(2, 5, 1, 1000);
-  const auto [count, height, width] = images.shape();
+  const auto [count, pixels] = images.shape();
   if (count != labels.size() || count < 6 || images.empty())
     throw std::runtime_error("there must be one label for each image, and at least 6 images");
   if (std::ranges::max(labels) >= digits) throw std::runtime_error("a label is not a digit from 0 to 9");
@@ -61,12 +67,11 @@ void train(const Arguments& arguments) {
   const auto keys = kc::generate(count, [](int n) { return kc::Rng(0, n).next(); });
   const auto order = kc::generate(count, [](int n) { return n; });
   kc::sort(keys, order);
-  const auto rows = images.reshape(count, height * width);
-  const float white = std::max<int>(std::ranges::max(images.host_span()), 1);
-  const Matrix x = kc::generate(rows.shape(), [=](int n, int i) { return rows(order[n], i) / white; });
+  const float white = std::max(std::ranges::max(images.host_span()), 1.0f);
+  const Matrix x = kc::generate(images.shape(), [=](int n, int i) { return images(order[n], i) / white; });
   const auto y = kc::generate(count, [=](int n) { return labels[order[n]]; });
 
-  const Layer first(height * width, hidden), second(hidden, digits);
+  const Layer first(pixels, hidden), second(hidden, digits);
   const kc::Index tested = count / 6, trained = count - tested;
   for (int epoch = 1; epoch <= epochs; ++epoch) {
     for (kc::Index n = 0; n < trained; n += batch) {

@@ -40,7 +40,7 @@ void solve_pressure(kc::Array<float, 2> pressure, kc::Array<const Velocity, 2> f
 }
 
 void simulate(const Arguments& arguments) {
-  const int n = arguments.number(1, 512, 16, 4096), steps = arguments.number(2, n, 1, 1'000'000);
+  const int n = arguments.number(1, 512, 32, 4096), steps = arguments.number(2, n, 1, 1'000'000);
   const kc::Array<Velocity, 2> flow(n, n);
   const kc::Array<Colour, 2> ink(n, n);
   const kc::Array<float, 2> pressure(n, n);

@@ -8,7 +8,7 @@
 #include <cstring>
 #include <filesystem>
 
-#include "runtime/npy/header.hpp"
+#include "runtime/npy/convert.hpp"
 
 namespace kc {
 namespace runtime::npy {
@@ -134,6 +134,12 @@ detail::Handle to_row_major(const detail::Handle& columns, const Header& header)
   return rows;
 }
 
+detail::Handle converted(const detail::Handle& memory, const Header& header, NumberType type) {
+  const detail::Handle result = allocate({type, false, false, header.shape});
+  convert(bytes_of(memory), header.type, bytes_of(result), type, data_size(header) / header.type.bytes);
+  return result;
+}
+
 void write_contents(File file, NumberType type, const Foreign& view) {
   const auto put = [&](const void* bytes, std::size_t size) {
     check(fwrite_unlocked(bytes, size, 1, file.get()) == 1);
@@ -182,17 +188,19 @@ NpyInfo npy_info(const std::string& path) {
   return {name_of(header.type), header.shape};
 }
 
-detail::NpyArray detail::read_npy(const std::string& path, NumberType type, int rank) {
+detail::NpyArray detail::read_npy(const std::string& path, NumberType type, int rank, const NpyOptions& options) {
   return naming_file("load", path, [&] {
     const File file = open_file(path, "rbe");
     Header header = read_header(file.get());
-    if (header.type != type) throw Flaw(fmt::format("its dtype is {}, not {}", name_of(header.type), name_of(type)));
+    if (header.type != type && !options.convert)
+      throw Flaw(fmt::format("its dtype is {}, not {}", name_of(header.type), name_of(type)));
     if (header.shape.empty() && rank == 1) header.shape = {1};
     if (std::ssize(header.shape) != rank)
       throw ShapeError(fmt::format("cannot load '{}': its shape {} has rank {}, not {}", path, tuple_of(header.shape),
                                    header.shape.size(), rank));
-    const Handle memory = read_data(file.get(), header);
-    return NpyArray{header.is_fortran && rank > 1 ? to_row_major(memory, header) : memory, header.shape};
+    Handle memory = read_data(file.get(), header);
+    if (header.is_fortran && rank > 1) memory = to_row_major(memory, header);
+    return NpyArray{header.type == type ? memory : converted(memory, header, type), header.shape};
   });
 }
 

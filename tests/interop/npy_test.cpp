@@ -49,6 +49,23 @@ TEST_CASE("a wrong file gets an error that names it and the cause") {
   CHECK_THROWS_WITH(load_npy<std::uint8_t>(folder.path / "my data"), contains("my data': " + cause));
 }
 
+TEST_CASE("on request, numbers are converted where they fit") {
+  const ScratchFolder folder;
+  const std::string path = folder.path / "a.npy";
+  const auto converted = [&]<class T>(T, auto... values) {
+    save_npy(path, array({values...}));
+    return load_npy<T>(path, {.convert = true}).to_vector();
+  };
+  CHECK(converted(float(), 0.1, -HUGE_VAL) == std::vector{0.1F, -HUGE_VALF});
+  CHECK(converted(std::uint64_t(), INT64_MAX) == std::vector<std::uint64_t>{INT64_MAX});
+  CHECK(converted(short(), half(-3), half(2048)) == std::vector<short>{-3, 2048});
+  CHECK_THROWS_WITH(converted(int(), 1.0, 2.5), contains("element 1 is 2.5, which int32 cannot hold"));
+  CHECK_THROWS_WITH(converted(int(), NAN), contains("cannot hold"));
+  CHECK_THROWS_WITH(converted(unsigned(), -1), contains("cannot hold"));
+  CHECK_THROWS_WITH(converted(bool(), 2), contains("cannot hold"));
+  CHECK_THROWS_WITH(converted(half(), 70000), contains("cannot hold"));
+}
+
 TEST_CASE("every start of a file is refused") {
   const ScratchFolder folder;
   const fs::path path = folder.path / "a.npy";

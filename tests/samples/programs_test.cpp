@@ -79,7 +79,7 @@ TEST_CASE_METHOD(Samples, "the network learns noisy seven-segment digits", "[pro
       // The first cell's row and column, and the step to the next.
       {{0, 1, 0, 1}, {1, 4, 1, 0}, {5, 4, 1, 0}, {8, 1, 0, 1}, {5, 0, 1, 0}, {1, 0, 1, 0}, {4, 1, 0, 1}}};
   const Array<std::uint8_t, 3> images(count, 10, 6);
-  const Array<std::uint8_t> labels(count);
+  const Array<std::int64_t> labels(count);
   std::mt19937 random(1);
   for (std::uint8_t& pixel : images.host_span()) pixel = random() % 80;
   for (int n = 0; n < count; ++n) {
@@ -110,7 +110,7 @@ TEST_CASE_METHOD(Samples, "the tiled product holds at a size that tiles do not d
 
 TEST_CASE_METHOD(Samples, "a sample explains a bad command line", "[programs]") {
   CHECK(sample({"mandelbrot"}).err == "usage: mandelbrot OUT.png [WIDTH]\n");
-  CHECK(sample({"fluid", "out.png", "1e3"}).err == "fluid: '1e3' is not a number from 16 to 4096\n");
+  CHECK(sample({"fluid", "out.png", "1e3"}).err == "fluid: '1e3' is not a number from 32 to 4096\n");
 }
 
 }  // namespace kc::test

@@ -12,6 +12,11 @@ struct NpyInfo {
   std::vector<Index> shape;
 };
 
+struct NpyOptions {
+  /// Takes real numbers of any type. Floats are rounded, and a value that the array's type cannot hold is an Error.
+  bool convert = false;
+};
+
 /// What the file holds, from its header alone.
 KC_API NpyInfo npy_info(const std::string& path);
 
@@ -23,17 +28,17 @@ struct NpyArray {
   std::vector<Index> shape;
 };
 
-KC_API NpyArray read_npy(const std::string& path, NumberType type, int rank);
+KC_API NpyArray read_npy(const std::string& path, NumberType type, int rank, const NpyOptions& options);
 KC_API void write_npy(const std::string& path, NumberType type, const Foreign& elements);
 
 }  // namespace detail
 
-/// A new row-major array, whatever the file's order of axes and bytes. The file must hold just that type and rank;
+/// A new row-major array, whatever the file's order of axes and bytes. Its type and rank must be these;
 /// rank 0 counts as one element.
 template <class T, int Rank = 1>
-KC_HOST_ONLY Array<T, Rank> load_npy(const std::string& path) {
+KC_HOST_ONLY Array<T, Rank> load_npy(const std::string& path, const NpyOptions& options = {}) {
   static_assert(!std::is_same_v<const T, const bfloat16>, "NumPy has no bfloat16");
-  const detail::NpyArray file = detail::read_npy(path, detail::number_type_of<std::remove_const_t<T>>(), Rank);
+  const detail::NpyArray file = detail::read_npy(path, detail::number_type_of<std::remove_const_t<T>>(), Rank, options);
   detail::Layout<Rank> layout{file.memory, {}, {}};
   for (int axis = 0; axis < Rank; ++axis) layout.extents[axis] = file.shape[axis];
   layout.make_row_major();
