@@ -4,6 +4,10 @@ find_library(MD_LIBRARY NAMES libmd.so md REQUIRED)
 add_library(kernelc-disk-cache STATIC disk_cache.cpp)
 target_link_libraries(kernelc-disk-cache PUBLIC kernelc-ir ${MD_LIBRARY})
 
+# What `kernelc module` writes and the runtime reads.
+add_library(kernelc-module-file STATIC cuda/prebuilt.cpp module/file.cpp)
+target_link_libraries(kernelc-module-file PUBLIC kernelc-cuda-source ${MD_LIBRARY})
+
 # The tests link the objects, to reach what the library does not export.
 add_library(kernelc-runtime OBJECT
   buffer.cpp devices.cpp exit.cpp fault.cpp kernel.cpp launch.cpp log.cpp print.cpp recording.cpp
@@ -12,8 +16,9 @@ add_library(kernelc-runtime OBJECT
   checker/marks.cpp checker/probed_program.cpp checker/races.cpp checker/slack.cpp checker/watched_launch.cpp
   cpu/bodies.cpp cpu/boxes.cpp cpu/cpu_device.cpp cpu/image.cpp cpu/native_library.cpp cpu/native_version.cpp
   cpu/private_sums.cpp foreign.cpp mappings.cpp npy/convert.cpp npy/files.cpp npy/header.cpp
-  interpreter/interpreter_device.cpp interpreter/machine.cpp interpreter/program.cpp interpreter/run.cpp)
-target_link_libraries(kernelc-runtime PUBLIC kernelc-disk-cache kernelc-ir Threads::Threads ${CMAKE_DL_LIBS})
+  interpreter/interpreter_device.cpp interpreter/machine.cpp interpreter/program.cpp interpreter/run.cpp
+  module/compile.cpp module/host_function.cpp module/host_machine.cpp module/module.cpp module/value.cpp)
+target_link_libraries(kernelc-runtime PUBLIC kernelc-disk-cache kernelc-module-file Threads::Threads ${CMAKE_DL_LIBS})
 add_subdirectory(cuda)
 
 add_library(kernelc SHARED)

@@ -10,8 +10,8 @@
 
 namespace kc::runtime {
 
-Kernel::Kernel(std::string_view text)
-    : module_(ir::parse(text)), digest_(digest_of(text)), uses_(passes::argument_uses(module_)) {
+Kernel::Kernel(std::string_view text, const std::vector<cuda::Prebuilt>* prebuilt)
+    : module_(ir::parse(text)), digest_(digest_of(text)), prebuilt_(prebuilt), uses_(passes::argument_uses(module_)) {
   for (std::size_t i = 0; i < module_.arguments.size(); ++i) {
     const ir::Role role = module_.arguments[i].role;
     if (role == ir::Role::Constant || role == ir::Role::Stride) baked_.push_back(i);
@@ -78,7 +78,7 @@ std::shared_ptr<Version> Kernel::version_for(const Request& request, const Launc
     if (!entry->version)
       entry->version = checker::compile(
           *request.device,
-          std::make_shared<Specialisation>(module_, digest_, choices_of(*entry), std::string(launch.name)));
+          std::make_shared<Specialisation>(module_, digest_, choices_of(*entry), std::string(launch.name), prebuilt_));
     entry->ready.store(true, std::memory_order_release);
   }
   Version* version = entry->version.get();

@@ -13,7 +13,8 @@ class Kernel {
   /// A Const that takes this many values gets a warning.
   static constexpr std::size_t many_values = 32;
 
-  explicit Kernel(std::string_view text);
+  /// `prebuilt` must outlive this.
+  explicit Kernel(std::string_view text, const std::vector<cuda::Prebuilt>* prebuilt = nullptr);
 
   const ir::Module& module() const { return module_; }
   const std::vector<passes::Use>& uses() const { return uses_; }
@@ -44,6 +45,7 @@ class Kernel {
 
   ir::Module module_;
   Digest digest_;
+  const std::vector<cuda::Prebuilt>* prebuilt_;
   std::vector<passes::Use> uses_;
   std::vector<std::size_t> baked_;  ///< The arguments that pick a version: Consts and strides.
 

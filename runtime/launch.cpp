@@ -1,7 +1,8 @@
 // Reads a launch's arguments out of the user's closure, and hands them to the version that fits.
+#include "runtime/launch.hpp"
+
 #include <fmt/format.h>
 #include <kernelc/errors.hpp>
-#include <kernelc/launch.hpp>
 
 #include <algorithm>
 #include <cstring>
@@ -66,24 +67,6 @@ void check_index_limits(const ir::Module& module, const Launch& launch) {
   }
 }
 
-/// `layout` is a detail::Layout of the argument's rank.
-void read_array(const ir::Argument& argument, const std::byte* layout, ArrayArgument& array) {
-  const auto& handle = *reinterpret_cast<const detail::Handle*>(layout);
-  const auto* extents = reinterpret_cast<const Index*>(layout + sizeof(detail::Handle));
-  const Index* strides = extents + argument.rank;
-  array.buffer = static_cast<Buffer*>(handle.storage());
-  Index before = 0, after = argument.size;
-  for (int axis = 0; axis < argument.rank; ++axis) {
-    if (extents[axis] == 0) return;
-    const Index reach = (extents[axis] - 1) * strides[axis] * argument.size;
-    before += std::min<Index>(reach, 0);
-    after += std::max<Index>(reach, 0);
-  }
-  array.offset = handle.offset();
-  array.begin = handle.offset() + before;
-  array.end = handle.offset() + after;
-}
-
 bool are_disjoint(std::span<const ArrayArgument> arrays) {
   for (const ArrayArgument& a : arrays) {
     if (!a.use.writes || a.begin == a.end) continue;
@@ -115,7 +98,8 @@ class Arguments {
         ArrayArgument& array = arrays.emplace_back();  // Filled in place: a copy would wait for the stores.
         array.slot = i;
         array.use = kernel.uses()[i];
-        read_array(argument, at, array);
+        const auto& handle = *reinterpret_cast<const detail::Handle*>(at);  // The start of a detail::Layout.
+        set_view(array, argument, handle.storage(), handle.offset(), reinterpret_cast<const Index*>(&handle + 1));
       } else if (argument.role == ir::Role::Table) {
         void* copy = std::memcpy(memory_.allocate(argument.size, ir::max_alignment), at, argument.size);
         slots[i] = reinterpret_cast<ir::Bits>(copy);
@@ -137,7 +121,57 @@ class Arguments {
   std::pmr::vector<ArrayArgument> arrays{&memory_};
 };
 
+/// `gather` gives what has the slots and the arrays. It is not called for an empty shape.
+template <class Gather>
+void launch_with(const InRuntime& inside, Kernel& kernel, const Index* shape, const Index* origin,
+                 const Options& options, const Gather& gather) {
+  Device& device = device_for(options);
+  const ir::Module& module = kernel.module();
+  const std::span extents(shape, module.index_limits.size());
+  const Index count = count_indices(module.location, extents);
+  if (count == 0) return;
+  auto arguments = gather();
+  Launch launch{extents, count, arguments.slots, arguments.arrays, options.name.empty() ? module.name : options.name};
+  if (origin) std::copy_n(origin, extents.size(), launch.origin.begin());
+  if (options.stream) launch.queue = &options.stream->implementation();
+  check_index_limits(module, launch);
+  const Kernel::Request request{&device, options.fast_math, options.unchecked, are_disjoint(launch.arrays),
+                                device.shape_class(extents)};
+  if (inside.is_diverted()) [[unlikely]]
+    return divert_launch(kernel, request, launch);
+  kernel.version_for(request, launch)->run(launch);
+}
+
 }  // namespace
+
+void set_view(ArrayArgument& array, const ir::Argument& argument, detail::Storage* storage, Index offset,
+              const Index* extents) {
+  const Index* strides = extents + argument.rank;
+  array.buffer = static_cast<Buffer*>(storage);
+  Index before = 0, after = argument.size;
+  for (int axis = 0; axis < argument.rank; ++axis) {
+    if (extents[axis] == 0) return;
+    const Index reach = (extents[axis] - 1) * strides[axis] * argument.size;
+    before += std::min<Index>(reach, 0);
+    after += std::max<Index>(reach, 0);
+  }
+  array.offset = offset;
+  array.begin = offset + before;
+  array.end = offset + after;
+}
+
+void launch(Kernel& kernel, std::span<ir::Bits> slots, std::span<const ArrayArgument> arrays, const Index* shape,
+            const Index* origin, const Options& options) {
+  struct Given {
+    std::span<ir::Bits> slots;
+    std::span<const ArrayArgument> arrays;
+  };
+  try {
+    launch_with(InRuntime(), kernel, shape, origin, options, [&] { return Given{slots, arrays}; });
+  } catch (const ir::InternalError& error) {
+    throw CompileError(error.what());
+  }
+}
 
 void Launch::use_host_memory() const {
   for (const ArrayArgument& array : arrays) {
@@ -153,23 +187,8 @@ void Launch::use_host_memory() const {
 void detail::launch(Site& site, const void* entry, const Index* shape, const Index* origin, const Options& options) {
   try {
     const runtime::InRuntime inside;
-    runtime::Device& device = runtime::device_for(options);
     runtime::Kernel& kernel = runtime::kernel_at(site);
-    const ir::Module& module = kernel.module();
-    const std::span extents(shape, module.index_limits.size());
-    const Index count = runtime::count_indices(module.location, extents);
-    if (count == 0) return;
-    runtime::Arguments arguments(kernel, entry);
-    runtime::Launch launch{extents, count, arguments.slots, arguments.arrays,
-                           options.name.empty() ? module.name : options.name};
-    if (origin) std::copy_n(origin, extents.size(), launch.origin.begin());
-    if (options.stream) launch.queue = &options.stream->implementation();
-    runtime::check_index_limits(module, launch);
-    const runtime::Kernel::Request request{&device, options.fast_math, options.unchecked,
-                                           runtime::are_disjoint(launch.arrays), device.shape_class(extents)};
-    if (inside.is_diverted()) [[unlikely]]
-      return runtime::divert_launch(kernel, request, launch);
-    kernel.version_for(request, launch)->run(launch);
+    runtime::launch_with(inside, kernel, shape, origin, options, [&] { return runtime::Arguments(kernel, entry); });
   } catch (const ir::InternalError& error) {
     throw CompileError(error.what());
   }

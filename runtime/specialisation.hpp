@@ -8,6 +8,10 @@
 
 namespace kc::runtime {
 
+namespace cuda {
+struct Prebuilt;
+}
+
 /// All that a launch fixes about its version.
 struct Choices {
   passes::Bindings bindings;
@@ -19,12 +23,16 @@ struct Choices {
 /// Runs the passes only when asked, so that a hit in the disk cache needs none. Safe to share between threads.
 class Specialisation {
  public:
-  /// `source` must outlive this. `digest` is that of its text.
-  Specialisation(const ir::Module& source, const Digest& digest, Choices choices, std::string name)
-      : source_(source), digest_(digest), choices_(std::move(choices)), name_(std::move(name)) {}
+  /// `source` and `prebuilt` must outlive this. `digest` is that of its text.
+  Specialisation(const ir::Module& source, const Digest& digest, Choices choices, std::string name,
+                 const std::vector<cuda::Prebuilt>* prebuilt = nullptr)
+      : source_(source), digest_(digest), choices_(std::move(choices)), name_(std::move(name)), prebuilt_(prebuilt) {}
 
   const ir::Module& source() const { return source_; }
   const Choices& choices() const { return choices_; }
+
+  /// What the kernel's module holds for GPUs, for any choices. Null if it is from no module.
+  const std::vector<cuda::Prebuilt>* prebuilt() const { return prebuilt_; }
 
   /// Throws CompileError or ShapeError if the kernel cannot be compiled for these constants.
   const ir::Module& checked() const;
@@ -47,6 +55,7 @@ class Specialisation {
   Digest digest_;
   Choices choices_;
   std::string name_;
+  const std::vector<cuda::Prebuilt>* prebuilt_;
 
   mutable std::recursive_mutex mutex_;
   mutable std::optional<ir::Module> checked_;

@@ -24,7 +24,7 @@ int cache(const Arguments& arguments) {
     if (const auto problem = cache.problem()) fmt::print("problem  {}\n", *problem);
     return 0;
   }
-  if (arguments != Arguments{"clear"}) throw Failure("cache takes 'info' or 'clear'");
+  if (arguments != Arguments{"clear"}) throw Misuse("cache takes 'info' or 'clear'");
   if (const std::error_code error = cache.clear())
     throw Failure(fmt::format("cannot clear {}: {}", cache.folder().string(), error.message()));
   fmt::print("removed {} {}, {}\n", usage.entries, usage.entries == 1 ? "entry" : "entries", size_text(usage.bytes));

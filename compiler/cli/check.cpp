@@ -81,7 +81,7 @@ void fix(const std::vector<Message>& messages) {
 int check(const Arguments& arguments) {
   Arguments flags = arguments;
   const std::string format = take_option(flags, "--format").value_or("text");
-  if (format != "text" && format != "json" && format != "sarif") throw Failure("--format is text, json or sarif");
+  if (format != "text" && format != "json" && format != "sarif") throw Misuse("--format is text, json or sarif");
   const bool fixes = std::erase(flags, "--fix") > 0;
   const std::string build_folder = take_option(flags, "-p").value_or("");
   const std::vector<FileCommand> commands = commands_for(flags, build_folder);

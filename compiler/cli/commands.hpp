@@ -15,11 +15,17 @@ struct Failure : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// A command line that makes no sense. The status is then 2.
+struct Misuse : Failure {
+  using Failure::Failure;
+};
+
 /// Compiles, and links unless told not to.
 int build(const Arguments& arguments);
 int run(const Arguments& arguments);
 int check(const Arguments& arguments);
 int emit(const Arguments& arguments);
+int pack(const Arguments& arguments);
 int explain(const Arguments& arguments);
 int devices(const Arguments& arguments);
 int cache(const Arguments& arguments);

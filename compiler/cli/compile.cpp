@@ -79,7 +79,7 @@ frontend::Outcome analyse(const Arguments& arguments, const frontend::Settings& 
   for (const std::string& word : line.words({Use::Link}))
     if (!word.starts_with('-') && !std::filesystem::exists(word) && line.words({Use::Source}).empty())
       throw Failure("no such file: '" + word + "'");
-  if (line.words({Use::Source}).empty()) throw Failure("no C++ source file was given");
+  if (line.words({Use::Source}).empty()) throw Misuse("no C++ source file was given");
   Arguments flags = line.words({Use::Both, Use::Compile, Use::Source});
   llvm::append_range(flags, Arguments{"-fsyntax-only", "-Wno-pragma-once-outside-header"});
   return compile(flags, settings);
@@ -127,14 +127,14 @@ int run(const Arguments& arguments) {
   }
   const CommandLine line = parse_command_line(flags);
   if (!line.links || !line.words({Use::Output}).empty())
-    throw Failure("run keeps no files: leave out 'run' to use -c or -o");
+    throw Misuse("run keeps no files: leave out 'run' to use -c or -o");
   llvm::append_range(flags, Arguments{"-o", command[0]});
   const int status = build(flags);
   return status != 0 ? status : execute(command);
 }
 
 int launcher(const Arguments& arguments) {
-  if (arguments.empty()) throw Failure("launcher needs a compiler command");
+  if (arguments.empty()) throw Misuse("launcher needs a compiler command");
   if (!llvm::is_contained(arguments, "-DKERNELC_SOURCE")) return execute(arguments);
   // The words before the first flag name the compiler, and any launcher of its own.
   return build({std::ranges::find_if(arguments, [](const std::string& word) { return word.starts_with('-'); }),

@@ -9,7 +9,7 @@
 namespace kc::cli {
 
 int devices(const Arguments& arguments) {
-  if (!arguments.empty()) throw Failure("devices takes no arguments");
+  if (!arguments.empty()) throw Misuse("devices takes no arguments");
   std::optional<std::string> chosen, failure;
   try {
     chosen = Device().name();

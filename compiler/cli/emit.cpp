@@ -1,13 +1,13 @@
 // kernelc emit: what the runtime would compile, for arrays that are contiguous on their last axis and do not overlap.
 #include <fmt/format.h>
-#include <llvm/Support/Error.h>
 #include <llvm/Support/raw_ostream.h>
 
 #include <algorithm>
-#include <charconv>
 #include <filesystem>
 
 #include "compiler/cli/flags.hpp"
+#include "compiler/cli/output.hpp"
+#include "compiler/cli/versions.hpp"
 #include "compiler/cuda/tune.hpp"
 #include "compiler/ir/text.hpp"
 #include "compiler/passes/pipeline.hpp"
@@ -17,8 +17,9 @@ namespace kc::cli {
 namespace {
 
 struct Request {
-  std::string form, arch = "sm_90", output = "-", kernel, body;
-  std::map<std::string, std::string> constants;
+  std::string form, output = "-", kernel, body;
+  std::vector<std::string> architectures;
+  Constants constants;
   bool fast_math = false, unchecked = false, line_info = false;
   Arguments flags;
 };
@@ -27,18 +28,17 @@ Request parse_request(const Arguments& arguments) {
   Request request;
   request.form = arguments.empty() ? "" : arguments[0];
   if (request.form != "ir" && request.form != "cuda" && request.form != "ptx" && request.form != "cubin")
-    throw Failure("emit needs one of ir, cuda, ptx and cubin, then a source file");
+    throw Misuse("emit needs one of ir, cuda, ptx and cubin, then a source file");
   Arguments& flags = request.flags;
   flags.assign(arguments.begin() + 1, arguments.end());
-  while (const auto binding = take_option(flags, "--const")) {
-    const std::size_t equals = binding->find('=');
-    if (equals == std::string::npos) throw Failure(fmt::format("--const takes NAME=VALUE, not '{}'", *binding));
-    request.constants[binding->substr(0, equals)] = binding->substr(equals + 1);
-  }
-  for (const auto& [name, value] : {std::pair("--arch", &request.arch),
-                                    {"-o", &request.output},
-                                    {"--kernel", &request.kernel},
-                                    {"--body", &request.body}})
+  request.constants = take_constants(flags);
+  for (const auto& [name, values] : request.constants)
+    if (values.size() > 1) throw Misuse(fmt::format("emit takes one value for the Const '{}'", name));
+  request.architectures = take_architectures(flags);
+  if (request.architectures.empty() || request.form == "ir" || request.form == "cuda")
+    request.architectures = {"sm_90"};
+  for (const auto& [name, value] :
+       {std::pair("-o", &request.output), {"--kernel", &request.kernel}, {"--body", &request.body}})
     while (const auto given = take_option(flags, name)) *value = *given;
   request.fast_math = std::erase(flags, "--fast-math") > 0;
   request.unchecked = std::erase(flags, "--unchecked") > 0;
@@ -46,39 +46,18 @@ Request parse_request(const Arguments& arguments) {
   const std::string& body = request.body;
   if (!body.empty() && body != "tuned" && body != "proved" && body != "checked" &&
       (body != "source" || request.form != "ir"))
-    throw Failure("--body is tuned, proved or checked, or for ir also source");
-  if (request.form == "cubin" && request.output == "-" && llvm::outs().is_displayed())
-    throw Failure("a cubin is not text: give -o FILE");
-  std::error_code absent;
-  for (const std::string& flag : request.flags)
-    if (std::filesystem::equivalent(flag, request.output, absent))
-      throw Failure(fmt::format("the output would overwrite the source '{}'", flag));
+    throw Misuse("--body is tuned, proved or checked, or for ir also source");
+  if (request.form == "cubin" && request.output == "-" &&
+      (llvm::outs().is_displayed() || request.architectures.size() > 1))
+    throw Misuse("a cubin is not text: give -o FILE");
   return request;
 }
 
-template <class Number>
-std::optional<Number> number_from(const std::string& text) {
-  Number value{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  return error == std::errc() && end == text.data() + text.size() ? std::optional(value) : std::nullopt;
-}
-
-ir::Bits constant_bits(const ir::Argument& argument, const std::string& text) {
-  const ir::Type type = argument.type;
-  if (type == ir::Type::I1 && (text == "true" || text == "false")) return text == "true";
-  if (const auto value = number_from<float>(text); value && type == ir::Type::F32) return ir::bits_of(*value);
-  if (const auto value = number_from<double>(text); value && type == ir::Type::F64) return ir::bits_of(*value);
-  if (const auto value = number_from<ir::Bits>(text); value && is_integer(type) && *value <= mask_of(type))
-    return *value;
-  if (const auto value = number_from<std::int64_t>(text);
-      value && is_integer(type) && *value < 0 && *value >= signed_min(type))
-    return *value;
-  throw Failure(fmt::format("'{}' is no value for the Const '{}', which is an {}", text, argument.name, name_of(type)));
-}
-
-bool is_last_stride(const ir::Argument& stride, const ir::Argument& array) {
-  return stride.role == ir::Role::Stride && array.role == ir::Role::Buffer && stride.object == array.object &&
-         stride.offset == array.offset + ir::stride_offset(array.rank, array.rank - 1);
+/// With several architectures, each has a file of its own: `app.cubin` becomes `app.sm_90.cubin`.
+std::string output_for(const Request& request, const std::string& architecture) {
+  if (request.architectures.size() == 1 || request.output == "-") return request.output;
+  std::filesystem::path path = request.output;
+  return path.replace_extension(fmt::format(".{}{}", architecture, path.extension().string()));
 }
 
 /// The shape that a group of this rank is shown with, unless its Consts are given.
@@ -111,21 +90,11 @@ Specialised specialise(const ir::Module& source, const Request& request) {
     std::optional<ir::Bits>& value = bindings.arguments.emplace_back();
     const auto given = request.constants.find(argument.name);
     if (argument.role == ir::Role::Constant && given != request.constants.end())
-      value = constant_bits(argument, given->second);
-    if (std::ranges::any_of(source.arguments,
-                            [&](const ir::Argument& array) { return is_last_stride(argument, array); }))
-      value = 1;
+      value = constant_bits(argument.name, argument.type, given->second[0]);
   }
+  bind_last_strides(source, bindings);
   const std::string remark = default_group(source, bindings);
-  try {
-    return {passes::specialise(source, bindings), remark};
-  } catch (const passes::Refusal& refusal) {
-    std::string missing;
-    for (std::size_t i = 0; i < source.arguments.size(); ++i)
-      if (source.arguments[i].role == ir::Role::Constant && !bindings.arguments[i])
-        missing += fmt::format(" --const {}=VALUE", source.arguments[i].name);
-    throw Failure(missing.empty() ? refusal.what() : fmt::format("the kernel '{}' needs{}", source.name, missing));
-  }
+  return {specialise_or_fail(source, bindings), remark};
 }
 
 std::vector<ir::Module> chosen_kernels(std::vector<ir::Module> kernels, const Request& request) {
@@ -153,7 +122,8 @@ std::vector<ir::Module> chosen_kernels(std::vector<ir::Module> kernels, const Re
   return kernels;
 }
 
-std::string translate(const std::vector<ir::Module>& kernels, const Request& request) {
+/// IR, or else CUDA.
+std::string source_of(const std::vector<ir::Module>& kernels, const Request& request) {
   std::deque<ir::Module> modules;
   std::vector<cuda::NamedBody> bodies;
   std::string text;
@@ -183,31 +153,37 @@ std::string translate(const std::vector<ir::Module>& kernels, const Request& req
     add("proved", proved.body, {}, "The body that runs when the guard holds.");
     add("checked", checked, {}, "The body with every check.");
   }
-  if (request.form == "ir") return text;
-  std::string source = cuda::emit_source(bodies);
-  if (request.form == "cuda") return source;
+  return request.form == "ir" ? text : cuda::emit_source(bodies);
+}
+
+/// One result for each architecture.
+std::vector<std::string> translate(const std::vector<ir::Module>& kernels, const Request& request) {
+  const std::string source = source_of(kernels, request);
+  if (request.form == "ir" || request.form == "cuda") return {source};
   using runtime::cuda::Output;
-  return runtime::cuda::compile(source, request.arch, request.form == "ptx" ? Output::Ptx : Output::Cubin,
-                                request.fast_math);
+  std::vector<std::string> results;
+  for (const std::string& architecture : request.architectures)
+    results.push_back(runtime::cuda::compile(source, architecture, request.form == "ptx" ? Output::Ptx : Output::Cubin,
+                                             request.fast_math));
+  return results;
 }
 
 }  // namespace
 
 std::string emitted(const Arguments& arguments, const frontend::Settings& settings) {
   const Request request = parse_request(arguments);
-  return translate(chosen_kernels(analyse(request.flags, settings).kernels, request), request);
+  return translate(chosen_kernels(analyse(request.flags, settings).kernels, request), request)[0];
 }
 
 int emit(const Arguments& arguments) {
   const Request request = parse_request(arguments);
+  for (const std::string& architecture : request.architectures)
+    refuse_to_overwrite(request.flags, output_for(request, architecture));
   frontend::Outcome outcome = analyse(request.flags);
   if (!outcome.succeeded) return 1;
-  const std::string bytes = translate(chosen_kernels(std::move(outcome.kernels), request), request);
-  llvm::Error error = llvm::writeToOutput(request.output, [&](llvm::raw_ostream& out) {
-    out << bytes;
-    return llvm::Error::success();
-  });
-  if (error) throw Failure("cannot write " + toString(std::move(error)));
+  const std::vector<std::string> results = translate(chosen_kernels(std::move(outcome.kernels), request), request);
+  for (std::size_t i = 0; i < results.size(); ++i)
+    write_output(output_for(request, request.architectures[i]), results[i]);
   return 0;
 }
 

@@ -14,7 +14,7 @@ void print_entry(const frontend::DiagnosticInfo& entry) {
 }  // namespace
 
 int explain(const Arguments& arguments) {
-  if (arguments.size() > 1) throw Failure("explain takes one id");
+  if (arguments.size() > 1) throw Misuse("explain takes one id");
   if (arguments.empty()) {
     fmt::print(
         "# Errors\n\nThis page is what `kernelc explain` prints; `kernelc explain ID` prints one entry. Each example "

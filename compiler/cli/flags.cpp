@@ -74,10 +74,22 @@ std::optional<std::string> take_option(Arguments& arguments, const std::string& 
       arguments, [&](const std::string& word) { return word == name || word.starts_with(name + "="); });
   if (at == arguments.end()) return std::nullopt;
   const bool is_joined = *at != name;
-  if (!is_joined && at + 1 == arguments.end()) throw Failure(fmt::format("'{}' needs a value", name));
+  if (!is_joined && at + 1 == arguments.end()) throw Misuse(fmt::format("'{}' needs a value", name));
   std::string value = is_joined ? at->substr(name.size() + 1) : at[1];
   arguments.erase(at, at + (is_joined ? 1 : 2));
   return value;
+}
+
+Arguments split_at_commas(const std::string& list) {
+  llvm::SmallVector<llvm::StringRef> parts;
+  llvm::StringRef(list).split(parts, ',');
+  return {parts.begin(), parts.end()};
+}
+
+Arguments take_list(Arguments& arguments, const std::string& name) {
+  Arguments values;
+  while (const auto list = take_option(arguments, name)) llvm::append_range(values, split_at_commas(*list));
+  return values;
 }
 
 Arguments CommandLine::words(std::initializer_list<Use> uses) const {

@@ -23,6 +23,11 @@ bool is_cpp_source(std::string_view path);
 /// Removes the first `name VALUE` or `name=VALUE` from `arguments`, and gives the value.
 std::optional<std::string> take_option(Arguments& arguments, const std::string& name);
 
+Arguments split_at_commas(const std::string& list);
+
+/// Removes them all, and gives the values, of which each may be a list with commas.
+Arguments take_list(Arguments& arguments, const std::string& name);
+
 /// Expands response files. Throws a Failure for a flag that kernelc cannot honour.
 CommandLine parse_command_line(const Arguments& arguments);
 

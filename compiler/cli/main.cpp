@@ -28,13 +28,20 @@ constexpr std::array commands{
         "-p build --format sarif"},
     Command{"emit", emit, "ir|cuda|ptx|cubin app.cpp", "show the kernels' code",
             "  -o FILE                  where to write it (standard output)\n"
-            "  --arch sm_90             the GPU, for ptx and cubin\n"
+            "  --arch sm_90,sm_100      the GPUs, for ptx and cubin; with several, FILE gets each one's name\n"
             "  --const NAME=VALUE       the value of a kc::Const; may be repeated\n"
             "  --kernel NAME|LINE       only the kernels of that function, or launched on that line\n"
             "  --body BODY              only one of the bodies tuned, proved and checked\n"
             "  --line-info              add #line directives\n"
             "  --fast-math, --unchecked as a launch's options\n",
             "cuda app.cpp --kernel blur --const radius=2"},
+    Command{"module", pack, "app.cpp -o app.kcm", "pack the functions that launch, for kc::Module::load",
+            "  --kernel NAME            only this function; may be repeated\n"
+            "  --arch sm_90,sm_100      add cubins, so that those GPUs need only the driver\n"
+            "  --const NAME=VALUE,...   the values of a kc::Const to make cubins for; may be repeated\n"
+            "  --fast-math              also make cubins for calls that ask for it\n"
+            "  --list app.kcm           only show what a module holds\n",
+            "kernels.cpp --arch sm_90 --const radius=1,2 -o kernels.kcm"},
     Command{"explain", explain, "[ID]", "what an error means, with a wrong and a right example", "",
             "kc-partial-lookup"},
     Command{"lsp", serve, "", "be a language server on standard input and output", "", "--stdio"},
@@ -47,7 +54,8 @@ std::string usage() {
                                  "compile and link (C++20 unless told); with -c, compile only");
   for (const Command& command : commands)
     text += fmt::format("  {:<40}{}\n", fmt::format("kernelc {} {}", command.name, command.usage), command.summary);
-  return text + "\nrun, check and emit also take g++ flags such as -I and -D. 'kernelc COMMAND --help' says more.\n";
+  return text +
+         "\nrun, check, emit and module also take g++ flags such as -I and -D. 'kernelc COMMAND --help' says more.\n";
 }
 
 int help(const Command& command) {
@@ -59,13 +67,13 @@ int help(const Command& command) {
 [[noreturn]] void refuse_word(const std::string& word) {
   const auto distance = [&](const Command& command) { return llvm::StringRef(word).edit_distance(command.name); };
   const Command& nearest = *std::ranges::min_element(commands, {}, distance);
-  throw Failure(
+  throw Misuse(
       fmt::format("'{}' is neither a command nor a file; {}", word,
                   distance(nearest) <= 2 ? fmt::format("did you mean '{}'?", nearest.name) : "see kernelc --help"));
 }
 
 int dispatch(const Arguments& arguments) {
-  if (arguments.empty()) return fmt::print(stderr, "{}", usage()), 1;
+  if (arguments.empty()) return fmt::print(stderr, "{}", usage()), 2;
   const std::string& first = arguments[0];
   const Arguments rest(arguments.begin() + 1, arguments.end());
   const auto asks_for_help = [](const std::string& word) { return word == "--help" || word == "-h" || word == "help"; };
@@ -87,6 +95,6 @@ int main(int argc, char** argv) {
     return dispatch({argv + 1, argv + argc});
   } catch (const std::exception& error) {
     std::fprintf(stderr, "kernelc: error: %s\n", error.what());
-    return 1;
+    return dynamic_cast<const Misuse*>(&error) ? 2 : 1;
   }
 }

@@ -8,7 +8,7 @@
 #include <llvm/Support/TargetSelect.h>
 
 #include "compiler/frontend/frontend.hpp"
-#include "compiler/frontend/kernel.hpp"
+#include "compiler/frontend/host_code.hpp"
 #include "compiler/frontend/lookups.hpp"
 #include "compiler/frontend/messages.hpp"
 #include "compiler/frontend/preamble.hpp"
@@ -24,6 +24,7 @@ struct Session {
   HeldDiagnostics& held;
   Outcome& outcome;
   bool collects;
+  Packing* packing;
   PrivateCopies private_copies{};
 };
 
@@ -95,6 +96,7 @@ class KernelConsumer : public ASTConsumer {
       session_.held.move_to_users_lines(engine);
       drop_echoes(context.getSourceManager(), survey, session_.held);
       for (FunctionDecl* source : kernel_sources(context)) lower(context, survey, source, reporter);
+      if (session_.packing && !engine.hasErrorOccurred()) pack(context, reporter);
     }
     session_.held.release(engine);
   }
@@ -115,12 +117,20 @@ class KernelConsumer : public ASTConsumer {
       embed(context, source, ir::print(*module));
       session_.private_copies.add_launched(context, context.getRecordType(entry));
       session_.outcome.kernels.push_back(std::move(*module));
+      entries_.push_back(entry);
     } catch (const ir::InternalError& error) {
       if (!had_errors) reporter.report_internal_error(launch, error.what());
     }
   }
 
+  void pack(ASTContext& context, Reporter& reporter) {
+    LoweredKernels kernels;
+    for (const auto& [entry, kernel] : llvm::zip(entries_, session_.outcome.kernels)) kernels[entry] = &kernel;
+    pack_functions(context, kernels, *session_.packing, reporter);
+  }
+
   Session& session_;
+  std::vector<const CXXRecordDecl*> entries_;  ///< Of the outcome's kernels.
 };
 
 class KernelAction : public WrapperFrontendAction {
@@ -170,7 +180,7 @@ Outcome run(std::span<const char* const> arguments, const Settings& settings) {
   compiler.createDiagnostics(held);
   outcome.files = prepare_files(compiler, settings);
   if (settings.only_preamble) return {};
-  Session session{*held, outcome, settings.collects};
+  Session session{*held, outcome, settings.collects, settings.packing};
   compiler.getCodeGenOpts().PassBuilderCallbacks.emplace_back([&](llvm::PassBuilder& passes) {
     passes.registerPipelineStartEPCallback([&](llvm::ModulePassManager& pipeline, llvm::OptimizationLevel) {
       pipeline.addPass(PrivateCopiesPass{{}, &session.private_copies});

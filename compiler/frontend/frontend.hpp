@@ -52,12 +52,16 @@ struct Outcome {
 /// The includes at the top of one file, precompiled.
 struct Preamble;
 
+struct Packing;
+
 struct Settings {
   bool collects = false;                         ///< Diagnostics go into the Outcome, and not to stderr.
   std::map<std::string, std::string> unsaved{};  ///< Contents by absolute path, which hide the files on disk.
 
   std::shared_ptr<Preamble>* preamble = nullptr;  ///< Used unless it is stale.
   bool only_preamble = false;                     ///< Does nothing but make it again if it is.
+
+  Packing* packing = nullptr;  ///< Gets the functions for a module. Then no code may be generated.
 };
 
 /// Does what `clang -cc1` does with these arguments, and on the way checks, lowers and embeds the kernels.

@@ -32,22 +32,21 @@ void name_group_extents(ir::Module& module) {
         module.arguments[extent->immediate].name = module.rank() == 1 ? "group" : fmt::format("group.{}", axis);
 }
 
-/// One error for each line, as the second is most often an echo of the first.
-void report_all(const KernelLowering& kernel, SourceLocation launch, Reporter& reporter) {
+}  // namespace
+
+void report_findings(const KernelLowering& kernel, SourceLocation root, const char* note, Reporter& reporter) {
   std::set<std::string> seen;
   const bool warns = kernel.found.empty();
   for (const auto& [where, mistake] : warns ? kernel.warnings : kernel.found) {
     if (!seen.insert(where ? fmt::format("{}:{}", where->file, where->line) : "").second) continue;
     if (!mistake.topic.empty() && !seen.insert(mistake.topic).second) continue;
-    Finding finding{mistake.diagnostic, mistake.message, where ? origin_of(where) : launch, {}, mistake.notes};
+    Finding finding{mistake.diagnostic, mistake.message, where ? origin_of(where) : root, {}, mistake.notes};
     for (ir::Location call = where ? where->caller : nullptr; call; call = call->caller)
       finding.notes.push_back({origin_of(call), "called from here"});
-    if (where) finding.notes.push_back({launch, "in the kernel launched here"});
+    if (where) finding.notes.push_back({root, note});
     reporter.report(finding, warns ? DiagnosticsEngine::Warning : DiagnosticsEngine::Error);
   }
 }
-
-}  // namespace
 
 Mistake nested_too_deeply() {
   return {Diagnostic::Unsupported,
@@ -66,12 +65,21 @@ std::size_t KernelLowering::lower(const FunctionDecl* function) {
   }
   entries_.push_back({.stays = builtin_name(function) == "routine"});
   ir::Function& code = module.functions.emplace_back(declare_function(types, function));
-  FunctionLowering(*this, function, code).lower();
+  if (!stand_in || !stand_in(function, code)) FunctionLowering(*this, function, code).lower();
   simplify(code);
   if (is_users(context.getSourceManager(), function->getLocation())) check_escapes(*this, code);
   entries_[number].state = State::Done;
   entries_[number].size = count_nodes(code.region());
   return number;
+}
+
+std::size_t KernelLowering::declare(const std::string& name, const ir::Types& parameters, const ir::Types& results) {
+  entries_.push_back({.state = State::Done, .stays = true});
+  ir::Builder builder(module.functions.emplace_back(name, parameters, results));
+  ir::Values nothing;
+  for (const ir::Type type : results) nothing.push_back(builder.undefined(type));
+  builder.exit(&builder.function().body(), nothing);
+  return entries_.size() - 1;
 }
 
 bool KernelLowering::is_inlined(std::size_t function) const {
@@ -138,7 +146,7 @@ std::optional<ir::Module> lower_kernel(const CXXRecordDecl* entry, SourceLocatio
     ir::verify(module, "lowering");
     foresee_launch(kernel);
   }
-  report_all(kernel, launch, reporter);
+  report_findings(kernel, launch, "in the kernel launched here", reporter);
   if (!kernel.found.empty()) return std::nullopt;
   return std::move(module);
 }

@@ -1,5 +1,6 @@
 // From one launch's entry function to its module.
 #pragma once
+#include <functional>
 #include <map>
 
 #include "compiler/frontend/diagnostics.hpp"
@@ -32,6 +33,9 @@ class KernelLowering {
   /// The number of the function, which is lowered and simplified unless that is already under way.
   std::size_t lower(const clang::FunctionDecl* function);
 
+  /// The number of a function that the runtime provides, and that here does nothing.
+  std::size_t declare(const std::string& name, const ir::Types& parameters, const ir::Types& results);
+
   /// Whether calls to it are to be replaced by its body.
   bool is_inlined(std::size_t function) const;
 
@@ -59,6 +63,10 @@ class KernelLowering {
   std::vector<const clang::FunctionDecl*> open_formulas;  ///< See FunctionLowering::invoke_formula.
   std::vector<const clang::VarDecl*> open_constants;      ///< See FunctionLowering::computed_constant.
   int nesting = 0;
+
+  /// For a module's host code: may write a function's code in place of its body, and says whether it did.
+  std::function<bool(const clang::FunctionDecl*, ir::Function&)> stand_in;
+
   bool met_compile_error = false;  ///< Clang has already reported why this kernel cannot be lowered.
 
  private:
@@ -76,6 +84,10 @@ class KernelLowering {
 /// Lowers `Entry::run`. Gives nothing if there is an error, which has then been reported. `launch` is the user's call.
 std::optional<ir::Module> lower_kernel(const clang::CXXRecordDecl* entry, clang::SourceLocation launch,
                                        Reporter& reporter);
+
+/// Reports the mistakes, or else the warnings: one for each line, as the second is most often an echo of the first.
+/// Each ends with `note` at `root`.
+void report_findings(const KernelLowering& kernel, clang::SourceLocation root, const char* note, Reporter& reporter);
 
 /// The lambda or functor that an entry holds.
 clang::QualType launched_type(const clang::CXXRecordDecl* entry);

@@ -296,6 +296,6 @@ class Server {
 }  // namespace kc::lsp
 
 int kc::cli::serve(const Arguments& arguments) {
-  if (!arguments.empty() && arguments != Arguments{"--stdio"}) throw Failure("lsp takes no arguments");
+  if (!arguments.empty() && arguments != Arguments{"--stdio"}) throw Misuse("lsp takes no arguments");
   return lsp::Server().run();
 }

@@ -1,7 +1,5 @@
 #include "runtime/cuda/guard.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <memory_resource>
 #include <sstream>
@@ -44,20 +42,14 @@ bool is_narrow(const Launch& launch, const std::vector<ir::Argument>& arguments)
   return std::ranges::max(launch.shape) < kc::cuda::narrow_limit && std::ranges::all_of(launch.arrays, fits);
 }
 
-/// A line with the bins, then the two guards with a 0 between them.
-std::string build(const Specialisation& specialisation) {
-  const passes::Proved proved = kc::cuda::prove(specialisation.checked());
-  const Choices& choices = specialisation.choices();
-  const kc::cuda::Conditions conditions =
-      kc::cuda::tuning_conditions(proved.body, {choices.fast_math, choices.disjoint});
-  return fmt::format("{}\n{}{}{}", fmt::join(conditions.bins, " "), ir::print(proved.guard), '\0',
-                     ir::print(conditions.guard));
-}
-
 }  // namespace
 
-Guard::Guard(const Specialisation& specialisation) {
-  const std::string text = specialisation.fetch("cuda guard", [&] { return build(specialisation); }).bytes;
+Guard::Guard(const Specialisation& specialisation)
+    : Guard(specialisation
+                .fetch("cuda guard", [&] { return guard_text(specialisation.checked(), specialisation.choices()); })
+                .bytes) {}
+
+Guard::Guard(const std::string& text) {
   const std::size_t line_end = text.find('\n'), between = text.find('\0');
   std::istringstream line(text.substr(0, line_end));
   for (std::size_t slot = 0; line >> slot;) binned_.bins.push_back(slot);

@@ -7,8 +7,8 @@
 #include <memory_resource>
 #include <sstream>
 
-#include "compiler/cuda/memory.hpp"
 #include "compiler/cuda/remarks.hpp"
+#include "compiler/ir/text.hpp"
 #include "runtime/device.hpp"
 #include "runtime/log.hpp"
 
@@ -19,17 +19,31 @@ Program::Program(const Context& context, std::shared_ptr<const Specialisation> s
   const Target& target = context.target();
   const std::string key =
       fmt::format("cuda {} {} nvrtc {} {}", body.number(), target.arch, target.nvrtc->version(), context.description());
-  const Specialisation::Built built = specialisation_->fetch(key, [&] { return build(); });
+  const Specialisation::Built built = specialisation_->fetch(key, [&] {
+    const auto& [code, options] = translation();
+    return launch_line(translation()) + '\n' +
+           target.nvrtc->compile(kc::cuda::emit_source(code, options), target.arch, target.output, options.fast_math);
+  });
   cached_ = built.cached;
   if (log_topics().has(ir::Topic::Remarks))
     std::fputs(kc::cuda::remarks_on(translation().body, translation().options.tuned, body.is_proved).c_str(), stderr);
 
   const std::size_t line_end = built.bytes.find('\n');
-  read_header(built.bytes.substr(0, line_end));
-  const std::string image = built.bytes.substr(line_end + 1);  // A copy is aligned, and ends in 0 as PTX must.
+  read_launch_line(built.bytes.substr(0, line_end));
+  load(built.bytes.substr(line_end + 1), kc::cuda::entry_name(specialisation_->source().name));
+}
 
+Program::Program(const Context& context, std::shared_ptr<const Specialisation> specialisation,
+                 const PrebuiltBody& prebuilt)
+    : context_(context), specialisation_(std::move(specialisation)), prebuilt_(&prebuilt), cached_(true) {
+  read_launch_line(prebuilt.launch_line);
+  load(prebuilt.cubin, prebuilt.entry);
+}
+
+// A string of its own is aligned, and ends in 0 as PTX must.
+void Program::load(const std::string& image, const std::string& entry) {
   check(driver().cuModuleLoadData(&module_, image.c_str()), "load a kernel");
-  const CUresult result = find_function();
+  const CUresult result = find_function(entry);
   if (result != CUDA_SUCCESS) driver().cuModuleUnload(module_);
   check(result, "load a kernel");
 }
@@ -43,8 +57,7 @@ Program::~Program() {
   }
 }
 
-CUresult Program::find_function() {
-  const std::string entry = kc::cuda::entry_name(specialisation_->source().name);
+CUresult Program::find_function(const std::string& entry) {
   CUresult result = driver().cuModuleGetFunction(&function_, module_, entry.c_str());
   using enum kc::cuda::Mapping::Kind;
   if (result != CUDA_SUCCESS || mapping_.kind == Groups || mapping_.kind == Sweep) return result;
@@ -55,33 +68,16 @@ CUresult Program::find_function() {
   return result;
 }
 
-const Program::Translation& Program::translation() const {
+const Translation& Program::translation() const {
   std::call_once(translated_, [&] {
-    const Choices& choices = specialisation_->choices();
-    translation_.options = {choices.fast_math, choices.disjoint, specialisation_->source().name, true};
-    const ir::Module& checked = specialisation_->checked();
-    translation_.body = body_.is_proved
-                            ? kc::cuda::tune(kc::cuda::prove(checked).body, body_.tunings, translation_.options)
-                            : kc::cuda::tune(checked, {}, translation_.options);
+    translation_ = prebuilt_ ? Translation{ir::parse(prebuilt_->code), {}}
+                             : translate(specialisation_->checked(), specialisation_->choices(), body_);
   });
   return translation_;
 }
 
-/// A line of numbers that says how to launch the kernel, then the image.
-std::string Program::build() const {
-  const auto& [body, options] = translation();
-  const kc::cuda::Mapping mapping = kc::cuda::mapping_of(body, options.tuned);
-  std::string header = fmt::format("{} {} {} {} {}", static_cast<int>(mapping.kind), mapping.width, mapping.threads,
-                                   mapping.max_blocks, options.tuned.bins.size());
-  for (const std::size_t slot : options.tuned.bins)
-    header += fmt::format(" {} {}", slot, size_of(kc::cuda::Memory(body).element_type({ir::Op::Argument, slot})));
-  const Target& target = context_.target();
-  return fmt::format("{} {}\n", header, fmt::join(kc::cuda::parameters_of(body, options.tuned), " ")) +
-         target.nvrtc->compile(kc::cuda::emit_source(body, options), target.arch, target.output, options.fast_math);
-}
-
-void Program::read_header(const std::string& header) {
-  std::istringstream line(header);
+void Program::read_launch_line(const std::string& text) {
+  std::istringstream line(text);
   std::size_t kind = 0, bins = 0;
   line >> kind >> mapping_.width >> mapping_.threads >> mapping_.max_blocks >> bins;
   mapping_.kind = static_cast<kc::cuda::Mapping::Kind>(kind);

@@ -9,6 +9,9 @@ class Program {
  public:
   /// From the disk cache if it is there, in which case no pass runs.
   Program(const Context& context, std::shared_ptr<const Specialisation> specialisation, Body body);
+
+  /// From a module. Runs no pass, and needs no NVRTC.
+  Program(const Context& context, std::shared_ptr<const Specialisation> specialisation, const PrebuiltBody& prebuilt);
   Program(const Program&) = delete;
   Program& operator=(const Program&) = delete;
   ~Program();
@@ -22,19 +25,15 @@ class Program {
   void launch(const Launch& launch, kc::cuda::LaunchParameter parameter, CUstream stream) const;
 
  private:
-  struct Translation {
-    ir::Module body;
-    kc::cuda::Options options;
-  };
-
   const Translation& translation() const;
-  std::string build() const;
-  void read_header(const std::string& header);
-  CUresult find_function();
+  void read_launch_line(const std::string& text);
+  void load(const std::string& image, const std::string& entry);
+  CUresult find_function(const std::string& entry);
 
   const Context& context_;
   std::shared_ptr<const Specialisation> specialisation_;
   Body body_;
+  const PrebuiltBody* prebuilt_ = nullptr;
   bool cached_ = false;
   mutable std::once_flag translated_;
   mutable Translation translation_;

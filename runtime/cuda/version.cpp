@@ -1,11 +1,44 @@
 #include "runtime/cuda/version.hpp"
 
+#include <fmt/core.h>
+#include <kernelc/errors.hpp>
+
 #include <algorithm>
 
 #include "runtime/cuda/launch_memory.hpp"
 #include "runtime/cuda/queue.hpp"
+#include "runtime/log.hpp"
 
 namespace kc::runtime::cuda {
+namespace {
+
+/// Whether compiling for `wanted` would give nothing better.
+bool is_as_good(const Prebuilt& prebuilt, const Choices& wanted, const ir::Module& source) {
+  const Choices& own = prebuilt.choices;
+  for (std::size_t i = 0; i < source.arguments.size(); ++i)
+    if (source.arguments[i].role == ir::Role::Constant && !own.bindings.arguments[i]) return false;
+  return !prebuilt.guard.empty() && own.fast_math == wanted.fast_math &&
+         own.bindings.unchecked == wanted.bindings.unchecked;
+}
+
+}  // namespace
+
+CudaVersion::CudaVersion(Context& context, std::shared_ptr<const Specialisation> specialisation)
+    : context_(context), specialisation_(std::move(specialisation)) {
+  if (!specialisation_->prebuilt()) return;
+  const Choices& choices = specialisation_->choices();
+  for (const Prebuilt& prebuilt : *specialisation_->prebuilt()) {
+    if (!runs_on(prebuilt.architecture, context.capabilities().compute_capability) || !prebuilt.serves(choices) ||
+        (context.target().nvrtc && !is_as_good(prebuilt, choices, specialisation_->source())))
+      continue;
+    candidates_.push_back({&prebuilt, prebuilt.guard.empty() ? std::nullopt : std::optional(Guard(prebuilt.guard))});
+  }
+  std::ranges::sort(candidates_, std::greater(), [](const Candidate& candidate) {
+    const Choices& own = candidate.prebuilt->choices;
+    return std::tuple(own.disjoint, -std::ranges::count(own.bindings.arguments, std::optional<ir::Bits>()),
+                      own.fast_math, candidate.prebuilt->architecture);
+  });
+}
 
 void CudaVersion::run(const Launch& launch) {
   const Context::Current current(context_);
@@ -16,18 +49,51 @@ void CudaVersion::run(const Launch& launch) {
   memory.finish();
 }
 
-std::shared_ptr<const Program> CudaVersion::program_for(const Launch& launch) {
-  const Body body = guard_.choose(launch);
-  const std::lock_guard lock(mutex_);
-  std::shared_ptr<const Program>& program = programs_[body.number()];
-  if (program) return program;
-  const bool is_first = std::ranges::count(programs_, nullptr) == Body::count;
+template <class Source>
+std::shared_ptr<const Program> CudaVersion::load(const Source& source) {
   ir::walk(specialisation_->source(), [&](const ir::Node& node) {
     if (node.op == ir::Op::Print) context_.make_room_for_printing();
   });
-  program = std::make_shared<Program>(context_, specialisation_, body);
-  if (is_first) specialisation_->log(context_.name(), program->was_cached());
+  auto program = std::make_shared<const Program>(context_, specialisation_, source);
+  if (!std::exchange(has_loaded_, true)) specialisation_->log(context_.name(), program->was_cached());
   return program;
+}
+
+// With NVRTC, only the very body that the guard picks will do. Without it, one with fewer tunings does.
+std::shared_ptr<const Program> CudaVersion::prebuilt_program_for(const Launch& launch) {
+  for (Candidate& candidate : candidates_) {
+    const std::size_t wanted = candidate.guard ? candidate.guard->choose(launch).number() : 0;
+    const PrebuiltBody* best = nullptr;
+    for (const PrebuiltBody& body : candidate.prebuilt->bodies)
+      if ((context_.target().nvrtc ? body.number : body.number | wanted) == wanted &&
+          (!best || body.number > best->number))
+        best = &body;
+    if (!best) continue;
+    std::shared_ptr<const Program>& program = candidate.programs[best->number];
+    try {
+      return program ? program : program = load(*best);
+    } catch (const DeviceError&) {  // The driver may be older than the NVRTC that made the cubin.
+      if (!context_.target().nvrtc) throw;
+    }
+    candidates_.clear();
+    break;
+  }
+  return nullptr;
+}
+
+std::shared_ptr<const Program> CudaVersion::program_for(const Launch& launch) {
+  const std::lock_guard lock(mutex_);
+  if (auto program = prebuilt_program_for(launch)) return program;
+  if (!context_.target().nvrtc)
+    throw DeviceError(fmt::format("cannot compile {} for {} without NVRTC, and {}",
+                                  describe_kernel(launch.name, specialisation_->source()), context_.description(),
+                                  specialisation_->prebuilt()
+                                      ? "its module has no cubin for that GPU and these Consts: see --arch and --const"
+                                      : "it is in no module"));
+  if (!guard_) guard_.emplace(*specialisation_);
+  const Body body = guard_->choose(launch);
+  std::shared_ptr<const Program>& program = programs_[body.number()];
+  return program ? program : program = load(body);
 }
 
 }  // namespace kc::runtime::cuda

@@ -7,8 +7,7 @@ namespace kc::runtime::cuda {
 
 class CudaVersion final : public Version {
  public:
-  CudaVersion(Context& context, std::shared_ptr<const Specialisation> specialisation)
-      : context_(context), specialisation_(std::move(specialisation)), guard_(*specialisation_) {}
+  CudaVersion(Context& context, std::shared_ptr<const Specialisation> specialisation);
 
   void run(const Launch& launch) override;
 
@@ -16,12 +15,28 @@ class CudaVersion final : public Version {
   std::shared_ptr<const Program> program_for(const Launch& launch);
 
  private:
+  using Programs = std::array<std::shared_ptr<const Program>, Body::count>;
+
+  /// A version from a module that serves this one.
+  struct Candidate {
+    const Prebuilt* prebuilt;
+    std::optional<Guard> guard;
+    Programs programs = {};
+  };
+
+  std::shared_ptr<const Program> prebuilt_program_for(const Launch& launch);
+
+  template <class Source>
+  std::shared_ptr<const Program> load(const Source& source);
+
   Context& context_;
   std::shared_ptr<const Specialisation> specialisation_;
-  Guard guard_;
 
-  std::mutex mutex_;  ///< Guards `programs_`.
-  std::array<std::shared_ptr<const Program>, Body::count> programs_;
+  std::mutex mutex_;                   ///< Guards all that follows.
+  std::vector<Candidate> candidates_;  ///< The best comes first.
+  std::optional<Guard> guard_;
+  Programs programs_;
+  bool has_loaded_ = false;
 };
 
 }  // namespace kc::runtime::cuda

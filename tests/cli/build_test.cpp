@@ -37,21 +37,21 @@ TEST_CASE("compiling and linking can be separate, with g++'s flags and response 
 TEST_CASE("a bad command line gets a clear error, and loses nothing") {
   const Workspace work;
   work.source("app.cpp", "int main() {}");
-  const auto [arguments, message] = GENERATE(table<std::vector<std::string>, std::string>({
-      {{"missing.cpp"}, "no such file"},
-      {{"check"}, "no C++ source"},
-      {{"chek", "app.cpp"}, "neither a command nor a file; did you mean 'check'?"},
-      {{"app.cpp", "--nonsense"}, "--nonsense"},
-      {{"app.cpp", "-o"}, "needs a value"},
-      {{"app.cpp", "-fopenmp"}, "-fopenmp"},
-      {{"app.cpp", "-o", "./app.cpp"}, "would overwrite"},
-      {{"-c", "app.cpp", "-oapp.cpp"}, "would overwrite"},
-      {{"emit", "ir", "app.cpp", "-o", "app.cpp"}, "would overwrite"},
-      {{"emit", "spirv", "app.cpp"}, "one of ir, cuda"},
-      {{"emit", "ir", "app.cpp"}, "launches no kernel"},
+  const auto [arguments, status, message] = GENERATE(table<std::vector<std::string>, int, std::string>({
+      {{"missing.cpp"}, 1, "no such file"},
+      {{"check"}, 2, "no C++ source"},
+      {{"chek", "app.cpp"}, 2, "neither a command nor a file; did you mean 'check'?"},
+      {{"app.cpp", "--nonsense"}, 1, "--nonsense"},
+      {{"app.cpp", "-o"}, 1, "needs a value"},
+      {{"app.cpp", "-fopenmp"}, 1, "-fopenmp"},
+      {{"app.cpp", "-o", "./app.cpp"}, 1, "would overwrite"},
+      {{"-c", "app.cpp", "-oapp.cpp"}, 1, "would overwrite"},
+      {{"emit", "ir", "app.cpp", "-o", "app.cpp"}, 1, "would overwrite"},
+      {{"emit", "spirv", "app.cpp"}, 2, "one of ir, cuda"},
+      {{"emit", "ir", "app.cpp"}, 1, "launches no kernel"},
   }));
   const Ran ran = work.kernelc(arguments);
-  CHECK(ran.status == 1);
+  CHECK(ran.status == status);
   CHECK_THAT(ran.err, contains(message));
   CHECK_THAT(read_file(work.path / "app.cpp"), contains("int main() {}"));
 }

@@ -9,6 +9,7 @@
 #include <kernelc/groups.hpp>
 #include <kernelc/half.hpp>
 #include <kernelc/launch.hpp>
+#include <kernelc/module.hpp>
 #include <kernelc/npy.hpp>
 #include <kernelc/print.hpp>
 #include <kernelc/reduce.hpp>

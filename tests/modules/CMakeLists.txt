@@ -1,0 +1,21 @@
+add_custom_command(OUTPUT fresh.kcm
+  COMMAND kernelc-cli module -I${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR}/functions.cpp -o fresh.kcm
+    -MD -MF fresh.d -MT fresh.kcm
+  DEPENDS kernelc-cli functions.cpp DEPFILE fresh.d)
+
+add_executable(module-tests call_test.cpp file_test.cpp pack_test.cpp fresh.kcm)
+kernelc_sources(module-tests functions.cpp)
+target_link_libraries(module-tests PRIVATE kernelc-test-main kernelc-disk-cache)
+target_compile_options(module-tests PRIVATE -O0)
+set_property(SOURCE call_test.cpp file_test.cpp pack_test.cpp APPEND PROPERTY COMPILE_DEFINITIONS
+  KERNELC="$<TARGET_FILE:kernelc-cli>" SOURCE_ROOT="${PROJECT_SOURCE_DIR}" FRESH="${CMAKE_CURRENT_BINARY_DIR}/fresh.kcm")
+
+# The reference always runs on the interpreter, and the modules on MODULE_DEVICE.
+function(add_module_test name tests)
+  add_test(NAME modules-${name} COMMAND module-tests ${tests})
+  set_tests_properties(modules-${name} PROPERTIES
+    ENVIRONMENT "KERNELC_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache;${ARGN};KERNELC_DEVICE=interpreter")
+endfunction()
+
+add_module_test(interpreter "~[cubins]" MODULE_DEVICE=interpreter)
+add_module_test(cpu "[calls]" MODULE_DEVICE=cpu)
