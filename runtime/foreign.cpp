@@ -36,7 +36,7 @@ runtime::Stretch runtime::stretch_of(const detail::Foreign& elements, std::size_
   if (first % alignment != 0) refuse(fmt::format("the pointer is not a multiple of {}", alignment));
   Stretch stretch{0, element_size, 0};
   std::ranges::sort(steps);
-  for (const auto [step, axis] : steps) {
+  for (const auto& [step, axis] : steps) {
     if (step < stretch.size) refuse("its elements overlap or its axes interleave, so copy it first");
     Index reach = 0;
     if (__builtin_mul_overflow(step, extents[axis] - 1, &reach) ||

@@ -14,10 +14,10 @@ using namespace kc::test;
 namespace {
 
 void check_wrapped(Eigen::MatrixXf& whole, auto part) {
-  const Eigen::MatrixXf before = whole, expected = Eigen::MatrixXf::NullaryExpr(
-                                            part.rows(), part.cols(), [&](Index i, Index j) { return 10 * i + j; });
+  const Eigen::MatrixXf before = whole;  // NOLINT(performance-unnecessary-copy-initialization): `part` writes it.
+  const auto position = [](Index i, Index j) { return 10 * i + j; };
   add_position(wrap(part.data(), {part.rows(), part.cols()}, {part.rowStride(), part.colStride()}));
-  part -= expected;
+  part -= Eigen::MatrixXf::NullaryExpr(part.rows(), part.cols(), position);
   CHECK(whole == before);
 }
 
