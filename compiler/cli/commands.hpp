@@ -26,6 +26,7 @@ int run(const Arguments& arguments);
 int check(const Arguments& arguments);
 int emit(const Arguments& arguments);
 int pack(const Arguments& arguments);
+int launch(const Arguments& arguments);
 int explain(const Arguments& arguments);
 int devices(const Arguments& arguments);
 int cache(const Arguments& arguments);

@@ -42,6 +42,14 @@ constexpr std::array commands{
             "  --fast-math              also make cubins for calls that ask for it\n"
             "  --list app.kcm           only show what a module holds\n",
             "kernels.cpp --arch sm_90 --const radius=1,2 -o kernels.kcm"},
+    Command{"launch", launch, "app.kcm NAME ARG...", "call a module's function on .npy files and numbers",
+            "  ARG                      a .npy file, a number, true, false, or zeros:ROWS,COLUMNS\n"
+            "  -o FILE                  save the result, or without one the only array that can be written\n"
+            "  -o PARAMETER=FILE        save that array as the call leaves it; may be repeated\n"
+            "  --convert                take files of any real dtype whose values fit\n"
+            "  --device NAME            where to run\n"
+            "  --fast-math              as a launch's option\n",
+            "kernels.kcm dense w.npy x.npy bias.npy -o y.npy"},
     Command{"explain", explain, "[ID]", "what an error means, with a wrong and a right example", "",
             "kc-partial-lookup"},
     Command{"lsp", serve, "", "be a language server on standard input and output", "", "--stdio"},

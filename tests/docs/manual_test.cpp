@@ -57,10 +57,11 @@ struct Batch {
   void add(const Example& example, const std::string& file, int line) {
     const std::string name = "example" + std::to_string(count++);
     const bool is_body = example.includes.empty();
+    // Outside the global namespace, main may not leave out its return.
+    const std::string text = std::regex_replace(example.code, std::regex("int main\\("), "auto start(");
     includes += example.includes;
     code += "namespace " + name + " {\n" + (is_body ? "void body(" + example.given + ") {\n" : "") + "#line " +
-            std::to_string(line) + " \"" + file + "\"\n" +
-            std::regex_replace(example.code, std::regex("int main\\("), "void start(") + (is_body ? "}}\n" : "}\n");
+            std::to_string(line) + " \"" + file + "\"\n" + text + (is_body ? "}}\n" : "}\n");
     calls += name + "::start();\n";
   }
 

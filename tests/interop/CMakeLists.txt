@@ -8,7 +8,8 @@ kernelc_sources(interop-kernels kernels.cpp)
 target_include_directories(interop-kernels PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(interop-kernels PUBLIC kernelc::kernelc)
 
-add_executable(interop-tests host_test.cpp npy_test.cpp)
+add_executable(interop-tests host_test.cpp launch_test.cpp npy_test.cpp)
+set_property(SOURCE launch_test.cpp PROPERTY COMPILE_DEFINITIONS KERNELC="$<TARGET_FILE:kernelc-cli>")
 target_link_libraries(interop-tests PRIVATE interop-kernels kernelc-test-main Eigen3::Eigen)
 
 set(cache KERNELC_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache)
@@ -20,7 +21,7 @@ if(KERNELC_HAS_CUDA)
   target_link_libraries(interop-tests PRIVATE cuda-standin kernelc-cuda-headers)
   set_target_properties(interop-tests PROPERTIES BUILD_RPATH $<TARGET_FILE_DIR:cuda-standin>)
   set_tests_properties(interop PROPERTIES ENVIRONMENT "${cache};KERNELC_DEVICE=cpu")
-  add_test(NAME interop-cuda-standin COMMAND interop-tests)
+  add_test(NAME interop-cuda-standin COMMAND interop-tests "~[launch]")
   set_tests_properties(interop-cuda-standin PROPERTIES ENVIRONMENT "${KERNELC_CUDA_STANDIN_ENV}")
 endif()
 
