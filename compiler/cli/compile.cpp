@@ -27,7 +27,11 @@ frontend::Outcome compile(const Arguments& flags, const frontend::Settings& sett
                 canonical(installation() / "include")};
   llvm::append_range(all, flags);
   std::vector<const char*> words;
-  for (const std::string& word : all) words.push_back(word.c_str());
+  for (const std::string& word : all) {
+    // Where kernelc is installed in /usr. Ahead of the C++ library, that folder would break its #include_next.
+    if (word == "/usr/include" && words.back() == std::string_view("-isystem")) words.back() = "-idirafter";
+    words.push_back(word.c_str());
+  }
 
   auto* options = new clang::DiagnosticOptions;
   auto* printer = new clang::TextDiagnosticPrinter(llvm::errs(), options);
