@@ -12,6 +12,15 @@
 #define KC_PARTIAL_LOOKUP KC_MISUSE("this is a row, not an element: give an index for every axis [kc-partial-lookup]")
 #define KC_TOO_MANY_INDICES KC_MISUSE("there are more indices than axes [kc-too-many-indices]")
 
+// Not templates, whose misuse Clang would report twice.
+#define KC_WRONG_INDICES(rank, ...)             \
+  T& operator()(__VA_ARGS__) const              \
+    requires(Rank == (rank))                    \
+  KC_INDEX_TYPE;                                \
+  T& operator()(__VA_ARGS__, double, ...) const \
+    requires(Rank == (rank))                    \
+  KC_TOO_MANY_INDICES
+
 namespace kc {
 
 template <class T, int Rank = 1>
@@ -214,15 +223,13 @@ class KC_BUILTIN("array") Array : public detail::ArrayBase<T, Rank> {
   void operator=(const Array<const T, Rank>&) const&& KC_MISUSE(
       "this would only rebind a temporary view: use .assign() to copy the elements [kc-row-assignment]");
   std::conditional_t<Rank == 1, T&, Array<T, Rank - 1>> operator[](double) const KC_INDEX_TYPE;
-  template <class... I>
-    requires(sizeof...(I) == Rank && (detail::Fractional<I> || ...))
-  T& operator()(I...) const KC_INDEX_TYPE;
-  template <class... I>
-    requires(sizeof...(I) < Rank)
-  T& operator()(I...) const KC_PARTIAL_LOOKUP;
-  template <class... I>
-    requires(sizeof...(I) > Rank)
-  T& operator()(I...) const KC_TOO_MANY_INDICES;
+  T& operator()(...) const KC_PARTIAL_LOOKUP;
+  KC_WRONG_INDICES(1, double);
+  KC_WRONG_INDICES(2, double, double);
+  KC_WRONG_INDICES(3, double, double, double);
+  KC_WRONG_INDICES(4, double, double, double, double);
+  KC_WRONG_INDICES(5, double, double, double, double, double);
+  KC_WRONG_INDICES(6, double, double, double, double, double, double);
 
   template <class... I>
     requires(sizeof...(I) == Rank && (detail::Fractional<I> || ...))
@@ -333,3 +340,4 @@ inline constexpr bool std::ranges::disable_sized_range<kc::Array<T, Rank>> = Ran
 
 #undef KC_PARTIAL_LOOKUP
 #undef KC_TOO_MANY_INDICES
+#undef KC_WRONG_INDICES
