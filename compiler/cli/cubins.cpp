@@ -80,6 +80,7 @@ class CubinMaker {
     ir::Module host = ir::parse(function.code);
     ir::rewrite_with<ParameterBinder>(host.entry(), function.signature, values, used);
     passes::simplify(host.entry());
+    passes::unroll_loops(host.entry());
     ir::walk(host, [&](const ir::Node& node) {
       constexpr std::string_view launch = ir::service_names[static_cast<std::size_t>(ir::Service::Launch)];
       if (node.op == ir::Op::Call && host.functions[node.immediate].name() == launch)

@@ -5,6 +5,7 @@
 #include "compiler/ir/host_service.hpp"
 #include "compiler/ir/text.hpp"
 #include "compiler/ir/verify.hpp"
+#include "compiler/passes/passes.hpp"
 
 namespace kc::frontend {
 namespace {
@@ -84,6 +85,7 @@ class Packer {
     lowering_.simplify(module.entry());
     lowering_.finish_lowering();
     if (!has_only_what_runs()) return std::nullopt;
+    for (ir::Function& function : module.functions) passes::unroll_loops(function);  // Those over axes hide constants.
     ir::verify(module, "packing");
     packed_.host = std::move(module);
     for (const ir::Module* kernel : launched_) packed_.kernels.push_back(ir::print(*kernel));

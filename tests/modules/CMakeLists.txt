@@ -3,12 +3,18 @@ add_custom_command(OUTPUT fresh.kcm
     -MD -MF fresh.d -MT fresh.kcm
   DEPENDS kernelc-cli functions.cpp DEPFILE fresh.d)
 
-add_executable(module-tests call_test.cpp file_test.cpp pack_test.cpp fresh.kcm)
+add_executable(module-user user.cpp)
+target_link_libraries(module-user PRIVATE kernelc)
+target_compile_options(module-user PRIVATE -O0)
+
+add_executable(module-tests call_test.cpp cubin_test.cpp file_test.cpp pack_test.cpp fresh.kcm)
 kernelc_sources(module-tests functions.cpp)
 target_link_libraries(module-tests PRIVATE kernelc-test-main kernelc-disk-cache)
 target_compile_options(module-tests PRIVATE -O0)
-set_property(SOURCE call_test.cpp file_test.cpp pack_test.cpp APPEND PROPERTY COMPILE_DEFINITIONS
-  KERNELC="$<TARGET_FILE:kernelc-cli>" SOURCE_ROOT="${PROJECT_SOURCE_DIR}" FRESH="${CMAKE_CURRENT_BINARY_DIR}/fresh.kcm")
+add_dependencies(module-tests module-user)
+set_property(SOURCE call_test.cpp cubin_test.cpp file_test.cpp pack_test.cpp APPEND PROPERTY COMPILE_DEFINITIONS
+  KERNELC="$<TARGET_FILE:kernelc-cli>" SOURCE_ROOT="${PROJECT_SOURCE_DIR}"
+  USER="$<TARGET_FILE:module-user>" FRESH="${CMAKE_CURRENT_BINARY_DIR}/fresh.kcm")
 
 # The reference always runs on the interpreter, and the modules on MODULE_DEVICE.
 function(add_module_test name tests)
@@ -19,3 +25,8 @@ endfunction()
 
 add_module_test(interpreter "~[cubins]" MODULE_DEVICE=interpreter)
 add_module_test(cpu "[calls]" MODULE_DEVICE=cpu)
+
+if(KERNELC_HAS_CUDA)
+  add_dependencies(module-tests cuda-standin)
+  add_module_test(cuda-standin "[calls],[cubins]" ${KERNELC_CUDA_STANDIN_ENV} MODULE_DEVICE=cuda)
+endif()

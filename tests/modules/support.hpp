@@ -7,6 +7,9 @@ namespace kc::test {
 
 inline const std::string frozen = SOURCE_ROOT "/tests/modules/version-1.kcm";
 
+/// Some of the same functions, with cubins for sm_90 that the stand-in driver can run.
+inline const std::string frozen_cubins = SOURCE_ROOT "/tests/modules/version-1-cubins.kcm";
+
 /// Where the modules' functions run.
 inline Options on_device() {
   const char* name = std::getenv("MODULE_DEVICE");
