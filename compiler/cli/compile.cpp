@@ -1,12 +1,14 @@
 // Clang's driver plans each compilation, our front end carries it out, and the host's compiler links.
 #include <clang/Driver/Compilation.h>
 #include <clang/Driver/Driver.h>
+#include <clang/Frontend/CompilerInvocation.h>
 #include <clang/Frontend/TextDiagnosticPrinter.h>
 #include <llvm/Support/VirtualFileSystem.h>
 #include <llvm/Support/raw_ostream.h>
 #include <llvm/TargetParser/Host.h>
 
 #include "compiler/cli/flags.hpp"
+#include "compiler/cli/gcc.hpp"
 #include "compiler/cli/process.hpp"
 
 namespace kc::cli {
@@ -26,6 +28,7 @@ frontend::Outcome compile(const Arguments& flags, const frontend::Settings& sett
                 "-isystem",
                 canonical(installation() / "include")};
   llvm::append_range(all, flags);
+  all.emplace_back("-fno-sanitize=function");  // g++'s library lacks it, and g++'s functions the mark that it reads.
   std::vector<const char*> words;
   for (const std::string& word : all) {
     // Where kernelc is installed in /usr. Ahead of the C++ library, that folder would break its #include_next.
@@ -33,7 +36,7 @@ frontend::Outcome compile(const Arguments& flags, const frontend::Settings& sett
     words.push_back(word.c_str());
   }
 
-  auto* options = new clang::DiagnosticOptions;
+  auto* options = clang::CreateAndPopulateDiagOpts(words).release();  // They say whether to use colour.
   auto* printer = new clang::TextDiagnosticPrinter(llvm::errs(), options);
   printer->setPrefix("kernelc");
   clang::DiagnosticsEngine engine(new clang::DiagnosticIDs, options, printer);
@@ -98,6 +101,7 @@ int build(const Arguments& arguments) {
       if (item.use != Use::Link || !item.words[0].starts_with('-')) llvm::append_range(flags, item.words);
     return compile(flags).succeeded ? 0 : 1;
   }
+  if (!line.words({Use::Source}).empty()) refuse_what_gcc_cannot_link(line.words({Use::Both}), host_compiler());
   const ScratchFolder scratch;
   Arguments link{host_compiler()};
   bool compiled = true, has_input = false;
@@ -135,14 +139,6 @@ int run(const Arguments& arguments) {
   llvm::append_range(flags, Arguments{"-o", command[0]});
   const int status = build(flags);
   return status != 0 ? status : execute(command);
-}
-
-int launcher(const Arguments& arguments) {
-  if (arguments.empty()) throw Misuse("launcher needs a compiler command");
-  if (!llvm::is_contained(arguments, "-DKERNELC_SOURCE")) return execute(arguments);
-  // The words before the first flag name the compiler, and any launcher of its own.
-  return build({std::ranges::find_if(arguments, [](const std::string& word) { return word.starts_with('-'); }),
-                arguments.end()});
 }
 
 }  // namespace kc::cli

@@ -8,58 +8,46 @@
 #include <llvm/Support/Error.h>
 #include <llvm/Support/Path.h>
 
+#include <fstream>
+
+#include "compiler/cli/gcc.hpp"
+
 namespace kc::cli {
 namespace {
 
 namespace options = clang::driver::options;
 using Use = CommandLine::Use;
 
-/// g++ flags that tune its optimiser or its messages, and that Clang lacks. Clang's -flto would give g++ bitcode.
-bool is_only_for_gcc(llvm::StringRef flag) {
-  for (const char* prefix : {"-fconcepts",
-                             "-fcoroutines",
-                             "-fdiagnostics-path",
-                             "-fdiagnostics-plain",
-                             "-fdiagnostics-urls",
-                             "-fipa-",
-                             "-fno-ipa-",
-                             "-ftree-",
-                             "-fno-tree-",
-                             "-fgraphite",
-                             "-floop-",
-                             "-fvect-cost-model",
-                             "-fopt-info",
-                             "-fgcse",
-                             "-fno-gnu-unique",
-                             "-flto",
-                             "-ffat-lto",
-                             "-fno-fat-lto",
-                             "-fuse-linker-plugin",
-                             "-fanalyzer",
-                             "-fvar-tracking",
-                             "-fno-var-tracking",
-                             "-fmax-errors",
-                             "-fdevirtualize",
-                             "-flifetime-dse",
-                             "-fno-lifetime-dse",
-                             "--param"})
-    if (flag.starts_with(prefix)) return true;
-  return false;
+bool is_header(llvm::StringRef path) {
+  namespace types = clang::driver::types;
+  return types::lookupTypeForExtension(llvm::sys::path::extension(path).substr(1)) == types::TY_CXXHeader;
 }
 
-Use use_of(const llvm::opt::Arg& argument, bool language_is_given) {
+Use use_of(const llvm::opt::Arg& argument, std::string_view word, bool language_is_given) {
   const llvm::opt::Option option = argument.getOption();
   if (option.matches(options::OPT_INPUT))
     return language_is_given || is_cpp_source(argument.getValue()) ? Use::Source : Use::Link;
   if (option.matches(options::OPT_o)) return Use::Output;
-  if (option.hasFlag(options::LinkerInput) || option.matches(options::OPT_Link_Group) ||
-      is_only_for_gcc(argument.getSpelling()))
+  if (option.hasFlag(options::LinkerInput) || option.matches(options::OPT_Link_Group) || is_only_for_gcc(word))
     return Use::Link;
-  for (const auto linking : {options::OPT_pthread, options::OPT_fsanitize_EQ, options::OPT_coverage, options::OPT_pg,
-                             options::OPT__sysroot_EQ, options::OPT_fopenmp})
+  for (const auto linking :
+       {options::OPT_pthread, options::OPT_fsanitize_EQ, options::OPT_coverage, options::OPT_pg,
+        options::OPT__sysroot_EQ, options::OPT_fopenmp, options::OPT_fprofile_arcs, options::OPT_fprofile_generate,
+        options::OPT_fprofile_generate_EQ, options::OPT_fno_sanitize_EQ, options::OPT_stdlib_EQ})
     if (option.matches(linking)) return Use::Both;
   return option.matches(options::OPT_fuse_ld_EQ) || argument.getSpelling().starts_with("-static-") ? Use::Link
                                                                                                    : Use::Compile;
+}
+
+/// What CMake's header for precompiling includes. It is not itself included, since it makes them all system headers,
+/// in which kernelc would point to no line.
+Arguments includes_in(const std::string& cmake_header) {
+  Arguments flags;
+  std::ifstream in(cmake_header);
+  for (std::string line; std::getline(in, line);)
+    if (llvm::StringRef name = line; name.consume_front("#include "))
+      llvm::append_range(flags, Arguments{"-include", name.trim().drop_front().drop_back().str()});
+  return flags;
 }
 
 }  // namespace
@@ -99,34 +87,62 @@ Arguments CommandLine::words(std::initializer_list<Use> uses) const {
   return found;
 }
 
-CommandLine parse_command_line(const Arguments& arguments) {
+Arguments expand_response_files(const Arguments& arguments) {
   llvm::SmallVector<const char*> words;
   for (const std::string& argument : arguments) words.push_back(argument.c_str());
   llvm::BumpPtrAllocator memory;
   if (llvm::Error error =
           llvm::cl::ExpansionContext(memory, llvm::cl::TokenizeGNUCommandLine).expandResponseFiles(words))
     throw Failure(toString(std::move(error)));
+  return {words.begin(), words.end()};
+}
+
+Arguments with_headers_as_text(const Arguments& flags) {
+  Arguments kept;
+  for (std::size_t i = 0; i < flags.size(); ++i) {
+    const bool is_wrapped = flags[i] == "-Xclang" && i + 3 < flags.size() && flags[i + 2] == "-Xclang";
+    const std::string& flag = flags[i + is_wrapped];
+    const std::size_t value = i + (is_wrapped ? 3 : 1);
+    if ((flag != "-include" && flag != "-include-pch") || value >= flags.size()) {
+      kept.push_back(flags[i]);
+      continue;
+    }
+    i = value;
+    if (flag == "-include")
+      llvm::append_range(kept, llvm::sys::path::filename(flags[i]).starts_with("cmake_pch")
+                                   ? includes_in(flags[i])
+                                   : Arguments{"-Xclang", flag, "-Xclang", flags[i]});
+  }
+  return kept;
+}
+
+CommandLine parse_command_line(const Arguments& arguments) {
+  const Arguments expanded = expand_response_files(arguments);
+  std::vector<const char*> words;
+  for (const std::string& argument : expanded)
+    if (!argument.starts_with(identity_flag)) words.push_back(argument.c_str());
   unsigned missing_at = 0, missing = 0;
   const llvm::opt::InputArgList list = clang::driver::getDriverOptTable().ParseArgs(
       words, missing_at, missing, llvm::opt::Visibility(options::ClangOption));
   if (missing) throw Failure(fmt::format("'{}' needs a value", words[missing_at]));
 
   CommandLine line;
-  bool language_is_given = false;
+  llvm::StringRef language = "none";
+  bool has_only_headers = true;
   const std::vector<const llvm::opt::Arg*> parsed(list.begin(), list.end());
   for (std::size_t i = 0; i < parsed.size(); ++i) {
     const llvm::opt::Arg& argument = *parsed[i];
-    if (argument.getOption().matches(options::OPT_x))
-      language_is_given = llvm::StringRef(argument.getValue()) != "none";
+    if (argument.getOption().matches(options::OPT_x)) language = argument.getValue();
+    if (argument.getOption().matches(options::OPT_INPUT))
+      has_only_headers &= language == "none" ? is_header(argument.getValue()) : language.ends_with("header");
     const std::size_t end = i + 1 < parsed.size() ? parsed[i + 1]->getIndex() : words.size();
-    line.items.push_back(
-        {use_of(argument, language_is_given), {words.begin() + argument.getIndex(), words.begin() + end}});
+    line.items.push_back({use_of(argument, words[argument.getIndex()], language != "none"),
+                          {words.begin() + argument.getIndex(), words.begin() + end}});
   }
-  line.links = !list.hasArg(options::OPT_Action_Group, options::OPT_M, options::OPT_MM);
-  if (list.hasArg(options::OPT_fopenmp, options::OPT_fopenmp_EQ) && !line.words({Use::Source}).empty())
-    throw Failure(
-        "kernelc cannot compile with -fopenmp, since Clang's OpenMP does not work with g++'s: keep OpenMP code in "
-        "files that launch no kernels");
+  const bool has_sources = !line.words({Use::Source}).empty();
+  line.links =
+      !list.hasArg(options::OPT_Action_Group, options::OPT_M, options::OPT_MM) && !(has_sources && has_only_headers);
+  if (has_sources) refuse_what_clang_would_change(expanded);
   return line;
 }
 

@@ -18,6 +18,9 @@ struct CommandLine {
   Arguments words(std::initializer_list<Use> uses) const;
 };
 
+/// Means nothing. With what follows it, it tells ccache which kernelc this is.
+inline constexpr std::string_view identity_flag = "--kernelc-build=";
+
 bool is_cpp_source(std::string_view path);
 
 /// Removes the first `name VALUE` or `name=VALUE` from `arguments`, and gives the value.
@@ -27,6 +30,11 @@ Arguments split_at_commas(const std::string& list);
 
 /// Removes them all, and gives the values, of which each may be a list with commas.
 Arguments take_list(Arguments& arguments, const std::string& name);
+
+Arguments expand_response_files(const Arguments& arguments);
+
+/// Another compiler's flags, changed so that the headers which it has precompiled are read as text.
+Arguments with_headers_as_text(const Arguments& flags);
 
 /// Expands response files. Throws a Failure for a flag that kernelc cannot honour.
 CommandLine parse_command_line(const Arguments& arguments);

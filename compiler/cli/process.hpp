@@ -8,6 +8,12 @@ namespace kc::cli {
 /// Runs a program from PATH with no shell, and returns its exit status, or 128 plus the signal that ended it.
 int execute(const Arguments& command);
 
+/// The same, in place of this process.
+[[noreturn]] void become(const Arguments& command);
+
+/// The file that would run for this name, past any links. The name itself if there is none.
+std::filesystem::path real_program(const std::string& name);
+
 /// The folder that holds kernelc's `bin`, `include` and `lib`.
 std::filesystem::path installation();
 

@@ -54,19 +54,11 @@ FileCommand Project::command_for(const std::string& file) const {
   const std::vector<tooling::CompileCommand> commands = database_->commands->getCompileCommands(file);
   if (commands.empty()) return default_command(file);
   // Checking writes nothing, and reads precompiled headers as text: they are another compiler's.
-  const Arguments words = tooling::getClangStripDependencyFileAdjuster()(commands[0].CommandLine, file);
+  const Arguments words =
+      with_headers_as_text(tooling::getClangStripDependencyFileAdjuster()(commands[0].CommandLine, file));
   Arguments flags;
   for (std::size_t i = 1; i < words.size() && words[i] != "--"; ++i) {
-    if (words[i] == "-Xclang" && i + 1 < words.size() && words[i + 1] == "-include-pch") {
-      i += 3;
-    } else if (words[i] == "-include") {
-      flags.insert(flags.end(), {"-Xclang", "-include", "-Xclang"});
-    } else if (words[i] == "-Xclang" && i + 1 < words.size()) {
-      flags.insert(flags.end(), {words[i], words[i + 1]});
-      ++i;
-    } else if (words[i] != "-c" && !words[i].starts_with("-fopenmp")) {
-      flags.push_back(words[i]);
-    }
+    if (words[i] != "-c" && !words[i].starts_with("-fopenmp")) flags.push_back(words[i]);
   }
   FileCommand result{commands[0].Directory,
                      parse_command_line(flags).words({CommandLine::Use::Both, CommandLine::Use::Compile})};

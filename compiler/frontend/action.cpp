@@ -36,6 +36,12 @@ std::vector<FunctionDecl*> kernel_sources(ASTContext& context) {
   const auto* pattern =
       scope ? scope->lookup(&context.Idents.get("kernel_source")).find_first<FunctionTemplateDecl>() : nullptr;
   std::vector<FunctionDecl*> sources;
+  if (pattern && builtin_name(pattern->getTemplatedDecl()).empty()) {
+    DiagnosticsEngine& engine = context.getDiagnostics();
+    engine.Report(engine.getCustomDiagID(
+        DiagnosticsEngine::Fatal, "another compiler precompiled kernelc's headers: make that header with kernelc"));
+    return sources;
+  }
   if (pattern)
     llvm::copy_if(pattern->specializations(), std::back_inserter(sources),
                   [](const FunctionDecl* f) { return f->hasBody(); });
@@ -161,6 +167,17 @@ struct PrivateCopiesPass : llvm::PassInfoMixin<PrivateCopiesPass> {
   static bool isRequired() { return true; }
 };
 
+/// g++ 12's ThreadSanitizer lacks Clang's names for memcpy and its kin. Both libraries watch the plain functions.
+struct PlainCopiesPass : llvm::PassInfoMixin<PlainCopiesPass> {
+  static llvm::PreservedAnalyses run(llvm::Module& module, llvm::ModuleAnalysisManager&) {
+    for (const std::string name : {"memcpy", "memmove", "memset"})
+      if (llvm::Function* own = module.getFunction("__tsan_" + name))
+        own->replaceAllUsesWith(module.getOrInsertFunction(name, own->getFunctionType()).getCallee());
+    return llvm::PreservedAnalyses::none();
+  }
+  static bool isRequired() { return true; }
+};
+
 }  // namespace
 
 Outcome run(std::span<const char* const> arguments, const Settings& settings) {
@@ -184,6 +201,9 @@ Outcome run(std::span<const char* const> arguments, const Settings& settings) {
   compiler.getCodeGenOpts().PassBuilderCallbacks.emplace_back([&](llvm::PassBuilder& passes) {
     passes.registerPipelineStartEPCallback([&](llvm::ModulePassManager& pipeline, llvm::OptimizationLevel) {
       pipeline.addPass(PrivateCopiesPass{{}, &session.private_copies});
+      if (compiler.getLangOpts().Sanitize.has(SanitizerKind::Thread))  // Registered only now, it follows the sanitizer.
+        passes.registerOptimizerLastEPCallback(
+            [](llvm::ModulePassManager& last, llvm::OptimizationLevel) { last.addPass(PlainCopiesPass()); });
     });
   });
   std::unique_ptr<FrontendAction> own = CreateFrontendAction(compiler);

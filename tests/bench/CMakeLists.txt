@@ -6,6 +6,12 @@ target_link_libraries(bench PRIVATE fmt::fmt ${CMAKE_DL_LIBS})
 add_executable(first-call)
 kernelc_sources(first-call first_call.cpp)
 
+add_executable(compile-cost EXCLUDE_FROM_ALL compile_cost.cpp)
+target_link_libraries(compile-cost PRIVATE fmt::fmt)
+target_compile_definitions(compile-cost PRIVATE
+  KERNELC="$<TARGET_FILE:kernelc-cli>" CLANG="${LLVM_TOOLS_BINARY_DIR}/clang++" SOURCE_ROOT="${PROJECT_SOURCE_DIR}")
+add_dependencies(compile-cost kernelc-cli)
+
 add_subdirectory(peers)
 add_dependencies(bench bench-peers first-call)
 

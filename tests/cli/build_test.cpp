@@ -86,8 +86,72 @@ TEST_CASE("a kernel in a precompiled header is lowered") {
   const Workspace work;
   work.source("shared.hpp", "inline int nine() { return kc::generate(4, [](int i) { return i * i; })[3]; }");
   write_file(work.path / "app.cpp", "int main() { return nine(); }");
-  output_of(work.kernelc({"-c", "-x", "c++-header", "shared.hpp", "-o", "shared.pch"}));
+  output_of(work.kernelc({"shared.hpp", "-o", "shared.pch"}));
   CHECK(work.kernelc({"run", "-O0", "-include-pch", "shared.pch", "app.cpp"}).status == 9);
+}
+
+TEST_CASE("headers that another compiler precompiled are read as text, or refused") {
+  const Workspace work;
+  write_file(work.path / "shared.hpp", "#include <kernelc/launch.hpp>");
+  write_file(work.path / "app.cpp", "void f() { kc::parallel_for(1, [](int) {}); }");
+  output_of(work.run({"clang++-19", "-std=c++20", headers, "shared.hpp", "-o", "other.pch"}));
+  const Ran ran = work.kernelc({"-c", "-include-pch", "other.pch", "app.cpp"});
+  CHECK(ran.status == 1);
+  CHECK_THAT(ran.err, contains("another compiler precompiled"));
+  write_file(work.path / "shared.hpp.gch", "gpch+014, as g++ starts one");
+  CHECK(work.kernelc({"-c", "-include", "shared.hpp", "app.cpp"}).status == 0);
+}
+
+TEST_CASE("a kernel that was never lowered fails to link") {
+  const Workspace work;
+  write_file(work.path / "app.cpp", "#include <kernelc/launch.hpp>\nint main() { kc::parallel_for(1, [](int) {}); }");
+  output_of(work.run({"clang++-19", "-std=c++20", "-w", "-D__KERNELC__", headers, "-c", "app.cpp"}));
+  CHECK_THAT(work.kernelc({"app.o"}).err, contains("undefined reference") && contains("kernel_was_not_lowered"));
+}
+
+TEST_CASE("the driver's -E, -M and -o mean what they do to g++") {
+  const Workspace work;
+  write_file(work.path / "app.cpp", "#include <cstddef>\nint mark = __KERNELC__;");
+  CHECK_THAT(output_of(work.kernelc({"-E", "app.cpp"})), contains("int mark = 1;"));
+  CHECK_THAT(output_of(work.kernelc({"-M", "app.cpp"})), contains("app.o: app.cpp") && contains("cstddef"));
+  output_of(work.kernelc({"-S", "app.cpp", "-o", "other.s"}));
+  CHECK_THAT(read_file(work.path / "other.s"), contains("mark:"));
+}
+
+TEST_CASE("a failed compile leaves no output, and has colour only on a terminal") {
+  const Workspace work;
+  write_file(work.path / "app.cpp", R"(#include <kernelc/launch.hpp>
+    int elsewhere();
+    void f(kc::Array<int> a) { kc::parallel_for(1, [=](int i) { a[i] = elsewhere(); }); })");
+  for (const std::vector<std::string>& command :
+       std::vector<std::vector<std::string>>{{"-c"}, {"-shared"}, {"emit", "cuda"}}) {
+    std::vector<std::string> words = command;
+    words.insert(words.end(), {"app.cpp", "-o", "out"});
+    const Ran ran = work.kernelc(words);
+    CHECK(ran.status == 1);
+    CHECK_THAT(ran.err, contains("[kc-host-call]") && !contains("\x1b"));
+    CHECK(count_files(work.path) == 3);  // With the two that hold what it printed.
+  }
+  write_file(work.path / "app.cpp", "mistake");
+  const auto on_terminal = [&](const char* setting) {
+    return work
+        .run({"TERM=xterm", setting, "SHELL=/bin/sh", "KC=" KERNELC, "script", "-qc", "\"$KC\" check app.cpp",
+              "/dev/null"})
+        .out;
+  };
+  CHECK_THAT(on_terminal("NO_COLOR="), contains("\x1b[0;1;31merror"));
+  CHECK_THAT(on_terminal("NO_COLOR=1"), contains("error") && !contains("\x1b"));
+}
+
+TEST_CASE("each command has help with an example, and there is a version") {
+  const Workspace work;
+  const std::string usage = output_of(work.kernelc({"--help"}));
+  for (const std::string name : {"run", "check", "emit", "module", "explain", "lsp", "devices", "cache"}) {
+    CHECK_THAT(usage, contains("kernelc " + name));
+    CHECK_THAT(output_of(work.kernelc({name, "--help"})), contains("example: kernelc " + name));
+  }
+  CHECK(output_of(work.kernelc({"--version"})).starts_with("kernelc 0."));
+  CHECK(work.kernelc({}).status == 2);
 }
 
 TEST_CASE("in C++23, w[i, j] is a full lookup") {

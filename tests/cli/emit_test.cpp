@@ -67,6 +67,31 @@ TEST_CASE("emit writes a cubin", "[nvrtc]") {
   CHECK_THAT(work.kernelc({"emit", "ptx", "app.cpp", "--const", "e=3", "--arch", "sm_1"}).err, contains("sm_1"));
 }
 
+TEST_CASE("emit writes a file for each architecture, or none", "[nvrtc]") {
+  const Workspace work;
+  work.source("app.cpp", with_const);
+  output_of(work.kernelc(
+      {"emit", "ptx", "app.cpp", "--kernel=second", "--arch=sm_80,sm_90", "--arch=sm_100", "-o", "k.ptx"}));
+  for (const std::string architecture : {"sm_80", "sm_90", "sm_100"})
+    CHECK_THAT(read_file(work.path / ("k." + architecture + ".ptx")), contains(".target " + architecture));
+  CHECK(work.kernelc({"emit", "cubin", "app.cpp", "--kernel=second", "--arch=sm_90,sm_1", "-o", "k.cubin"}).status ==
+        1);
+  CHECK_FALSE(std::filesystem::exists(work.path / "k.sm_90.cubin"));
+}
+
+#ifdef NVCC
+TEST_CASE("nvcc compiles the emitted CUDA, whose first comment says how to launch it", "[nvrtc]") {
+  const Workspace work;
+  output_of(work.kernelc({"emit", "cuda", "-I" SOURCE_ROOT, SOURCE_ROOT "/tests/modules/functions.cpp", "--const",
+                          "exponent=3", "--body", "tuned", "-o", "all.cu"}));
+  const std::string text = read_file(work.path / "all.cu");
+  CHECK_THAT(text.substr(0, text.find("\n\n")),
+             contains("is the kernel 'dense'") && contains("//   bias: ") && contains("//   Launch "));
+  CHECK(work.run({NVCC, "-arch=sm_90", "--fmad=false", "-cubin", "all.cu"}).status == 0);
+  CHECK(read_file(work.path / "all.cubin").starts_with("\177ELF"));
+}
+#endif
+
 TEST_CASE("emit shows groups with a shape that it names, unless it is given one") {
   const Workspace work;
   work.source("app.cpp", R"(
