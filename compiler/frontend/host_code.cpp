@@ -18,7 +18,18 @@ std::string name_of(const NamedDecl* declaration) {
                                          : declaration->getQualifiedNameAsString();
 }
 
+/// Array's loops over elements, which would be slow to interpret. A fill is a copy from one value.
+bool copies_elements(const FunctionDecl* function) {
+  const auto* method = dyn_cast<CXXMethodDecl>(function);
+  if (!method || !method->getIdentifier() || builtin_name(method->getParent()) != "array") return false;
+  if (method->getName() != "fill") return method->getName() == "assign_disjoint";
+  const QualType type = method->getParamDecl(0)->getType();
+  const TypeModel types(method->getASTContext());
+  return type->isRecordType() || (types.parts(type).size() == 1 && size_of(types.scalar(type)) == types.size(type));
+}
+
 std::optional<Service> service_of(const FunctionDecl* function) {
+  if (copies_elements(function)) return Service::Copy;
   const std::string name = name_of(function);
   if (name == "kc::detail::allocate") return Service::Allocate;
   if (name == "kc::detail::launch" && function->isTemplateInstantiation()) return Service::Launch;
@@ -142,6 +153,28 @@ class ServiceWriter {
                                                                       : Values{load(argument.type, at)});
     }
     call(Service::Launch, operands);
+    finish();
+  }
+
+  void copy() {
+    const auto array = *as_kc_array(cast<CXXMethodDecl>(function_)->getFunctionObjectParameterType());
+    const Place self = pointer();
+    Node *size = b_.i64(types_.size(array.element)), *zero = b_.i64(0);
+    Values operands = load_view(b_, self.object, self.offset, array.rank), source(operands.size(), zero);
+    const QualType given = function_->getParamDecl(0)->getType();
+    if (given->isReferenceType()) {
+      const Place view = pointer();
+      source = load_view(b_, view.object, view.offset, array.rank);
+    } else if (TypeModel::is_aggregate(given)) {
+      source[0] = next();
+      source[1] = next();
+    } else {
+      source[0] = b_.emit(ir::Op::Private, ir::Type::Ptr, {size}, 8);
+      b_.store(source[0], zero, next());
+    }
+    llvm::append_range(operands, source);
+    operands.push_back(size);
+    call(Service::Copy, operands);
     finish();
   }
 
@@ -307,6 +340,8 @@ bool HostCode::write(KernelLowering& lowering, const FunctionDecl* function, ir:
     writer.leave_stream_empty();
   } else if (service == Service::Allocate) {
     writer.allocate();
+  } else if (service == Service::Copy) {
+    writer.copy();
   } else if (service == Service::Launch) {
     const auto kernel =
         kernels_.find(function->getTemplateSpecializationArgs()->get(0).getAsType()->getAsCXXRecordDecl());

@@ -7,10 +7,10 @@
 
 namespace kc::ir {
 
-enum class Service : std::uint8_t { Allocate, Launch, Sync, IsGpu, Text, Number, Shape, Throw };
+enum class Service : std::uint8_t { Allocate, Launch, Sync, IsGpu, Text, Number, Shape, Throw, Copy };
 
-inline constexpr std::array<std::string_view, 8> service_names{"kc.allocate", "kc.launch", "kc.sync",  "kc.is_gpu",
-                                                               "kc.text",     "kc.number", "kc.shape", "kc.throw"};
+inline constexpr std::array<std::string_view, 9> service_names{
+    "kc.allocate", "kc.launch", "kc.sync", "kc.is_gpu", "kc.text", "kc.number", "kc.shape", "kc.throw", "kc.copy"};
 
 /// The operands of a Launch before its shape: the kernel, fast_math, unchecked, and three for the name.
 inline constexpr std::size_t launch_prefix = 6;

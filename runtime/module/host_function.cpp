@@ -109,6 +109,11 @@ void HostFunction::check_node(const ir::Node& node) const {
     case Service::Shape: operands = {Ptr, I64, I64}; break;
     case Service::Number: operands = {I64, I1}; break;
     case Service::Throw: operands = {I64}; break;
+    case Service::Copy:
+      for (int view = 0; view < 2; ++view)
+        add_view(operands, std::clamp(static_cast<int>(node.operands.size() / 4) - 1, 1, 6));
+      operands.push_back(I64);
+      break;
   }
   if (types_of(node.operands) != operands || types_of(node.results) != results)
     ModuleFile::refuse_as_damaged("a function's code asks wrongly for a service");

@@ -82,6 +82,27 @@ std::vector<Index> shape_at(const Node& node, const Cell* v) {
   return shape;
 }
 
+/// `in` is two views and the size of an element. The extents are the first view's.
+void copy_elements(const Node& node, const Cells& in, std::size_t axis, ir::Bits to, ir::Bits from) {
+  const std::size_t second = in.size() / 2, rank = second / 2 - 1;
+  const ir::Bits size = in.back().bits, count = in[2 + axis].bits;
+  const ir::Bits to_step = in[2 + rank + axis].bits * size, from_step = in[second + 2 + rank + axis].bits * size;
+  const auto move = [&](ir::Bits bytes) {
+    const std::byte* source = reach(node, in[second], from, bytes, Access::Read);
+    std::memmove(reach(node, in[0], to, bytes, Access::Write), source, bytes);
+  };
+  if (count > 0 && axis + 1 == rank && to_step == size && from_step == size) return move(count * size);
+  if (count > 1 && axis + 1 == rank && to_step == size && from_step == 0) {  // Doubles what is filled.
+    move(size);
+    std::byte* row = reach(node, in[0], to, count * size, Access::Write);
+    for (ir::Bits done = size; done < count * size; done *= 2)
+      std::memcpy(row + done, row, std::min(done, count * size - done));
+    return;
+  }
+  for (ir::Bits i = 0; i < count; ++i, to += to_step, from += from_step)
+    axis + 1 == rank ? move(size) : copy_elements(node, in, axis + 1, to, from);
+}
+
 /// The values of one call.
 struct Frame {
   explicit Frame(Cells start) : cells(std::move(start)) {}
@@ -256,6 +277,7 @@ class HostMachine {
         message_ += in[1].bits ? std::to_string(static_cast<Index>(in[0].bits)) : std::to_string(in[0].bits);
         break;
       case ir::Service::Shape: message_ += fmt::format("({})", fmt::join(shape_at(node, in.data()), ", ")); break;
+      case ir::Service::Copy: copy_elements(node, in, 0, in[1].bits, in[in.size() / 2 + 1].bits); break;
       case ir::Service::Throw:
         throw_one_of<Error, BoundsError, ShapeError, ArithmeticError, CheckError, DeviceError, CompileError,
                      std::runtime_error, std::logic_error, std::invalid_argument, std::out_of_range, std::domain_error,

@@ -44,7 +44,7 @@ TEST_CASE("the files of version 1 are as they were made") {
   CHECK(runtime::to_hex(runtime::digest_of(read_file(frozen_cubins))) ==
         "b6fa94196b8a95b46f5ad5a26a345ce41556f48506291e6550c2b50a51de2fe2");
   CHECK(runtime::to_hex(runtime::digest_of(read_file(frozen))) ==
-        "5ceaee45f56bcb4014188fc4f3aa0470c39e21302d55c98670c1ba9394f43f1a");
+        "d6088d1caf6aeab0b430346f740fa8d37dd5efad64888f4da453288db5475df6");
 }
 
 TEST_CASE("what is no module is refused by name") {

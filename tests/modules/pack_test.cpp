@@ -88,6 +88,15 @@ TEST_CASE("host code keeps its checks, frees its arrays as it goes, and cannot o
         kc::parallel_for(1, [=](int) { large[0] = 1; });
       }
     }
+    struct Pair { short a, b, c; };
+    kc::Array<Pair, 2> moved(int rows) {
+      kc::Array<Pair, 2> out(rows, 3);
+      kc::parallel_for(out.shape(), [=](int i, short j) { out(i, j) = {j, j, j}; });
+      out.slice(0, rows, 2).fill({7, 8, 9});
+      out.transpose()[0].fill({4, 5, 6});
+      out.slice<1>(1, 3).assign(out.slice<1>(0, 2));
+      return out.slice<1>(2, -1, -1).copy();
+    }
     kc::Array<int> sorted(kc::Array<const int> a, const kc::Options& options) {
       kc::Options mine = options;
       mine.name = "mine";
@@ -103,6 +112,9 @@ TEST_CASE("host code keeps its checks, frees its arrays as it goes, and cannot o
              contains("of 4 by zero"));
   CHECK_THAT(message_of<CheckError>([&] { module.launch("rebind", array({4})); }), contains("'a' was rebound"));
   CHECK(module.launch<Array<int>>("sorted", array({3, -1, 9, 2})).to_vector() == std::vector{2, 3, 9});
+  const std::vector<short> moved{7, 8, 9, 4, 5, 6, 4, 5, 6, 1, 1, 1, 4, 5, 6, 4, 5, 6};
+  CHECK(module.launch("moved", 2).bytes() == Module::Value(array(moved)).bytes());
+  CHECK(module.launch("moved", 0).bytes().empty());
 
   const auto peak_kib = [] {
     const std::string status = read_file("/proc/self/status");
