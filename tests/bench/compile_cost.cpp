@@ -44,9 +44,17 @@ double median(std::vector<double> values) {
 
 void compare(const std::filesystem::path& file, const char* level) {
   const auto command = [&](const char* compiler) {
-    return std::vector<std::string>{
-        compiler, "-std=c++20", level, "-ferror-limit=0", "-I" SOURCE_ROOT, "-isystem", SOURCE_ROOT "/dsl/include",
-        "-c",     file,         "-o",  "/dev/null"};
+    return std::vector<std::string>{compiler,
+                                    "-std=c++20",
+                                    level,
+                                    "-ferror-limit=0",
+                                    std::string("-I") + SOURCE_ROOT,
+                                    "-isystem",
+                                    std::string(SOURCE_ROOT) + "/dsl/include",
+                                    "-c",
+                                    file,
+                                    "-o",
+                                    "/dev/null"};
   };
   std::vector<double> own, plain, ratios;
   for (int round = 0; round < rounds; ++round) {
@@ -54,7 +62,7 @@ void compare(const std::filesystem::path& file, const char* level) {
     plain.push_back(seconds_of(command(CLANG), false));
     ratios.push_back(own.back() / plain.back());
   }
-  fmt::print("{:<20}{:<5}{:>9.2f}{:>9.2f}{:>7.2f}  {:.2f} to {:.2f}\n", file.filename().string(), level, median(own),
+  fmt::print("{:<24}{:<5}{:>9.2f}{:>9.2f}{:>7.2f}  {:.2f} to {:.2f}\n", file.filename().string(), level, median(own),
              median(plain), median(ratios), std::ranges::min(ratios), std::ranges::max(ratios));
   std::fflush(stdout);
 }
@@ -66,7 +74,7 @@ int main(int argc, char** argv) try {
   if (files.empty())
     files = {SOURCE_ROOT "/samples/dense.cpp", SOURCE_ROOT "/samples/blur.cpp",
              SOURCE_ROOT "/tests/modules/functions.cpp"};
-  fmt::print("Seconds of processor time: medians of {} pairs\n{:<25}{:>9}{:>9}{:>7}  range\n", rounds, "", "kernelc",
+  fmt::print("Seconds of processor time: medians of {} pairs\n{:<29}{:>9}{:>9}{:>7}  range\n", rounds, "", "kernelc",
              "clang++", "ratio");
   for (const auto& file : files)
     for (const char* level : {"-O0", "-O2"}) compare(file, level);

@@ -135,8 +135,8 @@ TEST_CASE("a failed compile leaves no output, and has colour only on a terminal"
   write_file(work.path / "app.cpp", "mistake");
   const auto on_terminal = [&](const char* setting) {
     return work
-        .run({"TERM=xterm", setting, "SHELL=/bin/sh", "KC=" KERNELC, "script", "-qc", "\"$KC\" check app.cpp",
-              "/dev/null"})
+        .run({"TERM=xterm", setting, "SHELL=/bin/sh", std::string("KC=") + KERNELC, "script", "-qc",
+              "\"$KC\" check app.cpp", "/dev/null"})
         .out;
   };
   CHECK_THAT(on_terminal("NO_COLOR="), contains("\x1b[0;1;31merror"));

@@ -82,8 +82,9 @@ TEST_CASE("emit writes a file for each architecture, or none", "[nvrtc]") {
 #ifdef NVCC
 TEST_CASE("nvcc compiles the emitted CUDA, whose first comment says how to launch it", "[nvrtc]") {
   const Workspace work;
-  output_of(work.kernelc({"emit", "cuda", "-I" SOURCE_ROOT, SOURCE_ROOT "/tests/modules/functions.cpp", "--const",
-                          "exponent=3", "--body", "tuned", "-o", "all.cu"}));
+  output_of(work.kernelc({"emit", "cuda", std::string("-I") + SOURCE_ROOT,
+                          std::string(SOURCE_ROOT) + "/tests/modules/functions.cpp", "--const", "exponent=3", "--body",
+                          "tuned", "-o", "all.cu"}));
   const std::string text = read_file(work.path / "all.cu");
   CHECK_THAT(text.substr(0, text.find("\n\n")),
              contains("is the kernel 'dense'") && contains("//   bias: ") && contains("//   Launch "));

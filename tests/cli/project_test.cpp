@@ -23,7 +23,7 @@ class Project : public Workspace {
 
   void configure(std::vector<std::string> words) const {
     words.insert(words.begin(), {"cmake", "-S", "my app", "-B", "build", "-DKERNELC_PREFIX=" + (path / "kc").string(),
-                                 "-DKERNELC_SOURCES=" SOURCE_ROOT});
+                                 std::string("-DKERNELC_SOURCES=") + SOURCE_ROOT});
     output_of(run(words));
   }
 
@@ -58,10 +58,11 @@ class Project : public Workspace {
 
 TEST_CASE("a g++ project under Make, with ccache, -g, sanitizers and g++'s own flags", "[projects]") {
   const Project project;
-  project.configure(
-      {"-G", "Unix Makefiles", "-DCMAKE_CXX_COMPILER=g++", "-DCMAKE_CXX_COMPILER_LAUNCHER=ccache",
-       "-DCMAKE_CXX_FLAGS=-g -fsanitize=address,undefined -Wall -Wlogical-op -Werror -fno-ipa-icf "
-       "-fno-shrink-wrap -fconcepts-diagnostics-depth=2 -gno-statement-frontiers --param max-unroll-times=2"});
+  const std::string flags =
+      "-g -fsanitize=address,undefined -Wall -Wlogical-op -Werror -fno-ipa-icf -fno-shrink-wrap "
+      "-fconcepts-diagnostics-depth=2 -gno-statement-frontiers --param max-unroll-times=2";
+  project.configure({"-G", "Unix Makefiles", "-DCMAKE_CXX_COMPILER=g++", "-DCMAKE_CXX_COMPILER_LAUNCHER=ccache",
+                     "-DCMAKE_CXX_FLAGS=" + flags});
   project.build();
   CHECK(project.result() == "703 201 by g++\n");
   CHECK_FALSE(project.was_hit());
@@ -91,7 +92,7 @@ TEST_CASE("a g++ project under Make, with ccache, -g, sanitizers and g++'s own f
 
 TEST_CASE("a Clang project under Ninja, with response files and C++23", "[projects]") {
   const Project project;
-  project.configure({"-G", "Ninja", "-DCMAKE_CXX_COMPILER=" HOST_CLANG, "-DCMAKE_CXX_STANDARD=23",
+  project.configure({"-G", "Ninja", std::string("-DCMAKE_CXX_COMPILER=") + HOST_CLANG, "-DCMAKE_CXX_STANDARD=23",
                      "-DCMAKE_NINJA_FORCE_RESPONSE_FILE=ON", "--no-warn-unused-cli"});
   CHECK_THAT(output_of(project.run({"ninja", "-C", "build", "-t", "commands"})), contains("kernels.cpp.o.rsp"));
   project.build();

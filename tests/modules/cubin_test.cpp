@@ -27,9 +27,12 @@ fault index 2 is outside 'x', whose extent is 2
 const std::string& fresh_cubins() {
   static const Workspace work;
   static const std::string path = [] {
-    std::vector<std::string> words{
-        "module", "-I" SOURCE_ROOT,        SOURCE_ROOT "/tests/modules/functions.cpp", "--arch=sm_80,sm_90",
-        "-o",     work.path / "cubins.kcm"};
+    std::vector<std::string> words{"module",
+                                   std::string("-I") + SOURCE_ROOT,
+                                   std::string(SOURCE_ROOT) + "/tests/modules/functions.cpp",
+                                   "--arch=sm_80,sm_90",
+                                   "-o",
+                                   work.path / "cubins.kcm"};
     words.insert(words.end(), chosen.begin(), chosen.end());
     output_of(work.kernelc(words));
     return words[5];
