@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "runtime/cuda/prebuilt.hpp"
 #include "runtime/device.hpp"
 
 namespace kc::runtime::cuda {
@@ -30,6 +31,7 @@ Target choose_target(int architecture) {
     if (!portable) portable = {nvrtc, fmt::format("compute_{}", above[-1]), Output::Ptx};
   }
   if (portable) return *portable;
+  if (has_cubins_for(architecture)) return {};
   if (const auto why = why_nvrtc_is_unavailable()) throw DeviceError(*why);
   throw DeviceError(fmt::format("no NVRTC {} serves both sm_{} and a driver for CUDA {}",
                                 NvrtcLibrary::search_description(), architecture, driver().major_version));

@@ -15,7 +15,7 @@ namespace kc::runtime::cuda {
 
 /// How code is made for a GPU.
 struct Target {
-  const NvrtcLibrary* nvrtc;
+  const NvrtcLibrary* nvrtc;  ///< Null if the GPU can run only the cubins of modules.
   std::string arch;
   Output output;
 };

@@ -27,6 +27,8 @@ add_module_test(interpreter "~[cubins]" MODULE_DEVICE=interpreter)
 add_module_test(cpu "[calls]" MODULE_DEVICE=cpu)
 
 if(KERNELC_HAS_CUDA)
-  add_dependencies(module-tests cuda-standin)
-  add_module_test(cuda-standin "[calls],[cubins]" ${KERNELC_CUDA_STANDIN_ENV} MODULE_DEVICE=cuda)
+  add_library(no-nvrtc MODULE no_nvrtc.cpp)
+  add_dependencies(module-tests cuda-standin no-nvrtc)
+  add_module_test(cuda-standin "[calls],[cubins]" ${KERNELC_CUDA_STANDIN_ENV} MODULE_DEVICE=cuda
+    NO_NVRTC=$<TARGET_FILE:no-nvrtc>)
 endif()

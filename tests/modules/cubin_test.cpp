@@ -57,6 +57,18 @@ TEST_CASE("where there is NVRTC, it compiles only what no cubin is as good as", 
   CHECK(output_of(work.run({USER, frozen_cubins})) == results);
 }
 
+TEST_CASE("with cubins, the driver alone will do", "[cubins]") {
+  const Workspace work;
+  REQUIRE(std::getenv("NO_NVRTC"));
+  const std::string hidden = std::string("LD_PRELOAD=") + std::getenv("NO_NVRTC");
+  CHECK(output_of(work.run({hidden, USER, fresh_cubins()})) == results);
+  if (kc::runtime::cuda::abi_version == 1) CHECK(output_of(work.run({hidden, USER, frozen_cubins})) == results);
+  CHECK_THAT(work.run({hidden, USER, fresh_cubins(), "4"}).err,
+             contains("cannot compile 'powers'") && contains("without NVRTC, and its module has no cubin"));
+  CHECK(work.run({hidden, USER, frozen}).out.starts_with("cpu\n"));
+  CHECK_THAT(work.run({hidden, "KERNELC_DEVICE=cuda", USER, frozen}).err, contains("there is no libnvrtc"));
+}
+
 TEST_CASE("cubins need the Consts that decide a size, and refuse what is no GPU", "[cubins]") {
   const Workspace work;
   write_file(work.path / "app.cpp", R"(#include <kernelc/const.hpp>
