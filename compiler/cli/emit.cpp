@@ -1,10 +1,12 @@
 // kernelc emit: what the runtime would compile, for arrays that are contiguous on their last axis and do not overlap.
 #include <fmt/format.h>
+#include <llvm/ADT/STLExtras.h>
 #include <llvm/Support/raw_ostream.h>
 
 #include <algorithm>
 #include <filesystem>
 
+#include "compiler/cli/assembly.hpp"
 #include "compiler/cli/flags.hpp"
 #include "compiler/cli/output.hpp"
 #include "compiler/cli/versions.hpp"
@@ -27,8 +29,8 @@ struct Request {
 Request parse_request(const Arguments& arguments) {
   Request request;
   request.form = arguments.empty() ? "" : arguments[0];
-  if (request.form != "ir" && request.form != "cuda" && request.form != "ptx" && request.form != "cubin")
-    throw Misuse("emit needs one of ir, cuda, ptx and cubin, then a source file");
+  if (!llvm::is_contained({"ir", "cuda", "ptx", "cubin", "asm"}, request.form))
+    throw Misuse("emit needs one of ir, cuda, ptx, cubin and asm, then a source file");
   Arguments& flags = request.flags;
   flags.assign(arguments.begin() + 1, arguments.end());
   request.constants = take_constants(flags);
@@ -36,7 +38,10 @@ Request parse_request(const Arguments& arguments) {
     if (values.size() > 1) throw Misuse(fmt::format("emit takes one value for the Const '{}'", name));
   request.architectures = take_architectures(flags);
   if (request.architectures.empty() || request.form == "ir" || request.form == "cuda")
-    request.architectures = {"sm_90"};
+    request.architectures = {request.form == "asm" ? "" : "sm_90"};
+  for (const std::string& level : request.architectures)
+    if (request.form == "asm" && !llvm::is_contained({"", "x86-64", "x86-64-v2", "x86-64-v3", "x86-64-v4"}, level))
+      throw Misuse(fmt::format("for asm, --arch is x86-64, x86-64-v2, x86-64-v3 or x86-64-v4, not '{}'", level));
   for (const auto& [name, value] :
        {std::pair("-o", &request.output), {"--kernel", &request.kernel}, {"--body", &request.body}})
     while (const auto given = take_option(flags, name)) *value = *given;
@@ -47,6 +52,7 @@ Request parse_request(const Arguments& arguments) {
   if (!body.empty() && body != "tuned" && body != "proved" && body != "checked" &&
       (body != "source" || request.form != "ir"))
     throw Misuse("--body is tuned, proved or checked, or for ir also source");
+  if (request.form == "asm" && body == "tuned") throw Misuse("for asm, --body is proved or checked");
   if (request.form == "cubin" && request.output == "-" &&
       (llvm::outs().is_displayed() || request.architectures.size() > 1))
     throw Misuse("a cubin is not text: give -o FILE");
@@ -85,7 +91,7 @@ struct Specialised {
 };
 
 Specialised specialise(const ir::Module& source, const Request& request) {
-  passes::Bindings bindings{{}, request.unchecked, cuda::warp_size};
+  passes::Bindings bindings{{}, request.unchecked, request.form == "asm" ? 0 : static_cast<int>(cuda::warp_size)};
   for (const ir::Argument& argument : source.arguments) {
     std::optional<ir::Bits>& value = bindings.arguments.emplace_back();
     const auto given = request.constants.find(argument.name);
@@ -156,8 +162,32 @@ std::string source_of(const std::vector<ir::Module>& kernels, const Request& req
   return request.form == "ir" ? text : cuda::emit_source(bodies);
 }
 
+std::vector<std::string> assemblies_of(const std::vector<ir::Module>& kernels, const Request& request) {
+  std::deque<ir::Module> modules;
+  std::vector<AssemblyBody> bodies;
+  const auto keep = [&](ir::Module module, bool is_body) {
+    return &modules.emplace_back(is_body && !module.group.empty() ? passes::without_barriers(module)
+                                                                  : std::move(module));
+  };
+  std::map<std::string, int> uses;
+  for (const ir::Module& kernel : kernels) {
+    ir::Module checked = specialise(kernel, request).checked;
+    passes::Proved proved = passes::prove(checked, passes::Proof::Interior);
+    std::string symbol = cuda::entry_name(kernel.name);
+    if (const int earlier = uses[symbol]++) symbol += fmt::format("_{}", earlier + 1);
+    if (request.body != "checked")
+      bodies.push_back({symbol, keep(std::move(proved.body), true), keep(std::move(proved.guard), false)});
+    if (request.body != "proved") bodies.push_back({symbol + "_checked", keep(std::move(checked), true), nullptr});
+  }
+  std::vector<std::string> results(request.architectures.size());
+  std::ranges::transform(request.architectures, results.begin(),
+                         [&](const std::string& level) { return assembly_of(bodies, level, request.fast_math); });
+  return results;
+}
+
 /// One result for each architecture.
 std::vector<std::string> translate(const std::vector<ir::Module>& kernels, const Request& request) {
+  if (request.form == "asm") return assemblies_of(kernels, request);
   const std::string source = source_of(kernels, request);
   if (request.form == "ir" || request.form == "cuda") return {source};
   using runtime::cuda::Output;

@@ -26,9 +26,10 @@ constexpr std::array commands{
         "  --fix                    apply the fixes that are certain, then report what is left\n"
         "  -p BUILD_DIR             take the flags, and unless some are given the files, from compile_commands.json\n",
         "-p build --format sarif"},
-    Command{"emit", emit, "ir|cuda|ptx|cubin app.cpp", "show the kernels' code",
+    Command{"emit", emit, "ir|cuda|ptx|cubin|asm app.cpp", "show the kernels' code",
             "  -o FILE                  where to write it (standard output)\n"
             "  --arch sm_90,sm_100      the GPUs, for ptx and cubin; with several, FILE gets each one's name\n"
+            "  --arch x86-64-v3         the same for asm, which otherwise suits this machine\n"
             "  --const NAME=VALUE       the value of a kc::Const; may be repeated\n"
             "  --kernel NAME|LINE       only the kernels of that function, or launched on that line\n"
             "  --body BODY              only one of the bodies tuned, proved and checked\n"
@@ -58,10 +59,10 @@ constexpr std::array commands{
 };
 
 std::string usage() {
-  std::string text = fmt::format("usage:\n  {:<40}{}\n", "kernelc [g++ flags] app.cpp -o app",
+  std::string text = fmt::format("usage:\n  {:<44}{}\n", "kernelc [g++ flags] app.cpp -o app",
                                  "compile and link (C++20 unless told); with -c, compile only");
   for (const Command& command : commands)
-    text += fmt::format("  {:<40}{}\n", fmt::format("kernelc {} {}", command.name, command.usage), command.summary);
+    text += fmt::format("  {:<44}{}\n", fmt::format("kernelc {} {}", command.name, command.usage), command.summary);
   return text +
          "\nrun, check, emit and module also take g++ flags such as -I and -D. 'kernelc COMMAND --help' says more.\n";
 }

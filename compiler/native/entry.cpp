@@ -1,6 +1,7 @@
 // The library's one export: from IR text to an image.
 #include <llvm/ExecutionEngine/Orc/CompileUtils.h>
 #include <llvm/ExecutionEngine/Orc/JITTargetMachineBuilder.h>
+#include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Verifier.h>
 #include <llvm/MC/MCSubtargetInfo.h>
 #include <llvm/Passes/PassBuilder.h>
@@ -59,6 +60,19 @@ void optimise(llvm::Module& module, llvm::TargetMachine& machine, const Plan& pl
   pipeline.run(module, modules);
 }
 
+std::string assembly_of(llvm::Module& module, llvm::TargetMachine& machine, const std::string& symbol) {
+  for (llvm::Function& function : module)
+    if (!function.isDeclaration())
+      function.setName(function.hasLocalLinkage() ? symbol + "." + function.getName().str() : symbol);
+  llvm::SmallString<0> text;
+  llvm::raw_svector_ostream out(text);
+  llvm::legacy::PassManager passes;
+  if (machine.addPassesToEmitFile(passes, out, nullptr, llvm::CodeGenFileType::AssemblyFile))
+    KC_UNREACHABLE("LLVM cannot write assembly");
+  passes.run(module);
+  return text.str().str();
+}
+
 std::string compile(const Request& request) {
   ir::Module body = ir::parse(request.body);
   const std::optional<ir::Module> guard = request.guard ? std::optional(ir::parse(request.guard)) : std::nullopt;
@@ -79,6 +93,7 @@ std::string compile(const Request& request) {
     KC_UNREACHABLE("invalid LLVM IR after widening: " + problems);
   optimise(module, *machine, plan);
   if (ir::logs(ir::Topic::Llvm)) module.print(llvm::errs(), nullptr);
+  if (request.assembly_symbol) return assembly_of(module, *machine, request.assembly_symbol);
   return link_image(or_throw(llvm::orc::SimpleCompiler(*machine)(module)), body_symbol,
                     {0, 0, 0, scratch_size, body.group.empty() ? plan.lanes : 1, plan.cost, plan.block, plan.jam}) +
          remarks_on(body, request, plan);

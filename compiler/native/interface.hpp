@@ -72,6 +72,8 @@ struct Request {
   /// Called once, with the image or with an error message.
   void (*reply)(void* context, bool succeeded, const char* bytes, std::size_t size);
   void* context;
+
+  const char* assembly_symbol = nullptr;  ///< If given, the reply is assembly, in which the body has this name.
 };
 
 /// The one import that is the runtime's own.

@@ -59,6 +59,22 @@ TEST_CASE("emit binds Consts, and picks kernels") {
              contains("first (line 4), second (line 5)"));
 }
 
+TEST_CASE("emit writes assembly for each level of x86-64, which assembles") {
+  const Workspace work;
+  work.source("app.cpp", with_const + std::string(R"(
+    auto third(kc::Array<float> a) {
+      kc::parallel_groups(2, 8, [=](kc::Thread<1> t) { a[t.global(0)] = t.sum(1.5f); });
+      return kc::sum(a.size(), [=](int i) { return kc::print(".L{}", i), a[i] * 2.5f; });
+    })"));
+  output_of(work.kernelc({"emit", "asm", "app.cpp", "--const=e=3", "--arch=x86-64,x86-64-v3", "-o", "k.s"}));
+  CHECK_THAT(read_file(work.path / "k.x86-64.s"), contains("addps") && !contains("ymm"));
+  CHECK_THAT(read_file(work.path / "k.x86-64-v3.s"), contains("vaddps\t%ymm") && contains(":.L{"));
+  output_of(work.run({"as", "k.x86-64-v3.s", "-o", "k.o"}));
+  CHECK_THAT(output_of(work.run({"nm", "k.o"})),
+             contains("T second_kernel\n") && contains("T third_kernel_2_checked\n"));
+  CHECK(work.kernelc({"emit", "asm", "app.cpp", "--arch=sm_90"}).status == 2);
+}
+
 TEST_CASE("emit writes a cubin", "[nvrtc]") {
   const Workspace work;
   work.source("app.cpp", with_const);
