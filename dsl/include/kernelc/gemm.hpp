@@ -2,6 +2,7 @@
 // last two axes, and the others make a batch. docs/library.md is the reference.
 #pragma once
 #include <kernelc/detail/operands.hpp>
+#include <kernelc/detail/tiles.hpp>
 
 namespace kc {
 
@@ -206,8 +207,7 @@ void matmul_into(const Array<detail::ProductOf<T>, Rank>& out, const Array<const
   if (detail::overlap(out, a)) return matmul_into(out, detail::snapshot(a, options), b, options);
   if (detail::overlap(out, b)) return matmul_into(out, a, detail::snapshot(b, options), options);
   if (std::min(out.extent(Rank - 2), out.extent(Rank - 1)) <= 4) return detail::matmul_plain(out, a, b, options);
-  const Device device = options.stream ? options.stream->device() : options.device;
-  if (device.name().starts_with("cuda")) return detail::matmul_tiled(out, a, b, options);
+  if (detail::is_gpu(options)) return detail::matmul_tiled(out, a, b, options);
   detail::matmul_packed(out, a, b, options);
 }
 

@@ -4,7 +4,9 @@
 
 namespace kc::detail {
 
-inline bool is_gpu(const Options& options) { return options.device.name().starts_with("cuda"); }
+inline bool is_gpu(const Options& options) {
+  return (options.stream ? options.stream->device() : options.device).name().starts_with("cuda");
+}
 
 /// The elements [first, first + count) of an array.
 struct Tile {
