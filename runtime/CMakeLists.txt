@@ -16,7 +16,8 @@ add_library(kernelc-runtime OBJECT
   checker/marks.cpp checker/probed_program.cpp checker/races.cpp checker/slack.cpp checker/watched_launch.cpp
   cpu/bodies.cpp cpu/boxes.cpp cpu/cpu_device.cpp cpu/image.cpp cpu/native_library.cpp cpu/native_version.cpp
   cpu/private_sums.cpp foreign.cpp mappings.cpp npy/convert.cpp npy/files.cpp npy/header.cpp
-  interpreter/interpreter_device.cpp interpreter/machine.cpp interpreter/program.cpp interpreter/run.cpp
+  interpreter/interpreter_device.cpp interpreter/machine.cpp interpreter/operations.cpp interpreter/program.cpp
+  interpreter/registers.cpp interpreter/run.cpp
   module/compile.cpp module/host_function.cpp module/host_machine.cpp module/module.cpp module/value.cpp)
 target_link_libraries(kernelc-runtime PUBLIC kernelc-disk-cache kernelc-module-file Threads::Threads ${CMAKE_DL_LIBS})
 add_subdirectory(cuda)

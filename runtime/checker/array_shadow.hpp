@@ -17,17 +17,19 @@ class ArrayShadow {
   /// Up to date for the bytes [begin, end), which a launch is about to use.
   static ArrayShadow& of(Buffer& buffer, Index begin, Index end);
 
+  bool has_undefined() const { return has_undefined_.load(std::memory_order_relaxed); }
+
   /// The undefined bits of `size` bytes.
   ir::Bits load(Index offset, int size) const {
     ir::Bits bits = 0;
-    if (!has_undefined_.load(std::memory_order_relaxed)) return 0;
+    if (!has_undefined()) return 0;
     for (int i = 0; i < size; ++i) bits |= ir::Bits{undefined_[offset + i].load(std::memory_order_relaxed)} << 8 * i;
     return bits;
   }
 
   void store(Index offset, int size, ir::Bits bits) {
     if (bits) has_undefined_.store(true, std::memory_order_relaxed);
-    if (!has_undefined_.load(std::memory_order_relaxed)) return;
+    if (!has_undefined()) return;
     for (int i = 0; i < size; ++i)
       undefined_[offset + i].store(static_cast<std::uint8_t>(bits >> 8 * i), std::memory_order_relaxed);
   }

@@ -84,9 +84,9 @@ class SlackWatcher final : public interpreter::Watcher {
       slacks_[i].resize(memories_[i].size() >> launch.code.local_granule);
   }
 
-  void start_batch(std::optional<std::int64_t> first) override {
-    launch_.number_threads(first, threads_);
-    strayed_.assign(strayed_.size(), !first && launch_.has_strayed);
+  void start_batch(std::optional<interpreter::Positions> positions) override {
+    launch_.number_threads(positions, threads_);
+    strayed_.assign(strayed_.size(), !positions && launch_.has_strayed);
   }
 
   void end_batch() override {}
@@ -99,16 +99,17 @@ class SlackWatcher final : public interpreter::Watcher {
         std::array<Loose, 3> operands;
         for (std::size_t i = 0; i < in.size(); ++i) operands[i] = get(in[i], lane);
         set(probe.result, lane,
-            slack_of(node, std::span(operands).first(in.size()), machine_.at(probe.result)[lane],
+            slack_of(node, std::span(operands).first(in.size()), machine_.registers.value(probe.result, lane),
                      freedoms_[probe.site]));
       } else if (node.accesses_memory()) {
         access(probe, lane);
       } else if (node.kind() == Kind::Object) {
         if (node.op == Op::Private || lane == first_of_group(lane))
-          std::fill_n(local_slack(machine_.at(probe.result)[lane]),
+          std::fill_n(local_slack(machine_.registers.value(probe.result, lane)),
                       node.operand(0)->immediate >> launch_.code.local_granule, unbounded);
       } else if (node.op == Op::Shuffle) {
-        set(probe.result, lane, get(in[0], first_of_group(lane) + static_cast<int>(machine_.at(in[1])[lane])).slack);
+        set(probe.result, lane,
+            get(in[0], first_of_group(lane) + static_cast<int>(machine_.registers.value(in[1], lane))).slack);
       } else if (node.op == Op::If || is_range_check(node.op)) {
         if (get(in[0], lane).slack != 0) stray(lane);
       }
@@ -116,9 +117,11 @@ class SlackWatcher final : public interpreter::Watcher {
   }
 
  private:
-  Loose get(int reg, int lane) const { return {machine_.at(reg)[lane], as_f64(machine_.at(reg + 1)[lane])}; }
+  Loose get(int reg, int lane) const {
+    return {machine_.registers.value(reg, lane), as_f64(machine_.registers.value(reg + 1, lane))};
+  }
   void set(int reg, int lane, double slack) const {
-    machine_.at(reg + 1)[lane] = bits_of(std::isnan(slack) ? unbounded : slack);
+    machine_.registers.change(reg + 1)[lane] = bits_of(std::isnan(slack) ? unbounded : slack);
   }
   int first_of_group(int lane) const { return lane - lane % launch_.code.program.group_size; }
 
@@ -142,7 +145,7 @@ class SlackWatcher final : public interpreter::Watcher {
     const Loose operand = get(probe.operands[2], lane);
     if (node.op == Op::AtomicSwap || node.op == Op::AtomicCas) return unbounded;
     if (!is_float(node.type)) return operand.slack;
-    const double order = slack_of_order(node.type, machine_.at(probe.result)[lane], operand.value);
+    const double order = slack_of_order(node.type, machine_.registers.value(probe.result, lane), operand.value);
     return std::isnan(order) ? unbounded : operand.slack + (node.op == Op::AtomicAdd ? order : 0x1p-1074);
   }
 

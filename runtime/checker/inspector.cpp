@@ -19,16 +19,16 @@ using View = WatchedLaunch::View;
 struct Inspection : WatchedLaunch {
   Inspection(const ProbedProgram& probed, const Launch& inspected) : WatchedLaunch(probed, inspected) {
     for (const Span& span : spans)
-      accesses.push_back(span.is_written && checks.races ? LaunchAccesses(span.granules(), group_shift)
-                                                         : LaunchAccesses());
+      accesses.emplace_back(span.is_written && checks.races ? span.granules() : 0, group_shift,
+                            span.granules() / 16 <= static_cast<std::size_t>(launch.count) << group_shift);
     for (const View& view : views)
       if (checks.uninitialised)
         shadows.push_back(&ArrayShadow::of(*view.array->buffer, view.array->begin, view.array->end));
   }
 
   Settings checks = settings();
-  std::vector<LaunchAccesses> accesses;  ///< By span.
-  std::vector<ArrayShadow*> shadows;     ///< By view.
+  std::deque<LaunchAccesses> accesses;  ///< By span.
+  std::vector<ArrayShadow*> shadows;    ///< By view.
 };
 
 /// The marks of what a machine's private or shared memory holds.
@@ -73,7 +73,7 @@ class Inspector final : public interpreter::Watcher {
  public:
   Inspector(Inspection& launch, Machine& machine)
       : launch_(launch),
-        machine_(machine),
+        registers_(machine.registers),
         private_(machine.private_memory(), launch.code.local_granule),
         shared_(machine.shared_memory(), launch.code.local_granule),
         shared_accesses_(shared_.granules()),
@@ -81,14 +81,15 @@ class Inspector final : public interpreter::Watcher {
         epochs_(machine.width()),
         copies_(machine.width()) {}
 
-  void start_batch(std::optional<std::int64_t> first) override {
-    launch_.number_threads(first, threads_);
+  void start_batch(std::optional<interpreter::Positions> positions) override {
+    launch_.number_threads(positions, threads_);
     std::ranges::fill(epochs_, ++epoch_);
-    finds_races_ = launch_.checks.races && first;
+    finds_races_ = launch_.checks.races && positions;
   }
 
   void end_batch() override {
-    for (int lane = 0; lane < machine_.width(); ++lane) end_copy(lane);
+    for (int lane = 0; has_copies_ && lane < registers_.width(); ++lane) end_copy(lane);
+    has_copies_ = false;
   }
 
   void watch(const Step& probe, const Lanes& lanes) override {
@@ -105,7 +106,7 @@ class Inspector final : public interpreter::Watcher {
         for (const int lane : lanes) {
           const int first = lane - lane % launch_.code.program.group_size;
           set(probe.result, lane,
-              get(probe.operands[0], first + static_cast<int>(machine_.at(probe.operands[1])[lane])));
+              get(probe.operands[0], first + static_cast<int>(registers_.value(probe.operands[1], lane))));
         }
         return;
       case Op::If: return require_defined(probe, probe.operands, lanes, "decides a branch");
@@ -131,30 +132,48 @@ class Inspector final : public interpreter::Watcher {
   };
 
   Marked get(int reg, int lane) const {
-    const Origin origin(machine_.at(reg + 2)[lane]);
-    return {machine_.at(reg)[lane], origin ? machine_.at(reg + 1)[lane] : 0, origin};
+    const Origin origin(registers_.value(reg + 2, lane));
+    return {registers_.value(reg, lane), origin ? registers_.value(reg + 1, lane) : 0, origin};
   }
 
   void set(int reg, int lane, const Marked& marked) const {
-    machine_.at(reg + 1)[lane] = marked.undefined;
-    machine_.at(reg + 2)[lane] = marked.origin.bits();
+    registers_.overwrite(reg + 1)[lane] = marked.undefined;
+    registers_.overwrite(reg + 2)[lane] = marked.origin.bits();
   }
+
+  /// A quick test for all the lanes at once, which may miss.
+  bool is_unmarked(int reg) const { return registers_.is_zero(reg + 2); }
+  void unmark(int reg) const { registers_.set(reg + 1, {}), registers_.set(reg + 2, {}); }
 
   void require_defined(const Step& probe, std::span<const int> registers, const Lanes& lanes, const char* use) const {
     for (const int reg : registers) {
-      const Bits* origins = machine_.at(reg + 2);
+      if (is_unmarked(reg)) continue;
+      const Bits* origins = registers_.read(reg + 2);
       for (const int lane : lanes)
         if (origins[lane] && get(reg, lane).undefined)
           report_uninitialised(launch_, Origin(origins[lane]), probe.site, threads_[lane], use);
     }
   }
 
+  bool has_nan(Type type, int reg, const Lanes& lanes) const {
+    if (!is_float(type)) return false;
+    if (registers_.is_uniform(reg)) return is_nan(type, registers_.value(reg, 0));
+    const Bits magnitude = mask_of(type) >> 1, infinity = real_bits(type, std::numeric_limits<double>::infinity()),
+               *values = registers_.read(reg);
+    Bits excess = 0;
+    interpreter::for_each_lane(lanes, [&](std::int64_t lane) { excess |= infinity - (values[lane] & magnitude); });
+    return excess >> 63;
+  }
+
   void compute(const Step& probe, const Lanes& lanes) {
     const std::vector<int>& in = probe.operands;
-    const Bits *a = machine_.at(in[0] + 2), *b = machine_.at(in[in.size() / 2] + 2), *c = machine_.at(in.back() + 2);
-    const Bits* results = machine_.at(probe.result);
-    Bits* origins = machine_.at(probe.result + 2);
     const Type type = launch_.checks.nans ? probe.node->type : Type::Void;
+    if (std::ranges::all_of(in, [&](int reg) { return is_unmarked(reg); }) && !has_nan(type, probe.result, lanes))
+      return unmark(probe.result);
+    const Bits *a = registers_.read(in[0] + 2), *b = registers_.read(in[in.size() / 2] + 2),
+               *c = registers_.read(in.back() + 2);
+    const Bits* results = registers_.read(probe.result);
+    Bits* origins = registers_.overwrite(probe.result + 2);
     for (const int lane : lanes) {
       origins[lane] = 0;
       if (!(a[lane] | b[lane] | c[lane]) && !is_nan(type, results[lane])) continue;
@@ -178,7 +197,7 @@ class Inspector final : public interpreter::Watcher {
     LocalShadow& shadow = probe.node->op == Op::Shared ? shared_ : private_;
     Bits previous = 0;
     for (const int lane : lanes)
-      if (const Bits address = machine_.at(probe.result)[lane]; std::exchange(previous, address) != address)
+      if (const Bits address = registers_.value(probe.result, lane); std::exchange(previous, address) != address)
         shadow.reset(address, probe.node->operand(0)->immediate, launch_.checks.uninitialised);
   }
 
@@ -186,14 +205,17 @@ class Inspector final : public interpreter::Watcher {
     const Node& node = *probe.node;
     const Use use = node.op == Op::Load ? Use::Read : node.op == Op::Store ? Use::Write : Use::Atomic;
     require_defined(probe, std::span(probe.operands).first(2), lanes, "is used as an index or a pointer");
-    const Bits *objects = machine_.at(probe.operands[0]), *offsets = machine_.at(probe.operands[1]);
+    if (access_unmarked(probe, use, lanes)) return;
+    const Bits *objects = registers_.read(probe.operands[0]), *offsets = registers_.read(probe.operands[1]);
     const int size = size_of(node.accessed_type());
+    Bits origins = 0;
+    LaunchAccesses::Turn turn;
     for (const int lane : lanes) {
       const Bits address = objects[lane] + offsets[lane];
       LocalShadow* local = private_.holds(address) ? &private_ : shared_.holds(address) ? &shared_ : nullptr;
       const View* view = local ? nullptr : launch_.view_of(node, objects[lane], address);
       if (finds_races_ && (view ? launch_.spans[view->span].is_written : local == &shared_))
-        add_access(node, view, address, Access(use, probe.site, threads_[lane]), epochs_[lane]);
+        add_access(turn, node, size, view, address, Access(use, probe.site, threads_[lane]), epochs_[lane]);
 
       Marked marked;
       if (use != Use::Write) {
@@ -201,6 +223,7 @@ class Inspector final : public interpreter::Watcher {
         if (view && launch_.checks.uninitialised)
           marked.undefined = shadow_of(*view).load(Index(address - view->buffer), size);
         set(probe.result, lane, marked = as_loaded(probe, lane, marked));
+        origins |= marked.origin.bits();
         if (use == Use::Read) continue;
       }
       marked = use == Use::Write ? get(probe.operands[2], lane) : update(probe, lane, marked);
@@ -208,25 +231,55 @@ class Inspector final : public interpreter::Watcher {
       if (local) local->store(address, size, marked);
       if (view) store_in_array(probe, lane, *view, address, marked);
     }
+    if (use != Use::Write && !origins) unmark(probe.result);
+  }
+
+  /// The common case: a load from an array with nothing uninitialised, or a store of whole elements without marks.
+  bool access_unmarked(const Step& probe, Use use, const Lanes& lanes) {
+    const Node& node = *probe.node;
+    const View* view = use == Use::Atomic ? nullptr : launch_.argument_of(node);
+    if (!view) return false;
+    const int size = size_of(node.accessed_type());
+    const bool has_undefined = launch_.checks.uninitialised && shadow_of(*view).has_undefined();
+    if (use == Use::Read ? has_undefined
+                         : !is_unmarked(probe.operands[2]) || size != view->argument->size || has_copies_)
+      return false;
+    if (use == Use::Read) unmark(probe.result);
+    const bool may_race = finds_races_ && launch_.spans[view->span].is_written;
+    if (!may_race && !has_undefined) return true;
+    const Bits object = registers_.value(probe.operands[0], 0), *offsets = registers_.read(probe.operands[1]);
+    LaunchAccesses::Turn turn;
+    for (const int lane : lanes) {
+      const Bits address = object + offsets[lane];
+      if (address < view->begin || address >= view->end) continue;
+      if (may_race) add_access(turn, node, size, view, address, Access(use, probe.site, threads_[lane]), epochs_[lane]);
+      if (has_undefined) shadow_of(*view).store(Index(address - view->buffer), size, 0);
+    }
+    return true;
   }
 
   ArrayShadow& shadow_of(const View& view) const { return *launch_.shadows[&view - launch_.views.data()]; }
 
-  void add_access(const Node& node, const View* view, Bits address, Access access, std::uint32_t epoch) {
+  [[gnu::always_inline]] void add_access(LaunchAccesses::Turn& turn, const Node& node, int size, const View* view,
+                                         Bits address, Access access, std::uint32_t epoch) {
     const int granule = view ? launch_.spans[view->span].granule : launch_.code.local_granule;
     const std::size_t first = view ? launch_.spans[view->span].granule_at(address) : shared_.granule_at(address);
-    for (std::size_t i = first; i < first + (size_of(node.accessed_type()) >> granule); ++i) {
-      const Access other = view ? launch_.accesses[view->span].add(i, access, epoch)
+    for (std::size_t i = first; i < first + (size >> granule); ++i) {
+      const Access other = view ? launch_.accesses[view->span].add(turn, i, access, epoch)
                                 : add_within_group(shared_accesses_[i], access, epoch, launch_.group_shift);
-      if (other)
-        report_race(launch_, view ? WatchedLaunch::describe_element(*view, address) : describe_object(launch_, node),
-                    other, access);
+      if (other) report_race_at(node, view, address, other, access);
     }
+  }
+
+  [[gnu::cold, gnu::noinline]] void report_race_at(const Node& node, const View* view, Bits address, Access earlier,
+                                                   Access later) const {
+    report_race(launch_, view ? WatchedLaunch::describe_element(*view, address) : describe_object(launch_, node),
+                earlier, later);
   }
 
   /// Memory that nobody has written has no origin, so the load becomes it.
   Marked as_loaded(const Step& probe, int lane, Marked held) const {
-    held.value = machine_.at(probe.result)[lane];
+    held.value = registers_.value(probe.result, lane);
     held.undefined &= mask_of(probe.node->type);
     if (held.undefined && !held.origin.site()) held.origin = {Taint::Unset, probe.site, threads_[lane]};
     if (!held.undefined && !held.is_made_nan()) held.origin = {};
@@ -272,6 +325,7 @@ class Inspector final : public interpreter::Watcher {
       if (!is_unset) copy.origin = {};
     } else if (is_unset || Bits(size) < bytes) {
       end_copy(lane);
+      has_copies_ = true;
       copy = {&view, address - (address - view.buffer) % bytes, probe.site, is_unset ? marked.origin : Origin()};
     }
   }
@@ -286,7 +340,7 @@ class Inspector final : public interpreter::Watcher {
   }
 
   Inspection& launch_;
-  Machine& machine_;
+  interpreter::Registers& registers_;
   LocalShadow private_, shared_;
   std::vector<BetweenBarriers> shared_accesses_;
   std::vector<Bits> threads_;  ///< This and the next two are by lane.
@@ -294,7 +348,7 @@ class Inspector final : public interpreter::Watcher {
   std::vector<Copy> copies_;
   std::vector<Birth> births_;
   std::uint32_t epoch_ = 0;
-  bool finds_races_ = false;
+  bool finds_races_ = false, has_copies_ = false;
 };
 
 /// The shadows of a variable that was never set.

@@ -42,25 +42,24 @@ Access add_within_group(BetweenBarriers& granule, Access access, std::uint32_t e
   return other ? Access(other.kind(), other.site(), group + other.thread()) : other;
 }
 
-LaunchAccesses::LaunchAccesses(std::size_t granules, int group_shift)
-    : group_shift_(group_shift), first_(granules), second_(granules), within_(group_shift ? granules : 0) {}
+LaunchAccesses::LaunchAccesses(std::size_t granules, int group_shift, bool is_dense)
+    : group_shift_(group_shift),
+      first_(granules, is_dense),
+      second_(granules),
+      within_(group_shift ? granules : 0, is_dense) {}
 
-// Whoever changes one witness looks at the other afterwards, so of two accesses at one time, one sees the other.
-Access LaunchAccesses::add(std::size_t granule, Access access, std::uint32_t epoch) {
-  Bits seen = 0;
-  if (!first_[granule].compare_exchange_strong(seen, access.bits())) {
-    do {
-      if (races(Access(seen), access, group_shift_)) return Access(seen);
-    } while (replaces(Access(seen), access) && !first_[granule].compare_exchange_strong(seen, access.bits()));
-
-    Bits second = second_[granule].load();
-    if (!second && !replaces(Access(seen), access) && adds_to(Access(seen), access, group_shift_) &&
-        second_[granule].compare_exchange_strong(second, access.bits())) {
-      if (const Access first(first_[granule].load()); races(first, access, group_shift_)) return first;
-    }
-    if (races(Access(second), access, group_shift_)) return Access(second);
-    if (!same_party(Access(seen), access, group_shift_)) return {};
+Access LaunchAccesses::add_among_others(std::size_t granule, Access access, std::uint32_t epoch) {
+  const Access first = first_[granule];
+  const Access second = has_seconds_.load(std::memory_order_relaxed) ? second_[granule] : Access();
+  if (races(first, access, group_shift_)) return first;
+  if (races(second, access, group_shift_)) return second;
+  if (replaces(first, access)) {
+    first_[granule] = access;
+  } else if (!second && adds_to(first, access, group_shift_)) {
+    second_[granule] = access;
+    has_seconds_.store(true, std::memory_order_relaxed);
   }
+  if (first && !same_party(first, access, group_shift_)) return {};
   return group_shift_ ? add_within_group(within_[granule], access, epoch, group_shift_) : Access();
 }
 

@@ -14,13 +14,15 @@ class SparseTable {
  public:
   SparseTable() = default;
 
-  explicit SparseTable(std::size_t count) : entries_(nullptr, Release{(count + 1) * sizeof(T)}) {
+  /// A dense one takes huge pages.
+  explicit SparseTable(std::size_t count, bool is_dense = false) : entries_(nullptr, Release{(count + 1) * sizeof(T)}) {
     const std::size_t bytes = entries_.get_deleter().bytes;
     void* memory = bytes < least_mapped ? std::calloc(bytes, 1)
                                         : mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
                                                MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (!memory || memory == MAP_FAILED)
       throw DeviceError(fmt::format("out of host memory: the checker needs {} bytes", bytes));
+    if (is_dense && bytes >= least_mapped) madvise(memory, bytes, MADV_HUGEPAGE);
     entries_.reset(static_cast<T*>(memory));
   }
 

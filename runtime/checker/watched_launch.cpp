@@ -33,11 +33,12 @@ WatchedLaunch::WatchedLaunch(const ProbedProgram& code, const Launch& launch)
   }
 }
 
-void WatchedLaunch::number_threads(std::optional<std::int64_t> first, std::span<Bits> threads) const {
-  Bits group = first.value_or(0), own = 0;
+void WatchedLaunch::number_threads(std::optional<interpreter::Positions> positions, std::span<Bits> threads) const {
+  if (!positions) return void(std::ranges::fill(threads, no_thread));
+  Bits group = positions->first, own = 0;
   for (Bits& thread : threads) {
-    thread = first ? group << group_shift | own : no_thread;
-    if (++own == static_cast<Bits>(code.program.group_size)) own = 0, ++group;
+    thread = group << group_shift | own;
+    if (++own == static_cast<Bits>(code.program.group_size)) own = 0, group += positions->step;
   }
 }
 

@@ -57,11 +57,15 @@ class WatchedLaunch {
   /// A thread's number is its group's position, shifted by this, and then its own in the group.
   int group_shift;
 
+  /// The view that `access` names outright, if any.
+  const View* argument_of(const ir::Node& access) const {
+    return access.operand(0)->op == ir::Op::Argument ? by_slot_[access.operand(0)->immediate] : nullptr;
+  }
+
   /// The view through which `access` reaches `address`, or null if that is no array's. `object` is its first operand.
   const View* view_of(const ir::Node& access, Bits object, Bits address) const {
-    const ir::Node& source = *access.operand(0);
-    if (source.op == ir::Op::Argument) {
-      const View* view = by_slot_[source.immediate];
+    if (access.operand(0)->op == ir::Op::Argument) {
+      const View* view = argument_of(access);
       return view && address >= view->begin && address < view->end ? view : nullptr;
     }
     for (const View& view : views)
@@ -69,8 +73,8 @@ class WatchedLaunch {
     return nullptr;
   }
 
-  /// Fills in the number of each lane's thread, for a batch that starts at `first`.
-  void number_threads(std::optional<std::int64_t> first, std::span<Bits> threads) const;
+  /// Fills in the number of each lane's thread.
+  void number_threads(std::optional<interpreter::Positions> positions, std::span<Bits> threads) const;
 
   /// "launch index (3, 4)".
   std::string describe_thread(Bits thread) const;

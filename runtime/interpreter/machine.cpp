@@ -1,11 +1,8 @@
 #include "runtime/interpreter/machine.hpp"
 
-#include <atomic>
-#include <cstring>
 #include <numeric>
 #include <utility>
 
-#include "compiler/ir/semantics.hpp"
 #include "runtime/print.hpp"
 
 namespace kc::runtime::interpreter {
@@ -13,64 +10,11 @@ namespace {
 
 using namespace ir;
 
-bool has_gaps(const Lanes& lanes) { return lanes.back() - lanes.front() >= std::ssize(lanes); }
-
-/// Most often the lanes are a range, which makes for a faster loop.
-template <class Visit>
-void for_each_lane(const Lanes& lanes, const Visit& visit) {
-  if (lanes.empty() || has_gaps(lanes)) {
-    for (const int lane : lanes) visit(lane);
-  } else {
-    for (std::int64_t lane = lanes.front(), last = lanes.back(); lane <= last; ++lane) visit(lane);
-  }
-}
-
-template <class Word>
-void access_as(const Node& node, const Lanes& lanes, Bits* result, const std::array<const Bits*, 4> in) {
-  // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  const auto address = [=](std::int64_t lane) { return reinterpret_cast<Word*>(in[0][lane] + in[1][lane]); };
-  if (node.op == Op::Load) {
-    const Bits mask = mask_of(node.type);
-    for_each_lane(lanes, [=](std::int64_t lane) {
-      Word word;
-      std::memcpy(&word, address(lane), sizeof word);
-      result[lane] = word & mask;
-    });
-  } else if (node.op == Op::Store) {
-    for_each_lane(lanes, [=](std::int64_t lane) { std::memcpy(address(lane), &in[2][lane], sizeof(Word)); });
-  } else if (node.op == Op::AtomicAdd && is_integer(node.type)) {
-    for (const int lane : lanes)
-      result[lane] =
-          std::atomic_ref(*address(lane)).fetch_add(static_cast<Word>(in[2][lane]), std::memory_order_relaxed);
-  } else {
-    for (const int lane : lanes) {
-      const std::atomic_ref<Word> element(*address(lane));
-      Word old = element.load(std::memory_order_relaxed);
-      while (!element.compare_exchange_weak(old, static_cast<Word>(updated(node, old, in[2][lane], in[3][lane])),
-                                            std::memory_order_relaxed)) {
-      }
-      result[lane] = old;
-    }
-  }
-}
-
 void step_index(Coordinates& index, std::span<const std::int64_t> shape) {
   for (std::size_t axis = shape.size(); axis-- > 0 && ++index[axis] == shape[axis];) index[axis] = 0;
 }
 
 }  // namespace
-
-Bits updated(const Node& node, Bits old, Bits a, Bits b) {
-  const Type type = node.type;
-  const Op less = is_float(type) ? Op::Lt : node.immediate ? Op::ULt : Op::SLt;
-  switch (node.op) {
-    case Op::AtomicAdd: return compute(Op::Add, type, type, 0, old, a, 0);
-    case Op::AtomicMin: return compute(less, Type::I1, type, 0, a, old, 0) ? a : old;
-    case Op::AtomicMax: return compute(less, Type::I1, type, 0, old, a, 0) ? a : old;
-    case Op::AtomicCas: return old == a ? b : old;
-    default: return a;
-  }
-}
 
 Coordinates coordinates_of(std::int64_t position, std::span<const std::int64_t> shape) {
   Coordinates index{};
@@ -80,25 +24,26 @@ Coordinates coordinates_of(std::int64_t position, std::span<const std::int64_t> 
 
 Machine::Machine(const Program& program, std::span<const Bits> slots, std::span<const std::int64_t> shape,
                  std::int64_t most, const MakeWatcher& make_watcher)
-    : program_(program),
+    : registers(program.registers + 1,
+                static_cast<int>(std::min<std::int64_t>(program.batch, most)) * program.group_size),
+      program_(program),
       shape_(shape),
-      width_(static_cast<int>(std::min<std::int64_t>(program.batch, most)) * program.group_size),
-      registers_(static_cast<std::size_t>(program.registers + 1) * width_),
-      private_memory_(program.frame.size * width_ / sizeof(std::max_align_t) + 1),
-      shared_memory_(program.shared.size * (width_ / program.group_size) / sizeof(std::max_align_t) + 1),
+      private_memory_(program.frame.size * width() / sizeof(std::max_align_t) + 1),
+      shared_memory_(program.shared.size * (width() / program.group_size) / sizeof(std::max_align_t) + 1),
       waiting_(program.constructs),
       others_(program.constructs),
-      is_shuffled_(program.constructs) {
+      is_shuffled_(program.constructs),
+      positions_{.step = program.step_for(shape)} {
   for (const auto& [leaf, reg] : program.leaves) {
     const Bits value = leaf->op == Op::Constant   ? leaf->immediate
                        : leaf->op == Op::Argument ? slots[leaf->immediate]
                        : leaf->op == Op::Global   ? reinterpret_cast<Bits>(program.globals[leaf->immediate].data())
                                                   : 0;
-    std::fill_n(at(reg), width_, value);
+    registers.set(reg, {value});
     if (leaf->op == Op::LaunchIndex) launch_indices_.emplace_back(leaf->immediate, reg);
     if (leaf->op != Op::ThreadIndex) continue;
-    for (int lane = 0; lane < width_; ++lane)
-      at(reg)[lane] = coordinates_of(lane % program.group_size, program.module.group)[leaf->immediate];
+    for (int lane = 0; lane < width(); ++lane)
+      registers.overwrite(reg)[lane] = coordinates_of(lane % program.group_size, program.module.group)[leaf->immediate];
   }
   if (make_watcher) watcher_ = make_watcher(*this);
 }
@@ -109,37 +54,58 @@ Lanes Machine::first_lanes(std::int64_t count) {
   return lanes;
 }
 
-Lanes Machine::start_batch(std::int64_t first, std::int64_t end) {
-  const std::int64_t size = program_.group_size, count = std::min(width_ / size, end - first);
-  const std::size_t last_axis = shape_.size() - 1;
-  first_ = first;
-  Coordinates index = coordinates_of(first, shape_);
+// Gives how many indices or groups the batch has. With a step, `first` and `end` count rows, and run() sets the last
+// axis.
+std::int64_t Machine::start_batch(std::int64_t first, std::int64_t end) {
+  const std::int64_t size = program_.group_size;
+  const std::span shape = shape_.first(shape_.size() - (positions_.step > 1));
+  const std::size_t last_axis = shape.size() - 1;
+  Coordinates index = coordinates_of(first, shape);
+  const std::int64_t in_row = size > 1 ? 1 : shape[last_axis] - index[last_axis];
+  std::int64_t count = std::min(width() / size, end - first);
+  if (size == 1 && shape[last_axis] >= Program::long_row && !program_.module.is_reduction())
+    count = std::min(count, in_row);
+  if (count <= in_row) {
+    for (const auto& [axis, reg] : launch_indices_)
+      registers.set(reg, {static_cast<Bits>(index[axis]), axis == last_axis && size == 1});
+    return count;
+  }
   for (std::int64_t done = 0, run = 0; done < count; done += run) {  // Runs along the last axis, or single groups.
-    run = size > 1 ? 1 : std::min(count - done, shape_[last_axis] - index[last_axis]);
+    run = size > 1 ? 1 : std::min(count - done, shape[last_axis] - index[last_axis]);
     for (const auto& [axis, reg] : launch_indices_) {
-      Bits* lanes = at(reg) + done * size;
-      const Bits start = index[axis];
-      axis == last_axis&& size == 1 ? std::iota(lanes, lanes + run, start)
-                                    : std::fill(lanes, lanes + run * size, start);
+      Bits* lanes = registers.overwrite(reg) + done * size;
+      if (axis == last_axis && size == 1) {
+        std::iota(lanes, lanes + run, index[axis]);
+      } else {
+        std::fill_n(lanes, run * size, index[axis]);
+      }
     }
     index[last_axis] += run - 1;
-    step_index(index, shape_);
+    step_index(index, shape);
   }
-  return first_lanes(count * size);
+  return count;
 }
 
-void Machine::run_function(const Step& function, Lanes& lanes, std::optional<std::int64_t> first) {
-  if (watcher_) watcher_->start_batch(first);
+void Machine::run_function(const Step& function, Lanes& lanes, std::optional<Positions> positions) {
+  last_lane_ = lanes.back();
+  if (watcher_) watcher_->start_batch(positions);
   enter(function, lanes);
   if (watcher_ && !fault_) watcher_->end_batch();
 }
 
 void Machine::run(std::int64_t first, std::int64_t end) {
   const Step& entry = program_.functions[0];
-  for (; first < end && !fault_; first += width_ / program_.group_size) {
-    Lanes lanes = start_batch(first, end);
-    run_function(entry, lanes, first);
-    move(entry.parameters, entry.results, lanes);  // A reduction's running totals.
+  const std::int64_t step = positions_.step;
+  for (std::int64_t count = 0; first < end && !fault_; first += count * step) {
+    count = start_batch(first / step, end / step);
+    for (std::int64_t column = 0; column < step && !fault_; ++column) {
+      for (const auto& [axis, reg] : launch_indices_)
+        if (step > 1 && axis == shape_.size() - 1) registers.set(reg, {static_cast<Bits>(column)});
+      positions_.first = first + column;
+      Lanes lanes = first_lanes(count * program_.group_size);
+      run_function(entry, lanes, positions_);
+      merge(entry.parameters, entry.results, lanes);  // A reduction's running totals.
+    }
   }
 }
 
@@ -148,46 +114,47 @@ void Machine::reduce(std::int64_t first, std::int64_t end, Bits* total) {
   const std::vector<int>& totals = step.parameters;
   const std::size_t parts = totals.size();
   call(start_phase, total);
-  for (std::size_t i = 0; i < parts; ++i) std::fill_n(at(totals[i]), width_, total[i]);
+  for (std::size_t i = 0; i < parts; ++i) registers.set(totals[i], {total[i]});
   run(first, end);
-  for (std::int64_t count = std::min<std::int64_t>(width_, end - first); count > 1 && !fault_; count -= count / 2) {
+  for (std::int64_t count = std::min<std::int64_t>(width(), end - first); count > 1 && !fault_; count -= count / 2) {
     for (std::size_t i = 0; i < parts; ++i) {
-      std::copy_n(at(totals[i]), count / 2, at(combine.parameters[i]));
-      std::copy_n(at(totals[i]) + (count - count / 2), count / 2, at(combine.parameters[parts + i]));
+      std::copy_n(registers.read(totals[i]), count / 2, registers.overwrite(combine.parameters[i]));
+      std::copy_n(registers.read(totals[i]) + (count - count / 2), count / 2,
+                  registers.overwrite(combine.parameters[parts + i]));
     }
     Lanes lanes = first_lanes(count / 2);
     run_function(combine, lanes, std::nullopt);
-    move(totals, combine.results, lanes);
+    merge(totals, combine.results, lanes);
   }
-  for (std::size_t i = 0; i < parts; ++i) total[i] = *at(totals[i]);
+  for (std::size_t i = 0; i < parts; ++i) total[i] = registers.value(totals[i], 0);
 }
 
 void Machine::call(Phase phase, Bits* values) {
   const Step& function = program_.functions[phase];
-  for (std::size_t i = 0; i < function.parameters.size(); ++i) *at(function.parameters[i]) = values[i];
+  for (std::size_t i = 0; i < function.parameters.size(); ++i) registers.set(function.parameters[i], {values[i]});
   Lanes lanes{0};
   run_function(function, lanes, std::nullopt);
-  for (std::size_t i = 0; i < function.results.size(); ++i) values[i] = *at(function.results[i]);
+  for (std::size_t i = 0; i < function.results.size(); ++i) values[i] = registers.value(function.results[i], 0);
+}
+
+// Keeps the other lanes of `to`.
+void Machine::merge(const std::vector<int>& to, const std::vector<int>& from, const Lanes& lanes) {
+  for (std::size_t i = 0; i < from.size(); ++i) registers.merge(to[i], from[i], lanes);
 }
 
 // All at once, since a loop's parameters may swap.
 void Machine::move(const std::vector<int>& to, const std::vector<int>& from, const Lanes& lanes) {
-  const bool may_swap = std::ranges::find_first_of(from, to) != from.end();
-  staging_.resize(std::max(staging_.size(), may_swap ? from.size() * width_ : 0));
-  for (std::size_t i = 0; may_swap && i < from.size(); ++i) std::copy_n(at(from[i]), width_, &staging_[i * width_]);
-  for (std::size_t i = 0; i < from.size(); ++i) {
-    const Bits* source = may_swap ? &staging_[i * width_] : at(from[i]);
-    Bits* target = at(to[i]);
-    if (!lanes.empty() && !has_gaps(lanes)) {
-      std::copy_n(source + lanes.front(), lanes.size(), target + lanes.front());
-    } else {
-      for (const int lane : lanes) target[lane] = source[lane];
-    }
-  }
+  const int count = static_cast<int>(from.size());
+  bool may_swap = false;
+  for (int i = 1; i < count && !may_swap; ++i) may_swap = std::count(to.begin(), to.begin() + i, from[i]) > 0;
+  for (int i = 0; may_swap && i < count; ++i) registers.copy(program_.spare + i, from[i], lanes);
+  for (int i = 0; i < count; ++i) registers.copy(to[i], may_swap ? program_.spare + i : from[i], lanes);
 }
 
 // Moves the lanes whose condition is false to `others`, which is empty.
-void Machine::split(const Bits* condition, Lanes& lanes, Lanes& others) {
+void Machine::split(int tested, Lanes& lanes, Lanes& others) {
+  if (registers.is_uniform(tested)) return registers.is_zero(tested) ? lanes.swap(others) : void();
+  const Bits* condition = registers.read(tested);
   std::size_t holding = 0;
   for_each_lane(lanes, [&](std::int64_t lane) { holding += condition[lane]; });
   if (holding == lanes.size()) return;
@@ -204,16 +171,16 @@ void Machine::split(const Bits* condition, Lanes& lanes, Lanes& others) {
 }
 
 void Machine::leave(const Step& exit, Lanes& lanes) {
-  move(exit.results, exit.operands, lanes);
   Lanes& waiting = waiting_[exit.result];
-  if (waiting.empty()) return waiting.swap(lanes);
+  if (waiting.empty()) return move(exit.results, exit.operands, lanes), waiting.swap(lanes);
+  merge(exit.results, exit.operands, lanes);
   waiting.insert(waiting.end(), lanes.begin(), lanes.end());
   is_shuffled_[exit.result] = true;
 }
 
 // Puts lanes in order without comparing them.
 void Machine::sort(Lanes& lanes) {
-  is_running_.assign(width_, 0);
+  is_running_.assign(width(), 0);
   for (const int lane : lanes) is_running_[lane] = 1;
   int* next = lanes.data();
   for (int lane = 0; next != lanes.data() + lanes.size(); next += is_running_[lane++]) *next = lane;
@@ -223,7 +190,7 @@ void Machine::sort(Lanes& lanes) {
 void Machine::enter(const Step& construct, Lanes& lanes) {
   if (construct.node->op == Op::If) {
     Lanes& others = others_[construct.result];
-    split(at(construct.operands[0]), lanes, others);
+    split(construct.operands[0], lanes, others);
     execute(construct.regions[0], lanes, construct);
     execute(construct.regions[1], others, construct);
   } else {
@@ -240,10 +207,7 @@ void Machine::execute(const std::vector<Step>& region, Lanes& lanes, const Step&
     if (lanes.empty() || fault_) break;
     const std::vector<int>& in = step.operands;
     switch (step.kind) {
-      case Kind::Pure:  // Idle lanes in between may compute too: nothing reads what they get.
-        step.evaluate(*step.node, at(step.result), at(in[0]), at(in[in.size() / 2]), at(in.back()), lanes.front(),
-                      lanes.back() + 1);
-        break;
+      case Kind::Pure: calculate(step, lanes); break;
       case Kind::Read:
       case Kind::Write: access(step, lanes); break;
       case Kind::Check: check(step, lanes); break;
@@ -266,8 +230,10 @@ void Machine::make_object(const Step& step, const Lanes& lanes) {
   const passes::Frame& frame = is_shared ? program_.shared : program_.frame;
   const Bits first =
       reinterpret_cast<Bits>((is_shared ? shared_memory_ : private_memory_).data()) + frame.offsets.at(step.node);
-  for (const int lane : lanes)
-    at(step.result)[lane] = first + (is_shared ? lane / program_.group_size : lane) * frame.size;
+  if (!is_shared) return registers.set(step.result, {first, static_cast<Bits>(frame.size)});
+  if (last_lane_ < program_.group_size) return registers.set(step.result, {first});
+  Bits* objects = registers.overwrite(step.result);
+  for (const int lane : lanes) objects[lane] = first + lane / program_.group_size * frame.size;
 }
 
 void Machine::take_effect(const Step& step, Lanes& lanes) {
@@ -277,7 +243,8 @@ void Machine::take_effect(const Step& step, Lanes& lanes) {
     case Op::Barrier: return;
     case Op::Shuffle:
       for (const int lane : lanes)
-        at(step.result)[lane] = at(in[0])[lane - lane % program_.group_size + at(in[1])[lane]];
+        registers.overwrite(step.result)[lane] =
+            registers.value(in[0], lane - lane % program_.group_size + static_cast<int>(registers.value(in[1], lane)));
       return;
     case Op::Call: {
       const Step& callee = program_.functions[step.node->immediate];
@@ -289,49 +256,22 @@ void Machine::take_effect(const Step& step, Lanes& lanes) {
   }
 }
 
-void Machine::access(const Step& step, const Lanes& lanes) {
-  const std::vector<int>& in = step.operands;
-  const std::array<const Bits*, 4> operands{at(in[0]), at(in[1]), at(in[std::min<std::size_t>(2, in.size() - 1)]),
-                                            at(in.back())};
-  switch (size_of(step.node->accessed_type())) {
-    case 1: return access_as<std::uint8_t>(*step.node, lanes, at(step.result), operands);
-    case 2: return access_as<std::uint16_t>(*step.node, lanes, at(step.result), operands);
-    case 4: return access_as<std::uint32_t>(*step.node, lanes, at(step.result), operands);
-    default: return access_as<std::uint64_t>(*step.node, lanes, at(step.result), operands);
-  }
-}
-
 void Machine::print(const Step& step, const Lanes& lanes) {
   for (const int lane : lanes) {
     std::vector<Bits> values;
-    for (const int operand : step.operands) values.push_back(at(operand)[lane]);
+    for (const int operand : step.operands) values.push_back(registers.value(operand, lane));
     print_from_kernel(step.node->name.c_str(), values.data());
   }
 }
 
-void Machine::check(const Step& step, const Lanes& lanes) {
-  const Op op = step.node->op;
-  const Bits *a = at(step.operands[0]), *limit = at(step.operands.back());
-  if (op != Op::Require && step.result != step.operands[0])
-    std::copy(a + lanes.front(), a + lanes.back() + 1, at(step.result) + lanes.front());
-  if (op == Op::AssumeIndex) return;
-  Bits doubts = 0;  // A quick look, in vectors. No limit is negative.
-  if (op == Op::Require) {
-    for_each_lane(lanes, [&](std::int64_t lane) { doubts |= a[lane] - 1; });
-  } else {
-    for_each_lane(lanes, [&](std::int64_t lane) { doubts |= a[lane] | (limit[lane] - 1 - a[lane]); });
-  }
-  if (doubts >> 63 == 0) return;
-  const auto failed = op == Op::Require ? std::ranges::find_if(lanes, [&](int lane) { return !a[lane]; })
-                                        : std::ranges::find_if(lanes, [&](int lane) { return a[lane] >= limit[lane]; });
-  if (failed == lanes.end()) return;
+void Machine::record_fault(const Step& check, int lane) {
   const std::vector<std::int64_t>& group = program_.module.group;
-  const Coordinates thread = coordinates_of(*failed % program_.group_size, group);
-  Coordinates index = coordinates_of(first_ + *failed / program_.group_size, shape_);
+  const Coordinates thread = coordinates_of(lane % program_.group_size, group);
+  Coordinates index = coordinates_of(positions_.first + lane / program_.group_size * positions_.step, shape_);
   for (std::size_t axis = 0; axis < group.size(); ++axis) index[axis] = index[axis] * group[axis] + thread[axis];
-  fault_ = FaultRecord{fault_sites(program_.module).at(step.node), index, {}};
-  for (std::size_t skipped = op == Op::Require, i = skipped; i < step.operands.size(); ++i)
-    fault_->values[i - skipped] = static_cast<std::int64_t>(at(step.operands[i])[*failed]);
+  fault_ = FaultRecord{fault_sites(program_.module).at(check.node), index, {}};
+  for (std::size_t skipped = check.node->op == Op::Require, i = skipped; i < check.operands.size(); ++i)
+    fault_->values[i - skipped] = static_cast<std::int64_t>(registers.value(check.operands[i], lane));
 }
 
 }  // namespace kc::runtime::interpreter

@@ -6,6 +6,7 @@
 
 #include "compiler/ir/fault_record.hpp"
 #include "compiler/passes/frame.hpp"
+#include "runtime/interpreter/registers.hpp"
 
 namespace kc::runtime::interpreter {
 
@@ -29,8 +30,14 @@ class Program {
     int site = 0;  ///< For a Watcher.
   };
 
+  /// How far apart a batch's indices are. Where rows are short and many, a batch takes one index from each.
+  std::int64_t step_for(std::span<const std::int64_t> shape) const;
+
   /// The kind of a step that only hands its node to the Watcher. No operation in a region has it.
   static constexpr ir::Kind probe = ir::Kind::Leaf;
+
+  /// A batch ends with its row if that is so long, for then each launch index is a Line.
+  static constexpr std::int64_t long_row = 48;
 
   /// The same for every version, since it decides the order of a reduction.
   static constexpr int reduction_batch = 128;
@@ -42,6 +49,7 @@ class Program {
   std::vector<std::pair<const ir::Node*, int>> leaves;
   std::vector<std::vector<std::max_align_t>> globals;
   int registers = 0, constructs = 0;
+  int spare = 0;  ///< The first of the registers in which values wait while a loop's parameters swap.
   int batch = 0;  ///< Indices or groups in a batch: fewer for a large kernel, so that its registers stay in the cache.
 
  private:
@@ -53,15 +61,19 @@ class Program {
 };
 
 using Step = Program::Step;
-using Lanes = std::vector<int>;  ///< Those that are running, in order.
+
+/// Where the indices or groups of a batch are, counted row-major.
+struct Positions {
+  std::int64_t first = 0, step = 1;
+};
 
 /// Follows one Machine through a program that has probes. It may throw.
 class Watcher {
  public:
   virtual ~Watcher() = default;
 
-  /// `first` is the row-major position of the batch's first index or group. A reduction's other phases have none.
-  virtual void start_batch(std::optional<std::int64_t> first) = 0;
+  /// A reduction's phases other than the step have no positions.
+  virtual void start_batch(std::optional<Positions> positions) = 0;
   virtual void watch(const Step& probe, const Lanes& lanes) = 0;
   virtual void end_batch() = 0;
 };
@@ -77,7 +89,7 @@ class Machine {
   Machine(const Program& program, std::span<const ir::Bits> slots, std::span<const std::int64_t> shape,
           std::int64_t most, const MakeWatcher& make_watcher);
 
-  /// Runs the indices whose row-major positions are [first, end).
+  /// Runs the indices whose row-major positions are [first, end). Both are multiples of Program::step_for.
   void run(std::int64_t first, std::int64_t end);
 
   /// The same for a reduction, giving their total.
@@ -89,39 +101,43 @@ class Machine {
   /// Once there is one, nothing more runs.
   const std::optional<ir::FaultRecord>& fault() const { return fault_; }
 
-  int width() const { return width_; }
-  ir::Bits* at(int reg) { return &registers_[static_cast<std::size_t>(reg) * width_]; }
+  int width() const { return registers.width(); }
   std::span<const std::byte> private_memory() const { return std::as_bytes(std::span(private_memory_)); }
   std::span<const std::byte> shared_memory() const { return std::as_bytes(std::span(shared_memory_)); }
 
+  Registers registers;
+
  private:
-  void run_function(const Step& function, Lanes& lanes, std::optional<std::int64_t> first);
+  void run_function(const Step& function, Lanes& lanes, std::optional<Positions> positions);
   static Lanes first_lanes(std::int64_t count);
-  Lanes start_batch(std::int64_t first, std::int64_t end);
+  std::int64_t start_batch(std::int64_t first, std::int64_t end);
   void sort(Lanes& lanes);
-  static void split(const ir::Bits* condition, Lanes& lanes, Lanes& others);
+  void split(int tested, Lanes& lanes, Lanes& others);
   void leave(const Step& exit, Lanes& lanes);
   void make_object(const Step& step, const Lanes& lanes);
   void take_effect(const Step& step, Lanes& lanes);
+  void merge(const std::vector<int>& to, const std::vector<int>& from, const Lanes& lanes);
   void move(const std::vector<int>& to, const std::vector<int>& from, const Lanes& lanes);
   void execute(const std::vector<Step>& region, Lanes& lanes, const Step& construct);
   void enter(const Step& construct, Lanes& lanes);
-  void access(const Step& step, const Lanes& lanes);
   void print(const Step& step, const Lanes& lanes);
+  void record_fault(const Step& check, int lane);
+
+  // operations.cpp
+  void calculate(const Step& step, const Lanes& lanes);
+  void access(const Step& step, const Lanes& lanes);
   void check(const Step& step, const Lanes& lanes);
 
   const Program& program_;
   std::span<const std::int64_t> shape_;
-  int width_;
-  std::vector<ir::Bits> registers_;
+  int last_lane_ = 0;  ///< Of the batch.
   std::vector<std::max_align_t> private_memory_, shared_memory_;
-  std::vector<Lanes> waiting_;  ///< At the end of each construct.
-  std::vector<Lanes> others_;   ///< For the second arm of each if.
-  std::vector<ir::Bits> staging_;
+  std::vector<Lanes> waiting_;             ///< At the end of each construct.
+  std::vector<Lanes> others_;              ///< For the second arm of each if.
   std::vector<std::uint8_t> is_shuffled_;  ///< For each construct, whether those that wait may be out of order.
   std::vector<std::uint8_t> is_running_;
   std::vector<std::pair<std::size_t, int>> launch_indices_;  ///< Axes and their registers.
-  std::int64_t first_ = 0;                                   ///< The position of the batch.
+  Positions positions_;
   std::optional<ir::FaultRecord> fault_;
   std::unique_ptr<Watcher> watcher_;
 };

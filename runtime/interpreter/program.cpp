@@ -64,6 +64,10 @@ Program::Program(Module code, int shadows)
       group_size(static_cast<int>(module.group_size())),
       shadows_(shadows) {
   for (const Function& function : module.functions) functions.push_back(translate(function.body()));
+  spare = registers;
+  walk(module, [&](const Node& node) {
+    registers = std::max(registers, spare + static_cast<int>(node.parameters.size()) * (1 + shadows));
+  });
   for (const Global& global : module.globals) {
     auto& aligned = globals.emplace_back(global.bytes.size() / sizeof(std::max_align_t) + 1);
     std::memcpy(aligned.data(), global.bytes.data(), global.bytes.size());
@@ -72,6 +76,13 @@ Program::Program(Module code, int shadows)
   batch =
       static_cast<int>(std::clamp<std::int64_t>(cache_bytes / (std::int64_t{8} * registers + frame.size + 1), 16, 256));
   batch = module.is_reduction() ? reduction_batch : std::max(batch / group_size, 1);
+}
+
+std::int64_t Program::step_for(std::span<const std::int64_t> shape) const {
+  const bool has_many_rows = std::reduce(shape.begin(), shape.end() - 1, std::int64_t{1}, std::multiplies()) >= batch;
+  return shape.size() > 1 && shape.back() < long_row && has_many_rows && module.group.empty() && !module.is_reduction()
+             ? shape.back()
+             : 1;
 }
 
 int Program::register_of(const Node* value) {

@@ -40,8 +40,8 @@ class InterpretedReducer final : public Reducer {
 };
 
 void run_each(const Program& program, const Launch& launch, FirstFault& first, const MakeWatcher& make_watcher) {
-  const Index per_task =
-      divide_up(divide_up(launch.count, program.batch), tasks_per_thread * thread_count()) * program.batch;
+  const Index unit = program.batch * program.step_for(launch.shape);
+  const Index per_task = divide_up(divide_up(launch.count, unit), tasks_per_thread * thread_count()) * unit;
   run_tasks(divide_up(launch.count, per_task), [&](Index task) {
     return first.attempt([&] {
       const Index begin = task * per_task, size = std::min(per_task, launch.count - begin);

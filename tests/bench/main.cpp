@@ -1,6 +1,6 @@
-// bench [--check | --quick] [NAME...]: kernelc beside its peers, on the default device. A name also picks the workloads
-// that begin with it and an underscore, as `blas` does. --quick keeps to the standard sizes, and --check only checks
-// the outputs.
+// bench [--check | --quick | --interpreter] [NAME...]: kernelc beside its peers, on the default device. A name also
+// picks the workloads that begin with it and an underscore, as `blas` does. --quick keeps to the standard sizes,
+// --interpreter to the interpreter beside g++ -O0, and --check only checks the outputs.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -118,7 +118,7 @@ class Session {
     if (!best.empty()) best_ratios_.push_back(ratios.at(best));
     if (quick) return;
 
-    compare("  interpreted", keeping(standard, is_slow), 3);
+    report_interpreted("  interpreted", standard);
     using enum Size::Kind;
     for (const auto& [label, kind] :
          {std::pair("  in cache", InCache), {"  odd size", Odd}, {"  ten times", TenTimes}}) {
@@ -128,6 +128,10 @@ class Session {
       workload.calls = kind == InCache ? 20 : 1;
       compare(label, workload, few_rounds);
     }
+  }
+
+  void report_interpreted(std::string_view name, const Workload& workload) {
+    compare(name, keeping(workload, is_slow), 3);
   }
 
   void summarise() const {
@@ -168,13 +172,14 @@ void print_heading() {
 
 int run(std::vector<std::string_view> names) {
   const bool check_only = std::erase(names, "--check") > 0, quick = std::erase(names, "--quick") > 0;
+  const bool interpreter_only = std::erase(names, "--interpreter") > 0;
   const auto picks = [](std::string_view name, std::string_view workload) {
     return workload == name || (workload.starts_with(name) && workload[name.size()] == '_');
   };
   for (const std::string_view name : names) {
     if (name == start_up || std::ranges::any_of(table, [&](const Entry& entry) { return picks(name, entry.name); }))
       continue;
-    fmt::print(stderr, "bench: there is no workload '{}'\nusage: bench [--check | --quick]", name);
+    fmt::print(stderr, "bench: there is no workload '{}'\nusage: bench [--check | --quick | --interpreter]", name);
     for (const Entry& entry : table) fmt::print(stderr, " [{}]", entry.name);
     fmt::print(stderr, " [{}]\n", start_up);
     return 2;
@@ -188,11 +193,13 @@ int run(std::vector<std::string_view> names) {
     if (!is_picked(entry.name)) continue;
     if (check_only) {
       session.check_outputs(entry.name, keeping(entry.make({Size::Kind::Odd}), std::not_fn(is_slow)), true);
+    } else if (interpreter_only) {
+      if (entry.has_sizes) session.report_interpreted(entry.name, entry.make({}));
     } else {
       session.report(entry, quick);
     }
   }
-  if (!check_only && is_picked(start_up)) report_start_up();
+  if (!check_only && !interpreter_only && is_picked(start_up)) report_start_up();
   session.summarise();
   return session.all_right ? 0 : 1;
 }

@@ -1,4 +1,4 @@
-// The cpu device beside the interpreter, each on one thread. Only a race can make them differ.
+// A device beside the interpreter. Only a race can make them differ.
 #include "tests/checker/support.hpp"
 
 using namespace kc::test;
@@ -7,8 +7,9 @@ TEST_CASE("the first element that differs is reported", "[compare]") {
   const auto a = counting<float>(201);
   const int line = __LINE__ + 1;
   const auto shift = [=](int i) { a[i + 1] = std::exp(a[i] / 1000); };
-  CHECK_THAT(finding_of([=] { kc::parallel_for(200, shift); }),
-             has_line(line) && has("of 'a' as") && has("on cpu, but as") && has("give or take"));
+  CHECK_THAT(finding_of([=] { kc::parallel_for(200, shift); }), has_line(line) && has("of 'a' as") &&
+                                                                    has("on " + kc::Device().name() + ", but as") &&
+                                                                    has("give or take"));
 }
 
 TEST_CASE("a value that must be exact has no slack", "[compare]") {
