@@ -5,7 +5,14 @@
 namespace kc::ir {
 namespace {
 
-#define KC_CALL_1(name, T) [](T x, T) -> T { return std::name(x); }
+/// lgamma itself leaves the sign in a global, for which threads would race.
+template <class T>
+T log_gamma(T x, T /*unused*/) {
+  int sign = 0;
+  return std::is_same_v<T, float> ? lgammaf_r(x, &sign) : lgamma_r(x, &sign);
+}
+
+#define KC_CALL_1(name, T) std::string_view(#name) == "lgamma" ? log_gamma<T> : [](T x, T) -> T { return std::name(x); }
 #define KC_CALL_2(name, T) [](T x, T y) -> T { return std::name(x, y); }
 
 constexpr std::array math_table{

@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <kernelc/errors.hpp>
 
+#include <algorithm>
 #include <cstring>
 
 #include "runtime/print.hpp"
@@ -15,6 +16,10 @@ namespace {
 /// By library, not globally: the program may have a function of its own with the same name.
 char* find_symbol(const char* name) {
   if (name == native::print_symbol) return reinterpret_cast<char*>(&print_from_kernel);
+  // The library's own lgamma would race for a global. These ignore their second parameter.
+  const ir::MathFunction& gamma = *std::ranges::find(ir::math_functions(), "lgamma", &ir::MathFunction::name);
+  if (name == std::string_view("lgammaf")) return reinterpret_cast<char*>(gamma.f32);
+  if (name == std::string_view("lgamma")) return reinterpret_cast<char*>(gamma.f64);
   for (const char* library : {"libm.so.6", native::vector_maths_library, "libgcc_s.so.1"})
     if (void* handle = dlopen(library, RTLD_LAZY))
       if (void* address = dlsym(handle, name)) return static_cast<char*>(address);
