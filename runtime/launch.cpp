@@ -94,6 +94,8 @@ class Arguments {
     for (std::size_t i = 0; i < slots.size(); ++i) {
       const ir::Argument& argument = module.arguments[i];
       const std::byte* at = objects[argument.object] + argument.offset;
+      if (argument.flag && objects[argument.object][*argument.flag] == std::byte{0}) [[unlikely]]
+        at = absent.data();
       if (argument.role == ir::Role::Buffer) {
         ArrayArgument& array = arrays.emplace_back();  // Filled in place: a copy would wait for the stores.
         array.slot = i;
@@ -113,6 +115,9 @@ class Arguments {
   }
 
  private:
+  /// Reads as a zero of any type, and as an empty array of any rank.
+  alignas(Index) static constexpr std::array<std::byte, sizeof(detail::Layout<6>)> absent{};
+
   std::array<std::byte, 4096> stack_;
   std::pmr::monotonic_buffer_resource memory_{stack_.data(), stack_.size()};
 

@@ -12,6 +12,13 @@ std::string joined(const std::string& outer, const std::string& inner) {
   return outer.empty() || inner.empty() ? outer + inner : outer + "." + inner;
 }
 
+QualType optional_value(const CXXRecordDecl* record) {
+  const auto* instance = dyn_cast_or_null<ClassTemplateSpecializationDecl>(record);
+  return instance && instance->isInStdNamespace() && instance->getName() == "optional"
+             ? instance->getTemplateArgs()[0].getAsType()
+             : QualType();
+}
+
 class FieldLister {
  public:
   FieldLister(const ASTContext& context, const TypeModel& types) : context_(context), types_(types) {}
@@ -32,6 +39,9 @@ class FieldLister {
       for (std::int64_t i = 0; i < array->getSExtSize(); ++i)
         list(inside(field, array->getElementType(), i * types_.size(array->getElementType()),
                     fmt::format("{}[{}]", field.name, i)));
+    } else if (const QualType value = optional_value(record);
+               !value.isNull() && !field.flag && types_.has_part(value, is_special)) {
+      list_optional(field, value);
     } else if (record && !record->isUnion()) {
       list_members(field, record);
     } else {
@@ -50,7 +60,7 @@ class FieldLister {
   }
 
   void add(HostField field, Form form, std::int64_t size) {
-    field.form = form;
+    field.form = form == Form::Reference && field.flag ? Form::Pointer : form;  // There may be nothing to follow.
     field.bytes.high = field.bytes.low + size - 1;
     fields.push_back(std::move(field));
   }
@@ -64,6 +74,15 @@ class FieldLister {
       part.role = i < rank ? ir::Role::Extent : ir::Role::Stride;
       add(part, Form::Data, 8);
     }
+  }
+
+  /// Both libstdc++ and libc++ keep the value first, and then the flag.
+  void list_optional(const HostField& optional, QualType value) {
+    const HostField flag = inside(optional, context_.BoolTy, types_.size(value), joined(optional.name, "has_value"));
+    HostField content = inside(optional, value, 0, optional.name);
+    content.flag = flag.bytes.low;
+    list(content);
+    list(flag);
   }
 
   void list_members(const HostField& object, const CXXRecordDecl* record) {

@@ -21,6 +21,7 @@ struct HostField {
   clang::QualType type;  ///< For a buffer, its Array.
   passes::Interval bytes;
   clang::SourceLocation declared;
+  std::optional<std::int64_t> flag{};  ///< See ir::Argument.
 };
 
 /// The fields of an object of `type` that the user knows as `name`, in the order of their offsets.

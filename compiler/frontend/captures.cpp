@@ -53,8 +53,8 @@ class HostObjects {
       case Form::ViewOffset: return b.constant(type, 0);
       case Form::Buffer: {
         const auto array = *as_kc_array(field.type);
-        return argument(
-            b, {field.name, Role::Buffer, Type::Ptr, object, offset, kernel_.types.size(array.element), array.rank});
+        return argument(b, {field.name, Role::Buffer, Type::Ptr, object, offset, kernel_.types.size(array.element),
+                            array.rank, field.flag});
       }
       case Form::Reference: {
         const std::size_t referent = follow(object, field);
@@ -65,7 +65,7 @@ class HostObjects {
         const bool is_part = field.bytes.high - field.bytes.low >= size_of(type);
         const std::string name =
             is_part ? fmt::format("{}.{}", field.name, (offset - field.bytes.low) / size_of(type)) : field.name;
-        return argument(b, {name, field.role, type, object, offset});
+        return argument(b, {name, field.role, type, object, offset, 0, 0, field.flag});
       }
     }
   }
@@ -224,15 +224,16 @@ Reads survey(KernelLowering& kernel, const HostObjects& objects) {
         kernel.report(node.location, std::move(mistake));
       } else if (const HostField* pointer = objects.host_pointer(origin.number, node);
                  pointer && (node.type == Type::Ptr || node.immediate)) {
-        kernel.report(node.location,
-                      mistake_about(Diagnostic::HostMemory, pointer,
-                                    pointer->form == Form::Data
-                                        ? "is an optional or a union that may hold a view or a pointer, and a launch "
-                                          "cannot tell whether it does: use an Array that may be empty"
-                                    : pointer->type->isFunctionPointerType()
-                                        ? "points to a host function: capture a lambda, or call the function by name"
-                                        : "points to host memory, which a device cannot see: use a kc::Array, "
-                                          "from kc::array or kc::wrap"));
+        kernel.report(
+            node.location,
+            mistake_about(Diagnostic::HostMemory, pointer,
+                          pointer->form == Form::Data
+                              ? "is a union that may hold a view or a pointer, and a launch "
+                                "cannot tell whether it does: use one std::optional, or an Array that may be empty"
+                          : pointer->type->isFunctionPointerType()
+                              ? "points to a host function: capture a lambda, or call the function by name"
+                              : "points to host memory, which a device cannot see: use a kc::Array, "
+                                "from kc::array or kc::wrap"));
       } else {
         reads[origin.number].push_back(bytes);
       }

@@ -65,9 +65,14 @@ std::size_t KernelLowering::lower(const FunctionDecl* function) {
   }
   entries_.push_back({.stays = builtin_name(function) == "routine"});
   ir::Function& code = module.functions.emplace_back(declare_function(types, function));
-  if (!stand_in || !stand_in(function, code)) FunctionLowering(*this, function, code).lower();
-  simplify(code);
-  if (is_users(context.getSourceManager(), function->getLocation())) check_escapes(*this, code);
+  FunctionLowering lowering(*this, function, code);
+  if (!stand_in || !stand_in(function, code)) lowering.lower();
+  if (is_users(context.getSourceManager(), function->getLocation())) {
+    simplify(code, [&] { lowering.lifetimes().check(*this, code); });
+    check_escapes(*this, code);
+  } else {
+    simplify(code);
+  }
   entries_[number].state = State::Done;
   entries_[number].size = count_nodes(code.region());
   return number;
@@ -88,10 +93,10 @@ bool KernelLowering::is_inlined(std::size_t function) const {
   return entry.state == State::Done && !entry.stays && entry.size <= inline_budget;
 }
 
-void KernelLowering::simplify(ir::Function& function) {
+void KernelLowering::simplify(ir::Function& function, const std::function<void()>& inspect) {
   // Functions can also recurse through pointers, which shows only as inlining that never ends.
   int rounds_left = 8;
-  do passes::simplify(function);
+  do passes::simplify_watched(function, inspect);
   while (rounds_left-- > 0 &&
          passes::inline_calls(function, module, [&](const ir::Node& call) { return is_inlined(call.immediate); }));
 }

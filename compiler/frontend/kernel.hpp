@@ -40,7 +40,7 @@ class KernelLowering {
   bool is_inlined(std::size_t function) const;
 
   /// Inlines the calls that function pointers have turned into, and simplifies.
-  void simplify(ir::Function& function);
+  void simplify(ir::Function& function, const std::function<void()>& inspect = [] {});
 
   /// Drops the functions that are no longer called. No more can be lowered afterwards.
   void finish_lowering();
@@ -94,9 +94,6 @@ clang::QualType launched_type(const clang::CXXRecordDecl* entry);
 
 /// Replaces what the entry reads through Capture 0, an object of type `entry`, with arguments.
 void resolve_captures(KernelLowering& kernel, clang::QualType entry);
-
-/// Reports views and pointers that `function` lets outlive its own variables.
-void check_escapes(KernelLowering& kernel, const ir::Function& function);
 
 /// Reports what is left in a finished kernel that no device can run.
 void check_kernel(KernelLowering& kernel);

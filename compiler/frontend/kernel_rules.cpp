@@ -1,5 +1,5 @@
 // The rules that can only be judged on simplified IR.
-#include "compiler/frontend/kernel.hpp"
+#include "compiler/frontend/lifetimes.hpp"
 #include "compiler/ir/rewriter.hpp"
 #include "compiler/passes/provenance.hpp"
 #include "compiler/passes/uniformity.hpp"
@@ -10,10 +10,6 @@ namespace {
 using namespace ir;
 using passes::Origin;
 using passes::Provenance;
-
-std::string describe(const Node& object) {
-  return object.name == local_array_name ? "a view of a local array" : fmt::format("a pointer to '{}'", object.name);
-}
 
 /// Here "uniform" means known when the kernel is compiled.
 passes::Uniformity find_constants(const Module& module) {
@@ -97,21 +93,9 @@ void check_recursion(KernelLowering& kernel, const passes::Uniformity& constants
     if (states[i] == State::New) search(i);
 }
 
-/// An object has one place for all the trips of a loop, so a later trip must not see an earlier one's.
-void check_loop(KernelLowering& kernel, const Provenance& provenance, const Node& loop) {
-  for (const Node* parameter : loop.parameters) {
-    for (const Origin& origin : provenance.origins(parameter)) {
-      if (origin.op == Op::Private && !origin.node->name.empty() &&
-          contains(loop.regions[0], [&](const Node& node) { return &node == origin.node; }))
-        kernel.report(origin.node->location,
-                      {Diagnostic::ViewEscape, describe(*origin.node) + " outlives the trip of the loop that made it"});
-    }
-  }
-}
-
 void check_barriers(KernelLowering& kernel) {
   const Module& module = kernel.module;
-  if (!contains(module.entry().region(), [](const Node& node) { return node.op == Op::GroupShape; })) return;
+  if (!module.has_groups()) return;
   const passes::Uniformity threads(module, passes::Uniformity::within_group());
   walk(module, [&](const Node& node) {
     const Node* test = is_collective(node.op) ? threads.parted_by(node) : nullptr;
@@ -127,30 +111,6 @@ void check_barriers(KernelLowering& kernel) {
 
 }  // namespace
 
-void check_escapes(KernelLowering& kernel, const Function& function) {
-  const auto gives_object = [](const Node& node) {
-    return (node.op == Op::Store || node.op == Op::Exit) &&
-           llvm::any_of(llvm::drop_begin(node.operands, node.op == Op::Store),
-                        [](const Node* v) { return v->type == Type::Ptr; });
-  };
-  if (!contains(function.region(), gives_object)) return;
-  const Provenance provenance(kernel.module, function);
-  const auto check = [&](const Node& at, const Node* value) {
-    for (const Origin& origin : provenance.origins(value))
-      if (origin.op == Op::Private && !origin.node->name.empty() &&
-          contains(function.region(), [&](const Node& node) { return &node == origin.node; }))
-        kernel.report(at.location,
-                      {Diagnostic::ViewEscape, describe(*origin.node) + " outlives the function that made it"});
-  };
-  walk(function.region(), [&](const Node& node) {
-    if (node.op == Op::Exit && node.owner == &function.body())
-      for (const Node* value : node.operands) check(node, value);
-    if (node.op == Op::Store &&
-        llvm::any_of(provenance.origins(node.operand(0)), [](const Origin& o) { return o.op == Op::Parameter; }))
-      check(node, node.operand(2));
-  });
-}
-
 void check_kernel(KernelLowering& kernel) {
   Module& module = kernel.module;
   for (Function& function : module.functions) function = copy_of(function);  // Puts the ids in program order.
@@ -162,7 +122,7 @@ void check_kernel(KernelLowering& kernel) {
   std::vector<std::pair<Location, Mistake>> direct;
   walk(module, [&](const Node& node) {
     if (node.op == Op::Invalid) direct.emplace_back(node.location, kernel.deferred[node.immediate]);
-    if (node.op == Op::Loop) check_loop(kernel, provenance, node);
+    if (node.op == Op::Loop) check_trips(kernel, provenance, node);
     if (node.kind() == Kind::Object && !constants.of(node.operand(0)).is_uniform())
       kernel.report(node.location,
                     {Diagnostic::Unsupported,

@@ -1,5 +1,7 @@
 #include "compiler/frontend/lookups.hpp"
 
+#include <clang/Basic/DiagnosticSema.h>
+
 #include "compiler/frontend/types.hpp"
 
 namespace kc::frontend {
@@ -34,6 +36,12 @@ bool in_one_statement(const SourceManager& sources, SourceLocation first, Source
   const std::string_view between(sources.getCharacterData(sources.getExpansionLoc(first)),
                                  sources.getCharacterData(sources.getExpansionLoc(last)));
   return between.find_first_of(";{") == std::string_view::npos;
+}
+
+/// Whether one of Clang's own errors is about an Array.
+bool mentions_array(const DiagnosticGroup& error) {
+  return error.id().empty() &&
+         (error.main.getMessage().contains("Array<") || error.main.getID() == diag::err_ovl_no_viable_oper);
 }
 
 class Explainer {
@@ -220,6 +228,25 @@ void explain_lookups(const ASTContext& context, const Survey& survey, HeldDiagno
            near->first.first == file &&
            (near->first.second == line || in_one_statement(sources, group.main.getLocation(), near->second.at));
   });
+  // A row that a template takes for a number goes wrong at each use, and again where it comes back.
+  for (const FunctionDecl* instance : survey.array_instances) {
+    const FunctionDecl* pattern = instance->getTemplateInstantiationPattern();
+    const auto is_inside = [&](const DiagnosticGroup& group) {
+      return pattern && group.is_error() && group.main.getLocation().isValid() &&
+             sources.isPointWithin(group.main.getLocation(), pattern->getBeginLoc(), pattern->getEndLoc());
+    };
+    const auto first = llvm::find_if(held.groups, [&](const DiagnosticGroup& group) {
+      return is_inside(group) && std::string_view(group.id()) == id_of(Diagnostic::PartialLookup);
+    });
+    if (first == held.groups.end()) continue;
+    const DiagnosticGroup kept = *first;
+    llvm::erase_if(held.groups, [&](const DiagnosticGroup& group) {
+      return is_inside(group) &&
+             (group.id() == kept.id() ? group.main.getLocation() == kept.main.getLocation() : mentions_array(group));
+    });
+    held.groups.push_back(kept);
+    std::erase_if(findings, [&](const auto& entry) { return entry.second.at == instance->getPointOfInstantiation(); });
+  }
   for (const auto& [line, finding] : findings) reporter.report(finding);
 }
 

@@ -1,6 +1,6 @@
 // Lowers one C++ function. Every variable starts in private memory with Clang's layout; promote_memory frees it.
 #pragma once
-#include "compiler/frontend/kernel.hpp"
+#include "compiler/frontend/lifetimes.hpp"
 #include "compiler/ir/rewriter.hpp"
 
 namespace kc::frontend {
@@ -27,6 +27,7 @@ class FunctionLowering {
       : kernel_(kernel), context_(kernel.context), types_(kernel.types), function_(function), b_(code) {}
 
   void lower();
+  const Lifetimes& lifetimes() const { return lifetimes_; }
 
  private:
   using Expr = clang::Expr;
@@ -192,6 +193,7 @@ class FunctionLowering {
   llvm::DenseSet<const Expr*> unrounded_;           ///< Operators on _Float16 whose results go on in float.
   Node* array_index_ = nullptr;
 
+  Lifetimes lifetimes_;
   std::vector<Cleanup> cleanups_;
   Jump break_, continue_, return_;
   std::size_t storage_depth_ = 0;  ///< Objects are made outside the branches of the statement that they belong to.

@@ -272,7 +272,10 @@ void FunctionLowering::statement(const Stmt* s) {
     case Stmt::NullStmtClass: return;
     case Stmt::CompoundStmtClass:
       return scoped([&] {
-        for (const Stmt* item : s->children()) statement(item);
+        for (const Stmt* item : s->children()) {
+          if (isa<DeclStmt>(item) && s != function_->getBody()) lifetimes_.add(item->getSourceRange(), s->getEndLoc());
+          statement(item);
+        }
       });
     case Stmt::DeclStmtClass:
       for (const Decl* declaration : cast<DeclStmt>(s)->decls())

@@ -47,6 +47,15 @@ class Surveyor : public RecursiveASTVisitor<Surveyor> {
     return true;
   }
 
+  bool VisitFunctionDecl(FunctionDecl* function) {
+    const auto is_array = [](const ParmVarDecl* p) {
+      return as_kc_array(p->getType().getNonReferenceType()).has_value();
+    };
+    if (function->getPrimaryTemplate() && llvm::any_of(function->parameters(), is_array))
+      survey.array_instances.push_back(function);
+    return true;
+  }
+
   bool VisitValueDecl(ValueDecl* declaration) {
     if (declaration->getIdentifier() && isa<VarDecl, FieldDecl>(declaration) &&
         !declaration->getType()->isDependentType())

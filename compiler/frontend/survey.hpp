@@ -16,6 +16,7 @@ struct Survey {
   std::vector<Call> array_calls;  ///< Of kc::Array's operators and conversions.
   std::vector<const clang::LambdaExpr*> lambdas;
   std::vector<const clang::Stmt*> loops;
+  std::vector<const clang::FunctionDecl*> array_instances;  ///< Of function templates, with an Array for a parameter.
   std::multimap<std::string, const clang::ValueDecl*, std::less<>> declarations;
   std::multimap<const clang::ValueDecl*, const clang::DeclRefExpr*> array_uses;
   std::map<const clang::CXXRecordDecl*, clang::SourceLocation> launches;  ///< The first of each lambda or functor.

@@ -47,8 +47,9 @@ struct Argument {
   Type type = Type::Void;
   std::size_t object = 0;
   std::int64_t offset = 0;
-  std::int64_t size = 0;  ///< Of a table, or of a buffer's element.
-  int rank = 0;           ///< Of a buffer.
+  std::int64_t size = 0;               ///< Of a table, or of a buffer's element.
+  int rank = 0;                        ///< Of a buffer.
+  std::optional<std::int64_t> flag{};  ///< Inside a std::optional, where its bool is. If that is false, the value is 0.
 
   bool operator==(const Argument&) const = default;
 };
@@ -89,6 +90,9 @@ struct Module {
   const Function& entry() const { return functions.front(); }
   int rank() const { return static_cast<int>(index_limits.size()); }
 
+  bool has_groups() const {
+    return !group.empty() || contains(entry().region(), [](const Node& node) { return node.op == Op::GroupShape; });
+  }
   bool is_reduction() const { return !total.empty(); }
   std::int64_t group_size() const { return std::accumulate(group.begin(), group.end(), 1L, std::multiplies()); }
 

@@ -59,6 +59,7 @@ class Parser {
         argument.size = in_.number<std::int64_t>();
         argument.rank = in_.number<int>();
       }
+      if (in_.accept("if")) argument.flag = in_.number<std::int64_t>();
       module_.arguments.push_back(std::move(argument));
     } else if (in_.accept("global")) {
       module_.globals.push_back({in_.string(), in_.string()});

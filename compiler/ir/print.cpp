@@ -53,7 +53,8 @@ class Printer {
     for (const Argument& a : module.arguments) {
       out_ += fmt::format("argument {} {} {} {} {}", quote(a.name), role_names[static_cast<std::size_t>(a.role)],
                           name_of(a.type), a.object, a.offset);
-      out_ += a.type == Type::Ptr ? fmt::format(" {} {}\n", a.size, a.rank) : "\n";
+      if (a.type == Type::Ptr) out_ += fmt::format(" {} {}", a.size, a.rank);
+      out_ += a.flag ? fmt::format(" if {}\n", *a.flag) : "\n";
     }
     for (const Global& global : module.globals) {
       out_ += fmt::format("global {} \"", quote(global.name));

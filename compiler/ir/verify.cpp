@@ -204,9 +204,11 @@ void check_header(const Module& module) {
   for (std::size_t i = 1; i < module.objects.size(); ++i)
     require(module.objects[i].parent < i && module.objects[i].offset >= 0, "an object has no earlier parent");
   for (const Argument& argument : module.arguments) {
-    require(argument.object < module.objects.size() && argument.offset >= 0, "an argument is in no object");
+    require(argument.object < module.objects.size() && argument.offset >= 0 && argument.flag.value_or(0) >= 0,
+            "an argument is in no object");
     const bool is_memory = argument.role == Role::Buffer || argument.role == Role::Table;
     require(argument.type != Type::Void && is_memory == (argument.type == Type::Ptr), "an argument has the wrong type");
+    require(!argument.flag || argument.role != Role::Table, "a table has a flag");
     require(!is_memory || (argument.size > 0 && argument.rank >= 0), "an argument has no size");
   }
 }

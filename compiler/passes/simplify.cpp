@@ -12,12 +12,19 @@ std::size_t weight_of(const ir::Function& function) {
 }  // namespace
 
 void simplify(ir::Function& function) {
+  simplify_watched(function, [] {});
+}
+
+void simplify_watched(ir::Function& function, const std::function<void()>& inspect) {
   promote_memory(function);
+  bool promoted = true;
   for (std::size_t before = SIZE_MAX;;) {
     split_accesses(function);  // Like any copy, it also folds.
     remove_dead_code(function);
     const std::size_t weight = weight_of(function);
-    if (promote_memory(function)) {
+    if (promoted) inspect();
+    promoted = promote_memory(function);
+    if (promoted) {
       before = SIZE_MAX;
     } else if (weight < before) {
       before = weight;

@@ -77,3 +77,22 @@ TEST_CASE("each value of a Const gets its own version") {
           std::copysign(3 + value, value));
   }
 }
+
+TEST_CASE("a captured optional may hold a view, or nothing") {
+  struct Layer {
+    kc::Array<const int> bias;
+    int gain;
+  };
+  const auto x = scrambled();
+  std::optional<kc::Array<int>> bias;
+  std::optional<Layer> layer;
+  for (const bool present : {true, false, true}) {
+    bias = x.slice(size - 1, -1, -1);
+    layer = Layer{counting<int>(size), 3};
+    if (!present) bias.reset(), layer.reset();  // What they held is freed, and its bytes stay behind.
+    check_against_host([=](int i) { return bias.value_or(x)[i] + (layer ? layer->gain * layer->bias[i] : -1); });
+    check_against_host([&](int i) { return bias ? (*bias)[i] : x[i]; });
+  }
+  bias.reset();
+  CHECK(fault_of<kc::BoundsError>(1, [=](int i) { x[i] = (*bias)[i]; }) != "no fault");
+}

@@ -61,8 +61,8 @@ void mistakes(kc::Array<float> x, kc::Array<const float*> pointers, const float*
   kc::parallel_for(1, [=](int) {
     std::sort(x.begin(), x.end());  // error: kc-recursion library function
   });
-  const std::optional<kc::Array<float>> bias;
-  kc::parallel_for(4, [=](int i) { if (bias) x[i] = (*bias)[i]; });  // error: kc-host-memory an Array that may be empty
+  const std::optional<std::optional<kc::Array<float>>> bias;
+  kc::parallel_for(4, [=](int i) { if (bias && *bias) x[i] = (**bias)[i]; });  // error: kc-host-memory an Array that may be empty
   kc::parallel_for(4, [=](int i) { x[i] = *dangling(1); });
   kc::parallel_for(4, [=](int i) { pointers[i] = &x[i]; });  // error: kc-view-escape cannot be stored
   kc::generate(4, [=](int i) { return std::pair(x, i); });  // error: kc-view-escape
@@ -74,6 +74,30 @@ void mistakes(kc::Array<float> x, kc::Array<const float*> pointers, const float*
       last = fresh;
     }
     x[i] = last[0];
+  });
+  kc::parallel_for(4, [=](int i) {
+    auto kept = x;
+    {
+      auto scratch = kc::local<float>(2);  // note: it is made here
+      scratch[0] = 1;
+      kept = scratch;
+    }
+    x[i] = kept[0];  // error: kc-view-escape a view of a local array is used after the block
+  });
+  kc::parallel_for(4, [=](int i) {
+    const float* chosen = &x[0];
+    if (i > n) {
+      const float twice = 2 * x[i];
+      chosen = &twice;
+      x[i] = *chosen;
+    }
+    x[i] += *chosen;  // error: kc-view-escape a pointer to 'twice' is used after the block
+  });
+  kc::parallel_for(4, [=](int i) {
+    auto chosen = x;
+    if (i > n) { chosen = kc::local<float>(4); }
+    for (int k = 0; k < n; ++k) { auto row = chosen; row[k] = 1; }
+    x[i] = chosen[i];
   });
 }
 

@@ -62,3 +62,18 @@ void mistakes(kc::Array<float, 2> w,  // note: 'w' is declared here, with rank 2
   kc::parallel_for(4, [=](int i) { for (auto row : t[i]) row = w[1]; });  // warning: kc-row-assignment never used again
   kc::parallel_for(4, [=](int i) { auto row = w[0]; for (int k = 0; k < i; ++k) { x[i] += row[0]; row = w[k]; } });
 }
+
+template <class T>
+T square(T v) { return v * v; }  // error: kc-partial-lookup
+
+template <class T>
+auto polynomial(T v) {
+  T sum = v * v;  // error: kc-partial-lookup
+  sum += v;
+  return sum;
+}
+
+void through_templates(kc::Array<float, 2> w, kc::Array<float> x) {
+  kc::parallel_for(4, [=](int i) { x[i] = square(w[i]); });  // note: in instantiation of
+  kc::parallel_for(4, [=](int i) { x[i] = polynomial(w[i]); });
+}
