@@ -4,6 +4,7 @@ project(kernelc VERSION 0.1.0 DESCRIPTION "A JIT kernel compiler for C++" LANGUA
 option(KERNELC_WERROR "Treat compiler warnings as errors" OFF)
 option(KERNELC_BUILD_TESTS "Build the tests, the samples and the benchmark" ${PROJECT_IS_TOP_LEVEL})
 option(KERNELC_INSTALL "Make the rules that install kernelc" ON)
+set(KERNELC_LLVM 19 CACHE STRING "The major version of the LLVM and Clang to build on: 19 or 22")
 set(KERNELC_SANITIZE "" CACHE STRING "Instrument everything with these sanitizers, as -fsanitize= takes them")
 set(KERNELC_COMPILER_BUILD "" CACHE PATH "Take kernelc and libkernelc-native from this build folder, and build neither")
 
@@ -36,7 +37,7 @@ endif()
 
 find_package(fmt REQUIRED)
 find_package(Threads REQUIRED)
-find_package(LLVM 19.1 REQUIRED CONFIG HINTS /usr/lib/llvm-19/lib/cmake/llvm)
+find_package(LLVM ${KERNELC_LLVM}.1 REQUIRED CONFIG HINTS /usr/lib/llvm-${KERNELC_LLVM}/lib/cmake/llvm)
 
 add_subdirectory(dsl)
 add_subdirectory(compiler)

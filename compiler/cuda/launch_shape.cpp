@@ -1,17 +1,18 @@
 #include "compiler/cuda/launch_shape.hpp"
 
+#include <kernelc/detail/config.hpp>
+
 #include <algorithm>
 
 namespace kc::cuda {
 namespace {
 
+using detail::divide_up;
 using Kind = Mapping::Kind;
 using Triple = std::array<std::int64_t, 3>;
 
 constexpr Triple max_blocks{INT32_MAX, 65535, 65535};
 constexpr Triple max_threads{1024, 1024, 64};
-
-std::int64_t divide_up(std::int64_t count, std::int64_t by) { return (count - 1) / by + 1; }
 
 /// How many places on x, y and z a block takes. A short axis leaves the rest of the block to the next one.
 Triple block_for(const Mapping& mapping, const Triple& extent) {

@@ -36,17 +36,21 @@ Accesses::Accesses(const Module& module, const passes::Uniformity& uniformity, i
   for (const passes::Run& run : passes::find_runs(module, disjoint, is_strided)) cut(run, lanes);
 }
 
-// x86 shuffles are cheap within 16 bytes, so that is what a lane takes at a time.
+// x86 shuffles are cheap within 16 bytes, so that is what a lane takes at a time. It stores up to a whole cache line
+// of such parts before the next lane does.
 void Accesses::cut(const passes::Run& run, int lanes) {
   const std::int64_t size = size_of(run[0]->accessed_type()), length = std::ssize(run);
   const bool is_dense =
       length <= 4 && length * size < 16 && uniformity_.of(run[0]->operand(1)).is_linear(length * size);
   for (auto first = run.begin(); run.end() - first > 1;) {
     const auto fitting = std::bit_floor<std::size_t>(std::min<std::int64_t>({run.end() - first, 16 / size, lanes}));
-    const passes::Run members(first, first + (is_dense ? length : static_cast<std::int64_t>(fitting)));
+    const auto part = static_cast<std::int64_t>(fitting);
+    const std::int64_t parts = run[0]->op == Op::Store ? std::min(run.end() - first, cache_line / size) / part : 1;
+    const passes::Run members(first, first + (is_dense ? length : parts * part));
     const auto [earliest, latest] = std::ranges::minmax(members, {}, &Node::id);
     const auto piece =
-        std::make_shared<const Piece>(Piece{members, run[0]->op == Op::Load ? earliest : latest, is_dense});
+        std::make_shared<const Piece>(Piece{members, run[0]->op == Op::Load ? earliest : latest, is_dense,
+                                            is_dense ? static_cast<unsigned>(length) : static_cast<unsigned>(part)});
     for (const Node* member : members) pieces_[member] = piece;
     first += std::ssize(members);
   }

@@ -7,11 +7,14 @@
 
 namespace kc::native {
 
+inline constexpr std::int64_t cache_line = 64;
+
 /// A part of a passes::Run that is made as one.
 struct Piece {
   passes::Run members;
   const ir::Node* leader;  ///< The member at whose place it is made.
   bool is_dense;           ///< One lane's elements end where the next lane's start.
+  unsigned part;           ///< How many members a lane moves with one instruction.
 };
 
 class Accesses {

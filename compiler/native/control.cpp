@@ -80,8 +80,9 @@ void Widener::write_region(const ir::Region& region) {
   }
 }
 
-// All that an exit does but jump. With an empty mask it does nothing.
-void Widener::leave(const Node& exit) {
+// All that an exit does but jump. With an empty mask it does nothing. `blended` may also hold lanes that have yet to
+// reach the exit's target, since they will bring results of their own.
+void Widener::leave(const Node& exit, Value* blended) {
   for (Construct& construct : llvm::reverse(open_)) {
     if (construct.node != exit.owner) {
       construct.is_crossed = true;
@@ -91,7 +92,7 @@ void Widener::leave(const Node& exit) {
       const Node* result = exit.owner->results[i];
       Value* value = in_form_of(result, exit.operand(i));
       if (construct.arrived)
-        value = b_.CreateSelect(full_mask(), value, b_.CreateLoad(value->getType(), construct.results[i]));
+        value = b_.CreateSelect(blended, value, b_.CreateLoad(value->getType(), construct.results[i]));
       b_.CreateStore(value, construct.results[i]);
     }
     if (construct.arrived) store_mask(b_.CreateOr(load_mask(construct.arrived), full_mask()), construct.arrived);
@@ -100,7 +101,7 @@ void Widener::leave(const Node& exit) {
 }
 
 void Widener::write_exit(const Node& node) {
-  leave(node);
+  leave(node, full_mask());
   const Construct& target =
       *llvm::find_if(open_, [&](const Construct& construct) { return construct.node == node.owner; });
   b_.CreateBr(target.arrived ? innermost_resume() : target.end);
@@ -115,13 +116,28 @@ void Widener::write_next(const Node& node) {
   b_.CreateBr(loop.header);
 }
 
+// In `for (; k < n && test(k); ++k)`, all lanes leave together at the count, which needs no mask.
+const ir::Node* Widener::leave_on_uniform_part(const Node& branch) {
+  const Node* condition = branch.operand(0);
+  const std::optional<std::size_t> arm = leaving_arm(branch);
+  if (!arm || condition->op != (*arm == 1 ? Op::And : Op::Or)) return condition;
+  const Node* exit = branch.regions[*arm][0];
+  for (std::size_t side = 0; side < 2 && exit->op == Op::Exit; ++side) {
+    if (!variation(condition->operand(side)).is_uniform()) continue;
+    Value* part = scalar(condition->operand(side));
+    unless(*arm == 1 ? part : b_.CreateNot(part), [&] { write_exit(*exit); });
+    return condition->operand(1 - side);
+  }
+  return condition;
+}
+
 void Widener::write_divergent_if(const Node& node) {
-  Value* condition = vector(node.operand(0));
+  Value *const entered = full_mask(), *const condition = vector(leave_on_uniform_part(node));
   const std::array masks{active(condition), active(b_.CreateNot(condition))};
   for (std::size_t arm = 0; arm < 2; ++arm) {
     mask_ = masks[arm];
     if (const ir::Region& region = node.regions[arm]; region.size() == 1 && region[0]->op == Op::Exit) {
-      leave(*region[0]);
+      leave(*region[0], arm == 0 || !exits_to(node.regions[0], *region[0]->owner) ? entered : mask_);
       continue;
     }
     Block *taken = new_block(), *after = open_.back().resume = new_block();

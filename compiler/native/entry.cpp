@@ -2,6 +2,7 @@
 #include <llvm/ExecutionEngine/Orc/CompileUtils.h>
 #include <llvm/ExecutionEngine/Orc/JITTargetMachineBuilder.h>
 #include <llvm/IR/LegacyPassManager.h>
+#include <llvm/IR/OptBisect.h>
 #include <llvm/IR/Verifier.h>
 #include <llvm/MC/MCSubtargetInfo.h>
 #include <llvm/Passes/PassBuilder.h>
@@ -10,6 +11,7 @@
 #include "compiler/ir/log_topics.hpp"
 #include "compiler/ir/text.hpp"
 #include "compiler/native/link.hpp"
+#include "compiler/native/masks.hpp"
 #include "compiler/native/widener.hpp"
 
 namespace kc::native {
@@ -38,6 +40,13 @@ std::unique_ptr<llvm::TargetMachine> target_machine() {
   return or_throw(builder.createTargetMachine());
 }
 
+/// To save registers, LLVM's scheduler finishes a long chain for one vector before it starts the next vector's, and the
+/// CPU cannot see far enough ahead to overlap them again.
+class WithoutScheduler : public llvm::OptPassGate {
+  bool isEnabled() const override { return true; }
+  bool shouldRunPass(llvm::StringRef pass, llvm::StringRef) override { return pass != "Machine Instruction Scheduler"; }
+};
+
 void optimise(llvm::Module& module, llvm::TargetMachine& machine, const Plan& plan) {
   llvm::LoopAnalysisManager loops;
   llvm::FunctionAnalysisManager functions;
@@ -58,6 +67,8 @@ void optimise(llvm::Module& module, llvm::TargetMachine& machine, const Plan& pl
   llvm::ModulePassManager pipeline;
   cantFail(builder.parsePassPipeline(pipeline, passes));
   pipeline.run(module, modules);
+  if (plan.lanes > 1 && plan.vector_bytes < 64)
+    for (llvm::Function& function : module) keep_masks_as_words(function, plan.vector_bytes / 4);
 }
 
 std::string assembly_of(llvm::Module& module, llvm::TargetMachine& machine, const std::string& symbol) {
@@ -83,7 +94,9 @@ std::string compile(const Request& request) {
                               : features.checkFeatures("+avx2")                      ? 32
                                                                                      : 16);
 
+  WithoutScheduler gate;
   llvm::LLVMContext context;
+  if (plan.interleaved) context.setOptPassGate(gate);
   llvm::Module module("kernel", context);
   module.setDataLayout(machine->createDataLayout());
   module.setTargetTriple(machine->getTargetTriple().str());

@@ -93,24 +93,28 @@ llvm::Value* Widener::write_load(const Node& node) {
   return b_.CreateTrunc(value, type_of(&node));
 }
 
-void Widener::store_vector(const Node& node, Value* value, Value* at) {
-  const auto store = [&](std::uint64_t alignment) {
-    return scoped(node, b_.CreateAlignedStore(value, at, llvm::Align(alignment)));
-  };
+void Widener::store_vectors(const Node& node, llvm::ArrayRef<std::pair<Value*, Value*>> stores, Value* misalignment) {
   const Node* object = node.operand(0);
-  const std::uint64_t size = size_of(node.accessed_type()), bytes = unit_.plan.vector_bytes;
+  const std::uint64_t size = size_of(node.accessed_type());
+  const auto store_plainly = [&] {
+    for (const auto& [value, at] : stores) scoped(node, b_.CreateAlignedStore(value, at, llvm::Align(size)));
+  };
   const bool in_loop = llvm::any_of(open_, [](const Construct& outer) { return outer.node->op == Op::Loop; });
-  if (object->op != Op::Argument || !(unit_.plan.streamed & set_of(object->immediate)) || size < 4 || in_loop) {
-    store(size);
-    return;
-  }
+  if (!misalignment || object->op != Op::Argument || !(unit_.plan.streamed & set_of(object->immediate)) || size < 4 ||
+      in_loop)
+    return store_plainly();
   Block* after = new_block();
-  unless(b_.CreateIsNull(b_.CreateAnd(b_.CreatePtrToInt(at, b_.getInt64Ty()), bytes - 1)), [&] {
-    store(size);
+  unless(b_.CreateIsNull(misalignment), [&] {
+    store_plainly();
     b_.CreateBr(after);
   });
-  store(bytes)->setMetadata(llvm::LLVMContext::MD_nontemporal,
-                            llvm::MDNode::get(b_.getContext(), llvm::ConstantAsMetadata::get(b_.getInt32(1))));
+  for (const auto& [value, at] : stores) {
+    const llvm::Align whole(
+        std::min<std::uint64_t>(value->getType()->getPrimitiveSizeInBits() / 8, unit_.plan.vector_bytes));
+    scoped(node, b_.CreateAlignedStore(value, at, whole))
+        ->setMetadata(llvm::LLVMContext::MD_nontemporal,
+                      llvm::MDNode::get(b_.getContext(), llvm::ConstantAsMetadata::get(b_.getInt32(1))));
+  }
   b_.CreateBr(after);
   b_.SetInsertPoint(after);
 }
@@ -135,7 +139,9 @@ void Widener::write_store(const Node& node) {
   if (step && std::abs(*step) == size) {
     const auto oriented = [&](Value* lanes) { return *step < 0 ? b_.CreateVectorReverse(lanes) : lanes; };
     Value* lowest = b_.CreatePtrAdd(place.first, b_.getInt64(*step < 0 ? *step * (lanes_ - 1) : 0));
-    if (!mask_) return store_vector(node, oriented(value), lowest);
+    if (!mask_)
+      return store_vectors(node, {{oriented(value), lowest}},
+                           b_.CreateAnd(b_.CreatePtrToInt(lowest, b_.getInt64Ty()), unit_.plan.vector_bytes - 1));
     if (unit_.accesses.is_interleaved(node.operand(0)))
       return store(b_.CreateSelect(mask_, value, b_.CreateAlignedLoad(type, lowest, align)), lowest);
     // A masked store is slow on many CPUs even when every lane is on.

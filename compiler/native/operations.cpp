@@ -1,8 +1,4 @@
 // Pure operations, on scalars or vectors. None may give poison, since idle lanes run them on garbage.
-#include <dlfcn.h>
-#include <fmt/core.h>
-#include <llvm/Analysis/VectorUtils.h>
-
 #include <cmath>
 
 #include "compiler/native/widener.hpp"
@@ -12,21 +8,8 @@ namespace kc::native {
 using ir::Op;
 namespace intrinsic = llvm::Intrinsic;
 
-namespace {
-
-llvm::FunctionCallee pure_function(llvm::Module& module, const std::string& name, llvm::Type* type, std::size_t arity) {
-  llvm::FunctionCallee callee =
-      module.getOrInsertFunction(name, llvm::FunctionType::get(type, std::vector(arity, type), false));
-  auto* function = llvm::cast<llvm::Function>(callee.getCallee());
-  function->setDoesNotAccessMemory();
-  function->setDoesNotThrow();
-  function->setWillReturn();
-  return callee;
-}
-
-}  // namespace
-
 void Widener::write_pure(const Node& node) {
+  if (Value* power = over_odd_power_of_root(node)) return void(values_[&node] = {power});
   std::vector<Value*> in;
   for (const Node* operand : node.operands) {
     const bool stays_scalar = node.op == Op::Select && in.empty() && variation(operand).is_uniform();
@@ -78,44 +61,6 @@ llvm::Value* Widener::to_integer(const Node& node, Value* x, llvm::Type* type) {
       b_.CreateSelect(b_.CreateFCmpOGE(x, real(past)),
                       llvm::ConstantInt::get(type, is_signed ? signed_max(node.type) : mask_of(node.type)), low);
   return is_signed ? b_.CreateSelect(b_.CreateFCmpUNO(x, x), llvm::Constant::getNullValue(type), high) : high;
-}
-
-llvm::Value* Widener::call_maths(const Node& node, llvm::ArrayRef<Value*> in) {
-  const ir::MathFunction& function = ir::math_functions()[node.immediate];
-  const std::string name = fmt::format("{}{}", function.name, node.type == ir::Type::F32 ? "f" : "");
-  llvm::Type* element = type_of(unit_, node.type, false);
-  const llvm::FunctionCallee one = pure_function(unit_.target, name, element, function.arity);
-  if (!is_varying(&node)) return b_.CreateCall(one, in);
-
-  // The names of the x86 vector function ABI.
-  const int bytes = unit_.plan.vector_bytes;
-  const unsigned count = bytes / size_of(node.type);
-  const std::string wide = fmt::format("_ZGV{}N{}{}_{}",
-                                       bytes == 64   ? 'e'
-                                       : bytes == 32 ? 'd'
-                                                     : 'b',
-                                       count, std::string(function.arity, 'v'), name);
-  static void* const library = dlopen(vector_maths_library, RTLD_LAZY);
-  const bool allowed = function.vector_form == ir::VectorForm::Always ||
-                       (function.vector_form == ir::VectorForm::FastMath && unit_.plan.fast_math);
-  if (!allowed || !library || !dlsym(library, wide.c_str())) {
-    return for_each_active_lane(node.type, [&](Value* lane) {
-      std::vector<Value*> operands;
-      for (Value* operand : in) operands.push_back(b_.CreateExtractElement(operand, lane));
-      return b_.CreateCall(one, operands);
-    });
-  }
-  std::vector<Value*> pieces;
-  for (unsigned first = 0; first < lanes_; first += count) {
-    std::vector<Value*> operands;
-    for (Value* operand : in) {  // Garbage in an idle lane could send the library down its slow path.
-      Value* tame = b_.CreateSelect(full_mask(), operand, llvm::ConstantFP::get(operand->getType(), 0.5));
-      operands.push_back(b_.CreateShuffleVector(tame, llvm::createSequentialMask(first, count, 0)));
-    }
-    pieces.push_back(
-        b_.CreateCall(pure_function(unit_.target, wide, operands[0]->getType(), function.arity), operands));
-  }
-  return pieces.size() == 1 ? pieces[0] : llvm::concatenateVectors(b_, pieces);
 }
 
 llvm::Value* Widener::compute(const Node& node, llvm::ArrayRef<Value*> in, llvm::Type* type) {

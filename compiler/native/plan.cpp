@@ -137,7 +137,7 @@ int vectors_for(const Module& body, const Request& request, const Plan& plan, co
   if (survey.gathers || !survey.is_small || request.style == Style::Edge) return 1;
   if (body.group.empty() && passes::frame_of(body, Op::Private).size > 0) return 1;
   int vectors = survey.carried_words > 0 ? vectors_in_flight(survey.carried_words, survey.diverges) : 1;
-  // A call to the maths library empties the registers anyway, and the calls for several vectors overlap.
+  // A maths function is one long chain, or a call that empties the registers anyway. Those of several vectors overlap.
   if (survey.calls_maths && survey.innermost_loops == 0 && survey.size <= largest_with_maths)
     vectors = survey.has_doubles ? 2 : 4;
   while (vectors > 1 && !body.group.empty() && body.group[plan.lane_axis] % (vectors * plan.lanes) != 0) vectors /= 2;
@@ -185,6 +185,8 @@ Plan make_plan(Module& body, const Request& request, int vector_bytes) {
   plan.cost = estimate_cost(body, uniformity, Accesses(body, uniformity, costed_lanes, plan.disjoint), costed_lanes) /
               instructions_per_nanosecond;
   plan.lanes = plan.reason == Plan::Reason::None ? width * vectors_for(body, request, plan, survey) : 1;
+
+  plan.interleaved = plan.fast_math && survey.calls_maths && plan.lanes > width;
 
   const bool is_tuned = request.style == Style::Jammed || request.style == Style::Unrolled;
   plan.unmasked_main = plan.lanes == 1 || is_tuned || (request.style != Style::Edge && survey.is_small);

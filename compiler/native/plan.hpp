@@ -20,10 +20,11 @@ struct Plan {
   bool unmasked_main = false;  ///< For whole vectors.
   bool masked_tail = true;
 
-  int loop_axes = 0;  ///< The body itself covers any axis after these.
-  Block block{};      ///< What one run of the body does the work of.
-  Block jam{};        ///< What Style::Jammed would do. Its count is 1 if that would gain nothing.
-  double cost = 1;    ///< A guess at the nanoseconds for one index.
+  int loop_axes = 0;         ///< The body itself covers any axis after these.
+  Block block{};             ///< What one run of the body does the work of.
+  Block jam{};               ///< What Style::Jammed would do. Its count is 1 if that would gain nothing.
+  double cost = 1;           ///< A guess at the nanoseconds for one index.
+  bool interleaved = false;  ///< The instructions of its vectors must keep taking turns.
 };
 
 /// How values differ between lanes that lie along `axis`.

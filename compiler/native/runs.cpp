@@ -27,7 +27,7 @@ std::vector<Value*> transposed(llvm::IRBuilder<>& b, std::vector<Value*> rows, i
 
 void Widener::write_run(const Node& access, const Piece& piece) {
   if (&access != piece.leader) return;
-  const auto count = static_cast<unsigned>(piece.members.size());
+  const unsigned count = piece.part;
   const ir::Type type = access.accessed_type();
   const llvm::Align align(size_of(type));
   const Place place = place_of(access);
@@ -48,11 +48,22 @@ void Widener::write_run(const Node& access, const Piece& piece) {
       return store(
           b_.CreateShuffleVector(llvm::concatenateVectors(b_, columns), llvm::createInterleaveMask(lanes_, count)),
           first);
-    const std::vector<Value*> rows = transposed(b_, columns, static_cast<int>(lanes_));
+    std::vector<std::vector<Value*>> parts;
+    for (auto column = columns.begin(); column != columns.end(); column += count)
+      parts.push_back(transposed(b_, {column, column + count}, static_cast<int>(lanes_)));
+    const std::uint64_t part_bytes = count * align.value(), bytes = parts.size() * part_bytes;
+    std::vector<std::pair<Value*, Value*>> stores;
     for (unsigned lane = 0; lane < lanes_; ++lane)
-      store(b_.CreateShuffleVector(rows[lane % count], llvm::createSequentialMask(lane / count * count, count, 0)),
-            in_lane(lane));
-    return;
+      for (const auto [i, rows] : llvm::enumerate(parts))
+        stores.emplace_back(
+            b_.CreateShuffleVector(rows[lane % count], llvm::createSequentialMask(lane / count * count, count, 0)),
+            b_.CreatePtrAdd(in_lane(lane), b_.getInt64(i * part_bytes)));
+    // Stores that pass the cache must fill whole lines, alone or with their neighbours.
+    const bool adjoin = variation(access.operand(1)).is_linear(static_cast<std::int64_t>(bytes));
+    Value* place_bits = b_.CreateOr(b_.CreatePtrToInt(first, b_.getInt64Ty()), place.step);
+    const bool fills_lines = part_bytes == 16 && (adjoin || bytes == cache_line);
+    return store_vectors(access, stores,
+                         fills_lines ? b_.CreateAnd(place_bits, adjoin ? 15 : cache_line - 1) : nullptr);
   }
   Value* whole = piece.is_dense ? load(count * lanes_, first) : nullptr;
   for (unsigned i = 0; i < count; ++i) {

@@ -97,7 +97,8 @@ class Widener {
   void write_construct(const Node& node);
   void write_divergent_if(const Node& node);
   void write_exit(const Node& node);
-  void leave(const Node& exit);
+  void leave(const Node& exit, Value* blended);
+  const Node* leave_on_uniform_part(const Node& branch);
   void write_next(const Node& node);
   void write_call(const Node& node);
   void write_print(const Node& node);
@@ -121,7 +122,10 @@ class Widener {
   Value* compute(const Node& node, llvm::ArrayRef<Value*> in, llvm::Type* type);
   Value* divide(const Node& node, Value* a, Value* b);
   Value* to_integer(const Node& node, Value* x, llvm::Type* type);
+
+  // maths.cpp
   Value* call_maths(const Node& node, llvm::ArrayRef<Value*> in);
+  Value* over_odd_power_of_root(const Node& node);  ///< Null if the node is no such quotient.
 
   // memory.cpp
   struct Place {
@@ -134,7 +138,8 @@ class Widener {
   Value* object_address(const Node& object);
   Value* write_load(const Node& node);
   void write_store(const Node& node);
-  void store_vector(const Node& node, Value* value, Value* at);
+  /// Each value at its address. They pass the cache if the plan asks for that and `misalignment` is given and is 0.
+  void store_vectors(const Node& node, llvm::ArrayRef<std::pair<Value*, Value*>> stores, Value* misalignment);
   Value* write_atomic(const Node& node);
   void write_run(const Node& access, const Piece& piece);  // In runs.cpp.
   llvm::Type* memory_type(ir::Type type) const;

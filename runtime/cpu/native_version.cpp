@@ -136,8 +136,7 @@ NativeVersion::NativeVersion(const NativeLibrary& library, std::shared_ptr<const
       source_(bodies_.specialisation().source()),
       plain_{.lane_axis = LaneChoice::from(bodies_.specialisation().choices().shape_class).axis},
       summed_(passes::summed_arguments(source_)),
-      has_groups_(
-          contains(source_.entry().region(), [](const ir::Node& node) { return node.op == ir::Op::GroupShape; })),
+      has_groups_(source_.has_groups()),
       last_index_steers_(source_.rank() > 1 && last_index_steers(source_)) {
   if (!bodies_.specialisation().choices().disjoint ||
       std::ranges::count(summed_, ir::Type::Void) == std::ssize(summed_))
@@ -151,17 +150,18 @@ void NativeVersion::run(const Launch& launch) {
   first.throw_if_any(launch.name, launch.origin);
 }
 
-/// Those that the launch fills row by row, and that would not fit in the cache anyway.
+/// Those that the launch fills row by row, and that would not stay in the cache anyway, since other things need some
+/// too.
 native::ArgumentSet NativeVersion::streamed_arrays(const Launch& launch) const {
   static const Index cache_bytes = std::clamp<Index>(sysconf(_SC_LEVEL3_CACHE_SIZE), Index{8} << 20, Index{64} << 20);
-  constexpr Index long_row = 256;
+  constexpr Index long_row = 256, most_bytes_per_index = 128;
   Index touched = 0;
   for (const ArrayArgument& array : launch.arrays) touched += array.end - array.begin;
   native::ArgumentSet chosen = 0;
   for (const ArrayArgument& array : launch.arrays) {
     const Index bytes = array.end - array.begin;
-    if (!array.use.reads && bytes >= cache_bytes / 2 && touched >= 2 * cache_bytes && launch.shape.back() >= long_row &&
-        bytes / source_.arguments[array.slot].size / 2 < launch.count)
+    if (!array.use.reads && bytes >= cache_bytes / 4 && touched >= cache_bytes / 4 * 3 &&
+        launch.shape.back() >= long_row && bytes / most_bytes_per_index <= launch.count)
       chosen |= native::set_of(array.slot);
   }
   return chosen;

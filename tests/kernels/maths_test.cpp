@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "tests/kernels/support.hpp"
+#include "tests/kernels/trials.hpp"
 
 using namespace kc::test;
 
@@ -23,19 +24,11 @@ constexpr int samples = 20000;
   X(tan(x), -100, 100, 4) X(tanh(x), -10, 10, 4) X(tgamma(x), 0.1, 30, 10)
 // clang-format on
 
-struct Trial {
-  const char* name;
-  double low, high, bound;
-};
-
-#define AS_TRIAL(call, low, high, bound) Trial{#call, low, high, bound},
 constexpr std::array trials{FUNCTIONS(AS_TRIAL)};
 
 template <class T>
 T evaluate(int function, T x, T y) {
   int number = 0;
-#define AS_CHOICE(call, ...) \
-  if (function == number++) return std::call;
   FUNCTIONS(AS_CHOICE)
   return 0;
 }
@@ -62,6 +55,64 @@ TEMPLATE_TEST_CASE("maths functions keep their ULP bounds", "", float, double) {
     INFO(trials[f].name);
     CHECK(worst <= trials[f].bound);
   }
+}
+
+TEST_CASE("exp and log keep their bounds over all floats, and their special values") {
+  const bool fast = GENERATE(false, true);
+  if (fast && kc::Device().name().starts_with("cuda")) return;  // NVIDIA's fast forms have wider bounds.
+  using Limits = std::numeric_limits<float>;
+  std::vector<float> values{0,
+                            -0.F,
+                            1,
+                            Limits::infinity(),
+                            -Limits::infinity(),
+                            Limits::quiet_NaN(),
+                            Limits::max(),
+                            Limits::denorm_min(),
+                            88.72283F,
+                            88.72284F,
+                            -87.4F,
+                            -100,
+                            -103.9F,
+                            -104};
+  for (std::uint64_t bits = 0; bits >> 32 == 0; bits += 65521)
+    values.push_back(std::bit_cast<float>(std::uint32_t(bits)));
+  const auto x = kc::array(values);
+  const auto got =
+      kc::generate(x.size(), [=](int i) { return std::array{std::exp(x[i]), std::log(x[i])}; }, {.fast_math = fast})
+          .to_vector();
+  const auto is_near = [=](float value, double exact) {
+    const auto rounded = static_cast<float>(exact);
+    if (!std::isfinite(rounded)) return std::isnan(rounded) ? std::isnan(value) : value == rounded;
+    if (fast && value == 0 && std::abs(exact) < 0x1p-125) return true;
+    return std::abs(value - exact) <= 4 * std::ldexp(1.0, std::max(std::ilogb(exact), -126) - 23);
+  };
+  std::vector<float> wrong;
+  for (std::size_t i = 0; i < values.size(); ++i)
+    if (!is_near(got[i][0], std::exp(double{values[i]})) ||
+        (!is_near(got[i][1], std::log(double{values[i]})) && !(fast && std::fpclassify(values[i]) == FP_SUBNORMAL)))
+      wrong.push_back(values[i]);
+  CHECK(wrong == std::vector<float>{});
+  CHECK(got[0][0] == 1);
+  CHECK(got[2][1] == 0);
+}
+
+TEST_CASE("powers of a square root are near the truth under fast_math, however they are spelt") {
+  const auto powers = []<class T>(T square, T mass) {
+    const T root = std::sqrt(square), inverse = 1 / root;
+    return std::array{mass * inverse * inverse * inverse,     mass / (square * root),        1 / (root * root * root),
+                      mass * mass / (square * square * root), mass / (root * square) / mass, square * inverse * mass,
+                      mass / (square * root * root)};
+  };
+  const auto x = kc::generate(1001, [](int i) { return 1e-3F + 0.37F * static_cast<float>(i * i); });
+  const auto got = kc::generate(1001, [=](int i) { return powers(x[i], x[1000 - i]); }, {.fast_math = true});
+  double worst = 0;
+  for (int i = 0; i < 1001; ++i)
+    for (std::size_t k = 0; k < got[i].size(); ++k)
+      if (const double error = std::abs(got[i][k] / powers(double{x[i]}, double{x[1000 - i]})[k] - 1);
+          !(error <= worst))
+        worst = error;
+  CHECK(worst < 4e-6);
 }
 
 TEMPLATE_TEST_CASE("the rest of cmath is exact", "", float, double) {

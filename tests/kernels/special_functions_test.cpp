@@ -3,6 +3,7 @@
 #include <complex>
 
 #include "tests/kernels/support.hpp"
+#include "tests/kernels/trials.hpp"
 
 using namespace kc::test;
 
@@ -24,19 +25,11 @@ constexpr int samples = 200;
   X(sph_bessel(n, x), 0.1, 20, 128) X(sph_neumann(n, x), 0.1, 20, 128) X(sph_legendre(n + 2, 2, x), 0, 3, 128)
 // clang-format on
 
-struct Trial {
-  const char* name;
-  double low, high, bound;
-};
-
-#define AS_TRIAL(call, low, high, bound) Trial{#call, low, high, bound},
 constexpr std::array trials{FUNCTIONS(AS_TRIAL)};
 
 template <class T>
 T evaluate(int function, unsigned n, T x, T y) {
   int number = 0;
-#define AS_CHOICE(call, ...) \
-  if (function == number++) return std::call;
   FUNCTIONS(AS_CHOICE)
   return 0;
 }

@@ -1,4 +1,6 @@
 // Launches large enough for the bodies that a device tunes to their shapes, at sizes that leave ragged edges.
+#include <climits>
+
 #include "tests/kernels/support.hpp"
 
 using namespace kc::test;
@@ -107,4 +109,43 @@ TEST_CASE("atomics whose old values are used still hand each out once") {
   const kc::Array<int> next(1), taken(20011);
   kc::parallel_for(taken.size(), [=](int) { taken[kc::atomic_add(next[0], 1)] += 1; });
   CHECK(taken.to_vector() == std::vector(taken.size(), 1));
+}
+
+TEST_CASE("indices that wrap, clamp or change sign part of the way along a row") {
+  const auto x = scrambled(700);
+  const int start = GENERATE(0, -150, INT_MAX - 200, INT_MIN + 90);
+  check_against_host(3, 611, [=](int row, int k) {
+    const auto wide = static_cast<unsigned>(start) + static_cast<unsigned>(k);
+    const auto rising = static_cast<int>(wide), falling = static_cast<int>(wide - 2U * k);
+    return std::array<std::int64_t, 12>{rising,
+                                        falling,
+                                        wide * 0x1000000U,
+                                        static_cast<std::int8_t>(k * 128 + row),
+                                        std::clamp(rising, -100, 300),
+                                        std::min(wide, 280U),
+                                        std::max(rising, falling),
+                                        rising < 0,
+                                        wide <= 0x80000000U,
+                                        static_cast<std::int64_t>(std::uint64_t{wide} << 60),
+                                        k > 400 ? x[k - 401] : x[699 - k],
+                                        x[static_cast<std::uint8_t>(k)]};
+  });
+}
+
+TEST_CASE("a launch that outgrows the cache fills whole lines, aligned or not") {
+  if (kc::Device().name() != "cpu") return;  // No other device has a body for this.
+  constexpr int rows = 1101, columns = 403;
+  const auto a = matrix<float>(4 * rows, 4 * columns);
+  const int skipped = GENERATE(0, 1, 4);
+  const auto out = kc::Array<float>(rows * columns * 16 + 4)
+                       .slice(skipped, skipped + rows * columns * 16)
+                       .reshape(rows, columns * 16);
+  kc::parallel_for({rows, columns}, [=](int y, int x) {
+    for (int k = 0; k < 16; ++k) out(y, 16 * x + k) = a(4 * y + k / 4, 4 * x + k % 4);
+  });
+  const float *from = &a(0, 0), *to = &out(0, 0);
+  int wrong = 0;
+  for (int i = 0; i < rows * columns * 16; ++i)
+    wrong += to[i] != from[(i / 16 / columns * 4 + i % 16 / 4) * 4 * columns + i / 16 % columns * 4 + i % 4];
+  CHECK(wrong == 0);
 }

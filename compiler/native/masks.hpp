@@ -1,0 +1,11 @@
+#pragma once
+#include <llvm/IR/Function.h>
+
+namespace kc::native {
+
+/// Before AVX-512, a comparison gives a word for each lane. LLVM packs a vector of bits into bytes wherever it crosses
+/// a block or spans several registers, and unpacks it for each use. This rewrites such masks as the words, one register
+/// of `width` lanes at a time. It must come last, since instcombine would undo it.
+void keep_masks_as_words(llvm::Function& function, unsigned width);
+
+}  // namespace kc::native
