@@ -10,6 +10,7 @@
 #include "compiler/cli/flags.hpp"
 #include "compiler/cli/gcc.hpp"
 #include "compiler/cli/process.hpp"
+#include "compiler/versions/clang.hpp"
 
 namespace kc::cli {
 namespace {
@@ -36,10 +37,10 @@ frontend::Outcome compile(const Arguments& flags, const frontend::Settings& sett
     words.push_back(word.c_str());
   }
 
-  auto* options = clang::CreateAndPopulateDiagOpts(words).release();  // They say whether to use colour.
-  auto* printer = new clang::TextDiagnosticPrinter(llvm::errs(), options);
+  const auto options = clang::CreateAndPopulateDiagOpts(words);  // They say whether to use colour.
+  auto* printer = new clang::TextDiagnosticPrinter(llvm::errs(), versions::lend(*options));
   printer->setPrefix("kernelc");
-  clang::DiagnosticsEngine engine(new clang::DiagnosticIDs, options, printer);
+  clang::DiagnosticsEngine engine(new clang::DiagnosticIDs, versions::lend(*options), printer);
   clang::driver::Driver driver(KERNELC_CLANG, llvm::sys::getDefaultTargetTriple(), engine);
   driver.setCheckInputsExist(settings.unsaved.empty());
   const std::unique_ptr<clang::driver::Compilation> plan(driver.BuildCompilation(words));

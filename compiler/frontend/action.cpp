@@ -121,7 +121,7 @@ class KernelConsumer : public ASTConsumer {
       if (!module) return;
       if (session_.collects) session_.outcome.hovers.push_back(launch_hover(context, launch, *module));
       embed(context, source, ir::print(*module));
-      session_.private_copies.add_launched(context, context.getRecordType(entry));
+      session_.private_copies.add_launched(context, versions::type_of(entry));
       session_.outcome.kernels.push_back(std::move(*module));
       entries_.push_back(entry);
     } catch (const ir::InternalError& error) {
@@ -186,15 +186,16 @@ Outcome run(std::span<const char* const> arguments, const Settings& settings) {
   llvm::InitializeNativeTargetAsmParser();
   Outcome outcome;
   CompilerInstance compiler;
-  const auto early = CompilerInstance::createDiagnostics(new DiagnosticOptions);
+  DiagnosticOptions plain;
+  const auto early = versions::make_diagnostics(plain, nullptr);
   if (!CompilerInvocation::CreateFromArgs(compiler.getInvocation(), {arguments.data(), arguments.size()}, *early))
     return {};
 
   compiler.getDiagnosticOpts().ShowCarets &= !settings.collects;  // Which also silences the count at the end.
   auto* held = new HeldDiagnostics(
       settings.collects ? collect_into(outcome.messages)
-                        : std::make_unique<TextDiagnosticPrinter>(llvm::errs(), &compiler.getDiagnosticOpts()));
-  compiler.createDiagnostics(held);
+                        : std::make_unique<TextDiagnosticPrinter>(llvm::errs(), versions::lend(compiler.getDiagnosticOpts())));
+  versions::start_diagnostics(compiler, held);
   outcome.files = prepare_files(compiler, settings);
   if (settings.only_preamble) return {};
   Session session{*held, outcome, settings.collects, settings.packing};

@@ -32,7 +32,7 @@ void list_parts(const ASTContext& context, const TypeModel& types, QualType type
         continue;
       }
       const auto first = static_cast<std::int64_t>(context.getFieldOffset(member.field));
-      add_all(ir::Type::I8, first / 8, (first + member.field->getBitWidthValue(context) + 7) / 8);
+      add_all(ir::Type::I8, first / 8, (first + versions::bit_width_of(member.field) + 7) / 8);
     }
   } else if (types.soft(type) == Soft::Extended) {
     parts[offset] = ir::Type::I64;

@@ -104,7 +104,7 @@ Address FunctionLowering::function_address(const FunctionDecl* function) {
 
 void FunctionLowering::lower_invoker(const CXXMethodDecl* invoker) {
   Values passed = b_.function().body().parameters;
-  const Values closure = allocate(context_.getRecordType(invoker->getParent())).parts();
+  const Values closure = allocate(versions::type_of(invoker->getParent())).parts();
   passed.insert(passed.begin() + (types_.is_aggregate(invoker->getReturnType()) ? std::ssize(closure) : 0),
                 closure.begin(), closure.end());
   b_.exit(&b_.function().body(), invoke(invoked_operator(invoker), passed));
@@ -205,10 +205,10 @@ Values FunctionLowering::lower_call(const CallExpr* e, Target target) {
   llvm::append_range(passed, arguments(reversed ? rest.drop_back() : rest));
   llvm::append_range(passed, last);
 
-  if (is_destructor) return destroy(Address::from(passed), context_.getRecordType(method->getParent())), Values{};
+  if (is_destructor) return destroy(Address::from(passed), versions::type_of(method->getParent())), Values{};
   if (!is_plain_assignment(method)) return invoke(callee, std::move(passed), target);
   const Address self = Address::from(passed);
-  copy(self, Address::from({passed.begin() + 4, passed.end()}), context_.getRecordType(method->getParent()));
+  copy(self, Address::from({passed.begin() + 4, passed.end()}), versions::type_of(method->getParent()));
   return self.parts();
 }
 

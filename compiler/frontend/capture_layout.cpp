@@ -100,7 +100,7 @@ class FieldLister {
       if (named) part.declared = named->getLocation();
       if (member.field && member.field->isBitField()) {
         const std::uint64_t first = context_.getFieldOffset(member.field);
-        const std::uint64_t last = first + member.field->getBitWidthValue(context_) - 1;
+        const std::uint64_t last = first + versions::bit_width_of(member.field) - 1;
         part.bytes.low += static_cast<std::int64_t>(first / 8);
         part.type = context_.UnsignedCharTy;
         add(part, Form::Data, static_cast<std::int64_t>(last / 8 - first / 8 + 1));

@@ -11,3 +11,5 @@
 #include <clang/Basic/SourceManager.h>
 #include <clang/Lex/Lexer.h>
 #include <fmt/format.h>
+
+#include "compiler/versions/clang.hpp"

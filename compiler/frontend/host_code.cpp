@@ -205,7 +205,7 @@ class ServiceWriter {
   void leave_stream_empty() {
     const Values& all = b_.function().body().parameters;
     if (const auto* constructor = dyn_cast<CXXConstructorDecl>(function_))
-      store_zeros(b_, types_, all[0], all[1], lowering_.context.getRecordType(constructor->getParent()));
+      store_zeros(b_, types_, all[0], all[1], versions::type_of(constructor->getParent()));
     finish({all.begin(), all.begin() + std::ssize(b_.function().body().results)});
   }
 

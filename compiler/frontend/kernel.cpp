@@ -135,7 +135,7 @@ std::optional<ir::Module> lower_kernel(const CXXRecordDecl* entry, SourceLocatio
 
   const std::size_t number = kernel.lower(run->getDefinition());
   if (kernel.met_compile_error) return std::nullopt;
-  const QualType type = context.getRecordType(entry);
+  const QualType type = versions::type_of(entry);
   ir::Function start(module.name, {}, {});
   ir::Builder builder(start);
   ir::Node* zero = builder.i64(0);

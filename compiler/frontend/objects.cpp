@@ -21,7 +21,7 @@ struct BitSpan {
 
 std::vector<BitSpan> spans_of(const FieldDecl* field, unsigned value_width) {
   const ASTContext& context = field->getASTContext();
-  const unsigned width = std::min(field->getBitWidthValue(context), value_width);
+  const unsigned width = std::min(versions::bit_width_of(field), value_width);
   std::vector<BitSpan> spans;
   for (unsigned done = 0; done < width; done += spans.back().width) {
     const std::uint64_t bit = context.getFieldOffset(field) + done;
@@ -73,7 +73,7 @@ Address FunctionLowering::field_address(const Address& object, const FieldDecl* 
   const Address at = moved(object, types_.offset(field));
   if (field->getParent()->hasAttr<PackedAttr>() || field->getParent()->hasAttr<MaxFieldAlignmentAttr>() ||
       field->hasAttr<PackedAttr>()) {
-    if (types_.alignment(field->getType()) > types_.alignment(context_.getRecordType(field->getParent())))
+    if (types_.alignment(field->getType()) > types_.alignment(versions::type_of(field->getParent())))
       refuse({Diagnostic::Unsupported,
               fmt::format("'{}' is packed, and a GPU cannot reach misaligned data", field->getNameAsString())});
   }

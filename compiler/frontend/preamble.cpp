@@ -18,7 +18,7 @@ struct Preamble {
 
 namespace {
 
-using FileSystem = llvm::IntrusiveRefCntPtr<llvm::vfs::FileSystem>;
+using versions::FileSystem;
 
 FileSystem with_unsaved(const Settings& settings) {
   const auto memory = llvm::makeIntrusiveRefCnt<llvm::vfs::InMemoryFileSystem>();
@@ -43,9 +43,9 @@ std::shared_ptr<Preamble> make_preamble(CompilerInstance& compiler, const llvm::
   CompilerInvocation invocation = compiler.getInvocation();
   invocation.getFrontendOpts().DisableFree = false;
   invocation.getLangOpts().PCHInstantiateTemplates = true;
-  const auto engine = CompilerInstance::createDiagnostics(&invocation.getDiagnosticOpts(), new IgnoringDiagConsumer);
+  const auto engine = versions::make_diagnostics(invocation.getDiagnosticOpts(), new IgnoringDiagConsumer);
   FileLister lister;
-  auto built = PrecompiledPreamble::Build(invocation, &main, bounds, *engine, files,
+  auto built = PrecompiledPreamble::Build(invocation, &main, bounds, versions::lend(engine), files,
                                           compiler.getPCHContainerOperations(), true, "", lister);
   if (!built || engine->hasErrorOccurred()) return nullptr;
   return std::make_shared<Preamble>(
@@ -71,7 +71,7 @@ std::set<std::string> prepare_files(CompilerInstance& compiler, const Settings& 
       included = preamble->files;
     }
   }
-  compiler.createFileManager(files);
+  versions::use_files(compiler, files);
   return included;
 }
 

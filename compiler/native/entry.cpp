@@ -2,7 +2,6 @@
 #include <llvm/ExecutionEngine/Orc/CompileUtils.h>
 #include <llvm/ExecutionEngine/Orc/JITTargetMachineBuilder.h>
 #include <llvm/IR/LegacyPassManager.h>
-#include <llvm/IR/OptBisect.h>
 #include <llvm/IR/Verifier.h>
 #include <llvm/MC/MCSubtargetInfo.h>
 #include <llvm/Passes/PassBuilder.h>
@@ -13,6 +12,7 @@
 #include "compiler/native/link.hpp"
 #include "compiler/native/masks.hpp"
 #include "compiler/native/widener.hpp"
+#include "compiler/versions/llvm.hpp"
 
 namespace kc::native {
 namespace {
@@ -39,13 +39,6 @@ std::unique_ptr<llvm::TargetMachine> target_machine() {
   builder.getOptions().AllowFPOpFusion = llvm::FPOpFusion::Strict;
   return or_throw(builder.createTargetMachine());
 }
-
-/// To save registers, LLVM's scheduler finishes a long chain for one vector before it starts the next vector's, and the
-/// CPU cannot see far enough ahead to overlap them again.
-class WithoutScheduler : public llvm::OptPassGate {
-  bool isEnabled() const override { return true; }
-  bool shouldRunPass(llvm::StringRef pass, llvm::StringRef) override { return pass != "Machine Instruction Scheduler"; }
-};
 
 void optimise(llvm::Module& module, llvm::TargetMachine& machine, const Plan& plan) {
   llvm::LoopAnalysisManager loops;
@@ -94,12 +87,14 @@ std::string compile(const Request& request) {
                               : features.checkFeatures("+avx2")                      ? 32
                                                                                      : 16);
 
-  WithoutScheduler gate;
+  // To save registers, LLVM's scheduler finishes a long chain for one vector before it starts the next vector's, and
+  // the CPU cannot see far enough ahead to overlap them again.
+  versions::PassRemover unscheduled("Machine Instruction Scheduler");
   llvm::LLVMContext context;
-  if (plan.interleaved) context.setOptPassGate(gate);
+  if (plan.interleaved) context.setOptPassGate(unscheduled);
   llvm::Module module("kernel", context);
   module.setDataLayout(machine->createDataLayout());
-  module.setTargetTriple(machine->getTargetTriple().str());
+  versions::set_triple(module, machine->getTargetTriple());
   const std::int64_t scratch_size = widen(body, guard ? &*guard : nullptr, plan, module);
   std::string problems;
   if (llvm::raw_string_ostream out(problems); llvm::verifyModule(module, &out))

@@ -2,8 +2,9 @@
 
 #include <llvm/ExecutionEngine/JITLink/x86_64.h>
 #include <llvm/ExecutionEngine/Orc/Core.h>
-#include <llvm/ExecutionEngine/Orc/ExecutorProcessControl.h>
 #include <llvm/ExecutionEngine/Orc/ObjectLinkingLayer.h>
+
+#include "compiler/versions/llvm.hpp"
 
 namespace kc::native {
 namespace {
@@ -57,7 +58,7 @@ class Copier : public orc::ObjectLinkingLayer::Plugin {
             Relocation{offset + edge.getOffset(), static_cast<std::uint64_t>(edge.getAddend()), {}});
         if (target.isDefined()) relocation.addend += target.getAddress() - linked_.start;
         if (!target.isDefined())
-          llvm::copy(target.getName().take_front(relocation.symbol.size() - 1), relocation.symbol.begin());
+          llvm::copy(versions::name_of(target).take_front(relocation.symbol.size() - 1), relocation.symbol.begin());
       }
     }
   }
