@@ -1,6 +1,5 @@
 #include "compiler/cli/flags.hpp"
 
-#include <clang/Driver/Options.h>
 #include <clang/Driver/Types.h>
 #include <fmt/core.h>
 #include <llvm/Option/ArgList.h>
@@ -11,11 +10,12 @@
 #include <fstream>
 
 #include "compiler/cli/gcc.hpp"
+#include "compiler/versions/driver.hpp"
 
 namespace kc::cli {
 namespace {
 
-namespace options = clang::driver::options;
+namespace options = versions::driver::options;
 using Use = CommandLine::Use;
 
 bool is_header(llvm::StringRef path) {
@@ -122,7 +122,7 @@ CommandLine parse_command_line(const Arguments& arguments) {
   for (const std::string& argument : expanded)
     if (!argument.starts_with(identity_flag)) words.push_back(argument.c_str());
   unsigned missing_at = 0, missing = 0;
-  const llvm::opt::InputArgList list = clang::driver::getDriverOptTable().ParseArgs(
+  const llvm::opt::InputArgList list = versions::driver::getDriverOptTable().ParseArgs(
       words, missing_at, missing, llvm::opt::Visibility(options::ClangOption));
   if (missing) throw Failure(fmt::format("'{}' needs a value", words[missing_at]));
 

@@ -192,9 +192,9 @@ Outcome run(std::span<const char* const> arguments, const Settings& settings) {
     return {};
 
   compiler.getDiagnosticOpts().ShowCarets &= !settings.collects;  // Which also silences the count at the end.
-  auto* held = new HeldDiagnostics(
-      settings.collects ? collect_into(outcome.messages)
-                        : std::make_unique<TextDiagnosticPrinter>(llvm::errs(), versions::lend(compiler.getDiagnosticOpts())));
+  auto* held = new HeldDiagnostics(settings.collects ? collect_into(outcome.messages)
+                                                     : std::make_unique<TextDiagnosticPrinter>(
+                                                           llvm::errs(), versions::lend(compiler.getDiagnosticOpts())));
   versions::start_diagnostics(compiler, held);
   outcome.files = prepare_files(compiler, settings);
   if (settings.only_preamble) return {};

@@ -26,6 +26,7 @@ clang::SourceLocation written_at(const Node& node) {
 }  // namespace
 
 void Lifetimes::check(KernelLowering& kernel, const Function& code) const {
+  if (variables_.empty()) return;
   const clang::SourceManager& sources = kernel.context.getSourceManager();
   const auto precedes = [&](clang::SourceLocation a, clang::SourceLocation b) {
     return a.isValid() && b.isValid() &&
@@ -41,7 +42,7 @@ void Lifetimes::check(KernelLowering& kernel, const Function& code) const {
     if (owner != variables_.end()) ends[&node] = owner->end;
   });
   if (ends.empty()) return;
-  const Provenance provenance(kernel.module, code);
+  const Provenance provenance(kernel.module, code, false);
   walk(code.region(), [&](const Node& node) {
     if (!node.accesses_memory()) return;
     for (const Origin& origin : provenance.origins(node.operand(0))) {

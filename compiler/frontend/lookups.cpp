@@ -239,13 +239,18 @@ void explain_lookups(const ASTContext& context, const Survey& survey, HeldDiagno
       return is_inside(group) && std::string_view(group.id()) == id_of(Diagnostic::PartialLookup);
     });
     if (first == held.groups.end()) continue;
-    const DiagnosticGroup kept = *first;
+    DiagnosticGroup kept = *first;
+    const SourceLocation call = instance->getPointOfInstantiation();
+    if (llvm::none_of(kept.notes, [&](const StoredDiagnostic& note) { return note.getLocation() == call; }))
+      kept.notes.emplace_back(DiagnosticsEngine::Note, diag::note_template_decl_here, "called from here",
+                              FullSourceLoc(call, sources), llvm::ArrayRef<CharSourceRange>(),
+                              llvm::ArrayRef<FixItHint>());
     llvm::erase_if(held.groups, [&](const DiagnosticGroup& group) {
       return is_inside(group) &&
              (group.id() == kept.id() ? group.main.getLocation() == kept.main.getLocation() : mentions_array(group));
     });
     held.groups.push_back(kept);
-    std::erase_if(findings, [&](const auto& entry) { return entry.second.at == instance->getPointOfInstantiation(); });
+    std::erase_if(findings, [&](const auto& entry) { return entry.second.at == call; });
   }
   for (const auto& [line, finding] : findings) reporter.report(finding);
 }

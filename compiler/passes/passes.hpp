@@ -32,7 +32,7 @@ void split_accesses(ir::Function&);
 /// Folds, splits, promotes and removes dead code until nothing changes.
 void simplify(ir::Function&);
 
-/// The same, but shows the function to `inspect` whenever memory has turned into values, and before more does.
+/// The same, but shows the function to `inspect` whenever memory has turned into values, before those are folded.
 void simplify_watched(ir::Function&, const std::function<void()>& inspect);
 
 /// Replaces the calls in `caller` that `chosen` accepts with their callees' bodies. Returns whether there were any.

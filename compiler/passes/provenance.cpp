@@ -6,7 +6,8 @@ namespace kc::passes {
 
 using namespace ir;
 
-Provenance::Provenance(const Module& module, const Function& root) : module_(module), functions_{&root} {
+Provenance::Provenance(const Module& module, const Function& root, bool through_memory)
+    : module_(module), functions_{&root}, through_memory_(through_memory) {
   for (const Node* parameter : root.body().parameters)
     if (parameter->type == Type::Ptr) origins_[parameter] = {{Op::Parameter, 0, parameter}};
   if (module.is_reduction() && &root == &module.entry())  // Nothing calls the other phases.
@@ -53,7 +54,7 @@ void Provenance::visit(const Node& node) {
     flow(node.operand(2), origins_[&node]);
   } else if (node.op == Op::Store && node.accessed_type() == Type::Ptr) {
     for (const Origin& holder : origins(node.operand(0))) changed_ |= stores_[holder].insert(&node).second;
-  } else if (node.op == Op::Load && node.type == Type::Ptr) {
+  } else if (node.op == Op::Load && node.type == Type::Ptr && through_memory_) {
     for (const Origin& holder : origins(node.operand(0))) {
       if (holder.op == Op::Parameter) changed_ |= origins_[&node].insert(holder).second;
       for (const Node* store : stores_[holder])

@@ -20,7 +20,8 @@ struct Origin {
 /// `root` receives as a parameter is an origin; so is what it loads from there.
 class Provenance {
  public:
-  Provenance(const ir::Module& module, const ir::Function& root);
+  /// Without `through_memory`, a pointer that is loaded has no origin, rather than all that were ever stored there.
+  Provenance(const ir::Module& module, const ir::Function& root, bool through_memory = true);
 
   std::set<Origin> origins(const ir::Node* value) const;
 
@@ -33,7 +34,7 @@ class Provenance {
   std::vector<const ir::Function*> functions_;
   std::unordered_map<const ir::Node*, std::set<Origin>> origins_;
   std::map<Origin, std::set<const ir::Node*>> stores_;  ///< Of objects, into each origin.
-  bool changed_ = true;
+  bool through_memory_, changed_ = true;
 };
 
 struct Use {

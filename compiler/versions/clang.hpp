@@ -44,7 +44,9 @@ inline clang::QualType type_of(const clang::RecordDecl* record) {
 inline unsigned bit_width_of(const clang::FieldDecl* field) { return field->getBitWidthValue(field->getASTContext()); }
 
 /// The borrower counts references to the copy.
-inline clang::DiagnosticOptions* lend(clang::DiagnosticOptions& options) { return new clang::DiagnosticOptions(options); }
+inline clang::DiagnosticOptions* lend(clang::DiagnosticOptions& options) {
+  return new clang::DiagnosticOptions(options);
+}
 
 inline auto make_diagnostics(clang::DiagnosticOptions& options, clang::DiagnosticConsumer* client) {
   return clang::CompilerInstance::createDiagnostics(lend(options), client);

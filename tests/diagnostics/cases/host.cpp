@@ -95,6 +95,12 @@ void mistakes(kc::Array<float> x, kc::Array<const float*> pointers, const float*
   });
   kc::parallel_for(4, [=](int i) {
     auto chosen = x;
+    {
+      auto scratch = kc::local<float>(4);
+      chosen = scratch;
+      chosen[i] = 2;
+    }
+    chosen = x;
     if (i > n) { chosen = kc::local<float>(4); }
     for (int k = 0; k < n; ++k) { auto row = chosen; row[k] = 1; }
     x[i] = chosen[i];

@@ -74,6 +74,6 @@ auto polynomial(T v) {
 }
 
 void through_templates(kc::Array<float, 2> w, kc::Array<float> x) {
-  kc::parallel_for(4, [=](int i) { x[i] = square(w[i]); });  // note: in instantiation of
+  kc::parallel_for(4, [=](int i) { x[i] = square(w[i]); });  // note: here
   kc::parallel_for(4, [=](int i) { x[i] = polynomial(w[i]); });
 }
