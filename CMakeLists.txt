@@ -28,7 +28,7 @@ add_compile_options(-Wall -Wextra $<$<BOOL:${KERNELC_WERROR}>:-Werror>)
 if(NOT KERNELC_SANITIZE)
   add_compile_options($<$<CONFIG:>:-O2>) # A parent project with no build type still wants quick compilations.
 else()
-  set(CMAKE_CXX_FLAGS_RELEASE "-O0 -gline-tables-only") # With sanitizers, optimising takes longer than the tests do.
+  set(CMAKE_CXX_FLAGS_RELEASE "-O1 -gline-tables-only")
   add_compile_options(-fsanitize=${KERNELC_SANITIZE} -fno-sanitize-recover=all)
   add_compile_options(-fno-sanitize=function) # It reads the bytes before a callee, and generated code has none.
   add_link_options(-fsanitize=${KERNELC_SANITIZE})
