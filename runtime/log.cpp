@@ -30,7 +30,8 @@ bool observes_copies() { return log_topics().has(ir::Topic::Copy) || trace::is_o
 
 std::string describe_kernel(std::string_view name, const ir::Module& module) {
   const ir::Location& place = module.location;
-  return fmt::format("'{}' ({}:{})", name, place ? place->file : "?", place ? place->line : 0);
+  return place ? fmt::format("'{}' ({}:{})", name, place->file, place->line)
+               : fmt::format("'{}' (kernelc's library)", name);
 }
 
 std::string describe_argument(const ir::Module& module, std::size_t slot) {
