@@ -15,7 +15,7 @@ add_library(kernelc-runtime OBJECT
   checker/array_shadow.cpp checker/checker.cpp checker/comparison.cpp checker/findings.cpp checker/inspector.cpp
   checker/marks.cpp checker/probed_program.cpp checker/races.cpp checker/slack.cpp checker/watched_launch.cpp
   cpu/bodies.cpp cpu/boxes.cpp cpu/cpu_device.cpp cpu/image.cpp cpu/native_library.cpp cpu/native_version.cpp
-  cpu/private_sums.cpp foreign.cpp mappings.cpp npy/convert.cpp npy/files.cpp npy/header.cpp
+  foreign.cpp mappings.cpp private_sums.cpp npy/convert.cpp npy/files.cpp npy/header.cpp
   interpreter/interpreter_device.cpp interpreter/machine.cpp interpreter/operations.cpp interpreter/program.cpp
   interpreter/registers.cpp interpreter/run.cpp
   module/compile.cpp module/host_function.cpp module/host_machine.cpp module/module.cpp module/value.cpp)

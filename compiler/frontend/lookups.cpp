@@ -249,7 +249,7 @@ void explain_lookups(const ASTContext& context, const Survey& survey, HeldDiagno
       return is_inside(group) &&
              (group.id() == kept.id() ? group.main.getLocation() == kept.main.getLocation() : mentions_array(group));
     });
-    held.groups.push_back(kept);
+    held.groups.insert(held.groups.begin(), kept);  // Of the errors on one line, the first is shown.
     std::erase_if(findings, [&](const auto& entry) { return entry.second.at == call; });
   }
   for (const auto& [line, finding] : findings) reporter.report(finding);

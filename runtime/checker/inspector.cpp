@@ -234,17 +234,18 @@ class Inspector final : public interpreter::Watcher {
     if (use != Use::Write && !origins) unmark(probe.result);
   }
 
-  /// The common case: a load from an array with nothing uninitialised, or a store of whole elements without marks.
+  /// The common case: it reads an array with nothing uninitialised, and writes whole elements without marks.
   bool access_unmarked(const Step& probe, Use use, const Lanes& lanes) {
     const Node& node = *probe.node;
-    const View* view = use == Use::Atomic ? nullptr : launch_.argument_of(node);
+    const View* view = use == Use::Atomic && is_float(node.type) ? nullptr : launch_.argument_of(node);
     if (!view) return false;
     const int size = size_of(node.accessed_type());
     const bool has_undefined = launch_.checks.uninitialised && shadow_of(*view).has_undefined();
-    if (use == Use::Read ? has_undefined
-                         : !is_unmarked(probe.operands[2]) || size != view->argument->size || has_copies_)
+    if (use != Use::Write && has_undefined) return false;
+    if (use != Use::Read && (!is_unmarked(probe.operands[2]) || !is_unmarked(probe.operands.back()) ||
+                             size != view->argument->size || has_copies_))
       return false;
-    if (use == Use::Read) unmark(probe.result);
+    if (use != Use::Write) unmark(probe.result);
     const bool may_race = finds_races_ && launch_.spans[view->span].is_written;
     if (!may_race && !has_undefined) return true;
     const Bits object = registers_.value(probe.operands[0], 0), *offsets = registers_.read(probe.operands[1]);

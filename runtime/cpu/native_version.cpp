@@ -3,10 +3,12 @@
 #include <unistd.h>
 #include <xmmintrin.h>
 
+#include <fstream>
+
 #include "compiler/passes/tuning.hpp"
 #include "compiler/passes/uniformity.hpp"
 #include "runtime/cpu/boxes.hpp"
-#include "runtime/cpu/private_sums.hpp"
+#include "runtime/private_sums.hpp"
 #include "runtime/reduction.hpp"
 
 namespace kc::runtime::cpu {
@@ -121,6 +123,13 @@ bool last_index_steers(const ir::Module& source) {
   return steers;
 }
 
+/// What one core can use. On a CPU made of several dies, sysconf gives the sum of theirs.
+Index last_cache_bytes() {
+  Index kibibytes = 0;
+  std::ifstream("/sys/devices/system/cpu/cpu0/cache/index3/size") >> kibibytes;
+  return kibibytes > 0 ? kibibytes << 10 : sysconf(_SC_LEVEL3_CACHE_SIZE);
+}
+
 /// The part of `box`, from its first corner, that a body which takes only whole blocks can run.
 Box whole_blocks(Box box, const Body& body) {
   const auto round_down = [&](int axis, Index unit) { box.end[axis] -= (box.end[axis] - box.first[axis]) % unit; };
@@ -153,7 +162,7 @@ void NativeVersion::run(const Launch& launch) {
 /// Those that the launch fills row by row, and that would not stay in the cache anyway, since other things need some
 /// too.
 native::ArgumentSet NativeVersion::streamed_arrays(const Launch& launch) const {
-  static const Index cache_bytes = std::clamp<Index>(sysconf(_SC_LEVEL3_CACHE_SIZE), Index{8} << 20, Index{64} << 20);
+  static const Index cache_bytes = std::clamp(last_cache_bytes(), Index{8} << 20, Index{64} << 20);
   constexpr Index long_row = 256, most_bytes_per_index = 128;
   Index touched = 0;
   for (const ArrayArgument& array : launch.arrays) touched += array.end - array.begin;
@@ -208,6 +217,7 @@ void NativeVersion::run_each(const Launch& launch, FirstFault& first) {
       interior.end[jam.axis] - interior.first[jam.axis] >= Index{2} * jam.count * thread_count()) {
     Form form = main.form;
     form.style = Style::Jammed;
+    form.streamed = 0;  // Its rows would each leave a line half filled.
     blocked = body_of(form);
   }
   if (!all_proved || (main.form.style == Style::Unrolled && whole_blocks(whole, main) != whole)) {

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include "compiler/ir/text.hpp"
+#include "compiler/passes/tuning.hpp"
 #include "runtime/device.hpp"
 #include "runtime/interpreter/run.hpp"
 #include "runtime/thread_pool.hpp"
@@ -11,15 +12,18 @@ namespace {
 
 class InterpretedVersion : public Version {
  public:
-  explicit InterpretedVersion(std::string_view text) : program_(ir::parse(text)) {}
+  InterpretedVersion(std::string_view text, bool disjoint) : program_(ir::parse(text)) {
+    if (disjoint) summed_ = passes::summed_arguments(program_.module);
+  }
 
   void run(const Launch& launch) override {
     launch.use_host_memory();
-    interpreter::run(program_, launch);
+    interpreter::run(program_, launch, {}, summed_);
   }
 
  private:
   interpreter::Program program_;
+  std::vector<ir::Type> summed_;
 };
 
 class Interpreter : public Device {
@@ -30,7 +34,7 @@ class Interpreter : public Device {
   std::unique_ptr<Version> compile(std::shared_ptr<const Specialisation> specialisation) override {
     const auto built = specialisation->fetch(name(), [&] { return ir::print(specialisation->checked()); });
     specialisation->log(name(), built.cached);
-    return std::make_unique<InterpretedVersion>(built.bytes);
+    return std::make_unique<InterpretedVersion>(built.bytes, specialisation->choices().disjoint);
   }
 };
 

@@ -4,7 +4,7 @@
 #include <functional>
 #include <span>
 
-#include "compiler/ir/fault_record.hpp"
+#include "compiler/native/interface.hpp"
 #include "compiler/passes/frame.hpp"
 #include "runtime/interpreter/registers.hpp"
 
@@ -106,6 +106,7 @@ class Machine {
   std::span<const std::byte> shared_memory() const { return std::as_bytes(std::span(shared_memory_)); }
 
   Registers registers;
+  native::ArgumentSet summed = 0;  ///< Arrays that no other thread sees, and that are only added to.
 
  private:
   void run_function(const Step& function, Lanes& lanes, std::optional<Positions> positions);

@@ -84,8 +84,21 @@ void access_at(const Step& step, Registers& registers, const Lanes& lanes, Addre
   }
 }
 
+/// Nothing uses the old values.
 template <class Word>
-void access_as(const Step& step, Registers& registers, const Lanes& lanes) {
+void add_alone(const Step& step, Registers& registers, const Lanes& lanes) {
+  const Node& node = *step.node;
+  const Bits object = registers.value(step.operands[0], 0);
+  const Bits *offsets = registers.read(step.operands[1]), *values = registers.read(step.operands[2]);
+  const auto sum = [=](std::int64_t lane) -> Word& { return *word_at<Word>(object + offsets[lane]); };
+  if (is_integer(node.type))
+    return for_each_lane(lanes, [=](std::int64_t lane) { sum(lane) += static_cast<Word>(values[lane]); });
+  for (const int lane : lanes) sum(lane) = static_cast<Word>(updated(node, sum(lane), values[lane], 0));
+}
+
+template <class Word>
+void access_as(const Step& step, Registers& registers, const Lanes& lanes, bool is_summed) {
+  if (is_summed) return add_alone<Word>(step, registers, lanes);
   const int object = step.operands[0], offset = step.operands[1];
   if (!registers.line(object)) {
     const Bits *objects = registers.read(object), *offsets = registers.read(offset);
@@ -147,11 +160,13 @@ void Machine::calculate(const Step& step, const Lanes& lanes) {
 }
 
 void Machine::access(const Step& step, const Lanes& lanes) {
+  const Node& object = *step.node->operand(0);
+  const bool is_summed = object.op == Op::Argument && (summed & native::set_of(object.immediate));
   switch (size_of(step.node->accessed_type())) {
-    case 1: return access_as<std::uint8_t>(step, registers, lanes);
-    case 2: return access_as<std::uint16_t>(step, registers, lanes);
-    case 4: return access_as<std::uint32_t>(step, registers, lanes);
-    default: return access_as<std::uint64_t>(step, registers, lanes);
+    case 1: return access_as<std::uint8_t>(step, registers, lanes, is_summed);
+    case 2: return access_as<std::uint16_t>(step, registers, lanes, is_summed);
+    case 4: return access_as<std::uint32_t>(step, registers, lanes, is_summed);
+    default: return access_as<std::uint64_t>(step, registers, lanes, is_summed);
   }
 }
 

@@ -1,6 +1,7 @@
 #include "runtime/interpreter/run.hpp"
 
 #include "runtime/fault.hpp"
+#include "runtime/private_sums.hpp"
 #include "runtime/reduction.hpp"
 
 namespace kc::runtime::interpreter {
@@ -39,14 +40,20 @@ class InterpretedReducer final : public Reducer {
   Machine machine_;
 };
 
-void run_each(const Program& program, const Launch& launch, FirstFault& first, const MakeWatcher& make_watcher) {
+void run_each(const Program& program, const Launch& launch, FirstFault& first, const MakeWatcher& make_watcher,
+              std::span<const ir::Type> summed) {
+  const native::ArgumentSet chosen = summed.empty() ? 0 : PrivateSums::choose(launch, summed);
+  const Index tasks = std::min(tasks_per_thread * thread_count(), PrivateSums::most_tasks(launch, summed, chosen));
   const Index unit = program.batch * program.step_for(launch.shape);
-  const Index per_task = divide_up(divide_up(launch.count, unit), tasks_per_thread * thread_count()) * unit;
+  const Index per_task = divide_up(divide_up(launch.count, unit), tasks) * unit;
   run_tasks(divide_up(launch.count, per_task), [&](Index task) {
     return first.attempt([&] {
       const Index begin = task * per_task, size = std::min(per_task, launch.count - begin);
-      Machine machine(program, launch.slots, launch.shape, size, make_watcher);
+      const PrivateSums sums(launch, summed, chosen);
+      Machine machine(program, {sums.slots(), launch.slots.size()}, launch.shape, size, make_watcher);
+      machine.summed = chosen;
       machine.run(begin, begin + size);
+      sums.hand_over();
       if (machine.fault()) first.offer(program.module, *machine.fault());
       return !machine.fault();
     });
@@ -55,14 +62,15 @@ void run_each(const Program& program, const Launch& launch, FirstFault& first, c
 
 }  // namespace
 
-void run(const Program& program, const Launch& launch, const MakeWatcher& make_watcher) {
+void run(const Program& program, const Launch& launch, const MakeWatcher& make_watcher,
+         std::span<const ir::Type> summed) {
   FirstFault first;
   if (program.module.is_reduction()) {
     run_reduction(divide_up(launch.count, InterpretedReducer::tile_size), tasks_per_thread * thread_count(),
                   program.functions[ir::step_phase].parameters.size(), first,
                   [&] { return InterpretedReducer(program, launch, first, make_watcher); });
   } else {
-    run_each(program, launch, first, make_watcher);
+    run_each(program, launch, first, make_watcher, summed);
   }
   first.throw_if_any(launch.name, launch.origin);
 }

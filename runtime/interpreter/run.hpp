@@ -6,6 +6,8 @@
 namespace kc::runtime::interpreter {
 
 /// The launch's slots hold host addresses. Throws its fault, or what a Watcher threw.
-void run(const Program& program, const Launch& launch, const MakeWatcher& make_watcher = {});
+/// `summed` is from passes::summed_arguments, or empty if the arrays overlap or every access must be watched.
+void run(const Program& program, const Launch& launch, const MakeWatcher& make_watcher = {},
+         std::span<const ir::Type> summed = {});
 
 }  // namespace kc::runtime::interpreter

@@ -1,11 +1,11 @@
-#include "runtime/cpu/private_sums.hpp"
+#include "runtime/private_sums.hpp"
 
 #include <algorithm>
 #include <cstring>
 
 #include "runtime/thread_pool.hpp"
 
-namespace kc::runtime::cpu {
+namespace kc::runtime {
 namespace {
 
 /// A copy should stay in its core's cache.
@@ -72,4 +72,4 @@ void PrivateSums::hand_over() const {
   }
 }
 
-}  // namespace kc::runtime::cpu
+}  // namespace kc::runtime

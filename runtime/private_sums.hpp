@@ -6,7 +6,7 @@
 #include "compiler/native/interface.hpp"
 #include "runtime/device.hpp"
 
-namespace kc::runtime::cpu {
+namespace kc::runtime {
 
 class PrivateSums {
  public:
@@ -35,4 +35,4 @@ class PrivateSums {
   std::vector<Copy> copies_;
 };
 
-}  // namespace kc::runtime::cpu
+}  // namespace kc::runtime
