@@ -10,7 +10,9 @@
 #include <chrono>
 #include <csignal>
 #include <mutex>
+#include <span>
 #include <thread>
+#include <vector>
 
 #include "runtime/thread_state.hpp"
 
@@ -29,27 +31,46 @@ void wait_while(const std::atomic<T>& value, T unchanged) {
     if (std::chrono::steady_clock::now() > deadline) value.wait(unchanged);
 }
 
+/// The tasks that one thread starts with. From launch to launch it thus meets the same data, which its caches may hold.
+struct alignas(64) Share {
+  std::atomic<std::int64_t> next{0};
+  std::int64_t end = 0;
+};
+
 struct Job {
-  std::int64_t count;
+  std::atomic<std::int64_t> count;  ///< Falls to the number of a task that gives up.
   TaskFunction function;
   const void* context;
-  std::atomic<std::int64_t> next{0};
 
-  void work() {
-    for (std::int64_t task = next++; task < count; task = next++)
-      if (!function(context, task)) next = count;
+  void work_alone() const {
+    for (std::int64_t task = 0, end = count; task < end && function(context, task);) ++task;
+  }
+
+  /// Its own share first, and then what is left of the others'.
+  void work(std::span<Share> shares, std::size_t own) {
+    for (std::size_t i = 0; i < shares.size(); ++i) {
+      Share& share = shares[(own + i) % shares.size()];
+      while (share.next < share.end) {
+        const std::int64_t task = share.next++;
+        if (task >= std::min(share.end, count.load())) break;
+        if (function(context, task)) continue;
+        for (std::int64_t old = count; task < old && !count.compare_exchange_weak(old, task);) {
+        }
+        return;  // The caller starts at the first share, so it will see to all the tasks before this one.
+      }
+    }
   }
 };
 
 class Pool {
  public:
-  Pool() {
+  Pool() : shares_(thread_count()) {
     // Workers inherit a mask that leaves the program's signals to the program's threads.
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, &before);
     try {
-      for (int i = 1; i < thread_count(); ++i) std::thread([this] { serve(); }).detach();
+      for (int i = 1; i < thread_count(); ++i) std::thread([this, i] { serve(i); }).detach();
     } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): those that started will do.
     }
     pthread_sigmask(SIG_SETMASK, &before, nullptr);
@@ -57,11 +78,16 @@ class Pool {
 
   void run(Job& job) {
     const std::unique_lock owner(busy_, std::try_to_lock);
-    if (!owner) return job.work();
+    if (!owner) return job.work_alone();
+    const std::int64_t threads = std::ssize(shares_), each = job.count / threads, extra = job.count % threads;
+    for (std::int64_t i = 0, begin = 0; i < threads; begin = shares_[i++].end) {
+      shares_[i].next.store(begin, std::memory_order_relaxed);
+      shares_[i].end = begin + each + (i < extra);
+    }
     job_ = &job;
     ++generation_;
     generation_.notify_all();
-    job.work();
+    job.work(shares_, 0);
     // A worker that wakes late finds no job, so the caller never waits for one to wake.
     job_ = nullptr;
     for (int inside = inside_; inside != 0; inside = inside_) wait_while(inside_, inside);
@@ -70,17 +96,18 @@ class Pool {
   const int process = fork_generation();
 
  private:
-  [[noreturn]] void serve() {
+  [[noreturn]] void serve(std::size_t number) {
     for (int seen = 0;;) {
       wait_while(generation_, seen);
       seen = generation_;
       ++inside_;
-      if (Job* job = job_) job->work();
+      if (Job* job = job_) job->work(shares_, number);
       if (--inside_ == 0) inside_.notify_all();
     }
   }
 
   std::mutex busy_;
+  std::vector<Share> shares_;
   std::atomic<Job*> job_{nullptr};
   std::atomic<int> generation_{0}, inside_{0};
 };
@@ -126,7 +153,7 @@ void set_thread_share(int threads) { thread_share = std::min(threads, max_thread
 
 void run_tasks(std::int64_t count, TaskFunction function, const void* context) {
   Job job{count, function, context};
-  count > 1 && thread_count() > 1 ? pool().run(job) : job.work();
+  count > 1 && thread_count() > 1 ? pool().run(job) : job.work_alone();
 }
 
 }  // namespace kc::runtime

@@ -10,13 +10,13 @@ int thread_count();
 /// Counts only before the first thread_count().
 void set_thread_share(int threads);
 
-/// Must not throw. Returns false to have the tasks that nobody has started dropped.
+/// Must not throw. Returns false to have the later tasks that nobody has started dropped.
 using TaskFunction = bool (*)(const void* context, std::int64_t task);
 
 void run_tasks(std::int64_t count, TaskFunction function, const void* context);
 
-/// Runs `task(0)` to `task(count - 1)` and returns when all have ended. Tasks start in order, on whichever thread is
-/// free. If another thread's launch has the workers, the caller runs them all.
+/// Runs `task(0)` to `task(count - 1)` and returns when all have ended. Each thread has a stretch of them, and then
+/// helps the others. If another thread's launch has the workers, the caller runs them all.
 template <class Task>
 void run_tasks(std::int64_t count, const Task& task) {
   run_tasks(count, [](const void* context, std::int64_t i) { return (*static_cast<const Task*>(context))(i); }, &task);
