@@ -204,7 +204,7 @@ Outcome run(std::span<const char* const> arguments, const Settings& settings) {
       pipeline.addPass(PrivateCopiesPass{{}, &session.private_copies});
       if (compiler.getLangOpts().Sanitize.has(SanitizerKind::Thread))  // Registered only now, it follows the sanitizer.
         passes.registerOptimizerLastEPCallback(
-            [](llvm::ModulePassManager& last, llvm::OptimizationLevel) { last.addPass(PlainCopiesPass()); });
+            [](llvm::ModulePassManager& last, auto...) { last.addPass(PlainCopiesPass()); });
     });
   });
   std::unique_ptr<FrontendAction> own = CreateFrontendAction(compiler);
