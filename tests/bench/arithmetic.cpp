@@ -96,7 +96,7 @@ Workload black_scholes(Size size) {
   };
   return {beside([=](const Options& options) { parallel_for(n, option, options); },
                  peers("black_scholes", n, rate, volatility, price, strike, years, call, put)),
-          [=] { call.fill(wiped), put.fill(wiped); }, error, 1e-3};
+          [=] { call.fill(wiped), put.fill(wiped); }, error, 1e-3, Index{20} * n};
 }
 
 Workload nbody(Size size) {

@@ -1,9 +1,10 @@
-// kc::blas beside OpenBLAS. A long vector measures memory, and a short one the cost of a call.
+// kc::blas beside OpenBLAS or cuBLAS. A long vector measures memory, and a short one the cost of a call.
 #include <kernelc/blas.hpp>
 
 #include <memory>
 
 #include "tests/bench/openblas.hpp"
+#include "tests/bench/peers.hpp"
 
 namespace kc::bench {
 namespace {
@@ -42,8 +43,9 @@ struct Vectors {
       std::copy_n(data(first_y()), n, data(y));
       *result = wiped;
     };
-    return {openblas::beside<Function>(run_ours, "cblas_" + name, run_theirs), reset, std::move(error),
-            sizeof(T) == 4 ? 1e-3 : 1e-10};
+    auto contenders = openblas::beside<Function>(run_ours, "cblas_" + name, run_theirs);
+    std::ranges::copy(peers("blas_" + name, calls, n, x, y, result.get()), std::back_inserter(contenders));
+    return {contenders, reset, std::move(error), sizeof(T) == 4 ? 1e-3 : 1e-10};
   }
 
   /// The sum of `f` over the first values.

@@ -1,7 +1,8 @@
-// kc::matmul beside OpenBLAS's sgemm. Both pack their operands inside the timed call.
+// kc::matmul beside OpenBLAS's or cuBLAS's sgemm. All pack their operands inside the timed call.
 #include <kernelc/gemm.hpp>
 
 #include "tests/bench/openblas.hpp"
+#include "tests/bench/peers.hpp"
 
 namespace kc::bench {
 
@@ -19,8 +20,10 @@ Workload gemm() {
   const auto theirs = [=](Sgemm* sgemm) {
     sgemm(row_major, as_is, as_is, n, n, n, 1, data(a), n, data(b), n, 0, data(c), n);
   };
+  auto contenders = openblas::beside<Sgemm>([=] { matmul_into(c, a, b, fast); }, "cblas_sgemm", theirs);
+  if (is_gpu()) std::ranges::copy(peers("matmul", n, a, b, c), std::back_inserter(contenders));
   return {
-      .contenders = openblas::beside<Sgemm>([=] { matmul_into(c, a, b, fast); }, "cblas_sgemm", theirs),
+      .contenders = contenders,
       .reset = [=] { c.fill(wiped); },
       .error = [=] { return greatest_error(c, [&](Index i) { return expected[i]; }); },
       .tolerance = 1e-3,

@@ -40,7 +40,8 @@ constexpr std::array table{
     Entry{"nbody", nbody},
     Entry{"histogram", histogram},
     fixed<copy>("copy"),
-    fixed<launch>("launch"),
+    fixed<launch, true>("launch"),
+    fixed<launch, false>("launch_queued"),
     fixed<blas_dot<float>, long_vector>("blas_sdot"),
     fixed<blas_dot<double>, long_vector>("blas_ddot"),
     fixed<blas_axpy<float>, long_vector>("blas_saxpy"),
@@ -80,7 +81,12 @@ bool is_slow(const std::string& name) { return name == interpreted || name == un
 
 /// Code that a user would write, as opposed to ours and to libraries tuned by hand.
 bool is_ordinary_peer(const std::string& name) {
-  return name != ours && name != strict && name != unchecked && name != "OpenBLAS" && name != "tuned";
+  return name != ours && name != strict && name != unchecked && name != "OpenBLAS" && name != cublas && name != device_copy;
+}
+
+Workload with_copy(Workload workload) {
+  std::ranges::copy(copy_moving(workload.bytes), std::back_inserter(workload.contenders));
+  return workload;
 }
 
 double geometric_mean(const std::vector<double>& values) {
@@ -109,7 +115,7 @@ class Session {
 
   void report(const Entry& entry, bool quick) {
     const Workload standard = entry.make({});
-    const auto ratios = compare(entry.name, keeping(standard, std::not_fn(is_slow)), rounds);
+    const auto ratios = compare(entry.name, with_copy(keeping(standard, std::not_fn(is_slow))), rounds);
     if (!entry.has_sizes || ratios.empty()) return;
     check_costs_.push_back(1 / ratios.at(unchecked));
     std::string best;
@@ -118,15 +124,15 @@ class Session {
     if (!best.empty()) best_ratios_.push_back(ratios.at(best));
     if (quick) return;
 
-    report_interpreted("  interpreted", standard);
+    if (!is_gpu()) report_interpreted("  interpreted", standard);
     using enum Size::Kind;
     for (const auto& [label, kind] :
          {std::pair("  in cache", InCache), {"  odd size", Odd}, {"  ten times", TenTimes}}) {
       // Numba's time in the cache would be that of our socket.
       const std::string peer = kind == InCache && best == "Numba" ? "Clang" : best;
       Workload workload = keeping(entry.make({kind}), [&](const auto& name) { return name == ours || name == peer; });
-      workload.calls = kind == InCache ? 20 : 1;
-      compare(label, workload, few_rounds);
+      if (kind == InCache) workload.calls = 20;
+      compare(label, with_copy(workload), few_rounds);
     }
   }
 
@@ -164,8 +170,8 @@ void print_heading() {
   const Device device;
   fmt::print("{:<9}device {} ({}), fast_math, bounds checks on\n", ours, device.name(), device.description());
   for (const auto& peer : all_peers()) fmt::print("{:<9}{}\n", peer->name(), peer->description());
-  fmt::print("OpenBLAS {}\n\n", openblas::description());
-  fmt::print("Medians of {} interleaved rounds, or fewer where indented. Brackets hold the middle half.\n", rounds);
+  if (!is_gpu()) fmt::print("OpenBLAS {}\n", openblas::description());
+  fmt::print("\nMedians of {} interleaved rounds, or fewer where indented. Brackets hold the middle half.\n", rounds);
   fmt::print("The ratio is a row's time over the first row's in the same round: above 1, kernelc is faster.\n\n");
   fmt::print("{:<30}{:>10}{:>29}\n", "workload", "ms", "ratio");
 }

@@ -16,11 +16,11 @@ Array<const float, 2> random_matrix(Index rows, Index columns) {
 /// A workload that fills `out`. The float64 reference is worked out once.
 template <int Rank, class Expected>
 Workload filling(const Array<float, Rank>& out, std::vector<Contender> contenders, Expected expected,
-                 double tolerance) {
+                 double tolerance, Index bytes = 0) {
   const auto values = std::make_shared<std::vector<double>>(out.size());
   for (Index i = 0; i < out.size(); ++i) (*values)[i] = expected(i);
   return {std::move(contenders), [=] { out.fill(wiped); },
-          [=] { return greatest_error(out, [&](Index i) { return (*values)[i]; }); }, tolerance};
+          [=] { return greatest_error(out, [&](Index i) { return (*values)[i]; }); }, tolerance, bytes};
 }
 
 }  // namespace
@@ -45,8 +45,7 @@ Workload dense(Size size) {
     return std::inner_product(data(x), data(x) + n, data(w[i]), double{bias[i]}, std::plus(),
                               std::multiplies<double>());
   };
-  return filling(out, beside([=](const Options& options) { parallel_for(n, neuron, options); }, others), expected,
-                 1e-3);
+  return filling(out, beside([=](const Options& options) { parallel_for(n, neuron, options); }, others), expected, 1e-3, 4 * w.size());
 }
 
 Workload matmul(Size size) {
@@ -84,7 +83,7 @@ Workload pack_lhs(Size size) {
   const auto expected = [&](Index i) {
     return a.at_or(0, i / 32 / across * 8 + i % 32 / 4, i / 32 % across * 4 + i % 4);
   };
-  return filling(out, beside(kernel, peers("pack_lhs", rows, columns, a, out)), expected, 0);
+  return filling(out, beside(kernel, peers("pack_lhs", rows, columns, a, out)), expected, 0, 4 * (a.size() + out.size()));
 }
 
 Workload blur(Size size) {
@@ -103,7 +102,7 @@ Workload blur(Size size) {
   };
   return filling(
       out, beside(kernel, peers("blur", n, weights, image, out)),
-      [&](Index i) { return pixel(0.0, int(i / n), int(i % n)); }, 1e-5);
+      [&](Index i) { return pixel(0.0, int(i / n), int(i % n)); }, 1e-5, 8 * out.size());
 }
 
 }  // namespace kc::bench

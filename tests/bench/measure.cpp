@@ -15,8 +15,11 @@ constexpr auto pause = std::chrono::milliseconds(50);
 /// A contender that is slower than this runs once in each round.
 constexpr double slow_milliseconds = 30;
 
+/// On a GPU, so many are queued before one wait, which would otherwise take a good part of the time.
+constexpr int queued_calls = 20;
+
 double take_turn(const Contender& contender, int calls) {
-  std::this_thread::sleep_for(pause);
+  if (!is_gpu()) std::this_thread::sleep_for(pause);
   const double first = milliseconds(contender, calls);  // Wakes the workers, and brings the arrays to their device.
   if (first * calls > 10 * slow_milliseconds) return first;
   std::vector<double> times(first * calls > slow_milliseconds ? 1 : 5);
@@ -36,7 +39,7 @@ std::string summary(const std::vector<double>& values, int digits) {
 double milliseconds(const Contender& contender, int calls) {
   const auto start = std::chrono::steady_clock::now();
   for (int call = 0; call < calls; ++call) contender.run();
-  kc::sync();
+  contender.wait();
   return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count() / calls;
 }
 
@@ -44,17 +47,20 @@ double check(const Workload& workload, const Contender& contender) {
   workload.reset();
   contender.send();
   contender.run();
+  contender.wait();
+  if (contender.is_yardstick) return 0;
   contender.fetch();
   return workload.error();
 }
 
 std::vector<std::vector<double>> measure(const Workload& workload, int rounds) {
   const std::size_t count = workload.contenders.size();
+  const int calls = workload.calls ? workload.calls : is_gpu() ? queued_calls : 1;
   std::vector<std::vector<double>> times(count);
   for (int round = 0; round < rounds; ++round) {
     for (std::size_t turn = 0; turn < count; ++turn) {
       const std::size_t who = (round + turn) % count;
-      times[who].push_back(take_turn(workload.contenders[who], workload.calls));
+      times[who].push_back(take_turn(workload.contenders[who], calls));
     }
   }
   return times;

@@ -38,7 +38,7 @@ void* load() {
 }
 
 void* library() {
-  static void* const loaded = load();
+  static void* const loaded = is_gpu() ? nullptr : load();
   return loaded;
 }
 

@@ -9,7 +9,7 @@ namespace kc::bench::openblas {
 /// Its version, kernels and threads, or that it is missing.
 std::string description();
 
-/// Null if there is no OpenBLAS.
+/// Null if there is no OpenBLAS, and on a GPU.
 void* symbol(const std::string& name);
 
 /// Where there is an OpenBLAS, adds a contender that calls `theirs` with its function `name`.

@@ -5,7 +5,7 @@
 namespace kc::bench {
 namespace {
 
-/// A library from the folder `peers`. One for a GPU also has `send` and `fetch`, and waits at the end of each call.
+/// A library from the folder `peers`. One for a GPU also sends and fetches arrays, and waits.
 class Library final : public Peer {
  public:
   Library(std::string name, void* handle) : name_(std::move(name)), handle_(handle) {}
@@ -31,13 +31,15 @@ class Library final : public Peer {
           if (const auto* memory = std::get_if<Memory>(&arguments[i])) visit((*addresses)[i], *memory);
       };
     };
-    return Contender{name_, [=] { invoke(function, addresses->data()); },
+    Contender contender{name_, [=] { invoke(function, addresses->data()); },
                      for_each_array([=](void*& address, const Memory& memory) {
                        address = send ? send(address, memory.host(), memory.bytes) : memory.host();
                      }),
                      for_each_array([=](void* address, const Memory& memory) {
                        if (fetch && memory.is_written) fetch(memory.host(), address, memory.bytes);
                      })};
+    if (auto* const wait = symbol<void()>("wait_for_all")) contender.wait = wait;
+    return contender;
   }
 
  private:
@@ -57,9 +59,10 @@ std::vector<std::unique_ptr<Peer>> find_peers() {
     if (void* handle = dlopen((peers_folder() / file).c_str(), RTLD_NOW | RTLD_LOCAL))
       peers.push_back(std::make_unique<Library>(name, handle));
   };
-  if (Device().name().starts_with("cuda")) {
+  if (is_gpu()) {
     add("CUDA", "cuda.so");
-    add("tuned", "cuda-libraries.so");
+    add(cublas, "cuda-blas.so");
+    add("driver", "cuda-driver.so");
     return peers;
   }
   add("g++", "gcc.so");
@@ -79,6 +82,14 @@ std::filesystem::path peers_folder() {
 const std::vector<std::unique_ptr<Peer>>& all_peers() {
   static const auto peers = find_peers();
   return peers;
+}
+
+std::vector<Contender> copy_moving(Index bytes) {
+  if (!is_gpu() || bytes == 0) return {};
+  const Array<const float> from = random_array(bytes / 8);
+  std::vector<Contender> copies = peers("copy", static_cast<int>(from.size()), from, Array<float>(from.size()));
+  for (Contender& copy : copies) copy.name = device_copy, copy.is_yardstick = true;
+  return copies;
 }
 
 std::vector<Contender> beside(const std::function<void(const Options&)>& kernel, std::vector<Contender> others) {

@@ -18,7 +18,8 @@ struct Memory {
   bool is_written;
 };
 
-using Argument = std::variant<int, float, Memory>;
+/// A pointer is to a result on the host.
+using Argument = std::variant<int, float, double*, Memory>;
 
 /// Calls a C function of the workload's signature. It is given the address of each array, and ignores the others.
 using Invoke = std::function<void(void* function, void* const* addresses)>;
@@ -44,13 +45,13 @@ std::unique_ptr<Peer> start_numba();
 
 // The names of contenders that are not among the ordinary peers.
 inline const std::string ours = "kernelc", strict = "no fast_math", unchecked = "unchecked",
-                         interpreted = "interpreter", unoptimised = "g++ -O0";
+                         interpreted = "interpreter", unoptimised = "g++ -O0", cublas = "cuBLAS", device_copy = "plain copy";
 
 namespace detail {
 
 template <class T>
 Argument argument_of(const T& value) {
-  if constexpr (std::is_arithmetic_v<T>) {
+  if constexpr (std::is_scalar_v<T>) {
     return value;
   } else {
     using Element = typename T::value_type;
@@ -63,11 +64,11 @@ Argument argument_of(const T& value) {
 }
 
 template <class T>
-using InC = std::conditional_t<std::is_arithmetic_v<T>, T, void*>;
+using InC = std::conditional_t<std::is_scalar_v<T>, T, void*>;
 
 template <class T>
 InC<T> in_c(const T& value, void* address) {
-  if constexpr (std::is_arithmetic_v<T>) {
+  if constexpr (std::is_scalar_v<T>) {
     return value;
   } else {
     return address;
@@ -76,7 +77,7 @@ InC<T> in_c(const T& value, void* address) {
 
 }  // namespace detail
 
-/// Each peer's form of a workload. The arguments are ints, floats and contiguous arrays.
+/// Each peer's form of a workload. Its arrays are contiguous.
 template <class... T>
 std::vector<Contender> peers(const std::string& workload, const T&... arguments) {
   const Invoke invoke = [=](void* function, void* const* addresses) {
@@ -90,6 +91,9 @@ std::vector<Contender> peers(const std::string& workload, const T&... arguments)
       contenders.push_back(*found);
   return contenders;
 }
+
+/// The driver's copy within a GPU, which reads and writes so many bytes together. Nothing on other devices.
+std::vector<Contender> copy_moving(Index bytes);
 
 /// `kernel` under each set of options, and then `others`.
 std::vector<Contender> beside(const std::function<void(const Options&)>& kernel, std::vector<Contender> others);

@@ -18,7 +18,7 @@ Workload saxpy(Size size) {
   const auto error = [=] {
     return greatest_error(y, [u = data(x), v = data(first_y), a](Index i) { return double{a} * u[i] + v[i]; });
   };
-  return {beside(kernel, others), [=] { std::copy_n(data(first_y), n, data(y)); }, error, 1e-6};
+  return {beside(kernel, others), [=] { std::copy_n(data(first_y), n, data(y)); }, error, 1e-6, Index{12} * n};
 }
 
 Workload dot(Size size) {
@@ -32,7 +32,7 @@ Workload dot(Size size) {
   const double expected =
       std::inner_product(data(x), data(x) + n, data(y), 0.0, std::plus(), std::multiplies<double>());
   return {beside(kernel, others), [=] { result.fill(wiped); },
-          [=] { return std::abs(result[0] - expected) / std::sqrt(n); }, 1e-3};
+          [=] { return std::abs(result[0] - expected) / std::sqrt(n); }, 1e-3, Index{8} * n};
 }
 
 Workload add_column(Size size) {
@@ -50,8 +50,7 @@ Workload add_column(Size size) {
       return from[i] + double{column[i / columns % rows]} * beta;
     });
   };
-  return {beside(kernel, peers("add_column", batches, rows, columns, a, v, beta, c)), [=] { c.fill(wiped); }, error,
-          1e-6};
+  return {beside(kernel, peers("add_column", batches, rows, columns, a, v, beta, c)), [=] { c.fill(wiped); }, error, 1e-6, 8 * a.size()};
 }
 
 Workload histogram(Size size) {
@@ -76,17 +75,20 @@ Workload copy() {
   return {contenders, [=] { to.fill(wiped); }, [=] { return greatest_error(to, [&](Index i) { return from[i]; }); }, 0};
 }
 
-Workload launch() {
+Workload launch(bool waits) {
   constexpr int n = 64;
   const Array<const float> x = random_array(n);
   const Array<float> y(n);
-  auto contenders = peers("saxpy", n, 1.0f, x, y);
-  contenders.insert(contenders.begin(), {ours, [=] {
-                                           parallel_for(n, [&](int i) { y[i] = x[i] + y[i]; }, fast);
-                                           kc::sync();
-                                         }});
+  auto contenders = peers(is_gpu() ? "raw_launch" : "saxpy", n, 1.0f, x, y);
+  contenders.insert(contenders.begin(), {ours, [=] { parallel_for(n, [&](int i) { y[i] = x[i] + y[i]; }, fast); }});
   std::erase_if(contenders, [](const Contender& peer) { return peer.name == "Numba"; });  // It would time our socket.
-  return {contenders, [=] { y.fill(0); }, [=] { return greatest_error(y, [&](Index i) { return x[i]; }); }, 0, 1000};
+  for (Contender& contender : contenders)
+    if (waits) contender.run = [run = contender.run, wait = contender.wait] { run(), wait(); };
+  return {.contenders = contenders,
+          .reset = [=] { y.fill(0); },
+          .error = [=] { return greatest_error(y, [&](Index i) { return x[i]; }); },
+          .tolerance = 0,
+          .calls = 1000};
 }
 
 }  // namespace kc::bench

@@ -16,6 +16,8 @@ int sign(int i, int j, int n) {
 
 }  // namespace
 
+bool is_gpu() { return Device().capabilities().compute_capability != 0; }
+
 int Size::pick(int standard, int in_cache, int power) const {
   switch (kind) {
     case Kind::InCache: return in_cache;

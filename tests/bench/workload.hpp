@@ -16,10 +16,13 @@ inline constexpr Options fast{.fast_math = true};
 
 struct Contender {
   std::string name;
-  std::function<void()> run;  ///< Does the work once. The caller waits for kernelc's launches.
+  std::function<void()> run;  ///< Does the work once, or queues it on a GPU.
 
   /// For a peer with memory of its own, and not timed: one copies the arrays there, and the other back.
   std::function<void()> send = [] {}, fetch = [] {};
+
+  std::function<void()> wait = kc::sync;
+  bool is_yardstick = false;  ///< It does other work than the rest, so it has no output to check.
 };
 
 /// All contenders work on the very same arrays.
@@ -28,8 +31,12 @@ struct Workload {
   std::function<void()> reset;        ///< Restores the inputs, and wipes the outputs.
   std::function<double()> error;      ///< After reset() and one run: the distance from the same work in float64.
   double tolerance;
-  int calls = 1;  ///< In one timed run.
+  Index bytes = 0;  ///< The least that it must move through memory, if that is what bounds it on a GPU.
+  int calls = 0;    ///< In one timed run. 0 leaves that to the device.
 };
+
+/// Whether the default device is a GPU.
+bool is_gpu();
 
 /// How large one of the twelve workloads is to be.
 struct Size {
@@ -44,8 +51,11 @@ Workload saxpy(Size), dot(Size), add_column(Size), histogram(Size);
 Workload dense(Size), matmul(Size), pack_lhs(Size), blur(Size);
 Workload sedenion(Size), mandelbrot(Size), black_scholes(Size), nbody(Size);
 
-/// A plain copy of 2^24 floats, and a launch of 64 indices that is waited for.
-Workload copy(), launch();
+/// A plain copy of 2^24 floats.
+Workload copy();
+
+/// Launches of 64 indices, with a wait after each or only after the last.
+Workload launch(bool waits);
 
 /// How far `product` is from the Cayley-Dickson products of the rows of `a` and `b`.
 double cayley_dickson_error(const Array<const float, 2>& a, const Array<const float, 2>& b,

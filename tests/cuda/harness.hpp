@@ -1,6 +1,5 @@
 // Launches IR text on the stand-in GPU, through the whole runtime.
 #pragma once
-#include <dlfcn.h>
 #include <kernelc/kernelc.hpp>
 
 #include <numeric>
@@ -59,10 +58,9 @@ inline std::vector<int> counting(int size, int first = 0) {
 }
 
 inline standin::Control& control() {
-  void* library = dlopen("libcuda.so.1", RTLD_NOW);
-  void* symbol = library ? dlsym(library, standin::control_symbol) : nullptr;
-  if (!symbol) FAIL("these tests need the stand-in driver: run them through ctest");
-  return *reinterpret_cast<standin::Control* (*)()>(symbol)();
+  static standin::Control* const found = standin::find_control();
+  if (!found) FAIL("this test needs the stand-in driver: run it through ctest");
+  return *found;
 }
 
 /// How much a counter has grown since this was made.

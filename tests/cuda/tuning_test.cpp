@@ -1,12 +1,11 @@
-// Each tuning, and each way of falling back from it, gives on the stand-in what the interpreter gives.
-#include <dlfcn.h>
-
+// Each tuning, and each way of falling back from it, gives on a GPU what the interpreter gives.
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 #include <utility>
 
 #include "tests/catch.hpp"
+#include "tests/cuda/standin/control.hpp"
 #include "tests/cuda/workloads.hpp"
 
 using namespace kc;
@@ -22,18 +21,20 @@ Array<T> numbers(Index count, int least = -8) {
   return values;
 }
 
-/// The source of the last kernel that the stand-in ran.
-std::string last_source() {
-  void* symbol = dlsym(dlopen("libcuda.so.1", RTLD_NOW), "kc_standin_last_source");
-  if (!symbol) FAIL("these tests need the stand-in driver: run them through ctest");
-  return reinterpret_cast<const char* (*)()>(symbol)();
+/// The source of the last kernel that ran. Only the stand-in tells it.
+std::optional<std::string> last_source() {
+  auto* const ask = standin::find<const char*()>("kc_standin_last_source");
+  return ask ? std::optional(ask()) : std::nullopt;
 }
+
+#define CHECK_SOURCE(source, matcher) \
+  if (const auto text = (source)) CHECK_THAT(*text, matcher)
 
 /// `launch` takes options and gives an array. Returns the source that ran.
 template <class Launch>
-std::string compare(const Launch& launch, bool fast_math = false) {
+std::optional<std::string> compare(const Launch& launch, bool fast_math = false) {
   const auto got = launch(Options{.fast_math = fast_math, .device = "cuda"}).to_vector();
-  std::string source = last_source();
+  auto source = last_source();
   CHECK(got == launch(Options{.fast_math = fast_math, .device = "interpreter"}).to_vector());
   return source;
 }
@@ -46,15 +47,15 @@ const auto packed = contains("kc_pack<"), narrow = contains("(u32)launch.extent"
 TEST_CASE("the twelve workloads agree with the interpreter") {
   const auto x = numbers(1003), y = numbers(1004, 1);
   const auto matrix = numbers(9 * 132).reshape(9, 132);
-  CHECK_THAT(compare([&](Options o) { return saxpy(3, x, y, o); }), packed && narrow);
-  CHECK_THAT(compare([&](Options o) { return dot(x, y, o); }), packed);
-  CHECK_THAT(compare([&](Options o) { return add_column(matrix.reshape(3, 3, 132), x, 2, o); }), packed);
-  CHECK_THAT(compare([&](Options o) { return dense(matrix, x, y, o); }, true), warp_for_each);
-  CHECK_THAT(compare([&](Options o) { return matmul(matrix, matrix.reshape(132, 9), o); }, true), !warp_for_each);
-  CHECK_THAT(compare([&](Options o) { return histogram(numbers<std::uint8_t>(70001), o); }), binned && packed);
-  CHECK_THAT(compare([&](Options o) { return black_scholes(y, y, y, o); }), packed);
-  CHECK_THAT(compare([&](Options o) { return pack_lhs(matrix.slice<1>(0, 45), o); }), narrow);
-  CHECK_THAT(compare([&](Options o) { return blur(matrix, numbers(25).reshape(5, 5), o); }), narrow);
+  CHECK_SOURCE(compare([&](Options o) { return saxpy(3, x, y, o); }), packed && narrow);
+  CHECK_SOURCE(compare([&](Options o) { return dot(x, y, o); }), packed);
+  CHECK_SOURCE(compare([&](Options o) { return add_column(matrix.reshape(3, 3, 132), x, 2, o); }), packed);
+  CHECK_SOURCE(compare([&](Options o) { return dense(matrix, x, y, o); }, true), warp_for_each);
+  CHECK_SOURCE(compare([&](Options o) { return matmul(matrix, matrix.reshape(132, 9), o); }, true), !warp_for_each);
+  CHECK_SOURCE(compare([&](Options o) { return histogram(numbers<std::uint8_t>(70001), o); }), binned && packed);
+  CHECK_SOURCE(compare([&](Options o) { return black_scholes(y, y, y, o); }), packed);
+  CHECK_SOURCE(compare([&](Options o) { return pack_lhs(matrix.slice<1>(0, 45), o); }), narrow);
+  CHECK_SOURCE(compare([&](Options o) { return blur(matrix, numbers(25).reshape(5, 5), o); }), narrow);
   compare([&](Options o) { return sedenion(numbers(48).reshape(3, 16), numbers(48, 1).reshape(3, 16), o); });
   compare([&](Options o) { return mandelbrot(20, o); });
   compare([&](Options o) { return nbody(x.slice(0, 70), y.slice(1, 71), x.slice(2, 72), o); });
@@ -66,10 +67,10 @@ TEST_CASE("packs need aligned rows, and leave the end of a row to single accesse
     return compare(
         [=](Options o) { return generate(a.shape(), [=](int y, int x) { return a(y, x) * float(x - y); }, o); });
   };
-  CHECK_THAT(scale(whole), packed);
-  CHECK_THAT(scale(whole.slice(4, -1, -1).slice<1>(4, 12)), packed);
-  CHECK_THAT(scale(whole.slice<1>(1, 9)), !packed);
-  CHECK_THAT(scale(whole.reshape(4, 30).slice<1>(0, 8)), !packed);
+  CHECK_SOURCE(scale(whole), packed);
+  CHECK_SOURCE(scale(whole.slice(4, -1, -1).slice<1>(4, 12)), packed);
+  CHECK_SOURCE(scale(whole.slice<1>(1, 9)), !packed);
+  CHECK_SOURCE(scale(whole.reshape(4, 30).slice<1>(0, 8)), !packed);
 
   const int width = GENERATE(1, 4, 7);
   const auto negate_part = [&](Options o) {
@@ -77,19 +78,19 @@ TEST_CASE("packs need aligned rows, and leave the end of a row to single accesse
     parallel_for({5, width}, [=](int y, int x) { a(y, x) = -a(y, x); }, o);
     return a;
   };
-  CHECK_THAT(compare(negate_part), packed);
+  CHECK_SOURCE(compare(negate_part), packed);
 }
 
 TEST_CASE("packs hold elements of any size up to 64 bytes") {
   const auto bytes = numbers<std::int8_t>(37);
   const auto wide = numbers<double>(37);
   const auto each = [](auto f) { return compare([=](Options o) { return generate(37, f, o); }); };
-  CHECK_THAT(each([=](int i) { return bytes[i] > 0; }), contains("kc_pack<u8, 16>"));
-  CHECK_THAT(each([=](int i) { return bytes[i] * wide[i]; }),
+  CHECK_SOURCE(each([=](int i) { return bytes[i] > 0; }), contains("kc_pack<u8, 16>"));
+  CHECK_SOURCE(each([=](int i) { return bytes[i] * wide[i]; }),
              contains("kc_pack<u8, 2>") && contains("kc_pack<double, 2>"));
-  CHECK_THAT(each([=](int i) { return std::pair(float(wide[i]), i); }), contains("kc_pack<float, 4>"));
-  CHECK_THAT(each([=](int i) { return std::array{wide[i], 1., 2., -wide[i]}; }), contains("kc_pack<double, 4>"));
-  CHECK_THAT(each([=](int i) { return std::array{i, 1, 2}; }), !packed);
+  CHECK_SOURCE(each([=](int i) { return std::pair(float(wide[i]), i); }), contains("kc_pack<float, 4>"));
+  CHECK_SOURCE(each([=](int i) { return std::array{wide[i], 1., 2., -wide[i]}; }), contains("kc_pack<double, 4>"));
+  CHECK_SOURCE(each([=](int i) { return std::array{i, 1, 2}; }), !packed);
 }
 
 TEST_CASE("an access stays out of a pack if moving it could be noticed") {
@@ -101,18 +102,18 @@ TEST_CASE("an access stays out of a pack if moving it could be noticed") {
     });
   };
   const auto store_then_load = [](Array<int> a, Array<int> b, int i) { a[i] = i, a[i] += b[i]; };
-  CHECK_THAT(change(false, store_then_load), packed);
-  CHECK_THAT(change(true, store_then_load), !packed);
-  CHECK_THAT(change(true, [](Array<int> a, Array<int> b, int i) { a[i] *= b[i] + 1; }), packed);
-  CHECK_THAT(change(false, [](Array<int> a, Array<int> b, int i) { a[i] = i, b[i] = a[i + b[i] / 100]; }), !packed);
-  CHECK_THAT(change(false, [](Array<int> a, Array<int> b, int i) { b[i] > 4 && (a[i] = 1); }), !packed);
+  CHECK_SOURCE(change(false, store_then_load), packed);
+  CHECK_SOURCE(change(true, store_then_load), !packed);
+  CHECK_SOURCE(change(true, [](Array<int> a, Array<int> b, int i) { a[i] *= b[i] + 1; }), packed);
+  CHECK_SOURCE(change(false, [](Array<int> a, Array<int> b, int i) { a[i] = i, b[i] = a[i + b[i] / 100]; }), !packed);
+  CHECK_SOURCE(change(false, [](Array<int> a, Array<int> b, int i) { b[i] > 4 && (a[i] = 1); }), !packed);
 
   const auto set_one_member = [](Options o) {
     const auto pairs = array(std::vector(9, std::pair(1, 2)));
     parallel_for(9, [=](int i) { pairs[i].second = i; }, o);
     return pairs;
   };
-  CHECK_THAT(compare(set_one_member), !packed);
+  CHECK_SOURCE(compare(set_one_member), !packed);
 }
 
 TEST_CASE("a fault in a pack names its own index") {
@@ -121,7 +122,7 @@ TEST_CASE("a fault in a pack names its own index") {
   divisors[bad] = 0;
   CHECK_THROWS_WITH(generate(23, [=](int i) { return 100 / divisors[i]; }, {.device = "cuda"}).to_vector(),
                     contains("launch index (" + std::to_string(bad) + ")"));
-  CHECK_THAT(last_source(), packed);
+  CHECK_SOURCE(last_source(), packed);
 }
 
 TEST_CASE("offsets are narrow, in either direction, unless an array spans 2 GiB") {
@@ -133,8 +134,8 @@ TEST_CASE("offsets are narrow, in either direction, unless an array spans 2 GiB"
           std::vector{step + 1, step});
     return last_source();
   };
-  CHECK_THAT(reverse(250'000'000), narrow);
-  CHECK_THAT(reverse(huge.size() - 1), !narrow);
+  CHECK_SOURCE(reverse(250'000'000), narrow);
+  CHECK_SOURCE(reverse(huge.size() - 1), !narrow);
 }
 
 TEST_CASE("a warp shares out a long row") {
@@ -145,7 +146,8 @@ TEST_CASE("a warp shares out a long row") {
     for (const int value : ints[plane][row]) sum -= value * value, greatest = std::max(greatest, value + row);
     return std::pair(sum, greatest);
   };
-  CHECK(warp_for_each.match(compare([=](Options o) { return generate({2, 11}, statistics, o); })) == (length >= 64));
+  if (const auto source = compare([=](Options o) { return generate({2, 11}, statistics, o); }))
+ CHECK(warp_for_each.match(*source) == (length >= 64));
 }
 
 TEST_CASE("a row stays with one thread if the order of its trips matters") {
@@ -158,11 +160,11 @@ TEST_CASE("a row stays with one thread if the order of its trips matters") {
     };
     return compare([=](Options o) { return generate(3, row, o); }, fast_math);
   };
-  CHECK_THAT(fold(true, std::plus()), warp_for_each);
-  CHECK_THAT(fold(false, std::plus()), !warp_for_each);
-  CHECK_THAT(fold(true, [](float total, float v) { return v - total; }), !warp_for_each);
-  CHECK_THAT(fold(true, [](float total, float v) { return std::fmax(total + v, 0.f); }), !warp_for_each);
-  CHECK_THAT(fold(true, [](float total, float v) { return total + (total > 9 ? -v : v); }), !warp_for_each);
+  CHECK_SOURCE(fold(true, std::plus()), warp_for_each);
+  CHECK_SOURCE(fold(false, std::plus()), !warp_for_each);
+  CHECK_SOURCE(fold(true, [](float total, float v) { return v - total; }), !warp_for_each);
+  CHECK_SOURCE(fold(true, [](float total, float v) { return std::fmax(total + v, 0.f); }), !warp_for_each);
+  CHECK_SOURCE(fold(true, [](float total, float v) { return total + (total > 9 ? -v : v); }), !warp_for_each);
 }
 
 TEST_CASE("bins are kept in shared memory if they fit, and if nothing looks at them") {
@@ -177,22 +179,22 @@ TEST_CASE("bins are kept in shared memory if they fit, and if nothing looks at t
       return all;
     });
   };
-  CHECK_THAT(tally(1024, 0, 1), binned && contains("kc_bins1"));
-  CHECK_THAT(tally(60, 1, 3), binned);
-  CHECK_THAT(tally(1025, 0, 1), !binned);
-  CHECK_THAT(tally(17, 16, -1), !binned);
+  CHECK_SOURCE(tally(1024, 0, 1), binned && contains("kc_bins1"));
+  CHECK_SOURCE(tally(60, 1, 3), binned);
+  CHECK_SOURCE(tally(1025, 0, 1), !binned);
+  CHECK_SOURCE(tally(17, 16, -1), !binned);
 
   const auto take_tickets = [=](Options o) {
     const Array<int> next(17), total(1);
     parallel_for(999, [=](int i) { atomic_add(total[0], atomic_add(next[keys(0, i)], 1)); }, o);
     return total;
   };
-  CHECK_THAT(compare(take_tickets), binned && !contains("kc_bins1"));
+  CHECK_SOURCE(compare(take_tickets), binned && !contains("kc_bins1"));
 
   const Array<int> few(16);
   CHECK_THROWS_AS((parallel_for(999, [=](int i) { atomic_add(few[keys(0, i)], 1); }, {.device = "cuda"}), few[0]),
                   BoundsError);
-  CHECK_THAT(last_source(), binned);
+  CHECK_SOURCE(last_source(), binned);
 }
 
 TEST_CASE("a reduction visits each index once, whatever the shape") {
@@ -215,10 +217,10 @@ TEST_CASE("a float sum has the same bits in any order of blocks, aligned or not"
   for (int i = 0; i < count; ++i) shifted[i] = aligned[i] = std::sin(float(i)) * float(i);
   const auto total = [=](Array<float> a) { return sum(count, [=](int i) { return a[i]; }, {.device = "cuda"}); };
   const float first = total(aligned);
-  CHECK_THAT(last_source(), packed);
+  CHECK_SOURCE(last_source(), packed);
   CHECK(total(aligned) == first);
   CHECK(total(shifted) == first);
-  CHECK_THAT(last_source(), !packed);
+  CHECK_SOURCE(last_source(), !packed);
 
   // Some blocks have been counted by the time that the last one fails.
   CHECK_THROWS_WITH(total(aligned.slice(0, count - 1)), contains("launch index (30010)"));
@@ -236,7 +238,7 @@ TEST_CASE("a large total is joined without shared memory") {
     sums[i % 70] = i;
     return sums;
   };
-  CHECK_THAT(compare([=](Options o) { return array({reduce(500, Sums{}, add, one, o)}); }), !contains("__shared__"));
+  CHECK_SOURCE(compare([=](Options o) { return array({reduce(500, Sums{}, add, one, o)}); }), !contains("__shared__"));
 }
 
 TEST_CASE("a recorded reduction is replayed on any stream, also after a fault") {
@@ -275,6 +277,6 @@ TEST_CASE("a shuffle works when arrays fill all of shared memory") {
     parallel_groups(1, 70, group, o);
     return out;
   };
-  CHECK_THAT(compare(reverse),
+  CHECK_SOURCE(compare(reverse),
              contains("kc_exchange_borrowing(") && contains("__shfl_sync(threadIdx.x < 64 ? ~0u : 0x3fu"));
 }

@@ -12,8 +12,6 @@
 using namespace kc;
 using namespace kc::test;
 
-extern "C" standin::Control* kc_standin_control();
-
 namespace {
 
 using Values = std::vector<int>;
@@ -56,7 +54,7 @@ struct OwnCuda {
   }
 
   const Values counting{1, 2, 3, 4}, tens{10, 20, 30, 40};
-  const standin::Control& control = *kc_standin_control();
+  const standin::Control* control = standin::find_control();  ///< Null on a real GPU.
   CUstream own = nullptr;
   int* memory = nullptr;
 };
@@ -67,13 +65,13 @@ TEST_CASE_METHOD(OwnCuda, "a launch takes its place on a borrowed stream, with n
   const Stream stream = wrap_cuda_stream(own);
   CHECK(cuda_stream(stream) == own);
   put(memory, counting, own);
-  const long copies = control.uploads + control.downloads, waits = control.waits;
+  const auto copies_and_waits = [&] { return control ? control->uploads + control->downloads + control->waits : 0; };
+  const long before = copies_and_waits();
   {
     const Array<int> a = wrap_cuda(memory, 4, stream);
     add(a, a, 5, {.stream = stream});
   }
-  CHECK(control.uploads + control.downloads == copies);
-  CHECK(control.waits == waits);
+  if (control) CHECK(copies_and_waits() == before);
   CHECK(get() == Values{6, 7, 8, 9});
 }
 
@@ -146,7 +144,8 @@ TEST_CASE_METHOD(OwnCuda, "what is not the GPU's memory is refused", "[cuda]") {
   Values host(4);
   CHECK_THROWS_WITH(wrap_cuda(host.data(), 4, stream), contains("not memory of cuda:0"));
   CHECK_THROWS_WITH(wrap_cuda(memory, 5, stream), contains("not memory of cuda:0"));
-  CHECK_THROWS_WITH(wrap_cuda(memory, 4, Stream(Device("cuda:1"))), contains("not memory of cuda:1"));
+  if (control)
+ CHECK_THROWS_WITH(wrap_cuda(memory, 4, Stream(Device("cuda:1"))), contains("not memory of cuda:1"));
   CHECK_THROWS_WITH(device_pointer(wrap(std::span(host)), stream), contains("copy() it first"));
   CHECK(device_pointer(Array<int>(0), stream) == nullptr);
 }
@@ -166,10 +165,10 @@ TEST_CASE_METHOD(OwnCuda, "DLPack carries GPU memory both ways", "[cuda]") {
     long run_by_then = -1;
     DLManagedTensor managed{
         {memory, {kDLCUDA, 0}, 1, {kDLInt, 32, 1}, &extent, nullptr, 0}, &run_by_then, [](DLManagedTensor* self) {
-          *static_cast<long*>(self->manager_ctx) = kc_standin_control()->grids_run;
+          if (const auto* counters = standin::find_control()) *static_cast<long*>(self->manager_ctx) = counters->grids_run;
         }};
     add(from_dlpack<int>(&managed, stream), array(tens), 1, {.stream = stream});
-    CHECK(run_by_then == control.grids_queued);
+    if (control) CHECK(run_by_then == control->grids_queued);
     CHECK(get() == Values{11, 21, 31, 41});
   }
 }

@@ -51,7 +51,7 @@ bool agrees(int seed, Kernel kernel) {
   std::vector<Result> expected;
   for (int i = 0; i < rows; ++i) expected.push_back(kernel(i, host_out.transpose()[i], [] {}));
   bool all = true;
-  for (const char* device : {"interpreter", "cpu"}) {
+  for (const kc::Device& device : {kc::Device("interpreter"), kc::Device()}) {
     const kc::Array<int, 2> out(columns, rows);
     std::string problem;
     try {
@@ -68,7 +68,7 @@ bool agrees(int seed, Kernel kernel) {
     } catch (const kc::Error& error) {
       problem = error.what();
     }
-    if (!problem.empty()) kc::print("seed {} on {}: {}\n", seed, device, problem.c_str());
+    if (!problem.empty()) kc::print("seed {} on {}: {}\n", seed, device.name().c_str(), problem.c_str());
     all = all && problem.empty();
   }
   return all;

@@ -50,13 +50,15 @@ add_custom_target(bench-peers DEPENDS ${peers})
 find_program(BENCH_NVCC nvcc HINTS ${CUDAToolkit_BIN_DIR} /usr/local/cuda/bin)
 function(add_gpu_peer name source description)
   add_custom_command(OUTPUT ${folder}/${name}.so DEPENDS ${source} device_memory.cuh VERBATIM
-    COMMAND ${BENCH_NVCC} -std=c++20 -O3 --use_fast_math --extended-lambda -arch=sm_90 -shared -Xcompiler -fPIC
+    COMMAND ${BENCH_NVCC} -std=c++20 -O3 --use_fast_math --extended-lambda -arch=sm_90 --default-stream per-thread
+      -shared -Xcompiler -fPIC
       "-DPEER_DESCRIPTION=\"${description}\"" ${CMAKE_CURRENT_SOURCE_DIR}/${source} ${ARGN} -o ${folder}/${name}.so)
   set(gpu_peers ${gpu_peers} ${folder}/${name}.so PARENT_SCOPE)
 endfunction()
 if(BENCH_NVCC)
   add_gpu_peer(cuda kernels.cu "nvcc -O3 --use_fast_math")
-  add_gpu_peer(cuda-libraries libraries.cu "cuBLAS and cudaMemcpy" -lcublas)
+  add_gpu_peer(cuda-blas blas.cu "without tensor cores" -lcublas)
+  add_gpu_peer(cuda-driver driver.cu "cuLaunchKernel and cudaMemcpyAsync" -lcuda)
 endif()
 add_custom_target(bench-gpu-peers DEPENDS ${gpu_peers})
 

@@ -5,13 +5,16 @@
 
 #define EXPORTED extern "C" __attribute__((visibility("default")))
 
-inline void must(cudaError_t result) {
-  if (result == cudaSuccess) return;
-  std::fprintf(stderr, "bench: a CUDA peer failed: %s\n", cudaGetErrorString(result));
+[[noreturn]] inline void fail(const char* why) {
+  std::fprintf(stderr, "bench: a CUDA peer failed: %s\n", why);
   std::_Exit(1);
 }
 
-inline void wait() {
+inline void must(cudaError_t result) {
+  if (result != cudaSuccess) fail(cudaGetErrorString(result));
+}
+
+EXPORTED void wait_for_all() {
   must(cudaGetLastError());
   must(cudaStreamSynchronize(nullptr));
 }
@@ -21,7 +24,7 @@ EXPORTED const char* description() { return PEER_DESCRIPTION; }
 EXPORTED void* send_array(void* device, const void* host, std::size_t bytes) {
   if (!device) must(cudaMalloc(&device, bytes));
   must(cudaMemcpy(device, host, bytes, cudaMemcpyHostToDevice));
-  wait();
+  wait_for_all();
   return device;
 }
 

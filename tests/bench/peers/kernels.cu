@@ -15,7 +15,6 @@ template <class Body>
 void launch(int rows, int columns, Body body) {
   const dim3 threads(rows == 1 ? block : 32, rows == 1 ? 1 : block / 32);
   each<<<dim3((columns - 1) / threads.x + 1, (rows - 1) / threads.y + 1), threads>>>(rows, columns, body);
-  wait();
 }
 
 __global__ void add_products(int n, const float* x, const float* y, float* result) {
@@ -53,7 +52,6 @@ EXPORTED void saxpy(int n, float a, const float* x, float* y) {
 EXPORTED void dot(int n, const float* x, const float* y, float* result) {
   must(cudaMemsetAsync(result, 0, sizeof *result));
   add_products<<<1024, block>>>(n, x, y, result);
-  wait();
 }
 
 EXPORTED void add_column(int batches, int rows, int columns, const float* a, const float* v, float beta, float* c) {

@@ -1,5 +1,7 @@
-// What tests can ask of the stand-in driver, beyond the Driver API. They find it with dlsym.
+// What tests can ask of the stand-in driver, beyond the Driver API.
 #pragma once
+#include <dlfcn.h>
+
 #include <atomic>
 #include <string_view>
 
@@ -21,7 +23,17 @@ struct Control {
   std::atomic<bool> failure_is_sticky{false};
 };
 
-inline constexpr const char* control_symbol = "kc_standin_control";
+/// One of the stand-in's own functions. Null if the driver is NVIDIA's, or there is none.
+template <class Function>
+Function* find(const char* name) {
+  void* library = dlopen("libcuda.so.1", RTLD_NOW);
+  return library ? reinterpret_cast<Function*>(dlsym(library, name)) : nullptr;
+}
+
+inline Control* find_control() {
+  auto* const function = find<Control*()>("kc_standin_control");
+  return function ? function() : nullptr;
+}
 
 /// The stand-in NVRTC puts this after a real cubin, then the architecture, a newline, the source and a 0.
 inline constexpr std::string_view source_marker = "kernelc stand-in:";
