@@ -19,10 +19,10 @@ void ArrayShadow::poison(Buffer& buffer) {
   buffer.shadow = std::make_shared<ArrayShadow>(size);
   for (Index offset = 0; offset < size; offset += word_size) {
     const std::uint32_t pattern = pattern_at(offset);
-    const auto bytes = static_cast<int>(std::min<Index>(word_size, size - offset));
-    std::memcpy(buffer.host + offset, &pattern, bytes);
-    buffer.shadow->store(offset, bytes, UINT32_MAX);
+    size - offset >= word_size ? std::memcpy(buffer.host + offset, &pattern, word_size)
+                               : std::memcpy(buffer.host + offset, &pattern, size - offset);
   }
+  buffer.shadow->fill(0, size, true);
 }
 
 ArrayShadow& ArrayShadow::of(Buffer& buffer, Index begin, Index end) {

@@ -1,5 +1,8 @@
 // Which bits of an array have never been given a value.
 #pragma once
+#include <algorithm>
+#include <span>
+
 #include "compiler/ir/type.hpp"
 #include "runtime/buffer.hpp"
 #include "runtime/checker/sparse_table.hpp"
@@ -32,6 +35,19 @@ class ArrayShadow {
     if (!has_undefined()) return;
     for (int i = 0; i < size; ++i)
       undefined_[offset + i].store(static_cast<std::uint8_t>(bits >> 8 * i), std::memory_order_relaxed);
+  }
+
+  bool is_defined(Index offset, Index size) const {
+    const auto* bytes = &undefined_[offset];
+    return !has_undefined() ||
+           std::none_of(bytes, bytes + size, [](const auto& byte) { return byte.load(std::memory_order_relaxed); });
+  }
+
+  /// Makes all the bits of these bytes so.
+  void fill(Index offset, Index size, bool undefined) {
+    if (undefined) has_undefined_.store(true, std::memory_order_relaxed);
+    for (auto& byte : std::span(&undefined_[offset], has_undefined() ? size : 0))
+      byte.store(undefined ? 0xFF : 0, std::memory_order_relaxed);
   }
 
  private:

@@ -6,6 +6,8 @@
 #include "runtime/checker/array_shadow.hpp"
 #include "runtime/checker/checker.hpp"
 #include "runtime/checker/findings.hpp"
+#include "runtime/checker/local_shadow.hpp"
+#include "runtime/checker/race_finder.hpp"
 #include "runtime/interpreter/run.hpp"
 
 namespace kc::runtime::checker {
@@ -18,9 +20,7 @@ using View = WatchedLaunch::View;
 /// What the machines of one launch share.
 struct Inspection : WatchedLaunch {
   Inspection(const ProbedProgram& probed, const Launch& inspected) : WatchedLaunch(probed, inspected) {
-    for (const Span& span : spans)
-      accesses.emplace_back(span.is_written && checks.races ? span.granules() : 0, group_shift,
-                            span.granules() / 16 <= static_cast<std::size_t>(launch.count) << group_shift);
+    for (std::size_t span = 0; checks.races && span < spans.size(); ++span) accesses.emplace_back(*this, span);
     for (const View& view : views)
       if (checks.uninitialised)
         shadows.push_back(&ArrayShadow::of(*view.array->buffer, view.array->begin, view.array->end));
@@ -31,44 +31,6 @@ struct Inspection : WatchedLaunch {
   std::vector<ArrayShadow*> shadows;    ///< By view.
 };
 
-/// The marks of what a machine's private or shared memory holds.
-class LocalShadow {
- public:
-  LocalShadow(std::span<const std::byte> memory, int granule)
-      : begin_(reinterpret_cast<Bits>(memory.data())),
-        granule_(granule),
-        undefined_(memory.size()),
-        origins_(memory.size() >> granule) {}
-
-  bool holds(Bits address) const { return address - begin_ < undefined_.size(); }
-  std::size_t granules() const { return origins_.size(); }
-  std::size_t granule_at(Bits address) const { return (address - begin_) >> granule_; }
-
-  void reset(Bits address, std::size_t size, bool undefined) {
-    std::fill_n(&undefined_[address - begin_], size, undefined ? 0xFF : 0);
-    std::fill_n(&origins_[granule_at(address)], size >> granule_, Origin());
-  }
-
-  Marked load(Bits address, int size) const {
-    Marked marked;
-    for (int i = 0; i < size; ++i) marked.undefined |= Bits{undefined_[address - begin_ + i]} << 8 * i;
-    marked.origin = origins_[granule_at(address + (marked.undefined ? std::countr_zero(marked.undefined) / 8 : 0))];
-    return marked;
-  }
-
-  void store(Bits address, int size, const Marked& marked) {
-    for (int i = 0; i < size; ++i)
-      undefined_[address - begin_ + i] = static_cast<std::uint8_t>(marked.undefined >> 8 * i);
-    std::fill_n(&origins_[granule_at(address)], size >> granule_, marked.origin);
-  }
-
- private:
-  Bits begin_;
-  int granule_;
-  std::vector<std::uint8_t> undefined_;
-  std::vector<Origin> origins_;
-};
-
 class Inspector final : public interpreter::Watcher {
  public:
   Inspector(Inspection& launch, Machine& machine)
@@ -76,14 +38,14 @@ class Inspector final : public interpreter::Watcher {
         registers_(machine.registers),
         private_(machine.private_memory(), launch.code.local_granule),
         shared_(machine.shared_memory(), launch.code.local_granule),
-        shared_accesses_(shared_.granules()),
         threads_(machine.width()),
-        epochs_(machine.width()),
-        copies_(machine.width()) {}
+        races_(launch, launch.accesses, threads_, shared_.granules()),
+        copies_(machine.width()),
+        runs_(machine.width()) {}
 
   void start_batch(std::optional<interpreter::Positions> positions) override {
     launch_.number_threads(positions, threads_);
-    std::ranges::fill(epochs_, ++epoch_);
+    races_.start_batch();
     finds_races_ = launch_.checks.races && positions;
   }
 
@@ -98,10 +60,7 @@ class Inspector final : public interpreter::Watcher {
     if (node.accesses_memory()) return access(probe, lanes);
     if (node.kind() == Kind::Object) return make_object(probe, lanes);
     switch (node.op) {
-      case Op::Barrier:
-        ++epoch_;
-        for (const int lane : lanes) epochs_[lane] = epoch_;
-        return;
+      case Op::Barrier: return races_.pass_barrier(lanes);
       case Op::Shuffle:
         for (const int lane : lanes) {
           const int first = lane - lane % launch_.code.program.group_size;
@@ -203,19 +162,20 @@ class Inspector final : public interpreter::Watcher {
 
   void access(const Step& probe, const Lanes& lanes) {
     const Node& node = *probe.node;
-    const Use use = node.op == Op::Load ? Use::Read : node.op == Op::Store ? Use::Write : Use::Atomic;
+    const Use use = use_of(node.op);
     require_defined(probe, std::span(probe.operands).first(2), lanes, "is used as an index or a pointer");
     if (access_unmarked(probe, use, lanes)) return;
     const Bits *objects = registers_.read(probe.operands[0]), *offsets = registers_.read(probe.operands[1]);
     const int size = size_of(node.accessed_type());
     Bits origins = 0;
-    LaunchAccesses::Turn turn;
     for (const int lane : lanes) {
       const Bits address = objects[lane] + offsets[lane];
       LocalShadow* local = private_.holds(address) ? &private_ : shared_.holds(address) ? &shared_ : nullptr;
       const View* view = local ? nullptr : launch_.view_of(node, objects[lane], address);
-      if (finds_races_ && (view ? launch_.spans[view->span].is_written : local == &shared_))
-        add_access(turn, node, size, view, address, Access(use, probe.site, threads_[lane]), epochs_[lane]);
+      if (finds_races_ && local == &shared_)
+        races_.add_shared(probe, lane, shared_.granule_at(address), size >> launch_.code.local_granule);
+      if (finds_races_ && view && launch_.spans[view->span].is_written)
+        races_.add(probe, *view, std::array{LaneRun{address, lane, 1}});
 
       Marked marked;
       if (use != Use::Write) {
@@ -234,49 +194,47 @@ class Inspector final : public interpreter::Watcher {
     if (use != Use::Write && !origins) unmark(probe.result);
   }
 
-  /// The common case: it reads an array with nothing uninitialised, and writes whole elements without marks.
+  /// The common case: it reads from an array what is initialised, and writes whole elements without marks.
   bool access_unmarked(const Step& probe, Use use, const Lanes& lanes) {
     const Node& node = *probe.node;
     const View* view = use == Use::Atomic && is_float(node.type) ? nullptr : launch_.argument_of(node);
     if (!view) return false;
     const int size = size_of(node.accessed_type());
-    const bool has_undefined = launch_.checks.uninitialised && shadow_of(*view).has_undefined();
-    if (use != Use::Write && has_undefined) return false;
     if (use != Use::Read && (!is_unmarked(probe.operands[2]) || !is_unmarked(probe.operands.back()) ||
                              size != view->argument->size || has_copies_))
       return false;
-    if (use != Use::Write) unmark(probe.result);
+    ArrayShadow* shadow =
+        launch_.checks.uninitialised && shadow_of(*view).has_undefined() ? &shadow_of(*view) : nullptr;
     const bool may_race = finds_races_ && launch_.spans[view->span].is_written;
-    if (!may_race && !has_undefined) return true;
-    const Bits object = registers_.value(probe.operands[0], 0), *offsets = registers_.read(probe.operands[1]);
-    LaunchAccesses::Turn turn;
-    for (const int lane : lanes) {
-      const Bits address = object + offsets[lane];
-      if (address < view->begin || address >= view->end) continue;
-      if (may_race) add_access(turn, node, size, view, address, Access(use, probe.site, threads_[lane]), epochs_[lane]);
-      if (has_undefined) shadow_of(*view).store(Index(address - view->buffer), size, 0);
-    }
+    const auto runs = shadow || may_race ? find_runs(probe, *view, size, lanes) : std::span<const LaneRun>();
+    const auto is_defined = [&](const LaneRun& run) {
+      return shadow->is_defined(Index(run.address - view->buffer), Index{run.count} * size);
+    };
+    if (shadow && use != Use::Write && !std::ranges::all_of(runs, is_defined)) return false;
+    if (use != Use::Write) unmark(probe.result);
+    if (shadow && use == Use::Write)
+      for (const LaneRun& run : runs) shadow->fill(Index(run.address - view->buffer), Index{run.count} * size, false);
+    if (may_race) races_.add(probe, *view, runs);
     return true;
   }
 
-  ArrayShadow& shadow_of(const View& view) const { return *launch_.shadows[&view - launch_.views.data()]; }
-
-  [[gnu::always_inline]] void add_access(LaunchAccesses::Turn& turn, const Node& node, int size, const View* view,
-                                         Bits address, Access access, std::uint32_t epoch) {
-    const int granule = view ? launch_.spans[view->span].granule : launch_.code.local_granule;
-    const std::size_t first = view ? launch_.spans[view->span].granule_at(address) : shared_.granule_at(address);
-    for (std::size_t i = first; i < first + (size >> granule); ++i) {
-      const Access other = view ? launch_.accesses[view->span].add(turn, i, access, epoch)
-                                : add_within_group(shared_accesses_[i], access, epoch, launch_.group_shift);
-      if (other) report_race_at(node, view, address, other, access);
+  /// Leaves out the lanes that are outside the view.
+  std::span<const LaneRun> find_runs(const Step& probe, const View& view, Bits size, const Lanes& lanes) {
+    const Bits object = registers_.value(probe.operands[0], 0), *offsets = registers_.read(probe.operands[1]);
+    LaneRun* end = runs_.data();
+    Bits next_address = 0;
+    int next_lane = -1;
+    for (const int lane : lanes) {
+      const Bits address = object + offsets[lane];
+      if (address < view.begin || address >= view.end) continue;
+      if (lane != next_lane || address != next_address) *end++ = {address, lane, 0};
+      ++end[-1].count;
+      next_lane = lane + 1, next_address = address + size;
     }
+    return {runs_.data(), end};
   }
 
-  [[gnu::cold, gnu::noinline]] void report_race_at(const Node& node, const View* view, Bits address, Access earlier,
-                                                   Access later) const {
-    report_race(launch_, view ? WatchedLaunch::describe_element(*view, address) : describe_object(launch_, node),
-                earlier, later);
-  }
+  ArrayShadow& shadow_of(const View& view) const { return *launch_.shadows[&view - launch_.views.data()]; }
 
   /// Memory that nobody has written has no origin, so the load becomes it.
   Marked as_loaded(const Step& probe, int lane, Marked held) const {
@@ -343,12 +301,11 @@ class Inspector final : public interpreter::Watcher {
   Inspection& launch_;
   interpreter::Registers& registers_;
   LocalShadow private_, shared_;
-  std::vector<BetweenBarriers> shared_accesses_;
-  std::vector<Bits> threads_;  ///< This and the next two are by lane.
-  std::vector<std::uint32_t> epochs_;
-  std::vector<Copy> copies_;
+  std::vector<Bits> threads_;  ///< By lane.
+  RaceFinder races_;
+  std::vector<Copy> copies_;  ///< By lane.
+  std::vector<LaneRun> runs_;
   std::vector<Birth> births_;
-  std::uint32_t epoch_ = 0;
   bool finds_races_ = false, has_copies_ = false;
 };
 

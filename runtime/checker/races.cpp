@@ -1,5 +1,7 @@
 #include "runtime/checker/races.hpp"
 
+#include <algorithm>
+
 namespace kc::runtime::checker {
 namespace {
 
@@ -11,56 +13,145 @@ bool races(Access earlier, Access access, int shift) {
          (access.kind() == Use::Write || access.kind() != earlier.kind());
 }
 
-/// Whether `access`, which does not race with the first witness, takes its place.
-bool replaces(Access first, Access access) {
-  return !first || (access.kind() == Use::Write && first.kind() != Use::Write);
+/// Gives the witness that races with `access`. If neither does, keeps the two that tell the most.
+Access testify(Access& first, Access& second, Access access, int shift) {
+  if (races(first, access, shift)) return first;
+  if (races(second, access, shift)) return second;
+  if (first.kind() == Use::Write) return {};
+  if (!first || access.kind() == Use::Write) {
+    first = access;
+  } else if (!second && (first.kind() != access.kind() || !same_party(first, access, shift))) {
+    second = access;
+  }
+  return {};
 }
 
-/// Whether it could race with something that the first witness would not.
-bool adds_to(Access first, Access access, int shift) {
-  return first.kind() != Use::Write && (first.kind() != access.kind() || !same_party(first, access, shift));
+Access with_thread(Access access, Bits thread) {
+  return access ? Access(access.kind(), access.site(), thread) : access;
+}
+
+int thread_bits(const WatchedLaunch& launch) {
+  const int bits = static_cast<int>(std::bit_width(static_cast<Bits>(launch.launch.count - 1))) + launch.group_shift;
+  return std::min(bits, static_cast<int>(std::bit_width(Access::no_thread)));
+}
+
+/// Whether most of the granules are likely to be used.
+bool is_dense(const WatchedLaunch& launch, std::size_t granules) {
+  return granules / 16 <= static_cast<std::size_t>(launch.launch.count) << launch.group_shift;
 }
 
 }  // namespace
 
 Access BetweenBarriers::add(Access access, std::uint32_t epoch) {
-  if (std::exchange(epoch_, epoch) != epoch) first_ = second_ = 0;
-  const Access first(first_), second(second_);
-  if (races(first, access, 0)) return first;
-  if (races(second, access, 0)) return second;
-  if (replaces(first, access)) {
-    first_ = static_cast<std::uint32_t>(access.bits());
-  } else if (!second && adds_to(first, access, 0)) {
-    second_ = static_cast<std::uint32_t>(access.bits());
+  if (std::exchange(epoch_, epoch) != epoch) first_ = second_ = {};
+  return testify(first_, second_, access, 0);
+}
+
+LaunchAccesses::LaunchAccesses(const WatchedLaunch& launch, std::size_t span)
+    : granules_(launch.spans[span].is_written ? launch.spans[span].granules() : 0),
+      group_shift_(launch.group_shift),
+      has_barriers_(std::ranges::any_of(
+          launch.code.sites,
+          [](const ProbedProgram::Site& site) { return site.node && site.node->op == ir::Op::Barrier; })),
+      code_(launch, span),
+      own_mask_((Bits{1} << code_.bits_with(group_shift_)) - 1),
+      first_(granules_, code_.bits_with(thread_bits(launch)), is_dense(launch, granules_)),
+      mixed_(granules_, code_.bits_with(thread_bits(launch)), false),
+      others_(granules_, 1 + std::max(code_.bits_with(thread_bits(launch)), 2 * code_.bits_with(group_shift_)),
+              group_shift_ && is_dense(launch, granules_)),
+      has_others_(group_shift_ != 0) {}
+
+void LaunchAccesses::take_turn(Turn& turn, std::size_t granule) {
+  if (granule / stretch == turn.stretch) return;
+  turn = {};
+  turn = {std::unique_lock(locks_[granule / stretch % locks_.size()]), granule / stretch};
+}
+
+std::size_t LaunchAccesses::add_first_uses(Turn& turn, std::size_t granule, Access access,
+                                           std::span<const Bits> threads, Trail& trail) {
+  const auto code_of = [site = code_.encode(access), shift = code_.site_bits()](Bits thread) {
+    return thread << shift | site;
+  };
+  std::size_t done = 0;
+  while (done < threads.size()) {
+    const std::size_t begin = granule + done, count = std::min(threads.size() - done, stretch - begin % stretch);
+    take_turn(turn, begin);
+    if (!first_.is_clear(begin, begin + count)) break;
+    first_.fill(begin, threads.subspan(done, count), code_of);
+    if (group_shift_) {
+      others_.fill(begin, threads.subspan(done, count),
+                   [=, own = own_mask_](Bits thread) { return (code_of(thread) & own) << 1; });
+      extend(trail, begin, begin + count);
+    }
+    done += count;
   }
+  return done;
+}
+
+Access LaunchAccesses::add(Turn& turn, std::size_t granule, Access access, Trail& trail) {
+  take_turn(turn, granule);
+  const Access old_first = code_.decode(first_.get(granule));
+  if (!old_first) {
+    first_.set(granule, code_.encode(access));
+    return group_shift_ ? add_within_group(granule, 0, access, trail) : Access();
+  }
+  if (old_first.kind() == Use::Write) {  // Then no other party has come.
+    if (!same_party(old_first, access, group_shift_)) return old_first;
+    return group_shift_ ? add_within_group(granule, others_.get(granule) >> 1, access, trail) : Access();
+  }
+  const Bits held = has_others_.load(std::memory_order_relaxed) ? others_.get(granule) : 0;
+  const bool is_shared = held & 1;
+  const Access old_second = code_.decode(is_shared                                    ? held >> 1
+                                         : has_mixed_.load(std::memory_order_relaxed) ? mixed_.get(granule)
+                                                                                      : 0);
+  Access first = old_first, second = old_second;
+  if (const Access other = testify(first, second, access, group_shift_)) return other;
+  if (first.bits() != old_first.bits()) first_.set(granule, code_.encode(first));
+
+  const bool is_own = same_party(first, access, group_shift_);
+  if (second && !old_second) {
+    is_own ? mixed_.set(granule, code_.encode(second)) : others_.set(granule, code_.encode(second) << 1 | 1);
+    (is_own ? has_mixed_ : has_others_).store(true, std::memory_order_relaxed);
+  }
+  return group_shift_ && is_own && !is_shared ? add_within_group(granule, held >> 1, access, trail) : Access();
+}
+
+Access LaunchAccesses::add_within_group(std::size_t granule, Bits held, Access access, Trail& trail) {
+  if (!held) {
+    others_.set(granule, (code_.encode(access) & own_mask_) << 1);
+    extend(trail, granule, granule + 1);
+    return {};
+  }
+  const int bits = code_.bits_with(group_shift_);
+  const Bits group = access.thread() >> group_shift_ << group_shift_;
+  Access first = code_.decode(held & own_mask_), second = code_.decode(held >> bits);
+  if (const Access other = testify(first, second, with_thread(access, access.thread() - group), 0))
+    return with_thread(other, group + other.thread());
+  others_.set(granule, (code_.encode(second) << bits | code_.encode(first)) << 1);
   return {};
 }
 
-Access add_within_group(BetweenBarriers& granule, Access access, std::uint32_t epoch, int group_shift) {
-  const Bits group = access.thread() >> group_shift << group_shift;
-  const Access other = granule.add({access.kind(), access.site(), access.thread() - group}, epoch);
-  return other ? Access(other.kind(), other.site(), group + other.thread()) : other;
+void LaunchAccesses::extend(Trail& trail, std::size_t begin, std::size_t end) const {
+  if (!has_barriers_) return;
+  if (!trail.empty() && begin >= trail.back().first && begin <= trail.back().second) {
+    trail.back().second = std::max(trail.back().second, end);
+  } else if (trail.size() <= stretch + granules_ / stretch) {
+    trail.emplace_back(begin, end);
+  } else {
+    trail.assign(1, {0, granules_});
+  }
 }
 
-LaunchAccesses::LaunchAccesses(std::size_t granules, int group_shift, bool is_dense)
-    : group_shift_(group_shift),
-      first_(granules, is_dense),
-      second_(granules),
-      within_(group_shift ? granules : 0, is_dense) {}
-
-Access LaunchAccesses::add_among_others(std::size_t granule, Access access, std::uint32_t epoch) {
-  const Access first = first_[granule];
-  const Access second = has_seconds_.load(std::memory_order_relaxed) ? second_[granule] : Access();
-  if (races(first, access, group_shift_)) return first;
-  if (races(second, access, group_shift_)) return second;
-  if (replaces(first, access)) {
-    first_[granule] = access;
-  } else if (!second && adds_to(first, access, group_shift_)) {
-    second_[granule] = access;
-    has_seconds_.store(true, std::memory_order_relaxed);
+void LaunchAccesses::pass_barrier(std::span<const Bits> groups, Trail& trail) {
+  Turn turn;
+  for (const auto& [begin, end] : std::exchange(trail, {})) {
+    for (std::size_t granule = begin; granule < end; ++granule) {
+      take_turn(turn, granule);
+      if (const Bits held = others_.get(granule); !held || held & 1) continue;
+      const Bits group = code_.decode(first_.get(granule)).thread() >> group_shift_;
+      std::ranges::binary_search(groups, group) ? others_.set(granule, 0) : extend(trail, granule, granule + 1);
+    }
   }
-  if (first && !same_party(first, access, group_shift_)) return {};
-  return group_shift_ ? add_within_group(within_[granule], access, epoch, group_shift_) : Access();
 }
 
 }  // namespace kc::runtime::checker

@@ -7,60 +7,71 @@
 #include <atomic>
 #include <mutex>
 
-#include "runtime/checker/sparse_table.hpp"
-#include "runtime/checker/watched_launch.hpp"
+#include "runtime/checker/witnesses.hpp"
 
 namespace kc::runtime::checker {
 
-enum class Use : std::uint8_t { None, Read, Atomic, Write };
-using Access = Event<Use>;
-
-/// The accesses of one group's threads to one granule, since their last barrier.
+/// The accesses of one group's threads to one granule of shared memory, since their last barrier.
 class BetweenBarriers {
  public:
   /// Gives an earlier access that races with `access`, if there is one. `epoch` is not 0, and stands for one group
-  /// between two of its barriers. The thread is counted within the group.
+  /// between two of its barriers.
   Access add(Access access, std::uint32_t epoch);
 
  private:
-  std::uint32_t epoch_, first_, second_;  ///< A thread of a group takes 10 bits, so an access takes 32.
+  std::uint32_t epoch_ = 0;
+  Access first_, second_;
 };
 
-/// The accesses of a launch to some memory. Many threads may add to it at once.
+/// The accesses of a launch to one span of arrays. Many threads may add to it at once.
 class LaunchAccesses {
  public:
-  /// `is_dense` expects most of the memory to be used.
-  LaunchAccesses(std::size_t granules, int group_shift, bool is_dense);
+  LaunchAccesses(const WatchedLaunch& launch, std::size_t span);
 
   /// One thread's turn to add. It keeps the lock of the last stretch that it touched, which the next access mostly
-  /// needs too. A thread may have one turn at a time.
-  using Turn = std::unique_lock<std::mutex>;
+  /// needs too. A thread may have one turn at a time, and for one span.
+  struct Turn {
+    std::unique_lock<std::mutex> lock;
+    std::size_t stretch = SIZE_MAX;
+  };
 
-  Access add(Turn& turn, std::size_t granule, Access access, std::uint32_t epoch) {
-    if (std::mutex& needed = locks_[granule / stretch % locks_.size()]; turn.mutex() != &needed) {
-      turn = {};
-      turn = Turn(needed);
-    }
-    if (first_[granule] || group_shift_) return add_among_others(granule, access, epoch);
-    first_[granule] = access;
-    return {};
-  }
+  /// The granules that a machine's running groups have used since their barriers, as runs. Past a limit, one run
+  /// covers all.
+  using Trail = std::vector<std::pair<std::size_t, std::size_t>>;
+
+  /// Gives an earlier access that races with `access`, if there is one.
+  Access add(Turn& turn, std::size_t granule, Access access, Trail& trail);
+
+  /// The common case, and much faster: `threads` make the same access, each to the granule after the last one's, and
+  /// none has been used. Gives how many of them were so, and were added.
+  std::size_t add_first_uses(Turn& turn, std::size_t granule, Access access, std::span<const Bits> threads,
+                             Trail& trail);
+
+  /// Orders what these groups have done before all that they will do. They are in rising order.
+  void pass_barrier(std::span<const Bits> groups, Trail& trail);
 
  private:
   static constexpr std::size_t stretch = 1024;
 
-  Access add_among_others(std::size_t granule, Access access, std::uint32_t epoch);
+  void take_turn(Turn& turn, std::size_t granule);
+  Access add_within_group(std::size_t granule, Bits held, Access access, Trail& trail);
+  void extend(Trail& trail, std::size_t begin, std::size_t end) const;
 
+  std::size_t granules_;
   int group_shift_;
+  bool has_barriers_;
+  AccessCode code_;
+  Bits own_mask_;  ///< What is left of a code if the thread is counted within its group.
   std::array<std::mutex, 61> locks_;
-  SparseTable<Access> first_, second_;    ///< Here the parties are groups.
-  std::atomic<bool> has_seconds_{false};  ///< Until then, the pages of `second_` are not even read.
 
-  /// For the group that came first. A race within another is also one with that group.
-  SparseTable<BetweenBarriers> within_;
+  // Here the parties are groups. The pages of a table are not even read until it has an entry.
+  PackedTable first_;
+  PackedTable mixed_;  ///< The second witness, if the first group has both read and made an atomic update.
+
+  /// With its lowest bit set, the second witness, which is of another group. Or else the two witnesses among the first
+  /// group's threads since their last barrier: a race within another group is also one with that group.
+  PackedTable others_;
+  std::atomic<bool> has_mixed_{false}, has_others_{false};
 };
-
-/// `add` for an access whose thread is counted in the whole launch.
-Access add_within_group(BetweenBarriers& granule, Access access, std::uint32_t epoch, int group_shift);
 
 }  // namespace kc::runtime::checker

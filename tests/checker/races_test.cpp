@@ -69,6 +69,38 @@ TEST_CASE("a barrier orders the threads of one group only", "[found]") {
   CHECK_THAT(exchange(2, true), has("no sync() orders different groups"));
 }
 
+TEST_CASE("a barrier orders scattered accesses, and only those of the groups that reach it", "[found]") {
+  constexpr int groups = 4, each = 500;
+  const kc::Array<std::uint8_t> a(groups * 8 * each * 2);
+  const auto hand_on = [=](int hasty) {
+    return finding_in_groups(groups, [=](Thread<1> t) {
+      const auto own = a.reshape(groups, 8, each, 2)[t.group(0)];
+      for (int k = 0; k < each; ++k) own(t.local(0), k, 0) = 1;
+      if (t.group(0) != hasty) t.sync();
+      own(7 - t.local(0), each - 1, 0) += 1;
+    });
+  };
+  CHECK(hand_on(-1).empty());
+  CHECK_THAT(hand_on(2), has("with no sync() between them") && has("launch index (16)") && has("launch index (23)"));
+}
+
+TEST_CASE("a group that reads an element and updates it atomically races with any other that uses it", "[found]") {
+  const kc::Array<int> a(1), out(16);
+  const auto use = [=](int other) {
+    return finding_in_groups(2, [=](Thread<1> t) {
+      if (t.group(0) == 0) out[t.global(0)] = a[0];
+      t.sync();
+      if (t.group(0) == 0) kc::atomic_add(a[0], 1);
+      t.sync();
+      if (t.group(0) == 1 && other == 1) out[t.global(0)] = a[0];
+      if (t.group(0) == 1 && other == 2) kc::atomic_add(a[0], 1);
+    });
+  };
+  CHECK(use(0).empty());
+  CHECK_THAT(use(1), has("different groups"));
+  CHECK_THAT(use(2), has("different groups"));
+}
+
 TEST_CASE("shared memory needs a barrier before it is reused, and a shuffle is none", "[found]") {
   const kc::Array<int> out(800);
   const auto rotate = [=](int trips, bool waits) {

@@ -1,0 +1,65 @@
+#include "runtime/checker/race_finder.hpp"
+
+#include <algorithm>
+
+#include "runtime/checker/findings.hpp"
+
+namespace kc::runtime::checker {
+
+RaceFinder::RaceFinder(const WatchedLaunch& launch, std::deque<LaunchAccesses>& arrays, std::span<const Bits> threads,
+                       std::size_t shared_granules)
+    : launch_(launch),
+      arrays_(arrays),
+      threads_(threads),
+      trails_(arrays.size()),
+      shared_(shared_granules),
+      epochs_(threads.size()) {}
+
+void RaceFinder::start_batch() {
+  std::ranges::fill(epochs_, ++epoch_);
+  for (LaunchAccesses::Trail& trail : trails_) trail.clear();
+}
+
+void RaceFinder::pass_barrier(const Lanes& lanes) {
+  ++epoch_;
+  waiting_.clear();
+  for (const int lane : lanes) {
+    epochs_[lane] = epoch_;
+    const Bits group = threads_[lane] >> launch_.group_shift;
+    if (waiting_.empty() || waiting_.back() != group) waiting_.push_back(group);
+  }
+  std::ranges::sort(waiting_);
+  for (std::size_t span = 0; span < trails_.size(); ++span) arrays_[span].pass_barrier(waiting_, trails_[span]);
+}
+
+void RaceFinder::add(const Step& probe, const View& view, std::span<const LaneRun> runs) {
+  constexpr int long_run = 8;
+  const WatchedLaunch::Span span = launch_.spans[view.span];
+  const Use use = use_of(probe.node->op);
+  const std::size_t size = size_of(probe.node->accessed_type()), granules = size >> span.granule;
+  LaunchAccesses& accesses = arrays_[view.span];
+  LaunchAccesses::Trail& trail = trails_[view.span];
+  LaunchAccesses::Turn turn;
+  for (const auto [address, lane, count] : runs) {
+    const std::size_t first = span.granule_at(address);
+    const auto threads = threads_.subspan(lane, count);
+    std::size_t i = count >= long_run && granules == 1
+                        ? accesses.add_first_uses(turn, first, {use, probe.site, 0}, threads, trail)
+                        : 0;
+    for (; i < threads.size(); ++i) {
+      const Access access(use, probe.site, threads[i]);
+      for (std::size_t part = 0; part < granules; ++part)
+        if (const Access other = accesses.add(turn, first + i * granules + part, access, trail))
+          report_race(launch_, WatchedLaunch::describe_element(view, address + i * size), other, access);
+    }
+  }
+}
+
+void RaceFinder::add_shared(const Step& probe, int lane, std::size_t first, std::size_t count) {
+  const Access access(use_of(probe.node->op), probe.site, threads_[lane]);
+  for (BetweenBarriers& granule : std::span(shared_).subspan(first, count))
+    if (const Access other = granule.add(access, epochs_[lane]))
+      report_race(launch_, describe_object(launch_, *probe.node), other, access);
+}
+
+}  // namespace kc::runtime::checker

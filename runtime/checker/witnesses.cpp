@@ -1,0 +1,19 @@
+#include "runtime/checker/witnesses.hpp"
+
+#include <algorithm>
+
+namespace kc::runtime::checker {
+
+AccessCode::AccessCode(const WatchedLaunch& launch, std::size_t span) : ranks_(launch.code.sites.size()) {
+  for (int site = 1; site < std::ssize(ranks_); ++site) {
+    const ir::Node& node = *launch.code.sites[site].node;
+    if (!node.accesses_memory() || node.operand(0)->kind() == ir::Kind::Object) continue;
+    if (const WatchedLaunch::View* view = launch.argument_of(node); view && view->span != span) continue;
+    const Access access(use_of(node.op), site, 0);
+    ranks_[access.site()] = static_cast<std::uint32_t>(sites_.size());
+    sites_.push_back(access);
+  }
+  site_bits_ = std::max(1, static_cast<int>(std::bit_width(sites_.size() - 1)));
+}
+
+}  // namespace kc::runtime::checker

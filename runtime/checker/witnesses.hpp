@@ -1,0 +1,86 @@
+// Earlier accesses, in as few bits as a launch allows.
+#pragma once
+#include "runtime/checker/sparse_table.hpp"
+#include "runtime/checker/watched_launch.hpp"
+
+namespace kc::runtime::checker {
+
+enum class Use : std::uint8_t { None, Read, Atomic, Write };
+using Access = Event<Use>;
+
+constexpr Use use_of(ir::Op access) {
+  return access == ir::Op::Load ? Use::Read : access == ir::Op::Store ? Use::Write : Use::Atomic;
+}
+
+/// Numbers the accesses to one span of arrays. No access is 0.
+class AccessCode {
+ public:
+  AccessCode(const WatchedLaunch& launch, std::size_t span);
+
+  /// How many bits a code takes, if a thread takes so many.
+  int bits_with(int thread_bits) const { return thread_bits + site_bits_; }
+
+  Bits encode(Access access) const { return access.thread() << site_bits_ | ranks_[access.site()]; }
+  int site_bits() const { return site_bits_; }
+  Access decode(Bits code) const {
+    const Access site = sites_[code & ((Bits{1} << site_bits_) - 1)];
+    return {site.kind(), site.site(), code >> site_bits_};
+  }
+
+ private:
+  std::vector<Access> sites_{Access()};  ///< Those that may reach the span, as accesses by thread 0.
+  std::vector<std::uint32_t> ranks_;     ///< For each site, its place among them.
+  int site_bits_;
+};
+
+/// Numbers of 1 to 63 bits, which start as 0. Threads may use different runs of 64 at once.
+class PackedTable {
+ public:
+  PackedTable(std::size_t count, int bits, bool is_dense)
+      : words_(count * bits / 64 + 1, is_dense), bits_(bits), mask_((Bits{1} << bits) - 1) {}
+
+  Bits get(std::size_t i) const {
+    const std::size_t word = i * bits_ / 64, shift = i * bits_ % 64;
+    return (words_[word] >> shift | (shift + bits_ > 64 ? words_[word + 1] << (64 - shift) : 0)) & mask_;
+  }
+
+  void set(std::size_t i, Bits value) {
+    const std::size_t word = i * bits_ / 64, shift = i * bits_ % 64;
+    words_[word] = (words_[word] & ~(mask_ << shift)) | value << shift;
+    if (shift + bits_ > 64) words_[word + 1] = (words_[word + 1] & ~(mask_ >> (64 - shift))) | value >> (64 - shift);
+  }
+
+  /// Whether the numbers [begin, end) are all 0. There is at least one.
+  bool is_clear(std::size_t begin, std::size_t end) const {
+    const std::size_t first = begin * bits_, last = end * bits_ - 1;
+    Bits seen = 0;
+    for (std::size_t word = first / 64; word <= last / 64; ++word)
+      seen |= words_[word] & (word == first / 64 ? ~Bits{0} << first % 64 : ~Bits{0}) &
+              (word == last / 64 ? ~Bits{0} >> (63 - last % 64) : ~Bits{0});
+    return seen == 0;
+  }
+
+  /// Sets the numbers from `begin` on, which are 0, to `f` of each of `inputs`.
+  template <class F>
+  void fill(std::size_t begin, std::span<const Bits> inputs, F f) {
+    const std::size_t bits = bits_;
+    Bits *word = &words_[begin * bits / 64], pending = 0;
+    std::size_t shift = begin * bits % 64;
+    for (const Bits input : inputs) {
+      const Bits value = f(input);
+      pending |= value << shift;
+      if ((shift += bits) < 64) continue;
+      *word++ |= pending;
+      shift -= 64;
+      pending = value >> (bits - shift);
+    }
+    if (shift > 0) *word |= pending;
+  }
+
+ private:
+  SparseTable<Bits> words_;
+  std::size_t bits_;
+  Bits mask_;
+};
+
+}  // namespace kc::runtime::checker
