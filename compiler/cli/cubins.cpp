@@ -153,16 +153,18 @@ class CubinMaker {
     }
   }
 
-  /// All that the guard can pick for arrays below 2 GiB, and a plain one for larger arrays.
+  /// All that the guard can pick for arrays below 2 GiB, short of whole rows, and a plain one for larger arrays.
   static std::vector<Body> tuned_bodies(const ir::Module& checked, const Choices& choices) {
     const cuda::Conditions conditions = cuda::tuning_conditions(cuda::prove(checked).body, {choices.fast_math, true});
     const ir::Values& answers = conditions.guard.entry().region().back()->operands;
     std::vector<Body> bodies{{true}};
     for (const bool packs : {false, true})
       for (const bool warps : {false, true})
-        for (const bool bins : {false, true})
-          if (!answers[0]->is(!packs) && !answers[1]->is(!warps) && !(bins && (warps || conditions.bins.empty())))
-            bodies.push_back({true, {true, packs, warps, bins}});
+        for (const bool columns : {false, true})
+          for (const bool bins : {false, true})
+            if (!answers[0]->is(!packs) && !answers[1]->is(!warps) && !answers[2]->is(!columns) &&
+                !(bins && (warps || conditions.bins.empty())))
+              bodies.push_back({true, {true, packs, warps, bins, columns}});
     return bodies;
   }
 

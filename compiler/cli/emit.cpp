@@ -154,7 +154,7 @@ std::string source_of(const std::vector<ir::Module>& kernels, const Request& req
       bodies.push_back({&modules.back(), options});
     };
     if (request.body.empty()) show(proved.guard, "The guard, which each launch evaluates.");
-    add("tuned", proved.body, {true, true, true, true},
+    add("tuned", proved.body, {true, true, true, true, true},
         "The body that a GPU runs when the guard holds and the arrays suit.");
     add("proved", proved.body, {}, "The body that runs when the guard holds.");
     add("checked", checked, {}, "The body with every check.");

@@ -19,7 +19,7 @@ bool can_fault(const Node& node, const std::vector<Needs>& needs) {
 }
 
 CallGraph::CallGraph(const Module& module, const Tuned& tuned)
-    : calls_entry(module.is_reduction() || !tuned.packs.empty() || !tuned.bins.empty()),
+    : calls_entry(module.is_reduction() || !tuned.packs.empty() || !tuned.bins.empty() || tuned.rows > 1),
       needs(module.functions.size()),
       callers(needs.size()) {
   const auto add_root = [&](std::size_t index) {
@@ -28,6 +28,7 @@ CallGraph::CallGraph(const Module& module, const Tuned& tuned)
   };
   for (std::size_t index = 0; index < (module.is_reduction() ? phase_count : 1); ++index) add_root(index);
   if (!tuned.packs.empty()) add_root(tuned.places);
+  if (tuned.rows > 1) add_root(tuned.single_row);
   for (const Pack& pack : tuned.packs) kernel.arguments.insert(pack.argument);
 }
 

@@ -48,6 +48,7 @@ class FrameWriter {
   }
 
   int last_axis() const { return module_.rank() - 1; }
+  int wide_axis() const { return last_axis() - (mapping_.kind == Columns ? 1 : 0); }
   std::string_view word() const { return tuned_.narrow ? "u32" : "u64"; }
   std::string field(std::string_view name, int axis) const {
     return fmt::format("{}{}.{}[{}]", tuned_.narrow ? "(u32)" : "", launch_, name, axis);
@@ -78,7 +79,7 @@ class FrameWriter {
     }
     for (int axis = rank == 4 ? 2 : 0; axis < rank; ++axis) {
       const std::string value = coordinate(last_axis() - axis);
-      line("const u64 {} = {};", indices_[axis], axis == last_axis() ? times_width(value) : value);
+      line("const u64 {} = {};", indices_[axis], axis == wide_axis() ? times_width(value) : value);
     }
     std::string outside;
     for (int axis = 0; axis < rank && mapping_.kind != Groups; ++axis)
@@ -105,8 +106,8 @@ class FrameWriter {
   }
 
   void declare_thread(const Words& index) {
-    line("const {0} {1}{{{2}.fault, {2}.number, {{{3}}}}};", kernel_.prelude.use("kc_thread"), kernel_.thread, launch_,
-         fmt::join(index, ", "));
+    line("const {0} {1}{{{2}.fault, {2}.alarm, {2}.number, {{{3}}}}};", kernel_.prelude.use("kc_thread"),
+         kernel_.thread, launch_, fmt::join(index, ", "));
   }
 
   /// A row is swept as if it were a whole number of widths.
@@ -167,7 +168,7 @@ class FrameWriter {
 
   void declare_thread_at(std::string_view lane) {
     Words index = indices_;
-    if (!lane.empty()) index.back() += fmt::format(" + {}", lane);
+    if (!lane.empty()) index[wide_axis()] += fmt::format(" + {}", lane);
     declare_thread(index);
   }
 
@@ -200,16 +201,21 @@ class FrameWriter {
       if (packs[i].is_stored) line("{}{} = kc_pack{};", mapping_.kind == Sweep ? "if (kc_ok) " : "", memory(i), i);
   }
 
-  /// Runs the indices that the thread takes at a time. The end of a row may have fewer.
+  void visit_rows(std::size_t function, std::string_view first) {
+    declare_thread_at(first);
+    call_function(function, {});
+  }
+
+  /// Runs the indices that the thread takes at a time. The end of their axis may have fewer.
   void visit() {
-    if (mapping_.width == 1) return visit_together(1, "");
-    const std::string &index = indices_.back(), extent = field("extent", last_axis());
+    if (mapping_.width == 1 || tuned_.whole_row) return visit_together(1, "");
+    const std::string &index = indices_[wide_axis()], extent = field("extent", wide_axis());
     line("if ({} + {} <= {}) {{", index, mapping_.width, extent);
-    visit_together(mapping_.width, "");
+    mapping_.kind == Columns ? visit_rows(0, "") : visit_together(mapping_.width, "");
     line("}} else {{");
     line("#pragma unroll 1");
     line("for (u32 kc_lane = 0; {} + kc_lane < {}; ++kc_lane) {{", index, extent);
-    visit_together(1, "kc_lane");
+    mapping_.kind == Columns ? visit_rows(tuned_.single_row, "kc_lane") : visit_together(1, "kc_lane");
     line("}}");
     line("}}");
   }
@@ -285,8 +291,9 @@ Words launch_instructions(const Module& module, const Tuned& tuned) {
   constexpr std::array axes{"x is 0", "x is axis 0", "x is axis 1 and y axis 0", "x is axis 2, y axis 1 and z axis 0",
                             "x is axis 3, y axis 2, and z runs over axes 0 and 1"};
   const Mapping mapping = mapping_of(module, tuned);
-  const std::string taken =
-      mapping.width == 1 ? "each index" : fmt::format("each {} indices of the last axis", mapping.width);
+  const std::string taken = mapping.width == 1 ? "each index"
+                                               : fmt::format("each {} indices of the {} axis", mapping.width,
+                                                             mapping.kind == Columns ? "second last" : "last");
   Words lines;
   if (mapping.kind == Sweep) {
     lines.push_back(fmt::format("Launch at most {} blocks of {} threads, which take {} in turn.", mapping.max_blocks,
@@ -302,6 +309,7 @@ Words launch_instructions(const Module& module, const Tuned& tuned) {
   }
   if (module.rank() > (mapping.kind == Sweep ? 1 : 3))
     lines.emplace_back("The launch needs its `reciprocal`s: see kc_split.");
+  if (tuned.whole_row) lines.push_back(fmt::format("The last extent must be {}.", tuned.whole_row));
   if (tuned.narrow) lines.emplace_back("Extents, and the bytes that each array spans, must be below 2^31 - 2^25.");
   if (!tuned.packs.empty())
     lines.emplace_back("The rows of the arrays that move as a kc_pack must be aligned like it.");

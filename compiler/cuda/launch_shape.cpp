@@ -14,17 +14,32 @@ using Triple = std::array<std::int64_t, 3>;
 constexpr Triple max_blocks{INT32_MAX, 65535, 65535};
 constexpr Triple max_threads{1024, 1024, 64};
 
-/// How many places on x, y and z a block takes. A short axis leaves the rest of the block to the next one.
+/// Where there are several rows, a block takes a piece of each: they often read the same data.
+constexpr std::int64_t tile_width = 64;
+
+/// How many places a block takes. A small launch gets small blocks, so that each processor has some.
+std::int64_t room_for(const Mapping& mapping, const Triple& extent) {
+  if (mapping.kind == Kind::Groups) return 1;
+  const std::int64_t lanes = mapping.kind == Kind::Warps ? warp_size : 1, places = extent[0] * extent[1] * extent[2];
+  std::int64_t threads = mapping.threads;
+  while (threads % (4 * std::int64_t{warp_size}) == 0 &&
+         places / (threads / lanes) < 2 * std::int64_t{mapping.processors})
+    threads /= 2;
+  return threads / lanes;
+}
+
+/// Those places on x, y and z. A short axis leaves the rest of the block to the others.
 Triple block_for(const Mapping& mapping, const Triple& extent) {
-  std::int64_t room = mapping.kind == Kind::Groups  ? 1
-                      : mapping.kind == Kind::Warps ? mapping.threads / warp_size
-                                                    : mapping.threads;
-  Triple block{};
-  for (std::size_t d = 0; d < 3; ++d) {
-    const std::int64_t most = std::min(room, max_threads[d]);
+  std::int64_t room = room_for(mapping, extent);
+  Triple block{1, 1, 1};
+  const auto grow = [&](std::size_t d, std::int64_t limit) {
+    const std::int64_t most = std::min(room * block[d], limit);
+    room *= block[d];
     block[d] = std::min<std::int64_t>(most, std::bit_ceil(static_cast<unsigned>(std::min(extent[d], most))));
     room /= block[d];
-  }
+  };
+  grow(0, mapping.width == 1 || mapping.kind == Kind::Columns ? tile_width : max_threads[0]);
+  for (const std::size_t d : {1, 0, 2}) grow(d, max_threads[d]);
   return block;
 }
 
@@ -53,7 +68,8 @@ void for_each_grid(const Mapping& mapping, std::span<const std::int64_t> shape, 
   std::ranges::copy(shape, parameter.extent.begin());
   Triple extent{1, 1, 1};
   for (std::size_t i = 0; i < shape.size(); ++i) extent[std::min<std::size_t>(i, 2)] *= shape[shape.size() - 1 - i];
-  extent[0] = divide_up(extent[0], mapping.width);
+  std::int64_t& widened = extent[mapping.kind == Kind::Columns ? 1 : 0];
+  widened = divide_up(widened, mapping.width);
   if (mapping.kind == Kind::Sweep) return visit(sweep(mapping, shape, extent, parameter));
   if (shape.size() == 4) parameter.reciprocal[1] = UINT64_MAX / shape[1];
 

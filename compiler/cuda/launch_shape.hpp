@@ -35,6 +35,7 @@ struct LaunchParameter {
   std::array<std::uint64_t, ir::max_launch_rank> reciprocal{};  ///< (2^64 - 1) / extent, which saves dividing.
   std::array<std::int64_t, ir::max_launch_rank> stride{};       ///< From a sweeping thread's index to its next.
   std::array<std::int64_t, 4> bins{};                           ///< How many each of Tuned::bins has.
+  std::uint64_t alarm = 0;  ///< Unless 0, the address of 32 bits that a fault sets to 1. The host can watch them.
 };
 
 struct Mapping {
@@ -43,11 +44,13 @@ struct Mapping {
     Warps,    ///< The same, with a warp for each.
     Groups,   ///< The same, with a block for each.
     Sweep,    ///< One grid of bounded size, whose threads take the indices in turn, in row-major order.
+    Columns,  ///< Like Threads, but `width` is on the axis before the last.
   };
   Kind kind = Kind::Threads;
   unsigned width = 1;  ///< A thread takes so many neighbours on the last axis at a time.
   unsigned threads = threads_per_block;
   unsigned max_blocks = 0;  ///< Of a sweep.
+  unsigned processors = 0;  ///< Of the GPU, where that is known.
 };
 
 struct Grid {

@@ -80,6 +80,9 @@ void StatementWriter::write_loop(const Node& loop, Lines& out) {
   const auto condition = nodes.empty() ? std::nullopt : loop_condition(loop, *nodes[0]);
   const std::string head = counter ? fmt::format("for ({}; {}; {})", start, condition ? condition->text : "", step)
                                    : fmt::format("while ({})", condition ? condition->text : "true");
+  // A short trip is mostly a wait for memory, which is shorter the more loads are under way.
+  constexpr std::size_t short_trip = 24;
+  if (kernel_.options.tuned.warps && count_nodes(loop.regions[0]) <= short_trip) out.emplace_back("#pragma unroll 16");
   out.push_back(head + " {" + place(condition ? *nodes[0] : loop));
   if (condition) nodes.erase(nodes.begin());
 

@@ -98,6 +98,7 @@ void narrow_offsets(Module& module, const Tuned& tuned) {
     passes::remove_dead_code(function);
   };
   narrow(module.entry(), false);
+  if (tuned.rows > 1) narrow(module.functions[tuned.single_row], false);
   if (!tuned.packs.empty()) narrow(module.functions[tuned.places], true);
 }
 

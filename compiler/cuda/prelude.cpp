@@ -8,7 +8,7 @@
 namespace kc::cuda {
 namespace {
 
-static_assert(sizeof(FaultSlot) == 11 * 8 && sizeof(LaunchParameter) == 21 * 8, "the text below has these layouts");
+static_assert(sizeof(FaultSlot) == 11 * 8 && sizeof(LaunchParameter) == 22 * 8, "the text below has these layouts");
 
 constexpr std::string_view types = R"(
 // Integers are held unsigned, so that they wrap, and are cast where their sign matters.
@@ -20,8 +20,9 @@ using u64 = unsigned long long;  using i64 = long long;
 // The first failed check. While `site` is not 0, kernels do nothing.
 struct kc_fault { u64 site, index[4], values[4], launch, finished; };
 
-// `origin` is added to a thread's x, y and z, so that several grids can cover one shape. Few kernels read the rest.
-struct kc_launch { kc_fault* fault; u64 number, extent[4], origin[3], reciprocal[4], stride[4], bins[4]; };
+// `origin` is added to a thread's x, y and z, so that several grids can cover one shape. A fault also sets
+// `*alarm`, unless that is null. Few kernels read the rest.
+struct kc_launch { kc_fault* fault; u64 number, extent[4], origin[3], reciprocal[4], stride[4], bins[4]; u32* alarm; };
 )";
 
 struct Helper {
@@ -31,7 +32,7 @@ struct Helper {
 /// A helper uses only those before it.
 constexpr Helper helpers[]{
     {"kc_thread", R"(
-struct kc_thread { kc_fault* fault; u64 launch, index[4]; };
+struct kc_thread { kc_fault* fault; u32* alarm; u64 launch, index[4]; };
 )"},
     {"kc_fail", R"(
 static __device__ __noinline__ void kc_fail(kc_thread t, u64 site, u64 a = 0, u64 b = 0, u64 c = 0, u64 d = 0) {
@@ -39,6 +40,7 @@ static __device__ __noinline__ void kc_fail(kc_thread t, u64 site, u64 a = 0, u6
   const u64 values[4] = {a, b, c, d};
   for (int i = 0; i < 4; ++i) t.fault->index[i] = t.index[i], t.fault->values[i] = values[i];
   t.fault->launch = t.launch;
+  if (t.alarm) *t.alarm = 1;
 }
 )"},
     {"kc_bits", R"(
@@ -138,7 +140,7 @@ __device__ __forceinline__ bool kc_join_grid(Total& total, Total identity, Total
   if (!__syncthreads_or(is_last)) return false;
   if (is_last) fault->finished = 0;
   total = identity;
-  #pragma unroll 1
+  #pragma unroll (sizeof(Total) <= 16 ? 4 : 1)
   for (u32 block = threadIdx.x; block < gridDim.x; block += blockDim.x) {
     #pragma unroll
     for (int i = 0; i < words.count; ++i) words.at[i] = totals[i * gridDim.x + block];

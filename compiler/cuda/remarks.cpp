@@ -21,11 +21,13 @@ std::string remarks_on(const Module& body, const Tuned& tuned, bool is_proved) {
     return remarks.text();
   }
   if (tuned.warps) say("gives each index a warp, which shares out its loop");
+  if (tuned.rows > 1) say(fmt::format("gives each thread an index in each of {} rows, which share loads", tuned.rows));
+  if (tuned.whole_row) say(fmt::format("gives each thread a whole row of {} indices", tuned.whole_row));
   for (const Pack& pack : tuned.packs) {
     const Argument& array = body.arguments[pack.argument];
     say(fmt::format("{} {} {} bits at a time", pack.is_stored ? "stores" : "loads",
                     array.name.empty() ? "its result" : fmt::format("'{}'", array.name),
-                    8 * std::min<std::int64_t>(16, array.size * tuned.pack_width)));
+                    8 * std::min<std::int64_t>(16, pack.bytes() * tuned.pack_width)));
   }
 
   const int last = body.rank() - 1;

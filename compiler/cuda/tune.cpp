@@ -1,5 +1,7 @@
 #include "compiler/cuda/tune.hpp"
 
+#include <algorithm>
+
 #include "compiler/cuda/tunings.hpp"
 #include "compiler/ir/rewriter.hpp"
 #include "compiler/ir/verify.hpp"
@@ -16,9 +18,21 @@ Module copy_of_module(const Module& source) {
   return module;
 }
 
-Function blank_guard() { return {"tunings", {}, {Type::I1, Type::I1}}; }
+Node* pack_accesses(Module& module, Options& options, Builder& guard) {
+  Node* condition = pack_neighbours(module, options, guard);
+  return condition ? condition : pack_runs(module, options, guard);
+}
+
+Function blank_guard() { return {"tunings", {}, Types(4, Type::I1)}; }
 
 }  // namespace
+
+Node* count_indices(const Module& module, Builder& guard) {
+  Node* count = guard.i64(1);
+  for (int axis = 0; axis < module.rank(); ++axis)
+    count = guard.mul(count, guard.add(guard.function().leaf(Op::BoxLast, Type::I64, axis), guard.i64(1)));
+  return count;
+}
 
 passes::Proved prove(const Module& checked) {
   constexpr std::size_t largest_flat = 4000;
@@ -27,18 +41,24 @@ passes::Proved prove(const Module& checked) {
   return passes::prove(passes::flatten(flat, largest_flat) ? flat : checked, passes::Proof::Launch);
 }
 
-Conditions tuning_conditions(const Module& proved, const Options& options) {
-  Conditions conditions{proved.blank(), find_bins(proved, options)};
+Conditions tuning_conditions(const Module& proved, const Options& options, int whole_row) {
+  Module module = copy_of_module(proved);
+  Options first = options;
+  if (whole_row) take_whole_rows(module, first, whole_row);
+  const bool is_unrolled = first.tuned.whole_row != 0;
+
+  Conditions conditions{proved.blank(), is_unrolled ? std::vector<std::size_t>() : find_bins(proved, options)};
   conditions.guard.total.clear();
   Function& guard = conditions.guard.functions.emplace_back(blank_guard());
   Builder builder(guard);
   Values answers;
-  for (const auto tuning : {pack_accesses, spread_over_warp}) {
-    Module trial = copy_of_module(proved);
-    Options tried = options;
-    Node* condition = tuning(trial, tried, builder);
-    answers.push_back(condition ? condition : builder.boolean(false));
+  for (const auto tuning : {pack_accesses, spread_over_warp, take_columns}) {
+    Module trial = copy_of_module(module);
+    Options tried = first;
+    answers.push_back(is_unrolled && tuning != pack_accesses ? nullptr : tuning(trial, tried, builder));
   }
+  answers.push_back(has_short_rows(proved, builder));
+  std::ranges::replace(answers, static_cast<Node*>(nullptr), builder.boolean(false));
   builder.exit(&guard.body(), answers);
   passes::remove_dead_code(guard);
   verify(conditions.guard, "tuning_conditions");
@@ -50,9 +70,12 @@ Module tune(const Module& proved, Tunings wanted, Options& options) {
   Function unused = blank_guard();
   Builder guard(unused);
   Tuned& tuned = options.tuned = {.narrow = wanted.narrow};
+  if (wanted.whole_row) take_whole_rows(module, options, wanted.whole_row);
+  // Each condition speaks of the body as it is now, so only the first tuning that suits may change it.
   if (wanted.warps) spread_over_warp(module, options, guard);
   if (wanted.bins && !tuned.warps) tuned.bins = find_bins(module, options);
-  if (wanted.packs) pack_accesses(module, options, guard);
+  if (wanted.columns && !tuned.warps && tuned.bins.empty()) take_columns(module, options, guard);
+  if (wanted.packs && !tuned.warps && tuned.rows == 1) pack_accesses(module, options, guard);
   if (wanted.narrow) narrow_offsets(module, tuned);
   for (Function& function : module.functions) passes::schedule(function);
   verify(module, "tune");

@@ -7,8 +7,8 @@ namespace {
 
 using namespace ir;
 
-/// Twice what an H100 holds at once. A constant, so that the order of a reduction is the same on every GPU.
-constexpr unsigned max_reducing_blocks = 2048;
+/// About what an H100 holds at once. A constant, so that the order of a reduction is the same on every GPU.
+constexpr unsigned max_reducing_blocks = 1024;
 
 /// With a larger one, a block is a single warp, which needs no shared memory.
 constexpr std::size_t largest_shared_total = 512;
@@ -39,6 +39,8 @@ Mapping mapping_of(const Module& body, const Tuned& tuned) {
     return {Sweep, reduction_width(body), threads, static_cast<unsigned>(blocks)};
   }
   if (!tuned.bins.empty()) return {Sweep, tuned.pack_width, threads_per_block, max_binning_blocks};
+  if (tuned.rows > 1) return {Columns, tuned.rows};
+  if (tuned.whole_row) return {Threads, tuned.whole_row};
   return {tuned.warps ? Warps : Threads, tuned.pack_width};
 }
 

@@ -8,8 +8,11 @@ namespace kc::cuda {
 struct Pack {
   std::size_t argument;
   ir::Type type;
-  int fields;  ///< How many values of the type an element holds.
+  int fields;  ///< How many values of the type belong to one index.
   bool is_stored;
+
+  std::int64_t bytes() const { return std::int64_t{fields} * ir::size_of(type); }
+  bool operator==(const Pack&) const = default;
 };
 
 struct Tuned {
@@ -18,8 +21,12 @@ struct Tuned {
 
   /// The fields of the loaded packs are the entry's last parameters, and those of the stored ones its last results.
   std::vector<Pack> packs = {};
-  unsigned pack_width = 1;  ///< In elements.
+  unsigned pack_width = 1;  ///< In indices.
   std::size_t places = 0;   ///< The function that gives the byte offset of each pack.
+
+  unsigned rows = 1;           ///< The entry runs so many neighbours on the axis before the last.
+  std::size_t single_row = 0;  ///< The function that runs one, for those that are left over.
+  unsigned whole_row = 0;      ///< Unless 0, the extent of the last axis, all of which the entry runs.
 
   std::vector<std::size_t> bins =
       {};  ///< Arrays that are only added to, of which each block has a copy in shared memory.

@@ -14,6 +14,10 @@ using passes::Uniformity;
 /// Below this, the shuffles cost more than the lanes save.
 constexpr std::int64_t min_trips = 2 * warp_size;
 
+/// So many indices leave most of a GPU idle, and with so many trips each that is worth the shuffles. They are
+/// constants, so that the order of a sum is the same on every GPU.
+constexpr std::int64_t few_indices = 1 << 14, many_trips = 8 * warp_size;
+
 /// `for (counter = start; counter < end; ++counter)`, whose other parameters accumulate.
 struct RowLoop {
   const Node *loop = nullptr, *test = nullptr, *leaving = nullptr, *counter = nullptr, *end = nullptr;
@@ -89,8 +93,10 @@ bool find_joins(RowLoop& row, bool fast_math) {
   return std::ranges::all_of(row.leaving->operands, [&](const Node* result) { return row.joins.contains(result); });
 }
 
-/// Whether some load that is scattered across threads would be contiguous across lanes, and none the other way round.
-bool gains(const Module& module, const RowLoop& row) {
+enum class Loads : std::uint8_t { Worse, Same, Better };
+
+/// Worse if some load would be scattered across lanes that is not across threads. Else better if one is the reverse.
+Loads effect_on_loads(const Module& module, const RowLoop& row) {
   const Uniformity across(module, Uniformity::along_axis(module.rank() - 1));
   const Uniformity along(module, [&](const Node& node) {
     return &node == row.counter ? std::optional(passes::Variation::linear(1)) : std::nullopt;
@@ -102,10 +108,10 @@ bool gains(const Module& module, const RowLoop& row) {
       const passes::Variation offset = lanes.of(load->operand(1));
       return !offset.is_uniform() && (offset.form != passes::Variation::Form::Linear || std::abs(offset.step) > 16);
     };
-    if (is_scattered(along) && !is_scattered(across)) return false;
+    if (is_scattered(along) && !is_scattered(across)) return Loads::Worse;
     gained |= is_scattered(across) && !is_scattered(along);
   }
-  return gained;
+  return gained ? Loads::Better : Loads::Same;
 }
 
 class Spreader : public Rewriter {
@@ -172,7 +178,9 @@ class Spreader : public Rewriter {
 Node* spread_over_warp(Module& module, Options& options, Builder& guard) {
   if (module.is_reduction() || !module.group.empty()) return nullptr;
   RowLoop row{only_loop(module.entry())};
-  if (!row.loop || !find_counter(row) || !find_joins(row, options.fast_math) || !gains(module, row)) return nullptr;
+  if (!row.loop || !find_counter(row) || !find_joins(row, options.fast_math)) return nullptr;
+  const Loads loads = effect_on_loads(module, row);
+  if (loads == Loads::Worse) return nullptr;
   passes::Invariants invariants(module, module.entry(), guard);
   const Node* first = row.loop->operand(port_index(*row.counter));
   if (!invariants.holds_for(first) || !invariants.holds_for(row.end)) return nullptr;
@@ -181,9 +189,14 @@ Node* spread_over_warp(Module& module, Options& options, Builder& guard) {
   Node* start = guard.resize(invariants.in_guard(first), Type::I64, true);
   Node* end = guard.resize(invariants.in_guard(row.end), Type::I64, true);
   Node* condition = guard.compare(Op::SLe, guard.i64(0), start);
-  for (Node* part : {guard.compare(Op::SLe, guard.binary(Op::AddSat, start, guard.i64(min_trips)), end),
-                     guard.compare(Op::SLe, end, guard.i64(greatest_end(row)))})
+  for (Node* part :
+       {guard.compare(Op::SLe,
+                      guard.binary(Op::AddSat, start, guard.i64(loads == Loads::Better ? min_trips : many_trips)), end),
+        guard.compare(Op::SLe, end, guard.i64(greatest_end(row)))})
     condition = guard.binary(Op::And, condition, part);
+  if (loads == Loads::Same)
+    condition =
+        guard.binary(Op::And, condition, guard.compare(Op::SLe, count_indices(module, guard), guard.i64(few_indices)));
   if (condition->is(0)) return nullptr;
 
   rewrite_with<Spreader>(module.entry(), row);

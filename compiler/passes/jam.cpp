@@ -38,8 +38,11 @@ class Jammer {
   Node* mapped(const Node* value, std::size_t copy) {
     if (value->kind() != Kind::Leaf) return copies_[copy][value];
     Node* leaf = b_.function().leaf(value->op, value->type, value->immediate);
-    const bool moves = value->op == Op::LaunchIndex && static_cast<int>(value->immediate) == axis_;
-    return moves ? b_.add(leaf, b_.i64(static_cast<std::int64_t>(copy))) : leaf;
+    return moves(value) ? b_.add(leaf, b_.i64(static_cast<std::int64_t>(copy))) : leaf;
+  }
+
+  bool moves(const Node* value) const {
+    return value->op == Op::LaunchIndex && static_cast<int>(value->immediate) == axis_;
   }
 
   std::size_t copies_of(const Node* port) const { return uniformity_.of(port).is_uniform() ? 1 : copies_.size(); }
@@ -95,6 +98,11 @@ class Jammer {
 
   void write_operation(const Node& node, std::size_t copy) {
     b_.location = node.location;
+    // In this form, one copy's `y + 1` is the next one's `y`.
+    if (node.op == Op::Trunc && copy > 0 && moves(node.operand(0))) {
+      copies_[copy][&node] = b_.add(copies_[0][&node], b_.constant(node.type, static_cast<std::int64_t>(copy)));
+      return;
+    }
     Values operands;
     for (const Node* operand : node.operands) operands.push_back(mapped(operand, copy));
     copies_[copy][&node] = b_.emit(node.op, node.type, operands, node.immediate, node.name);

@@ -11,6 +11,9 @@ constexpr bool can_fault(ir::Op op) { return info(op).kind == ir::Kind::Check &&
 /// each load that they share. Nothing if those indices may part ways, or if a check is left.
 std::optional<ir::Module> jam(const ir::Module&, int axis, int factor);
 
+/// Whether some branch follows from the last launch index and constants alone, so that unrolling would remove it.
+bool last_index_steers(const ir::Module&);
+
 /// Makes the entry do the work of each index on the last axis in turn, with that index a constant.
 void unroll_last_axis(ir::Module&, std::int64_t extent);
 

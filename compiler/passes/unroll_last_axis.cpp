@@ -1,5 +1,6 @@
 #include "compiler/ir/rewriter.hpp"
 #include "compiler/passes/tuning.hpp"
+#include "compiler/passes/uniformity.hpp"
 
 namespace kc::passes {
 namespace {
@@ -34,6 +35,24 @@ bool flatten(Module& module, std::size_t budget) {
   }
   remove_dead_functions(module);
   return true;
+}
+
+bool last_index_steers(const Module& source) {
+  const auto is_last = [&](const Node& node) {
+    return node.op == Op::LaunchIndex && static_cast<int>(node.immediate) == source.rank() - 1;
+  };
+  const Uniformity by_last(
+      source, [&](const Node& node) { return is_last(node) ? std::optional(Variation::varying()) : std::nullopt; });
+  const Uniformity by_others(source, [&](const Node& node) {
+    const bool is_known = node.op == Op::Argument ? source.arguments[node.immediate].role == Role::Constant
+                                                  : node.op != Op::LaunchIndex || is_last(node);
+    return !is_known || node.accesses_memory() ? std::optional(Variation::varying()) : std::nullopt;
+  });
+  bool steers = false;
+  walk(source, [&](const Node& node) {
+    steers = steers || (node.op == Op::If && by_last.diverges(node) && !by_others.diverges(node));
+  });
+  return steers;
 }
 
 void unroll_last_axis(Module& module, std::int64_t extent) {

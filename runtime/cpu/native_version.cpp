@@ -103,26 +103,6 @@ class NativeReducer final : public Reducer {
   const Body &proved_, &checked_;
 };
 
-/// Whether some branch follows from the last launch index and constants alone, so that unrolling would remove it.
-bool last_index_steers(const ir::Module& source) {
-  using passes::Variation;
-  const auto is_last = [&](const ir::Node& node) {
-    return node.op == ir::Op::LaunchIndex && static_cast<int>(node.immediate) == source.rank() - 1;
-  };
-  const passes::Uniformity by_last(
-      source, [&](const ir::Node& node) { return is_last(node) ? std::optional(Variation::varying()) : std::nullopt; });
-  const passes::Uniformity by_others(source, [&](const ir::Node& node) {
-    const bool is_known = node.op == ir::Op::Argument ? source.arguments[node.immediate].role == ir::Role::Constant
-                                                      : node.op != ir::Op::LaunchIndex || is_last(node);
-    return !is_known || node.accesses_memory() ? std::optional(Variation::varying()) : std::nullopt;
-  });
-  bool steers = false;
-  walk(source, [&](const ir::Node& node) {
-    steers = steers || (node.op == ir::Op::If && by_last.diverges(node) && !by_others.diverges(node));
-  });
-  return steers;
-}
-
 /// What one core can use. On a CPU made of several dies, sysconf gives the sum of theirs.
 Index last_cache_bytes() {
   Index kibibytes = 0;
@@ -146,7 +126,7 @@ NativeVersion::NativeVersion(const NativeLibrary& library, std::shared_ptr<const
       plain_{.lane_axis = LaneChoice::from(bodies_.specialisation().choices().shape_class).axis},
       summed_(passes::summed_arguments(source_)),
       has_groups_(source_.has_groups()),
-      last_index_steers_(source_.rank() > 1 && last_index_steers(source_)) {
+      last_index_steers_(source_.rank() > 1 && passes::last_index_steers(source_)) {
   if (!bodies_.specialisation().choices().disjoint ||
       std::ranges::count(summed_, ir::Type::Void) == std::ssize(summed_))
     summed_.clear();

@@ -103,13 +103,6 @@ Context::Current::~Current() {
   if (std::exchange(pushed, outer_) != outer_) driver().cuCtxPopCurrent_v2(&popped);
 }
 
-void Context::read_aside(void* to, CUdeviceptr from, std::size_t size) {
-  const Current current(*this);
-  const Aside side = aside();
-  check(driver().cuMemcpyDtoHAsync_v2(to, from, size, side.stream), "finish its work");
-  check(driver().cuStreamSynchronize(side.stream), "finish its work");
-}
-
 void Context::make_room_for_printing() {
   // The buffer is circular, and loses the oldest text. The call fails if the program's own kernels have printed, and
   // then their buffer serves.

@@ -59,9 +59,6 @@ class Context {
 
   Aside aside() { return {std::unique_lock(aside_mutex_), aside_}; }
 
-  /// Copies from the GPU now, without waiting for any Stream.
-  void read_aside(void* to, CUdeviceptr from, std::size_t size);
-
   const std::string& name() const { return name_; }
   const std::string& description() const { return description_; }
   const Capabilities& capabilities() const { return capabilities_; }

@@ -1,5 +1,7 @@
 #include "runtime/cuda/graph.hpp"
 
+#include <algorithm>
+
 #include "runtime/cuda/launch_memory.hpp"
 #include "runtime/cuda/queue.hpp"
 #include "runtime/cuda/version.hpp"
@@ -69,7 +71,7 @@ CapturedGraph::CapturedGraph(Stream& stream, std::span<const Step> steps)
   std::exception_ptr failure;
   try {
     for (const auto& [program, launch] : steps) {
-      program->launch(launch, {.fault = stream.fault_slot(), .number = first_number_ + sites_.size()}, side.stream);
+      program->launch(launch, stream.parameter_for(first_number_ + sites_.size()), side.stream);
       sites_.push_back({program, std::string(launch.name), launch.origin});
     }
   } catch (...) {
@@ -85,6 +87,10 @@ CapturedGraph::CapturedGraph(Stream& stream, std::span<const Step> steps)
 
 CapturedGraph::~CapturedGraph() {
   context_.clean_up([&] { driver().cuGraphExecDestroy(handle_); });
+}
+
+bool CapturedGraph::raises_alarm() const {
+  return std::ranges::all_of(sites_, [](const LaunchSite& site) { return site.program->raises_alarm(); });
 }
 
 void CapturedGraph::launch(CUstream stream) const { check(driver().cuGraphLaunch(handle_, stream), "replay a graph"); }

@@ -9,13 +9,14 @@
 namespace kc::runtime::cuda {
 namespace {
 
-/// The first two results of a guard. All but unusually large ones are evaluated without allocating.
-std::array<bool, 2> evaluate(const ir::Module& guard, const Launch& launch) {
+/// The results of a guard, and false for those that it lacks. All but unusually large ones are evaluated without
+/// allocating.
+std::array<bool, 4> evaluate(const ir::Module& guard, const Launch& launch) {
   std::array<std::byte, 4096> stack;
   std::pmr::monotonic_buffer_resource memory(stack.data(), stack.size());
   std::pmr::vector<ir::Bits> values(guard.entry().id_limit(), &memory);
   for (const ir::Node* node : guard.entry().region()) {
-    std::array<ir::Bits, 3> operands{};
+    std::array<ir::Bits, 4> operands{};
     for (std::size_t i = 0; i < node->operands.size(); ++i) {
       const ir::Node* operand = node->operand(i);
       switch (operand->op) {
@@ -28,7 +29,7 @@ std::array<bool, 2> evaluate(const ir::Module& guard, const Launch& launch) {
         default: operands[i] = values[operand->id];
       }
     }
-    if (node->op == ir::Op::Exit) return {operands[0] != 0, operands[1] != 0};
+    if (node->op == ir::Op::Exit) return {operands[0] != 0, operands[1] != 0, operands[2] != 0, operands[3] != 0};
     KC_ASSERT(node->kind() == ir::Kind::Pure);
     values[node->id] = ir::evaluate(*node, operands);
   }
@@ -44,9 +45,10 @@ bool is_narrow(const Launch& launch, const std::vector<ir::Argument>& arguments)
 
 }  // namespace
 
-Guard::Guard(const Specialisation& specialisation)
+Guard::Guard(const Specialisation& specialisation, int whole_row)
     : Guard(specialisation
-                .fetch("cuda guard", [&] { return guard_text(specialisation.checked(), specialisation.choices()); })
+                .fetch("cuda guard " + std::to_string(whole_row),
+                       [&] { return guard_text(specialisation.checked(), specialisation.choices(), whole_row); })
                 .bytes) {}
 
 Guard::Guard(const std::string& text) {
@@ -66,10 +68,11 @@ bool Guard::has_room_for_bins(const Launch& launch) const {
 
 Body Guard::choose(const Launch& launch) const {
   if (!evaluate(proof_, launch)[0]) return {};
-  const auto [packs, warps] = evaluate(tunings_, launch);
-  return {true,
-          {is_narrow(launch, proof_.arguments), packs, warps,
-           !warps && !binned_.bins.empty() && has_room_for_bins(launch)}};
+  const auto [packs, warps, columns, has_short_rows] = evaluate(tunings_, launch);
+  return {
+      true,
+      {is_narrow(launch, proof_.arguments), packs, warps, !warps && !binned_.bins.empty() && has_room_for_bins(launch),
+       columns, has_short_rows ? static_cast<int>(launch.shape.back()) : 0}};
 }
 
 }  // namespace kc::runtime::cuda

@@ -7,8 +7,9 @@ namespace kc::runtime::cuda {
 
 class Guard {
  public:
-  /// From the disk cache if it is there, in which case no pass runs.
-  explicit Guard(const Specialisation& specialisation);
+  /// From the disk cache if it is there, in which case no pass runs. A Body with a `whole_row` is chosen in two steps:
+  /// the guard for 0 finds that extent, and the guard for the extent finds the rest.
+  Guard(const Specialisation& specialisation, int whole_row);
 
   /// From what guard_text() gave.
   explicit Guard(const std::string& text);

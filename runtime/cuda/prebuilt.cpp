@@ -21,10 +21,10 @@ Translation translate(const ir::Module& checked, const Choices& choices, Body bo
   return {std::move(tuned), std::move(options)};
 }
 
-std::string guard_text(const ir::Module& checked, const Choices& choices) {
+std::string guard_text(const ir::Module& checked, const Choices& choices, int whole_row) {
   const passes::Proved proved = kc::cuda::prove(checked);
   const kc::cuda::Conditions conditions =
-      kc::cuda::tuning_conditions(proved.body, {choices.fast_math, choices.disjoint});
+      kc::cuda::tuning_conditions(proved.body, {choices.fast_math, choices.disjoint}, whole_row);
   return fmt::format("{}\n{}{}{}", fmt::join(conditions.bins, " "), ir::print(proved.guard), '\0',
                      ir::print(conditions.guard));
 }

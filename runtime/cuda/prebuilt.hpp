@@ -7,10 +7,11 @@ namespace kc::runtime::cuda {
 
 /// Raise this with any change that a cubin from before would not survive: to a kernel's parameters, LaunchParameter,
 /// FaultSlot, the scratch memory, the grids of a Mapping, what a tuning asks of a launch, the two texts below, or how
-/// checks are numbered. Modules' cubins of another number are then left aside for their IR.
-inline constexpr std::uint32_t abi_version = 1;
+/// checks are numbered. Modules' cubins of a number outside these are left aside for their IR, which takes NVRTC, so
+/// keep the old ones running. Those of 1 do not set LaunchParameter::alarm.
+inline constexpr std::uint32_t abi_version = 2, oldest_abi_version = 1;
 
-static_assert(sizeof(kc::cuda::LaunchParameter) == 168 && sizeof(kc::cuda::FaultSlot) == 88 &&
+static_assert(sizeof(kc::cuda::LaunchParameter) == 176 && sizeof(kc::cuda::FaultSlot) == 88 &&
                   kc::cuda::scratch_bytes == 128 << 10,
               "raise abi_version");
 
@@ -18,11 +19,12 @@ struct Body {
   bool is_proved = false;  ///< It lacks the checks that the guard proves. Only such a body is tuned.
   kc::cuda::Tunings tunings = {};
 
-  static constexpr std::size_t count = 32;
+  static constexpr std::size_t count = 64;
 
-  /// Below `count`. A body may stand in for one whose number has all its bits.
+  /// Below `count`, unless it takes whole rows. A body may stand in for one whose number has all its bits.
   std::size_t number() const {
-    return is_proved + 2 * tunings.narrow + 4 * tunings.packs + 8 * tunings.warps + 16 * tunings.bins;
+    return is_proved + 2 * tunings.narrow + 4 * tunings.packs + 8 * tunings.warps + 16 * tunings.bins +
+           32 * tunings.columns + count * tunings.whole_row;
   }
 };
 
@@ -34,7 +36,7 @@ struct Translation {
 Translation translate(const ir::Module& checked, const Choices& choices, Body body);
 
 /// A line with the bins, then the two guards with a 0 between them.
-std::string guard_text(const ir::Module& checked, const Choices& choices);
+std::string guard_text(const ir::Module& checked, const Choices& choices, int whole_row = 0);
 
 /// A line of numbers that says how to launch the kernel.
 std::string launch_line(const Translation& translation);
@@ -43,6 +45,7 @@ struct PrebuiltBody {
   std::size_t number = 0;
   std::string code;  ///< The IR, whose checks the faults name.
   std::string entry, launch_line, cubin;
+  std::uint32_t abi = abi_version;
 };
 
 /// A version that `kernelc module` has compiled.

@@ -80,6 +80,7 @@ void Program::read_launch_line(const std::string& text) {
   std::istringstream line(text);
   std::size_t kind = 0, bins = 0;
   line >> kind >> mapping_.width >> mapping_.threads >> mapping_.max_blocks >> bins;
+  mapping_.processors = context_.capabilities().processors;
   mapping_.kind = static_cast<kc::cuda::Mapping::Kind>(kind);
   bins_.resize(bins);
   for (auto& [slot, size] : bins_) line >> slot >> size;

@@ -18,6 +18,9 @@ class Program {
 
   bool was_cached() const { return cached_; }
 
+  /// Whether a fault in it sets LaunchParameter::alarm.
+  bool raises_alarm() const { return !prebuilt_ || prebuilt_->abi > 1; }
+
   /// The module whose checks the kernel's faults name.
   const ir::Module& body() const { return translation().body; }
 

@@ -39,12 +39,16 @@ Stream::Stream(Context& context, std::thread::id owner) : context_(context), tim
   }
   if (result != CUDA_SUCCESS) device_slot_ = 0;
   if (result == CUDA_SUCCESS) result = driver().cuMemsetD8Async(device_slot_, 0, sizeof slot_, handle_);
+  void* pinned = nullptr;
+  if (result == CUDA_SUCCESS) result = driver().cuMemHostAlloc(&pinned, sizeof *alarm_, CU_MEMHOSTALLOC_DEVICEMAP);
+  if (result == CUDA_SUCCESS) alarm_ = new (pinned) std::atomic<std::uint32_t>(0);
   if (result != CUDA_SUCCESS) close();
   check(result, "make a stream");
 }
 
 void Stream::close() noexcept {
   if (device_slot_) driver().cuMemFree_v2(device_slot_);
+  if (alarm_) driver().cuMemFreeHost(alarm_);
   driver().cuStreamDestroy_v2(handle_);
 }
 
@@ -52,13 +56,9 @@ void Stream::drain() {
   const Context::Current current(context_);
   const std::uint64_t issued = issued_;
   unwaited_ = false;
-  const bool may_have_faulted = !queued_.empty() && !fault_;
-  const CUresult copied =
-      may_have_faulted ? driver().cuMemcpyDtoHAsync_v2(&slot_, device_slot_, sizeof slot_, handle_) : CUDA_SUCCESS;
-  // Waits whatever became of the copy: the caller may be about to free host memory that is queued to be read.
   timeline_.synchronise(handle_);
-  check(copied, "finish its work");
-  if (may_have_faulted && slot_.record.site != 0) note_fault();
+  if (*alarm_ != 0 && !fault_) read_fault();
+  *alarm_ = 0;
   queued_.clear();
   uploads_.clear();
   upload_bytes_ = 0;
@@ -67,7 +67,11 @@ void Stream::drain() {
   if (!fault_) guests_.clear();
 }
 
-void Stream::note_fault() {
+void Stream::read_fault() {
+  check(driver().cuMemcpyDtoHAsync_v2(&slot_, device_slot_, sizeof slot_, handle_), "finish its work");
+  timeline_.synchronise(handle_);
+  if (slot_.record.site == 0) return;
+
   // A graph's kernels cannot tell its replays apart, so the first that is queued takes the blame.
   auto culprit = std::ranges::find_if(queued_, [&](const Queued& q) { return q.graph && q.graph->find(slot_.launch); });
   const bool is_replay = culprit != queued_.end();
@@ -94,8 +98,8 @@ void Stream::settle(std::uint64_t number) {
   const std::lock_guard lock(mutex_);
   if (has_passed(number)) return;
   // A later kernel may be writing the record meanwhile, so any sign of a fault takes a full wait.
-  if (!queued_.empty() && !fault_) context_.read_aside(&slot_, device_slot_, sizeof slot_);
-  if (!queued_.empty() && !fault_ && slot_.record.site != 0) return drain();
+  const Context::Current current(context_);
+  if (*alarm_ != 0 && !fault_) return drain();
   completed_ = number;
 }
 
@@ -169,8 +173,8 @@ void Stream::launch(const std::shared_ptr<const Program>& program, const Launch&
   const LaunchSite* last = queued_.empty() ? nullptr : &queued_.back().site;
   if (!last || last->program != program || last->name != launch.name || last->origin != launch.origin)
     queued_.push_back({number, {program, std::string(launch.name), launch.origin}, nullptr});
-  timeline_.time(handle_, "kernel", launch.name, "",
-                 [&] { program->launch(launch, {.fault = device_slot_, .number = number}, handle_); });
+  if (!program->raises_alarm()) *alarm_ = 1;
+  timeline_.time(handle_, "kernel", launch.name, "", [&] { program->launch(launch, parameter_for(number), handle_); });
   lead_borrowed();
 }
 
@@ -178,6 +182,7 @@ void Stream::launch(const std::shared_ptr<const CapturedGraph>& graph) {
   const std::lock_guard lock(mutex_);
   const std::uint64_t number = begin_launch();
   if (queued_.empty() || queued_.back().graph != graph) queued_.push_back({number, {}, graph});
+  if (!graph->raises_alarm()) *alarm_ = 1;
   timeline_.time(handle_, "kernel", "replay", "", [&] { graph->launch(handle_); });
   lead_borrowed();
 }

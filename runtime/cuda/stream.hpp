@@ -1,6 +1,7 @@
 // A queue of work on a GPU, and the fault that it met.
 #pragma once
 #include <atomic>
+#include <bit>
 #include <exception>
 #include <memory>
 #include <mutex>
@@ -48,8 +49,10 @@ class Stream {
   Context& context() const { return context_; }
   CUstream handle() const { return handle_; }
 
-  /// Where the kernels on this stream record a fault.
-  CUdeviceptr fault_slot() const { return device_slot_; }
+  /// Tells a kernel on this stream where to record a fault.
+  kc::cuda::LaunchParameter parameter_for(std::uint64_t number) const {
+    return {.fault = device_slot_, .number = number, .alarm = std::bit_cast<std::uint64_t>(alarm_)};
+  }
 
   Mark mark() { return {this, ++issued_}; }
   bool has_passed(std::uint64_t number) const { return completed_ >= number; }
@@ -123,12 +126,15 @@ class Stream {
   std::uint64_t begin_launch();
   void order_with_borrowed(bool leads);
   void drain();
-  void note_fault();
+  void read_fault();
   void throw_followed_faults(std::uint64_t waited);
 
   Context& context_;
   CUstream handle_ = nullptr;
   CUdeviceptr device_slot_ = 0;
+
+  /// Host memory that the GPU can write. While it is 0 the slot holds no new fault, which spares each wait a copy.
+  std::atomic<std::uint32_t>* alarm_ = nullptr;
   Timeline timeline_;
   std::atomic<std::thread::id> owner_;
   std::atomic<std::uint64_t> issued_{0}, completed_{0};

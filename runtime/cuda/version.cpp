@@ -90,8 +90,11 @@ std::shared_ptr<const Program> CudaVersion::program_for(const Launch& launch) {
                                   specialisation_->prebuilt()
                                       ? "its module has no cubin for that GPU and these Consts: see --arch and --const"
                                       : "it is in no module"));
-  if (!guard_) guard_.emplace(*specialisation_);
-  const Body body = guard_->choose(launch);
+  const auto choose = [&](int whole_row) {
+    return guards_.try_emplace(whole_row, *specialisation_, whole_row).first->second.choose(launch);
+  };
+  Body body = choose(0);
+  if (body.tunings.whole_row) body = choose(body.tunings.whole_row);
   std::shared_ptr<const Program>& program = programs_[body.number()];
   return program ? program : program = load(body);
 }

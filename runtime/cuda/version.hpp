@@ -15,7 +15,7 @@ class CudaVersion final : public Version {
   std::shared_ptr<const Program> program_for(const Launch& launch);
 
  private:
-  using Programs = std::array<std::shared_ptr<const Program>, Body::count>;
+  using Programs = std::map<std::size_t, std::shared_ptr<const Program>>;  ///< By Body::number().
 
   /// A version from a module that serves this one.
   struct Candidate {
@@ -34,7 +34,7 @@ class CudaVersion final : public Version {
 
   std::mutex mutex_;                   ///< Guards all that follows.
   std::vector<Candidate> candidates_;  ///< The best comes first.
-  std::optional<Guard> guard_;
+  std::map<int, Guard> guards_;        ///< By Tunings::whole_row.
   Programs programs_;
   bool has_loaded_ = false;
 };

@@ -150,7 +150,7 @@ std::string prebuilt_bytes(std::size_t kernel, const cuda::Prebuilt& prebuilt) {
   return out.bytes;
 }
 
-void read_prebuilt(Reader& in, std::vector<ModuleFile::Kernel>& kernels) {
+void read_prebuilt(Reader& in, std::uint32_t abi, std::vector<ModuleFile::Kernel>& kernels) {
   cuda::Prebuilt& prebuilt = kernels[in.below(kernels.size())].prebuilt.emplace_back();
   Choices& choices = prebuilt.choices;
   prebuilt.architecture = static_cast<int>(in.below(1000));
@@ -161,8 +161,9 @@ void read_prebuilt(Reader& in, std::vector<ModuleFile::Kernel>& kernels) {
     return is_bound ? std::optional(value) : std::nullopt;
   });
   prebuilt.guard = in.text();
-  in.list(prebuilt.bodies,
-          [&] { return cuda::PrebuiltBody{in.below(cuda::Body::count), in.text(), in.text(), in.text(), in.text()}; });
+  in.list(prebuilt.bodies, [&] {
+    return cuda::PrebuiltBody{in.below(cuda::Body::count), in.text(), in.text(), in.text(), in.text(), abi};
+  });
 }
 
 }  // namespace
@@ -175,7 +176,8 @@ std::string ModuleFile::write() const {
   for (const Function& function : functions) sections.section(function_tag, ir_version, function_bytes(function));
   for (std::size_t i = 0; i < kernels.size(); ++i)
     for (const cuda::Prebuilt& prebuilt : kernels[i].prebuilt)
-      sections.section(cuda_tag, cuda::abi_version, prebuilt_bytes(i, prebuilt));
+      sections.section(cuda_tag, prebuilt.bodies.empty() ? cuda::abi_version : prebuilt.bodies[0].abi,
+                       prebuilt_bytes(i, prebuilt));
   if (sections.bytes.size() > max_size - header_size) throw ModuleError("the module would be past the limit of 1 GiB");
   out.number(format_version, 4);
   out.number(header_size + sections.bytes.size());
@@ -214,8 +216,8 @@ ModuleFile ModuleFile::read(std::string_view bytes) {
         refuse_as_newer(fmt::format("its IR has version {}, and this one reads up to {}", version, ir_version));
       tag == kernel_tag ? file.kernels.push_back({std::string(in.take(in.rest.size()))})
                         : file.functions.push_back(read_function(in, file.kernels.size()));
-    } else if (tag == cuda_tag && version == cuda::abi_version) {
-      read_prebuilt(in, file.kernels);
+    } else if (tag == cuda_tag && version >= cuda::oldest_abi_version && version <= cuda::abi_version) {
+      read_prebuilt(in, static_cast<std::uint32_t>(version), file.kernels);
     } else if (tag[0] >= 'a' && tag[0] <= 'z') {
       continue;
     } else {

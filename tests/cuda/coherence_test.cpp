@@ -17,10 +17,10 @@ TEST_CASE("a chain of kernels uploads its input once, and runs nothing until the
   CHECK(downloads() == 0);
   CHECK(run() == 0);
   CHECK(first.to_vector() == counting(100, 3));
-  CHECK(downloads() == 2);  // The array, and the stream's fault record.
+  CHECK(downloads() == 1);
   CHECK(first.to_vector() == counting(100, 3));
   CHECK(input.to_vector() == counting(100));
-  CHECK(downloads() == 2);
+  CHECK(downloads() == 1);
 }
 
 TEST_CASE("reading on the host keeps the device's copy, and writing does not") {

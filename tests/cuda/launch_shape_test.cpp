@@ -28,8 +28,20 @@ TEST_CASE("a short last axis leaves the block to the axes before it") {
   CHECK(grids_of({1000, 1, 1})[0].threads == std::array<unsigned, 3>{1, 1, 64});
 }
 
+TEST_CASE("a block takes a piece of several rows, if there are several") {
+  CHECK(grids_of({1000, 1000})[0].threads == std::array<unsigned, 3>{64, 4, 1});
+  CHECK(grids_of({2, 1000})[0].threads == std::array<unsigned, 3>{128, 2, 1});
+  CHECK(grids_of({1001, 1000}, {.kind = Mapping::Kind::Columns, .width = 4})[0].blocks ==
+        std::array<unsigned, 3>{16, 63, 1});
+}
+
+TEST_CASE("a small launch is spread over the processors") {
+  CHECK(grids_of({4096}, {.processors = 132})[0].threads[0] == 64);
+  CHECK(grids_of({1 << 20}, {.processors = 132})[0].threads[0] == 256);
+}
+
 TEST_CASE("an axis past CUDA's limit takes several grids, which meet exactly") {
-  const std::vector<Grid> rows = grids_of({70000, 256});
+  const std::vector<Grid> rows = grids_of({70000, 1024}, {.width = 4});
   REQUIRE(rows.size() == 2);
   CHECK(rows[0].blocks[1] == 65535);
   CHECK(rows[1].origin[1] == 65535);

@@ -1,48 +1,14 @@
-// Each tuning, and each way of falling back from it, gives on a GPU what the interpreter gives.
+// The tunings of accesses, and reductions.
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 #include <utility>
 
-#include "tests/catch.hpp"
-#include "tests/cuda/standin/control.hpp"
+#include "tests/cuda/tunings.hpp"
 #include "tests/cuda/workloads.hpp"
 
 using namespace kc;
 using namespace kc::test;
-
-namespace {
-
-/// Small integers, which floats add exactly in any order.
-template <class T = float>
-Array<T> numbers(Index count, int least = -8) {
-  Array<T> values(count);
-  for (Index i = 0; i < count; ++i) values[i] = static_cast<T>((i * 7919 + 13) % 17 + least);
-  return values;
-}
-
-/// The source of the last kernel that ran. Only the stand-in tells it.
-std::optional<std::string> last_source() {
-  auto* const ask = standin::find<const char*()>("kc_standin_last_source");
-  return ask ? std::optional(ask()) : std::nullopt;
-}
-
-#define CHECK_SOURCE(source, matcher) \
-  if (const auto text = (source)) CHECK_THAT(*text, matcher)
-
-/// `launch` takes options and gives an array. Returns the source that ran.
-template <class Launch>
-std::optional<std::string> compare(const Launch& launch, bool fast_math = false) {
-  const auto got = launch(Options{.fast_math = fast_math, .device = "cuda"}).to_vector();
-  auto source = last_source();
-  CHECK(got == launch(Options{.fast_math = fast_math, .device = "interpreter"}).to_vector());
-  return source;
-}
-
-const auto packed = contains("kc_pack<"), narrow = contains("(u32)launch.extent"), binned = contains("kc_bins0"),
-           warp_for_each = contains("lane = threadIdx.x % 32");
-
-}  // namespace
 
 TEST_CASE("the twelve workloads agree with the interpreter") {
   const auto x = numbers(1003), y = numbers(1004, 1);
@@ -54,7 +20,7 @@ TEST_CASE("the twelve workloads agree with the interpreter") {
   CHECK_SOURCE(compare([&](Options o) { return matmul(matrix, matrix.reshape(132, 9), o); }, true), !warp_for_each);
   CHECK_SOURCE(compare([&](Options o) { return histogram(numbers<std::uint8_t>(70001), o); }), binned && packed);
   CHECK_SOURCE(compare([&](Options o) { return black_scholes(y, y, y, o); }), packed);
-  CHECK_SOURCE(compare([&](Options o) { return pack_lhs(matrix.slice<1>(0, 45), o); }), narrow);
+  CHECK_SOURCE(compare([&](Options o) { return pack_lhs(matrix.slice<1>(0, 45), o); }), narrow && packed);
   CHECK_SOURCE(compare([&](Options o) { return blur(matrix, numbers(25).reshape(5, 5), o); }), narrow);
   compare([&](Options o) { return sedenion(numbers(48).reshape(3, 16), numbers(48, 1).reshape(3, 16), o); });
   compare([&](Options o) { return mandelbrot(20, o); });
@@ -87,7 +53,7 @@ TEST_CASE("packs hold elements of any size up to 64 bytes") {
   const auto each = [](auto f) { return compare([=](Options o) { return generate(37, f, o); }); };
   CHECK_SOURCE(each([=](int i) { return bytes[i] > 0; }), contains("kc_pack<u8, 16>"));
   CHECK_SOURCE(each([=](int i) { return bytes[i] * wide[i]; }),
-             contains("kc_pack<u8, 2>") && contains("kc_pack<double, 2>"));
+               contains("kc_pack<u8, 2>") && contains("kc_pack<double, 2>"));
   CHECK_SOURCE(each([=](int i) { return std::pair(float(wide[i]), i); }), contains("kc_pack<float, 4>"));
   CHECK_SOURCE(each([=](int i) { return std::array{wide[i], 1., 2., -wide[i]}; }), contains("kc_pack<double, 4>"));
   CHECK_SOURCE(each([=](int i) { return std::array{i, 1, 2}; }), !packed);
@@ -138,33 +104,41 @@ TEST_CASE("offsets are narrow, in either direction, unless an array spans 2 GiB"
   CHECK_SOURCE(reverse(huge.size() - 1), !narrow);
 }
 
-TEST_CASE("a warp shares out a long row") {
-  const int length = GENERATE(63, 64, 101);
-  const auto ints = numbers<int>(2 * 11 * length).reshape(2, 11, length);
-  const auto statistics = [=](int plane, int row) {
-    int sum = row, greatest = -100;
-    for (const int value : ints[plane][row]) sum -= value * value, greatest = std::max(greatest, value + row);
-    return std::pair(sum, greatest);
+TEST_CASE("one index's neighbouring elements move at once, where they are aligned") {
+  const auto whole = numbers(12 * 40).reshape(12, 40);
+  const auto reverse_each_eight = [](Array<float, 2> a) {
+    return compare([=](Options o) {
+      const Array<float, 2> out(12, 32);
+      const auto reverse = [=](int y, int x) {
+        for (int k = 0; k < 8; ++k) out(y, 8 * x + k) = a(y / 2, 8 * x + 7 - k);
+      };
+      parallel_for({12, 4}, reverse, o);
+      return out;
+    });
   };
-  if (const auto source = compare([=](Options o) { return generate({2, 11}, statistics, o); }))
- CHECK(warp_for_each.match(*source) == (length >= 64));
+  CHECK_SOURCE(reverse_each_eight(whole), contains("const kc_pack<float, 8>") && contains("= kc_pack1;"));
+  CHECK_SOURCE(reverse_each_eight(whole.slice<1>(2, 34)), !packed);
+  CHECK_SOURCE(reverse_each_eight(whole.reshape(480).slice(0, 396).reshape(12, 33)), !packed);
 }
 
-TEST_CASE("a row stays with one thread if the order of its trips matters") {
-  const auto w = numbers(3 * 70).reshape(3, 70);
-  const auto fold = [=](bool fast_math, auto step) {
-    const auto row = [=](int i) {
-      float total = 1;
-      for (int k = 0; k < w.extent(1); ++k) total = step(total, w(i, k));
-      return total;
-    };
-    return compare([=](Options o) { return generate(3, row, o); }, fast_math);
+TEST_CASE("a run leaves alone what lies beside it, and what might notice its move") {
+  const auto change = [](auto f) {
+    return compare([=](Options o) {
+      const auto a = numbers<int>(80);
+      parallel_for(10, [=](int i) { f(a, 8 * i); }, o);
+      return a;
+    });
   };
-  CHECK_SOURCE(fold(true, std::plus()), warp_for_each);
-  CHECK_SOURCE(fold(false, std::plus()), !warp_for_each);
-  CHECK_SOURCE(fold(true, [](float total, float v) { return v - total; }), !warp_for_each);
-  CHECK_SOURCE(fold(true, [](float total, float v) { return std::fmax(total + v, 0.f); }), !warp_for_each);
-  CHECK_SOURCE(fold(true, [](float total, float v) { return total + (total > 9 ? -v : v); }), !warp_for_each);
+  CHECK_SOURCE(
+      change([](Array<int> a, int at) { a[at + 7] = a[at + 3] + a[at + 4] * a[at + 5] - a[at + 6] * a[at + 7]; }),
+      contains("kc_pack<u32, 4>"));
+  CHECK_SOURCE(change([](Array<int> a, int at) { a[at] = a[at + 1] = a[at + 3] = a[at + 4] = at; }), !packed);
+  CHECK_SOURCE(change([](Array<int> a, int at) { a[at + 1] = a[at + 2] = a[at + 3] = a[at + 4] = at; }), !packed);
+  const auto reads_back = [](Array<int> a, int at) {
+    a[at] = a[at + 1] = a[at + 2] = a[at + 3] = at;
+    a[at + 7] = a[at + (a[at + 6] & 3)];
+  };
+  CHECK_SOURCE(change(reads_back), !packed);
 }
 
 TEST_CASE("bins are kept in shared memory if they fit, and if nothing looks at them") {
@@ -278,5 +252,5 @@ TEST_CASE("a shuffle works when arrays fill all of shared memory") {
     return out;
   };
   CHECK_SOURCE(compare(reverse),
-             contains("kc_exchange_borrowing(") && contains("__shfl_sync(threadIdx.x < 64 ? ~0u : 0x3fu"));
+               contains("kc_exchange_borrowing(") && contains("__shfl_sync(threadIdx.x < 64 ? ~0u : 0x3fu"));
 }

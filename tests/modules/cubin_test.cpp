@@ -1,5 +1,4 @@
 // Cubins, on the stand-in driver. Each test runs a program of its own, which opens the GPU afresh.
-#include "runtime/cuda/prebuilt.hpp"
 #include "tests/modules/support.hpp"
 
 using namespace kc::test;
@@ -44,7 +43,7 @@ const std::string& fresh_cubins() {
 
 TEST_CASE("a module lists the GPUs that it has cubins for", "[cubins]") {
   CHECK(kc::Module::load(fresh_cubins()).architectures() == std::vector<std::string>{"sm_80", "sm_90"});
-  CHECK(kc::Module::load(frozen_cubins).architectures().size() == (kc::runtime::cuda::abi_version == 1));
+  CHECK(kc::Module::load(frozen_cubins).architectures() == std::vector<std::string>{"sm_90"});
 }
 
 TEST_CASE("where there is NVRTC, it compiles only what no cubin is as good as", "[cubins]") {
@@ -62,7 +61,7 @@ TEST_CASE("with cubins, the driver alone will do", "[cubins]") {
   REQUIRE(std::getenv("NO_NVRTC"));
   const std::string hidden = std::string("LD_PRELOAD=") + std::getenv("NO_NVRTC");
   CHECK(output_of(work.run({hidden, USER, fresh_cubins()})) == results);
-  if (kc::runtime::cuda::abi_version == 1) CHECK(output_of(work.run({hidden, USER, frozen_cubins})) == results);
+  CHECK(output_of(work.run({hidden, USER, frozen_cubins})) == results);
   CHECK_THAT(work.run({hidden, USER, fresh_cubins(), "4"}).err,
              contains("cannot compile 'powers'") && contains("without NVRTC, and its module has no cubin"));
   CHECK(work.run({hidden, USER, frozen}).out.starts_with("cpu\n"));

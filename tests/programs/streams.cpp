@@ -9,8 +9,8 @@ using kc::BoundsError;
 
 constexpr kc::Options constant_options{.name = "options are still literal"};
 
-/// The default device, unless that is the interpreter.
-kc::Device compiling_device() { return kc::Device() == "interpreter" ? "cpu" : kc::Device(); }
+/// The default device by its name, unless that is the interpreter.
+kc::Device compiling_device() { return kc::Device() == "interpreter" ? "cpu" : kc::Device(kc::Device().name()); }
 
 void order_belongs_to_the_array() {
   const kc::Stream first, second;
@@ -51,8 +51,10 @@ void a_stream_has_a_device() {
   update(values, 10, 2, {.stream = stream});
   update(values, 10, 3, {.device = "interpreter", .stream = stream});
   EXPECT(all_are(values, 123));
-  EXPECT(throws<kc::DeviceError>([&] { update(values, 0, 0, {.device = compiling_device(), .stream = stream}); }, "stream"));
-  EXPECT(throws<kc::DeviceError>([&] { kc::Event(stream).seconds_since(kc::Event(compiling_device())); }, "its own clock"));
+  EXPECT(throws<kc::DeviceError>([&] { update(values, 0, 0, {.device = compiling_device(), .stream = stream}); },
+                                 "stream"));
+  EXPECT(throws<kc::DeviceError>([&] { kc::Event(stream).seconds_since(kc::Event(compiling_device())); },
+                                 "its own clock"));
 }
 
 void events_time_the_work() {
@@ -107,7 +109,8 @@ void a_graph_replays() {
   EXPECT(twice.size() == 2 * step.size());
   twice.replay();
   EXPECT(all_are(output, 50) && all_are(count, 200));
-  EXPECT(throws<kc::DeviceError>([&] { step.replay(kc::Stream(kc::Device() == "interpreter" ? "cpu" : "interpreter")); }));
+  EXPECT(
+      throws<kc::DeviceError>([&] { step.replay(kc::Stream(kc::Device() == "interpreter" ? "cpu" : "interpreter")); }));
   kc::Graph([] {}).replay();
 }
 
@@ -138,8 +141,8 @@ void a_graph_refuses_what_it_cannot_replay() {
   EXPECT(refuses([&] { update(values, 1, 1), values.to_vector(); }, "cannot use 'values' while a Graph is recorded"));
   EXPECT(refuses([&] { copy_of(values), values.fill(1); }, "cannot write 'values'"));
   EXPECT(refuses([&] { kc::sum(4, [=](int i) { return values[i]; }); }, "has not run"));
-  EXPECT(
-      refuses([&] { copy_of(values, {.device = compiling_device()}), copy_of(values, {.device = "interpreter"}); }, "one device"));
+  EXPECT(refuses([&] { copy_of(values, {.device = compiling_device()}), copy_of(values, {.device = "interpreter"}); },
+                 "one device"));
   EXPECT(kc::Graph([&] { copy_of(values), values.to_vector(); }).size() == 1);
   update(values, 1, 7);
   EXPECT(all_are(values, 7));

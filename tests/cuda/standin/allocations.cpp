@@ -70,6 +70,23 @@ CUresult cuMemFree(CUdeviceptr address) {
   return call(Call::Release, [&] { release(address); });
 }
 
+CUresult cuMemHostAlloc(void** address, size_t size, unsigned flags) {
+  require(flags == CU_MEMHOSTALLOC_DEVICEMAP, "host memory that a GPU cannot reach is not modelled");
+  require_no_capture();
+  return call(Call::InContext, [&] {
+    *address = std::memset(new char[size], 0xCD, size);
+    ++state().control.live_allocations;
+  });
+}
+
+CUresult cuMemFreeHost(void* address) {
+  require_no_capture();
+  return call(Call::Release, [&] {
+    delete[] static_cast<char*>(address);
+    --state().control.live_allocations;
+  });
+}
+
 CUresult cuMemGetInfo(size_t* free, size_t* total) {
   return call(Call::InContext, [&] {
     *total = state().control.memory_limit;
