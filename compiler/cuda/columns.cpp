@@ -27,7 +27,9 @@ std::int64_t count_loads(const Region& region) {
 }  // namespace
 
 Node* take_columns(Module& module, Options& options, Builder& guard) {
-  if (module.rank() < 2 || module.is_reduction() || count_nodes(module.entry().region()) > max_nodes) return nullptr;
+  if (module.rank() < 2 || module.is_reduction() || has_local_arrays(module) ||
+      count_nodes(module.entry().region()) > max_nodes)
+    return nullptr;
   const int axis = module.rank() - 2;
   std::optional<Module> jammed = passes::jam(module, axis, rows_at_once);
   if (!jammed) return nullptr;

@@ -17,6 +17,7 @@ constexpr std::int64_t min_rows = 1 << 14;
 
 Node* has_short_rows(const Module& module, Builder& guard) {
   if (module.rank() < 2 || module.is_reduction() || !module.group.empty() || module.functions.size() > 1 ||
+      has_local_arrays(module) ||
       contains(module.entry().region(), [](const Node& node) { return passes::can_fault(node.op); }) ||
       !passes::last_index_steers(module))
     return nullptr;

@@ -5,6 +5,11 @@
 
 namespace kc::cuda {
 
+/// A thread that ran several indices at once would need them several times, and could pass the limit of its memory.
+inline bool has_local_arrays(const ir::Module& module) {
+  return contains(module.entry().region(), [](const ir::Node& node) { return node.op == ir::Op::Private; });
+}
+
 /// How many indices the launch has, as a value of `guard`.
 ir::Node* count_indices(const ir::Module&, ir::Builder& guard);
 

@@ -167,6 +167,8 @@ class Inspector final : public interpreter::Watcher {
     if (access_unmarked(probe, use, lanes)) return;
     const Bits *objects = registers_.read(probe.operands[0]), *offsets = registers_.read(probe.operands[1]);
     const int size = size_of(node.accessed_type());
+    const View* named = launch_.argument_of(node);
+    if (named && may_race_in(*named)) races_.add(probe, *named, find_runs(probe, *named, size, lanes));
     Bits origins = 0;
     for (const int lane : lanes) {
       const Bits address = objects[lane] + offsets[lane];
@@ -174,8 +176,7 @@ class Inspector final : public interpreter::Watcher {
       const View* view = local ? nullptr : launch_.view_of(node, objects[lane], address);
       if (finds_races_ && local == &shared_)
         races_.add_shared(probe, lane, shared_.granule_at(address), size >> launch_.code.local_granule);
-      if (finds_races_ && view && launch_.spans[view->span].is_written)
-        races_.add(probe, *view, std::array{LaneRun{address, lane, 1}});
+      if (view && !named && may_race_in(*view)) races_.add(probe, *view, std::array{LaneRun{address, lane, 1}});
 
       Marked marked;
       if (use != Use::Write) {
@@ -200,12 +201,12 @@ class Inspector final : public interpreter::Watcher {
     const View* view = use == Use::Atomic && is_float(node.type) ? nullptr : launch_.argument_of(node);
     if (!view) return false;
     const int size = size_of(node.accessed_type());
+    const bool has_undefined = launch_.checks.uninitialised && shadow_of(*view).has_undefined();
     if (use != Use::Read && (!is_unmarked(probe.operands[2]) || !is_unmarked(probe.operands.back()) ||
                              size != view->argument->size || has_copies_))
       return false;
-    ArrayShadow* shadow =
-        launch_.checks.uninitialised && shadow_of(*view).has_undefined() ? &shadow_of(*view) : nullptr;
-    const bool may_race = finds_races_ && launch_.spans[view->span].is_written;
+    ArrayShadow* shadow = has_undefined ? &shadow_of(*view) : nullptr;
+    const bool may_race = may_race_in(*view);
     const auto runs = shadow || may_race ? find_runs(probe, *view, size, lanes) : std::span<const LaneRun>();
     const auto is_defined = [&](const LaneRun& run) {
       return shadow->is_defined(Index(run.address - view->buffer), Index{run.count} * size);
@@ -234,6 +235,7 @@ class Inspector final : public interpreter::Watcher {
     return {runs_.data(), end};
   }
 
+  bool may_race_in(const View& view) const { return finds_races_ && launch_.spans[view.span].is_written; }
   ArrayShadow& shadow_of(const View& view) const { return *launch_.shadows[&view - launch_.views.data()]; }
 
   /// Memory that nobody has written has no origin, so the load becomes it.

@@ -42,10 +42,7 @@ bool is_dense(const WatchedLaunch& launch, std::size_t granules) {
 
 }  // namespace
 
-Access BetweenBarriers::add(Access access, std::uint32_t epoch) {
-  if (std::exchange(epoch_, epoch) != epoch) first_ = second_ = {};
-  return testify(first_, second_, access, 0);
-}
+Access BetweenBarriers::add_among_others(Access access) { return testify(first_, second_, access, 0); }
 
 LaunchAccesses::LaunchAccesses(const WatchedLaunch& launch, std::size_t span)
     : granules_(launch.spans[span].is_written ? launch.spans[span].granules() : 0),
@@ -88,9 +85,7 @@ std::size_t LaunchAccesses::add_first_uses(Turn& turn, std::size_t granule, Acce
   return done;
 }
 
-Access LaunchAccesses::add(Turn& turn, std::size_t granule, Access access, Trail& trail) {
-  take_turn(turn, granule);
-  const Access old_first = code_.decode(first_.get(granule));
+Access LaunchAccesses::add_among_others(std::size_t granule, Access old_first, Access access, Trail& trail) {
   if (!old_first) {
     first_.set(granule, code_.encode(access));
     return group_shift_ ? add_within_group(granule, 0, access, trail) : Access();
@@ -101,6 +96,7 @@ Access LaunchAccesses::add(Turn& turn, std::size_t granule, Access access, Trail
   }
   const Bits held = has_others_.load(std::memory_order_relaxed) ? others_.get(granule) : 0;
   const bool is_shared = held & 1;
+  if (is_shared && access.kind() == old_first.kind()) return {};
   const Access old_second = code_.decode(is_shared                                    ? held >> 1
                                          : has_mixed_.load(std::memory_order_relaxed) ? mixed_.get(granule)
                                                                                       : 0);

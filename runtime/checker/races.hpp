@@ -6,6 +6,7 @@
 #pragma once
 #include <atomic>
 #include <mutex>
+#include <utility>
 
 #include "runtime/checker/witnesses.hpp"
 
@@ -16,9 +17,15 @@ class BetweenBarriers {
  public:
   /// Gives an earlier access that races with `access`, if there is one. `epoch` is not 0, and stands for one group
   /// between two of its barriers.
-  Access add(Access access, std::uint32_t epoch);
+  Access add(Access access, std::uint32_t epoch) {
+    if (std::exchange(epoch_, epoch) != epoch) return first_ = access, second_ = {};
+    const bool adds_nothing = access.kind() == Use::Read && first_.kind() == Use::Read && second_.kind() == Use::Read;
+    return adds_nothing ? Access() : add_among_others(access);
+  }
 
  private:
+  Access add_among_others(Access access);
+
   std::uint32_t epoch_ = 0;
   Access first_, second_;
 };
@@ -40,7 +47,16 @@ class LaunchAccesses {
   using Trail = std::vector<std::pair<std::size_t, std::size_t>>;
 
   /// Gives an earlier access that races with `access`, if there is one.
-  Access add(Turn& turn, std::size_t granule, Access access, Trail& trail);
+  [[gnu::always_inline]] Access add(Turn& turn, std::size_t granule, Access access, Trail& trail) {
+    if (granule / stretch != turn.stretch) take_turn(turn, granule);
+    const Access first = code_.decode(first_.get(granule));
+    if (group_shift_ || (first && (first.thread() != access.thread() || has_others_.load(std::memory_order_relaxed))))
+      return add_among_others(granule, first, access, trail);
+    if (first.kind() == access.kind() || first.kind() == Use::Write) return {};
+    if (first && access.kind() != Use::Write) return add_among_others(granule, first, access, trail);
+    first_.set(granule, code_.encode(access));
+    return {};
+  }
 
   /// The common case, and much faster: `threads` make the same access, each to the granule after the last one's, and
   /// none has been used. Gives how many of them were so, and were added.
@@ -54,6 +70,7 @@ class LaunchAccesses {
   static constexpr std::size_t stretch = 1024;
 
   void take_turn(Turn& turn, std::size_t granule);
+  Access add_among_others(std::size_t granule, Access old_first, Access access, Trail& trail);
   Access add_within_group(std::size_t granule, Bits held, Access access, Trail& trail);
   void extend(Trail& trail, std::size_t begin, std::size_t end) const;
 

@@ -100,6 +100,7 @@ TEST_CASE("a struct may be copied while it is partly uninitialised", "[found]") 
   const auto copies = kc::empty<Record>(16);
   const kc::Array<double> out(16);
   CHECK(finding_in([=](int i) { copies[i] = records[15 - i]; }).empty());
+  CHECK(finding_in([=, zeroed = kc::Array<Record>(16)](int i) { zeroed[i] = records[i]; }).empty());
   CHECK(finding_in([=](int i) { out[i] = copies[i].tag + copies[i].low + copies[i].maybe.value_or(0); }).empty());
   CHECK_THAT(finding_in([=](int i) { out[i] = copies[i].high; }), has("read from 'copies'"));
   CHECK_THAT(finding_in([=](int i) { copies[i].later = records[i].later; }), has("read from 'records'"));
