@@ -111,12 +111,7 @@ TEST_CASE("an array carries its pending work to another thread and another GPU")
 }
 
 TEST_CASE("each launch has its own copy of a table") {
-  static TextKernel look_up(R"(function "f" () () {
-  %0 = mul.i64 index[0]:i64, 4:i64
-  %1 = load.i32 argument[6]:ptr, %0
-  store argument[0]:ptr, %0, %1
-  exit ^0
-})");
+  static TextKernel look_up(look_up_text);
   const Array<int> first = empty<int>(4), second = empty<int>(4);
   look_up({4}, {.a = first, .table = {1, 2, 3, 4}});
   look_up({4}, {.a = second, .table = {5, 6, 7, 8}});

@@ -187,6 +187,16 @@ TEST_CASE("only fast_math fuses", "[nvrtc]") {
   CHECK_THAT(ptx_of(source_of(multiply_add, {.fast_math = true}), true), contains("fma."));
 }
 
+TEST_CASE("more parameters than CUDA allows are refused", "[nvrtc]") {
+  constexpr int first = 6, end = first + 32764 / 8;
+  std::string arguments, body = "function \"f\" () () {\n";
+  for (int i = first; i < end; ++i) {
+    arguments += "argument \"n\" scalar i64 0 96\n";
+    body += fmt::format("store argument[0]:ptr, 0:i64, argument[{:02}]:i64\n", i);
+  }
+  CHECK_THROWS_WITH(becomes_cubin(source_of(arguments + body + "exit ^0\n}")), contains("parameter space"));
+}
+
 TEST_CASE("several kernels share a file", "[nvrtc]") {
   const ir::Module add = ir::parse(test::module_text(test::add_text));
   const ir::Module factors = ir::parse(test::module_text(test::factors_text, 4));

@@ -30,6 +30,14 @@ inline const std::string add_text = R"(function "add" () () {
   exit ^0
 })";
 
+/// a[i] = table[i]
+inline const std::string look_up_text = R"(function "f" () () {
+  %0 = mul.i64 index[0]:i64, 4:i64
+  %1 = load.i32 argument[6]:ptr, %0
+  store argument[0]:ptr, %0, %1
+  exit ^0
+})";
+
 /// a[i] = the Fibonacci number i, by a loop whose variables change places.
 inline const std::string fibonacci_text = R"(function "fibonacci" () () {
   %0:i32 = loop ^1 (%1:i64 "k", %2:i32 "low", %3:i32 "high") 0:i64, 1:i32, 0:i32 {

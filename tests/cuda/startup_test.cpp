@@ -13,12 +13,7 @@ namespace {
 
 /// Uses all that the runtime asks of a driver. False if it gets a wrong result.
 bool use_everything(const char* device) {
-  static TextKernel look_up(R"(function "f" () () {
-  %0 = mul.i64 index[0]:i64, 4:i64
-  %1 = load.i32 argument[6]:ptr, %0
-  store argument[0]:ptr, %0, %1
-  exit ^0
-})");
+  static TextKernel look_up(look_up_text);
   const Stream stream(device);
   const Event start(stream);
   std::vector<int> memory(3);
