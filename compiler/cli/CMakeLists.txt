@@ -1,6 +1,6 @@
 add_executable(kernelc-cli
-  assembly.cpp cache.cpp check.cpp compile.cpp cubins.cpp devices.cpp emit.cpp explain.cpp flags.cpp gcc.cpp launch.cpp
-  launcher.cpp main.cpp module.cpp output.cpp process.cpp project.cpp reports.cpp versions.cpp)
+  assembly.cpp bindings.cpp cache.cpp check.cpp compile.cpp cubins.cpp devices.cpp emit.cpp explain.cpp flags.cpp gcc.cpp
+  launch.cpp launcher.cpp main.cpp module.cpp output.cpp process.cpp project.cpp reports.cpp)
 # Nearly all of this code's time is spent in Clang, and little in itself.
 target_compile_options(kernelc-cli PRIVATE $<$<CONFIG:Release>:-O1>)
 # Every kernel file is compiled again when kernelc is linked again, so a new runtime alone must not cause that.

@@ -1,10 +1,10 @@
 // kernelc check: diagnostics for files or for a whole project, as text, JSON or SARIF, and their fixes.
 #include <fmt/core.h>
-#include <llvm/Support/Error.h>
 #include <llvm/Support/FormatVariadic.h>
 #include <llvm/Support/MemoryBuffer.h>
 
 #include "compiler/cli/flags.hpp"
+#include "compiler/cli/output.hpp"
 #include "compiler/cli/project.hpp"
 #include "compiler/cli/reports.hpp"
 
@@ -19,7 +19,7 @@ std::vector<FileCommand> commands_for(const Arguments& flags, const std::string&
   if (build_folder.empty()) return {{fs::current_path(), flags}};
   const Project project(build_folder);
   const CommandLine line = parse_command_line(flags);
-  const Arguments given = line.words({CommandLine::Use::Source, CommandLine::Use::Link});
+  const Arguments given = line.inputs();
   std::vector<FileCommand> commands;
   for (const std::string& file : given.empty() ? project.kernel_sources() : given) {
     Arguments& words = commands.emplace_back(project.command_for(fs::absolute(file).lexically_normal())).arguments;
@@ -51,11 +51,7 @@ void apply(const std::string& file, const std::set<Annotation>& edits) {
   for (const Annotation& edit : llvm::reverse(edits))
     text.replace(edit.span.begin.offset, edit.span.end.offset - edit.span.begin.offset, edit.text);
   const fs::perms permissions = fs::status(target).permissions();
-  if (llvm::Error error = llvm::writeToOutput(target.string(), [&](llvm::raw_ostream& out) {
-        out << text;
-        return llvm::Error::success();
-      }))
-    throw Failure("cannot write " + toString(std::move(error)));
+  write_output(target, text);
   fs::permissions(target, permissions);
 }
 

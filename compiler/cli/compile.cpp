@@ -9,6 +9,7 @@
 
 #include "compiler/cli/flags.hpp"
 #include "compiler/cli/gcc.hpp"
+#include "compiler/cli/output.hpp"
 #include "compiler/cli/process.hpp"
 #include "compiler/versions/clang.hpp"
 
@@ -65,14 +66,10 @@ frontend::Outcome compile(const Arguments& flags, const frontend::Settings& sett
   return whole;
 }
 
-void refuse_to_overwrite_sources(const CommandLine& line) {
-  const Arguments output = line.words({Use::Output});
-  if (output.empty()) return;
-  const std::string path = output.back().starts_with("-o") ? output.back().substr(2) : output.back();
-  std::error_code absent;
-  for (const std::string& source : line.words({Use::Source}))
-    if (std::filesystem::equivalent(source, path, absent))
-      throw Failure("the output would overwrite the source '" + source + "'");
+/// What -o names, or nothing.
+std::string output_of(const CommandLine& line) {
+  const Arguments words = line.words({Use::Output});
+  return words.empty() ? "" : words.back().starts_with("-o") ? words.back().substr(2) : words.back();
 }
 
 std::string host_compiler() {
@@ -84,10 +81,11 @@ std::string host_compiler() {
 
 frontend::Outcome analyse(const Arguments& arguments, const frontend::Settings& settings) {
   const CommandLine line = parse_command_line(arguments);
-  for (const std::string& word : line.words({Use::Link}))
-    if (!word.starts_with('-') && !std::filesystem::exists(word) && line.words({Use::Source}).empty())
-      throw Failure("no such file: '" + word + "'");
-  if (line.words({Use::Source}).empty()) throw Misuse("no C++ source file was given");
+  if (line.words({Use::Source}).empty()) {
+    for (const std::string& file : line.inputs())
+      if (!std::filesystem::exists(file)) throw Failure("no such file: '" + file + "'");
+    throw Misuse("no C++ source file was given");
+  }
   Arguments flags = line.words({Use::Both, Use::Compile, Use::Source});
   llvm::append_range(flags, Arguments{"-fsyntax-only", "-Wno-pragma-once-outside-header"});
   return compile(flags, settings);
@@ -95,29 +93,28 @@ frontend::Outcome analyse(const Arguments& arguments, const frontend::Settings& 
 
 int build(const Arguments& arguments) {
   const CommandLine line = parse_command_line(arguments);
-  refuse_to_overwrite_sources(line);
+  refuse_to_overwrite(line, output_of(line));
   if (!line.links) {
     Arguments flags;
     for (const CommandLine::Item& item : line.items)
       if (item.use != Use::Link || !item.words[0].starts_with('-')) llvm::append_range(flags, item.words);
     return compile(flags).succeeded ? 0 : 1;
   }
+  if (line.inputs().empty()) throw Failure("no input files; see kernelc --help");
   if (!line.words({Use::Source}).empty()) refuse_what_gcc_cannot_link(line.words({Use::Both}), host_compiler());
   const ScratchFolder scratch;
   Arguments link{host_compiler()};
-  bool compiled = true, has_input = false;
+  bool compiled = true;
   for (const CommandLine::Item& item : line.items) {
-    has_input = has_input || !item.words[0].starts_with('-') || item.use == Use::Source;
     if (item.use == Use::Source) {
       link.push_back(scratch.file(std::to_string(link.size()) + ".o"));
       Arguments flags = line.words({Use::Both, Use::Compile});
-      llvm::append_range(flags, Arguments{"-c", item.words[0], "-o", link.back()});
+      llvm::append_range(flags, Arguments{"-c", "-x", item.language, item.words[0], "-o", link.back()});
       compiled = compile(flags).succeeded && compiled;
     } else if (item.use != Use::Compile) {
       llvm::append_range(link, item.words);
     }
   }
-  if (!has_input) throw Failure("no input files; see kernelc --help");
   if (!compiled) return 1;
   const std::string libraries = installation() / "lib";
   llvm::append_range(link, Arguments{"-L", libraries, "-lkernelc", "-Xlinker", "-rpath", "-Xlinker", libraries});

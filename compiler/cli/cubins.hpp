@@ -1,6 +1,6 @@
 // The cubins of a module.
 #pragma once
-#include "compiler/cli/versions.hpp"
+#include "compiler/cli/bindings.hpp"
 #include "compiler/frontend/packing.hpp"
 #include "runtime/module/file.hpp"
 

@@ -7,9 +7,9 @@
 #include <filesystem>
 
 #include "compiler/cli/assembly.hpp"
+#include "compiler/cli/bindings.hpp"
 #include "compiler/cli/flags.hpp"
 #include "compiler/cli/output.hpp"
-#include "compiler/cli/versions.hpp"
 #include "compiler/cuda/tune.hpp"
 #include "compiler/ir/text.hpp"
 #include "compiler/passes/pipeline.hpp"
@@ -208,7 +208,7 @@ std::string emitted(const Arguments& arguments, const frontend::Settings& settin
 int emit(const Arguments& arguments) {
   const Request request = parse_request(arguments);
   for (const std::string& architecture : request.architectures)
-    refuse_to_overwrite(request.flags, output_for(request, architecture));
+    refuse_to_overwrite(parse_command_line(request.flags), output_for(request, architecture));
   frontend::Outcome outcome = analyse(request.flags);
   if (!outcome.succeeded) return 1;
   const std::vector<std::string> results = translate(chosen_kernels(std::move(outcome.kernels), request), request);

@@ -23,6 +23,11 @@ bool is_header(llvm::StringRef path) {
   return types::lookupTypeForExtension(llvm::sys::path::extension(path).substr(1)) == types::TY_CXXHeader;
 }
 
+/// Of the files that g++ preprocesses although their names do not say C++.
+llvm::StringRef implied_language(std::string_view path) {
+  return path.ends_with(".c") ? "c++" : path.ends_with(".S") ? "assembler-with-cpp" : "none";
+}
+
 Use use_of(const llvm::opt::Arg& argument, std::string_view word, bool language_is_given) {
   const llvm::opt::Option option = argument.getOption();
   if (option.matches(options::OPT_INPUT))
@@ -87,6 +92,14 @@ Arguments CommandLine::words(std::initializer_list<Use> uses) const {
   return found;
 }
 
+Arguments CommandLine::inputs() const {
+  Arguments files;
+  for (const Item& item : items)
+    if (item.use == Use::Source || (item.use == Use::Link && !item.words[0].starts_with('-')))
+      files.push_back(item.words[0]);
+  return files;
+}
+
 Arguments expand_response_files(const Arguments& arguments) {
   llvm::SmallVector<const char*> words;
   for (const std::string& argument : arguments) words.push_back(argument.c_str());
@@ -136,8 +149,10 @@ CommandLine parse_command_line(const Arguments& arguments) {
     if (argument.getOption().matches(options::OPT_INPUT))
       has_only_headers &= language == "none" ? is_header(argument.getValue()) : language.ends_with("header");
     const std::size_t end = i + 1 < parsed.size() ? parsed[i + 1]->getIndex() : words.size();
-    line.items.push_back({use_of(argument, words[argument.getIndex()], language != "none"),
-                          {words.begin() + argument.getIndex(), words.begin() + end}});
+    const std::string_view word = words[argument.getIndex()];
+    const llvm::StringRef own = language == "none" ? implied_language(word) : language;
+    line.items.push_back(
+        {use_of(argument, word, own != "none"), {words.begin() + argument.getIndex(), words.begin() + end}, own.str()});
   }
   const bool has_sources = !line.words({Use::Source}).empty();
   line.links =

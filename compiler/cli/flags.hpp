@@ -1,5 +1,8 @@
 // A g++ command line, sorted into what Clang and what the linker should see.
 #pragma once
+#include <charconv>
+#include <optional>
+
 #include "compiler/cli/commands.hpp"
 
 namespace kc::cli {
@@ -9,6 +12,7 @@ struct CommandLine {
   struct Item {
     Use use;
     Arguments words;
+    std::string language{};  ///< Of a source, as -x takes it.
   };
 
   std::vector<Item> items;
@@ -16,6 +20,9 @@ struct CommandLine {
 
   /// The words of the items with one of these uses, in order.
   Arguments words(std::initializer_list<Use> uses) const;
+
+  /// The files that are named to be compiled or linked.
+  Arguments inputs() const;
 };
 
 /// Means nothing. With what follows it, it tells ccache which kernelc this is.
@@ -27,6 +34,14 @@ bool is_cpp_source(std::string_view path);
 std::optional<std::string> take_option(Arguments& arguments, const std::string& name);
 
 Arguments split_at_commas(const std::string& list);
+
+/// Nothing unless the whole word is such a number.
+template <class Number>
+std::optional<Number> number_from(std::string_view word) {
+  Number value{};
+  const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), value);
+  return error == std::errc() && end == word.data() + word.size() ? std::optional(value) : std::nullopt;
+}
 
 /// Removes them all, and gives the values, of which each may be a list with commas.
 Arguments take_list(Arguments& arguments, const std::string& name);

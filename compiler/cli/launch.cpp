@@ -4,7 +4,6 @@
 #include <kernelc/npy.hpp>
 
 #include <algorithm>
-#include <charconv>
 #include <filesystem>
 
 #include "compiler/cli/flags.hpp"
@@ -30,13 +29,6 @@ detail::NumberType number_type(const Module::Element& element) {
   }
 }
 
-template <class T>
-std::optional<T> parse(std::string_view word) {
-  T value{};
-  const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), value);
-  return error == std::errc() && end == word.data() + word.size() ? std::optional(value) : std::nullopt;
-}
-
 Value load(const std::string& path, const Module::Type& type, const NpyOptions& options) {
   const detail::NpyArray file = detail::read_npy(path, number_type(type.element), type.rank, options);
   const std::byte* bytes = &file.memory.element<const std::byte>(0, 0, 0);
@@ -46,7 +38,7 @@ Value load(const std::string& path, const Module::Type& type, const NpyOptions& 
 Value zeros(const std::string& word, const Module::Type& type) {
   std::vector<Index> shape;
   for (const std::string& extent : split_at_commas(word.substr(zeros_prefix.size())))
-    shape.push_back(parse<Index>(extent).value_or(-1));
+    shape.push_back(number_from<Index>(extent).value_or(-1));
   if (std::ssize(shape) != type.rank || std::ranges::min(shape) < 0)
     throw Failure(fmt::format("'{}' must give {} extent{}", word, type.rank, type.rank == 1 ? "" : "s"));
   return Value::array(type.element, shape);
@@ -56,11 +48,12 @@ Value zeros(const std::string& word, const Module::Type& type) {
 Value argument(const std::string& word, const Module::Type& type, const NpyOptions& options) {
   if (type.rank > 0) return word.starts_with(zeros_prefix) ? zeros(word, type) : load(word, type, options);
   if (word == "true" || word == "false") return word == "true";
-  if (const auto number = parse<float>(word); number && type.element == Module::Element::of<float>()) return *number;
-  if (const auto number = parse<double>(word); number && type.element.kind == Kind::Float) return *number;
-  if (const auto number = parse<std::int64_t>(word)) return *number;
-  if (const auto number = parse<std::uint64_t>(word)) return *number;
-  if (const auto number = parse<double>(word)) return *number;
+  if (const auto number = number_from<float>(word); number && type.element == Module::Element::of<float>())
+    return *number;
+  if (const auto number = number_from<double>(word); number && type.element.kind == Kind::Float) return *number;
+  if (const auto number = number_from<std::int64_t>(word)) return *number;
+  if (const auto number = number_from<std::uint64_t>(word)) return *number;
+  if (const auto number = number_from<double>(word)) return *number;
   if (!word.ends_with(".npy")) throw Failure(fmt::format("'{}' is neither a number nor a .npy file", word));
   return load(word, type, options);
 }

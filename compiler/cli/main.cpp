@@ -32,7 +32,7 @@ constexpr std::array commands{
             "  --arch x86-64-v3         the same for asm, which otherwise suits this machine\n"
             "  --const NAME=VALUE       the value of a kc::Const; may be repeated\n"
             "  --kernel NAME|LINE       only the kernels of that function, or launched on that line\n"
-            "  --body BODY              only one of the bodies tuned, proved and checked\n"
+            "  --body BODY              only one of the bodies tuned, proved and checked, or for ir the source\n"
             "  --line-info              add #line directives\n"
             "  --fast-math, --unchecked as a launch's options\n",
             "cuda app.cpp --kernel blur --const radius=2"},

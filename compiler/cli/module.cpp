@@ -43,7 +43,7 @@ int pack(const Arguments& arguments) {
   if (*output == "-" && llvm::outs().is_displayed()) throw Misuse("a module is not text: give -o FILE");
   if (cubins.architectures.empty() && (!cubins.constants.empty() || cubins.fast_math))
     throw Misuse("--const and --fast-math say which cubins to make, so they need --arch");
-  refuse_to_overwrite(flags, *output);
+  refuse_to_overwrite(parse_command_line(flags), *output);
 
   if (!analyse(flags, {.packing = &packing}).succeeded) return 1;
   runtime::ModuleFile file;

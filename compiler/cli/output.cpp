@@ -8,8 +8,6 @@
 #include <cstring>
 #include <filesystem>
 
-#include "compiler/cli/flags.hpp"
-
 namespace kc::cli {
 namespace {
 
@@ -19,7 +17,8 @@ namespace fs = std::filesystem;
   throw Failure(fmt::format("cannot write {}: {}", path == "-" ? "to standard output" : "'" + path + "'", why));
 }
 
-/// The error, or 0.
+}  // namespace
+
 int write_all(int descriptor, std::string_view bytes) {
   while (!bytes.empty()) {
     const ssize_t count = write(descriptor, bytes.data(), bytes.size());
@@ -29,11 +28,9 @@ int write_all(int descriptor, std::string_view bytes) {
   return 0;
 }
 
-}  // namespace
-
-void refuse_to_overwrite(const Arguments& flags, const std::string& output) {
+void refuse_to_overwrite(const CommandLine& line, const std::string& output) {
   std::error_code absent;
-  for (const std::string& word : parse_command_line(flags).words({CommandLine::Use::Source, CommandLine::Use::Link}))
+  for (const std::string& word : line.inputs())
     if (output != "-" && fs::equivalent(word, output, absent))
       throw Failure(fmt::format("the output would overwrite the source '{}'", word));
 }

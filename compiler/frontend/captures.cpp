@@ -1,7 +1,5 @@
 // A read of the closure at a constant offset becomes an argument, and one at a computed offset becomes a read of a
 // table. What is left, such as a computed choice among captured views, reads a private copy made of those two kinds.
-#include <numeric>
-
 #include "compiler/frontend/capture_layout.hpp"
 #include "compiler/frontend/kernel.hpp"
 #include "compiler/ir/rewriter.hpp"
@@ -205,7 +203,7 @@ Mistake mistake_about(Diagnostic diagnostic, const HostField* field, std::string
 }
 
 /// Reports the writes to host objects and the uses of host pointers, and returns all other reads.
-Reads survey(KernelLowering& kernel, const HostObjects& objects) {
+Reads remaining_reads(KernelLowering& kernel, const HostObjects& objects) {
   Reads reads;
   const passes::Provenance provenance(kernel.module, kernel.module.entry());
   walk(kernel.module, [&](const Node& node) {
@@ -296,7 +294,7 @@ void resolve_captures(KernelLowering& kernel, clang::QualType entry) {
       }
     }
     const std::size_t known_mistakes = kernel.found.size();
-    const Reads reads = survey(kernel, objects);
+    const Reads reads = remaining_reads(kernel, objects);
     if (reads.empty() || kernel.found.size() > known_mistakes) break;
     if (round == max_copy_rounds)
       return kernel.report(nullptr,

@@ -72,8 +72,8 @@ Values FunctionLowering::constant_parts(const APValue& value, QualType type) {
   return undefined(parts);
 }
 
-void FunctionLowering::store_constant(const Address& at, const APValue& value, QualType type, const FieldDecl* field) {
-  for_each_scalar(context_, types_, value, {type, 0, field},
+void FunctionLowering::store_constant(const Address& at, const APValue& value, QualType type) {
+  for_each_scalar(context_, types_, value, {type, 0, nullptr},
                   [&](std::int64_t offset, const APValue& scalar, QualType of, const FieldDecl* in) {
                     store(moved(at, offset), of, constant_parts(scalar, of), in);
                   });
@@ -105,7 +105,7 @@ Address FunctionLowering::constant_object(const void* identity, const std::strin
   if (!is_plain || scalars < 2 || !(type->isArrayType() || types_.has_part(type, is_array))) {
     if (const auto cycle = constants_.find(identity); cycle != constants_.end()) return cycle->second;
     const Address at = constants_[identity] = allocate(type);
-    store_constant(at, value, type, nullptr);
+    store_constant(at, value, type);
     constants_.erase(identity);
     return at;
   }
@@ -198,7 +198,7 @@ Values FunctionLowering::lower_constant(const Expr* e, Target target) {
   if (e->isGLValue() || !e->EvaluateAsRValue(result, context_, true))
     return refuse(e, Diagnostic::Unsupported, "a kernel cannot use this kind of expression");
   if (!target) return e->getType()->isVoidType() ? Values{} : constant_parts(result.Val, e->getType());
-  store_constant(*target, result.Val, e->getType(), nullptr);
+  store_constant(*target, result.Val, e->getType());
   return {};
 }
 

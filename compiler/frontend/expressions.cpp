@@ -302,14 +302,20 @@ Values FunctionLowering::dispatch(const Expr* e, Target target) {
       return same_as(cast<SubstNonTypeTemplateParmExpr>(e)->getReplacement());
     case Stmt::CXXBindTemporaryExprClass: return same_as(cast<CXXBindTemporaryExpr>(e)->getSubExpr());
     case Stmt::CXXRewrittenBinaryOperatorClass: return same_as(cast<CXXRewrittenBinaryOperator>(e)->getSemanticForm());
-    case Stmt::CXXDefaultArgExprClass: return same_as(cast<CXXDefaultArgExpr>(e)->getExpr());
     case Stmt::CompoundLiteralExprClass:
       if (e->isGLValue()) return temporary(cast<CompoundLiteralExpr>(e)->getInitializer()).parts();
       return same_as(cast<CompoundLiteralExpr>(e)->getInitializer());
+    case Stmt::CXXDefaultArgExprClass: {
+      const SaveAndRestore use(default_use_, default_use_ ? default_use_ : e);
+      return same_as(cast<CXXDefaultArgExpr>(e)->getExpr());
+    }
     case Stmt::CXXDefaultInitExprClass: {
+      const SaveAndRestore use(default_use_, default_use_ ? default_use_ : e);
       const SaveAndRestore object(being_built_, aggregate_ ? aggregate_ : self_);
       return same_as(cast<CXXDefaultInitExpr>(e)->getExpr());
     }
+    case Stmt::SourceLocExprClass:
+      return constant_parts(cast<SourceLocExpr>(e)->EvaluateInContext(context_, default_use_), e->getType());
     case Stmt::ConstantExprClass:
       if (e->isPRValue() && cast<ConstantExpr>(e)->hasAPValueResult()) return lower_constant(e, target);
       return same_as(cast<ConstantExpr>(e)->getSubExpr());

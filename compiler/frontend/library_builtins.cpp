@@ -51,6 +51,19 @@ HostMaths host_maths(llvm::StringRef name) {
   return nullptr;
 }
 
+/// Whether the compiler or a system header declares it. A function that only the user declares is the user's own,
+/// whatever its name.
+bool is_from_library(const FunctionDecl* function) {
+  const SourceManager& sources = function->getASTContext().getSourceManager();
+  return function->getBuiltinID() ||
+         llvm::any_of(function->redecls(), [&](const Decl* d) { return !is_users(sources, d->getLocation()); });
+}
+
+/// Whether `name` is `base`, or its form for float or long double.
+bool is_form_of(llvm::StringRef name, llvm::StringRef base) {
+  return name.consume_front(base) && (name.empty() || name == "f" || name == "l");
+}
+
 /// What a pointer pointed to before it became a void*.
 QualType pointee_of(const Expr* pointer) {
   QualType type = pointer->IgnoreParenImpCasts()->getType();
@@ -126,9 +139,13 @@ std::optional<Values> FunctionLowering::lower_float_test(const CallExpr* e, llvm
     Node* small = b_.select(b_.compare(Op::Eq, x, b_.real(x->type, 0)), v[4], v[3]);
     return Values{b_.select(is_nan(x), v[0], b_.select(infinite, v[1], b_.select(normal, v[2], small)))};
   }
-  Node* answer = name.starts_with("signbit") ? negative
-                 : name.starts_with("isnan") ? is_nan(x)
-                 : name.starts_with("isinf") ? infinite
+  if (name == "isinf_sign" || name == "isinff" || name == "isinfl") {
+    const auto integer = [&](int value) { return b_.constant(Type::I32, value); };
+    return Values{b_.select(infinite, b_.select(negative, integer(-1), integer(1)), integer(0))};
+  }
+  Node* answer = is_form_of(name, "signbit") ? negative
+                 : is_form_of(name, "isnan") ? is_nan(x)
+                 : name == "isinf"           ? infinite
                  : name == "isfinite"        ? finite
                  : name == "isnormal"        ? normal
                  : name == "isless"          ? less(first, x)
@@ -151,10 +168,6 @@ std::optional<Values> FunctionLowering::lower_bits(const CallExpr* e, llvm::Stri
   if (count) {
     Node* x = scalar(e->getArg(0));
     return Values{b_.resize(b_.emit(*count, x->type, {x}), Type::I32, false)};
-  }
-  if (name == "abs" || name == "labs" || name == "llabs") {
-    Node* x = scalar(e->getArg(0));
-    return Values{b_.binary(Op::SMax, x, b_.sub(b_.constant(x->type, 0), x))};
   }
   return name.consume_back("_overflow") ? lower_checked_arithmetic(e, name) : std::nullopt;
 }
@@ -211,37 +224,51 @@ Values FunctionLowering::lower_memory_copy(const CallExpr* e) {
   return to.parts();
 }
 
+// Those that are no C function, so that without "__builtin_" the name means something else.
+std::optional<Values> FunctionLowering::lower_compiler_builtin(const CallExpr* e, llvm::StringRef name) {
+  const auto keep_effects = [&](std::size_t first) {
+    for (const Expr* argument : llvm::drop_begin(e->arguments(), first))
+      if (argument->HasSideEffects(context_, false)) discard(argument);
+  };
+  if (name == "is_constant_evaluated") return Values{b_.boolean(false)};
+  if (name == "constant_p") return Values{b_.constant(Type::I32, 0)};
+  if (name == "addressof") return address(e->getArg(0)).parts();
+  if (name.starts_with("expect") || name == "launder" || name == "assume_aligned") {
+    const Values value = evaluate(e->getArg(0));
+    return keep_effects(1), value;
+  }
+  if (name == "assume") return Values{};
+  if (name == "prefetch") return keep_effects(0), Values{};  // Its address may be out of bounds.
+  if (name == "unreachable") return fail(ir::Fault::Unreached, "reached code that is marked unreachable");
+  if (name == "trap") return fail(ir::Fault::Unreached, "the kernel aborted");
+  return std::nullopt;
+}
+
 std::optional<Values> FunctionLowering::lower_library_builtin(const CallExpr* e, const FunctionDecl* callee,
                                                               Target target) {
-  if (!callee->getIdentifier()) return std::nullopt;
+  if (!callee->getIdentifier() || !is_from_library(callee)) return std::nullopt;
   llvm::StringRef name = callee->getName();
-  if (name.consume_front("__throw_") && !is_users(context_.getSourceManager(), callee->getLocation()))
-    return fail(ir::Fault::Thrown, "std::" + name.str());
-  name = callee->getName();
+  if (name.consume_front("__throw_")) return fail(ir::Fault::Thrown, "std::" + name.str());
   if (callee->getBuiltinID() && callee->isInStdNamespace()) {  // Clang gives move, forward and their kin no body.
     return address(e->getArg(0)).parts();
   }
   if (name == "__glibcxx_assert_fail") return fail(ir::Fault::Assertion, "a precondition of the standard library");
   if (callee->hasBody() && is_users(context_.getSourceManager(), callee->getDefinition()->getLocation()))
     return std::nullopt;
+  const bool is_builtin = name.consume_front("__builtin_");
   // glibc gives the C++ overloads of strchr and its kin their C names as labels.
-  const bool is_c = name.consume_front("__builtin_") || callee->isExternC() || callee->hasAttr<AsmLabelAttr>();
+  const bool is_c = is_builtin || callee->isExternC() || callee->hasAttr<AsmLabelAttr>();
   if (auto values = is_c || callee->isInStdNamespace() ? lower_extended_maths(e, name) : std::nullopt) return values;
   if (!is_c) return std::nullopt;
 
-  if (name == "is_constant_evaluated") return Values{b_.boolean(false)};
-  if (name == "nan" || name == "nanf" || name == "nanl")
+  if (is_form_of(name, "nan"))
     return discard(e->getArg(0)), convert({b_.real(Type::F32, NAN)}, context_.FloatTy, e->getType());
-  if (name == "constant_p") return Values{b_.constant(Type::I32, 0)};
-  if (name == "addressof") return address(e->getArg(0)).parts();
-  if (name.starts_with("expect") || name == "launder" || name == "assume_aligned") return evaluate(e->getArg(0));
-  if (name == "assume" || name == "prefetch") return Values{};
-  if (name == "unreachable") return fail(ir::Fault::Unreached, "reached code that is marked unreachable");
-  if (name == "trap" || name == "abort") return fail(ir::Fault::Unreached, "the kernel aborted");
+  if (name == "abort") return fail(ir::Fault::Unreached, "the kernel aborted");
   if (name == "__assert_fail") {
     const auto* text = dyn_cast<StringLiteral>(e->getArg(0)->IgnoreParenImpCasts());
     return fail(ir::Fault::Assertion, text ? text->getString().str() : "");
   }
+  if (auto values = is_builtin ? lower_compiler_builtin(e, name) : std::nullopt) return values;
   if (name == "memcpy" || name == "memmove") return lower_memory_copy(e);
   if (name == "memset" && !pointee_of(e->getArg(0)).isNull() && types_.holds_pointers(pointee_of(e->getArg(0))))
     return refuse(e, Diagnostic::Unsupported, "a kernel cannot set the bytes of a pointer or a view: assign {} to it");
@@ -250,7 +277,11 @@ std::optional<Values> FunctionLowering::lower_library_builtin(const CallExpr* e,
     return lower_constant(e, target);
   if (auto values = lower_maths(e, name)) return values;
   if (auto values = lower_float_test(e, name)) return values;
-  if (auto values = lower_bits(e, name)) return values;
+  if (auto values = is_builtin ? lower_bits(e, name) : std::nullopt) return values;
+  if (name == "abs" || name == "labs" || name == "llabs") {
+    Node* x = scalar(e->getArg(0));
+    return Values{b_.binary(Op::SMax, x, b_.sub(b_.constant(x->type, 0), x))};
+  }
   if (const FunctionDecl* support = support_function(name))
     return invoke(support, arguments({e->getArgs(), e->getNumArgs()}), target);
   return std::nullopt;

@@ -74,7 +74,7 @@ class FunctionLowering {
   Values lower_cast(const clang::CastExpr* e, Target target);
   Address lower_name(const clang::DeclRefExpr* e);
   Address lower_member(const clang::MemberExpr* e);
-  Address lower_subscript(const clang::ArraySubscriptExpr* e, bool checked);
+  Address lower_subscript(const clang::ArraySubscriptExpr* e, bool is_checked);
   Address address_of(const Expr* e);
   Address dereference(const Expr* pointer);
   Address this_address();
@@ -140,7 +140,7 @@ class FunctionLowering {
   // constants.cpp
   Values constant_parts(const clang::APValue& value, QualType type);
   Address constant_object(const void* identity, const std::string& name, const clang::APValue& value, QualType type);
-  void store_constant(const Address& at, const clang::APValue& value, QualType type, const clang::FieldDecl* field);
+  void store_constant(const Address& at, const clang::APValue& value, QualType type);
   std::optional<Address> computed_constant(const clang::VarDecl* variable);
   Address global_address(const clang::ValueDecl* declaration);
   Address string_address(const clang::StringLiteral* e);
@@ -167,6 +167,7 @@ class FunctionLowering {
   Address handle_address(const Address& handle);
   std::optional<Values> lower_library_builtin(const clang::CallExpr* e, const clang::FunctionDecl* callee,
                                               Target target);
+  std::optional<Values> lower_compiler_builtin(const clang::CallExpr* e, llvm::StringRef name);
   std::optional<Values> lower_maths(const clang::CallExpr* e, llvm::StringRef name);
   std::optional<Values> lower_extended_maths(const clang::CallExpr* e, llvm::StringRef name);
   std::optional<Values> lower_float_test(const clang::CallExpr* e, llvm::StringRef name);
@@ -185,13 +186,14 @@ class FunctionLowering {
   std::optional<Address> being_built_;  ///< What `this` is in a default member initialiser.
   std::optional<Address> aggregate_;    ///< The aggregate whose braced list is being lowered.
   llvm::DenseMap<const clang::ValueDecl*, Address> variables_;
-  llvm::DenseMap<const clang::ValueDecl*, Values> fixed_;  ///< The const long doubles, whose values may be constants.
+  llvm::DenseMap<const clang::ValueDecl*, Values> fixed_;  ///< Constants, and const long doubles, which may be.
   llvm::DenseMap<const clang::ValueDecl*, clang::FieldDecl*> captures_;
   clang::FieldDecl* captured_this_ = nullptr;
   llvm::DenseMap<const clang::OpaqueValueExpr*, Values> opaque_;
   llvm::DenseMap<const void*, Address> constants_;  ///< Those being built, which may point to themselves.
   llvm::DenseSet<const Expr*> unrounded_;           ///< Operators on _Float16 whose results go on in float.
   Node* array_index_ = nullptr;
+  const Expr* default_use_ = nullptr;  ///< The outermost use of a default argument or initialiser, for __builtin_LINE.
 
   Lifetimes lifetimes_;
   std::vector<Cleanup> cleanups_;

@@ -20,14 +20,22 @@ struct Section {
   std::vector<const Stmt*> statements;
 };
 
+/// The label that a statement starts with, past any such attribute as [[likely]].
+const SwitchCase* label_of(const Stmt* s) {
+  const auto* attributed = dyn_cast<AttributedStmt>(s);
+  return attributed ? label_of(attributed->getSubStmt()) : dyn_cast<SwitchCase>(s);
+}
+
 std::vector<Section> sections_of(const SwitchStmt* s) {
   const Stmt* body = s->getBody();
   const auto* compound = dyn_cast<CompoundStmt>(body);
   std::vector<Section> sections(1);  // Nothing leads to the first, but it may declare variables.
   for (const Stmt* item : compound ? llvm::ArrayRef<const Stmt*>(compound->body_begin(), compound->size()) : body) {
-    if (isa<SwitchCase>(item)) sections.emplace_back();
-    for (; isa<SwitchCase>(item); item = cast<SwitchCase>(item)->getSubStmt())
-      sections.back().labels.push_back(cast<SwitchCase>(item));
+    if (label_of(item)) sections.emplace_back();
+    while (const SwitchCase* label = label_of(item)) {
+      sections.back().labels.push_back(label);
+      item = label->getSubStmt();
+    }
     sections.back().statements.push_back(item);
   }
   return sections;
@@ -71,7 +79,7 @@ void FunctionLowering::bind_parameters() {
 void FunctionLowering::lower() {
   if (const auto* method = dyn_cast<CXXMethodDecl>(function_); method && method->isLambdaStaticInvoker())
     return lower_invoker(method);
-  if (!function_->isImplicit() && !function_->isDefaulted()) locate(function_->getLocation());
+  locate(function_->getLocation());
   bind_parameters();
   const QualType result = function_->getReturnType();
   const Values values = b_.block(types_.parts(result), [&](Node* label) {
@@ -133,11 +141,19 @@ void FunctionLowering::declare(const VarDecl* variable) {
          {},
          name});
   }
+  if (variable->hasAttr<CleanupAttr>())
+    refuse({Diagnostic::Unsupported, "a kernel cannot use the attribute 'cleanup': use a destructor"});
+  // Constant evaluation may give another value than the same code does when it runs: for one, it fuses no product.
+  const bool is_constant = !type->isReferenceType() && variable->isUsableInConstantExpressions(context_);
+  const APValue* known = is_constant ? variable->evaluateValue() : nullptr;
   if (type->isReferenceType()) {
     const Address referent = address(initialiser);
     variables_[variable] = referent;
-  } else if (variable->isConstexpr() && types_.is_aggregate(type) && variable->evaluateValue()) {
+  } else if (known && types_.is_aggregate(type)) {
     variables_[variable] = global_address(variable);
+  } else if (known && !types_.is_pointer(type) && types_.is_supported(type)) {
+    const Address at = variables_[variable] = allocate(type, name);
+    store(at, type, fixed_[variable] = constant_parts(*known, type));
   } else if (initialiser && type.isConstQualified() && types_.soft(type) == Soft::Extended) {
     const Address at = variables_[variable] = allocate(type, name);
     const Values value = evaluate(initialiser);
@@ -261,7 +277,7 @@ void FunctionLowering::lower_return(const ReturnStmt* s) {
 void FunctionLowering::statement(const Stmt* s) {
   if (!s || !b_.reachable()) return;
   const SaveAndRestore location(b_.location);
-  if (!function_->isImplicit() && !function_->isDefaulted()) locate(s->getBeginLoc());
+  locate(s->getBeginLoc());
   const SaveAndRestore nesting(kernel_.nesting, kernel_.nesting + 1);
   if (kernel_.nesting > max_nesting) return refuse(nested_too_deeply());
   if (const auto* e = dyn_cast<Expr>(s)) return void(full_expression(e, nullptr));

@@ -5,8 +5,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "compiler/cli/output.hpp"
 #include "compiler/cli/reports.hpp"
-#include "compiler/lsp/transport.hpp"
 
 namespace kc::lsp {
 namespace {
@@ -98,7 +98,7 @@ Value Analyser::in_child(const Unsaved& unsaved, Work work) {
     } catch (const std::exception& error) {
       answer["failure"] = as_utf8(error.what());
     }
-    write_all(ends[1], llvm::formatv("{0}", Value(std::move(answer))).str());
+    cli::write_all(ends[1], llvm::formatv("{0}", Value(std::move(answer))).str());
     _exit(0);
   }
   close(ends[1]);

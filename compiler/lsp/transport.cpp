@@ -8,17 +8,11 @@
 
 #include <csignal>
 
+#include "compiler/cli/output.hpp"
+
 namespace kc::lsp {
 
 constexpr std::size_t longest_message = std::size_t{256} << 20;
-
-void write_all(int descriptor, std::string_view bytes) {
-  while (!bytes.empty()) {
-    const ssize_t written = llvm::sys::RetryAfterSignal(-1, write, descriptor, bytes.data(), bytes.size());
-    if (written <= 0) return;
-    bytes.remove_prefix(written);
-  }
-}
 
 Transport::Transport() : output_(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)) {
   dup2(STDERR_FILENO, STDOUT_FILENO);
@@ -66,7 +60,8 @@ bool Transport::has_input(int milliseconds) const {
 void Transport::send(llvm::json::Object message) const {
   message["jsonrpc"] = "2.0";
   const std::string text = llvm::formatv("{0}", llvm::json::Value(std::move(message)));
-  write_all(output_, "Content-Length: " + std::to_string(text.size()) + "\r\n\r\n" + text);
+  // If this fails the client has gone, and the input ends too.
+  cli::write_all(output_, "Content-Length: " + std::to_string(text.size()) + "\r\n\r\n" + text);
 }
 
 }  // namespace kc::lsp

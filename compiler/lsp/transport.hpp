@@ -24,7 +24,4 @@ class Transport {
   std::string pending_;
 };
 
-/// Gives up at an error, since whoever was to read it has then gone.
-void write_all(int descriptor, std::string_view bytes);
-
 }  // namespace kc::lsp

@@ -1,14 +1,19 @@
 find_package(nlohmann_json REQUIRED)
 
+# For tests that run kernelc through command.hpp. Their own code takes no time, so it is not optimised.
+add_library(kernelc-test-command INTERFACE)
+target_link_libraries(kernelc-test-command INTERFACE kernelc-test-main)
+target_compile_definitions(kernelc-test-command INTERFACE
+  KERNELC="$<TARGET_FILE:kernelc-cli>" SOURCE_ROOT="${PROJECT_SOURCE_DIR}")
+target_compile_options(kernelc-test-command INTERFACE -O0)
+add_dependencies(kernelc-test-command kernelc-cli)
+
 add_executable(cli-tests build_test.cpp editor_test.cpp emit_test.cpp program_test.cpp project_test.cpp
   runtime_test.cpp tuning_test.cpp)
-target_link_libraries(cli-tests PRIVATE kernelc-test-main nlohmann_json::nlohmann_json)
-target_compile_definitions(cli-tests PRIVATE KERNELC="$<TARGET_FILE:kernelc-cli>" SOURCE_ROOT="${PROJECT_SOURCE_DIR}")
+target_link_libraries(cli-tests PRIVATE kernelc-test-command nlohmann_json::nlohmann_json)
 get_filename_component(cuda_folder "${KERNELC_NVRTC_LIBRARY}" DIRECTORY)
 set_source_files_properties(runtime_test.cpp PROPERTIES COMPILE_DEFINITIONS CUDA_STUB="${cuda_folder}/stubs/libcuda.so")
 set_source_files_properties(project_test.cpp PROPERTIES COMPILE_DEFINITIONS HOST_CLANG="${LLVM_TOOLS_BINARY_DIR}/clang++")
-target_compile_options(cli-tests PRIVATE -O0)
-add_dependencies(cli-tests kernelc-cli)
 add_test(NAME cli COMMAND cli-tests "~[nvrtc]~[clients]~[projects]")
 add_test(NAME cli-projects COMMAND cli-tests "[projects]") # Needs make and ccache.
 add_test(NAME cli-editors COMMAND cli-tests "[clients]") # Needs nvim and clangd-19, which ./dev installs.

@@ -34,6 +34,18 @@ TEST_CASE("compiling and linking can be separate, with g++'s flags and response 
   CHECK_THAT(libraries, contains("libkernelc.so") && !contains("LLVM") && !contains("clang") && !contains("cuda"));
 }
 
+TEST_CASE("each file of one command has its own language, and all the flags") {
+  const Workspace work;
+  write_file(work.path / "app.cu", R"(extern "C" const int three; int one(), two();
+    int main() { return one() + two() + three; })");
+  write_file(work.path / "one.c", "int one() { return SCALE; }");
+  write_file(work.path / "two.cpp", "int two() { return 2 * SCALE; }");
+  write_file(work.path / "three.S", ".data\n.globl three\nthree: .long 3 * SCALE\n.section .note.GNU-stack\n");
+  CHECK(
+      work.kernelc({"run", "-DSCALE=7", "-Werror", "-x", "c++", "app.cu", "-x", "none", "one.c", "two.cpp", "three.S"})
+          .status == 42);
+}
+
 TEST_CASE("a bad command line gets a clear error, and loses nothing") {
   const Workspace work;
   work.source("app.cpp", "int main() {}");
@@ -146,7 +158,7 @@ TEST_CASE("a failed compile leaves no output, and has colour only on a terminal"
 TEST_CASE("each command has help with an example, and there is a version") {
   const Workspace work;
   const std::string usage = output_of(work.kernelc({"--help"}));
-  for (const std::string name : {"run", "check", "emit", "module", "explain", "lsp", "devices", "cache"}) {
+  for (const std::string name : {"run", "check", "emit", "module", "launch", "explain", "lsp", "devices", "cache"}) {
     CHECK_THAT(usage, contains("kernelc " + name));
     CHECK_THAT(output_of(work.kernelc({name, "--help"})), contains("example: kernelc " + name));
   }
@@ -164,13 +176,12 @@ TEST_CASE("in C++23, w[i, j] is a full lookup") {
 }
 
 TEST_CASE("code that nests past the limit gets one error") {
-  const auto [step, end] =
-      GENERATE(table<std::string, std::string>({{"+ i", ";"}, {"; else if (x[i] == 7) x[i] = 1", ";"}}));
+  const std::string step = GENERATE("+ i", "; else if (x[i] == 7) x[i] = 1");
   const Workspace work;
   for (const int count : {300, 1500}) {
     std::string text = "void f(kc::Array<int> x) { kc::parallel_for(1, [=](int i) { if (i) x[i] = i";
     for (int i = 0; i < count; ++i) text += step;
-    work.source("app.cpp", text + end + " }); }");
+    work.source("app.cpp", text + "; }); }");
     const Ran ran = work.kernelc({"check", "-fno-caret-diagnostics", "app.cpp"});
     CHECK(ran.status == (count > 1000));
     if (count > 1000) CHECK_THAT(ran.err, contains("nest more than 1000 deep"));

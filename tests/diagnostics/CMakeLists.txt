@@ -1,6 +1,3 @@
 add_executable(diagnostic-tests diagnostics_test.cpp)
-target_link_libraries(diagnostic-tests PRIVATE kernelc-test-main)
-target_compile_definitions(diagnostic-tests PRIVATE KERNELC="$<TARGET_FILE:kernelc-cli>" SOURCE_ROOT="${PROJECT_SOURCE_DIR}")
-target_compile_options(diagnostic-tests PRIVATE -O0)
-add_dependencies(diagnostic-tests kernelc-cli)
+target_link_libraries(diagnostic-tests PRIVATE kernelc-test-command)
 add_test(NAME diagnostics COMMAND diagnostic-tests)

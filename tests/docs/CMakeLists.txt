@@ -1,8 +1,5 @@
 add_executable(docs-tests manual_test.cpp)
-target_link_libraries(docs-tests PRIVATE kernelc-test-main)
-target_compile_definitions(docs-tests PRIVATE KERNELC="$<TARGET_FILE:kernelc-cli>" SOURCE_ROOT="${PROJECT_SOURCE_DIR}")
-target_compile_options(docs-tests PRIVATE -O0)
-add_dependencies(docs-tests kernelc-cli)
+target_link_libraries(docs-tests PRIVATE kernelc-test-command)
 add_test(NAME docs COMMAND docs-tests)
 
 find_package(Eigen3 REQUIRED NO_MODULE)

@@ -1,9 +1,9 @@
 # One test body for every device. Most compare a kernel, bit for bit, with the same lambda in a loop on the host,
 # which has to fuse multiplications and additions where kernels do.
 set(kernel_sources
-  arrays_test.cpp captures_test.cpp control_flow_test.cpp faults_test.cpp groups_test.cpp language_test.cpp
-  library_test.cpp maths_test.cpp numbers_test.cpp primitives_test.cpp reductions_test.cpp tuning_test.cpp
-  special_functions_test.cpp wide_numbers_test.cpp)
+  arrays_test.cpp captures_test.cpp control_flow_test.cpp extensions_test.cpp faults_test.cpp groups_test.cpp
+  language_test.cpp library_test.cpp maths_test.cpp numbers_test.cpp primitives_test.cpp reductions_test.cpp
+  tuning_test.cpp special_functions_test.cpp wide_numbers_test.cpp)
 add_executable(kernel-tests host_compiled.cpp)
 kernelc_sources(kernel-tests ${kernel_sources})
 target_link_libraries(kernel-tests PRIVATE kernelc-test-main Threads::Threads)

@@ -7,6 +7,7 @@
 #include <vector>
 
 float elsewhere(float);  // note: 'elsewhere' is declared here
+extern "C" { float expected_value(float); int parity(unsigned); bool isinformative(float), has_overflow(int); }
 float gain = 2;  // note: 'gain' is declared here
 const float fixed_gain = 2;
 const float late_gain = elsewhere(1);
@@ -47,6 +48,10 @@ void mistakes(kc::Array<float> x, kc::Array<const float*> pointers, const float*
     scratch.push_back(1);
     x[i] = scratch[0];
   });
+  kc::parallel_for(4, [=](int i) { x[i] = expected_value(x[i]); });  // error: kc-host-call 'expected_value'
+  kc::parallel_for(4, [=](int i) { x[i] = parity(i); });  // error: kc-host-call 'parity'
+  kc::parallel_for(4, [=](int i) { x[i] = isinformative(x[i]); });  // error: kc-host-call 'isinformative'
+  kc::parallel_for(4, [=](int i) { x[i] = has_overflow(i); });  // error: kc-host-call 'has_overflow'
   kc::parallel_for(4, [=](int i) { std::printf("%d", i); });  // error: kc-host-call use kc::print
   kc::parallel_for(4, [=](int i) { std::cout << i << '\n'; });  // error: kc-host
   kc::parallel_for(4, [=](int i) { x[i] = kc::Array<float>(3)[0]; });  // error: kc-host-call cannot allocate

@@ -7,6 +7,7 @@ struct Square : Shape { int sides() const override { return 4; } };
 struct [[gnu::packed]] Packed { char tag; int value; };
 int one(int) { return 1; }
 int two(int) { return 2; }
+void reset(int* p) { *p = 0; }
 int first_of(int n, ...) { va_list rest; va_start(rest, n); n = va_arg(rest, int); va_end(rest); return n; }
 const int seed = std::rand();
 constexpr bool debugging = false;
@@ -18,6 +19,7 @@ void mistakes(kc::Array<int> x, kc::Array<char> bytes, kc::Array<Packed> packed,
   kc::parallel_for(4, [=](int i) { try { x[i] = 1; } catch (...) {} });  // error: kc-unsupported 'try'
   kc::parallel_for(4, [=](int i) { again: if (--x[i]) goto again; });  // error: kc-unsupported 'goto'
   kc::parallel_for(4, [=](int) { asm("nop"); });  // error: kc-unsupported inline assembly
+  kc::parallel_for(4, [=](int i) { [[gnu::cleanup(reset)]] int v = i; x[i] = v; });  // error: kc-unsupported 'cleanup'
   kc::parallel_for(4, [=](int i) { Square s; const Shape& r = s; x[i] = r.sides(); });  // error: kc-unsupported virtual function 'sides'
   kc::parallel_for(4, [=](int i) { x[i] = x[i] * __float128(1.5); });  // error: kc-unsupported '__float128'
   kc::parallel_for(4, [=](int i) { x[i] = x[i] * double(__float128(1.5)); });

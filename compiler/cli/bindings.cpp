@@ -1,23 +1,14 @@
-#include "compiler/cli/versions.hpp"
+#include "compiler/cli/bindings.hpp"
 
 #include <fmt/format.h>
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringRef.h>
-
-#include <charconv>
 
 #include "compiler/cli/flags.hpp"
 #include "compiler/passes/pipeline.hpp"
 
 namespace kc::cli {
 namespace {
-
-template <class Number>
-std::optional<Number> number_from(const std::string& text) {
-  Number value{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  return error == std::errc() && end == text.data() + text.size() ? std::optional(value) : std::nullopt;
-}
 
 bool is_last_stride(const ir::Argument& stride, const ir::Argument& array) {
   return stride.role == ir::Role::Stride && array.role == ir::Role::Buffer && stride.object == array.object &&
