@@ -29,7 +29,7 @@ void add_to(std::byte* target, std::span<const std::byte> sums) {
 
 native::ArgumentSet PrivateSums::choose(const Launch& launch, std::span<const ir::Type> summed) {
   native::ArgumentSet chosen = 0;
-  if (launch.count < fewest_indices) return chosen;
+  if (summed.empty() || launch.count < fewest_indices) return chosen;
   for (const ArrayArgument& array : launch.arrays) {
     const ir::Type type = summed[array.slot];
     if (type != ir::Type::Void && array.end > array.begin && array.end - array.begin <= largest_copy &&

@@ -10,7 +10,7 @@ namespace kc::runtime {
 
 class PrivateSums {
  public:
-  /// `summed` is from passes::summed_arguments.
+  /// `summed` is from passes::summed_arguments, or empty to choose none.
   static native::ArgumentSet choose(const Launch& launch, std::span<const ir::Type> summed);
 
   /// The most tasks for which the copies cost little beside the work.

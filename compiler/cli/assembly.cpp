@@ -1,29 +1,14 @@
 #include "compiler/cli/assembly.hpp"
 
-#include <dlfcn.h>
 #include <fmt/core.h>
 #include <llvm/ADT/StringExtras.h>
 
 #include "compiler/cli/process.hpp"
 #include "compiler/ir/text.hpp"
-#include "compiler/native/interface.hpp"
+#include "compiler/native/client.hpp"
 
 namespace kc::cli {
 namespace {
-
-std::string compile(native::Request request) {
-  void* library = dlopen((installation() / "lib/libkernelc-native.so").c_str(), RTLD_LAZY | RTLD_LOCAL);
-  void* entry = library ? dlsym(library, "kernelc_native_compile") : nullptr;
-  if (!entry) throw Failure(fmt::format("cannot load the cpu device's compiler: {}", dlerror()));
-  std::pair<bool, std::string> reply;
-  request.context = &reply;
-  request.reply = [](void* context, bool succeeded, const char* bytes, std::size_t size) {
-    *static_cast<decltype(reply)*>(context) = {succeeded, {bytes, size}};
-  };
-  reinterpret_cast<decltype(&kernelc_native_compile)>(entry)(&request);
-  if (!reply.first) throw Failure(reply.second);
-  return std::move(reply.second);
-}
 
 /// Each body's local labels start from the same numbers.
 std::string with_own_labels(llvm::StringRef text, std::size_t number) {
@@ -48,14 +33,15 @@ std::string assembly_of(std::span<const AssemblyBody> bodies, const std::string&
     request.body = code.c_str();
     request.guard = guard ? test.c_str() : nullptr;
     request.lane_axis = body->rank() - 1;
-    request.is_light = body->functions.size() == 1 &&
-                       !contains(body->entry().region(), [](const ir::Node& node) { return node.op == ir::Op::Loop; });
+    request.is_light = native::is_light(*body);
     request.fast_math = fast_math;
     request.disjoint = true;
     request.assembly_symbol = symbol.c_str();
+    const std::string assembly =
+        native::compile_with<Failure, Failure>(installation() / "lib/libkernelc-native.so", request);
     text += fmt::format("\n# The kernel {}, {}.\n{}", ir::quote(body->name),
                         guard ? "with its guard and without the checks that this proves" : "with every check",
-                        with_own_labels(compile(request), i));
+                        with_own_labels(assembly, i));
   }
   return text;
 }

@@ -5,15 +5,26 @@
 namespace kc::ir {
 namespace {
 
-/// lgamma itself leaves the sign in a global, for which threads would race.
-template <class T>
-T log_gamma(T x, T /*unused*/) {
+/// The functions of std, but for those that are declared here.
+namespace reentrant {
+
+using namespace std;
+
+// The library's lgamma leaves the sign in a global, for which threads would race.
+float lgamma(float x) {
   int sign = 0;
-  return std::is_same_v<T, float> ? lgammaf_r(x, &sign) : lgamma_r(x, &sign);
+  return lgammaf_r(x, &sign);
 }
 
-#define KC_CALL_1(name, T) std::string_view(#name) == "lgamma" ? log_gamma<T> : [](T x, T) -> T { return std::name(x); }
-#define KC_CALL_2(name, T) [](T x, T y) -> T { return std::name(x, y); }
+double lgamma(double x) {
+  int sign = 0;
+  return lgamma_r(x, &sign);
+}
+
+}  // namespace reentrant
+
+#define KC_CALL_1(name, T) [](T x, T) -> T { return reentrant::name(x); }
+#define KC_CALL_2(name, T) [](T x, T y) -> T { return reentrant::name(x, y); }
 
 constexpr std::array math_table{
 #define KC_MATH(name, arity, form) \

@@ -80,10 +80,12 @@ class Scanner {
     while (true) {
       text += take_while([](char c) { return c != '"' && c != '\\' && c != '\n'; });
       if (!rest_.starts_with('\\')) break;
-      Scanner digits = *this;
-      digits.rest_ = rest_.substr(1, 2);
-      text += static_cast<char>(digits.number<unsigned char>(16));
-      rest_.remove_prefix(std::min<std::size_t>(3, rest_.size()));
+      const std::string_view digits = rest_.substr(1, 2);
+      unsigned char byte = 0;
+      if (std::from_chars(digits.begin(), digits.end(), byte, 16).ptr - digits.begin() != 2)
+        fail("expected two hex digits after '\\'");
+      text += static_cast<char>(byte);
+      rest_.remove_prefix(3);
     }
     expect('"');
     return text;

@@ -1,5 +1,5 @@
 add_library(kernelc-native MODULE
-  accesses.cpp control.cpp cost.cpp entry.cpp launch_loops.cpp link.cpp masks.cpp maths.cpp memory.cpp
+  accesses.cpp checks.cpp control.cpp cost.cpp entry.cpp launch_loops.cpp link.cpp masks.cpp maths.cpp memory.cpp
   operations.cpp plan.cpp remarks.cpp runs.cpp widen.cpp)
 target_link_libraries(kernelc-native PRIVATE kernelc-ir kernelc-llvm ${CMAKE_DL_LIBS})
 target_precompile_headers(kernelc-native PRIVATE <llvm/IR/IRBuilder.h> <llvm/IR/Module.h>)

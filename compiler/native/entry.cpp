@@ -91,7 +91,7 @@ std::string compile(const Request& request) {
   // the CPU cannot see far enough ahead to overlap them again.
   versions::PassRemover unscheduled("Machine Instruction Scheduler");
   llvm::LLVMContext context;
-  if (plan.interleaved) context.setOptPassGate(unscheduled);
+  if (plan.keeps_order) context.setOptPassGate(unscheduled);
   llvm::Module module("kernel", context);
   module.setDataLayout(machine->createDataLayout());
   versions::set_triple(module, machine->getTargetTriple());

@@ -186,7 +186,7 @@ Plan make_plan(Module& body, const Request& request, int vector_bytes) {
               instructions_per_nanosecond;
   plan.lanes = plan.reason == Plan::Reason::None ? width * vectors_for(body, request, plan, survey) : 1;
 
-  plan.interleaved = plan.fast_math && survey.calls_maths && plan.lanes > width;
+  plan.keeps_order = plan.fast_math && survey.calls_maths && plan.lanes > width;
 
   const bool is_tuned = request.style == Style::Jammed || request.style == Style::Unrolled;
   plan.unmasked_main = plan.lanes == 1 || is_tuned || (request.style != Style::Edge && survey.is_small);

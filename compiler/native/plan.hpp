@@ -24,7 +24,7 @@ struct Plan {
   Block block{};             ///< What one run of the body does the work of.
   Block jam{};               ///< What Style::Jammed would do. Its count is 1 if that would gain nothing.
   double cost = 1;           ///< A guess at the nanoseconds for one index.
-  bool interleaved = false;  ///< The instructions of its vectors must keep taking turns.
+  bool keeps_order = false;  ///< The instructions of its vectors must keep taking turns.
 };
 
 /// How values differ between lanes that lie along `axis`.

@@ -9,7 +9,6 @@
 #include "compiler/native/accesses.hpp"
 #include "compiler/native/plan.hpp"
 #include "compiler/passes/frame.hpp"
-#include "compiler/passes/provenance.hpp"
 #include "compiler/passes/uniformity.hpp"
 
 namespace kc::native {
@@ -102,10 +101,6 @@ class Widener {
   void write_next(const Node& node);
   void write_call(const Node& node);
   void write_print(const Node& node);
-  void write_access(const Node& node);
-  void write_check(const Node& node);
-  void check_lanes(const Node& node);
-  void write_fault(const Node& check, Value* lane);
   Block* innermost_resume() const;
   Value* bits(Value* mask);
   Value* lowest_lane(Value* mask);
@@ -116,6 +111,11 @@ class Widener {
   void store_mask(Value* mask, Value* to);
   void unless(Value* likely, llvm::function_ref<void()> body);
   Value* for_each_active_lane(ir::Type result, llvm::function_ref<Value*(Value* lane)> body);
+
+  // checks.cpp
+  void write_check(const Node& node);
+  void check_lanes(const Node& node);
+  void write_fault(const Node& check, Value* lane);
 
   // operations.cpp
   void write_pure(const Node& node);
@@ -136,6 +136,7 @@ class Widener {
   Place place_of(const Node& access);
   Value* addresses(const Place& place);
   Value* object_address(const Node& object);
+  void write_access(const Node& node);
   Value* write_load(const Node& node);
   void write_store(const Node& node);
   /// Each value at its address. They pass the cache if the plan asks for that and `misalignment` is given and is 0.

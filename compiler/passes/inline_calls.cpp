@@ -1,5 +1,6 @@
 #include "compiler/ir/rewriter.hpp"
 #include "compiler/passes/passes.hpp"
+#include "compiler/passes/tuning.hpp"
 
 namespace kc::passes {
 namespace {
@@ -27,6 +28,20 @@ class Inliner : public Rewriter {
 bool inline_calls(Function& caller, const Module& module, const Choice& chosen) {
   if (!contains(caller.region(), [&](const Node& node) { return node.op == Op::Call && chosen(node); })) return false;
   rewrite_with<Inliner>(caller, module, chosen);
+  return true;
+}
+
+bool flatten(Module& module, std::size_t budget) {
+  while (true) {
+    std::size_t size = 0;
+    walk(module.entry().region(), [&](const Node& node) {
+      size += node.op == Op::Call ? count_nodes(module.functions[node.immediate].region()) : 1;
+    });
+    if (size > budget) return false;
+    if (!inline_calls(module.entry(), module, [](const Node&) { return true; })) break;
+    simplify(module.entry());
+  }
+  remove_dead_functions(module);
   return true;
 }
 

@@ -20,6 +20,11 @@ Node* new_object(Builder& b, Op op, Type type, std::int64_t count = 1) {
   return b.emit(op, Type::Ptr, {b.i64(count * size_of(type))}, size_of(type));
 }
 
+/// Where the operands of a loop or a terminator go.
+const Values& ports_of(const Node& node, const Node& parent) {
+  return node.op == Op::Exit ? node.owner->results : node.op == Op::Next ? parent.parameters : node.parameters;
+}
+
 class ShuffleExpander : public Rewriter {
  public:
   ShuffleExpander(const Function& source, Builder& builder, const Module& module)
@@ -151,13 +156,6 @@ class GroupPlan {
     survey(node);
   }
 
- public:
-  /// Where the operands of a loop or a terminator go.
-  static const Values& ports_of(const Node& node, const Node& parent) {
-    return node.op == Op::Exit ? node.owner->results : node.op == Op::Next ? parent.parameters : node.parameters;
-  }
-
- private:
   Uniformity uniformity_;
   std::set<const Node*> collective_, needed_;
   mutable std::map<const Node*, int> depths_;
@@ -239,7 +237,7 @@ class BarrierSplitter : public Rewriter {
 
   /// Fetches all before it stores any, since a loop's parameters may swap.
   void pass_in_memory(const Node& node, const Node& parent, Known& known) {
-    const Values& ports = GroupPlan::ports_of(node, parent);
+    const Values& ports = ports_of(node, parent);
     Values contents;
     for (std::size_t i = 0; i < ports.size(); ++i)
       contents.push_back(plan_.stays_port(ports[i]) ? nullptr : fetch(node.operand(i), known));
@@ -255,7 +253,7 @@ class BarrierSplitter : public Rewriter {
   Values passed_directly(const Node& node, const Node& parent) {
     Known known;
     Values values;
-    for (const Node* port : staying(GroupPlan::ports_of(node, parent)))
+    for (const Node* port : staying(ports_of(node, parent)))
       values.push_back(fetch(node.operand(port_index(*port)), known));
     return values;
   }

@@ -14,6 +14,14 @@ constexpr std::int64_t max_narrow_step = 1 << 12;
 
 Variation linear_in(Type type, Bits step) { return Variation::linear(as_signed(type, step & mask_of(type))); }
 
+/// Lanes take consecutive values of `index` on `axis`, and each has private memory of its own.
+Uniformity::Seeds consecutive(Op index, int axis) {
+  return [index, axis](const Node& node) -> std::optional<Variation> {
+    if (node.op == index && static_cast<int>(node.immediate) == axis) return Variation::linear(1);
+    return node.op == Op::Private ? std::optional(Variation::varying()) : std::nullopt;
+  };
+}
+
 }  // namespace
 
 Uniformity::Uniformity(const Module& module, Seeds seeds) : module_(module), seeds_(std::move(seeds)) {
@@ -26,20 +34,9 @@ Uniformity::Uniformity(const Module& module, Seeds seeds) : module_(module), see
   }
 }
 
-Uniformity::Seeds Uniformity::along_axis(int axis) {
-  return [axis](const Node& node) -> std::optional<Variation> {
-    if (node.op == Op::LaunchIndex && static_cast<int>(node.immediate) == axis) return Variation::linear(1);
-    if (node.op == Op::Private) return Variation::varying();
-    return std::nullopt;
-  };
-}
+Uniformity::Seeds Uniformity::along_axis(int axis) { return consecutive(Op::LaunchIndex, axis); }
 
-Uniformity::Seeds Uniformity::along_thread_axis(int axis) {
-  return [axis](const Node& node) -> std::optional<Variation> {
-    if (node.op == Op::ThreadIndex && static_cast<int>(node.immediate) == axis) return Variation::linear(1);
-    return node.op == Op::Private ? std::optional(Variation::varying()) : std::nullopt;
-  };
-}
+Uniformity::Seeds Uniformity::along_thread_axis(int axis) { return consecutive(Op::ThreadIndex, axis); }
 
 Uniformity::Seeds Uniformity::within_group() {
   return [](const Node& node) {

@@ -23,20 +23,6 @@ class IndexBinder : public Rewriter {
 
 }  // namespace
 
-bool flatten(Module& module, std::size_t budget) {
-  while (true) {
-    std::size_t size = 0;
-    walk(module.entry().region(), [&](const Node& node) {
-      size += node.op == Op::Call ? count_nodes(module.functions[node.immediate].region()) : 1;
-    });
-    if (size > budget) return false;
-    if (!inline_calls(module.entry(), module, [](const Node&) { return true; })) break;
-    simplify(module.entry());
-  }
-  remove_dead_functions(module);
-  return true;
-}
-
 bool last_index_steers(const Module& source) {
   const auto is_last = [&](const Node& node) {
     return node.op == Op::LaunchIndex && static_cast<int>(node.immediate) == source.rank() - 1;

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "compiler/ir/text.hpp"
+#include "compiler/native/client.hpp"
 #include "compiler/passes/tuning.hpp"
 #include "runtime/log.hpp"
 
@@ -26,9 +27,7 @@ LaneChoice LaneChoice::of(std::span<const std::int64_t> shape) {
 Bodies::Bodies(const NativeLibrary& library, std::shared_ptr<const Specialisation> specialisation)
     : library_(library),
       specialisation_(std::move(specialisation)),
-      is_light_(specialisation_->source().functions.size() == 1 &&
-                !contains(specialisation_->source().entry().region(),
-                          [](const ir::Node& node) { return node.op == ir::Op::Loop; })) {}
+      is_light_(native::is_light(specialisation_->source())) {}
 
 const Image* Bodies::find(const Form& form) {
   const auto search = [&] {

@@ -6,7 +6,7 @@
 #include <gnu/libc-version.h>
 #include <kernelc/errors.hpp>
 
-#include <cstring>
+#include "compiler/native/client.hpp"
 
 namespace kc::runtime::cpu {
 namespace {
@@ -54,17 +54,7 @@ NativeLibrary::NativeLibrary() {
 }
 
 std::string NativeLibrary::compile(native::Request request) const {
-  void* library = dlopen(path_.c_str(), RTLD_LAZY | RTLD_LOCAL | RTLD_NODELETE);
-  void* entry = library ? dlsym(library, "kernelc_native_compile") : nullptr;
-  if (!entry) throw DeviceError(fmt::format("cannot load the cpu device's compiler: {}", dlerror()));
-  std::pair<bool, std::string> reply;
-  request.context = &reply;
-  request.reply = [](void* context, bool succeeded, const char* bytes, std::size_t size) {
-    *static_cast<decltype(reply)*>(context) = {succeeded, {bytes, size}};
-  };
-  reinterpret_cast<decltype(&kernelc_native_compile)>(entry)(&request);
-  if (!reply.first) throw CompileError(reply.second);
-  return std::move(reply.second);
+  return native::compile_with<DeviceError, CompileError>(path_, request);
 }
 
 }  // namespace kc::runtime::cpu

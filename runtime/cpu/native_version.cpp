@@ -6,7 +6,6 @@
 #include <fstream>
 
 #include "compiler/passes/tuning.hpp"
-#include "compiler/passes/uniformity.hpp"
 #include "runtime/cpu/boxes.hpp"
 #include "runtime/private_sums.hpp"
 #include "runtime/reduction.hpp"
@@ -158,7 +157,7 @@ native::ArgumentSet NativeVersion::streamed_arrays(const Launch& launch) const {
 
 Form NativeVersion::main_form(const Launch& launch) {
   Form form = plain_;
-  if (!summed_.empty()) form.summed = PrivateSums::choose(launch, summed_);
+  form.summed = PrivateSums::choose(launch, summed_);
   if (launch.count < large_launch || has_groups_) return form;
   constexpr Index too_short_for_lanes = 7, longest_unrolled = 16;
   const Index last = launch.shape.back();

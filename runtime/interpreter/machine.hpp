@@ -5,62 +5,10 @@
 #include <span>
 
 #include "compiler/native/interface.hpp"
-#include "compiler/passes/frame.hpp"
+#include "runtime/interpreter/program.hpp"
 #include "runtime/interpreter/registers.hpp"
 
 namespace kc::runtime::interpreter {
-
-/// A module with a register for each value. Threads share it.
-class Program {
- public:
-  /// Each value's register is followed by `shadows` more, for a Watcher.
-  explicit Program(ir::Module code, int shadows = 0);
-
-  /// Runs a Pure operation on the lanes [first, end).
-  using Evaluator = void (*)(const ir::Node&, ir::Bits* result, const ir::Bits* a, const ir::Bits* b, const ir::Bits* c,
-                             int first, int end);
-
-  struct Step {
-    const ir::Node* node;
-    ir::Kind kind = node->kind();
-    Evaluator evaluate = nullptr;
-    int result = 0;  ///< Also the number of a construct, or of the one that an exit leaves.
-    std::vector<int> operands{}, parameters{}, results{};
-    std::vector<std::vector<Step>> regions{};
-    int site = 0;  ///< For a Watcher.
-  };
-
-  /// How far apart a batch's indices are. Where rows are short and many, a batch takes one index from each.
-  std::int64_t step_for(std::span<const std::int64_t> shape) const;
-
-  /// The kind of a step that only hands its node to the Watcher. No operation in a region has it.
-  static constexpr ir::Kind probe = ir::Kind::Leaf;
-
-  /// A batch ends with its row if that is so long, for then each launch index is a Line.
-  static constexpr std::int64_t long_row = 48;
-
-  /// The same for every version, since it decides the order of a reduction.
-  static constexpr int reduction_batch = 128;
-
-  ir::Module module;
-  passes::Frame frame, shared;
-  int group_size;
-  std::vector<Step> functions;
-  std::vector<std::pair<const ir::Node*, int>> leaves;
-  std::vector<std::vector<std::max_align_t>> globals;
-  int registers = 0, constructs = 0;
-  int spare = 0;  ///< The first of the registers in which values wait while a loop's parameters swap.
-  int batch = 0;  ///< Indices or groups in a batch: fewer for a large kernel, so that its registers stay in the cache.
-
- private:
-  Step translate(const ir::Node& node);
-  int register_of(const ir::Node* value);
-
-  int shadows_;
-  std::unordered_map<const ir::Node*, int> numbers_;
-};
-
-using Step = Program::Step;
 
 /// Where the indices or groups of a batch are, counted row-major.
 struct Positions {

@@ -1,7 +1,8 @@
+#include "runtime/interpreter/program.hpp"
+
 #include <cstring>
 
 #include "compiler/ir/semantics.hpp"
-#include "runtime/interpreter/machine.hpp"
 
 namespace kc::runtime::interpreter {
 namespace {

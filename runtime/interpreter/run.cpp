@@ -42,7 +42,7 @@ class InterpretedReducer final : public Reducer {
 
 void run_each(const Program& program, const Launch& launch, FirstFault& first, const MakeWatcher& make_watcher,
               std::span<const ir::Type> summed) {
-  const native::ArgumentSet chosen = summed.empty() ? 0 : PrivateSums::choose(launch, summed);
+  const native::ArgumentSet chosen = PrivateSums::choose(launch, summed);
   const Index tasks = std::min(tasks_per_thread * thread_count(), PrivateSums::most_tasks(launch, summed, chosen));
   const Index unit = program.batch * program.step_for(launch.shape);
   const Index per_task = divide_up(divide_up(launch.count, unit), tasks) * unit;

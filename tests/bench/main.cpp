@@ -81,7 +81,8 @@ bool is_slow(const std::string& name) { return name == interpreted || name == un
 
 /// Code that a user would write, as opposed to ours and to libraries tuned by hand.
 bool is_ordinary_peer(const std::string& name) {
-  return name != ours && name != strict && name != unchecked && name != "OpenBLAS" && name != cublas && name != device_copy;
+  return name != ours && name != strict && name != unchecked && name != "OpenBLAS" && name != cublas &&
+         name != device_copy;
 }
 
 Workload with_copy(Workload workload) {

@@ -15,8 +15,8 @@ Array<const float, 2> random_matrix(Index rows, Index columns) {
 
 /// A workload that fills `out`. The float64 reference is worked out once.
 template <int Rank, class Expected>
-Workload filling(const Array<float, Rank>& out, std::vector<Contender> contenders, Expected expected,
-                 double tolerance, Index bytes = 0) {
+Workload filling(const Array<float, Rank>& out, std::vector<Contender> contenders, Expected expected, double tolerance,
+                 Index bytes = 0) {
   const auto values = std::make_shared<std::vector<double>>(out.size());
   for (Index i = 0; i < out.size(); ++i) (*values)[i] = expected(i);
   return {std::move(contenders), [=] { out.fill(wiped); },
@@ -45,7 +45,8 @@ Workload dense(Size size) {
     return std::inner_product(data(x), data(x) + n, data(w[i]), double{bias[i]}, std::plus(),
                               std::multiplies<double>());
   };
-  return filling(out, beside([=](const Options& options) { parallel_for(n, neuron, options); }, others), expected, 1e-3, 4 * w.size());
+  return filling(out, beside([=](const Options& options) { parallel_for(n, neuron, options); }, others), expected, 1e-3,
+                 4 * w.size());
 }
 
 Workload matmul(Size size) {
@@ -83,7 +84,8 @@ Workload pack_lhs(Size size) {
   const auto expected = [&](Index i) {
     return a.at_or(0, i / 32 / across * 8 + i % 32 / 4, i / 32 % across * 4 + i % 4);
   };
-  return filling(out, beside(kernel, peers("pack_lhs", rows, columns, a, out)), expected, 0, 4 * (a.size() + out.size()));
+  return filling(out, beside(kernel, peers("pack_lhs", rows, columns, a, out)), expected, 0,
+                 4 * (a.size() + out.size()));
 }
 
 Workload blur(Size size) {

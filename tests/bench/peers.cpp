@@ -32,12 +32,12 @@ class Library final : public Peer {
       };
     };
     Contender contender{name_, [=] { invoke(function, addresses->data()); },
-                     for_each_array([=](void*& address, const Memory& memory) {
-                       address = send ? send(address, memory.host(), memory.bytes) : memory.host();
-                     }),
-                     for_each_array([=](void* address, const Memory& memory) {
-                       if (fetch && memory.is_written) fetch(memory.host(), address, memory.bytes);
-                     })};
+                        for_each_array([=](void*& address, const Memory& memory) {
+                          address = send ? send(address, memory.host(), memory.bytes) : memory.host();
+                        }),
+                        for_each_array([=](void* address, const Memory& memory) {
+                          if (fetch && memory.is_written) fetch(memory.host(), address, memory.bytes);
+                        })};
     if (auto* const wait = symbol<void()>("wait_for_all")) contender.wait = wait;
     return contender;
   }

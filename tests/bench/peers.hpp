@@ -45,7 +45,8 @@ std::unique_ptr<Peer> start_numba();
 
 // The names of contenders that are not among the ordinary peers.
 inline const std::string ours = "kernelc", strict = "no fast_math", unchecked = "unchecked",
-                         interpreted = "interpreter", unoptimised = "g++ -O0", cublas = "cuBLAS", device_copy = "plain copy";
+                         interpreted = "interpreter", unoptimised = "g++ -O0", cublas = "cuBLAS",
+                         device_copy = "plain copy";
 
 namespace detail {
 

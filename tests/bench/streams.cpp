@@ -50,7 +50,8 @@ Workload add_column(Size size) {
       return from[i] + double{column[i / columns % rows]} * beta;
     });
   };
-  return {beside(kernel, peers("add_column", batches, rows, columns, a, v, beta, c)), [=] { c.fill(wiped); }, error, 1e-6, 8 * a.size()};
+  return {beside(kernel, peers("add_column", batches, rows, columns, a, v, beta, c)), [=] { c.fill(wiped); }, error,
+          1e-6, 8 * a.size()};
 }
 
 Workload histogram(Size size) {

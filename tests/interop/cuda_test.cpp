@@ -144,8 +144,7 @@ TEST_CASE_METHOD(OwnCuda, "what is not the GPU's memory is refused", "[cuda]") {
   Values host(4);
   CHECK_THROWS_WITH(wrap_cuda(host.data(), 4, stream), contains("not memory of cuda:0"));
   CHECK_THROWS_WITH(wrap_cuda(memory, 5, stream), contains("not memory of cuda:0"));
-  if (control)
- CHECK_THROWS_WITH(wrap_cuda(memory, 4, Stream(Device("cuda:1"))), contains("not memory of cuda:1"));
+  if (control) CHECK_THROWS_WITH(wrap_cuda(memory, 4, Stream(Device("cuda:1"))), contains("not memory of cuda:1"));
   CHECK_THROWS_WITH(device_pointer(wrap(std::span(host)), stream), contains("copy() it first"));
   CHECK(device_pointer(Array<int>(0), stream) == nullptr);
 }
@@ -165,7 +164,8 @@ TEST_CASE_METHOD(OwnCuda, "DLPack carries GPU memory both ways", "[cuda]") {
     long run_by_then = -1;
     DLManagedTensor managed{
         {memory, {kDLCUDA, 0}, 1, {kDLInt, 32, 1}, &extent, nullptr, 0}, &run_by_then, [](DLManagedTensor* self) {
-          if (const auto* counters = standin::find_control()) *static_cast<long*>(self->manager_ctx) = counters->grids_run;
+          if (const auto* counters = standin::find_control())
+            *static_cast<long*>(self->manager_ctx) = counters->grids_run;
         }};
     add(from_dlpack<int>(&managed, stream), array(tens), 1, {.stream = stream});
     if (control) CHECK(run_by_then == control->grids_queued);

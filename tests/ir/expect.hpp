@@ -20,6 +20,9 @@ argument "s" scalar i32 0 64
 
 inline ir::Module module_of(const std::string& functions) { return ir::parse(header + functions); }
 
+/// A function that takes and gives nothing.
+inline std::string entry(const std::string& body) { return "function \"entry\" () () {\n" + body + "\nexit ^0\n}\n"; }
+
 /// Values and labels are numbered afresh, so tests may number them as they like.
 inline std::string code_of(const ir::Module& module) { return ir::print(module, ir::Detail::Code); }
 

@@ -124,6 +124,8 @@ TEST_CASE("the parser says what is wrong, and on which line") {
       {"%1 = add.i32 %0, add:i32", "expected an operand"},
       {"%1 = add.i32 %0, %0 at 0:1:1", "no such file"},
       {"print \"open", "expected '\"'"},
+      {R"(print "\5z")", "expected two hex digits after '\\'"},
+      {R"(print "\ 5")", "expected two hex digits after '\\'"},
       {"block {", "expected '^'"},
       {"if ^1 1:i1 { exit ^1 }", "expected 'else'"},
   }));

@@ -34,6 +34,8 @@ TEST_CASE("each rule for operations has its message") {
       {"%3 = check_pointer.i64[0] 0:i64, 8:i64", "check_pointer in f checks no bytes"},
       {"require[axis] 1:i1, %0", "require in f has the wrong values"},
       {"require[slice] 1:i1, 1:i64, 2:i64, 3:i64, 4:i64, 5:i64", "require in f has the wrong values"},
+      {"group_shape 8:i64", "group_shape in f does not give an extent for each axis"},
+      {"yield %0", "yield in f does not give a total"},
       {"call[1]", "call in f calls no such function"},
       {"call[0] %0, %1", "call in f does not match its callee"},
       {"%3:i32 = call[0] %0, %1, %2", "call in f does not match its callee"},
@@ -44,6 +46,7 @@ TEST_CASE("each rule for operations has its message") {
       {"print global[0]:ptr", "print in f uses no such global"},
       {"print capture[1]:ptr", "print in f uses no such object"},
       {"print function[1]:ptr", "print in f uses no such function"},
+      {"print partial[0]:i32", "print in f uses no such part of a total"},
       {"print index[2]:i64", "print in f uses no such axis"},
 
       {"block ^1 { barrier\n}", "block in f has a region with no terminator"},
@@ -66,11 +69,16 @@ TEST_CASE("each rule for declarations has its message") {
   CHECK_THROWS_WITH(parse(header), "there is no function");
   const auto [declaration, message] = GENERATE(table<std::string, std::string>({
       {"kernel \"k\" [1, 1, 1, 1, 1]", "the launch has too many axes"},
+      {"kernel \"k\" [1]\ngroup [1, 1]", "the group has the wrong rank"},
+      {"kernel \"k\" [1]\ngroup [0]", "the group has a bad size"},
+      {"kernel \"k\" [1, 1]\ngroup [32, 33]", "the group has a bad size"},
+      {"total (ptr)", "a total holds something that is no number"},
       {"object 1 0", "an object has no earlier parent"},
       {"argument \"x\" scalar i32 1 0", "an argument is in no object"},
       {"argument \"x\" scalar i32 0 -4", "an argument is in no object"},
       {"argument \"x\" buffer i64 0 0", "an argument has the wrong type"},
       {"argument \"x\" scalar ptr 0 0 4 1", "an argument has the wrong type"},
+      {"argument \"x\" table ptr 0 0 4 0 if 4", "a table has a flag"},
       {"argument \"x\" table ptr 0 0 0 0", "an argument has no size"},
   }));
   CHECK_THROWS_WITH(parse(declaration + "\nfunction \"f\" () () { exit ^0 }"), message);

@@ -50,7 +50,7 @@ TEMPLATE_TEST_CASE("maths functions keep their ULP bounds", "", float, double) {
       const auto exact = evaluate<long double>(f, x(f, i), x(f, samples - 1 - i));
       const long double error =
           std::abs(got(f, i) - exact) / std::ldexp(1.0L, std::ilogb(exact) + 1 - std::numeric_limits<T>::digits);
-      if (!(error <= worst)) worst = error;
+      worst = worse(worst, error);
     }
     INFO(trials[f].name);
     CHECK(worst <= trials[f].bound);
@@ -109,9 +109,7 @@ TEST_CASE("powers of a square root are near the truth under fast_math, however t
   double worst = 0;
   for (int i = 0; i < 1001; ++i)
     for (std::size_t k = 0; k < got[i].size(); ++k)
-      if (const double error = std::abs(got[i][k] / powers(double{x[i]}, double{x[1000 - i]})[k] - 1);
-          !(error <= worst))
-        worst = error;
+      worst = worse(worst, std::abs(got[i][k] / powers(double{x[i]}, double{x[1000 - i]})[k] - 1));
   CHECK(worst < 4e-6);
 }
 

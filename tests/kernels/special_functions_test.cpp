@@ -55,7 +55,7 @@ TEMPLATE_TEST_CASE("special functions stay near the host's", "", float, double) 
     for (int i = 0; i < samples; ++i) {
       const T expected = evaluate(f, i % 8, x(f, i), y(i));
       const T error = std::abs(got[i] - expected) / std::max<T>(std::abs(expected), 1);
-      if (!(error <= worst) && !std::isnan(worst)) worst = error;
+      worst = worse(worst, error);
     }
     INFO(trials[f].name);
     CHECK(worst / std::numeric_limits<T>::epsilon() <= trials[f].bound);
@@ -79,7 +79,7 @@ TEMPLATE_TEST_CASE("inverse complex functions stay near the true values", "", fl
     for (int i = 0; i < count * count; ++i) {
       const auto exact = inverses<long double>({part(i / count), part(i % count)})[f];
       const long double error = std::abs(std::complex<long double>(got(i / count, i % count)[f]) - exact);
-      if (!(error <= worst * std::abs(exact)) && !std::isnan(worst)) worst = error / std::abs(exact);
+      if (error != 0) worst = worse(worst, error / std::abs(exact));
     }
     INFO("function " << f);
     CHECK(worst / std::numeric_limits<T>::epsilon() <= 6);

@@ -1,5 +1,6 @@
 // For tests that list maths functions as X(call, low, high, bound).
 #pragma once
+#include <cmath>
 
 namespace kc::test {
 
@@ -7,6 +8,12 @@ struct Trial {
   const char* name;
   double low, high, bound;
 };
+
+/// The greater of two errors. A NaN is worse than any number, so it stays and fails the test.
+template <class T>
+T worse(T a, T b) {
+  return a > b || std::isnan(a) ? a : b;
+}
 
 }  // namespace kc::test
 

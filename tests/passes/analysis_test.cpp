@@ -1,4 +1,6 @@
 // What the back ends are told: how values vary between lanes, and which arrays a kernel reads and writes.
+#include "compiler/native/client.hpp"
+#include "compiler/passes/passes.hpp"
 #include "compiler/passes/provenance.hpp"
 #include "compiler/passes/uniformity.hpp"
 #include "tests/ir/expect.hpp"
@@ -7,8 +9,6 @@ namespace kc::test {
 namespace {
 
 using namespace passes;
-
-std::string entry(const std::string& body) { return "function \"entry\" () () {\n" + body + "\nexit ^0\n}\n"; }
 
 std::string text_of(Variation variation) {
   if (variation.is_uniform()) return "uniform";
@@ -134,6 +134,15 @@ TEST_CASE("an array is traced through private memory and a call") {
     store %1, 0:i64, 1:i32
     exit ^0
   })") == "-- -w");
+}
+
+TEST_CASE("a loop or a call makes a kernel heavy, and the phases of a reduction do not") {
+  CHECK_FALSE(native::is_light(module_of(entry("loop ^1 { exit ^1 }"))));
+  CHECK_FALSE(native::is_light(module_of(entry("call[1]") + entry(""))));
+  ir::Module reduction = module_of("total (i32)\n" + entry("yield partial[0]:i32"));
+  CHECK(native::is_light(reduction));
+  split_reduction(reduction);
+  CHECK(native::is_light(reduction));
 }
 
 }  // namespace

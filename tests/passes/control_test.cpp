@@ -7,8 +7,6 @@ namespace {
 
 using namespace passes;
 
-std::string entry(const std::string& body) { return "function \"entry\" () () {\n" + body + "\nexit ^0\n}\n"; }
-
 /// `for (%1 = 0; %1 < limit; ++%1) body`
 std::string loop_to(const std::string& limit, const std::string& body) {
   return "loop ^1 (%1:i32) 0:i32 {\n%2 = slt.i1 %1, " + limit + "\nif ^2 %2 { exit ^2 } else { exit ^1 }\n" + body +
@@ -159,6 +157,29 @@ TEST_CASE("schedule moves arithmetic into the one arm that needs it") {
   expect(schedule, entry(product + test + "if ^1 %0 { print %1\nexit ^1 } else { exit ^1 }"),
          entry(test + "if ^1 %0 { " + product + "print %1\nexit ^1 } else { exit ^1 }"));
   expect_unchanged(schedule, entry(test + product + "if ^1 %0 { print %1\nexit ^1 } else { print %1\nexit ^1 }"));
+}
+
+TEST_CASE("splitting at barriers keeps a loaded value in memory, and computes an index again") {
+  expect(split_at_barriers, "group [1, 8]\n" + entry(R"(%0 = mul.i64 thread[1]:i64, 4:i64
+    %1 = load.f32 argument[0]:ptr, %0
+    barrier
+    store argument[1]:ptr, %0, %1)"),
+         entry(R"(%0 = private.ptr[4] 4:i64
+    each_thread ^1 {
+      exit ^1
+    }
+    each_thread ^2 {
+      %1 = mul.i64 thread[1]:i64, 4:i64
+      %2 = load.f32 argument[0]:ptr, %1
+      store %0, 0:i64, %2
+      exit ^2
+    }
+    each_thread ^3 {
+      %3 = mul.i64 thread[1]:i64, 4:i64
+      %4 = load.f32 %0, 0:i64
+      store argument[1]:ptr, %3, %4
+      exit ^3
+    })"));
 }
 
 TEST_CASE("the pipeline lets a Const end recursion, and leaves its source as it was") {

@@ -8,8 +8,6 @@ namespace {
 
 using namespace passes;
 
-std::string entry(const std::string& body) { return "function \"entry\" () () {\n" + body + "\nexit ^0\n}\n"; }
-
 std::string line(const std::string& operation) { return operation + "\n"; }
 
 /// The constants in the offsets of each run, as in "0 4, 16 20".
@@ -96,29 +94,6 @@ TEST_CASE("an array is summed only if nothing else is done with it") {
   CHECK(!first_is_summed("print %0"));
   CHECK(!first_is_summed("%1 = load.i32 argument[0]:ptr, 0:i64"));
   CHECK(!first_is_summed("%1 = atomic_add.f32 argument[0]:ptr, 4:i64, 1:f32"));
-}
-
-TEST_CASE("splitting at barriers keeps a loaded value in memory, and computes an index again") {
-  expect(split_at_barriers, "group [1, 8]\n" + entry(R"(%0 = mul.i64 thread[1]:i64, 4:i64
-    %1 = load.f32 argument[0]:ptr, %0
-    barrier
-    store argument[1]:ptr, %0, %1)"),
-         entry(R"(%0 = private.ptr[4] 4:i64
-    each_thread ^1 {
-      exit ^1
-    }
-    each_thread ^2 {
-      %1 = mul.i64 thread[1]:i64, 4:i64
-      %2 = load.f32 argument[0]:ptr, %1
-      store %0, 0:i64, %2
-      exit ^2
-    }
-    each_thread ^3 {
-      %3 = mul.i64 thread[1]:i64, 4:i64
-      %4 = load.f32 %0, 0:i64
-      store argument[1]:ptr, %3, %4
-      exit ^3
-    })"));
 }
 
 }  // namespace

@@ -43,12 +43,12 @@ EXPORTED void matmul(int n, const float* a, const float* b, float* c) {
 }
 
 // Level 1, as in ../blas.cpp. Each call brings its `value`, if it has one, to the host.
-#define LEVEL_1(name, T, Value, function, ...)                            \
-  EXPORTED void blas_##name(int calls, int n, T* x, T* y, double* last) { \
-    [[maybe_unused]] const T alpha = T{0.75} / calls;                     \
-    Value value = 0;                                                      \
+#define LEVEL_1(name, T, Value, function, ...)                                         \
+  EXPORTED void blas_##name(int calls, int n, T* x, T* y, double* last) {              \
+    [[maybe_unused]] const T alpha = T{0.75} / calls;                                  \
+    Value value = 0;                                                                   \
     for (int call = 0; call < calls; ++call) must(function(handle(), n, __VA_ARGS__)); \
-    *last = std::is_integral_v<Value> ? value - 1 : value;                \
+    *last = std::is_integral_v<Value> ? value - 1 : value;                             \
   }
 
 LEVEL_1(sdot, float, float, cublasSdot, x, 1, y, 1, &value)

@@ -23,5 +23,6 @@ EXPORTED void raw_launch(int n, float a, const float* x, float* y) {
     return found;
   }();
   void* parameters[] = {&n, &a, &x, &y};
-  if (cuLaunchKernel(function, 1, 1, 1, n, 1, 1, 0, nullptr, parameters, nullptr) != CUDA_SUCCESS) fail("cuLaunchKernel");
+  if (cuLaunchKernel(function, 1, 1, 1, n, 1, 1, 0, nullptr, parameters, nullptr) != CUDA_SUCCESS)
+    fail("cuLaunchKernel");
 }
