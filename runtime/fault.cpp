@@ -9,7 +9,7 @@
 namespace kc {
 namespace {
 
-using FaultValues = std::array<std::int64_t, ir::max_fault_values>;
+using runtime::FaultValues;
 
 static_assert(static_cast<int>(detail::Fault::Assign) == static_cast<int>(ir::Fault::Assign));
 
@@ -58,6 +58,13 @@ std::exception_ptr require_error(const Context& context, ir::Fault fault, const 
   KC_UNREACHABLE("an unknown fault");
 }
 
+std::exception_ptr check_error(const Context& context, const ir::Node& check, const FaultValues& values) {
+  if (check.op == ir::Op::CheckIndex) return index_error(context, values[0], values[1], check.immediate);
+  if (check.op == ir::Op::CheckPointer)
+    return pointer_error(context, values[0], values[1], static_cast<Index>(check.immediate));
+  return require_error(context, static_cast<ir::Fault>(check.immediate), values, check.name);
+}
+
 }  // namespace
 
 void detail::throw_index_error(Index index, Index extent, int axis) {
@@ -69,6 +76,12 @@ void detail::throw_fault(Fault fault, Index a, Index b, Index c, Index d) {
 }
 
 namespace runtime {
+
+void throw_host_fault(std::string place, const ir::Node& check, const FaultValues& values) {
+  Context context;
+  context.before = std::move(place);
+  std::rethrow_exception(check_error(context, check, values));
+}
 
 std::exception_ptr fault_exception(const ir::Module& body, const ir::FaultRecord& fault, std::string_view kernel,
                                    const ir::Coordinates& origin) {
@@ -87,11 +100,7 @@ std::exception_ptr fault_exception(const ir::Module& body, const ir::FaultRecord
   std::ranges::transform(fault.index, origin, index.begin(), std::plus());
   context.after = fmt::format(", at launch index ({}) of kernel '{}'",
                               fmt::join(index.begin(), index.begin() + body.rank(), ", "), kernel);
-  const FaultValues& values = fault.values;
-  if (check.op == ir::Op::CheckIndex) return index_error(context, values[0], values[1], check.immediate);
-  if (check.op == ir::Op::CheckPointer)
-    return pointer_error(context, values[0], values[1], static_cast<Index>(check.immediate));
-  return require_error(context, static_cast<ir::Fault>(check.immediate), values, check.name);
+  return check_error(context, check, fault.values);
 }
 
 void FirstFault::offer(const ir::Module& body, const ir::FaultRecord& fault) {

@@ -7,6 +7,11 @@
 
 namespace kc::runtime {
 
+using FaultValues = decltype(ir::FaultRecord::values);
+
+/// For a CheckIndex or a Require of a module's host code: what compiled code would throw, with `place` in front.
+[[noreturn]] void throw_host_fault(std::string place, const ir::Node& check, const FaultValues& values);
+
 /// `body` is the module that was running. `kernel` and `origin` are the launch's name and first index.
 std::exception_ptr fault_exception(const ir::Module& body, const ir::FaultRecord& fault, std::string_view kernel,
                                    const ir::Coordinates& origin = {});

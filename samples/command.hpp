@@ -30,7 +30,7 @@ class Arguments {
   std::vector<std::string> words_;
 };
 
-/// `usage` is as in "blur IN OUT [SIGMA]", and says how many arguments there may be. Gives the exit status.
+/// `usage` is as in "mandelbrot OUT.png [WIDTH]", and says how many arguments there may be. Gives the exit status.
 inline int run_sample(int argc, char** argv, const std::string& usage, void (*sample)(const Arguments&)) {
   const Arguments arguments(argc, argv);
   std::size_t most = 0, optional = 0;

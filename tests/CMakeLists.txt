@@ -6,6 +6,18 @@ target_include_directories(kernelc-test-main PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(kernelc-test-main PUBLIC Catch2::Catch2)
 set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0) # Slow to optimise, and never hot.
 
+# add_skipped_test(<name> <reason>): stands in for a test that this build cannot run, so that ctest says so.
+function(add_skipped_test name reason)
+  add_test(NAME ${name} COMMAND ${CMAKE_COMMAND} -E echo "skipped: ${reason}")
+  set_tests_properties(${name} PROPERTIES SKIP_REGULAR_EXPRESSION "^skipped")
+endfunction()
+
+function(add_skipped_cuda_tests)
+  foreach(name ${ARGN})
+    add_skipped_test(${name} "the CUDA back end is off")
+  endforeach()
+endfunction()
+
 add_subdirectory(ir)
 add_subdirectory(passes)
 add_subdirectory(runtime)

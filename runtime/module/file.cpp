@@ -84,12 +84,7 @@ struct Reader {
     const Module::Type value{{static_cast<Element::Kind>(below(static_cast<int>(Struct) + 1)), below(1U << 31)},
                              static_cast<int>(below(7)),
                              flag()};
-    const auto [kind, size] = value.element;
-    const std::size_t least = kind == Complex ? 8 : kind == Float || kind == BFloat ? 2 : 1;
-    const std::size_t most = kind == Complex ? 16 : kind == Bool || kind == BFloat ? least : 8;
-    if (kind == Void     ? size != 0 || value.rank != 0
-        : kind == Struct ? size == 0
-                         : !std::has_single_bit(size) || size < least || size > most)
+    if (value.element == Element() ? value.rank != 0 : !is_possible(value.element))
       ModuleFile::refuse_as_damaged("it names a type that does not exist");
     return value;
   }
@@ -167,6 +162,15 @@ void read_prebuilt(Reader& in, std::uint32_t abi, std::vector<ModuleFile::Kernel
 }
 
 }  // namespace
+
+bool is_possible(Element element) {
+  using enum Element::Kind;
+  const auto [kind, size] = element;
+  if (kind == Void || kind == Struct) return kind == Struct && size > 0;
+  const std::size_t least = kind == Complex ? 8 : kind == Float || kind == BFloat ? 2 : 1;
+  const std::size_t most = kind == Complex ? 16 : kind == Bool || kind == BFloat ? least : 8;
+  return std::has_single_bit(size) && size >= least && size <= most;
+}
 
 void ModuleFile::refuse_as_damaged(std::string_view why) { throw ModuleError(fmt::format("is damaged: {}", why)); }
 

@@ -6,6 +6,9 @@
 
 namespace kc::runtime {
 
+/// Whether a value can have this kind with this size.
+bool is_possible(Module::Element element);
+
 struct ModuleFile {
   static constexpr std::uint32_t format_version = 1;
 

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "runtime/fault.hpp"
 #include "runtime/interpreter/machine.hpp"
 #include "runtime/launch.hpp"
 #include "runtime/module/host_function.hpp"
@@ -30,27 +31,8 @@ template <class... Exceptions>
   throw Error(message);
 }
 
-/// Throws what the same check throws in compiled code, with its place.
-[[noreturn]] void throw_failure(const Node& check, const std::array<Index, ir::max_fault_values>& v) {
-  const auto fault = static_cast<ir::Fault>(check.immediate);
-  const std::string place = place_of(check);
-  if (check.op == Op::CheckPointer) throw BoundsError(place + "a pointer is null, or reaches outside its object");
-  if (check.op == Op::Require && fault > ir::Fault::Assign)
-    throw CheckError(place +
-                     (fault == ir::Fault::Assertion ? "assertion failed: "
-                      : fault == ir::Fault::Thrown  ? "the standard library would throw "
-                                                    : "") +
-                     check.name);
-  try {
-    if (check.op != Op::Require) detail::throw_index_error(v[0], v[1], static_cast<int>(check.immediate));
-    detail::throw_fault(static_cast<detail::Fault>(fault), v[0], v[1], v[2], v[3]);
-  } catch (const BoundsError& error) {
-    throw BoundsError(place + error.what());
-  } catch (const ShapeError& error) {
-    throw ShapeError(place + error.what());
-  } catch (const ArithmeticError& error) {
-    throw ArithmeticError(place + error.what());
-  }
+[[noreturn]] void refuse_pointer(const Node& node) {
+  throw BoundsError(place_of(node) + "a pointer is null, or reaches outside its object");
 }
 
 std::byte* reach(const Node& node, const Cell& object, ir::Bits offset, ir::Bits size, Access access) {
@@ -58,7 +40,7 @@ std::byte* reach(const Node& node, const Cell& object, ir::Bits offset, ir::Bits
   auto* buffer = memory ? static_cast<Buffer*>(memory->array.storage()) : nullptr;
   const std::size_t limit = buffer ? buffer->size : memory ? memory->bytes.size() : 0;
   if (!memory || offset > limit || size > limit - offset || (memory->is_constant && access == Access::Write))
-    throw BoundsError(place_of(node) + "a pointer is null, or reaches outside its object");
+    refuse_pointer(node);
   if (!buffer) return memory->bytes.data() + offset;
   if (buffer->host_access.load(std::memory_order_acquire) < access) detail::acquire_on_host(*buffer, access);
   return buffer->host + offset;
@@ -188,9 +170,10 @@ class HostMachine {
     } else if (node.kind() == ir::Kind::Check) {
       const bool is_require = node.op == Op::Require;
       if (is_require ? !in[0] : in[0] >= in[1] && node.op != Op::AssumeIndex) {
-        std::array<Index, ir::max_fault_values> values{};
+        if (node.op == Op::CheckPointer) refuse_pointer(node);
+        FaultValues values{};
         std::copy_n(in.begin() + is_require, values.size(), values.begin());
-        throw_failure(node, values);
+        throw_host_fault(place_of(node), node, values);
       }
       result.bits = in[0];
     } else {

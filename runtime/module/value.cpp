@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "runtime/module/file.hpp"
+
 namespace kc {
 namespace {
 
@@ -46,11 +48,14 @@ Module::Value rounded(long double number, Element element) {
 }
 
 void require_valid(Element element) {
-  const std::size_t size = element.size;
-  const bool is_number = is_integer(element) || is_real(element);
-  if (element.kind == Kind::Void || size == 0 || (is_number && (!std::has_single_bit(size) || size > 8)) ||
-      (is_real(element) && size == 1) || (element.kind == Kind::BFloat && size != 2))
-    throw ModuleError(fmt::format("no value has that kind of element and {} bytes", size));
+  if (!runtime::is_possible(element))
+    throw ModuleError(fmt::format("no value has that kind of element and {} bytes", element.size));
+}
+
+/// The header takes any class with real() and imag(x) for a complex number, and the front end only std::complex.
+bool is_same(Element a, Element b) {
+  const auto is_class = [](Element element) { return element.kind == Kind::Struct || element.kind == Kind::Complex; };
+  return a.size == b.size && (a.kind == b.kind || (is_class(a) && is_class(b)));
 }
 
 }  // namespace
@@ -127,7 +132,7 @@ std::vector<std::byte> Module::Value::bytes() const {
 
 Module::Value Module::Value::converted(const Type& wanted, const std::string& subject) const {
   const Element from = type_.element, to = wanted.element;
-  if (from == to && type_.rank == wanted.rank && type_.is_const <= wanted.is_const) return *this;
+  if (is_same(from, to) && type_.rank == wanted.rank && type_.is_const <= wanted.is_const) return *this;
   if (type_.rank != 0 || wanted.rank != 0 ||
       !(is_integer(from) ? is_integer(to) || is_real(to) : is_real(from) && is_real(to)))
     throw ModuleError(fmt::format("{} is {}, where {} is needed", subject, type_.name(), wanted.name()));

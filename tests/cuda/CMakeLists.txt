@@ -5,10 +5,7 @@ add_test(NAME cuda-source COMMAND cuda-source-tests "~[nvrtc]")
 
 if(NOT KERNELC_HAS_CUDA)
   unset(KERNELC_CUDA_STANDIN_ENV CACHE)
-  foreach(name cuda-nvrtc cuda-fibres cuda-tuning cuda-standin)
-    add_test(NAME ${name} COMMAND ${CMAKE_COMMAND} -E echo "skipped: the CUDA back end is off")
-    set_tests_properties(${name} PROPERTIES SKIP_REGULAR_EXPRESSION "^skipped")
-  endforeach()
+  add_skipped_cuda_tests(cuda-nvrtc cuda-fibres cuda-tuning cuda-standin)
   return()
 endif()
 

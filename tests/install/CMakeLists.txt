@@ -8,7 +8,7 @@ add_test(NAME install-prefix COMMAND ${run} prefix ${PROJECT_BINARY_DIR})
 add_test(NAME install-packages COMMAND ${run} packages ${PROJECT_BINARY_DIR})
 
 # The fetched copy is set up as this one is, so under ./dev nearly all of it comes from ccache.
-foreach(setting CMAKE_BUILD_TYPE CMAKE_C_COMPILER CMAKE_CXX_COMPILER KERNELC_WERROR KERNELC_CUDA LLVM_DIR)
+foreach(setting CMAKE_BUILD_TYPE CMAKE_C_COMPILER CMAKE_CXX_COMPILER KERNELC_WERROR KERNELC_CUDA KERNELC_LLVM LLVM_DIR)
   list(APPEND settings -D${setting}=${${setting}})
 endforeach()
 if(CMAKE_CXX_COMPILER_LAUNCHER STREQUAL "${PROJECT_SOURCE_DIR}/.ci/cached")

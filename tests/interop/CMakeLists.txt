@@ -23,6 +23,8 @@ if(KERNELC_HAS_CUDA)
   set_tests_properties(interop PROPERTIES ENVIRONMENT "${cache};KERNELC_DEVICE=cpu")
   add_test(NAME interop-cuda-standin COMMAND interop-tests "~[launch]")
   set_tests_properties(interop-cuda-standin PROPERTIES ENVIRONMENT "${KERNELC_CUDA_STANDIN_ENV}")
+else()
+  add_skipped_cuda_tests(interop-cuda-standin)
 endif()
 
 # Python cannot load a library that a sanitizer has instrumented.

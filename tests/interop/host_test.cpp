@@ -92,7 +92,7 @@ TEST_CASE("an exported array stays current, and alive") {
   values[5] = 100;
   const Graph again([&] { add_position(a); });
   again.replay();
-  a = Array<float, 2>();
+  a = {};
   CHECK(values[5] == 112);
   CHECK(from_dlpack<float, 2>(managed)(2, 1) == 112);
 }
@@ -109,11 +109,11 @@ TEST_CASE("a tensor is released once, after its last array, and not by a refusal
   managed.dl_tensor.device = {kDLCUDA, 1};
   CHECK_THROWS_WITH(from_dlpack<int>(&managed), contains("on cuda:1"));
   managed.dl_tensor.device = {kDLCPU, 0};
-  {
-    const Array<const int> tail = from_dlpack<const int>(&managed).slice(1, 3);
-    CHECK(tail.to_vector() == std::vector{3, 4});
-    CHECK(releases == 0);
-  }
+  Array<const int> tail = from_dlpack<const int>(&managed).slice(1, 3);
+  CHECK(tail.to_vector() == std::vector{3, 4});
+  CHECK(releases == 0);
+  tail = {};
+  CHECK(tail.empty());
   CHECK(releases == 1);
 }
 

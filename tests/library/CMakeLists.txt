@@ -17,8 +17,7 @@ if(KERNELC_HAS_CUDA)
   # It takes most of a second over each kernel, so it leaves out some element types, and the C interface.
   add_library_test(cuda-standin "~[symbols];~a small matrix*;~*- double;~*- std::int16_t;~*- std::uint8_t" KERNELC_DEVICE=cuda ${KERNELC_CUDA_STANDIN_ENV})
 else()
-  add_test(NAME library-cuda-standin COMMAND ${CMAKE_COMMAND} -E echo "skipped: the CUDA back end is off")
-  set_tests_properties(library-cuda-standin PROPERTIES SKIP_REGULAR_EXPRESSION "^skipped")
+  add_skipped_cuda_tests(library-cuda-standin)
 endif()
 
 set(KERNELC_NETLIB_DIR /usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}/blas CACHE PATH "Where Netlib's BLAS test programs are")

@@ -31,4 +31,6 @@ if(KERNELC_HAS_CUDA)
   add_dependencies(module-tests cuda-standin no-nvrtc)
   add_module_test(cuda-standin "[calls],[cubins]" ${KERNELC_CUDA_STANDIN_ENV} MODULE_DEVICE=cuda
     NO_NVRTC=$<TARGET_FILE:no-nvrtc>)
+else()
+  add_skipped_cuda_tests(modules-cuda-standin)
 endif()

@@ -53,6 +53,15 @@ TEST_CASE("a module's functions return totals", "[calls]") {
   CHECK(found.at == peak(x, {-99, -1}).at);
 }
 
+TEST_CASE("a struct that looks like a complex number is still a struct") {
+  struct Lookalike : Peak {
+    float real() const { return value; }
+    void imag(float) {}
+  };
+  const Module module = Module::load(FRESH);
+  CHECK(module.launch<Lookalike>("peak", array({1.f, 5.f}), Lookalike{{-99, -1}}).at == 1);
+}
+
 TEST_CASE("a module's host code loops, copies, swaps and takes views", "[calls]") {
   const Module module = each_module();
   const auto start = scrambled<float>(9 * 12).reshape(9, 12);
@@ -140,6 +149,8 @@ TEST_CASE("a call needs no types at compile time") {
   CHECK(result.bytes() == Module::Value(array({5.f, 11.f})).bytes());
   CHECK(Module::Value(array({1, 2, 3, 4}).reshape(2, 2).transpose()).bytes() ==
         Module::Value(array({1, 3, 2, 4})).bytes());
+  for (const auto kind : {Module::Element::Kind::Bool, Module::Element::Kind::Float, Module::Element::Kind::Complex})
+    CHECK_THROWS_WITH(Module::Value::scalar({kind, 3}, numbers.data()), contains("kind of element and 3 bytes"));
 }
 
 TEST_CASE("arguments that do not fit are refused") {

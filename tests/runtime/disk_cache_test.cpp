@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include <atomic>
-#include <csignal>
 #include <thread>
 
 #include "tests/catch.hpp"
@@ -120,16 +119,14 @@ TEST_CASE_METHOD(CacheFixture, "a cache that has no folder holds nothing") {
   }
 }
 
-TEST_CASE_METHOD(CacheFixture, "a write that fails halfway leaves the old entry") {
+TEST_CASE_METHOD(CacheFixture, "an entry past the limit on a file's size raises no signal, and leaves the old one") {
   cache.store(key, code);
   rlimit before{};
   REQUIRE(getrlimit(RLIMIT_FSIZE, &before) == 0);
   const rlimit small{100, before.rlim_max};
-  const auto handler = std::signal(SIGXFSZ, SIG_IGN);
   setrlimit(RLIMIT_FSIZE, &small);
   cache.store(key, std::string(1000, 'x'));
   setrlimit(RLIMIT_FSIZE, &before);
-  std::signal(SIGXFSZ, handler);
   CHECK(cache.load(key) == code);
   CHECK(count_files(folder) == 1);
 }
@@ -189,7 +186,6 @@ TEST_CASE_METHOD(CacheFixture, "the environment chooses the folder") {
   CHECK(fs::status(scratch.path / "own").permissions() == fs::perms::owner_all);
 }
 
-}  // namespace
 TEST_CASE_METHOD(CacheFixture, "a claim keeps others from its key, for as long as they are patient") {
   {
     const DiskCache::Claim first(cache, key);
@@ -202,4 +198,5 @@ TEST_CASE_METHOD(CacheFixture, "a claim keeps others from its key, for as long a
   CHECK(count_files(folder) == 0);
 }
 
+}  // namespace
 }  // namespace kc::test

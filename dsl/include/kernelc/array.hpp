@@ -39,6 +39,9 @@ concept Fractional = !Integer<I> && std::is_convertible_v<I, double> && !require
 template <class T>
 concept Storable = std::is_trivially_copy_constructible_v<T> && std::is_trivially_destructible_v<T>;
 
+/// Only `{}` makes one.
+enum class EmptyBraces : bool {};
+
 template <int Rank>
 struct ArrayRoot {
   Layout<Rank> layout_{};
@@ -93,6 +96,9 @@ class KC_BUILTIN("array") Array : public detail::ArrayBase<T, Rank> {
 
   /// Rebinds this handle. To copy elements, use assign().
   Array& operator=(const Array&) & = default;
+
+  /// `a = {}` lets go of the elements. Without this, the braces could as well be one element.
+  Array& operator=(detail::EmptyBraces) & { return *this = Array(); }
 
   /// A view of rank - 1, or at rank 1 the element.
   template <detail::Integer I>

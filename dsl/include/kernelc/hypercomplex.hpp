@@ -15,7 +15,7 @@ inline constexpr int widest_block = 16;
 
 /// Integers are unsigned here, so they wrap, and narrowing the result reduces it once.
 template <class T>
-using Component = std::conditional_t<std::is_integral_v<T>,
+using Component = std::conditional_t<std::is_integral_v<T> && sizeof(T) <= 8,
                                      std::conditional_t<sizeof(T) <= 4, std::uint32_t, std::uint64_t>, Widened<T>>;
 
 template <class T, int N>

@@ -124,7 +124,7 @@ inline constexpr bool is_short_float<_Float16> = true;
 
 template <class T>
 using SumOf = std::conditional_t<
-    std::is_integral_v<T>,
+    std::is_integral_v<T> && sizeof(T) <= 8,
     std::conditional_t<std::is_unsigned_v<T> && !std::is_same_v<T, bool>, std::uint64_t, std::int64_t>,
     std::conditional_t<is_short_float<T>, float, T>>;
 

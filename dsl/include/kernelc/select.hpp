@@ -8,7 +8,7 @@ namespace detail {
 
 /// The index of the first element with the greatest `key`, which is an unsigned integer.
 template <class T, int Rank, class Key>
-auto first_greatest(const Array<const T, Rank>& values, const Key& key, const char* caller, const Options& options) {
+auto index_of_greatest(const Array<const T, Rank>& values, const Key& key, const char* caller, const Options& options) {
   if (values.empty()) throw ShapeError(std::string(caller) + " needs an array that is not empty");
   struct Candidate {
     SortKey<T> key;
@@ -39,7 +39,7 @@ auto first_greatest(const Array<const T, Rank>& values, const Key& key, const ch
 /// order, and a NaN before any number. Throws ShapeError if there is no element.
 template <detail::Number T, int Rank>
 KC_HOST_ONLY auto argmax(const Array<const T, Rank>& values, const Options& options = {}) {
-  return detail::first_greatest(values, [](T value) { return detail::sort_key(value); }, "argmax", options);
+  return detail::index_of_greatest(values, [](T value) { return detail::sort_key(value); }, "argmax", options);
 }
 
 /// The same for the least number. Here too a NaN comes before any number.
@@ -50,7 +50,7 @@ KC_HOST_ONLY auto argmin(const Array<const T, Rank>& values, const Options& opti
     const Key key = detail::sort_key(value);
     return detail::Floating<T> && key == std::numeric_limits<Key>::max() ? key : static_cast<Key>(~key);
   };
-  return detail::first_greatest(values, reversed, "argmin", options);
+  return detail::index_of_greatest(values, reversed, "argmin", options);
 }
 
 /// A new array of the values for which `predicate` holds, in order. It is called once for each. The host waits, to

@@ -1,4 +1,4 @@
-// An element type as other libraries and file formats describe it.
+// An element type as NumPy and DLPack describe it. Module::Element differs: to it, the widest numbers are structs.
 #pragma once
 #include <kernelc/half.hpp>
 
