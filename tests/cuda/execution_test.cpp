@@ -22,8 +22,14 @@ TEST_CASE("an exit leaves two loops with its value") {
 }
 
 TEST_CASE("every index of a shape runs once") {
-  const auto shape = GENERATE(values<std::vector<Index>>(
-      {{257}, {3, 300}, {300, 3}, {4 * 65535 + 3, 33}, {5, 7, 9}, {64 * 65536 + 3, 1, 1}, {3, 5, 2, 7}, {70, 3, 1, 1}}));
+  const auto shape = GENERATE(values<std::vector<Index>>({{257},
+                                                          {3, 300},
+                                                          {300, 3},
+                                                          {4 * 65535 + 3, 33},
+                                                          {5, 7, 9},
+                                                          {64 * 65536 + 3, 1, 1},
+                                                          {3, 5, 2, 7},
+                                                          {70, 3, 1, 1}}));
   CAPTURE(shape);
   // The table holds the extents, and a[row-major place] counts the visits.
   std::string text = "function \"f\" () () {\n %0 = add.i64 index[0]:i64, 0:i64\n";

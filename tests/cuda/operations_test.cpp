@@ -76,8 +76,10 @@ std::vector<Case> cases_of(Type from) {
       for (const Bits constant : samples_of(from)) cases.push_back({op, type, arity, 0, constant});
     }
   }
-  // The stand-in has the host's maths functions. NVIDIA's have other bits, and are held to their bounds in tests/kernels.
-  for (std::size_t i = 0; i < math_functions().size() && standin::find_control(); ++i) offer({Op::Math, from, math_functions()[i].arity, i});
+  // The stand-in has the host's maths functions. NVIDIA's have other bits, and are held to their bounds in
+  // tests/kernels.
+  for (std::size_t i = 0; i < math_functions().size() && standin::find_control(); ++i)
+    offer({Op::Math, from, math_functions()[i].arity, i});
   return cases;
 }
 
