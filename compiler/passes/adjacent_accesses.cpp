@@ -28,7 +28,7 @@ class RunFinder {
   /// Accesses that differ only by a constant.
   struct Family {
     Run members;
-    Run passed;  ///< The stores since the first member, if those are loads.
+    Run passed;  ///< If the members are loads: the stores that may be made after the first of them.
   };
 
   bool may_overlap(const Node& a, const Node& b) const {
@@ -62,7 +62,12 @@ class RunFinder {
       if (access.op == Op::Store) family.passed.push_back(&access);
     if (!chosen_(access)) return;
     const auto own = std::ranges::find_if(open_, [&](const Family& family) { return belongs(access, family); });
-    (own == open_.end() ? open_.emplace_back() : *own).members.push_back(&access);
+    if (own != open_.end()) return own->members.push_back(&access);
+    Family started{{&access}, {}};
+    for (const Family& family : open_)  // Its stores wait for the last of their run, which may be yet to come.
+      if (family.members[0]->op == Op::Store)
+        started.passed.insert(started.passed.end(), family.members.begin(), family.members.end());
+    open_.push_back(std::move(started));
   }
 
   template <class Predicate>

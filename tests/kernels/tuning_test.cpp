@@ -72,6 +72,15 @@ TEST_CASE("neighbouring accesses keep their order among those that may touch the
   CHECK(b.to_vector() == d.to_vector());
 }
 
+TEST_CASE("a load sees an earlier store, though each has a neighbour between them") {
+  const auto a = matrix<int>(size, 4);
+  check_against_host([=](int i) {
+    a(i, 1) = i + 1000;
+    a(i, 2) = a(i, 0) * 3;
+    return a(i, 1);
+  });
+}
+
 TEST_CASE("a short last axis gives the same when it is unrolled, and its faults still name it") {
   const int width = GENERATE(3, 8);
   const auto a = matrix<int>(11003, 8).slice<1>(0, width);

@@ -83,6 +83,7 @@ TEST_CASE("a run of accesses ends at what might see or change their elements") {
                     next_store = line("store argument[0]:ptr, %8, 2:f32");
   CHECK(runs_in(store + second + next_store) == "4 8");
   CHECK(runs_in(store + first + next_store).empty());
+  CHECK(runs_in(store + second + next_store + first) == "4 8");
 }
 
 TEST_CASE("an array is summed only if nothing else is done with it") {
