@@ -77,7 +77,7 @@ Range RangeQuery::range(const Node* value) {
 }
 
 void RangeQuery::refine(const Node* value, Range& bounds) {
-  const bool never_wraps = static_cast<bool>(bounds);  // Tests alone can also bound a counter that does.
+  const bool never_wraps = bounds && unwrapped_.contains(value);  // Tests alone can also bound a counter that does.
   for (const Fact& fact : facts_) {
     const bool is_left = fact.left == value, is_unsigned = fact.relation == ULt || fact.relation == ULe;
     if (!is_left && (fact.right != value || fact.relation == Ne)) continue;
@@ -226,6 +226,7 @@ Range RangeQuery::follower(const Node& parameter, const Range& start) {
     if (leader == &parameter || step_of(*leader) != step_of(parameter)) continue;
     const Range led = range(leader), from = range(loop.operand(port_index(*leader)));
     if (!led || !from || from.low != from.high) continue;
+    if (unwrapped_.contains(leader)) unwrapped_.insert(&parameter);
     const Range gone =
         fitting(parameter, {guard_.binary(SubSat, led.low, from.low), guard_.binary(SubSat, led.high, from.low)});
     return fitting(parameter, {guard_.binary(AddSat, start.low, gone.low), guard_.binary(AddSat, start.high, gone.high),
@@ -244,6 +245,7 @@ Range RangeQuery::counter(const Node& parameter) {
   const std::int64_t constant_step = step->is_constant() ? step->integer() : 0;
   Node* limit = counter_limit(parameter, *next_of(*parameter.owner)->operand(i), start, constant_step);
   if (!limit) return follower(parameter, start);
+  unwrapped_.insert(&parameter);
   Node* by = range(step).low;
   Range bounds = start;
   bounds.rises |= std::uint64_t{1} << std::min(2 * max_launch_rank + counters_++, 63);

@@ -77,6 +77,7 @@ class RangeQuery {
   std::vector<Fact> facts_;
   bool interior_;
   std::map<const ir::Node*, Range> known_;
+  std::set<const ir::Node*> unwrapped_;  ///< Counters that their loop's test bounds, and those that follow one.
   int counters_ = 0;
 };
 

@@ -225,6 +225,18 @@ TEST_CASE("a counter that wraps does not keep to multiples of its step") {
   })");
 }
 
+TEST_CASE("a counter that follows one that wraps does not keep to multiples of its step") {
+  expect_sound(R"(loop ^1 (%10:i32, %20:i32) 0:i32, 1:i32 {
+    print %10
+    %11 = ult.i1 %10, %2
+    if ^2 %11 {)" +
+               access("%20") + R"(exit ^2 } else { exit ^2 }
+    %12 = add.i32 %10, 1073741825:i32
+    %22 = add.i32 %20, 1073741825:i32
+    next %12, %22
+  })");
+}
+
 TEST_CASE("what is known of a loop's limit on this trip says nothing of earlier trips") {
   expect_sound(R"(loop ^1 (%10:i32, %11:i32) 0:i32, 18:i32 {
     %12 = ult.i1 %11, 1:i32
