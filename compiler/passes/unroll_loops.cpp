@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "compiler/ir/rewriter.hpp"
 #include "compiler/passes/passes.hpp"
 
@@ -49,7 +51,10 @@ class Rehearsal {
       if (!value) return known_[node] = std::nullopt;
       operands.push_back(*value);
     }
-    return known_[node] = evaluate(*node, operands);
+    // The builder leaves an operation that makes a NaN in place, so it could not see where such a loop ends.
+    const Bits result = evaluate(*node, operands);
+    const bool is_nan = is_float(node->type) && std::isnan(as_real(node->type, result));
+    return known_[node] = is_nan ? std::nullopt : std::optional(result);
   }
 
   const Node& loop_;

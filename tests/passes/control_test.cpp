@@ -119,6 +119,16 @@ TEST_CASE("unroll_loops leaves long loops, and those of unknown length") {
   expect_unchanged(unroll_loops, entry(loop_to(s, "print %1")));
 }
 
+TEST_CASE("unroll_loops leaves a loop that a NaN ends") {
+  expect_unchanged(unroll_loops, entry(R"(loop ^1 (%0:f32) 3:f32 {
+    %1 = le.i1 0:f32, %0
+    if ^2 %1 { exit ^2 } else { exit ^1 }
+    %2 = sub.f32 %0, 2:f32
+    %3 = sqrt.f32 %2
+    next %3
+  })"));
+}
+
 TEST_CASE("specialise_calls ends recursion on a constant") {
   expect(specialise_calls, call_power("3:i32") + power("1:i32"),
          entry("%0 = mul.i64 index[0]:i64, index[0]:i64\n%1 = mul.i64 %0, index[0]:i64\nprint %1"));
