@@ -14,8 +14,8 @@ constexpr std::size_t max_parameters = 160;
 /// A load at a constant distance from an address that a function is passed: an object, then an offset.
 struct Field {
   std::int64_t distance;
-  Type type;
   std::uint64_t plane;
+  Type type;
   auto operator<=>(const Field&) const = default;
 };
 
@@ -27,9 +27,9 @@ struct Promotion {
 std::optional<Field> field_read(const Node& node, const Node& body, std::size_t parameter) {
   if (node.op != Op::Load || node.operand(0) != body.parameters[parameter]) return std::nullopt;
   const Node *offset = node.operand(1), *base = body.parameters[parameter + 1];
-  if (offset == base) return Field{0, node.type, node.immediate};
+  if (offset == base) return Field{0, node.immediate, node.type};
   if (offset->op != Op::Add || offset->operand(0) != base || !offset->operand(1)->is_constant()) return std::nullopt;
-  return Field{offset->operand(1)->integer(), node.type, node.immediate};
+  return Field{offset->operand(1)->integer(), node.immediate, node.type};
 }
 
 /// The fields that the function reads, if all else that it does with the object is to pass it on to itself.
@@ -87,18 +87,11 @@ class Promoter : public Rewriter {
   Promoter(const Function& source, Builder& builder, const Promotion& promotion, bool is_callee)
       : Rewriter(source, builder), promotion_(promotion) {
     if (!is_callee) return;
-    for (const Field& field : ordered())
+    for (const Field& field : promotion_.fields)
       received_[field] = builder.function().add_parameter(builder.function().body(), field.type);
   }
 
  private:
-  std::vector<Field> ordered() const {
-    std::vector<Field> fields(promotion_.fields.begin(), promotion_.fields.end());
-    std::ranges::sort(fields, {},
-                      [](const Field& field) { return std::tuple(field.distance, field.plane, field.type); });
-    return fields;
-  }
-
   void rewrite(const Node& node) override {
     Builder& b = builder();
     const std::size_t at = promotion_.parameter;
@@ -107,7 +100,7 @@ class Promoter : public Rewriter {
     if (node.op != Op::Call || node.immediate != promotion_.function) return Rewriter::rewrite(node);
     const bool passed_on = !received_.empty() && node.operand(at) == source().body().parameters[at];
     Values operands = mapped(node.operands);
-    for (const Field& field : ordered()) {
+    for (const Field& field : promotion_.fields) {
       Node* offset = b.add(operands[at + 1], b.i64(field.distance));
       operands.push_back(passed_on ? received_.at(field)
                                    : b.load(field.type, operands[at], offset, static_cast<int>(field.plane)));
