@@ -48,6 +48,20 @@ inline _Complex float cdivf(float a, float b, float c, float d) {
           static_cast<float>((double{b} * c - double{a} * d) / below)};
 }
 
+// Near the ends of the range a modulus or an exponential is lost, though the result that is made from it is not.
+// `limit` is a little below the logarithm of the greatest T.
+#define KC_SOFT(T, F, limit)                                                      \
+  /* A power of two whose square brings z away from those ends. */                \
+  inline T root_of_scale(_Complex T z) {                                          \
+    const T size = __builtin_fabs##F(__real__ z) + __builtin_fabs##F(__imag__ z); \
+    return size > T{0x1p100} ? T{0.5} : size < T{0x1p-100} ? T{0x1p30} : 1;       \
+  }                                                                               \
+  inline bool needs_halving(T exponent) { return exponent > (limit); }
+
+KC_SOFT(float, f, 88)
+KC_SOFT(double, , 709)
+#undef KC_SOFT
+
 }  // namespace kc::detail::soft
 
 namespace kc::detail::support {
@@ -60,26 +74,41 @@ namespace kc::detail::support {
     if (!__builtin_isinf(__real__ z) && !__builtin_isinf(__imag__ z)) return z;                                        \
     return {__builtin_inf##F(), __builtin_copysign##F(0, __imag__ z)};                                                 \
   }                                                                                                                    \
-  inline _Complex T clog##F(_Complex T z) { return {__builtin_log##F(cabs##F(z)), carg##F(z)}; }                       \
+  inline _Complex T clog##F(_Complex T z) {                                                                            \
+    const T x = __real__ z, y = __imag__ z, root = soft::root_of_scale(z), size = cabs##F(z * (root * root));          \
+    const T large = __builtin_fmax##F(__builtin_fabs##F(x), __builtin_fabs##F(y));                                     \
+    const T small = __builtin_fmin##F(__builtin_fabs##F(x), __builtin_fabs##F(y));                                     \
+    if (size > T{0.75} && size < 2)                                                                                    \
+      return {__builtin_log1p##F((large - 1) * (large + 1) + small * small) / 2, carg##F(z)};                          \
+    const T halvings = root < 1 ? 2 : root > 1 ? -60 : 0;                                                              \
+    return {__builtin_log##F(size) + halvings * static_cast<T>(0.69314718055994531), carg##F(z)};                      \
+  }                                                                                                                    \
   inline _Complex T cexp##F(_Complex T z) {                                                                            \
-    const T size = __builtin_exp##F(__real__ z), angle = __imag__ z;                                                   \
-    return {size * __builtin_cos##F(angle), angle == 0 ? angle : size * __builtin_sin##F(angle)};                      \
+    const T x = __real__ z, angle = __imag__ z;                                                                        \
+    if (x == -__builtin_inf##F() && !__builtin_isfinite(angle)) return {0, 0}; /* As in a power of 0. */               \
+    const T size = __builtin_exp##F(soft::needs_halving(x) ? x / 2 : x), rest = soft::needs_halving(x) ? size : 1;     \
+    return {size * __builtin_cos##F(angle) * rest, angle == 0 ? angle : size * __builtin_sin##F(angle) * rest};        \
   }                                                                                                                    \
   inline _Complex T csqrt##F(_Complex T z) {                                                                           \
-    const T x = __real__ z, y = __imag__ z;                                                                            \
+    const T x = __real__ z, y = __imag__ z, root = soft::root_of_scale(z);                                             \
     if (x == 0 && y == 0) return {0, y};                                                                               \
-    const T big = __builtin_sqrt##F(__builtin_fabs##F(x) / 2 + cabs##F(z) / 2),                                        \
-            small = __builtin_fabs##F(y) / (2 * big);                                                                  \
+    const _Complex T scaled = z * (root * root);                                                                       \
+    const T big = __builtin_sqrt##F(__builtin_fabs##F(__real__ scaled) / 2 + cabs##F(scaled) / 2) / root;              \
+    const T small = __builtin_fabs##F(y) / (2 * big);                                                                  \
     return {x < 0 ? small : big, __builtin_copysign##F(x < 0 ? big : small, y)};                                       \
   }                                                                                                                    \
   inline _Complex T cpow##F(_Complex T z, _Complex T w) { return cexp##F(w * clog##F(z)); }                            \
   inline _Complex T csinh##F(_Complex T z) {                                                                           \
-    const T x = __real__ z, y = __imag__ z;                                                                            \
-    return {__builtin_sinh##F(x) * __builtin_cos##F(y), __builtin_cosh##F(x) * __builtin_sin##F(y)};                   \
+    const bool halved = soft::needs_halving(__builtin_fabs##F(__real__ z));                                            \
+    const T x = halved ? __real__ z / 2 : __real__ z, y = __imag__ z;                                                  \
+    const T sinh = __builtin_sinh##F(x), cosh = __builtin_cosh##F(x), rest = halved ? 2 * cosh : 1;                    \
+    return {sinh * __builtin_cos##F(y) * rest, cosh * __builtin_sin##F(y) * rest};                                     \
   }                                                                                                                    \
   inline _Complex T ccosh##F(_Complex T z) {                                                                           \
-    const T x = __real__ z, y = __imag__ z;                                                                            \
-    return {__builtin_cosh##F(x) * __builtin_cos##F(y), __builtin_sinh##F(x) * __builtin_sin##F(y)};                   \
+    const bool halved = soft::needs_halving(__builtin_fabs##F(__real__ z));                                            \
+    const T x = halved ? __real__ z / 2 : __real__ z, y = __imag__ z;                                                  \
+    const T sinh = __builtin_sinh##F(x), cosh = __builtin_cosh##F(x), rest = halved ? 2 * cosh : 1;                    \
+    return {cosh * __builtin_cos##F(y) * rest, sinh * __builtin_sin##F(y) * rest};                                     \
   }                                                                                                                    \
   inline _Complex T ctanh##F(_Complex T z) {                                                                           \
     const T t = __builtin_tanh##F(__real__ z), u = __builtin_tan##F(__imag__ z), c = __builtin_cosh##F(__real__ z);    \
