@@ -90,15 +90,18 @@ constexpr Vec<T, 3> cross(const Vec<T, 3>& a, const Vec<T, 3>& b) {
   return Vec<T, 3>::from([&](int i) { return a[(i + 1) % 3] * b[(i + 2) % 3] - a[(i + 2) % 3] * b[(i + 1) % 3]; });
 }
 
+/// In double for integers and in float for 16-bit floats, whose own types would not hold the squares.
 template <class T, int N>
 auto length(const Vec<T, N>& a) {
-  return std::sqrt(dot(a, a));
+  const auto wide = Vec<decltype(std::sqrt(a[0])), N>::from([&](int i) { return a[i]; });
+  return std::sqrt(dot(wide, wide));
 }
 
 template <class T, int N>
   requires(!std::is_integral_v<T>)
 Vec<T, N> normalize(const Vec<T, N>& a) {
-  return a / length(a);
+  const auto size = length(a);
+  return Vec<T, N>::from([&](int i) { return a[i] / size; });
 }
 
 }  // namespace kc
