@@ -4,6 +4,7 @@
 #include <kernelc/print.hpp>
 
 #include <cstdio>
+#include <cstring>
 
 #include "compiler/ir/print_format.hpp"
 
@@ -19,6 +20,7 @@ void runtime::print_from_kernel(const char* name, const ir::Bits* values) noexce
 }
 
 void detail::print_on_host(const char* format, const char* kinds, const std::uint64_t* values) {
+  if (std::strchr(kinds, 'w')) throw Error("kc::print: print a 128-bit integer as two halves");
   try {
     write_out(ir::format_pieces(ir::split_format(format, kinds), values));
   } catch (const std::invalid_argument& error) {

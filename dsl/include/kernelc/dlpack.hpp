@@ -12,7 +12,7 @@ namespace detail {
 template <class T>
 constexpr DLDataType dlpack_type_of() {
   constexpr NumberType type = number_type_of<std::remove_const_t<T>>();
-  static_assert(alignof(T) <= 8, "DLPack has no type for a long double or an integer of 128 bits");
+  static_assert(alignof(T) <= 8, "DLPack has no type for a long double");
   using enum NumberType::Kind;
   constexpr int bool_code = 6;  // DLPack names it from version 0.8 on.
   const int code = type.kind == Signed     ? kDLInt

@@ -10,10 +10,13 @@ namespace kc {
 namespace detail {
 
 /// What a value is printed as: b for bool, c for char, i and u for integers, f and d for float and double, s for text.
+/// w is for an integer of 128 bits, which is refused.
 template <class T>
 constexpr char print_kind() {
   if constexpr (std::is_enum_v<T>) {
     return print_kind<decltype(+std::underlying_type_t<T>())>();
+  } else if constexpr (std::is_same_v<T, __int128_t> || std::is_same_v<T, __uint128_t>) {
+    return 'w';
   } else if constexpr (std::is_integral_v<T>) {
     return std::is_same_v<T, bool> ? 'b' : std::is_same_v<T, char> ? 'c' : std::is_signed_v<T> ? 'i' : 'u';
   } else if constexpr (std::is_convertible_v<T, const char*>) {

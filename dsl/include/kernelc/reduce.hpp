@@ -107,20 +107,27 @@ void reduce_in_memory(const Array<Out>& result, const Domain& domain, const T& i
       totals.values.size(), [&](Index i) { std::construct_at(&result[i], static_cast<Out>(totals(i))); }, options);
 }
 
-template <class Value, class Total>
-constexpr bool is_narrowed() {
-  constexpr bool is_number = std::is_arithmetic_v<Value> || requires { Value::from_bits(0); };
-  constexpr bool is_whole = std::is_integral_v<Value>, holds_whole = std::is_integral_v<Total>;
-  constexpr std::size_t size = sizeof(Value);
-  return is_number && std::is_arithmetic_v<Total> && (is_whole == holds_whole ? size > sizeof(Total) : holds_whole);
-}
-
 template <class T>
 inline constexpr bool is_short_float = std::is_same_v<T, half> || std::is_same_v<T, bfloat16>;
 #ifdef __FLT16_MAX__
 template <>
 inline constexpr bool is_short_float<_Float16> = true;
 #endif
+
+/// The standard library counts the integers of 128 bits only with GNU extensions on.
+template <class T>
+inline constexpr bool is_whole =
+    std::is_integral_v<T> || std::is_same_v<T, __int128_t> || std::is_same_v<T, __uint128_t>;
+
+template <class T>
+inline constexpr bool is_fractional = std::is_floating_point_v<T> || is_short_float<T>;
+
+template <class Value, class Total>
+constexpr bool is_narrowed() {
+  constexpr std::size_t size = sizeof(Value);
+  if (is_whole<Total>) return is_fractional<Value> || (is_whole<Value> && size > sizeof(Total));
+  return std::is_floating_point_v<Total> && is_fractional<Value> && size > sizeof(Total);
+}
 
 template <class T>
 using SumOf = std::conditional_t<
@@ -156,7 +163,7 @@ KC_HOST_ONLY void reduce_into(const Array<Out>& result, const S& shape, T identi
     static_assert(!detail::is_narrowed<detail::ValueOf<F, S>, T>(),
                   "the total has the identity's type, which cannot hold what the lambda returns: write the identity in "
                   "that type, as in 0.0f [kc-narrowing-identity]");
-    static_assert(!std::is_integral_v<Out> || !std::is_floating_point_v<T>,
+    static_assert(!detail::is_whole<Out> || !detail::is_fractional<T>,
                   "the total is a float, and the array for it holds integers [kc-narrowing-identity]");
     if (result.size() != 1)
       throw ShapeError("a total goes into an array of shape (1), not (" + std::to_string(result.size()) + ")");
