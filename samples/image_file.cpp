@@ -105,9 +105,13 @@ void replace_file(const fs::path& path, const std::string& bytes) {
   if (fs::exists(old) && !fs::is_regular_file(old)) fail("write", path, "it is not a regular file");
   if (fs::exists(old) && access(target.c_str(), W_OK) != 0) fail("write", path, std::strerror(errno));
 
-  const fs::path draft = target.parent_path() / (".image-draft-" + std::to_string(getpid()));
-  const File file(std::fopen(draft.c_str(), "wbx"));
-  if (!file) fail("write", path, std::strerror(errno));
+  fs::path draft;
+  File file;
+  for (int attempt = 0; !file; ++attempt) {  // Another process may be writing one, or was killed as it did.
+    draft = target.parent_path() / (".image-draft-" + std::to_string(attempt));
+    file.reset(std::fopen(draft.c_str(), "wbx"));
+    if (!file && errno != EEXIST) fail("write", path, std::strerror(errno));
+  }
   if (fs::exists(old)) fs::permissions(draft, old.permissions(), error);
   if (std::fwrite(bytes.data(), 1, bytes.size(), file.get()) != bytes.size() || std::fflush(file.get()) != 0 ||
       fsync(fileno(file.get())) != 0 || std::rename(draft.c_str(), target.c_str()) != 0) {

@@ -158,8 +158,13 @@ void write_file(const fs::path& path, NumberType type, const Foreign& view) {
   check(!fs::exists(old) || access(path.c_str(), W_OK) == 0);
   const fs::path target = fs::weakly_canonical(path, error);  // A link stays a link.
   if (error) throw Flaw(error.message());
-  const fs::path draft = target.parent_path() / fmt::format(".npy-draft-{}", gettid());
-  File file = open_file(draft, "wbxe");
+  fs::path draft;
+  File file;
+  for (int attempt = 0; !file; ++attempt) {  // Another process may be writing one, or was killed as it did.
+    draft = target.parent_path() / fmt::format(".npy-draft-{}", attempt);
+    file.reset(std::fopen(draft.c_str(), "wbxe"));
+    check(file || errno == EEXIST);
+  }
   try {
     if (fs::exists(old)) fs::permissions(draft, old.permissions(), error);
     write_contents(std::move(file), type, view);

@@ -77,6 +77,14 @@ TEST_CASE("every start of a file is refused") {
   }
 }
 
+TEST_CASE("saving passes over another process's draft") {
+  const ScratchFolder folder;
+  write_file(folder.path / ".npy-draft-0", "theirs");
+  save_npy(folder.path / "a.npy", array({7}));
+  CHECK(load_npy<int>(folder.path / "a.npy")[0] == 7);
+  CHECK(read_file(folder.path / ".npy-draft-0") == "theirs");
+}
+
 TEST_CASE("saving keeps links, and says why it cannot") {
   const ScratchFolder folder;
   const Array<int> values = array({7});
