@@ -128,8 +128,8 @@ class KC_API Module {
   /// The GPUs, such as "sm_90", for which it holds cubins that this library can launch.
   std::vector<std::string> architectures() const;
 
-  /// Runs a function. Arrays must have its parameters' element types and ranks. Numbers convert where no integer
-  /// changes and no fraction is dropped.
+  /// Runs a function. Arrays must have its parameters' element types and ranks. An integer converts to an integer
+  /// type that holds it, and any real number to a float, which rounds it.
   Value call(std::string_view name, std::span<const Value> arguments, const Options& options = {}) const;
 
   /// The same, with the arguments written out, of which the last may be a kc::Options.
