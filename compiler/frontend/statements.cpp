@@ -146,9 +146,13 @@ void FunctionLowering::declare(const VarDecl* variable) {
   // Constant evaluation may give another value than the same code does when it runs: for one, it fuses no product.
   const bool is_constant = !type->isReferenceType() && variable->isUsableInConstantExpressions(context_);
   const APValue* known = is_constant ? variable->evaluateValue() : nullptr;
+  const bool is_result = variable->isNRVOVariable() && result_;
   if (type->isReferenceType()) {
     const Address referent = address(initialiser);
     variables_[variable] = referent;
+  } else if (known && is_result) {
+    variables_[variable] = *result_;
+    store_constant(*result_, *known, type);
   } else if (known && types_.is_aggregate(type)) {
     variables_[variable] = global_address(variable);
   } else if (known && !types_.is_pointer(type) && types_.is_supported(type)) {
@@ -159,7 +163,7 @@ void FunctionLowering::declare(const VarDecl* variable) {
     const Values value = evaluate(initialiser);
     store(at, type, fixed_[variable] = value);
   } else {
-    const Address at = variables_[variable] = variable->isNRVOVariable() && result_ ? *result_ : allocate(type, name);
+    const Address at = variables_[variable] = is_result ? *result_ : allocate(type, name);
     if (initialiser) initialise(at, type, initialiser);
     if (types_.needs_destructor(type)) cleanups_.push_back({at, type});
   }

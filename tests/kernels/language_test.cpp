@@ -175,3 +175,17 @@ TEST_CASE("lambdas, templates and function pointers") {
                sizeof(Padded));
   });
 }
+
+TEST_CASE("a local constant can be returned") {
+  check_against_host([](int i) {
+    const auto pair = [] {
+      constexpr std::pair both(1, 2);
+      return both;
+    };
+    const auto table = [] {
+      constexpr std::array values{4, 5, 6};
+      return values;
+    };
+    return 10 * pair().second + table()[i % 3];
+  });
+}
