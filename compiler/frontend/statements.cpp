@@ -72,7 +72,14 @@ void FunctionLowering::bind_parameters() {
   }
   if (const auto* method = dyn_cast<CXXMethodDecl>(function_); method && method->getParent()->isLambda()) {
     method->getParent()->getCaptureFields(captures_, captured_this_);
-    if (method->isExplicitObjectMemberFunction()) self_ = variables_[method->getParamDecl(0)];
+    if (!method->isExplicitObjectMemberFunction()) return;
+    self_ = variables_[method->getParamDecl(0)];
+    const CXXRecordDecl* record = method->getParamDecl(0)->getType().getNonReferenceType()->getAsCXXRecordDecl();
+    for (const CXXBaseSpecifier* step : context_.LambdaCastPaths.lookup(method)) {  // The closure may be a base.
+      const CXXRecordDecl* base = step->getType()->getAsCXXRecordDecl();
+      self_ = moved(*self_, types_.offset(record, base));
+      record = base;
+    }
   }
 }
 

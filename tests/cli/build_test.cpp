@@ -175,6 +175,18 @@ TEST_CASE("in C++23, w[i, j] is a full lookup") {
   CHECK(work.kernelc({"run", "-std=c++23", "app.cpp"}).status == 3);
 }
 
+TEST_CASE("in C++23, a lambda finds its captures in an object that derives from it") {
+  const Workspace work;
+  work.source("app.cpp", R"(template <class A, class B> struct Both : A, B { using A::operator(), B::operator(); };
+    int main() {
+      return kc::generate(2, [](int i) {
+        const Both both{[a = 70](this const auto&, char) { return a; }, [i](this const auto&, int) { return i + 2; }};
+        return both('a') + both(0);
+      })[1];
+    })");
+  CHECK(work.kernelc({"run", "-std=c++23", "app.cpp"}).status == 73);
+}
+
 TEST_CASE("code that nests past the limit gets one error") {
   const std::string step = GENERATE("+ i", "; else if (x[i] == 7) x[i] = 1");
   const Workspace work;
