@@ -203,7 +203,7 @@ Values FunctionLowering::lower_unary(const UnaryOperator* e) {
     case UO_PostInc:
     case UO_PostDec: {
       const Address at = address(operand);
-      const Values old = load(at, type, operand->getSourceBitField());
+      const Values old = load(at, type, bit_field_of(operand));
       const QualType step = type->isPointerType() ? context_.LongTy : element_of(type);
       const Values one = convert({b_.i64(1)}, context_.LongTy, step);
       write(operand, at, operate(e->isIncrementOp() ? BO_Add : BO_Sub, old, type, one, step));
@@ -263,7 +263,7 @@ Values FunctionLowering::lower_compound_assignment(const CompoundAssignOperator*
   Values product = may_fuse ? factors(e->getRHS(), e) : Values{};
   const Values b = product.empty() ? evaluate(e->getRHS()) : Values{};
   const Address at = address(left);
-  Values value = convert(load(at, type, left->getSourceBitField()), type, wide);
+  Values value = convert(load(at, type, bit_field_of(left)), type, wide);
   if (product.empty()) {
     value = operate(kind, value, wide, b, e->getRHS()->getType());
   } else {

@@ -8,6 +8,20 @@ namespace kc::frontend {
 using namespace clang;
 using llvm::SaveAndRestore;
 
+namespace {
+
+/// What a glvalue stands for, past the operators that pass their operand on.
+const Expr* designator(const Expr* e) {
+  e = e->IgnoreParenImpCasts();
+  const auto* binary = dyn_cast<BinaryOperator>(e);
+  if (binary && binary->isCommaOp()) return designator(binary->getRHS());
+  if (binary && binary->isAssignmentOp()) return designator(binary->getLHS());
+  const auto* unary = dyn_cast<UnaryOperator>(e);
+  return unary && unary->isPrefix() ? designator(unary->getSubExpr()) : e;
+}
+
+}  // namespace
+
 void FunctionLowering::locate(SourceLocation at, const Expr* subject) {
   if (!is_users(context_.getSourceManager(), at) || function_->isImplicit() || function_->isDefaulted()) return;
   b_.location = kernel_.locate(at, subject_text(subject));
@@ -69,6 +83,15 @@ Address FunctionLowering::address(const Expr* e) { return e->isGLValue() ? Addre
 
 void FunctionLowering::discard(const Expr* e) { evaluate(e); }
 
+const FieldDecl* FunctionLowering::bit_field_of(const Expr* glvalue) {
+  const FieldDecl* field = glvalue->getSourceBitField();
+  if (!field && glvalue->refersToBitField())
+    refuse({Diagnostic::Unsupported, "a kernel cannot use a bit-field that is chosen by '?:' here: use 'if'"});
+  // A lambda's copy of a structured binding is a whole number.
+  const auto* name = field ? dyn_cast<DeclRefExpr>(designator(glvalue)) : nullptr;
+  return name && captures_.contains(name->getDecl()) ? nullptr : field;
+}
+
 Values FunctionLowering::read(const Expr* glvalue) {
   const Expr* e = glvalue->IgnoreParens();
   const QualType type = e->getType();
@@ -84,13 +107,11 @@ Values FunctionLowering::read(const Expr* glvalue) {
   const Address at = address(e);
   const SaveAndRestore location(b_.location);
   locate(e->getExprLoc());
-  return load(at, type, e->getSourceBitField());
+  return load(at, type, bit_field_of(e));
 }
 
 void FunctionLowering::write(const Expr* glvalue, const Address& at, const Values& value) {
-  if (glvalue->refersToBitField() && !glvalue->getSourceBitField())
-    refuse({Diagnostic::Unsupported, "a kernel cannot assign to a bit-field that is chosen by '?:'"});
-  store(at, glvalue->getType(), value, glvalue->getSourceBitField());
+  store(at, glvalue->getType(), value, bit_field_of(glvalue));
 }
 
 Values FunctionLowering::full_expression(const Expr* e, Target target) {

@@ -65,6 +65,7 @@ class FunctionLowering {
   Values dispatch(const Expr* e, Target target);
   Address address(const Expr* e);
   Node* scalar(const Expr* e) { return evaluate(e)[0]; }
+  const clang::FieldDecl* bit_field_of(const Expr* glvalue);
   Values read(const Expr* glvalue);
   void write(const Expr* glvalue, const Address& at, const Values& value);
   void discard(const Expr* e);

@@ -73,7 +73,8 @@ Address FunctionLowering::field_address(const Address& object, const FieldDecl* 
   const Address at = moved(object, types_.offset(field));
   if (field->getParent()->hasAttr<PackedAttr>() || field->getParent()->hasAttr<MaxFieldAlignmentAttr>() ||
       field->hasAttr<PackedAttr>()) {
-    if (types_.alignment(field->getType()) > types_.alignment(versions::type_of(field->getParent())))
+    const std::int64_t alignment = types_.alignment(field->getType());
+    if (alignment > types_.alignment(versions::type_of(field->getParent())) || types_.offset(field) % alignment != 0)
       refuse({Diagnostic::Unsupported,
               fmt::format("'{}' is packed, and a GPU cannot reach misaligned data", field->getNameAsString())});
   }

@@ -189,3 +189,13 @@ TEST_CASE("a local constant can be returned") {
     return 10 * pair().second + table()[i % 3];
   });
 }
+
+TEST_CASE("a lambda's copy of a bit-field's binding is a whole number") {
+  check_against_host([](int i) {
+    struct {
+      int low : 5, high : 9;
+    } bits{3, i};
+    auto [low, high] = bits;
+    return [=]() mutable { return low + ++high; }();
+  });
+}

@@ -5,6 +5,8 @@
 struct Shape { virtual int sides() const { return 0; } };
 struct Square : Shape { int sides() const override { return 4; } };
 struct [[gnu::packed]] Packed { char tag; int value; };
+struct Partly { int first; char tag; [[gnu::packed]] int value; };
+struct Bits { int low : 3, high : 9; };
 int one(int) { return 1; }
 int two(int) { return 2; }
 void reset(int* p) { *p = 0; }
@@ -32,6 +34,9 @@ void mistakes(kc::Array<int> x, kc::Array<char> bytes, kc::Array<Packed> packed,
   kc::parallel_for(4, [=](int i) { x[i] = (i ? one : two)(i); });  // error: kc-unsupported choose a function
   kc::parallel_for(4, [=](int i) { x[i] = *reinterpret_cast<int*>(&bytes[i]); });  // error: kc-unsupported misaligned
   kc::parallel_for(4, [=](int i) { x[i] = packed[i].value; });  // error: kc-unsupported packed
+  kc::parallel_for(4, [=](int i) { Partly p{i, 0, i}; x[i] = p.value; });  // error: kc-unsupported packed
+  kc::parallel_for(4, [=](int i) { Bits b{1, i}; x[i] = b.high ?: b.low; });  // error: kc-unsupported bit-field
+  kc::parallel_for(4, [=](int i) { Bits b{1, i}; x[i] = (++b.low, i ? b.high : b.low); });  // error: kc-unsupported bit-field
   kc::parallel_for(4, [=](int i) { x[i] = long(&x[i]); });  // error: kc-unsupported addresses differ
   kc::parallel_for(4, [=](int i) { switch (i) { case 0: if (n) { case 1: x[i] = 1; } } });  // error: kc-unsupported case label
   kc::parallel_for(4, [=](int i) { kc::print("{} {}", i); });  // error: kc-unsupported more fields
