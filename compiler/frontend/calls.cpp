@@ -36,6 +36,23 @@ bool reads_extra_arguments(const Stmt* s) {
                llvm::any_of(s->children(), reads_extra_arguments));
 }
 
+/// Puts the caller's object for each constant in place of the callee's.
+class Inliner : public ir::Rewriter {
+ public:
+  using Storage = llvm::function_ref<Node*(const Node&)>;
+
+  Inliner(const ir::Function& source, ir::Builder& builder, Storage storage)
+      : Rewriter(source, builder), storage_(storage) {}
+
+ private:
+  void rewrite(const Node& node) override {
+    if (!holds_constant(node)) return Rewriter::rewrite(node);
+    bind(&node, storage_(node));
+  }
+
+  Storage storage_;
+};
+
 }  // namespace
 
 bool FunctionLowering::refuse_callee(const FunctionDecl* callee, const Expr* object) {
@@ -117,6 +134,14 @@ Values FunctionLowering::arguments(llvm::ArrayRef<const Expr*> expressions) {
   return values;
 }
 
+Values FunctionLowering::write_inline(const ir::Function& code, const Values& arguments) {
+  const llvm::SaveAndRestore location(b_.location);
+  const auto storage = [&](const Node& object) {
+    return constant_storage(object.name, object.operand(0)->integer(), object.immediate);
+  };
+  return Inliner(code, b_, storage).write_inline(arguments);
+}
+
 // A formula calls itself only to reflect its argument to where a series converges, as in Ei(-x) = -E1(x). No constant
 // shows that this happens once, so it is written out once, and a second time is a fault.
 Values FunctionLowering::invoke_formula(const FunctionDecl* callee, const Values& arguments) {
@@ -129,8 +154,7 @@ Values FunctionLowering::invoke_formula(const FunctionDecl* callee, const Values
   FunctionLowering(kernel_, callee, code).lower();
   kernel_.open_formulas.pop_back();
   kernel_.simplify(code);
-  const llvm::SaveAndRestore location(b_.location);
-  return ir::Rewriter(code, b_).write_inline(arguments);
+  return write_inline(code, arguments);
 }
 
 Values FunctionLowering::invoke(const FunctionDecl* callee, Values arguments, Target target) {
@@ -147,8 +171,7 @@ Values FunctionLowering::invoke(const FunctionDecl* callee, Values arguments, Ta
   }
   const bool folds = builtin_name(callee) == "routine" && llvm::all_of(arguments, std::mem_fn(&Node::is_constant));
   if (!kernel_.is_inlined(number) && !folds) return b_.call(Op::Call, number, std::move(arguments), results);
-  const llvm::SaveAndRestore location(b_.location);
-  return ir::Rewriter(code, b_).write_inline(arguments);
+  return write_inline(code, arguments);
 }
 
 Values FunctionLowering::lower_indirect_call(const CallExpr* e, Target target) {

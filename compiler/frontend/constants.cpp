@@ -33,6 +33,11 @@ void for_each_scalar(const ASTContext& context, const TypeModel& types, const AP
   }
 }
 
+bool is_immutable(const ASTContext& context, QualType type) {
+  const CXXRecordDecl* record = context.getBaseElementType(type)->getAsCXXRecordDecl();
+  return type.isConstant(context) && !(record && record->hasMutableFields());
+}
+
 }  // namespace
 
 Values FunctionLowering::constant_parts(const APValue& value, QualType type) {
@@ -66,7 +71,16 @@ Values FunctionLowering::constant_parts(const APValue& value, QualType type) {
     if (value.isNullPointer()) return null.parts();
     if (const auto* declaration = base.dyn_cast<const ValueDecl*>())
       return moved(global_address(declaration), offset).parts();
-    if (const auto* source = base.dyn_cast<const Expr*>()) return moved(address(source), offset).parts();
+    const auto* source = base.dyn_cast<const Expr*>();
+    const auto* made = dyn_cast_or_null<MaterializeTemporaryExpr>(source);
+    if (made && made->getStorageDuration() == SD_Static) {
+      if (!is_immutable(context_, made->getType()))
+        return refuse(made, Diagnostic::HostMemory,
+                      "this leads to a global temporary that is not const, which a device cannot see: capture a copy");
+      if (const APValue* held = made->getOrCreateValue(true); held->hasValue())
+        return moved(constant_object(made, "temporary", *held, made->getType()), offset).parts();
+    }
+    if (source) return moved(address(source), offset).parts();
   }
   refuse({Diagnostic::Unsupported, fmt::format("a kernel cannot use this constant of type '{}'", types_.name(type))});
   return undefined(parts);
@@ -88,6 +102,25 @@ Address FunctionLowering::global_bytes(const void* identity, const std::string& 
           b_.i64(std::ssize(globals[entry->second].bytes))};
 }
 
+// A function has one object for each constant, which it shares with the functions inlined in it, so that pointers such
+// as begin() and end() can be compared. Each use stores the value again.
+Node* FunctionLowering::constant_storage(const std::string& name, std::int64_t size, std::uint64_t alignment) {
+  Node*& object = constant_storage_[name];
+  if (!object) {
+    object = b_.emit_outside(0, Op::Private, ir::Type::Ptr, {b_.i64(size)}, alignment);
+    object->name = name;
+  }
+  return object;
+}
+
+Address FunctionLowering::constant_place(const void* identity, QualType type) {
+  const std::size_t number = kernel_.constants.emplace(identity, kernel_.constants.size()).first->second;
+  const std::int64_t size = types_.size(type);
+  Node* object = constant_storage(fmt::format("{}{}", constant_prefix, number), size,
+                                  std::min(types_.alignment(type), ir::max_alignment));
+  return {object, b_.i64(0), b_.i64(0), b_.i64(size)};
+}
+
 // A table is a global. Anything else is rebuilt in private memory, from where it folds into its uses.
 Address FunctionLowering::constant_object(const void* identity, const std::string& name, const APValue& value,
                                           QualType type) {
@@ -104,7 +137,7 @@ Address FunctionLowering::constant_object(const void* identity, const std::strin
   };
   if (!is_plain || scalars < 2 || !(type->isArrayType() || types_.has_part(type, is_array))) {
     if (const auto cycle = constants_.find(identity); cycle != constants_.end()) return cycle->second;
-    const Address at = constants_[identity] = allocate(type);
+    const Address at = constants_[identity] = constant_place(identity, type);
     store_constant(at, value, type);
     constants_.erase(identity);
     return at;
@@ -156,7 +189,7 @@ std::optional<Address> FunctionLowering::computed_constant(const VarDecl* variab
                                     node->operand(1)->is_constant() && node->operand(2)->is_constant());
   };
   if (!llvm::all_of(code.region(), is_settled)) return std::nullopt;
-  const Address at = allocate(type);
+  const Address at = constant_place(variable, type);
   for (const Node* node : llvm::drop_end(code.region()))
     b_.store(at.object, b_.i64(node->operand(1)->integer()),
              b_.constant(node->operand(2)->type, node->operand(2)->immediate));
@@ -173,9 +206,9 @@ Address FunctionLowering::global_address(const ValueDecl* declaration) {
     return constant_object(unnamed, name, unnamed->getValue(), type);
   const auto* variable = isa<ParmVarDecl>(declaration) ? nullptr : dyn_cast<VarDecl>(declaration);
   const CXXRecordDecl* record = context_.getBaseElementType(type)->getAsCXXRecordDecl();
-  if (record && record->hasDefinition() && record->isEmpty()) return allocate(type);
-  const bool is_fixed =
-      type->isReferenceType() || (type.isConstant(context_) && !(record && record->hasMutableFields()));
+  if (record && record->hasDefinition() && record->isEmpty())
+    return constant_place(declaration->getCanonicalDecl(), type);
+  const bool is_fixed = type->isReferenceType() || is_immutable(context_, type);
   if (variable && is_fixed && variable->getAnyInitializer(variable) && !variable->getInit()->isValueDependent()) {
     if (const APValue* value = variable->evaluateValue()) {
       if (type->isReferenceType()) return Address::from(constant_parts(*value, type));

@@ -15,6 +15,13 @@ inline constexpr int max_nesting = 1000;
 /// The name of the objects that kc::local makes.
 inline constexpr std::string_view local_array_name = "local";
 
+/// Starts the name of a private object that holds a constant of the program, and so has no block to outlive.
+inline constexpr std::string_view constant_prefix = "constant.";
+
+inline bool holds_constant(const ir::Node& node) {
+  return node.op == ir::Op::Private && node.name.starts_with(constant_prefix);
+}
+
 /// A mistake that counts only if the code that makes it survives simplification.
 struct Mistake {
   Diagnostic diagnostic;
@@ -57,7 +64,8 @@ class KernelLowering {
   clang::ASTContext& context;
   TypeModel types;
   ir::Module module;
-  std::map<const void*, std::size_t> globals;  ///< By the declaration or literal that each comes from.
+  std::map<const void*, std::size_t> globals;    ///< By the declaration or literal that each comes from.
+  std::map<const void*, std::size_t> constants;  ///< The same for those in private memory, whose names have the number.
   std::vector<Mistake> deferred;
   std::vector<std::pair<ir::Location, Mistake>> found, warnings;
   std::vector<const clang::FunctionDecl*> open_formulas;  ///< See FunctionLowering::invoke_formula.

@@ -7,6 +7,8 @@ using namespace ir;
 using passes::Origin;
 using passes::Provenance;
 
+bool is_variable(const Node& node) { return node.op == Op::Private && !node.name.empty() && !holds_constant(node); }
+
 std::string describe(const Node& object) {
   return object.name == local_array_name ? "a view of a local array" : fmt::format("a pointer to '{}'", object.name);
 }
@@ -35,7 +37,7 @@ void Lifetimes::check(KernelLowering& kernel, const Function& code) const {
   std::map<const Node*, clang::SourceLocation> ends;
   walk(code.region(), [&](const Node& node) {
     const clang::SourceLocation at = written_at(node);
-    if (node.op != Op::Private || node.name.empty() || at.isInvalid()) return;
+    if (!is_variable(node) || at.isInvalid()) return;
     const auto owner = llvm::find_if(variables_, [&](const Variable& variable) {
       return !precedes(variable.declaration.getEnd(), at) && !precedes(at, variable.declaration.getBegin());
     });
@@ -59,7 +61,7 @@ void Lifetimes::check(KernelLowering& kernel, const Function& code) const {
 void check_trips(KernelLowering& kernel, const Provenance& provenance, const Node& loop) {
   for (const Node* parameter : loop.parameters) {
     for (const Origin& origin : provenance.origins(parameter)) {
-      if (origin.op == Op::Private && !origin.node->name.empty() &&
+      if (origin.op == Op::Private && is_variable(*origin.node) &&
           contains(loop.regions[0], [&](const Node& node) { return &node == origin.node; }))
         kernel.found.emplace(kernel.found.begin(), origin.node->location,  // It says more than a use after the loop.
                              Mistake{Diagnostic::ViewEscape,
@@ -80,7 +82,7 @@ void check_escapes(KernelLowering& kernel, const Function& function) {
   const Provenance provenance(kernel.module, function);
   const auto check = [&](const Node& at, const Node* value) {
     for (const Origin& origin : provenance.origins(value))
-      if (origin.op == Op::Private && !origin.node->name.empty() &&
+      if (origin.op == Op::Private && is_variable(*origin.node) &&
           contains(function.region(), [&](const Node& node) { return &node == origin.node; }))
         kernel.report(at.location,
                       {Diagnostic::ViewEscape, describe(*origin.node) + " outlives the function that made it"});

@@ -141,6 +141,8 @@ class FunctionLowering {
   // constants.cpp
   Values constant_parts(const clang::APValue& value, QualType type);
   Address constant_object(const void* identity, const std::string& name, const clang::APValue& value, QualType type);
+  Address constant_place(const void* identity, QualType type);
+  Node* constant_storage(const std::string& name, std::int64_t size, std::uint64_t alignment);
   void store_constant(const Address& at, const clang::APValue& value, QualType type);
   std::optional<Address> computed_constant(const clang::VarDecl* variable);
   Address global_address(const clang::ValueDecl* declaration);
@@ -154,6 +156,7 @@ class FunctionLowering {
   void lower_invoker(const clang::CXXMethodDecl* invoker);
   Values arguments(llvm::ArrayRef<const Expr*> expressions);
   Values invoke(const clang::FunctionDecl* callee, Values arguments, Target target = nullptr);
+  Values write_inline(const ir::Function& code, const Values& arguments);
   Values invoke_formula(const clang::FunctionDecl* callee, const Values& arguments);
   bool refuse_callee(const clang::FunctionDecl* callee, const Expr* object);
   Address function_address(const clang::FunctionDecl* function);
@@ -192,6 +195,7 @@ class FunctionLowering {
   clang::FieldDecl* captured_this_ = nullptr;
   llvm::DenseMap<const clang::OpaqueValueExpr*, Values> opaque_;
   llvm::DenseMap<const void*, Address> constants_;  ///< Those being built, which may point to themselves.
+  std::map<std::string, Node*> constant_storage_;   ///< By name.
   llvm::DenseSet<const Expr*> unrounded_;           ///< Operators on _Float16 whose results go on in float.
   Node* array_index_ = nullptr;
   const Expr* default_use_ = nullptr;  ///< The outermost use of a default argument or initialiser, for __builtin_LINE.

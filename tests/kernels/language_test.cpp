@@ -1,3 +1,5 @@
+#include <string_view>
+
 #include "tests/kernels/support.hpp"
 
 using namespace kc::test;
@@ -197,5 +199,26 @@ TEST_CASE("a lambda's copy of a bit-field's binding is a whole number") {
     } bits{3, i};
     auto [low, high] = bits;
     return [=]() mutable { return low + ++high; }();
+  });
+}
+
+namespace {
+
+constexpr std::array<std::string_view, 3> labels{"a", "bb", "ccc"};
+constexpr std::initializer_list<int> weights{2, 3, 5, 7};
+constexpr int fallback = 9;
+
+const std::string_view* last_label() { return &labels.back(); }
+
+}  // namespace
+
+TEST_CASE("each mention of a constant has the same address") {
+  check_against_host([](int i) {
+    int total = 0;
+    for (const auto* label = labels.data() + i % 3; label != last_label(); ++label)
+      total += static_cast<int>(label->size());
+    total += std::accumulate(weights.begin(), weights.end(), 0);
+    const int* chosen = i % 2 ? &fallback : &total;
+    return 2 * total + (chosen == &fallback);
   });
 }

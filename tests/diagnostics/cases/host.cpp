@@ -9,6 +9,7 @@
 float elsewhere(float);  // note: 'elsewhere' is declared here
 extern "C" { float expected_value(float); int parity(unsigned); bool isinformative(float), has_overflow(int); }
 float gain = 2;  // note: 'gain' is declared here
+float&& bound_gain = 2.0F;
 const float fixed_gain = 2;
 const float late_gain = elsewhere(1);
 
@@ -35,6 +36,7 @@ void mistakes(kc::Array<float> x, kc::Array<const float*> pointers, const float*
     x[i] = outer(x[i]);  // note: called from here
   });
   kc::parallel_for(4, [=](int i) { x[i] = gain * fixed_gain; });  // error: kc-host-memory 'gain' is a global variable
+  kc::parallel_for(4, [=](int i) { x[i] = bound_gain; });  // error: kc-host-memory global temporary
   kc::parallel_for(4, [=](int i) { x[i] = late_gain; });  // error: kc-host-memory
   kc::parallel_for(4, [=](int i) { x[i] = p[i]; });  // error: kc-host-memory 'p' points to host memory
   kc::parallel_for(4, [=](int i) { x[i] = s[i]; });  // error: kc-host-memory 's' points to host memory
