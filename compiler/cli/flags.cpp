@@ -63,12 +63,13 @@ bool is_cpp_source(std::string_view path) {
 }
 
 std::optional<std::string> take_option(Arguments& arguments, const std::string& name) {
+  const std::string joined = name.size() == 2 ? name : name + "=";  // As in -oFILE.
   const auto at = std::ranges::find_if(
-      arguments, [&](const std::string& word) { return word == name || word.starts_with(name + "="); });
+      arguments, [&](const std::string& word) { return word == name || word.starts_with(joined); });
   if (at == arguments.end()) return std::nullopt;
   const bool is_joined = *at != name;
   if (!is_joined && at + 1 == arguments.end()) throw Misuse(fmt::format("'{}' needs a value", name));
-  std::string value = is_joined ? at->substr(name.size() + 1) : at[1];
+  std::string value = is_joined ? at->substr(name.size() + ((*at)[name.size()] == '=' ? 1 : 0)) : at[1];
   arguments.erase(at, at + (is_joined ? 1 : 2));
   return value;
 }

@@ -30,7 +30,7 @@ inline constexpr std::string_view identity_flag = "--kernelc-build=";
 
 bool is_cpp_source(std::string_view path);
 
-/// Removes the first `name VALUE` or `name=VALUE` from `arguments`, and gives the value.
+/// Removes the first `name VALUE`, `name=VALUE` or `-oVALUE` from `arguments`, and gives the value.
 std::optional<std::string> take_option(Arguments& arguments, const std::string& name);
 
 Arguments split_at_commas(const std::string& list);

@@ -86,8 +86,8 @@ TEST_CASE("emit writes a cubin", "[nvrtc]") {
 TEST_CASE("emit writes a file for each architecture, or none", "[nvrtc]") {
   const Workspace work;
   work.source("app.cpp", with_const);
-  output_of(work.kernelc(
-      {"emit", "ptx", "app.cpp", "--kernel=second", "--arch=sm_80,sm_90", "--arch=sm_100", "-o", "k.ptx"}));
+  output_of(
+      work.kernelc({"emit", "ptx", "app.cpp", "--kernel=second", "--arch=sm_80,sm_90", "--arch=sm_100", "-ok.ptx"}));
   for (const std::string architecture : {"sm_80", "sm_90", "sm_100"})
     CHECK_THAT(read_file(work.path / ("k." + architecture + ".ptx")), contains(".target " + architecture));
   CHECK(work.kernelc({"emit", "cubin", "app.cpp", "--kernel=second", "--arch=sm_90,sm_1", "-o", "k.cubin"}).status ==
