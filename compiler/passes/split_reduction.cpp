@@ -21,7 +21,8 @@ class PhaseWriter : public Rewriter {
   }
 
   void rewrite(const Node& node) override {
-    if (node.op == Op::Yield) return builder().exit(&builder().function().body(), mapped(node.operands));
+    if (node.op == Op::Yield)
+      return builder().exit(&builder().function().body(), phase_ == finish_phase ? Values{} : mapped(node.operands));
     if (node.op == Op::Exit && node.owner == &source().body() && phase_ != finish_phase) return builder().unreachable();
     Rewriter::rewrite(node);
   }
