@@ -23,7 +23,7 @@ const ir::Module& Specialisation::checked() const {
 const passes::Proved& Specialisation::proved(passes::Proof proof) const {
   const std::lock_guard lock(mutex_);
   std::optional<passes::Proved>& proved = proved_[static_cast<std::size_t>(proof)];
-  if (!proved) proved = passes::prove(checked(), proof);
+  if (!proved) proved = passes::prove(checked(), proof, choices_.fast_math);
   return *proved;
 }
 

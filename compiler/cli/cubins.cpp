@@ -155,7 +155,8 @@ class CubinMaker {
 
   /// All that the guard can pick for arrays below 2 GiB, short of whole rows, and a plain one for larger arrays.
   static std::vector<Body> tuned_bodies(const ir::Module& checked, const Choices& choices) {
-    const cuda::Conditions conditions = cuda::tuning_conditions(cuda::prove(checked).body, {choices.fast_math, true});
+    const cuda::Conditions conditions =
+        cuda::tuning_conditions(cuda::prove(checked, choices.fast_math).body, {choices.fast_math, true});
     const ir::Values& answers = conditions.guard.entry().region().back()->operands;
     std::vector<Body> bodies{{true}};
     for (const bool packs : {false, true})

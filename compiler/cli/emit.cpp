@@ -143,7 +143,7 @@ std::string source_of(const std::vector<ir::Module>& kernels, const Request& req
     }
     const auto [checked, remark] = specialise(kernel, request);
     if (!remark.empty()) text += fmt::format("; {}\n", remark);
-    const passes::Proved proved = cuda::prove(checked);
+    const passes::Proved proved = cuda::prove(checked, request.fast_math);
     const auto add = [&](std::string_view name, const ir::Module& body, cuda::Tunings tunings, std::string_view what) {
       if (request.body.empty() ? name == "tuned" && request.form == "ir" : request.body != name) return;
       cuda::Options options{request.fast_math, true, kernel.name, request.line_info};
@@ -172,7 +172,7 @@ std::vector<std::string> assemblies_of(const std::vector<ir::Module>& kernels, c
   std::map<std::string, int> uses;
   for (const ir::Module& kernel : kernels) {
     ir::Module checked = specialise(kernel, request).checked;
-    passes::Proved proved = passes::prove(checked, passes::Proof::Interior);
+    passes::Proved proved = passes::prove(checked, passes::Proof::Interior, request.fast_math);
     std::string symbol = cuda::entry_name(kernel.name);
     if (const int earlier = uses[symbol]++) symbol += fmt::format("_{}", earlier + 1);
     if (request.body != "checked")

@@ -72,7 +72,7 @@ Packing::Packing(Module& module, Options& options, Builder& guard)
       options_(options),
       guard_(guard),
       provenance_(module, module.entry()),
-      invariants_(module, module.entry(), guard) {
+      invariants_(module, module.entry(), guard, options.fast_math) {
   const Region& region = module.entry().region();
   const std::set<const Node*> certain(region.begin(), region.end());
   std::set<const Node*> computed;

@@ -34,11 +34,12 @@ Node* count_indices(const Module& module, Builder& guard) {
   return count;
 }
 
-passes::Proved prove(const Module& checked) {
+passes::Proved prove(const Module& checked, bool fast_math) {
   constexpr std::size_t largest_flat = 4000;
-  if (checked.functions.size() == 1 || checked.is_reduction()) return passes::prove(checked, passes::Proof::Launch);
+  if (checked.functions.size() == 1 || checked.is_reduction())
+    return passes::prove(checked, passes::Proof::Launch, fast_math);
   Module flat = copy_of_module(checked);
-  return passes::prove(passes::flatten(flat, largest_flat) ? flat : checked, passes::Proof::Launch);
+  return passes::prove(passes::flatten(flat, largest_flat) ? flat : checked, passes::Proof::Launch, fast_math);
 }
 
 Conditions tuning_conditions(const Module& proved, const Options& options, int whole_row) {

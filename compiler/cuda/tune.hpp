@@ -6,7 +6,7 @@
 namespace kc::cuda {
 
 /// Proves a whole launch at once. First inlines the calls, if that stays small, so that their checks are proved too.
-passes::Proved prove(const ir::Module& checked);
+passes::Proved prove(const ir::Module& checked, bool fast_math);
 
 struct Tunings {
   bool narrow = false;   ///< 32-bit indices and offsets. Needs every extent and every array's bytes below narrow_limit.

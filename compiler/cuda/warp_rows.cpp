@@ -181,7 +181,7 @@ Node* spread_over_warp(Module& module, Options& options, Builder& guard) {
   if (!row.loop || !find_counter(row) || !find_joins(row, options.fast_math)) return nullptr;
   const Loads loads = effect_on_loads(module, row);
   if (loads == Loads::Worse) return nullptr;
-  passes::Invariants invariants(module, module.entry(), guard);
+  passes::Invariants invariants(module, module.entry(), guard, options.fast_math);
   const Node* first = row.loop->operand(port_index(*row.counter));
   if (!invariants.holds_for(first) || !invariants.holds_for(row.end)) return nullptr;
 

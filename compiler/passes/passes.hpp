@@ -88,6 +88,6 @@ enum class Proof : std::uint8_t {
 
 /// Removes from the entry the checks that pass whenever the returned guard does. The guard is a pure function of the
 /// arguments and a box of launch indices, and is safe against overflow.
-ir::Function prove_bounds(ir::Module&, Proof);
+ir::Function prove_bounds(ir::Module&, Proof, bool fast_math);
 
 }  // namespace kc::passes

@@ -53,18 +53,19 @@ Module specialise(const Module& source, const Bindings& bindings) {
   return std::move(run.module);
 }
 
-Proved prove(const Module& checked, Proof proof) {
+Proved prove(const Module& checked, Proof proof, bool fast_math) {
   Runner run(checked);
   Module guard = checked.blank();
   guard.total.clear();
-  run("prove_bounds", [&](Module& module) { guard.functions.push_back(prove_bounds(module, proof)); });
+  run("prove_bounds", [&](Module& module) { guard.functions.push_back(prove_bounds(module, proof, fast_math)); });
   verify(guard, "prove_bounds");
   run("simplify", simplify);  // Without its checks, a branch may be a select and a load may repeat another.
   run("schedule", schedule);  // Without its checks, a row's address can leave the loop.
   return {std::move(run.module), std::move(guard)};
 }
 
-std::optional<Proved> unrolled(const Module& source, const Bindings& bindings, std::int64_t extent, bool disjoint) {
+std::optional<Proved> unrolled(const Module& source, const Bindings& bindings, std::int64_t extent, bool disjoint,
+                               bool fast_math) {
   constexpr std::size_t largest_checked = 20000, largest_proved = 2500;
   if (count_nodes(source.entry().region()) * extent > largest_checked) return std::nullopt;
   Runner run(source);
@@ -75,7 +76,7 @@ std::optional<Proved> unrolled(const Module& source, const Bindings& bindings, s
     return std::nullopt;
   }
   if (!flatten(run.module, largest_checked)) return std::nullopt;  // Only the entry's checks can be proved.
-  Proved proved = prove(run.module, Proof::Interior);
+  Proved proved = prove(run.module, Proof::Interior, fast_math);
   if (contains(proved.body.entry().region(), [](const Node& node) { return can_fault(node.op); })) return std::nullopt;
   run.module = std::move(proved.body);
   if (disjoint) run("reuse_loads", reuse_loads);

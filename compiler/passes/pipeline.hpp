@@ -13,7 +13,7 @@ struct Proved {
   ir::Module guard;  ///< Its entry returns an i1.
 };
 
-Proved prove(const ir::Module& checked, Proof proof);
+Proved prove(const ir::Module& checked, Proof proof, bool fast_math);
 
 /// Either body of a kernel with groups, for a device that runs a group's threads in turn.
 ir::Module without_barriers(const ir::Module& body);

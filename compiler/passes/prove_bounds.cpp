@@ -15,10 +15,10 @@ constexpr std::int64_t near_edge = 16;
 
 class Prover : public Rewriter {
  public:
-  Prover(const Function& source, Builder& builder, const Module& module, Builder& guard, Proof proof,
+  Prover(const Function& source, Builder& builder, const Module& module, Builder& guard, Proof proof, bool fast_math,
          Values& conditions)
       : Rewriter(source, builder),
-        invariants_(module, source, guard),
+        invariants_(module, source, guard, fast_math),
         guard_(guard),
         interior_(proof == Proof::Interior),
         conditions_(conditions) {
@@ -157,12 +157,12 @@ class Prover : public Rewriter {
 
 }  // namespace
 
-Function prove_bounds(Module& module, Proof proof) {
+Function prove_bounds(Module& module, Proof proof, bool fast_math) {
   Function guard("guard", {}, {Type::I1});
   Builder builder(guard);
   Values conditions;
   rewrite_with(module.entry());  // Puts the ids in program order.
-  rewrite_with<Prover>(module.entry(), module, builder, proof, conditions);
+  rewrite_with<Prover>(module.entry(), module, builder, proof, fast_math, conditions);
   Node* all = builder.boolean(true);
   std::set<const Node*> seen;
   for (Node* condition : conditions)

@@ -39,8 +39,8 @@ void add_facts(std::vector<Fact>& facts, const Node* condition, bool holds) {
   }
 }
 
-Invariants::Invariants(const Module& module, const Function& source, Builder& guard)
-    : module_(module), guard_(guard), invariant_(source), copies_(source) {
+Invariants::Invariants(const Module& module, const Function& source, Builder& guard, bool fast_math)
+    : module_(module), guard_(guard), fast_math_(fast_math), invariant_(source), copies_(source) {
   walk(source.region(), [&](const Node& node) {
     invariant_[&node] = node.kind() == Kind::Pure && node.op != Math &&
                         std::ranges::all_of(node.operands, [&](const Node* operand) { return holds_for(operand); });
@@ -48,7 +48,8 @@ Invariants::Invariants(const Module& module, const Function& source, Builder& gu
 }
 
 bool Invariants::holds_for(const Node* value) const {
-  return value->type != Type::Ptr && (value->is_constant() || value->op == Op::Argument || invariant_[value]);
+  if (value->type == Type::Ptr || (fast_math_ && is_float(value->type))) return false;
+  return value->is_constant() || value->op == Op::Argument || invariant_[value];
 }
 
 Node* Invariants::in_guard(const Node* value) {

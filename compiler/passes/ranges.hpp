@@ -28,10 +28,11 @@ struct Range {
   bool follows_launch() const { return (rises | falls) & 0xF; }
 };
 
-/// Computes in the guard the values that are the same for a whole launch.
+/// Computes in the guard the values that are the same for a whole launch. Under `fast_math` none of them follows from a
+/// float, which the body may round otherwise than the guard.
 class Invariants {
  public:
-  Invariants(const ir::Module& module, const ir::Function& source, ir::Builder& guard);
+  Invariants(const ir::Module& module, const ir::Function& source, ir::Builder& guard, bool fast_math);
 
   bool holds_for(const ir::Node* value) const;
   ir::Node* in_guard(const ir::Node* value);
@@ -41,6 +42,7 @@ class Invariants {
  private:
   const ir::Module& module_;
   ir::Builder& guard_;
+  bool fast_math_;
   ir::NodeMap<bool> invariant_;
   ir::NodeMap<ir::Node*> copies_;
 };

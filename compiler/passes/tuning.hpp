@@ -25,7 +25,8 @@ void reuse_loads(ir::Module&);
 
 /// The proved body with its last axis unrolled, for Proof::Interior. Nothing if that is large, or if a check is left,
 /// since its fault could not name the index.
-std::optional<Proved> unrolled(const ir::Module& source, const Bindings& bindings, std::int64_t extent, bool disjoint);
+std::optional<Proved> unrolled(const ir::Module& source, const Bindings& bindings, std::int64_t extent, bool disjoint,
+                               bool fast_math);
 
 /// For each argument that the kernel does nothing with but add to atomically, without looking at the old value, the
 /// type that it adds. Void for the others.

@@ -69,7 +69,8 @@ std::string Bodies::compile(const Form& form) {
     passes::Bindings bindings = choices.bindings;
     for (std::size_t i = 0; i < bindings.arguments.size(); ++i)
       if (form.packed & native::set_of(i)) bindings.arguments[i] = form.unrolled;
-    const auto unrolled = passes::unrolled(specialisation_->source(), bindings, form.unrolled, choices.disjoint);
+    const auto unrolled =
+        passes::unrolled(specialisation_->source(), bindings, form.unrolled, choices.disjoint, choices.fast_math);
     if (!unrolled) return {};
     body = ir::print(unrolled->body);
     guard = ir::print(unrolled->guard);

@@ -16,13 +16,14 @@ constinit std::array<std::atomic<bool>, 1000> loaded_architectures{};
 
 Translation translate(const ir::Module& checked, const Choices& choices, Body body) {
   kc::cuda::Options options{choices.fast_math, choices.disjoint, checked.name, true};
-  ir::Module tuned = body.is_proved ? kc::cuda::tune(kc::cuda::prove(checked).body, body.tunings, options)
-                                    : kc::cuda::tune(checked, {}, options);
+  ir::Module tuned = body.is_proved
+                         ? kc::cuda::tune(kc::cuda::prove(checked, choices.fast_math).body, body.tunings, options)
+                         : kc::cuda::tune(checked, {}, options);
   return {std::move(tuned), std::move(options)};
 }
 
 std::string guard_text(const ir::Module& checked, const Choices& choices, int whole_row) {
-  const passes::Proved proved = kc::cuda::prove(checked);
+  const passes::Proved proved = kc::cuda::prove(checked, choices.fast_math);
   const kc::cuda::Conditions conditions =
       kc::cuda::tuning_conditions(proved.body, {choices.fast_math, choices.disjoint}, whole_row);
   return fmt::format("{}\n{}{}{}", fmt::join(conditions.bins, " "), ir::print(proved.guard), '\0',

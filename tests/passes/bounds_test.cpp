@@ -14,14 +14,14 @@ using namespace passes;
 /// as ints: the extent m in %1, n in %2, and s in %3.
 class Kernel {
  public:
-  explicit Kernel(const std::string& code, Proof proof = Proof::Launch)
+  explicit Kernel(const std::string& code, Proof proof = Proof::Launch, bool fast_math = false)
       : checked_(module_of(R"(function "entry" () () {
           %0 = trunc.i32[1] index[0]:i64
           %1 = trunc.i32 argument[2]:i64
           %2 = trunc.i32 argument[3]:i64
           %3 = add.i32 argument[4]:i32, 0:i32
           )" + code + "\nexit ^0\n}")),
-        proved_(prove(checked_, proof)) {}
+        proved_(prove(checked_, proof, fast_math)) {}
 
   struct Launch {
     std::int64_t first = 0, last = 0, m = 0, n = 0, s = 0;
@@ -96,6 +96,12 @@ TEST_CASE("a[i + s] is held to both ends, and to what an int holds") {
   CHECK_FALSE(kernel.is_fast({.first = 0, .last = 9, .m = 10, .s = 1}));
   CHECK(kernel.is_fast({.last = INT32_MAX - 1, .m = 1L << 40, .s = 1}));
   CHECK_FALSE(kernel.is_fast({.last = INT32_MAX, .m = 1L << 40, .s = 1}));
+}
+
+TEST_CASE("an index that follows from a float keeps its check under fast_math") {
+  const std::string code = "%4 = stof.f32 %2\n%5 = stof.f32 %3\n%6 = div.f32 %4, %5\n%7 = ftos.i32 %6" + access("%7");
+  CHECK(Kernel(code).is_fast({.m = 3, .n = 14, .s = 5}));
+  CHECK_FALSE(Kernel(code, Proof::Launch, true).is_fast({.m = 3, .n = 14, .s = 5}));
 }
 
 TEST_CASE("a product that overflows 64 bits does not fool the guard") {
