@@ -113,6 +113,11 @@ class KernelWriter {
     return fmt::format("\n// '{}'\n{}}};\n", comment_text(data.name), wrapped(head, items));
   }
 
+  /// NVRTC takes `__restrict__` to rule out other threads too: it keeps values and drops stores across a barrier.
+  bool is_restricted(std::size_t index) const {
+    return options_.disjoint && (module_.group.empty() || !uses_[index].writes);
+  }
+
   std::string argument_declaration(std::size_t index, bool restricted) const {
     const Type type = module_.arguments[index].type;
     if (type != Type::Ptr) return fmt::format("{} {}", type_text(type), scope_.arguments[index]);
@@ -175,7 +180,7 @@ class KernelWriter {
   std::string kernel() const {
     std::vector<std::string> parameters;
     for (const std::size_t index : graph_.kernel.arguments)
-      parameters.push_back(argument_declaration(index, options_.disjoint));
+      parameters.push_back(argument_declaration(index, is_restricted(index)));
     parameters.push_back("kc_launch " + scope_.launch);
     const std::string head = fmt::format("extern \"C\" __global__ void __launch_bounds__({}) {}(",
                                          mapping_of(module_, options_.tuned).threads, entry_);

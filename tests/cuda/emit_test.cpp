@@ -182,6 +182,22 @@ TEST_CASE("line info names the user's file, whatever it is called, and changes n
   }
 }
 
+TEST_CASE("what a group writes is read again after a barrier", "[nvrtc]") {
+  const std::string source = source_of(R"(group [64]
+function "f" () () {
+  %0 = mul.i64 thread[0]:i64, 4:i64
+  %1 = load.i32 argument[2]:ptr, %0
+  store argument[0]:ptr, %0, %1
+  barrier
+  barrier
+  %2 = load.i32 argument[0]:ptr, %0
+  store argument[4]:ptr, %0, %2
+  exit ^0
+})",
+                                       {.disjoint = true});
+  CHECK_THAT(ptx_of(source), contains("ld.global.nc.u32") && contains("ld.global.u32"));
+}
+
 TEST_CASE("only fast_math fuses", "[nvrtc]") {
   CHECK_THAT(ptx_of(source_of(multiply_add)), contains("mul.rn.f32") && contains("0f3DCCCCCD") && !contains("fma."));
   CHECK_THAT(ptx_of(source_of(multiply_add, {.fast_math = true}), true), contains("fma."));
