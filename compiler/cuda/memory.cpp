@@ -30,6 +30,9 @@ bool has_literals(const Global& global, Type type) {
 
 Memory::Memory(const Module& module) : module_(module), provenance_(module, module.entry()) {
   find_element_types();
+  // The kernel calls these itself, with the fields of packs and the parts of totals, which may be anything.
+  for (std::size_t index = 0; index < (module.is_reduction() ? phase_count : 1); ++index)
+    for (const Node* parameter : module.functions[index].body().parameters) lower(parameter, 0);
   // Values start at the best, so that an offset which a loop advances by whole elements stays aligned.
   for (bool changed = true; std::exchange(changed, false);)
     walk(module, [&](const Node& node) { changed |= propagate(node); });

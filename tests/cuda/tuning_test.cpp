@@ -1,5 +1,6 @@
 // The tunings of accesses, and reductions.
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <numeric>
 #include <utility>
@@ -80,6 +81,20 @@ TEST_CASE("an access stays out of a pack if moving it could be noticed") {
     return pairs;
   };
   CHECK_SOURCE(compare(set_one_member), !packed);
+}
+
+TEST_CASE("an offset from a pack or a total is not taken to be aligned") {
+  struct Entry {
+    std::array<std::uint8_t, 4> value;
+    std::uint8_t tag;
+  };
+  std::array<Entry, 17> table{};
+  for (int i = 0; i < 17; ++i) table[i].value[1] = static_cast<std::uint8_t>(i);
+  const auto keys = numbers<int>(64, 0);
+  const auto value = [=](int key) { return std::bit_cast<unsigned>(table[key].value); };
+  CHECK_SOURCE(compare([=](Options o) { return generate(64, [=](int i) { return value(keys[i]); }, o); }), packed);
+  const auto better = [=](int a, int b) { return value(a) < value(b) ? b : a; };
+  compare([=](Options o) { return array({reduce(64, 0, better, [=](int i) { return keys[i]; }, o)}); });
 }
 
 TEST_CASE("a fault in a pack names its own index") {
