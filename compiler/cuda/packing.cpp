@@ -111,7 +111,7 @@ Node* Packing::is_aligned(const Place& place, std::int64_t width) {
   Node* rest = guard_.binary(Op::And, array, guard_.i64(alignment - 1));
   if (place.displacement % alignment != 0) return guard_.boolean(false);
   return guard_.binary(Op::And, guard_.compare(Op::Eq, rest, guard_.i64(0)),
-                       is_multiple(place.moving, alignment, width));
+                       is_multiple(place.moving, std::max(alignment, place.boundary), width));
 }
 
 /// `of` is a power of two below 256, so nothing that wraps changes the answer.

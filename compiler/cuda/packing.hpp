@@ -13,6 +13,7 @@ struct Place {
   Pack pack;
   const ir::Node* moving;
   std::int64_t displacement;
+  std::int64_t boundary = 1;  ///< What `moving` must be a multiple of, however little alignment asks.
 };
 
 class Packing {

@@ -26,7 +26,8 @@ bool add(Packing& packing, const Module& module, const Node& access, std::int64_
       step < size_of(type) || within % size_of(type) != 0)
     return false;
   const Pack pack{array, type, static_cast<int>(step / size_of(type)), access.op == Op::Store};
-  return packing.add(access, {pack, moving, constant - within}, within / size_of(type));
+  // A whole element is loaded, so a pack that began within one would reach past the last.
+  return packing.add(access, {pack, moving, constant - within, step}, within / size_of(type));
 }
 
 }  // namespace

@@ -60,6 +60,15 @@ TEST_CASE("packs hold elements of any size up to 64 bytes") {
   CHECK_SOURCE(each([=](int i) { return std::array{i, 1, 2}; }), !packed);
 }
 
+TEST_CASE("a pack begins where an element does") {
+  const auto rows = generate(128, [](int i) { return std::array{i, 1, 2, 3, -i, 5, 6, 7}; }, {.device = "interpreter"});
+  const auto column = [=](int k) {
+    return compare([=](Options o) { return generate(128, [=](int i) { return rows[i][k]; }, o); });
+  };
+  CHECK_SOURCE(column(0), packed);
+  CHECK_SOURCE(column(4), !packed);
+}
+
 TEST_CASE("an access stays out of a pack if moving it could be noticed") {
   const auto change = [](bool aliased, auto f) {
     return compare([=](Options o) {
