@@ -105,17 +105,34 @@ void Stream::settle(std::uint64_t number) {
 
 void Stream::follow(Mark mark, CUevent event) {
   if (!mark.stream || mark.stream == this) return;
-  const bool is_pending = !mark.stream->has_passed(mark.number);
-  if (!is_pending && !mark.stream->has_fault_) return;
-  const std::lock_guard lock(links_mutex_);
-  const auto known = std::ranges::find(dependencies_, mark.stream, [](const Dependency& d) { return d.on.stream; });
-  if (known != dependencies_.end() && known->on.number >= mark.number) return;
-  if (is_pending) {
+  std::unique_lock lock(links_mutex_);
+  if (dependencies_.size() >= max_queued) {
+    lock.unlock();
+    finish();
+    lock.lock();
+    merge_finished_dependencies();
+  }
+  const auto last = std::ranges::find(dependencies_.rbegin(), dependencies_.rend(), mark.stream, &Dependency::stream);
+  if (last != dependencies_.rend() && last->on.number >= mark.number) return;
+  if (!mark.stream->has_passed(mark.number)) {
     std::optional<DriverEvent> own;
     if (!event) event = own.emplace(context_, mark.stream->handle_, CU_EVENT_DISABLE_TIMING).handle();
     check(driver().cuStreamWaitEvent(handle_, event, 0), "order two streams");
   }
-  (known != dependencies_.end() ? *known : dependencies_.emplace_back()) = {mark, ++issued_};
+  // Even a mark that has passed without a fault may have followed one on a third stream.
+  dependencies_.push_back({mark, ++issued_});
+}
+
+/// Leaves one for each stream, so a fault may be thrown by an earlier wait than it need be, but never by a later one.
+void Stream::merge_finished_dependencies() {
+  for (const Dependency& next : std::exchange(dependencies_, {})) {
+    const auto known = std::ranges::find(dependencies_, next.stream(), &Dependency::stream);
+    if (known != dependencies_.end() && has_passed(next.from)) {
+      known->on = next.on;
+    } else {
+      dependencies_.push_back(next);
+    }
+  }
 }
 
 void Stream::borrow(std::optional<CUstream> stream) {
@@ -191,21 +208,25 @@ void Stream::throw_followed_faults(std::uint64_t waited) {
   const std::uint64_t finished = std::min<std::uint64_t>(waited, completed_);
   while (true) {
     std::unique_lock lock(links_mutex_);
-    const auto found = std::ranges::find_if(dependencies_, [&](const Dependency& d) { return d.from <= finished; });
-    if (found == dependencies_.end()) return;
-    const Mark followed = found->on;
-    dependencies_.erase(found);
+    if (dependencies_.empty() || dependencies_.front().from > finished) return;
+    const Mark followed = dependencies_.front().on;
+    dependencies_.pop_front();
     lock.unlock();
     followed.stream->settle(followed.number);
-    followed.stream->throw_fault(followed.number);
+    followed.stream->throw_followed_faults(followed.number);
+    followed.stream->throw_own_fault(followed.number);
   }
 }
 
 void Stream::throw_fault(std::uint64_t waited) {
   if (is_forked()) return;
+  throw_followed_faults(owner_ == std::this_thread::get_id() ? everything : waited);
+  throw_own_fault(waited);
+}
+
+void Stream::throw_own_fault(std::uint64_t waited) {
   const std::thread::id owner = owner_;
   if (owner == std::this_thread::get_id()) waited = everything;
-  throw_followed_faults(waited);
   if (!has_fault_ || (owner != std::this_thread::get_id() && owner != std::thread::id())) return;
   const std::lock_guard lock(mutex_);
   if (!fault_ || waited < faulting_launch_) return;

@@ -2,6 +2,7 @@
 #pragma once
 #include <atomic>
 #include <bit>
+#include <deque>
 #include <exception>
 #include <memory>
 #include <mutex>
@@ -121,13 +122,17 @@ class Stream {
   struct Dependency {
     Mark on;
     std::uint64_t from;
+
+    Stream* stream() const { return on.stream; }
   };
 
   std::uint64_t begin_launch();
   void order_with_borrowed(bool leads);
   void drain();
   void read_fault();
+  void merge_finished_dependencies();
   void throw_followed_faults(std::uint64_t waited);
+  void throw_own_fault(std::uint64_t waited);
 
   Context& context_;
   CUstream handle_ = nullptr;
@@ -148,8 +153,8 @@ class Stream {
   std::vector<std::vector<std::byte>> uploads_;
   std::size_t upload_bytes_ = 0;
 
-  std::mutex links_mutex_;  ///< Guards what follows, and is never held through a wait.
-  std::vector<Dependency> dependencies_;
+  std::mutex links_mutex_;               ///< Guards what follows, and is never held through a wait.
+  std::deque<Dependency> dependencies_;  ///< By `from`.
   std::vector<std::uint64_t> guests_;
   std::optional<CUstream> borrowed_;
 };

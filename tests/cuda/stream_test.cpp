@@ -72,6 +72,37 @@ TEST_CASE("a fault leaves other streams running, and outlives its stream's handl
   CHECK_NOTHROW(kc::sync());
 }
 
+TEST_CASE("an array made from a faulty one throws, whatever else its stream has followed since") {
+  const Stream first, second;
+  const Array<int> faulty(4), made(4), sound(4), later(4);
+  add(faulty, Array<int>(5), 1, {.stream = first});
+  add(made, faulty, 1, {.stream = second});
+  add(sound, sound, 1, {.stream = first});
+  add(later, sound, 1, {.stream = second});
+  CHECK_THROWS_AS(made.to_vector(), BoundsError);
+  CHECK_NOTHROW(kc::sync());
+}
+
+TEST_CASE("a fault passes through a stream that has finished") {
+  const Stream first, second, third;
+  const Array<int> faulty(4), middle(4), made(4), earlier(4);
+  add(earlier, earlier, 1, {.stream = second});
+  add(faulty, Array<int>(5), 1, {.stream = first});
+  add(middle, faulty, 1, {.stream = second});
+  CHECK(earlier.to_vector() == std::vector(4, 1));
+  add(made, middle, 1, {.stream = third});
+  CHECK_THROWS_AS(made.to_vector(), BoundsError);
+  CHECK_NOTHROW(kc::sync());
+}
+
+TEST_CASE("a stream keeps a fault that it followed through any number of events") {
+  const Stream first, second;
+  add(Array<int>(4), Array<int>(5), 1, {.stream = first});
+  for (int i = 0; i < 5000; ++i) second.wait(Event(first));
+  CHECK_THROWS_AS(second.sync(), BoundsError);
+  CHECK_NOTHROW(kc::sync());
+}
+
 TEST_CASE("an array that dies is freed behind its launches on every stream") {
   const char* device = GENERATE("cuda:0", "cuda:1");
   const Stream first(device), second(device);
