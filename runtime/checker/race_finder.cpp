@@ -8,16 +8,13 @@ namespace kc::runtime::checker {
 
 RaceFinder::RaceFinder(const WatchedLaunch& launch, std::deque<LaunchAccesses>& arrays, std::span<const Bits> threads,
                        std::size_t shared_granules)
-    : launch_(launch),
-      arrays_(arrays),
-      threads_(threads),
-      trails_(arrays.size()),
-      shared_(shared_granules),
-      epochs_(threads.size()) {}
+    : launch_(launch), arrays_(arrays), threads_(threads), shared_(shared_granules), epochs_(threads.size()) {
+  for (const LaunchAccesses& accesses : arrays) trails_.push_back(accesses.new_trail());
+}
 
 void RaceFinder::start_batch() {
   std::ranges::fill(epochs_, ++epoch_);
-  for (LaunchAccesses::Trail& trail : trails_) trail.clear();
+  for (Trail& trail : trails_) trail.keep([](std::size_t) { return false; });
 }
 
 void RaceFinder::pass_barrier(const Lanes& lanes) {
@@ -29,7 +26,8 @@ void RaceFinder::pass_barrier(const Lanes& lanes) {
     if (waiting_.empty() || waiting_.back() != group) waiting_.push_back(group);
   }
   std::ranges::sort(waiting_);
-  for (std::size_t span = 0; span < trails_.size(); ++span) arrays_[span].pass_barrier(waiting_, trails_[span]);
+  for (std::size_t span = 0; span < trails_.size(); ++span)
+    arrays_[span].pass_barrier(waiting_, threads_, trails_[span]);
 }
 
 void RaceFinder::add(const Step& probe, const View& view, std::span<const LaneRun> runs) {
@@ -38,7 +36,7 @@ void RaceFinder::add(const Step& probe, const View& view, std::span<const LaneRu
   const Use use = use_of(probe.node->op);
   const std::size_t size = size_of(probe.node->accessed_type()), granules = size >> span.granule;
   LaunchAccesses& accesses = arrays_[view.span];
-  LaunchAccesses::Trail& trail = trails_[view.span];
+  Trail& trail = trails_[view.span];
   LaunchAccesses::Turn turn;
   for (const auto [address, lane, count] : runs) {
     const std::size_t first = span.granule_at(address);

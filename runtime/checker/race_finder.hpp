@@ -33,7 +33,7 @@ class RaceFinder {
   const WatchedLaunch& launch_;
   std::deque<LaunchAccesses>& arrays_;
   std::span<const Bits> threads_;
-  std::vector<LaunchAccesses::Trail> trails_;  ///< By span.
+  std::vector<Trail> trails_;  ///< By span.
   std::vector<BetweenBarriers> shared_;
   std::vector<std::uint32_t> epochs_;  ///< By lane.
   std::uint32_t epoch_ = 0;

@@ -78,7 +78,7 @@ std::size_t LaunchAccesses::add_first_uses(Turn& turn, std::size_t granule, Acce
     if (group_shift_) {
       others_.fill(begin, threads.subspan(done, count),
                    [=, own = own_mask_](Bits thread) { return (code_of(thread) & own) << 1; });
-      extend(trail, begin, begin + count);
+      if (has_barriers_) trail.add(begin, begin + count);
     }
     done += count;
   }
@@ -115,7 +115,7 @@ Access LaunchAccesses::add_among_others(std::size_t granule, Access old_first, A
 Access LaunchAccesses::add_within_group(std::size_t granule, Bits held, Access access, Trail& trail) {
   if (!held) {
     others_.set(granule, (code_.encode(access) & own_mask_) << 1);
-    extend(trail, granule, granule + 1);
+    if (has_barriers_) trail.add(granule, granule + 1);
     return {};
   }
   const int bits = code_.bits_with(group_shift_);
@@ -127,27 +127,23 @@ Access LaunchAccesses::add_within_group(std::size_t granule, Bits held, Access a
   return {};
 }
 
-void LaunchAccesses::extend(Trail& trail, std::size_t begin, std::size_t end) const {
-  if (!has_barriers_) return;
-  if (!trail.empty() && begin >= trail.back().first && begin <= trail.back().second) {
-    trail.back().second = std::max(trail.back().second, end);
-  } else if (trail.size() <= stretch + granules_ / stretch) {
-    trail.emplace_back(begin, end);
-  } else {
-    trail.assign(1, {0, granules_});
-  }
-}
-
-void LaunchAccesses::pass_barrier(std::span<const Bits> groups, Trail& trail) {
+void LaunchAccesses::pass_barrier(std::span<const Bits> groups, std::span<const Bits> running, Trail& trail) {
+  static_assert(stretch % Trail::piece_size == 0);
   Turn turn;
-  for (const auto& [begin, end] : std::exchange(trail, {})) {
-    for (std::size_t granule = begin; granule < end; ++granule) {
-      take_turn(turn, granule);
+  trail.keep([&](std::size_t begin) {
+    take_turn(turn, begin);
+    bool is_needed = false;
+    for (std::size_t granule = begin; granule < std::min(begin + Trail::piece_size, granules_); ++granule) {
       if (const Bits held = others_.get(granule); !held || held & 1) continue;
-      const Bits group = code_.decode(first_.get(granule)).thread() >> group_shift_;
-      std::ranges::binary_search(groups, group) ? others_.set(granule, 0) : extend(trail, granule, granule + 1);
+      const Bits thread = code_.decode(first_.get(granule)).thread();
+      if (std::ranges::binary_search(groups, thread >> group_shift_)) {
+        others_.set(granule, 0);
+      } else if (!is_needed) {
+        is_needed = std::ranges::binary_search(running, thread);
+      }
     }
-  }
+    return is_needed;
+  });
 }
 
 }  // namespace kc::runtime::checker

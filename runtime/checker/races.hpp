@@ -30,6 +30,36 @@ class BetweenBarriers {
   Access first_, second_;
 };
 
+/// The pieces of a span that a machine's running groups have used since their barriers.
+class Trail {
+ public:
+  static constexpr std::size_t piece_size = 16;  ///< In granules.
+
+  explicit Trail(std::size_t granules) : is_listed_(granules / piece_size + 1, 1, false) {}
+
+  void add(std::size_t begin, std::size_t end) {
+    for (std::size_t piece = begin / piece_size; piece * piece_size < end; ++piece) {
+      if (is_listed_.get(piece)) continue;
+      is_listed_.set(piece, 1);
+      pieces_.push_back(piece);
+    }
+  }
+
+  /// Calls `is_needed` with the first granule of each piece, and drops those for which it says no.
+  template <class F>
+  void keep(F is_needed) {
+    std::erase_if(pieces_, [&](std::size_t piece) {
+      const bool needed = is_needed(piece * piece_size);
+      is_listed_.set(piece, needed);
+      return !needed;
+    });
+  }
+
+ private:
+  PackedTable is_listed_;
+  std::vector<std::size_t> pieces_;
+};
+
 /// The accesses of a launch to one span of arrays. Many threads may add to it at once.
 class LaunchAccesses {
  public:
@@ -42,9 +72,7 @@ class LaunchAccesses {
     std::size_t stretch = SIZE_MAX;
   };
 
-  /// The granules that a machine's running groups have used since their barriers, as runs. Past a limit, one run
-  /// covers all.
-  using Trail = std::vector<std::pair<std::size_t, std::size_t>>;
+  Trail new_trail() const { return Trail(has_barriers_ ? granules_ : 0); }
 
   /// Gives an earlier access that races with `access`, if there is one.
   [[gnu::always_inline]] Access add(Turn& turn, std::size_t granule, Access access, Trail& trail) {
@@ -63,8 +91,9 @@ class LaunchAccesses {
   std::size_t add_first_uses(Turn& turn, std::size_t granule, Access access, std::span<const Bits> threads,
                              Trail& trail);
 
-  /// Orders what these groups have done before all that they will do. They are in rising order.
-  void pass_barrier(std::span<const Bits> groups, Trail& trail);
+  /// Orders what these groups have done before all that they will do. `running` are all the machine's threads.
+  /// Both are in rising order.
+  void pass_barrier(std::span<const Bits> groups, std::span<const Bits> running, Trail& trail);
 
  private:
   static constexpr std::size_t stretch = 1024;
@@ -72,7 +101,6 @@ class LaunchAccesses {
   void take_turn(Turn& turn, std::size_t granule);
   Access add_among_others(std::size_t granule, Access old_first, Access access, Trail& trail);
   Access add_within_group(std::size_t granule, Bits held, Access access, Trail& trail);
-  void extend(Trail& trail, std::size_t begin, std::size_t end) const;
 
   std::size_t granules_;
   int group_shift_;

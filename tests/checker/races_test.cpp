@@ -84,6 +84,21 @@ TEST_CASE("a barrier orders scattered accesses, and only those of the groups tha
   CHECK_THAT(hand_on(2), has("with no sync() between them") && has("launch index (16)") && has("launch index (23)"));
 }
 
+TEST_CASE("groups whose elements are interleaved pass their barriers apart", "[found]") {
+  constexpr int groups = 301;
+  const kc::Array<int, 2> a(8, groups);
+  const auto hand_on = [=](int hasty) {
+    return finding_in_groups(groups, [=](Thread<1> t) {
+      a(t.local(0), t.group(0)) = 1;
+      for (int turn = 0; turn < 3; ++turn)
+        if (t.group(0) % 3 == turn && t.group(0) != hasty) t.sync();
+      a(7 - t.local(0), t.group(0)) += 1;
+    });
+  };
+  CHECK(hand_on(-1).empty());
+  CHECK_THAT(hand_on(GENERATE(1, groups - 1)), has("with no sync() between them"));
+}
+
 TEST_CASE("a group that reads an element and updates it atomically races with any other that uses it", "[found]") {
   const kc::Array<int> a(1), out(16);
   const auto use = [=](int other) {
