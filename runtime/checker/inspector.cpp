@@ -317,15 +317,26 @@ std::array<Bits, 2> unset_variable() {
   return {~Bits{0}, Origin(Taint::Unset, 0, 0).bits()};
 }
 
+/// Stands for use_host_memory(), whose write access would pass for the host's own. Only an array that the program's own
+/// CUDA code shares is on a GPU.
+void take_back_from_gpu(const ArrayArgument& array) {
+  std::unique_lock lock(array.buffer->mutex);
+  if (!array.buffer->mirror) return;
+  lock.unlock();
+  acquire_on_host(*array.buffer, array.use.writes ? detail::Access::Write : detail::Access::Read);
+}
+
 class InspectedVersion : public Version {
  public:
   explicit InspectedVersion(const Specialisation& specialisation)
       : code_(checked_body(specialisation, true), unset_variable(), true) {}
 
-  // Not use_host_memory(), whose write access would pass for the host's own. No device holds a copy to outdate.
   void run(const Launch& launch) override {
-    for (const ArrayArgument& array : launch.arrays)
-      if (array.buffer) launch.slots[array.slot] = reinterpret_cast<Bits>(array.buffer->host + array.offset);
+    for (const ArrayArgument& array : launch.arrays) {
+      if (!array.buffer) continue;
+      take_back_from_gpu(array);
+      launch.slots[array.slot] = reinterpret_cast<Bits>(array.buffer->host + array.offset);
+    }
     Inspection inspection(code_, launch);
     interpreter::run(code_.program, launch,
                      [&](Machine& machine) { return std::make_unique<Inspector>(inspection, machine); });

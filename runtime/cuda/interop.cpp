@@ -5,6 +5,7 @@
 #include <bit>
 
 #include "compiler/cuda/memory.hpp"
+#include "runtime/checker/checker.hpp"
 #include "runtime/cuda/device_copy.hpp"
 #include "runtime/cuda/queue.hpp"
 #include "runtime/device.hpp"
@@ -49,6 +50,8 @@ CUdeviceptr lend(Buffer& buffer, gpu::Stream& stream, bool writes) {
   const std::lock_guard lock(buffer.mutex);
   if (buffer.source == Buffer::Source::Borrowed || buffer.host_sharers > 0)
     throw DeviceError("an array whose host memory is shared does not stay on a GPU: copy() it first");
+  // The checker's launches write the host's bytes without saying so.
+  if (runtime::checker::settings().inspects()) buffer.content = Buffer::Content::Data;
   return gpu::DeviceCopy::of(buffer, stream).lend(stream, writes);
 }
 

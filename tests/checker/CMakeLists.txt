@@ -17,4 +17,5 @@ add_checker_test(compare compare KERNELC_CHECK=compare KERNELC_DEVICE=cpu KERNEL
 if(KERNELC_HAS_CUDA)
   add_dependencies(checker-tests cuda-standin)
   add_checker_test(compare-cuda-standin compare KERNELC_CHECK=compare KERNELC_DEVICE=cuda ${KERNELC_CUDA_STANDIN_ENV})
+  add_checker_test(shared-cuda-standin shared KERNELC_CHECK=1 ${KERNELC_CUDA_STANDIN_ENV})
 endif()

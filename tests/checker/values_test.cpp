@@ -1,4 +1,6 @@
 // Uninitialised values and NaNs.
+#include <kernelc/cuda.hpp>
+
 #include <optional>
 
 #include "tests/checker/support.hpp"
@@ -146,3 +148,15 @@ TEST_CASE("a NaN that is discarded, was given or is asked for is no finding", "[
 }
 
 // NOLINTEND(clang-analyzer-core.*)
+
+TEST_CASE("a checked launch sees GPU memory that the program shares, and the GPU sees its writes", "[shared]") {
+  const kc::Stream stream(kc::Device("cuda"));
+  const kc::Array<int> a = GENERATE(true, false) ? kc::Array<int>(4) : kc::empty<int>(4);
+  kc::parallel_for(4, [=](int i) { a[i] = i; });
+  for (int round = 0; round < 2; ++round) {
+    const auto wrapped = kc::wrap_cuda(kc::device_pointer(a, stream), 4, stream);
+    kc::parallel_for(4, [=](int i) { wrapped[i] += 10; });
+  }
+  kc::device_pointer(a, stream);
+  CHECK(a.to_vector() == std::vector{20, 21, 22, 23});
+}
