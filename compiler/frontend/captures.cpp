@@ -16,11 +16,33 @@ using passes::Interval;
 /// Only references that form a cycle need more.
 constexpr int max_copy_rounds = 8;
 
+bool starts_with_base(const TypeModel& types, const clang::CXXRecordDecl* record, const clang::CXXRecordDecl* base) {
+  return llvm::any_of(types.members(record), [&](const Member& member) {
+    if (member.field || member.offset != 0) return false;
+    const clang::CXXRecordDecl* first = member.type->getAsCXXRecordDecl();
+    return clang::declaresSameEntity(first, base) || starts_with_base(types, first, base);
+  });
+}
+
+/// What a reference to `type` leads to. A Base<Derived> that the kernel casts down is the start of a Derived.
+clang::QualType referent_type(const KernelLowering& kernel, clang::QualType type) {
+  const auto* base = llvm::dyn_cast_or_null<clang::ClassTemplateSpecializationDecl>(type->getAsCXXRecordDecl());
+  if (!base) return type;
+  for (const clang::TemplateArgument& argument : base->getTemplateArgs().asArray()) {
+    if (argument.getKind() != clang::TemplateArgument::Type) continue;
+    const clang::CXXRecordDecl* derived = argument.getAsType()->getAsCXXRecordDecl();
+    if (llvm::is_contained(kernel.downcasts, derived) && starts_with_base(kernel.types, derived, base))
+      return referent_type(kernel, argument.getAsType());
+  }
+  return type;
+}
+
 class HostObjects {
  public:
   HostObjects(KernelLowering& kernel, clang::QualType entry) : kernel_(kernel) { add(entry, ""); }
 
-  std::int64_t size(std::size_t object) const { return objects_[object].size; }
+  clang::QualType type_of(std::size_t object) const { return objects_[object].type; }
+  std::int64_t size(std::size_t object) const { return kernel_.types.size(type_of(object)); }
 
   std::vector<const HostField*> fields_in(std::size_t object, Interval bytes) const {
     std::vector<const HostField*> found;
@@ -31,6 +53,13 @@ class HostObjects {
 
   bool is_data(std::size_t object, Interval bytes) const {
     return llvm::all_of(fields_in(object, bytes), [](const HostField* field) { return field->form == Form::Data; });
+  }
+
+  /// Whether the bytes belong to a class derived from the object's, which the host's object may or may not be.
+  bool is_derived_part(std::size_t object, Interval bytes) const {
+    const clang::CXXRecordDecl* base = type_of(object)->getAsCXXRecordDecl();
+    const auto is_derived = [&](const clang::CXXRecordDecl* record) { return record->isDerivedFrom(base); };
+    return base && llvm::any_of(kernel_.downcasts, is_derived) && fields_in(object, bytes).empty();
   }
 
   /// The pointer that a load of a pointer's part would read, if that is host memory.
@@ -79,11 +108,11 @@ class HostObjects {
  private:
   struct Object {
     std::vector<HostField> fields;
-    std::int64_t size;
+    clang::QualType type;
   };
 
   void add(clang::QualType type, const std::string& name) {
-    objects_.push_back({host_fields(kernel_.context, kernel_.types, type, name), kernel_.types.size(type)});
+    objects_.push_back({host_fields(kernel_.context, kernel_.types, type, name), type});
   }
 
   std::size_t follow(std::size_t parent, const HostField& reference) {
@@ -91,7 +120,7 @@ class HostObjects {
     for (std::size_t i = 1; i < objects.size(); ++i)
       if (objects[i].parent == parent && objects[i].offset == reference.bytes.low) return i;
     objects.push_back({parent, reference.bytes.low});
-    add(reference.type->getPointeeType(), reference.name);
+    add(referent_type(kernel_, reference.type->getPointeeType()), reference.name);
     return objects.size() - 1;
   }
 
@@ -109,6 +138,7 @@ class HostObjects {
 bool can_resolve(const HostObjects& objects, const Node& node) {
   if (node.op != Op::Load || node.operand(0)->op != Op::Capture) return false;
   const std::size_t object = node.operand(0)->immediate;
+  if (objects.is_derived_part(object, passes::touched_bytes(node))) return false;
   if (node.operand(1)->is_constant()) return !objects.host_pointer(object, node);
   return node.type != Type::Ptr && node.immediate == 0 && objects.is_data(object, passes::touched_bytes(node));
 }
@@ -220,6 +250,15 @@ Reads remaining_reads(KernelLowering& kernel, const HostObjects& objects) {
                                         "kc::sum, or an atomic on an array");
         mistake.topic.clear();
         kernel.report(node.location, std::move(mistake));
+      } else if (objects.is_derived_part(origin.number, bytes)) {
+        const std::string base = kernel.types.name(objects.type_of(origin.number));
+        kernel.report(node.location,
+                      {Diagnostic::HostMemory,
+                       fmt::format("this reads a derived class's member, but the object is captured as a '{}', and a "
+                                   "launch copies no more: cast it before the launch, and capture the result",
+                                   base),
+                       {},
+                       base});
       } else if (const HostField* pointer = objects.host_pointer(origin.number, node);
                  pointer && (node.type == Type::Ptr || node.immediate)) {
         kernel.report(

@@ -256,6 +256,7 @@ Values FunctionLowering::lower_cast(const CastExpr* e, Target target) {
       const QualType derived = down ? to : from;
       const CXXRecordDecl* record =
           (derived->isPointerType() ? derived->getPointeeType() : derived)->getAsCXXRecordDecl();
+      if (down && !llvm::is_contained(kernel_.downcasts, record)) kernel_.downcasts.push_back(record);
       std::int64_t offset = 0;
       for (const CXXBaseSpecifier* base : e->path()) {
         if (base->isVirtual()) return unsupported(", a virtual base");

@@ -70,6 +70,7 @@ class KernelLowering {
   std::vector<std::pair<ir::Location, Mistake>> found, warnings;
   std::vector<const clang::FunctionDecl*> open_formulas;  ///< See FunctionLowering::invoke_formula.
   std::vector<const clang::VarDecl*> open_constants;      ///< See FunctionLowering::computed_constant.
+  std::vector<const clang::CXXRecordDecl*> downcasts;     ///< The classes that a base is cast to.
   int nesting = 0;
 
   /// For a module's host code: may write a function's code in place of its body, and says whether it did.

@@ -25,7 +25,32 @@ struct Offset {
   int operator()(int i) const { return i * by; }
 };
 
+template <class Derived>
+struct Field {
+  const Derived& self() const { return static_cast<const Derived&>(*this); }
+  auto by_reference() const {
+    return [this](int i) { return self().at(i); };
+  }
+  auto by_pointer() const {
+    return [this](int i) { return static_cast<const Derived*>(this)->at(i); };
+  }
+};
+
+struct Ramp : Field<Ramp> {
+  int slope = 7, steps[3]{1, 2, 3};
+  kc::Array<int> noise = scrambled();
+  int at(int i) const { return slope * i + steps[i % 3] + noise[i]; }
+};
+
 }  // namespace
+
+TEST_CASE("a captured base leads to the derived class that it is a template of") {
+  const Ramp ramp;
+  const Field<Ramp>& field = ramp;
+  check_against_host(field.by_reference());
+  check_against_host(field.by_pointer());
+  check_against_host([&](int i) { return field.self().slope + i; });
+}
 
 TEST_CASE("every form of capture reaches the kernel") {
   const auto x = scrambled();

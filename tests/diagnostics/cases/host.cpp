@@ -115,3 +115,11 @@ void mistakes(kc::Array<float> x, kc::Array<const float*> pointers, const float*
 }
 
 kc::Array<kc::Array<float>> rows;  // error: kc-view-escape higher rank
+
+struct Body { int kind; };
+struct Ball : Body { float radius; };
+
+void downcasts(kc::Array<float> x, const Body& body) {
+  kc::parallel_for(4, [&](int i) { x[i] = static_cast<const Ball&>(body).radius; });  // error: kc-host-memory captured as a 'Body'
+  kc::parallel_for(4, [&](int i) { x[i] = static_cast<const Ball&>(body).kind; });
+}
