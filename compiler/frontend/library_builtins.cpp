@@ -72,6 +72,15 @@ QualType pointee_of(const Expr* pointer) {
   return type.isNull() ? type : QualType(type->getBaseElementTypeUnsafe(), 0);
 }
 
+/// The type of a variable that holds pointers, if a cast such as (void*) hides that `pointer` leads to one. Its
+/// pointers are more than their bytes, unlike the host's in an array.
+QualType hidden_holder(const TypeModel& types, const Expr* pointer, const Address& at) {
+  const auto* conversion = dyn_cast<ExplicitCastExpr>(pointer->IgnoreParenImpCasts());
+  if (!conversion || at.object->op != Op::Private) return {};
+  const QualType type = pointee_of(conversion->getSubExpr());
+  return !type.isNull() && types.holds_pointers(type) ? type : hidden_holder(types, conversion->getSubExpr(), at);
+}
+
 }  // namespace
 
 Values FunctionLowering::fail(ir::Fault fault, const std::string& text) {
@@ -194,7 +203,12 @@ Values FunctionLowering::lower_memory_copy(const CallExpr* e) {
   const QualType target = pointee_of(e->getArg(0)), source = pointee_of(e->getArg(1));
   const auto is_known = [](QualType type) { return !type.isNull() && !type->isIncompleteType(); };
   QualType unit = context_.UnsignedCharTy;
-  if (is_known(target) && is_known(source)) {
+  const QualType holder = hidden_holder(types_, e->getArg(0), to), other = hidden_holder(types_, e->getArg(1), from);
+  const auto is_holder = [&](QualType type) { return !type.isNull() && context_.hasSameUnqualifiedType(type, holder); };
+  if (!holder.isNull() && (is_holder(other) || (is_holder(source) && from.object->op == Op::Private)) &&
+      bytes->is_constant() && bytes->integer() % types_.size(holder) == 0) {
+    unit = holder;
+  } else if (is_known(target) && is_known(source)) {
     const bool whole = bytes->is_constant() ? bytes->integer() % types_.size(target) == 0 : !b_.location;
     if (context_.hasSameUnqualifiedType(target, source) && whole) {
       unit = target;
@@ -221,6 +235,22 @@ Values FunctionLowering::lower_memory_copy(const CallExpr* e) {
               for (std::int64_t i = 0; i < count->integer(); ++i) step(b_.i64(i));
               return Values{};
             });
+  return to.parts();
+}
+
+// Bytes that are set to zero make null pointers.
+Values FunctionLowering::lower_memory_fill(const CallExpr* e) {
+  if (!pointee_of(e->getArg(0)).isNull() && types_.holds_pointers(pointee_of(e->getArg(0))))
+    return refuse(e, Diagnostic::Unsupported, "a kernel cannot set the bytes of a pointer or a view: assign {} to it");
+  const Values passed = arguments({e->getArgs(), e->getNumArgs()});
+  const Address to = Address::from(passed);
+  Node *value = passed[4], *bytes = passed[5];
+  invoke(support_function("memset"), passed);
+  const QualType holder = hidden_holder(types_, e->getArg(0), to);
+  if (holder.isNull() || !value->is_constant() || value->immediate != 0) return to.parts();
+  const std::int64_t size = types_.size(holder);
+  b_.repeat(b_.binary(Op::UDiv, bytes, b_.i64(size)),
+            [&](Node* i) { zero(checked(moved(to, b_.mul(i, b_.i64(size))), size), holder); });
   return to.parts();
 }
 
@@ -270,8 +300,7 @@ std::optional<Values> FunctionLowering::lower_library_builtin(const CallExpr* e,
   }
   if (auto values = is_builtin ? lower_compiler_builtin(e, name) : std::nullopt) return values;
   if (name == "memcpy" || name == "memmove") return lower_memory_copy(e);
-  if (name == "memset" && !pointee_of(e->getArg(0)).isNull() && types_.holds_pointers(pointee_of(e->getArg(0))))
-    return refuse(e, Diagnostic::Unsupported, "a kernel cannot set the bytes of a pointer or a view: assign {} to it");
+  if (name == "memset" && support_function(name)) return lower_memory_fill(e);
   if (llvm::all_of(e->arguments(), [&](const Expr* x) { return x->isEvaluatable(context_); }) &&
       e->isEvaluatable(context_))
     return lower_constant(e, target);

@@ -178,6 +178,7 @@ class FunctionLowering {
   std::optional<Values> lower_bits(const clang::CallExpr* e, llvm::StringRef name);
   std::optional<Values> lower_checked_arithmetic(const clang::CallExpr* e, llvm::StringRef name);
   Values lower_memory_copy(const clang::CallExpr* e);
+  Values lower_memory_fill(const clang::CallExpr* e);
   Values fail(ir::Fault fault, const std::string& text);
 
   KernelLowering& kernel_;

@@ -1,3 +1,4 @@
+#include <cstring>
 #include <string_view>
 
 #include "tests/kernels/support.hpp"
@@ -137,6 +138,21 @@ TEST_CASE("tables, references and pointers") {
     for (const int cell : cells) sum = sum * 3 + cell;
     for (const int item : {i, 2 * i, 9}) sum += item;
     return sum + weights[i % 2][1] + words[i % 3][2] + (last - &x[0]) + (&x[i] == last) + (rows[0] < rows[1]);
+  });
+}
+
+TEST_CASE("memcpy and memset keep a variable's pointers whole behind a cast") {
+  struct Cursor {
+    int count;
+    const int* at;
+  };
+  check_against_host([](int i) {
+    const int cells[]{i, 77, 5};
+    const Cursor from{1, cells + 1};
+    Cursor to{2, cells}, cleared = from;
+    std::memcpy(static_cast<void*>(&to), static_cast<const void*>(&from), sizeof to);
+    std::memset(static_cast<void*>(&cleared), 0, sizeof cleared);
+    return 2 * *to.at + (cleared.at == (i % 2 ? cells : nullptr));
   });
 }
 
