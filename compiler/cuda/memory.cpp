@@ -63,7 +63,11 @@ Type Memory::element_type(const Node* object) const {
 
 int Memory::alignment(const Node& access) const {
   std::int64_t known = std::min(size_of(access.accessed_type()), 1 << zero_bits(access.operand(1)));
-  for (const Origin& origin : provenance_.origins(access.operand(0)))
+  std::set<Origin> origins = provenance_.origins(access.operand(0));
+  // Pointers are not followed in the function for left-over rows, which the entry does not call.
+  if (origins.empty())
+    for (std::size_t index = 0; index < module_.arguments.size(); ++index) origins.insert({Op::Argument, index});
+  for (const Origin& origin : origins)
     if (origin.op == Op::Argument && module_.arguments[origin.number].role == Role::Buffer)
       known = std::min(known, assumed_alignment(module_.arguments[origin.number].size));
   return static_cast<int>(known);

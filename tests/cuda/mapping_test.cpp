@@ -1,5 +1,6 @@
 // The tunings that give an index several threads, or a thread several indices.
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "tests/cuda/tunings.hpp"
@@ -75,6 +76,29 @@ TEST_CASE("a thread takes several rows that share loads, however many are left o
     return c;
   };
   CHECK_SOURCE(compare(add_product), columns);
+}
+
+TEST_CASE("left-over rows take no array to be more aligned than the others do") {
+  using Word = std::array<std::uint8_t, 4>;
+  struct Entry {
+    Word value;
+    std::uint8_t tag;
+  };
+  const Array<Entry> all(2100);
+  for (int i = 0; i < 2100; ++i) all[i].value[i % 4] = static_cast<std::uint8_t>(i);
+  const auto a = all.slice(1, 2099), b = all.slice(3, 2099);
+  const bool takes_a = GENERATE(false, true);
+  const auto weigh = [=](int y, int x) {
+    const Entry* entries = takes_a ? &a[0] : &b[0];
+    unsigned sum = 0;
+    for (int k = 0; k < 8; ++k) sum += std::bit_cast<unsigned>(entries[4 * (x + k)].value) * (y + k);
+    return sum;
+  };
+  const auto launch = [=](Options o) {
+    o.unchecked = true;
+    return generate({515, 512}, weigh, o);
+  };
+  CHECK_SOURCE(compare(launch), contains("second last axis"));
 }
 
 TEST_CASE("a thread takes a whole short row whose index picks the code") {
