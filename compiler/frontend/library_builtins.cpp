@@ -304,6 +304,11 @@ std::optional<Values> FunctionLowering::lower_library_builtin(const CallExpr* e,
   if (llvm::all_of(e->arguments(), [&](const Expr* x) { return x->isEvaluatable(context_); }) &&
       e->isEvaluatable(context_))
     return lower_constant(e, target);
+  const auto points_to_pointers = [](const Expr* x) {
+    return !pointee_of(x).isNull() && pointee_of(x)->isPointerType();
+  };
+  if (name == "memcmp" && points_to_pointers(e->getArg(0)) && points_to_pointers(e->getArg(1)))  // As in std::equal.
+    name = "compare_pointers";
   if (auto values = lower_maths(e, name)) return values;
   if (auto values = lower_float_test(e, name)) return values;
   if (auto values = is_builtin ? lower_bits(e, name) : std::nullopt) return values;

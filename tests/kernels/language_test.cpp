@@ -156,6 +156,13 @@ TEST_CASE("memcpy and memset keep a variable's pointers whole behind a cast") {
   });
 }
 
+TEST_CASE("arrays of pointers are equal if their pointers are") {
+  check_against_host([](int i) {
+    int cells[3]{};
+    return int{std::array{cells + 0, cells + 1} == std::array{cells + 0, cells + i % 3}};
+  });
+}
+
 TEST_CASE("a null pointer stays null when it is cast to a base") {
   check_against_host([](int i) {
     Both both(i);

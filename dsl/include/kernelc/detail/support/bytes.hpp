@@ -17,6 +17,13 @@ inline int memcmp(const void* a, const void* b, std::size_t size) {
   return 0;
 }
 
+/// memcmp for arrays of pointers.
+inline int compare_pointers(const void* const* a, const void* const* b, std::size_t size) {
+  for (std::size_t i = 0; i < size / sizeof(void*); ++i)
+    if (a[i] != b[i]) return a[i] < b[i] ? -1 : 1;
+  return 0;
+}
+
 inline std::size_t strlen(const char* text) {
   std::size_t length = 0;
   while (text[length]) ++length;
