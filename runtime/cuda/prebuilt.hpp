@@ -8,8 +8,9 @@ namespace kc::runtime::cuda {
 /// Raise this with any change that a cubin from before would not survive: to a kernel's parameters, LaunchParameter,
 /// FaultSlot, the scratch memory, the grids of a Mapping, what a tuning asks of a launch, the two texts below, or how
 /// checks are numbered. Modules' cubins of a number outside these are left aside for their IR, which takes NVRTC, so
-/// keep the old ones running. Those of 1 do not set LaunchParameter::alarm.
-inline constexpr std::uint32_t abi_version = 2, oldest_abi_version = 1;
+/// keep the old ones running. Those of 1 do not set LaunchParameter::alarm. Raise it too when a wrong result is
+/// mended, since NVRTC then replaces them: those below 3 may keep an array's values across a barrier.
+inline constexpr std::uint32_t abi_version = 3, oldest_abi_version = 1;
 
 static_assert(sizeof(kc::cuda::LaunchParameter) == 176 && sizeof(kc::cuda::FaultSlot) == 88 &&
                   kc::cuda::scratch_bytes == 128 << 10,

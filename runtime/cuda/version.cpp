@@ -14,6 +14,8 @@ namespace {
 
 /// Whether compiling for `wanted` would give nothing better.
 bool is_as_good(const Prebuilt& prebuilt, const Choices& wanted, const ir::Module& source) {
+  if (std::ranges::any_of(prebuilt.bodies, [](const PrebuiltBody& body) { return body.abi < abi_version; }))
+    return false;
   const Choices& own = prebuilt.choices;
   for (std::size_t i = 0; i < source.arguments.size(); ++i)
     if (source.arguments[i].role == ir::Role::Constant && !own.bindings.arguments[i]) return false;

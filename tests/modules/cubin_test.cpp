@@ -53,7 +53,13 @@ TEST_CASE("where there is NVRTC, it compiles only what no cubin is as good as", 
   CHECK_THAT(ran.err, contains("cached 'norm'") && contains("cached 'powers'") && contains("cached 'histogram'") &&
                           contains("cached 'group_sums'") && contains("cached 'dense'") &&
                           contains("compiled 'dense'"));
-  CHECK(output_of(work.run({USER, frozen_cubins})) == results);
+}
+
+TEST_CASE("where there is NVRTC, it replaces the cubins of an earlier release", "[cubins]") {
+  const Workspace work;
+  const Ran ran = work.run({"KERNELC_LOG=jit", "KERNELC_CACHE_DIR=/dev/null", USER, frozen_cubins});
+  CHECK(ran.out == results);
+  CHECK_THAT(ran.err, contains("compiled 'group_sums'"));
 }
 
 TEST_CASE("with cubins, the driver alone will do", "[cubins]") {
