@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <random>
 #include <vector>
 
@@ -12,9 +13,11 @@ namespace {
 /// Expands patterns, in which a letter after `$` stands for something random: I an int, F a float, B a condition,
 /// R a row, S statements, L statements in a loop whose counter is `$k`, and J a jump. T is one statement with no jump.
 /// G and H are like S and L, but the whole group reaches them together, so they may hold barriers.
+/// On a grid, C is one of the index's own cells, and O one of three in a row. N is an input near it, X an index,
+/// and D a small distance.
 class Generator {
  public:
-  explicit Generator(unsigned seed) : random_(seed) {}
+  explicit Generator(unsigned seed, bool on_grid = false) : random_(seed), on_grid_(on_grid) {}
 
   std::string expand(std::string_view pattern, int depth) {
     std::string text;
@@ -43,6 +46,7 @@ class Generator {
 
   std::string item(char kind, int depth) {
     const int inner = std::min(depth, 2);
+    if (on_grid_ && kind != 'S') return grid_item(kind, inner);
     switch (kind) {
       case 'I': return integer(inner);
       case 'F': return real(inner);
@@ -62,6 +66,44 @@ class Generator {
       case 'T': return statement_that_stays();
       default: return statements(depth);
     }
+  }
+
+  std::string grid_item(char kind, int depth) {
+    switch (kind) {
+      case 'C':
+        return one_of({"g.own(i, j, 0)", "g.own(i, j, 1)", "g.own(i, j, 2)", "g.own(i, j, 3)", "g.own(i, j, 4)",
+                       "g.flat[at]", "g.flat[at + 1]", "g.flat[at + 2]", "g.other(i, j, 1)", "g.other(i, j, 2)"},
+                      0);
+      case 'O': return fmt::format("g.own(i, j, {})", below(3));
+      case 'D':
+        if (!counters_.empty() && below(2)) return counters_[below(counters_.size())];
+        return one_of({"0", "1", "2", "(-1)", "(-2)"}, 0);
+      case 'X': return one_of({"i + $D", "j + $D", "i - j", "2 * j + $D", "i / 2", "(i + j) % 5", "n - j"}, 0);
+      case 'N':
+        return one_of({"g.in(i + 8 + $D, j + 8)", "g.in(i + 7, j + 8) + g.in(i + 8, j + 8) + g.in(i + 9, j + 8)",
+                       "g.in(i + 8, j + 8 + $D)", "g.in(8 + $D, j)", "g.in.at_or(9, $X, $X)",
+                       "g.in(std::clamp($X, 0, g.height - 1), std::clamp($X, 0, g.width - 1))",
+                       "(i > 0 && j + 1 < g.width ? g.in(i - 1, j + 1) : 3)"},
+                      0);
+      case 'B':
+        return one_of(
+            {"$X < 2", "$X >= g.width", "i + 1 < g.height", "j == 1", "n > 3", "unsigned($X) < 90u", "$I < $I"}, depth);
+      default:
+        if (depth <= 0 || below(4) == 0) return one_of({"a", "b", "($X)", "int($C)", "int($C)", "($N)", "($N)"}, 0);
+        return one_of({"($I + $I)", "($I * 3 - $I)", "($I ^ $I)", "($B ? $I : $I)", "cells[$I & 3]"}, depth);
+    }
+  }
+
+  std::string grid_statement(int depth) {
+    if (depth <= 0 || below(3) > 0)
+      return one_of({"a += $I;", "b = $I;", "$C = $I;", "$C = $I; $C = $I;", "$C += $C; a ^= $C; $C = b;",
+                     "$O = a; $O = $O * 3; b += $O; $O = b; $O -= $O; a ^= $O;", "std::swap($C, $C);",
+                     "cells[$I & 3] = $I;", "kc::atomic_add(g.sums[$I & 15], $I);"},
+                    2);
+    return one_of({"if ($B) {$S}", "if ($B) {$S} else {$S}", "for (int $k = 0; $k < n; ++$k) {$L}",
+                   "for (int $k = -1; $k <= 1; ++$k) {$L}", "for (int $k = n; $k > 0; $k -= 3) {$L}",
+                   "if ($B) return a;", "if ($B) b += g.in($X, $X);"},
+                  depth);
   }
 
   std::string integer(int depth) {
@@ -105,6 +147,7 @@ class Generator {
   }
 
   std::string statement(int depth) {
+    if (on_grid_) return grid_statement(depth);
     if (depth <= 0 || below(3) == 0)
       return one_of(
           {"a = $I;", "b += $I;", "f = $F;", "g -= $F * $F;", "w = w * 5 + $I;", "cells[wrap($I, 4)] = $I;",
@@ -138,13 +181,30 @@ class Generator {
   }
 
   std::mt19937 random_;
+  bool on_grid_;
   std::vector<std::string> counters_;
 };
+
+// The shapes are those that get jammed, unrolled and edge bodies, and lanes on either axis.
+std::string grid_kernel(unsigned seed) {
+  constexpr std::array shapes{"301, 131", "11003, 3", "203, 259", "2603, 13", "5, 7001"};
+  constexpr std::array cells{"int", "std::uint8_t", "int", "short", "std::int64_t", "int", "int"};
+  constexpr auto shared_loads = "for (int k = 0; k < n; ++k) b += g.in(k, j) * g.in(k + 1, j) + g.in(i, k);";
+  return Generator(seed, true)
+      .expand(fmt::format("agrees_on_grid<{}>({}, {}, {}, [=](int i, int j, const auto& g) {{\n"
+                          "    int a = $N, b = n, cells[4]{{1, i}}; const int at = (i * g.width + j) * 3;\n"
+                          "    {} $S $S\n"
+                          "    return a * 5 + b + cells[1];\n  }})",
+                          cells[seed % cells.size()], seed, shapes[seed % shapes.size()], seed % 3 == 0,
+                          seed % 11 < 6 ? shared_loads : "$S"),
+              3);
+}
 
 }  // namespace
 
 // Most kernels are short, since those get the widest lanes and the most copies of their bodies.
 std::string random_kernel(unsigned seed) {
+  if (seed % 8 == 2) return grid_kernel(seed);
   const bool is_long = seed % 16 == 0, has_group = seed % 8 == 1;
   return Generator(seed).expand(
       fmt::format(

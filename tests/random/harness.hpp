@@ -4,6 +4,9 @@
 
 #include <algorithm>
 #include <cstring>
+#include <numeric>
+#include <optional>
+#include <tuple>
 
 inline constexpr int rows = 43, columns = 6;
 
@@ -70,6 +73,52 @@ bool agrees(int seed, Kernel kernel) {
     }
     if (!problem.empty()) kc::print("seed {} on {}: {}\n", seed, device.name().c_str(), problem.c_str());
     all = all && problem.empty();
+  }
+  return all;
+}
+
+/// What a kernel of a large launch works on. Index (i, j) has row (i, j) of `own` and `other`, and three cells of
+/// `flat`.
+template <class Cell>
+struct Grid {
+  int height, width;
+  kc::Array<const int, 2> in;  ///< Has a margin.
+  bool overlaps;
+  kc::Array<Cell, 3> own{height, width, 5}, other = overlaps ? own.template slice<2>(1, 5) : own.copy();
+  kc::Array<Cell> flat{height * width * 3};
+  kc::Array<int> sums{16};
+  kc::Array<int, 2> results{height, width};
+
+  auto contents() const {
+    return std::tuple(own.to_vector(), other.to_vector(), flat.to_vector(), sums.to_vector(), results.to_vector());
+  }
+};
+
+/// `kernel(i, j, grid)` returns an int. If it faults on the host, it must on each device.
+template <class Cell, class Kernel>
+bool agrees_on_grid(int seed, int height, int width, bool overlaps, Kernel kernel) {
+  const kc::Array<int, 2> in(height + 16, width + 16);
+  kc::Rng rng(1, 0);
+  for (int& value : in.reshape(in.size())) value = int(rng.next() % 2001) - 1000;
+  const auto outcome = [&](auto launch) -> std::optional<decltype(std::declval<Grid<Cell>>().contents())> {
+    const Grid<Cell> g{height, width, in, overlaps};
+    for (const std::span<Cell> cells : {g.own.host_span(), g.flat.host_span()})
+      std::iota(cells.begin(), cells.end(), Cell{});
+    try {
+      launch([=](int i, int j) { g.results(i, j) = kernel(i, j, g); });
+      return g.contents();
+    } catch (const kc::BoundsError&) {
+      return std::nullopt;
+    }
+  };
+  const auto expected = outcome([&](auto run) {
+    for (int at = 0; at < height * width; ++at) run(at / width, at % width);
+  });
+  bool all = true;
+  for (const kc::Device& device : {kc::Device("interpreter"), kc::Device()}) {
+    if (outcome([&](auto run) { kc::parallel_for({height, width}, run, {.device = device}); }) == expected) continue;
+    kc::print("seed {} on {}: results differ\n", seed, device.name().c_str());
+    all = false;
   }
   return all;
 }
