@@ -35,9 +35,9 @@ int thread_bits(const WatchedLaunch& launch) {
   return std::min(bits, static_cast<int>(std::bit_width(Access::no_thread)));
 }
 
-/// Whether most of the granules are likely to be used.
+/// Whether most of the granules may well be used, by a loop if not one by one.
 bool is_dense(const WatchedLaunch& launch, std::size_t granules) {
-  return granules / 16 <= static_cast<std::size_t>(launch.launch.count) << launch.group_shift;
+  return granules / 256 <= static_cast<std::size_t>(launch.launch.count) << launch.group_shift;
 }
 
 }  // namespace
@@ -86,10 +86,6 @@ std::size_t LaunchAccesses::add_first_uses(Turn& turn, std::size_t granule, Acce
 }
 
 Access LaunchAccesses::add_among_others(std::size_t granule, Access old_first, Access access, Trail& trail) {
-  if (!old_first) {
-    first_.set(granule, code_.encode(access));
-    return group_shift_ ? add_within_group(granule, 0, access, trail) : Access();
-  }
   if (old_first.kind() == Use::Write) {  // Then no other party has come.
     if (!same_party(old_first, access, group_shift_)) return old_first;
     return group_shift_ ? add_within_group(granule, others_.get(granule) >> 1, access, trail) : Access();
@@ -115,7 +111,7 @@ Access LaunchAccesses::add_among_others(std::size_t granule, Access old_first, A
 Access LaunchAccesses::add_within_group(std::size_t granule, Bits held, Access access, Trail& trail) {
   if (!held) {
     others_.set(granule, (code_.encode(access) & own_mask_) << 1);
-    if (has_barriers_) trail.add(granule, granule + 1);
+    if (has_barriers_) trail.add(granule);
     return {};
   }
   const int bits = code_.bits_with(group_shift_);
@@ -132,8 +128,18 @@ void LaunchAccesses::pass_barrier(std::span<const Bits> groups, std::span<const 
   Turn turn;
   trail.keep([&](std::size_t begin) {
     take_turn(turn, begin);
+    const std::size_t end = std::min(begin + Trail::piece_size, granules_);
+    // Mostly one group has used the whole piece, and no other any of it.
+    const Bits owner = first_.get(begin);
+    Bits differences = 0, seconds = 0;
+    for (std::size_t granule = begin; granule < end; ++granule)
+      differences |= first_.get(granule) ^ owner, seconds |= others_.get(granule);
+    const int shift = code_.bits_with(group_shift_);
+    if (differences >> shift == 0 && !(seconds & 1) && std::ranges::binary_search(groups, owner >> shift))
+      return others_.clear(begin, end), false;
+
     bool is_needed = false;
-    for (std::size_t granule = begin; granule < std::min(begin + Trail::piece_size, granules_); ++granule) {
+    for (std::size_t granule = begin; granule < end; ++granule) {
       if (const Bits held = others_.get(granule); !held || held & 1) continue;
       const Bits thread = code_.decode(first_.get(granule)).thread();
       if (std::ranges::binary_search(groups, thread >> group_shift_)) {

@@ -37,12 +37,12 @@ class Trail {
 
   explicit Trail(std::size_t granules) : is_listed_(granules / piece_size + 1, 1, false) {}
 
+  void add(std::size_t granule) {
+    if (!is_listed_.get(granule / piece_size)) list(granule / piece_size);
+  }
+
   void add(std::size_t begin, std::size_t end) {
-    for (std::size_t piece = begin / piece_size; piece * piece_size < end; ++piece) {
-      if (is_listed_.get(piece)) continue;
-      is_listed_.set(piece, 1);
-      pieces_.push_back(piece);
-    }
+    for (std::size_t granule = begin - begin % piece_size; granule < end; granule += piece_size) add(granule);
   }
 
   /// Calls `is_needed` with the first granule of each piece, and drops those for which it says no.
@@ -56,6 +56,11 @@ class Trail {
   }
 
  private:
+  [[gnu::noinline]] void list(std::size_t piece) {
+    is_listed_.set(piece, 1);
+    pieces_.push_back(piece);
+  }
+
   PackedTable is_listed_;
   std::vector<std::size_t> pieces_;
 };
@@ -77,11 +82,13 @@ class LaunchAccesses {
   /// Gives an earlier access that races with `access`, if there is one.
   [[gnu::always_inline]] Access add(Turn& turn, std::size_t granule, Access access, Trail& trail) {
     if (granule / stretch != turn.stretch) take_turn(turn, granule);
-    const Access first = code_.decode(first_.get(granule));
-    if (group_shift_ || (first && (first.thread() != access.thread() || has_others_.load(std::memory_order_relaxed))))
+    const Bits held = first_.get(granule);
+    if (!held) return add_first_use(granule, code_.encode(access), trail), Access();
+    const Access first = code_.decode(held);
+    if (first.thread() != access.thread() || has_others_.load(std::memory_order_relaxed))
       return add_among_others(granule, first, access, trail);
     if (first.kind() == access.kind() || first.kind() == Use::Write) return {};
-    if (first && access.kind() != Use::Write) return add_among_others(granule, first, access, trail);
+    if (access.kind() != Use::Write) return add_among_others(granule, first, access, trail);
     first_.set(granule, code_.encode(access));
     return {};
   }
@@ -97,6 +104,13 @@ class LaunchAccesses {
 
  private:
   static constexpr std::size_t stretch = 1024;
+
+  [[gnu::always_inline]] void add_first_use(std::size_t granule, Bits code, Trail& trail) {
+    first_.set(granule, code);
+    if (!group_shift_) return;
+    others_.set(granule, (code & own_mask_) << 1);
+    if (has_barriers_) trail.add(granule);
+  }
 
   void take_turn(Turn& turn, std::size_t granule);
   Access add_among_others(std::size_t granule, Access old_first, Access access, Trail& trail);
