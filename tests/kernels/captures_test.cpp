@@ -34,6 +34,10 @@ struct Field {
   auto by_pointer() const {
     return [this](int i) { return static_cast<const Derived*>(this)->at(i); };
   }
+
+ private:
+  Field() = default;
+  friend Derived;
 };
 
 struct Ramp : Field<Ramp> {

@@ -7,6 +7,15 @@ add_test(NAME sample-blur COMMAND ${CMAKE_COMMAND} -E env BLUR=$<TARGET_FILE:blu
 add_test(NAME sample-programs
   COMMAND ${CMAKE_COMMAND} -E env SAMPLES=$<TARGET_FILE_DIR:blur> $<TARGET_FILE:sample-tests> [programs])
 
+if(KERNELC_HAS_CUDA)
+  add_dependencies(sample-tests cuda-standin)
+  add_test(NAME sample-cuda-standin COMMAND sample-tests)
+  set_tests_properties(sample-cuda-standin PROPERTIES
+    ENVIRONMENT "${KERNELC_CUDA_STANDIN_ENV};BLUR=$<TARGET_FILE:blur>;SAMPLES=$<TARGET_FILE_DIR:blur>")
+else()
+  add_skipped_cuda_tests(sample-cuda-standin)
+endif()
+
 # The demo's exit status says whether every device agreed with the loop.
 add_test(NAME sample-demo COMMAND demo)
 set_tests_properties(sample-blur sample-demo PROPERTIES ENVIRONMENT KERNELC_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache)
