@@ -13,7 +13,8 @@ add_executable(cli-tests build_test.cpp editor_test.cpp emit_test.cpp program_te
 target_link_libraries(cli-tests PRIVATE kernelc-test-command nlohmann_json::nlohmann_json)
 get_filename_component(cuda_folder "${KERNELC_NVRTC_LIBRARY}" DIRECTORY)
 set_source_files_properties(runtime_test.cpp PROPERTIES COMPILE_DEFINITIONS CUDA_STUB="${cuda_folder}/stubs/libcuda.so")
-set_source_files_properties(project_test.cpp PROPERTIES COMPILE_DEFINITIONS HOST_CLANG="${LLVM_TOOLS_BINARY_DIR}/clang++")
+set_source_files_properties(build_test.cpp project_test.cpp PROPERTIES
+  COMPILE_DEFINITIONS HOST_CLANG="${LLVM_TOOLS_BINARY_DIR}/clang++")
 add_test(NAME cli COMMAND cli-tests "~[nvrtc]~[clients]~[projects]")
 add_test(NAME cli-projects COMMAND cli-tests "[projects]") # Needs make and ccache.
 add_test(NAME cli-editors COMMAND cli-tests "[clients]") # Needs nvim and clangd-19, which ./dev installs.

@@ -106,7 +106,7 @@ TEST_CASE("headers that another compiler precompiled are read as text, or refuse
   const Workspace work;
   write_file(work.path / "shared.hpp", "#include <kernelc/launch.hpp>");
   write_file(work.path / "app.cpp", "void f() { kc::parallel_for(1, [](int) {}); }");
-  output_of(work.run({"clang++-19", "-std=c++20", headers, "shared.hpp", "-o", "other.pch"}));
+  output_of(work.run({HOST_CLANG, "-std=c++20", headers, "shared.hpp", "-o", "other.pch"}));
   const Ran ran = work.kernelc({"-c", "-include-pch", "other.pch", "app.cpp"});
   CHECK(ran.status == 1);
   CHECK_THAT(ran.err, contains("another compiler precompiled"));
@@ -117,7 +117,7 @@ TEST_CASE("headers that another compiler precompiled are read as text, or refuse
 TEST_CASE("a kernel that was never lowered fails to link") {
   const Workspace work;
   write_file(work.path / "app.cpp", "#include <kernelc/launch.hpp>\nint main() { kc::parallel_for(1, [](int) {}); }");
-  output_of(work.run({"clang++-19", "-std=c++20", "-w", "-D__KERNELC__", headers, "-c", "app.cpp"}));
+  output_of(work.run({HOST_CLANG, "-std=c++20", "-w", "-D__KERNELC__", headers, "-c", "app.cpp"}));
   CHECK_THAT(work.kernelc({"app.o"}).err, contains("undefined reference") && contains("kernel_was_not_lowered"));
 }
 
