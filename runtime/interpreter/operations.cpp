@@ -51,7 +51,7 @@ Word* word_at(Bits address) {
 template <class Word>
 Word load_word(Bits address) {
   Word word;
-  std::memcpy(&word, word_at<Word>(address), sizeof word);
+  std::memcpy(&word, word_at<std::byte>(address), sizeof word);
   return word;
 }
 
@@ -66,7 +66,7 @@ void access_at(const Step& step, Registers& registers, const Lanes& lanes, Addre
   if (node.op == Op::Store) {
     return for_each_lane(lanes, [=](std::int64_t lane) {
       const auto word = static_cast<Word>(a[lane]);
-      std::memcpy(word_at<Word>(address(lane)), &word, sizeof word);
+      std::memcpy(word_at<std::byte>(address(lane)), &word, sizeof word);
     });
   }
   Bits* result = registers.overwrite(step.result);

@@ -5,11 +5,15 @@ add_test(NAME cuda-source COMMAND cuda-source-tests "~[nvrtc]")
 
 if(NOT KERNELC_HAS_CUDA)
   unset(KERNELC_CUDA_STANDIN_ENV CACHE)
-  add_skipped_cuda_tests(cuda-nvrtc cuda-fibres cuda-tuning cuda-standin)
+  add_skipped_cuda_tests(cuda-nvrtc cuda-nvrtc-limit cuda-fibres cuda-tuning cuda-standin)
   return()
 endif()
 
-add_test(NAME cuda-nvrtc COMMAND cuda-source-tests "[nvrtc]")
+add_test(NAME cuda-nvrtc COMMAND cuda-source-tests "[nvrtc]~[limit]")
+
+# NVRTC leaks when its assembler refuses a kernel.
+add_test(NAME cuda-nvrtc-limit COMMAND cuda-source-tests "[limit]")
+set_tests_properties(cuda-nvrtc-limit PROPERTIES ENVIRONMENT LSAN_OPTIONS=detect_leaks=0)
 
 add_subdirectory(standin)
 add_executable(cuda-fibre-tests fibre_test.cpp standin/memory.cpp)

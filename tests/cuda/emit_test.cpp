@@ -203,7 +203,7 @@ TEST_CASE("only fast_math fuses", "[nvrtc]") {
   CHECK_THAT(ptx_of(source_of(multiply_add, {.fast_math = true}), true), contains("fma."));
 }
 
-TEST_CASE("more parameters than CUDA allows are refused", "[nvrtc]") {
+TEST_CASE("more parameters than CUDA allows are refused", "[nvrtc][limit]") {
   constexpr int first = 6, end = first + 32764 / 8;
   std::string arguments, body = "function \"f\" () () {\n";
   for (int i = first; i < end; ++i) {
