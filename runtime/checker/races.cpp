@@ -53,7 +53,7 @@ LaunchAccesses::LaunchAccesses(const WatchedLaunch& launch, std::size_t span)
       code_(launch, span),
       own_mask_((Bits{1} << code_.bits_with(group_shift_)) - 1),
       first_(granules_, code_.bits_with(thread_bits(launch)), is_dense(launch, granules_)),
-      mixed_(granules_, code_.bits_with(thread_bits(launch)), false),
+      mixed_(granules_, code_.bits_with(group_shift_), false),
       others_(granules_, 1 + std::max(code_.bits_with(thread_bits(launch)), 2 * code_.bits_with(group_shift_)),
               group_shift_ && is_dense(launch, granules_)),
       has_others_(group_shift_ != 0) {}
@@ -85,6 +85,12 @@ std::size_t LaunchAccesses::add_first_uses(Turn& turn, std::size_t granule, Acce
   return done;
 }
 
+Access LaunchAccesses::mixed_witness(std::size_t granule, Access first) const {
+  if (!has_mixed_.load(std::memory_order_relaxed)) return {};
+  const Access own = code_.decode(mixed_.get(granule));
+  return with_thread(own, (first.thread() >> group_shift_ << group_shift_) + own.thread());
+}
+
 Access LaunchAccesses::add_among_others(std::size_t granule, Access old_first, Access access, Trail& trail) {
   if (old_first.kind() == Use::Write) {  // Then no other party has come.
     if (!same_party(old_first, access, group_shift_)) return old_first;
@@ -93,16 +99,15 @@ Access LaunchAccesses::add_among_others(std::size_t granule, Access old_first, A
   const Bits held = has_others_.load(std::memory_order_relaxed) ? others_.get(granule) : 0;
   const bool is_shared = held & 1;
   if (is_shared && access.kind() == old_first.kind()) return {};
-  const Access old_second = code_.decode(is_shared                                    ? held >> 1
-                                         : has_mixed_.load(std::memory_order_relaxed) ? mixed_.get(granule)
-                                                                                      : 0);
+  const Access old_second = is_shared ? code_.decode(held >> 1) : mixed_witness(granule, old_first);
   Access first = old_first, second = old_second;
   if (const Access other = testify(first, second, access, group_shift_)) return other;
   if (first.bits() != old_first.bits()) first_.set(granule, code_.encode(first));
 
   const bool is_own = same_party(first, access, group_shift_);
   if (second && !old_second) {
-    is_own ? mixed_.set(granule, code_.encode(second)) : others_.set(granule, code_.encode(second) << 1 | 1);
+    is_own ? mixed_.set(granule, code_.encode(second) & own_mask_)
+           : others_.set(granule, code_.encode(second) << 1 | 1);
     (is_own ? has_mixed_ : has_others_).store(true, std::memory_order_relaxed);
   }
   return group_shift_ && is_own && !is_shared ? add_within_group(granule, held >> 1, access, trail) : Access();

@@ -113,6 +113,7 @@ class LaunchAccesses {
   }
 
   void take_turn(Turn& turn, std::size_t granule);
+  Access mixed_witness(std::size_t granule, Access first) const;
   Access add_among_others(std::size_t granule, Access old_first, Access access, Trail& trail);
   Access add_within_group(std::size_t granule, Bits held, Access access, Trail& trail);
 
@@ -125,7 +126,9 @@ class LaunchAccesses {
 
   // Here the parties are groups. The pages of a table are not even read until it has an entry.
   PackedTable first_;
-  PackedTable mixed_;  ///< The second witness, if the first group has both read and made an atomic update.
+
+  /// The second witness, counted within its group, if the first group has both read and made an atomic update.
+  PackedTable mixed_;
 
   /// With its lowest bit set, the second witness, which is of another group. Or else the two witnesses among the first
   /// group's threads since their last barrier: a race within another group is also one with that group.

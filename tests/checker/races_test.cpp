@@ -101,14 +101,15 @@ TEST_CASE("groups whose elements are interleaved pass their barriers apart", "[f
 
 TEST_CASE("a group that reads an element and updates it atomically races with any other that uses it", "[found]") {
   const kc::Array<int> a(1), out(16);
+  const int first = GENERATE(0, 1);
   const auto use = [=](int other) {
     return finding_in_groups(2, [=](Thread<1> t) {
-      if (t.group(0) == 0) out[t.global(0)] = a[0];
+      if (t.group(0) == first) out[t.global(0)] = a[0];
       t.sync();
-      if (t.group(0) == 0) kc::atomic_add(a[0], 1);
+      if (t.group(0) == first) kc::atomic_add(a[0], 1);
       t.sync();
-      if (t.group(0) == 1 && other == 1) out[t.global(0)] = a[0];
-      if (t.group(0) == 1 && other == 2) kc::atomic_add(a[0], 1);
+      if (t.group(0) != first && other == 1) out[t.global(0)] = a[0];
+      if (t.group(0) != first && other == 2) kc::atomic_add(a[0], 1);
     });
   };
   CHECK(use(0).empty());
