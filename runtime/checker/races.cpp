@@ -115,8 +115,7 @@ Access LaunchAccesses::add_among_others(std::size_t granule, Access old_first, A
 
 Access LaunchAccesses::add_within_group(std::size_t granule, Bits held, Access access, Trail& trail) {
   if (!held) {
-    others_.set(granule, (code_.encode(access) & own_mask_) << 1);
-    if (has_barriers_) trail.add(granule);
+    add_first_since_barrier(granule, code_.encode(access), trail);
     return {};
   }
   const int bits = code_.bits_with(group_shift_);

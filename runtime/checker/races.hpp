@@ -107,7 +107,10 @@ class LaunchAccesses {
 
   [[gnu::always_inline]] void add_first_use(std::size_t granule, Bits code, Trail& trail) {
     first_.set(granule, code);
-    if (!group_shift_) return;
+    if (group_shift_) add_first_since_barrier(granule, code, trail);
+  }
+
+  [[gnu::always_inline]] void add_first_since_barrier(std::size_t granule, Bits code, Trail& trail) {
     others_.set(granule, (code & own_mask_) << 1);
     if (has_barriers_) trail.add(granule);
   }
