@@ -22,7 +22,7 @@ void ArrayShadow::poison(Buffer& buffer) {
     size - offset >= word_size ? std::memcpy(buffer.host + offset, &pattern, word_size)
                                : std::memcpy(buffer.host + offset, &pattern, size - offset);
   }
-  buffer.shadow->fill(0, size, true);
+  if (size > 0) buffer.shadow->flag(0, size);
 }
 
 ArrayShadow& ArrayShadow::of(Buffer& buffer, Index begin, Index end) {
@@ -31,6 +31,34 @@ ArrayShadow& ArrayShadow::of(Buffer& buffer, Index begin, Index end) {
   if (buffer.content == Buffer::Content::Data && buffer.shadow->has_undefined_)
     buffer.shadow->note_host_writes(buffer, begin, end);
   return *buffer.shadow;
+}
+
+ir::Bits ArrayShadow::load_bytes(Index offset, int size) const {
+  ir::Bits bits = 0;
+  for (int i = 0; i < size; ++i)
+    if (!is_defined(offset + i, 1))
+      bits |= (ir::Bits{0xFF} ^ defined_bits_[offset + i].load(std::memory_order_relaxed)) << 8 * i;
+  return bits;
+}
+
+void ArrayShadow::store_bytes(Index offset, int size, ir::Bits bits) {
+  for (Index byte = offset; byte < offset + size; ++byte, bits >>= 8) {
+    const auto defined = static_cast<std::uint8_t>(~bits);
+    if (defined == 0xFF) {
+      define(byte, 1);
+      continue;
+    }
+    flag(byte, 1);
+    if (defined_bits_[byte].load(std::memory_order_relaxed) != defined)
+      defined_bits_[byte].store(defined, std::memory_order_relaxed);
+  }
+}
+
+void ArrayShadow::flag(Index offset, Index size) {
+  has_undefined_.store(true, std::memory_order_relaxed);
+  for_each_word(offset, offset + size, [&](std::size_t word, ir::Bits part) {
+    if (~flags_[word].load(std::memory_order_relaxed) & part) flags_[word].fetch_or(part, std::memory_order_relaxed);
+  });
 }
 
 void ArrayShadow::note_host_writes(const Buffer& buffer, Index begin, Index end) {
@@ -43,7 +71,7 @@ void ArrayShadow::note_host_writes(const Buffer& buffer, Index begin, Index end)
     if (bits == UINT32_MAX && std::memcmp(buffer.host + offset, &pattern, word_size) == 0) {
       some_left = true;
     } else if (bits) {
-      store(offset, bytes, 0);
+      define(offset, bytes);
     }
   }
   if (!some_left) has_undefined_ = false;

@@ -1,7 +1,6 @@
 // Which bits of an array have never been given a value.
 #pragma once
 #include <algorithm>
-#include <span>
 
 #include "compiler/ir/type.hpp"
 #include "runtime/buffer.hpp"
@@ -13,7 +12,7 @@ namespace kc::runtime::checker {
 /// host could have written, only whole 4-byte words that still hold the pattern count as uninitialised.
 class ArrayShadow {
  public:
-  explicit ArrayShadow(std::size_t bytes) : undefined_(bytes) {}
+  explicit ArrayShadow(std::size_t bytes) : flags_(bytes / 64 + 1), defined_bits_(bytes) {}
 
   static void poison(Buffer& buffer);
 
@@ -23,37 +22,37 @@ class ArrayShadow {
   bool has_undefined() const { return has_undefined_.load(std::memory_order_relaxed); }
 
   /// The undefined bits of `size` bytes.
-  ir::Bits load(Index offset, int size) const {
-    ir::Bits bits = 0;
-    if (!has_undefined()) return 0;
-    for (int i = 0; i < size; ++i) bits |= ir::Bits{undefined_[offset + i].load(std::memory_order_relaxed)} << 8 * i;
-    return bits;
-  }
+  ir::Bits load(Index offset, int size) const { return is_defined(offset, size) ? 0 : load_bytes(offset, size); }
 
-  void store(Index offset, int size, ir::Bits bits) {
-    if (bits) has_undefined_.store(true, std::memory_order_relaxed);
-    if (!has_undefined()) return;
-    for (int i = 0; i < size; ++i)
-      undefined_[offset + i].store(static_cast<std::uint8_t>(bits >> 8 * i), std::memory_order_relaxed);
-  }
+  void store(Index offset, int size, ir::Bits bits) { bits ? store_bytes(offset, size, bits) : define(offset, size); }
 
+  /// Here and below, `size` is not 0.
   bool is_defined(Index offset, Index size) const {
-    const auto* bytes = &undefined_[offset];
-    return !has_undefined() ||
-           std::none_of(bytes, bytes + size, [](const auto& byte) { return byte.load(std::memory_order_relaxed); });
+    ir::Bits seen = 0;
+    if (has_undefined())
+      for_each_word(offset, offset + size, [&](std::size_t word, ir::Bits part) {
+        seen |= flags_[word].load(std::memory_order_relaxed) & part;
+      });
+    return seen == 0;
   }
 
-  /// Makes all the bits of these bytes so.
-  void fill(Index offset, Index size, bool undefined) {
-    if (undefined) has_undefined_.store(true, std::memory_order_relaxed);
-    for (auto& byte : std::span(&undefined_[offset], has_undefined() ? size : 0))
-      byte.store(undefined ? 0xFF : 0, std::memory_order_relaxed);
+  void define(Index offset, Index size) {
+    if (!has_undefined()) return;
+    for_each_word(offset, offset + size, [&](std::size_t word, ir::Bits part) {
+      if (flags_[word].load(std::memory_order_relaxed) & part) flags_[word].fetch_and(~part, std::memory_order_relaxed);
+    });
   }
 
  private:
+  ir::Bits load_bytes(Index offset, int size) const;
+  void store_bytes(Index offset, int size, ir::Bits bits);
+  void flag(Index offset, Index size);
   void note_host_writes(const Buffer& buffer, Index begin, Index end);
 
-  SparseTable<std::atomic<std::uint8_t>> undefined_;
+  SparseTable<std::atomic<ir::Bits>> flags_;  ///< A bit for each byte: whether any of it is undefined.
+
+  /// Of each flagged byte. Only bit-fields have any, so most arrays never write here.
+  SparseTable<std::atomic<std::uint8_t>> defined_bits_;
   std::atomic<bool> has_undefined_{false};
 };
 

@@ -214,7 +214,7 @@ class Inspector final : public interpreter::Watcher {
     if (shadow && use != Use::Write && !std::ranges::all_of(runs, is_defined)) return false;
     if (use != Use::Write) unmark(probe.result);
     if (shadow && use == Use::Write)
-      for (const LaneRun& run : runs) shadow->fill(Index(run.address - view->buffer), Index{run.count} * size, false);
+      for (const LaneRun& run : runs) shadow->define(Index(run.address - view->buffer), Index{run.count} * size);
     if (may_race) races_.add(probe, *view, runs);
     return true;
   }

@@ -26,10 +26,6 @@ Access testify(Access& first, Access& second, Access access, int shift) {
   return {};
 }
 
-Access with_thread(Access access, Bits thread) {
-  return access ? Access(access.kind(), access.site(), thread) : access;
-}
-
 int thread_bits(const WatchedLaunch& launch) {
   const int bits = static_cast<int>(std::bit_width(static_cast<Bits>(launch.launch.count - 1))) + launch.group_shift;
   return std::min(bits, static_cast<int>(std::bit_width(Access::no_thread)));
@@ -51,10 +47,10 @@ LaunchAccesses::LaunchAccesses(const WatchedLaunch& launch, std::size_t span)
           launch.code.sites,
           [](const ProbedProgram::Site& site) { return site.node && site.node->op == ir::Op::Barrier; })),
       code_(launch, span),
-      own_mask_((Bits{1} << code_.bits_with(group_shift_)) - 1),
+      own_bits_(code_.bits_with(group_shift_)),
+      own_mask_((Bits{1} << own_bits_) - 1),
       first_(granules_, code_.bits_with(thread_bits(launch)), is_dense(launch, granules_)),
-      mixed_(granules_, code_.bits_with(group_shift_), false),
-      others_(granules_, 1 + std::max(code_.bits_with(thread_bits(launch)), 2 * code_.bits_with(group_shift_)),
+      others_(granules_, std::max(1 + code_.bits_with(thread_bits(launch)), 2 + 2 * own_bits_),
               group_shift_ && is_dense(launch, granules_)),
       has_others_(group_shift_ != 0) {}
 
@@ -77,7 +73,7 @@ std::size_t LaunchAccesses::add_first_uses(Turn& turn, std::size_t granule, Acce
     first_.fill(begin, threads.subspan(done, count), code_of);
     if (group_shift_) {
       others_.fill(begin, threads.subspan(done, count),
-                   [=, own = own_mask_](Bits thread) { return (code_of(thread) & own) << 1; });
+                   [=, own = own_mask_](Bits thread) { return (code_of(thread) & own) << 2; });
       if (has_barriers_) trail.add(begin, begin + count);
     }
     done += count;
@@ -85,32 +81,31 @@ std::size_t LaunchAccesses::add_first_uses(Turn& turn, std::size_t granule, Acce
   return done;
 }
 
-Access LaunchAccesses::mixed_witness(std::size_t granule, Access first) const {
-  if (!has_mixed_.load(std::memory_order_relaxed)) return {};
-  const Access own = code_.decode(mixed_.get(granule));
-  return with_thread(own, (first.thread() >> group_shift_ << group_shift_) + own.thread());
+std::pair<Access, Access> LaunchAccesses::accesses_in(Bits pair, Access of_group) const {
+  const Bits group = of_group.thread() >> group_shift_ << own_bits_;
+  const auto decode = [&](Bits own) { return own ? code_.decode(group | own) : Access(); };
+  return {decode(pair >> 2 & own_mask_), decode(pair >> 2 >> own_bits_)};
 }
 
-Access LaunchAccesses::add_among_others(std::size_t granule, Access old_first, Access access, Trail& trail) {
-  if (old_first.kind() == Use::Write) {  // Then no other party has come.
-    if (!same_party(old_first, access, group_shift_)) return old_first;
-    return group_shift_ ? add_within_group(granule, others_.get(granule) >> 1, access, trail) : Access();
-  }
-  const Bits held = has_others_.load(std::memory_order_relaxed) ? others_.get(granule) : 0;
-  const bool is_shared = held & 1;
-  if (is_shared && access.kind() == old_first.kind()) return {};
-  const Access old_second = is_shared ? code_.decode(held >> 1) : mixed_witness(granule, old_first);
-  Access first = old_first, second = old_second;
-  if (const Access other = testify(first, second, access, group_shift_)) return other;
-  if (first.bits() != old_first.bits()) first_.set(granule, code_.encode(first));
-
+Access LaunchAccesses::add_among_others(std::size_t granule, Access first, Access access, Trail& trail) {
   const bool is_own = same_party(first, access, group_shift_);
-  if (second && !old_second) {
-    is_own ? mixed_.set(granule, code_.encode(second) & own_mask_)
-           : others_.set(granule, code_.encode(second) << 1 | 1);
-    (is_own ? has_mixed_ : has_others_).store(true, std::memory_order_relaxed);
+  if (first.kind() == Use::Write) {  // Then no other party has come.
+    if (!is_own) return first;
+    return group_shift_ ? add_within_group(granule, others_.get(granule), access, trail) : Access();
   }
-  return group_shift_ && is_own && !is_shared ? add_within_group(granule, held >> 1, access, trail) : Access();
+  const bool is_alike = access.kind() == first.kind();
+  if (!is_own && !is_alike) return first;
+  const Bits held = has_others_.load(std::memory_order_relaxed) ? others_.get(granule) : 0;
+  if (held & shared) return is_alike ? Access() : code_.decode(held >> 1);
+  if (!is_own) {
+    if (held & mixed) return accesses_in(held, first).first;
+    set_others(granule, code_.encode(access) << 1 | shared);
+    return {};
+  }
+  if (held & mixed || (!is_alike && access.kind() != Use::Write))
+    return add_to_mixed(granule, held, first, access, trail);
+  if (!is_alike) first_.set(granule, code_.encode(access));
+  return group_shift_ ? add_within_group(granule, held, access, trail) : Access();
 }
 
 Access LaunchAccesses::add_within_group(std::size_t granule, Bits held, Access access, Trail& trail) {
@@ -118,12 +113,28 @@ Access LaunchAccesses::add_within_group(std::size_t granule, Bits held, Access a
     add_first_since_barrier(granule, code_.encode(access), trail);
     return {};
   }
-  const int bits = code_.bits_with(group_shift_);
-  const Bits group = access.thread() >> group_shift_ << group_shift_;
-  Access first = code_.decode(held & own_mask_), second = code_.decode(held >> bits);
-  if (const Access other = testify(first, second, with_thread(access, access.thread() - group), 0))
-    return with_thread(other, group + other.thread());
-  others_.set(granule, (code_.encode(second) << bits | code_.encode(first)) << 1);
+  auto [first, second] = accesses_in(held, access);
+  if (const Access other = testify(first, second, access, 0)) return other;
+  others_.set(granule, pair_of(code_.encode(first), code_.encode(second)));
+  return {};
+}
+
+/// `access` is of the first group, which has both read and updated atomically, or has with it.
+Access LaunchAccesses::add_to_mixed(std::size_t granule, Bits held, Access first, Access access, Trail& trail) {
+  auto [recent, also_recent] = accesses_in(held, first);
+  Access unlike = access;
+  if (held & mixed) {
+    unlike = std::exchange(recent, also_recent ? first : Access());
+    if (also_recent.bits() == first.bits()) also_recent = {};
+  }
+  if (const Access other = testify(recent, also_recent, access, 0)) return other;
+  if (recent.kind() != first.kind()) unlike = first;
+  const Bits code = code_.encode(recent);
+  first_.set(granule, code);
+  set_others(granule, recent.kind() == Use::Write
+                          ? pair_of(code, 0)
+                          : pair_of(code_.encode(unlike), also_recent ? code_.encode(also_recent) : code) | mixed);
+  if (has_barriers_) trail.add(granule);
   return {};
 }
 
@@ -138,16 +149,17 @@ void LaunchAccesses::pass_barrier(std::span<const Bits> groups, std::span<const 
     Bits differences = 0, seconds = 0;
     for (std::size_t granule = begin; granule < end; ++granule)
       differences |= first_.get(granule) ^ owner, seconds |= others_.get(granule);
-    const int shift = code_.bits_with(group_shift_);
-    if (differences >> shift == 0 && !(seconds & 1) && std::ranges::binary_search(groups, owner >> shift))
+    if (differences >> own_bits_ == 0 && !(seconds & (shared | mixed)) &&
+        std::ranges::binary_search(groups, owner >> own_bits_))
       return others_.clear(begin, end), false;
 
     bool is_needed = false;
     for (std::size_t granule = begin; granule < end; ++granule) {
-      if (const Bits held = others_.get(granule); !held || held & 1) continue;
+      const Bits held = others_.get(granule), lasting = held & mixed ? held & (pair_of(own_mask_, 0) | mixed) : 0;
+      if (held == lasting || held & shared) continue;
       const Bits thread = code_.decode(first_.get(granule)).thread();
       if (std::ranges::binary_search(groups, thread >> group_shift_)) {
-        others_.set(granule, 0);
+        others_.set(granule, lasting);
       } else if (!is_needed) {
         is_needed = std::ranges::binary_search(running, thread);
       }

@@ -104,6 +104,7 @@ class LaunchAccesses {
 
  private:
   static constexpr std::size_t stretch = 1024;
+  static constexpr Bits shared = 1, mixed = 2;  ///< The tags of `others_`.
 
   [[gnu::always_inline]] void add_first_use(std::size_t granule, Bits code, Trail& trail) {
     first_.set(granule, code);
@@ -111,32 +112,43 @@ class LaunchAccesses {
   }
 
   [[gnu::always_inline]] void add_first_since_barrier(std::size_t granule, Bits code, Trail& trail) {
-    others_.set(granule, (code & own_mask_) << 1);
+    others_.set(granule, pair_of(code, 0));
     if (has_barriers_) trail.add(granule);
   }
 
+  /// Two codes of one group's threads as an entry of `others_`, with no tag.
+  Bits pair_of(Bits low, Bits high) const { return ((high & own_mask_) << own_bits_ | (low & own_mask_)) << 2; }
+  std::pair<Access, Access> accesses_in(Bits pair, Access of_group) const;
+
+  void set_others(std::size_t granule, Bits entry) {
+    others_.set(granule, entry);
+    if (!has_others_.load(std::memory_order_relaxed)) has_others_.store(true, std::memory_order_relaxed);
+  }
+
   void take_turn(Turn& turn, std::size_t granule);
-  Access mixed_witness(std::size_t granule, Access first) const;
-  Access add_among_others(std::size_t granule, Access old_first, Access access, Trail& trail);
+  Access add_among_others(std::size_t granule, Access first, Access access, Trail& trail);
   Access add_within_group(std::size_t granule, Bits held, Access access, Trail& trail);
+  Access add_to_mixed(std::size_t granule, Bits held, Access first, Access access, Trail& trail);
 
   std::size_t granules_;
   int group_shift_;
   bool has_barriers_;
   AccessCode code_;
-  Bits own_mask_;  ///< What is left of a code if the thread is counted within its group.
+  int own_bits_;  ///< What is left of a code if the thread is counted within its group.
+  Bits own_mask_;
   std::array<std::mutex, 61> locks_;
 
   // Here the parties are groups. The pages of a table are not even read until it has an entry.
   PackedTable first_;
 
-  /// The second witness, counted within its group, if the first group has both read and made an atomic update.
-  PackedTable mixed_;
-
-  /// With its lowest bit set, the second witness, which is of another group. Or else the two witnesses among the first
-  /// group's threads since their last barrier: a race within another group is also one with that group.
+  /// One of three things, so that a granule never takes much more than two whole codes:
+  /// - Tagged `shared`: the second witness, which is of another group. A race within a group is then also one between
+  ///   groups.
+  /// - With no tag: a pair, the two witnesses among the first group's threads since their last barrier.
+  /// - Tagged `mixed`, if that group has both read and updated atomically: a pair whose low half is an access of the
+  ///   kind that `first_` is not. Unless its high half is 0, that and `first_` are the witnesses since the barrier.
   PackedTable others_;
-  std::atomic<bool> has_mixed_{false}, has_others_{false};
+  std::atomic<bool> has_others_;
 };
 
 }  // namespace kc::runtime::checker

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <kernelc/errors.hpp>
 
+#include <cstdint>
 #include <cstdlib>
 #include <memory>
 
@@ -38,5 +39,15 @@ class SparseTable {
 
   std::unique_ptr<T, Release> entries_{nullptr, Release{0}};
 };
+
+/// Calls `f` with the number of each 64-bit word that holds some of the bits [begin, end), and their mask in it. There
+/// is at least one.
+template <class F>
+void for_each_word(std::size_t begin, std::size_t end, F f) {
+  constexpr std::uint64_t all = UINT64_MAX;
+  const std::size_t last = end - 1;
+  for (std::size_t word = begin / 64; word <= last / 64; ++word)
+    f(word, (word == begin / 64 ? all << begin % 64 : all) & (word == last / 64 ? all >> (63 - last % 64) : all));
+}
 
 }  // namespace kc::runtime::checker

@@ -53,12 +53,12 @@ class PackedTable {
   /// Whether the numbers [begin, end) are all 0. There is at least one.
   bool is_clear(std::size_t begin, std::size_t end) const {
     Bits seen = 0;
-    for_each_word(begin, end, [&](Bits word, Bits part) { seen |= word & part; });
+    for_each_word(begin * bits_, end * bits_, [&](std::size_t word, Bits part) { seen |= words_[word] & part; });
     return seen == 0;
   }
 
   void clear(std::size_t begin, std::size_t end) {
-    for_each_word(begin, end, [](Bits& word, Bits part) { word &= ~part; });
+    for_each_word(begin * bits_, end * bits_, [&](std::size_t word, Bits part) { words_[word] &= ~part; });
   }
 
   /// Sets the numbers from `begin` on, which are 0, to `f` of each of `inputs`.
@@ -79,15 +79,6 @@ class PackedTable {
   }
 
  private:
-  /// Calls `f` with each word that holds some of the numbers [begin, end), and the mask of their bits in it.
-  template <class F>
-  void for_each_word(std::size_t begin, std::size_t end, F f) const {
-    const std::size_t first = begin * bits_, last = end * bits_ - 1;
-    for (std::size_t word = first / 64; word <= last / 64; ++word)
-      f(words_[word], (word == first / 64 ? ~Bits{0} << first % 64 : ~Bits{0}) &
-                          (word == last / 64 ? ~Bits{0} >> (63 - last % 64) : ~Bits{0}));
-  }
-
   SparseTable<Bits> words_;
   std::size_t bits_;
   Bits mask_;

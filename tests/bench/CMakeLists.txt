@@ -12,6 +12,10 @@ target_compile_definitions(compile-cost PRIVATE
   KERNELC="$<TARGET_FILE:kernelc-cli>" CLANG="${LLVM_TOOLS_BINARY_DIR}/clang++" SOURCE_ROOT="${PROJECT_SOURCE_DIR}")
 add_dependencies(compile-cost kernelc-cli)
 
+add_executable(checker-cost EXCLUDE_FROM_ALL)
+kernelc_sources(checker-cost checker_cost.cpp)
+target_link_libraries(checker-cost PRIVATE fmt::fmt)
+
 add_subdirectory(peers)
 add_dependencies(bench bench-peers first-call)
 

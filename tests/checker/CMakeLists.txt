@@ -1,6 +1,6 @@
 # KERNELC_CHECK is read once, so each value has a run of its own, which picks its tests by a tag.
 add_executable(checker-tests)
-kernelc_sources(checker-tests compare_test.cpp races_test.cpp values_test.cpp)
+kernelc_sources(checker-tests compare_test.cpp races_test.cpp random_races_test.cpp values_test.cpp)
 target_link_libraries(checker-tests PRIVATE kernelc-test-main)
 target_compile_options(checker-tests PRIVATE -O0)
 

@@ -85,6 +85,37 @@ TEST_CASE("an array remembers what kernels and the host have written", "[found]"
   }
 }
 
+TEST_CASE("neighbouring bytes are initialised apart, whichever threads write them", "[found]") {
+  constexpr int count = 100'003;
+  const int skipped = GENERATE(0, 63, 64, 4097, count - 1);
+  const auto a = kc::empty<std::uint8_t>(count);
+  kc::parallel_for(count, [=](kc::Index i) {
+    if (const kc::Index at = i * 7919 % count; at != skipped) a[at] = 1;
+  });
+  const auto sum_of = [](auto part) {
+    return finding_of([=] { kc::sum(part.size(), [=](int i) { return part[i]; }); });
+  };
+  CHECK(sum_of(a.slice(0, skipped)).empty());
+  CHECK(sum_of(a.slice(skipped + 1, count)).empty());
+  CHECK_THAT(sum_of(a), has("by launch index (" + std::to_string(skipped) + ")"));
+}
+
+TEST_CASE("a byte that was partly initialised can become wholly so, or not at all", "[found]") {
+  struct Record {
+    std::uint8_t tag, low : 3, high : 5;
+  };
+  const auto a = kc::empty<Record>(16), blank = kc::empty<Record>(16);
+  const kc::Array<int> out(16);
+  const auto low_is_set = [=] { return finding_in([=](int i) { out[i] = a[i].low; }).empty(); };
+  const auto high_is_set = [=] { return finding_in([=](int i) { out[i] = a[i].high; }).empty(); };
+  CHECK(finding_in([=](int i) { blank[i].tag = 1, a[i].low = 1; }).empty());
+  CHECK((low_is_set() && !high_is_set()));
+  CHECK(finding_in([=](int i) { a[i].high = 1; }).empty());
+  CHECK((low_is_set() && high_is_set()));
+  CHECK(finding_in([=](int i) { a[i] = blank[i]; }).empty());
+  CHECK((!low_is_set() && !high_is_set()));
+}
+
 TEST_CASE("a struct may be copied while it is partly uninitialised", "[found]") {
   struct Record {
     char tag;
