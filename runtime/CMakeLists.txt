@@ -14,7 +14,7 @@ add_library(kernelc-runtime OBJECT
   specialisation.cpp stream.cpp thread_pool.cpp thread_state.cpp trace.cpp
   checker/array_shadow.cpp checker/checker.cpp checker/comparison.cpp checker/findings.cpp checker/inspector.cpp
   checker/marks.cpp checker/probed_program.cpp checker/races.cpp checker/slack.cpp checker/watched_launch.cpp
-  checker/race_finder.cpp checker/witnesses.cpp
+  checker/race_finder.cpp checker/touches.cpp checker/witnesses.cpp
   cpu/bodies.cpp cpu/boxes.cpp cpu/cpu_device.cpp cpu/image.cpp cpu/native_library.cpp cpu/native_version.cpp
   foreign.cpp mappings.cpp private_sums.cpp npy/convert.cpp npy/files.cpp npy/header.cpp
   interpreter/interpreter_device.cpp interpreter/machine.cpp interpreter/operations.cpp interpreter/program.cpp

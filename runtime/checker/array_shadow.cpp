@@ -1,5 +1,6 @@
 #include "runtime/checker/array_shadow.hpp"
 
+#include <algorithm>
 #include <cstring>
 
 namespace kc::runtime::checker {
@@ -33,6 +34,35 @@ ArrayShadow& ArrayShadow::of(Buffer& buffer, Index begin, Index end) {
   return *buffer.shadow;
 }
 
+/// A quick test, which may miss unless they are a run.
+bool ArrayShadow::lie_among_defined(const Touches& touches, ir::Bits buffer) const {
+  const ir::Bits extent = touches.end - touches.begin;
+  return touches.offsets.empty() ||
+         (extent <= 64 * touches.offsets.size() && is_defined(Index(touches.begin - buffer), Index(extent)));
+}
+
+bool ArrayShadow::is_defined(const Touches& touches, ir::Bits buffer) const {
+  return lie_among_defined(touches, buffer) || std::ranges::all_of(touches.offsets, [&](ir::Bits offset) {
+           return is_defined(Index(touches.object + offset - buffer), Index(touches.size));
+         });
+}
+
+void ArrayShadow::define(const Touches& touches, ir::Bits buffer) {
+  if (touches.is_run) return define(Index(touches.begin - buffer), Index(touches.end - touches.begin));
+  if (lie_among_defined(touches, buffer)) return;
+  // Neighbours share one atomic operation.
+  std::size_t last = 0;
+  ir::Bits pending = 0;
+  for (const ir::Bits offset : touches.offsets) {
+    const ir::Bits begin = touches.object + offset - buffer;
+    for_each_word(begin, begin + touches.size, [&](std::size_t word, ir::Bits part) {
+      if (word != last) unflag(std::exchange(last, word), std::exchange(pending, 0));
+      pending |= part;
+    });
+  }
+  unflag(last, pending);
+}
+
 ir::Bits ArrayShadow::load_bytes(Index offset, int size) const {
   ir::Bits bits = 0;
   for (int i = 0; i < size; ++i)
@@ -57,7 +87,7 @@ void ArrayShadow::store_bytes(Index offset, int size, ir::Bits bits) {
 void ArrayShadow::flag(Index offset, Index size) {
   has_undefined_.store(true, std::memory_order_relaxed);
   for_each_word(offset, offset + size, [&](std::size_t word, ir::Bits part) {
-    if (~flags_[word].load(std::memory_order_relaxed) & part) flags_[word].fetch_or(part, std::memory_order_relaxed);
+    if (~flags_in(word) & part) flags_[word].fetch_or(part, std::memory_order_relaxed);
   });
 }
 

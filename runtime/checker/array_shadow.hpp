@@ -1,10 +1,9 @@
 // Which bits of an array have never been given a value.
 #pragma once
-#include <algorithm>
-
 #include "compiler/ir/type.hpp"
 #include "runtime/buffer.hpp"
 #include "runtime/checker/sparse_table.hpp"
+#include "runtime/checker/touches.hpp"
 
 namespace kc::runtime::checker {
 
@@ -26,24 +25,31 @@ class ArrayShadow {
 
   void store(Index offset, int size, ir::Bits bits) { bits ? store_bytes(offset, size, bits) : define(offset, size); }
 
+  /// The same for many at once. `buffer` is the address of the array's memory.
+  bool is_defined(const Touches& touches, ir::Bits buffer) const;
+  void define(const Touches& touches, ir::Bits buffer);
+
+ private:
   /// Here and below, `size` is not 0.
   bool is_defined(Index offset, Index size) const {
     ir::Bits seen = 0;
     if (has_undefined())
-      for_each_word(offset, offset + size, [&](std::size_t word, ir::Bits part) {
-        seen |= flags_[word].load(std::memory_order_relaxed) & part;
-      });
+      for_each_word(offset, offset + size, [&](std::size_t word, ir::Bits part) { seen |= flags_in(word) & part; });
     return seen == 0;
   }
 
   void define(Index offset, Index size) {
-    if (!has_undefined()) return;
-    for_each_word(offset, offset + size, [&](std::size_t word, ir::Bits part) {
-      if (flags_[word].load(std::memory_order_relaxed) & part) flags_[word].fetch_and(~part, std::memory_order_relaxed);
-    });
+    if (has_undefined())
+      for_each_word(offset, offset + size, [&](std::size_t word, ir::Bits part) { unflag(word, part); });
   }
 
- private:
+  ir::Bits flags_in(std::size_t word) const { return flags_[word].load(std::memory_order_relaxed); }
+
+  void unflag(std::size_t word, ir::Bits part) {
+    if (flags_in(word) & part) flags_[word].fetch_and(~part, std::memory_order_relaxed);
+  }
+
+  bool lie_among_defined(const Touches& touches, ir::Bits buffer) const;
   ir::Bits load_bytes(Index offset, int size) const;
   void store_bytes(Index offset, int size, ir::Bits bits);
   void flag(Index offset, Index size);

@@ -41,7 +41,7 @@ class Inspector final : public interpreter::Watcher {
         threads_(machine.width()),
         races_(launch, launch.accesses, threads_, shared_.granules()),
         copies_(machine.width()),
-        runs_(machine.width()) {}
+        touches_(threads_) {}
 
   void start_batch(std::optional<interpreter::Positions> positions) override {
     launch_.number_threads(positions, threads_);
@@ -168,7 +168,7 @@ class Inspector final : public interpreter::Watcher {
     const Bits *objects = registers_.read(probe.operands[0]), *offsets = registers_.read(probe.operands[1]);
     const int size = size_of(node.accessed_type());
     const View* named = launch_.argument_of(node);
-    if (named && may_race_in(*named)) races_.add(probe, *named, find_runs(probe, *named, size, lanes));
+    if (named && may_race_in(*named)) races_.add(probe, *named, find_touches(probe, *named, lanes));
     Bits origins = 0;
     for (const int lane : lanes) {
       const Bits address = objects[lane] + offsets[lane];
@@ -176,7 +176,8 @@ class Inspector final : public interpreter::Watcher {
       const View* view = local ? nullptr : launch_.view_of(node, objects[lane], address);
       if (finds_races_ && local == &shared_)
         races_.add_shared(probe, lane, shared_.granule_at(address), size >> launch_.code.local_granule);
-      if (view && !named && may_race_in(*view)) races_.add(probe, *view, std::array{LaneRun{address, lane, 1}});
+      if (view && !named && may_race_in(*view))
+        races_.add(probe, *view, {objects[lane], Bits(size), {&offsets[lane], 1}, {&threads_[lane], 1}});
 
       Marked marked;
       if (use != Use::Write) {
@@ -207,32 +208,20 @@ class Inspector final : public interpreter::Watcher {
       return false;
     ArrayShadow* shadow = has_undefined ? &shadow_of(*view) : nullptr;
     const bool may_race = may_race_in(*view);
-    const auto runs = shadow || may_race ? find_runs(probe, *view, size, lanes) : std::span<const LaneRun>();
-    const auto is_defined = [&](const LaneRun& run) {
-      return shadow->is_defined(Index(run.address - view->buffer), Index{run.count} * size);
-    };
-    if (shadow && use != Use::Write && !std::ranges::all_of(runs, is_defined)) return false;
-    if (use != Use::Write) unmark(probe.result);
-    if (shadow && use == Use::Write)
-      for (const LaneRun& run : runs) shadow->define(Index(run.address - view->buffer), Index{run.count} * size);
-    if (may_race) races_.add(probe, *view, runs);
+    const Touches touches = shadow || may_race ? find_touches(probe, *view, lanes) : Touches();
+    if (use != Use::Write) {
+      if (shadow && !shadow->is_defined(touches, view->buffer)) return false;
+      unmark(probe.result);
+    } else if (shadow) {
+      shadow->define(touches, view->buffer);
+    }
+    if (may_race) races_.add(probe, *view, touches);
     return true;
   }
 
-  /// Leaves out the lanes that are outside the view.
-  std::span<const LaneRun> find_runs(const Step& probe, const View& view, Bits size, const Lanes& lanes) {
-    const Bits object = registers_.value(probe.operands[0], 0), *offsets = registers_.read(probe.operands[1]);
-    LaneRun* end = runs_.data();
-    Bits next_address = 0;
-    int next_lane = -1;
-    for (const int lane : lanes) {
-      const Bits address = object + offsets[lane];
-      if (address < view.begin || address >= view.end) continue;
-      if (lane != next_lane || address != next_address) *end++ = {address, lane, 0};
-      ++end[-1].count;
-      next_lane = lane + 1, next_address = address + size;
-    }
-    return {runs_.data(), end};
+  Touches find_touches(const Step& probe, const View& view, const Lanes& lanes) {
+    return touches_.find(view, registers_.value(probe.operands[0], 0), registers_.read(probe.operands[1]),
+                         size_of(probe.node->accessed_type()), lanes);
   }
 
   bool may_race_in(const View& view) const { return finds_races_ && launch_.spans[view.span].is_written; }
@@ -306,7 +295,7 @@ class Inspector final : public interpreter::Watcher {
   std::vector<Bits> threads_;  ///< By lane.
   RaceFinder races_;
   std::vector<Copy> copies_;  ///< By lane.
-  std::vector<LaneRun> runs_;
+  TouchFinder touches_;
   std::vector<Birth> births_;
   bool finds_races_ = false, has_copies_ = false;
 };

@@ -30,27 +30,11 @@ void RaceFinder::pass_barrier(const Lanes& lanes) {
     arrays_[span].pass_barrier(waiting_, threads_, trails_[span]);
 }
 
-void RaceFinder::add(const Step& probe, const View& view, std::span<const LaneRun> runs) {
-  constexpr int long_run = 8;
-  const WatchedLaunch::Span span = launch_.spans[view.span];
+void RaceFinder::add(const Step& probe, const View& view, const Touches& touches) {
   const Use use = use_of(probe.node->op);
-  const std::size_t size = size_of(probe.node->accessed_type()), granules = size >> span.granule;
-  LaunchAccesses& accesses = arrays_[view.span];
-  Trail& trail = trails_[view.span];
-  LaunchAccesses::Turn turn;
-  for (const auto [address, lane, count] : runs) {
-    const std::size_t first = span.granule_at(address);
-    const auto threads = threads_.subspan(lane, count);
-    std::size_t i = count >= long_run && granules == 1
-                        ? accesses.add_first_uses(turn, first, {use, probe.site, 0}, threads, trail)
-                        : 0;
-    for (; i < threads.size(); ++i) {
-      const Access access(use, probe.site, threads[i]);
-      for (std::size_t part = 0; part < granules; ++part)
-        if (const Access other = accesses.add(turn, first + i * granules + part, access, trail))
-          report_race(launch_, WatchedLaunch::describe_element(view, address + i * size), other, access);
-    }
-  }
+  if (const auto race = arrays_[view.span].add({use, probe.site, 0}, touches, trails_[view.span]))
+    report_race(launch_, WatchedLaunch::describe_element(view, touches.object + touches.offsets[race->touch]),
+                race->earlier, {use, probe.site, touches.threads[race->touch]});
 }
 
 void RaceFinder::add_shared(const Step& probe, int lane, std::size_t first, std::size_t count) {

@@ -6,12 +6,6 @@
 
 namespace kc::runtime::checker {
 
-/// Neighbouring lanes that access neighbouring elements.
-struct LaneRun {
-  Bits address;
-  int lane, count;
-};
-
 /// Throws a CheckError at an access that races.
 class RaceFinder {
  public:
@@ -24,7 +18,7 @@ class RaceFinder {
   void start_batch();
   void pass_barrier(const Lanes& lanes);
 
-  void add(const Step& probe, const View& view, std::span<const LaneRun> runs);
+  void add(const Step& probe, const View& view, const Touches& touches);
 
   /// An access to shared memory, which covers `count` granules from `first` on.
   void add_shared(const Step& probe, int lane, std::size_t first, std::size_t count);

@@ -14,7 +14,7 @@ bool races(Access earlier, Access access, int shift) {
 }
 
 /// Gives the witness that races with `access`. If neither does, keeps the two that tell the most.
-Access testify(Access& first, Access& second, Access access, int shift) {
+[[gnu::always_inline]] inline Access testify(Access& first, Access& second, Access access, int shift) {
   if (races(first, access, shift)) return first;
   if (races(second, access, shift)) return second;
   if (first.kind() == Use::Write) return {};
@@ -41,7 +41,8 @@ bool is_dense(const WatchedLaunch& launch, std::size_t granules) {
 Access BetweenBarriers::add_among_others(Access access) { return testify(first_, second_, access, 0); }
 
 LaunchAccesses::LaunchAccesses(const WatchedLaunch& launch, std::size_t span)
-    : granules_(launch.spans[span].is_written ? launch.spans[span].granules() : 0),
+    : span_(launch.spans[span]),
+      granules_(span_.is_written ? span_.granules() : 0),
       group_shift_(launch.group_shift),
       has_barriers_(std::ranges::any_of(
           launch.code.sites,
@@ -49,26 +50,104 @@ LaunchAccesses::LaunchAccesses(const WatchedLaunch& launch, std::size_t span)
       code_(launch, span),
       own_bits_(code_.bits_with(group_shift_)),
       own_mask_((Bits{1} << own_bits_) - 1),
+      locks_(Turn::locks_for(granules_)),
       first_(granules_, code_.bits_with(thread_bits(launch)), is_dense(launch, granules_)),
       others_(granules_, std::max(1 + code_.bits_with(thread_bits(launch)), 2 + 2 * own_bits_),
               group_shift_ && is_dense(launch, granules_)),
       has_others_(group_shift_ != 0) {}
 
-void LaunchAccesses::take_turn(Turn& turn, std::size_t granule) {
-  if (granule / stretch == turn.stretch) return;
-  turn = {};
-  turn = {std::unique_lock(locks_[granule / stretch % locks_.size()]), granule / stretch};
+void LaunchAccesses::set_others(std::size_t granule, Bits entry) {
+  others_.set(granule, entry);
+  if (!has_others_.load(std::memory_order_relaxed)) has_others_.store(true, std::memory_order_relaxed);
 }
 
-std::size_t LaunchAccesses::add_first_uses(Turn& turn, std::size_t granule, Access access,
-                                           std::span<const Bits> threads, Trail& trail) {
-  const auto code_of = [site = code_.encode(access), shift = code_.site_bits()](Bits thread) {
-    return thread << shift | site;
-  };
+/// The first group has both read and updated atomically, or has with this access.
+Bits LaunchAccesses::add_to_mixed(std::size_t granule, Bits code, Trail& trail) {
+  const Bits first_code = first_.get(granule), held = others_.get(granule), group = first_code & ~own_mask_;
+  if ((code & ~own_mask_) != group) return group | low_of(held);
+  const auto decode = [&](Bits own) { return own ? code_.decode(group | own) : Access(); };
+  const Access first = code_.decode(first_code), access = code_.decode(code);
+  Access recent = decode(low_of(held)), also_recent = decode(high_of(held)), unlike = access;
+  if (held & mixed) {
+    unlike = std::exchange(recent, also_recent ? first : Access());
+    if (also_recent.bits() == first.bits()) also_recent = {};
+  }
+  if (const Access other = testify(recent, also_recent, access, 0)) return code_.encode(other);
+  if (recent.kind() != first.kind()) unlike = first;
+  first_.set(granule, code_.encode(recent));
+  set_others(granule, recent.kind() == Use::Write
+                          ? pair_of(code, 0)
+                          : pair_of(code_.encode(unlike), code_.encode(also_recent ? also_recent : recent)) | mixed);
+  if (has_barriers_) trail.add(granule);
+  return 0;
+}
+
+[[gnu::always_inline]] inline Bits LaunchAccesses::add_within_group(PackedTable::Entry entry, Bits held, Bits code,
+                                                                    Use use) {
+  // A code stands in for the thread, so that none has to be decoded.
+  const auto witness = [&](Bits own) { return Access(code_.kind_of(own), 0, own); };
+  Access first = witness(low_of(held)), second = witness(high_of(held));
+  if (const Access other = testify(first, second, {use, 0, code & own_mask_}, code_.site_bits()))
+    return (code & ~own_mask_) | other.thread();
+  entry.change(held, pair_of(first.thread(), second.thread()));
+  return 0;
+}
+
+template <bool in_groups>
+[[gnu::always_inline]] inline Bits LaunchAccesses::add_one(std::size_t granule, Bits code, Use use, Trail& trail) {
+  const PackedTable::Entry entry = first_[granule];
+  const Bits first = entry.get();
+  Bits held = 0;
+  if (!first) {
+    entry.change(0, code);
+  } else {
+    const Use kind = code_.kind_of(first);
+    const bool is_own = (first ^ code) >> own_bits_ == 0;
+    if (!is_own && (kind != use || use == Use::Write)) return first;
+    if (!in_groups && is_own && (kind == use || kind == Use::Write)) return 0;
+    if (in_groups || has_others_.load(std::memory_order_relaxed)) held = others_.get(granule);
+    if (held & shared) return kind == use ? 0 : held >> 1;
+    if (held & mixed || (kind != use && kind != Use::Write && use != Use::Write))
+      return add_to_mixed(granule, code, trail);
+    if (!is_own) return set_others(granule, code << 1 | shared), 0;
+    if (use == Use::Write && kind != use) entry.change(first, code);
+  }
+  if (!in_groups) return 0;
+  if (held) return add_within_group(others_[granule], held, code, use);
+  others_[granule].change(0, pair_of(code, 0));
+  if (has_barriers_) trail.add(granule);
+  return 0;
+}
+
+/// Adds the granule that lies `part` bytes into each touch.
+template <bool in_groups>
+std::optional<LaunchAccesses::Race> LaunchAccesses::add_each(Bits site, const Touches& touches, std::size_t from,
+                                                             Bits part, Trail& trail) {
+  const int granule_shift = span_.granule, site_bits = code_.site_bits();
+  const Bits skew = touches.object + part - (span_.begin >> granule_shift << granule_shift);
+  const std::span offsets = touches.offsets, threads = touches.threads;
+  const Use use = code_.kind_of(site);
+  Turn turn(locks_);
+  for (std::size_t i = from; i < offsets.size(); ++i) {
+    const std::size_t granule = (offsets[i] + skew) >> granule_shift;
+    turn.move_to(granule);
+    if (const Bits other = add_one<in_groups>(granule, threads[i] << site_bits | site, use, trail))
+      return Race{i, code_.decode(other)};
+  }
+  return std::nullopt;
+}
+
+/// The common case, and much faster: each thread accesses the granule after the last one's, and none has been used.
+/// Gives how many of them were so, and were added.
+std::size_t LaunchAccesses::add_first_uses(std::size_t granule, Bits site, std::span<const Bits> threads,
+                                           Trail& trail) {
+  const auto code_of = [site, shift = code_.site_bits()](Bits thread) { return thread << shift | site; };
+  Turn turn(locks_);
   std::size_t done = 0;
   while (done < threads.size()) {
-    const std::size_t begin = granule + done, count = std::min(threads.size() - done, stretch - begin % stretch);
-    take_turn(turn, begin);
+    const std::size_t begin = granule + done;
+    const std::size_t count = std::min(threads.size() - done, Turn::stretch - begin % Turn::stretch);
+    turn.move_to(begin);
     if (!first_.is_clear(begin, begin + count)) break;
     first_.fill(begin, threads.subspan(done, count), code_of);
     if (group_shift_) {
@@ -81,68 +160,23 @@ std::size_t LaunchAccesses::add_first_uses(Turn& turn, std::size_t granule, Acce
   return done;
 }
 
-std::pair<Access, Access> LaunchAccesses::accesses_in(Bits pair, Access of_group) const {
-  const Bits group = of_group.thread() >> group_shift_ << own_bits_;
-  const auto decode = [&](Bits own) { return own ? code_.decode(group | own) : Access(); };
-  return {decode(pair >> 2 & own_mask_), decode(pair >> 2 >> own_bits_)};
-}
-
-Access LaunchAccesses::add_among_others(std::size_t granule, Access first, Access access, Trail& trail) {
-  const bool is_own = same_party(first, access, group_shift_);
-  if (first.kind() == Use::Write) {  // Then no other party has come.
-    if (!is_own) return first;
-    return group_shift_ ? add_within_group(granule, others_.get(granule), access, trail) : Access();
-  }
-  const bool is_alike = access.kind() == first.kind();
-  if (!is_own && !is_alike) return first;
-  const Bits held = has_others_.load(std::memory_order_relaxed) ? others_.get(granule) : 0;
-  if (held & shared) return is_alike ? Access() : code_.decode(held >> 1);
-  if (!is_own) {
-    if (held & mixed) return accesses_in(held, first).first;
-    set_others(granule, code_.encode(access) << 1 | shared);
-    return {};
-  }
-  if (held & mixed || (!is_alike && access.kind() != Use::Write))
-    return add_to_mixed(granule, held, first, access, trail);
-  if (!is_alike) first_.set(granule, code_.encode(access));
-  return group_shift_ ? add_within_group(granule, held, access, trail) : Access();
-}
-
-Access LaunchAccesses::add_within_group(std::size_t granule, Bits held, Access access, Trail& trail) {
-  if (!held) {
-    add_first_since_barrier(granule, code_.encode(access), trail);
-    return {};
-  }
-  auto [first, second] = accesses_in(held, access);
-  if (const Access other = testify(first, second, access, 0)) return other;
-  others_.set(granule, pair_of(code_.encode(first), code_.encode(second)));
-  return {};
-}
-
-/// `access` is of the first group, which has both read and updated atomically, or has with it.
-Access LaunchAccesses::add_to_mixed(std::size_t granule, Bits held, Access first, Access access, Trail& trail) {
-  auto [recent, also_recent] = accesses_in(held, first);
-  Access unlike = access;
-  if (held & mixed) {
-    unlike = std::exchange(recent, also_recent ? first : Access());
-    if (also_recent.bits() == first.bits()) also_recent = {};
-  }
-  if (const Access other = testify(recent, also_recent, access, 0)) return other;
-  if (recent.kind() != first.kind()) unlike = first;
-  const Bits code = code_.encode(recent);
-  first_.set(granule, code);
-  set_others(granule, recent.kind() == Use::Write
-                          ? pair_of(code, 0)
-                          : pair_of(code_.encode(unlike), also_recent ? code_.encode(also_recent) : code) | mixed);
-  if (has_barriers_) trail.add(granule);
-  return {};
+std::optional<LaunchAccesses::Race> LaunchAccesses::add(Access site, const Touches& touches, Trail& trail) {
+  const Bits code = code_.encode(site), granule = Bits{1} << span_.granule;
+  const std::size_t done = touches.is_run && touches.size == granule
+                               ? add_first_uses(span_.granule_at(touches.begin), code, touches.threads, trail)
+                               : 0;
+  std::optional<Race> race;
+  for (Bits part = 0; part < touches.size && !race; part += granule)
+    race = group_shift_ ? add_each<true>(code, touches, done, part, trail)
+                        : add_each<false>(code, touches, done, part, trail);
+  return race;
 }
 
 void LaunchAccesses::pass_barrier(std::span<const Bits> groups, std::span<const Bits> running, Trail& trail) {
-  static_assert(stretch % Trail::piece_size == 0);
-  Turn turn;
+  static_assert(Turn::stretch % Trail::piece_size == 0);
+  Turn turn(locks_);
   trail.keep([&](std::size_t begin) {
-    take_turn(turn, begin);
+    turn.move_to(begin);
     const std::size_t end = std::min(begin + Trail::piece_size, granules_);
     // Mostly one group has used the whole piece, and no other any of it.
     const Bits owner = first_.get(begin);

@@ -5,9 +5,10 @@
 // one party alone, or by several in the same way.
 #pragma once
 #include <atomic>
-#include <mutex>
 #include <utility>
 
+#include "runtime/checker/touches.hpp"
+#include "runtime/checker/turn.hpp"
 #include "runtime/checker/witnesses.hpp"
 
 namespace kc::runtime::checker {
@@ -70,73 +71,48 @@ class LaunchAccesses {
  public:
   LaunchAccesses(const WatchedLaunch& launch, std::size_t span);
 
-  /// One thread's turn to add. It keeps the lock of the last stretch that it touched, which the next access mostly
-  /// needs too. A thread may have one turn at a time, and for one span.
-  struct Turn {
-    std::unique_lock<std::mutex> lock;
-    std::size_t stretch = SIZE_MAX;
+  struct Race {
+    std::size_t touch;
+    Access earlier;
   };
 
   Trail new_trail() const { return Trail(has_barriers_ ? granules_ : 0); }
 
-  /// Gives an earlier access that races with `access`, if there is one.
-  [[gnu::always_inline]] Access add(Turn& turn, std::size_t granule, Access access, Trail& trail) {
-    if (granule / stretch != turn.stretch) take_turn(turn, granule);
-    const Bits held = first_.get(granule);
-    if (!held) return add_first_use(granule, code_.encode(access), trail), Access();
-    const Access first = code_.decode(held);
-    if (first.thread() != access.thread() || has_others_.load(std::memory_order_relaxed))
-      return add_among_others(granule, first, access, trail);
-    if (first.kind() == access.kind() || first.kind() == Use::Write) return {};
-    if (access.kind() != Use::Write) return add_among_others(granule, first, access, trail);
-    first_.set(granule, code_.encode(access));
-    return {};
-  }
-
-  /// The common case, and much faster: `threads` make the same access, each to the granule after the last one's, and
-  /// none has been used. Gives how many of them were so, and were added.
-  std::size_t add_first_uses(Turn& turn, std::size_t granule, Access access, std::span<const Bits> threads,
-                             Trail& trail);
+  /// Each of the touches is `site`, by its own thread. Stops at one that races.
+  std::optional<Race> add(Access site, const Touches& touches, Trail& trail);
 
   /// Orders what these groups have done before all that they will do. `running` are all the machine's threads.
   /// Both are in rising order.
   void pass_barrier(std::span<const Bits> groups, std::span<const Bits> running, Trail& trail);
 
  private:
-  static constexpr std::size_t stretch = 1024;
   static constexpr Bits shared = 1, mixed = 2;  ///< The tags of `others_`.
-
-  [[gnu::always_inline]] void add_first_use(std::size_t granule, Bits code, Trail& trail) {
-    first_.set(granule, code);
-    if (group_shift_) add_first_since_barrier(granule, code, trail);
-  }
-
-  [[gnu::always_inline]] void add_first_since_barrier(std::size_t granule, Bits code, Trail& trail) {
-    others_.set(granule, pair_of(code, 0));
-    if (has_barriers_) trail.add(granule);
-  }
 
   /// Two codes of one group's threads as an entry of `others_`, with no tag.
   Bits pair_of(Bits low, Bits high) const { return ((high & own_mask_) << own_bits_ | (low & own_mask_)) << 2; }
-  std::pair<Access, Access> accesses_in(Bits pair, Access of_group) const;
+  Bits low_of(Bits pair) const { return pair >> 2 & own_mask_; }
+  Bits high_of(Bits pair) const { return pair >> 2 >> own_bits_; }
 
-  void set_others(std::size_t granule, Bits entry) {
-    others_.set(granule, entry);
-    if (!has_others_.load(std::memory_order_relaxed)) has_others_.store(true, std::memory_order_relaxed);
-  }
+  std::size_t add_first_uses(std::size_t granule, Bits site, std::span<const Bits> threads, Trail& trail);
+  template <bool in_groups>
+  std::optional<Race> add_each(Bits site, const Touches& touches, std::size_t from, Bits part, Trail& trail);
 
-  void take_turn(Turn& turn, std::size_t granule);
-  Access add_among_others(std::size_t granule, Access first, Access access, Trail& trail);
-  Access add_within_group(std::size_t granule, Bits held, Access access, Trail& trail);
-  Access add_to_mixed(std::size_t granule, Bits held, Access first, Access access, Trail& trail);
+  // These take the code of an access, and give that of an earlier one which races with it, or 0.
+  template <bool in_groups>
+  Bits add_one(std::size_t granule, Bits code, Use use, Trail& trail);
+  Bits add_within_group(PackedTable::Entry entry, Bits held, Bits code, Use use);
+  Bits add_to_mixed(std::size_t granule, Bits code, Trail& trail);
 
+  void set_others(std::size_t granule, Bits entry);
+
+  WatchedLaunch::Span span_;
   std::size_t granules_;
   int group_shift_;
   bool has_barriers_;
   AccessCode code_;
   int own_bits_;  ///< What is left of a code if the thread is counted within its group.
   Bits own_mask_;
-  std::array<std::mutex, 61> locks_;
+  Turn::Locks locks_;
 
   // Here the parties are groups. The pages of a table are not even read until it has an entry.
   PackedTable first_;

@@ -14,6 +14,7 @@ AccessCode::AccessCode(const WatchedLaunch& launch, std::size_t span) : ranks_(l
     sites_.push_back(access);
   }
   site_bits_ = std::max(1, static_cast<int>(std::bit_width(sites_.size() - 1)));
+  site_mask_ = (Bits{1} << site_bits_) - 1;
 }
 
 }  // namespace kc::runtime::checker

@@ -22,8 +22,9 @@ class AccessCode {
 
   Bits encode(Access access) const { return access.thread() << site_bits_ | ranks_[access.site()]; }
   int site_bits() const { return site_bits_; }
+  Use kind_of(Bits code) const { return sites_[code & site_mask_].kind(); }
   Access decode(Bits code) const {
-    const Access site = sites_[code & ((Bits{1} << site_bits_) - 1)];
+    const Access site = sites_[code & site_mask_];
     return {site.kind(), site.site(), code >> site_bits_};
   }
 
@@ -31,6 +32,7 @@ class AccessCode {
   std::vector<Access> sites_{Access()};  ///< Those that may reach the span, as accesses by thread 0.
   std::vector<std::uint32_t> ranks_;     ///< For each site, its place among them.
   int site_bits_;
+  Bits site_mask_;
 };
 
 /// Numbers of 1 to 63 bits, which start as 0. Threads may use different runs of 64 at once.
@@ -39,16 +41,29 @@ class PackedTable {
   PackedTable(std::size_t count, int bits, bool is_dense)
       : words_(count * bits / 64 + 1, is_dense), bits_(bits), mask_((Bits{1} << bits) - 1) {}
 
-  Bits get(std::size_t i) const {
-    const std::size_t word = i * bits_ / 64, shift = i * bits_ % 64;
-    return (words_[word] >> shift | (shift + bits_ > 64 ? words_[word + 1] << (64 - shift) : 0)) & mask_;
+  /// Where one number lies.
+  struct Entry {
+    Bits* word;
+    std::size_t shift;
+    bool straddles;
+    Bits mask;
+
+    Bits get() const { return (word[0] >> shift | (straddles ? word[1] << (64 - shift) : 0)) & mask; }
+
+    /// `from` is what it holds.
+    void change(Bits from, Bits to) const {
+      word[0] ^= (from ^ to) << shift;
+      if (straddles) word[1] ^= (from ^ to) >> (64 - shift);
+    }
+  };
+
+  Entry operator[](std::size_t i) const {
+    const std::size_t shift = i * bits_ % 64;
+    return {&words_[i * bits_ / 64], shift, shift + bits_ > 64, mask_};
   }
 
-  void set(std::size_t i, Bits value) {
-    const std::size_t word = i * bits_ / 64, shift = i * bits_ % 64;
-    words_[word] = (words_[word] & ~(mask_ << shift)) | value << shift;
-    if (shift + bits_ > 64) words_[word + 1] = (words_[word + 1] & ~(mask_ >> (64 - shift))) | value >> (64 - shift);
-  }
+  Bits get(std::size_t i) const { return (*this)[i].get(); }
+  void set(std::size_t i, Bits value) { (*this)[i].change(get(i), value); }
 
   /// Whether the numbers [begin, end) are all 0. There is at least one.
   bool is_clear(std::size_t begin, std::size_t end) const {
