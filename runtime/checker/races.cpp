@@ -53,7 +53,7 @@ LaunchAccesses::LaunchAccesses(const WatchedLaunch& launch, std::size_t span)
       locks_(Turn::locks_for(granules_)),
       first_(granules_, code_.bits_with(thread_bits(launch)), is_dense(launch, granules_)),
       others_(granules_, std::max(1 + code_.bits_with(thread_bits(launch)), 2 + 2 * own_bits_),
-              group_shift_ && is_dense(launch, granules_)),
+              is_dense(launch, granules_)),
       has_others_(group_shift_ != 0) {}
 
 void LaunchAccesses::set_others(std::size_t granule, Bits entry) {
