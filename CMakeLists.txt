@@ -6,7 +6,6 @@ option(KERNELC_BUILD_TESTS "Build the tests, the samples and the benchmark" ${PR
 option(KERNELC_INSTALL "Make the rules that install kernelc" ON)
 set(KERNELC_LLVM 19 CACHE STRING "The major version of the LLVM and Clang to build on: 19 or 22")
 set(KERNELC_SANITIZE "" CACHE STRING "Instrument everything with these sanitizers, as -fsanitize= takes them")
-set(KERNELC_COMPILER_BUILD "" CACHE PATH "Take kernelc and libkernelc-native from this build folder, and build neither")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -29,9 +28,10 @@ if(NOT KERNELC_SANITIZE)
   add_compile_options($<$<CONFIG:>:-O2>) # A parent project with no build type still wants quick compilations.
 else()
   set(CMAKE_CXX_FLAGS_RELEASE "-O1 -gline-tables-only")
-  add_compile_options(-fsanitize=${KERNELC_SANITIZE} -fno-sanitize-recover=all)
+  set(KERNELC_SANITIZE_FLAG -fsanitize=${KERNELC_SANITIZE}) # Programs that use this build need it too.
+  add_compile_options(${KERNELC_SANITIZE_FLAG} -fno-sanitize-recover=all)
   add_compile_options(-fno-sanitize=function) # It reads the bytes before a callee, and generated code has none.
-  add_link_options(-fsanitize=${KERNELC_SANITIZE})
+  add_link_options(${KERNELC_SANITIZE_FLAG})
   link_libraries(-Wl,-z,undefs) # A library finds the sanitizer's functions in the program.
 endif()
 
@@ -44,7 +44,7 @@ add_subdirectory(compiler)
 add_subdirectory(runtime)
 add_subdirectory(dsl/blas) # Compiled by kernelc, so it comes after it.
 
-if(KERNELC_INSTALL AND NOT KERNELC_COMPILER_BUILD)
+if(KERNELC_INSTALL)
   include(dsl/cmake/Install.cmake)
   if(PROJECT_IS_TOP_LEVEL)
     include(dsl/cmake/Packages.cmake)

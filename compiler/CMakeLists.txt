@@ -17,20 +17,12 @@ target_link_libraries(kernelc-ir PUBLIC kernelc-headers fmt::fmt)
 add_library(kernelc-llvm INTERFACE)
 target_include_directories(kernelc-llvm SYSTEM INTERFACE ${LLVM_INCLUDE_DIRS})
 target_link_libraries(kernelc-llvm INTERFACE LLVM)
-
-add_subdirectory(cuda)
-
-if(KERNELC_COMPILER_BUILD)
-  add_executable(kernelc-cli IMPORTED GLOBAL)
-  set_target_properties(kernelc-cli PROPERTIES IMPORTED_LOCATION ${KERNELC_COMPILER_BUILD}/bin/kernelc)
-  set_property(GLOBAL PROPERTY KERNELC_EXECUTABLE ${KERNELC_COMPILER_BUILD}/bin/kernelc)
-  add_custom_target(kernelc-native)
-  file(MAKE_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
-  file(CREATE_LINK ${KERNELC_COMPILER_BUILD}/lib/libkernelc-native.so
-    ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libkernelc-native.so SYMBOLIC)
-  return()
+if(KERNELC_SANITIZE)
+  # LLVM's allocators are inline. Our copies must not poison memory that the library's, which know no ASan, hand out.
+  target_compile_definitions(kernelc-llvm INTERFACE __asan_poison_memory_region=__asan_unpoison_memory_region)
 endif()
 
+add_subdirectory(cuda)
 add_subdirectory(native)
 add_subdirectory(frontend)
 add_subdirectory(cli)

@@ -31,6 +31,10 @@ target_link_options(kernelc PRIVATE LINKER:--build-id LINKER:-z,nodelete LINKER:
 target_link_options(kernelc PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 set_property(TARGET kernelc PROPERTY LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 add_dependencies(kernelc kernelc-native)
+if(KERNELC_SANITIZE)
+  target_compile_options(kernelc INTERFACE ${KERNELC_SANITIZE_FLAG})
+  target_link_options(kernelc INTERFACE ${KERNELC_SANITIZE_FLAG})
+endif()
 
 # The cpu device looks for LLVM without loading it.
 get_target_property(llvm_library LLVM LOCATION)

@@ -1,6 +1,6 @@
 add_executable(kernelc-cli
-  assembly.cpp bindings.cpp cache.cpp check.cpp compile.cpp cubins.cpp devices.cpp emit.cpp explain.cpp flags.cpp gcc.cpp
-  launch.cpp launcher.cpp main.cpp module.cpp output.cpp process.cpp project.cpp reports.cpp)
+  assembly.cpp bindings.cpp cache.cpp check.cpp clang_leaks.cpp compile.cpp cubins.cpp devices.cpp emit.cpp explain.cpp
+  flags.cpp gcc.cpp launch.cpp launcher.cpp main.cpp module.cpp output.cpp process.cpp project.cpp reports.cpp)
 # Nearly all of this code's time is spent in Clang, and little in itself.
 target_compile_options(kernelc-cli PRIVATE $<$<CONFIG:Release>:-O1>)
 # Every kernel file is compiled again when kernelc is linked again, so a new runtime alone must not cause that.
@@ -9,6 +9,10 @@ target_link_libraries(kernelc-cli PRIVATE kernelc-frontend kernelc-module-file k
 target_link_options(kernelc-cli PRIVATE LINKER:--build-id) # By which ccache knows it.
 # Clang's driver finds its own headers, and the system's, from where its executable would be.
 set_property(SOURCE compile.cpp PROPERTY COMPILE_DEFINITIONS KERNELC_CLANG="${LLVM_TOOLS_BINARY_DIR}/clang")
+if(KERNELC_SANITIZE)
+  set_property(SOURCE compile.cpp APPEND PROPERTY COMPILE_DEFINITIONS
+    KERNELC_SANITIZE_FLAG="${KERNELC_SANITIZE_FLAG}" KERNELC_SANITIZE_CXX="${CMAKE_CXX_COMPILER}")
+endif()
 set_property(SOURCE main.cpp reports.cpp PROPERTY COMPILE_DEFINITIONS KERNELC_VERSION="${PROJECT_VERSION}")
 add_dependencies(kernelc-cli kernelc)
 set_property(GLOBAL PROPERTY KERNELC_EXECUTABLE ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/kernelc)

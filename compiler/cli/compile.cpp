@@ -18,6 +18,15 @@ namespace {
 
 using Use = CommandLine::Use;
 
+// An instrumented libkernelc works only in programs that have the same sanitizers, from the same compiler.
+#ifdef KERNELC_SANITIZE_FLAG
+constexpr std::array library_flags{KERNELC_SANITIZE_FLAG, "-fno-sanitize-recover=all"};
+constexpr const char* default_host_compiler = KERNELC_SANITIZE_CXX;
+#else
+constexpr std::array<const char*, 0> library_flags;
+constexpr const char* default_host_compiler = "c++";
+#endif
+
 frontend::Outcome compile(const Arguments& flags, const frontend::Settings& settings = {}) {
   Arguments all{KERNELC_CLANG,
                 "--driver-mode=g++",
@@ -29,6 +38,7 @@ frontend::Outcome compile(const Arguments& flags, const frontend::Settings& sett
                 "-Qunused-arguments",
                 "-isystem",
                 canonical(installation() / "include")};
+  llvm::append_range(all, library_flags);
   llvm::append_range(all, flags);
   all.emplace_back("-fno-sanitize=function");  // g++'s library lacks it, and g++'s functions the mark that it reads.
   std::vector<const char*> words;
@@ -74,7 +84,7 @@ std::string output_of(const CommandLine& line) {
 
 std::string host_compiler() {
   const char* chosen = std::getenv("KERNELC_CXX");
-  return chosen && *chosen ? chosen : "c++";
+  return chosen && *chosen ? chosen : default_host_compiler;
 }
 
 }  // namespace
@@ -118,6 +128,7 @@ int build(const Arguments& arguments) {
   if (!compiled) return 1;
   const std::string libraries = installation() / "lib";
   llvm::append_range(link, Arguments{"-L", libraries, "-lkernelc", "-Xlinker", "-rpath", "-Xlinker", libraries});
+  llvm::append_range(link, library_flags);
   return execute(link);
 }
 

@@ -106,7 +106,8 @@ TEST_CASE("headers that another compiler precompiled are read as text, or refuse
   const Workspace work;
   write_file(work.path / "shared.hpp", "#include <kernelc/launch.hpp>");
   write_file(work.path / "app.cpp", "void f() { kc::parallel_for(1, [](int) {}); }");
-  output_of(work.run({HOST_CLANG, "-std=c++20", headers, "shared.hpp", "-o", "other.pch"}));
+  write_file(work.path / "flags", "-std=c++20 " SANITIZE_FLAG);
+  output_of(work.run({HOST_CLANG, "@flags", headers, "shared.hpp", "-o", "other.pch"}));
   const Ran ran = work.kernelc({"-c", "-include-pch", "other.pch", "app.cpp"});
   CHECK(ran.status == 1);
   CHECK_THAT(ran.err, contains("another compiler precompiled"));
@@ -125,7 +126,8 @@ TEST_CASE("the driver's -E, -M and -o mean what they do to g++") {
   const Workspace work;
   write_file(work.path / "app.cpp", "#include <cstddef>\nint mark = __KERNELC__;");
   CHECK_THAT(output_of(work.kernelc({"-E", "app.cpp"})), contains("int mark = 1;"));
-  CHECK_THAT(output_of(work.kernelc({"-M", "app.cpp"})), contains("app.o: app.cpp") && contains("cstddef"));
+  CHECK_THAT(output_of(work.kernelc({"-M", "app.cpp"})),
+             contains("app.o: ") && contains(" app.cpp ") && contains("cstddef"));
   output_of(work.kernelc({"-S", "app.cpp", "-o", "other.s"}));
   CHECK_THAT(read_file(work.path / "other.s"), contains("mark:"));
 }

@@ -56,7 +56,7 @@ class Project : public Workspace {
 
 }  // namespace
 
-TEST_CASE("a g++ project under Make, with ccache, -g, sanitizers and g++'s own flags", "[projects]") {
+TEST_CASE("a g++ project under Make, with ccache, -g, sanitizers and g++'s own flags", "[gcc-sanitizers]") {
   const Project project;
   const std::string flags =
       "-g -fsanitize=address,undefined -Wall -Wlogical-op -Werror -fno-ipa-icf -fno-shrink-wrap "
@@ -93,7 +93,8 @@ TEST_CASE("a g++ project under Make, with ccache, -g, sanitizers and g++'s own f
 TEST_CASE("a Clang project under Ninja, with response files and C++23", "[projects]") {
   const Project project;
   project.configure({"-G", "Ninja", std::string("-DCMAKE_CXX_COMPILER=") + HOST_CLANG, "-DCMAKE_CXX_STANDARD=23",
-                     "-DCMAKE_NINJA_FORCE_RESPONSE_FILE=ON", "--no-warn-unused-cli"});
+                     std::string("-DCMAKE_CXX_FLAGS=") + SANITIZE_FLAG, "-DCMAKE_NINJA_FORCE_RESPONSE_FILE=ON",
+                     "--no-warn-unused-cli"});
   CHECK_THAT(output_of(project.run({"ninja", "-C", "build", "-t", "commands"})), contains("kernels.cpp.o.rsp"));
   project.build();
   CHECK(project.result() == "703 201 by Clang\n");
@@ -116,7 +117,7 @@ TEST_CASE("what cannot work is refused by name", "[projects]") {
   CHECK_FALSE(fs::exists(work.path / "app.o"));
 }
 
-TEST_CASE("ThreadSanitizer works across kernelc's objects and g++'s library", "[projects]") {
+TEST_CASE("ThreadSanitizer works across kernelc's objects and g++'s library", "[gcc-sanitizers]") {
   const Workspace work;
   write_file(work.path / "app.cpp", R"(
     struct Large { char bytes[1000]; } a, b;

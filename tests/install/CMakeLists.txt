@@ -1,11 +1,21 @@
 set(run ${CMAKE_CURRENT_SOURCE_DIR}/run)
-add_test(NAME install-library COMMAND ${run} library ${PROJECT_BINARY_DIR})
+if(KERNELC_SANITIZE)
+  add_skipped_test(install-library "the limits on size and exports are not for an instrumented library")
+else()
+  add_test(NAME install-library COMMAND ${run} library ${PROJECT_BINARY_DIR})
+endif()
 if(NOT KERNELC_INSTALL)
   return()
 endif()
 
 add_test(NAME install-prefix COMMAND ${run} prefix ${PROJECT_BINARY_DIR})
 add_test(NAME install-packages COMMAND ${run} packages ${PROJECT_BINARY_DIR})
+set_tests_properties(install-prefix install-packages PROPERTIES ENVIRONMENT USER_CXX=${KERNELC_USER_CXX})
+
+if(KERNELC_SANITIZE)
+  add_skipped_test(install-fetch "it builds a kernelc of its own, and runs nothing of this one")
+  return()
+endif()
 
 # The fetched copy is set up as this one is, so under ./dev nearly all of it comes from ccache.
 foreach(setting CMAKE_BUILD_TYPE CMAKE_C_COMPILER CMAKE_CXX_COMPILER KERNELC_WERROR KERNELC_CUDA KERNELC_LLVM LLVM_DIR)

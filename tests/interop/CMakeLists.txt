@@ -27,13 +27,12 @@ else()
   add_skipped_cuda_tests(interop-cuda-standin)
 endif()
 
-# Python cannot load a library that a sanitizer has instrumented.
-if(NOT KERNELC_SANITIZE)
-  set(KERNELC_PYTHON /usr/bin/python3 CACHE FILEPATH "A Python that has NumPy, for the tests")
-  add_library(interop-numpy MODULE numpy_bridge.cpp)
-  target_link_libraries(interop-numpy PRIVATE interop-kernels)
-  set_target_properties(interop-numpy PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
-  add_test(NAME interop-numpy
-    COMMAND ${KERNELC_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/numpy_test.py $<TARGET_FILE:interop-numpy>)
-  set_tests_properties(interop-numpy PROPERTIES ENVIRONMENT ${cache})
-endif()
+set(KERNELC_PYTHON /usr/bin/python3 CACHE FILEPATH "A Python that has NumPy, for the tests")
+add_library(interop-numpy MODULE numpy_bridge.cpp)
+target_link_libraries(interop-numpy PRIVATE interop-kernels)
+set_target_properties(interop-numpy PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+add_test(NAME interop-numpy
+  COMMAND ${KERNELC_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/numpy_test.py $<TARGET_FILE:interop-numpy>)
+# Python does not free all that it has at exit.
+set_tests_properties(interop-numpy PROPERTIES
+  ENVIRONMENT "${cache};LD_PRELOAD=${KERNELC_SANITIZER_LIBRARY};LSAN_OPTIONS=detect_leaks=0")

@@ -25,7 +25,7 @@ set(KERNELC_NETLIB_DIR /usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}/blas CACHE PATH "W
 function(add_netlib_test program passes symbols)
   foreach(device cpu interpreter)
     add_test(NAME netlib-${program}-${device} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/netlib
-      ${KERNELC_NETLIB_DIR}/${program} $<TARGET_FILE:kernelc_blas> ${passes} ${symbols})
+      ${KERNELC_NETLIB_DIR}/${program} $<TARGET_FILE:kernelc_blas> ${passes} ${symbols} ${KERNELC_SANITIZER_LIBRARY})
     set_tests_properties(netlib-${program}-${device} PROPERTIES
       ENVIRONMENT "${cache};KERNELC_DEVICE=${device}" SKIP_RETURN_CODE 77)
   endforeach()

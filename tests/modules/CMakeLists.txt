@@ -15,6 +15,8 @@ add_dependencies(module-tests module-user)
 set_property(SOURCE call_test.cpp cubin_test.cpp file_test.cpp pack_test.cpp APPEND PROPERTY COMPILE_DEFINITIONS
   KERNELC="$<TARGET_FILE:kernelc-cli>" SOURCE_ROOT="${PROJECT_SOURCE_DIR}"
   USER="$<TARGET_FILE:module-user>" FRESH="${CMAKE_CURRENT_BINARY_DIR}/fresh.kcm")
+set_property(SOURCE pack_test.cpp APPEND PROPERTY COMPILE_DEFINITIONS
+  USER_CXX="${KERNELC_USER_CXX}" SANITIZE_FLAG="${KERNELC_SANITIZE_FLAG}")
 
 # The reference always runs on the interpreter, and the modules on MODULE_DEVICE.
 function(add_module_test name tests)
@@ -28,6 +30,7 @@ add_module_test(cpu "[calls]" MODULE_DEVICE=cpu)
 
 if(KERNELC_HAS_CUDA)
   add_library(no-nvrtc MODULE no_nvrtc.cpp)
+  target_compile_options(no-nvrtc PRIVATE -fno-sanitize=all) # The programs that a test's child starts load it too.
   add_dependencies(module-tests cuda-standin no-nvrtc)
   add_module_test(cuda-standin "[calls],[cubins]" ${KERNELC_CUDA_STANDIN_ENV} MODULE_DEVICE=cuda
     NO_NVRTC=$<TARGET_FILE:no-nvrtc>)

@@ -25,8 +25,9 @@ TEST_CASE("a program from g++ launches from a module, on both sides of kc::print
   write_file(work.path / "app.cpp", R"(#include <kernelc/module.hpp>
     int main(int, char** argv) { kc::Module::load(argv[1]).launch("report", kc::array({7, 8})); })");
   const std::string lib = std::filesystem::path(KERNELC).parent_path().parent_path() / "lib";
-  output_of(work.run({"g++", "-std=c++20", "-Wall", "-Wextra", std::string("-I") + SOURCE_ROOT "/dsl/include",
-                      "app.cpp", "-L" + lib, "-lkernelc", "-Wl,-rpath," + lib}));
+  write_file(work.path / "flags", "-std=c++20 -Wall -Wextra " SANITIZE_FLAG);
+  output_of(work.run({USER_CXX, "@flags", std::string("-I") + SOURCE_ROOT "/dsl/include", "app.cpp", "-L" + lib,
+                      "-lkernelc", "-Wl,-rpath," + lib}));
   CHECK(output_of(work.run({"./a.out", frozen})) == "2 values\nfirst 7 half 3.5\n");
 }
 

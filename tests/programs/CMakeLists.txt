@@ -22,6 +22,10 @@ foreach(program lifetime scale streams)
     endif()
     add_test(NAME ${name} COMMAND program-${program})
     set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment};${cache}" FAIL_REGULAR_EXPRESSION ".")
+    if(program STREQUAL scale) # What ASan holds back after a free would count as growth.
+      set_tests_properties(${name} PROPERTIES
+        ENVIRONMENT_MODIFICATION ASAN_OPTIONS=path_list_append:quarantine_size_mb=0)
+    endif()
   endforeach()
 endforeach()
 
