@@ -21,3 +21,6 @@ add_dependencies(bench bench-peers first-call)
 
 add_test(NAME bench-outputs COMMAND bench --check)
 set_tests_properties(bench-outputs PROPERTIES ENVIRONMENT KERNELC_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache)
+if(KERNELC_SANITIZE MATCHES thread) # TSan sees what the peers' threads write, but not how they are waited for.
+  set_property(TEST bench-outputs APPEND PROPERTY ENVIRONMENT OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1)
+endif()
