@@ -55,8 +55,8 @@ void ProbedProgram::add_probes(std::vector<Step>& region) {
     if (before || after) {
       const Place place = node.location ? *node.location : Place{};
       probe.site = static_cast<int>(sites.size());
-      sites.push_back(
-          {&node, statements_.try_emplace({place.file, place.line, place.column}, probe.site).first->second});
+      sites.push_back({&node, statements_.try_emplace({place.file, place.line, place.column}, probe.site).first->second,
+                       lines_.try_emplace({place.file, place.line}, probe.site).first->second});
     }
     add_probes(step);
     if (before) probed.push_back(probe);

@@ -20,10 +20,11 @@ class ProbedProgram {
   struct Site {
     const ir::Node* node;
     int statement;  ///< The same for sites at one place in the source.
+    int line;       ///< The same for sites on one line.
   };
 
   interpreter::Program program;
-  std::vector<Site> sites{{nullptr, 0}};  ///< By Step::site.
+  std::vector<Site> sites{{nullptr, 0, 0}};  ///< By Step::site.
 
   /// The logarithm of the smallest access, to each argument and to private and shared memory. Accesses are aligned,
   /// so a table with an entry for each such granule tells any two apart.
@@ -45,6 +46,7 @@ class ProbedProgram {
   bool prints_;
   std::vector<bool> is_plain_;  ///< For each register, whether its shadows are always zero.
   std::map<std::tuple<std::string, unsigned, unsigned>, int> statements_;
+  std::map<std::pair<std::string, unsigned>, int> lines_;
 };
 
 /// The body with every check, from the disk cache if it is there.

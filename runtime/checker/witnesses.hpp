@@ -12,7 +12,8 @@ constexpr Use use_of(ir::Op access) {
   return access == ir::Op::Load ? Use::Read : access == ir::Op::Store ? Use::Write : Use::Atomic;
 }
 
-/// Numbers the accesses to one span of arrays. No access is 0.
+/// Numbers the accesses to one span of arrays. No access is 0. A finding names only a line and a use, so the sites
+/// that agree in both have one number, and unrolled code takes no more bits than a loop.
 class AccessCode {
  public:
   AccessCode(const WatchedLaunch& launch, std::size_t span);
@@ -29,8 +30,8 @@ class AccessCode {
   }
 
  private:
-  std::vector<Access> sites_{Access()};  ///< Those that may reach the span, as accesses by thread 0.
-  std::vector<std::uint32_t> ranks_;     ///< For each site, its place among them.
+  std::vector<Access> sites_{Access()};  ///< Of those that may reach the span, as accesses by thread 0.
+  std::vector<std::uint32_t> ranks_;     ///< For each site, the one among them that stands for it.
   int site_bits_;
   Bits site_mask_;
 };

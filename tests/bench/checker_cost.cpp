@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <chrono>
 #include <functional>
+#include <utility>
 
 namespace {
 
@@ -86,6 +87,17 @@ Patterns<T> group_patterns() {
            const T value = a[t.global(0)];
            t.sync();
            kc::atomic_add(a[t.global(0)], value);
+         });
+       }},
+      {"groups, unrolled",
+       [](kc::Array<T> a) {
+         kc::parallel_groups(a.size() / 1024, 1024, [=](Thread t) {
+           a[t.global(0)] = 1;
+           t.sync();
+           if (t.local(0) != 0) return;
+           [&]<int... k>(std::integer_sequence<int, k...>) {
+             ((a[t.global(0) + k + 1] += a[t.global(0) + k]), ...);
+           }(std::make_integer_sequence<int, 200>());
          });
        }},
   };

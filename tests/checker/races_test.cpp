@@ -16,6 +16,21 @@ TEST_CASE("a race names the element, both indices and both lines", "[found]") {
                  has_line(line + 2) && has_line(line + 3));
 }
 
+TEST_CASE("a race in unrolled code names the line and the use of each access", "[found]") {
+  const kc::Array<int> a(160);
+  const int line = __LINE__;
+  const auto step = [=](int i, int k) {
+    a[8 * i + k] = 1;
+    a[8 * i + k] = a[8 * i + k + 128 * (i == 3)];
+    if (i == 5 && k == 7) a[159] = 2;
+  };
+  const auto unrolled = [=](int i) {
+    [&]<int... k>(std::integer_sequence<int, k...>) { (step(i, k), ...); }(std::make_integer_sequence<int, 8>());
+  };
+  CHECK_THAT(finding_in(unrolled), has("race on element 159") && has("(5) writes it") && has("(3) reads it") &&
+                                       has_line(line + 3) && has_line(line + 4));
+}
+
 TEST_CASE("writes race even if they agree, or are far apart", "[found]") {
   const kc::Array<int> a(100000);
   CHECK_THAT(finding_in([=](int) { a[0] = 0; }, {.device = "cpu"}), has("race"));
