@@ -33,6 +33,24 @@ void lengths_hold_their_squares() {
   EXPECT(normalize(kc::Vec<kc::half, 2>{48'000, 64'000})[0] == kc::half(0.6));
 }
 
+void vectors_keep_their_scalars() {
+  using Ints = kc::Vec<int, 2>;
+  using Bytes = kc::Vec<std::uint8_t, 2>;
+  using Halves = kc::Vec<kc::half, 2>;
+  const auto check = []<class V>(V input, V expected, const auto& f) {
+    const auto values = kc::array<V>({input});
+    return f(input) == expected && kc::generate(1, [=](int i) { return f(values[i]); })[0] == expected;
+  };
+  EXPECT(check(Ints{10, -21}, {5, -10}, [](Ints v) { return v * 0.5f; }));
+  EXPECT(check(Ints{10, -21}, {5, -10}, [](Ints v) { return kc::half(0.5) * v; }));
+  EXPECT(check(Ints{10, -21}, {40, -84}, [](Ints v) { return v /= 0.25; }));
+  EXPECT(check(Ints{10, -21}, {0, 0}, [](Ints v) { return v / (std::int64_t{1} << 32); }));
+  EXPECT(check(Ints{10, -21}, {3, -7}, [](Ints v) { return v / std::size_t{3}; }));
+  EXPECT(check(Bytes{200, 100}, {200, 100}, [](Bytes v) { return v % 256; }));
+  EXPECT(check(Bytes{200, 100}, {5, 10}, [](Bytes v) { return 1000 / v; }));
+  EXPECT(check(Halves{32'768, 1024}, {0.25, 0x1p-7}, [](Halves v) { return v / 131'072.0f; }));
+}
+
 /// Each of these is finite, though a step on the plain way to it is not, or loses its digits.
 template <class T>
 void complex_functions_reach_the_ends_of_the_range() {
@@ -61,6 +79,7 @@ int main() {
   integers_keep_their_upper_half();
   long_doubles_sort_with_nans_last();
   lengths_hold_their_squares();
+  vectors_keep_their_scalars();
   complex_functions_reach_the_ends_of_the_range<float>();
   complex_functions_reach_the_ends_of_the_range<double>();
 }

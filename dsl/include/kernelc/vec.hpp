@@ -7,6 +7,18 @@
 #include <utility>
 
 namespace kc {
+namespace detail {
+
+template <class A, class B>
+using Product = decltype(std::declval<A>() * std::declval<B>());
+
+/// A scalar that elements of type `T` must meet in its own type, as 0.5 or 300 would not survive becoming a byte. Not
+/// where that would only make floats compute in double, or signed elements unsigned.
+template <class S, class T>
+concept WiderScalar = std::is_convertible_v<S, T> && std::is_convertible_v<T, double> && !std::is_floating_point_v<T> &&
+                      !std::is_same_v<Product<T, S>, T> && !(std::is_signed_v<T> && std::is_unsigned_v<Product<T, S>>);
+
+}  // namespace detail
 
 /// A small vector with element-wise operators: `Vec<float, 3>{1, 2, 3}`. It has the size and layout of `T[N]`.
 template <class T, int N>
@@ -63,7 +75,23 @@ struct Vec {
   friend constexpr Vec operator op(const Vec& a, T b) { return a op all(b); } \
   friend constexpr Vec operator op(T a, const Vec& b) { return all(a) op b; } \
   constexpr Vec& operator op##=(const Vec & b) { return *this = *this op b; } \
-  constexpr Vec& operator op##=(T b) { return *this = *this op b; }
+  constexpr Vec& operator op##=(T b) { return *this = *this op b; }           \
+  template <detail::WiderScalar<T> S>                                         \
+  friend constexpr Vec operator op(const Vec& a, S b)                         \
+    requires requires(T element) { element op b; }                            \
+  {                                                                           \
+    return from([&](int i) { return a[i] op b; });                            \
+  }                                                                           \
+  template <detail::WiderScalar<T> S>                                         \
+  friend constexpr Vec operator op(S a, const Vec& b)                         \
+    requires requires(T element) { a op element; }                            \
+  {                                                                           \
+    return from([&](int i) { return a op b[i]; });                            \
+  }                                                                           \
+  template <detail::WiderScalar<T> S>                                         \
+  constexpr Vec& operator op##=(S b) {                                        \
+    return *this = *this op b;                                                \
+  }
   KC_VEC_OPERATOR(+)
   KC_VEC_OPERATOR(-)
   KC_VEC_OPERATOR(*)
