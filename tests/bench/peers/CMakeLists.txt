@@ -20,7 +20,7 @@ function(ask_version variable program)
   set(${variable} ${version} PARENT_SCOPE)
 endfunction()
 
-set(flags -O3 -march=native -ffast-math -fopenmp)
+set(flags -O3 -march=native -mprefer-vector-width=512 -ffast-math -fopenmp)
 list(JOIN flags " " flags_text)
 
 find_program(BENCH_GXX g++ REQUIRED)

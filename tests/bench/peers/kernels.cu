@@ -24,6 +24,16 @@ __global__ void add_products(int n, const float* x, const float* y, float* resul
   if (threadIdx.x % 32 == 0) atomicAdd(result, sum);
 }
 
+/// Each block counts in shared memory, and then adds its counts to the bins.
+__global__ void count_bytes(int n, const unsigned char* bytes, int* bins) {
+  __shared__ int counts[256];
+  for (int bin = threadIdx.x; bin < 256; bin += block) counts[bin] = 0;
+  __syncthreads();
+  for (int i = blockIdx.x * block + threadIdx.x; i < n; i += gridDim.x * block) atomicAdd(&counts[bytes[i]], 1);
+  __syncthreads();
+  for (int bin = threadIdx.x; bin < 256; bin += block) atomicAdd(&bins[bin], counts[bin]);
+}
+
 template <int N>
 __device__ float component(const float* a, bool conj_a, const float* b, bool conj_b, int t) {
   if constexpr (N == 1) {
@@ -60,7 +70,7 @@ EXPORTED void add_column(int batches, int rows, int columns, const float* a, con
 }
 
 EXPORTED void histogram(int n, const unsigned char* bytes, int* bins) {
-  launch(1, n, [=] __device__(int, int i) { atomicAdd(&bins[bytes[i]], 1); });
+  count_bytes<<<1024, block>>>(n, bytes, bins);
 }
 
 EXPORTED void dense(int rows, int columns, const float* w, const float* x, const float* bias, float* out) {

@@ -7,6 +7,10 @@ from typing import Any
 import numba
 import numpy as np
 from numba import prange
+from numba.core.codegen import get_host_cpu_features
+
+# On Intel's CPUs, LLVM keeps to 256 of the 512 bits unless it is told otherwise.
+numba.config.CPU_FEATURES = get_host_cpu_features() + ",-prefer-256-bit"
 
 Array = Any
 f32 = np.float32
