@@ -81,6 +81,15 @@ class Polynomials {
   llvm::Type *real_, *integer_;
 };
 
+/// For one register of floats, with a relative error below 2^-11.
+Value* estimate_inverse_root(llvm::IRBuilder<>& b, Value* x) {
+  switch (llvm::cast<llvm::FixedVectorType>(x->getType())->getNumElements()) {
+    case 4: return b.CreateIntrinsic(llvm::Intrinsic::x86_sse_rsqrt_ps, {}, {x});
+    case 8: return b.CreateIntrinsic(llvm::Intrinsic::x86_avx_rsqrt_ps_256, {}, {x});
+    default: return b.CreateIntrinsic(llvm::Intrinsic::x86_avx512_rsqrt14_ps_512, {}, {x, x, b.getInt16(0xFFFF)});
+  }
+}
+
 using Factors = std::vector<std::pair<const ir::Node*, int>>;
 
 /// Adds the factors of `node` with their powers, as far as a few products and quotients deep.
@@ -98,11 +107,11 @@ void factorise(const ir::Node* node, int power, int depth, Factors& factors) {
 
 }  // namespace
 
-// Forces between particles go as m / sqrt(x)^k, however that is spelt. With an estimate e of 1 / sqrt(x), one step of
-// Newton's method for the whole power gives m e^k (-k/2) (x e^2 - (k + 2)/k), which is shorter than refining e first.
+// Computes m / sqrt(x)^k for an odd k, however that is spelt. With an estimate e of 1 / sqrt(x), one step of Newton's
+// method for the whole power gives m e^k (-k/2) (x e^2 - (k + 2)/k), which is shorter than refining e first.
 llvm::Value* Widener::over_odd_power_of_root(const Node& node) {
   if ((node.op != Op::Mul && node.op != Op::Div) || node.type != ir::Type::F32 || !unit_.plan.fast_math ||
-      unit_.plan.vector_bytes < 32 || !is_varying(&node))
+      !is_varying(&node))
     return nullptr;
   constexpr int deepest = 6, highest_power = 7;
   Factors factors;
@@ -113,27 +122,36 @@ llvm::Value* Widener::over_odd_power_of_root(const Node& node) {
   const Node* square = root->first->operand(0);
   int k = -std::exchange(root->second, 0);
   for (auto& [factor, power] : factors) k -= factor == square ? 2 * std::exchange(power, 0) : 0;
-  if (k < 3 || k > highest_power || k % 2 == 0 ||
+  if (k < (node.op == Op::Div ? 1 : 3) || k > highest_power || k % 2 == 0 ||
       llvm::any_of(factors, [](const auto& factor) { return factor.second < 0 || factor.second > 1; }))
     return nullptr;
 
   Value* x = vector(square);
+  const unsigned width = unit_.plan.vector_bytes / 4;
   std::vector<Value*> pieces;
-  for (unsigned first = 0; first < lanes_; first += 8)
-    pieces.push_back(b_.CreateIntrinsic(llvm::Intrinsic::x86_avx_rsqrt_ps_256, {},
-                                        {b_.CreateShuffleVector(x, llvm::createSequentialMask(first, 8, 0))}));
+  for (unsigned first = 0; first < lanes_; first += width)
+    pieces.push_back(estimate_inverse_root(b_, b_.CreateShuffleVector(x, llvm::createSequentialMask(first, width, 0))));
   Value* estimate = pieces.size() == 1 ? pieces[0] : llvm::concatenateVectors(b_, pieces);
-  Value* product = llvm::ConstantFP::get(x->getType(), -k / 2.0);
-  for (const bool varying : {false, true})
-    for (const auto& [factor, power] : factors)
-      if (power == 1 && is_varying(factor) == varying) product = b_.CreateFMul(product, vector(factor));
+  const auto real = [&](double value) { return llvm::ConstantFP::get(x->getType(), value); };
+  const auto times_factors = [&](Value* product) {
+    for (const bool varying : {false, true})
+      for (const auto& [factor, power] : factors)
+        if (power == 1 && is_varying(factor) == varying) product = b_.CreateFMul(product, vector(factor));
+    return product;
+  };
+  // With k = 1 the factors come last, so that the components of a normalised vector share all the rest.
+  Value* product = k == 1 ? real(-0.5) : times_factors(real(-k / 2.0));
   const llvm::IRBuilderBase::FastMathFlagGuard in_this_order(b_);
   b_.setFastMathFlags({});
   Value* squared = b_.CreateFMul(estimate, estimate);
   product = b_.CreateFMul(product, estimate);
   for (int power = 1; power < k; power += 2) product = b_.CreateFMul(product, squared);
-  return b_.CreateFMul(product, b_.CreateIntrinsic(llvm::Intrinsic::fmuladd, {x->getType()},
-                                                   {x, squared, llvm::ConstantFP::get(x->getType(), -(k + 2.0) / k)}));
+  Value* correction = b_.CreateIntrinsic(llvm::Intrinsic::fmuladd, {x->getType()}, {x, squared, real(-(k + 2.0) / k)});
+  // The correction is within 2^-10 of -2/k, except that x e^2 is NaN where x is 0 or infinite. There the estimate is
+  // already exact, and this minimum puts a number in the NaN's place.
+  Value* greatest = real(-2.0 / k + 0x1p-10);
+  product = b_.CreateFMul(product, b_.CreateSelect(b_.CreateFCmpOLT(correction, greatest), correction, greatest));
+  return k == 1 ? times_factors(product) : product;
 }
 
 llvm::Value* Widener::call_maths(const Node& node, llvm::ArrayRef<Value*> in) {
@@ -143,8 +161,6 @@ llvm::Value* Widener::call_maths(const Node& node, llvm::ArrayRef<Value*> in) {
   const llvm::FunctionCallee one = pure_function(unit_.target, name, element, function.arity);
   if (!is_varying(&node)) return b_.CreateCall(one, in);
   if (unit_.plan.fast_math && (name == "expf" || name == "logf")) {
-    const llvm::IRBuilderBase::FastMathFlagGuard exact(b_);
-    b_.setFastMathFlags({});
     Polynomials inlined(b_, in[0]->getType());
     return name == "expf" ? inlined.exp(in[0]) : inlined.log(in[0]);
   }

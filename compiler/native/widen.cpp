@@ -192,6 +192,8 @@ std::int64_t widen(const ir::Module& body, const ir::Module* guard, const Plan& 
     llvm::Function* function = unit.functions[i];
     if (!function) continue;
     function->setDoesNotThrow();
+    // LLVM's own estimate of 1 / sqrt(x) is NaN at 0 and at infinity. See over_odd_power_of_root.
+    function->addFnAttr("reciprocal-estimates", "none");
     // Otherwise a spilled vector may straddle two cache lines.
     function->addFnAttr(llvm::Attribute::getWithStackAlignment(target.getContext(), llvm::Align(plan.vector_bytes)));
     for (const char* attribute : {"min-legal-vector-width", "prefer-vector-width"})
