@@ -9,7 +9,7 @@ add_library(kernelc-ir STATIC
   passes/promote_memory.cpp passes/prove_bounds.cpp passes/provenance.cpp passes/ranges.cpp
   passes/remove_dead_code.cpp passes/schedule.cpp passes/simplify.cpp passes/specialise_calls.cpp
   passes/settle_group.cpp passes/split_accesses.cpp passes/split_at_barriers.cpp passes/split_reduction.cpp
-  passes/uniformity.cpp passes/unroll_loops.cpp)
+  passes/suspend_waiting_loops.cpp passes/uniformity.cpp passes/unroll_loops.cpp passes/waiting_loops.cpp)
 target_include_directories(kernelc-ir PUBLIC ${PROJECT_SOURCE_DIR})
 target_compile_options(kernelc-ir PUBLIC -ffp-contract=off) # semantics.hpp must round as it is written.
 target_link_libraries(kernelc-ir PUBLIC kernelc-headers fmt::fmt)

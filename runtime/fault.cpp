@@ -5,6 +5,7 @@
 #include <kernelc/errors.hpp>
 
 #include <algorithm>
+#include <thread>
 
 namespace kc {
 namespace {
@@ -103,7 +104,19 @@ std::exception_ptr fault_exception(const ir::Module& body, const ir::FaultRecord
   return check_error(context, check, fault.values);
 }
 
+constinit thread_local FirstFault* FirstFault::attempted_ = nullptr;
+
+bool FirstFault::pause() noexcept {
+  // The awaited thread may need this CPU. Most pauses are only for a lane of the same vector, so few make a system
+  // call.
+  constexpr unsigned pauses_per_yield = 64;
+  static constinit thread_local unsigned pauses = 0;
+  if (++pauses % pauses_per_yield == 0) std::this_thread::yield();
+  return !attempted_ || !attempted_->has_failed_.load(std::memory_order_relaxed);
+}
+
 void FirstFault::offer(const ir::Module& body, const ir::FaultRecord& fault) {
+  has_failed_ = true;
   const std::lock_guard lock(mutex_);
   if (body_ && fault_.index <= fault.index) return;
   body_ = &body;
@@ -111,6 +124,7 @@ void FirstFault::offer(const ir::Module& body, const ir::FaultRecord& fault) {
 }
 
 void FirstFault::offer(std::exception_ptr error) {
+  has_failed_ = true;
   const std::lock_guard lock(mutex_);
   error_ = std::move(error);
 }

@@ -1,5 +1,6 @@
 // From a failed check to the exception that the user sees.
 #pragma once
+#include <atomic>
 #include <exception>
 #include <mutex>
 
@@ -25,18 +26,30 @@ class FirstFault {
   /// What `work` gives, or false if it throws.
   template <class Work>
   bool attempt(const Work& work) noexcept {
+    bool succeeded = false;
+    attempted_ = this;
     try {
-      return work();
+      succeeded = work();
+    } catch (const Abandoned&) {  // NOLINT(bugprone-empty-catch): the fault that caused it is the one to report.
     } catch (...) {
       offer(std::current_exception());
-      return false;
     }
+    attempted_ = nullptr;
+    return succeeded;
   }
+
+  /// Runs a Pause operation. Returns false if the launch has failed on another thread, since the index that this thread
+  /// waits for may then never come. The caller gives up, and may do so by throwing Abandoned.
+  static bool pause() noexcept;
+  struct Abandoned {};
 
   void throw_if_any(std::string_view kernel, const ir::Coordinates& origin) const;
 
  private:
-  std::mutex mutex_;
+  [[gnu::tls_model("initial-exec")]] static constinit thread_local FirstFault* attempted_;
+
+  std::atomic<bool> has_failed_{false};
+  std::mutex mutex_;  ///< Guards what follows.
   const ir::Module* body_ = nullptr;
   ir::FaultRecord fault_;
   std::exception_ptr error_;

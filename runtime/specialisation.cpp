@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <kernelc/errors.hpp>
 
+#include "compiler/ir/text.hpp"
 #include "runtime/exit.hpp"
 #include "runtime/log.hpp"
 #include "runtime/trace.hpp"
@@ -25,6 +26,11 @@ const passes::Proved& Specialisation::proved(passes::Proof proof) const {
   std::optional<passes::Proved>& proved = proved_[static_cast<std::size_t>(proof)];
   if (!proved) proved = passes::prove(checked(), proof, choices_.fast_math);
   return *proved;
+}
+
+std::string Specialisation::interpreted_text() const {
+  const std::optional<ir::Module> lowered = passes::for_interpreter(checked());
+  return ir::print(lowered ? *lowered : checked());
 }
 
 Specialisation::Built Specialisation::fetch(std::string_view target, const std::function<std::string()>& build) const {

@@ -38,6 +38,9 @@ class Specialisation {
   const ir::Module& checked() const;
   const passes::Proved& proved(passes::Proof proof) const;
 
+  /// The text of the checked body, as the interpreter runs it.
+  std::string interpreted_text() const;
+
   struct Built {
     std::string bytes;
     bool cached;

@@ -74,7 +74,7 @@ void Widener::write_region(const ir::Region& region) {
         : node->op == Op::Next ? write_next(*node)
                                : void(b_.CreateUnreachable());
         break;
-      default: node->op == Op::Print ? write_print(*node) : write_call(*node);
+      default: write_effect(*node);
     }
   }
 }
@@ -200,8 +200,22 @@ void Widener::write_construct(const Node& node) {
     values_[node.results[i]] = {b_.CreateLoad(type_of(node.results[i]), construct.results[i])};
 }
 
+void Widener::write_effect(const Node& node) {
+  switch (node.op) {
+    case Op::Call: return write_call(node);
+    case Op::Pause: return write_pause();
+    case Op::Print: return write_print(node);
+    default: KC_UNREACHABLE("the cpu device met an operation that it cannot run");
+  }
+}
+
+void Widener::write_pause() {
+  Value* goes_on = b_.CreateCall(unit_.target.getOrInsertFunction(pause_symbol, b_.getInt8Ty()));
+  unless(b_.CreateIsNotNull(goes_on),
+         [&] { b_.CreateRet(b_.getInt32(static_cast<std::uint32_t>(Status::Abandoned))); });
+}
+
 void Widener::write_call(const Node& node) {
-  KC_ASSERT(node.op == Op::Call);
   const Node& callee = unit_.module.functions[node.immediate].body();
   std::vector<Value*> passed{slots_, box_, scratch_, fault_}, results;
   llvm::append_range(passed, position_);

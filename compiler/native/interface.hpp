@@ -17,7 +17,12 @@ enum class Task : std::int32_t {
   Finish,  ///< Stores the total of the launch.
 };
 
-enum class Status : std::int32_t { Done, Fault, GuardFailed };
+enum class Status : std::int32_t {
+  Done,
+  Fault,
+  GuardFailed,
+  Abandoned,  ///< It was waiting for another index when the launch failed on another thread.
+};
 
 /// A compiled body. `scratch` is its private and shared memory, 64-aligned.
 using Body = Status (*)(const ir::Bits* slots, const Box* box, std::byte* scratch, ir::FaultRecord* fault,
@@ -76,8 +81,8 @@ struct Request {
   const char* assembly_symbol = nullptr;  ///< If given, the reply is assembly, in which the body has this name.
 };
 
-/// The one import that is the runtime's own.
-inline constexpr std::string_view print_symbol = "kernelc_print";
+/// The imports that are the runtime's own. The second gives a bool: whether to go on waiting.
+inline constexpr std::string_view print_symbol = "kernelc_print", pause_symbol = "kernelc_pause";
 
 inline constexpr const char* vector_maths_library = "libmvec.so.1";
 

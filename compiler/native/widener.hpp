@@ -99,7 +99,9 @@ class Widener {
   void leave(const Node& exit, Value* blended);
   const Node* leave_on_uniform_part(const Node& branch);
   void write_next(const Node& node);
+  void write_effect(const Node& node);
   void write_call(const Node& node);
+  void write_pause();
   void write_print(const Node& node);
   Block* innermost_resume() const;
   Value* bits(Value* mask);

@@ -55,7 +55,7 @@ struct Bindings {
 void bind_arguments(ir::Module&, const Bindings&);
 
 /// Copies each function once for each set of constants that steers it, which ends all recursion. Inlines small copies,
-/// and those that use their group.
+/// those that use their group, and all but large ones that may wait.
 /// Throws a Refusal if the recursion runs away.
 void specialise_calls(ir::Module&);
 
@@ -72,6 +72,10 @@ void split_reduction(ir::Module&);
 /// Makes a kernel with groups into one that runs once for each group and has no barriers: what lay between two of them
 /// is an `each_thread`. A private object is then one for each thread, and lasts from one `each_thread` to the next.
 void split_at_barriers(ir::Module&);
+
+/// Lets a lane that spins on an atomic step aside, so that the lanes beside it go on. With this, a device that runs
+/// lanes in lockstep finishes any wait for an index that has started. It may follow split_at_barriers.
+void suspend_waiting_loops(ir::Module&);
 
 /// Gives the planes of pointers that stayed in private memory bytes of their own. Afterwards every access is in plane
 /// 0 and every object has a constant size. Throws a Refusal if a size is negative or past its limit.

@@ -7,6 +7,7 @@
 #include "compiler/ir/text.hpp"
 #include "compiler/ir/verify.hpp"
 #include "compiler/passes/tuning.hpp"
+#include "compiler/passes/waiting_loops.hpp"
 
 namespace kc::passes {
 namespace {
@@ -82,13 +83,23 @@ std::optional<Proved> unrolled(const Module& source, const Bindings& bindings, s
   if (disjoint) run("reuse_loads", reuse_loads);
   run("remove_dead_code", remove_dead_code);
   if (count_nodes(run.module.entry().region()) > largest_proved) return std::nullopt;
+  run("suspend_waiting_loops", suspend_waiting_loops);
   return Proved{std::move(run.module), std::move(proved.guard)};
 }
 
-Module without_barriers(const Module& body) {
+std::optional<Module> for_interpreter(const Module& body) {
+  if (find_waiting_loops(body).empty()) return std::nullopt;
+  Runner run(body);
+  run("suspend_waiting_loops", suspend_waiting_loops);
+  return std::move(run.module);
+}
+
+std::optional<Module> for_cpu(const Module& body) {
+  if (body.group.empty()) return for_interpreter(body);
   Runner run(body);
   run("split_at_barriers", split_at_barriers);
   run("remove_dead_code", remove_dead_code);  // Not simplify, which would take a thread's memory for the group's.
+  run("suspend_waiting_loops", suspend_waiting_loops);
   return std::move(run.module);
 }
 

@@ -15,7 +15,11 @@ struct Proved {
 
 Proved prove(const ir::Module& checked, Proof proof, bool fast_math);
 
-/// Either body of a kernel with groups, for a device that runs a group's threads in turn.
-ir::Module without_barriers(const ir::Module& body);
+/// A body for the interpreter, which runs whole groups in lockstep. Nothing if `body` will do.
+std::optional<ir::Module> for_interpreter(const ir::Module& body);
+
+/// A body for the cpu device, which runs a vector in lockstep, and a group's vectors in turn. Nothing if `body` will
+/// do.
+std::optional<ir::Module> for_cpu(const ir::Module& body);
 
 }  // namespace kc::passes

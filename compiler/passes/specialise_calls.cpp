@@ -4,6 +4,7 @@
 
 #include "compiler/ir/rewriter.hpp"
 #include "compiler/passes/passes.hpp"
+#include "compiler/passes/waiting_loops.hpp"
 
 namespace kc::passes {
 namespace {
@@ -95,8 +96,10 @@ class CallRewriter : public Rewriter {
       throw Refusal(Refusal::Cause::Recursion, node.location,
                     fmt::format("'{}' waits for its group, and unfolds into more than {} operations: write a loop",
                                 copy.name(), largest_with_group));
-    bind(node.results, size <= budget_ || must_inline ? Rewriter(copy, builder()).write_inline(rest)
-                                                      : builder().call(Op::Call, number, rest, types_of(node.results)));
+    // A lane that takes a lock in a callee can go on to release it only if the wait stands in the caller.
+    const std::size_t budget = polls_in_a_loop(copy) ? sole_call_budget : budget_;
+    bind(node.results, size <= budget || must_inline ? Rewriter(copy, builder()).write_inline(rest)
+                                                     : builder().call(Op::Call, number, rest, types_of(node.results)));
   }
 
   Specialiser& specialiser_;

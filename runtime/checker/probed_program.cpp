@@ -83,7 +83,7 @@ std::string ProbedProgram::place_of(int site) const {
 }
 
 Module checked_body(const Specialisation& specialisation, bool logs) {
-  const auto built = specialisation.fetch("checker", [&] { return print(specialisation.checked()); });
+  const auto built = specialisation.fetch("checker", [&] { return specialisation.interpreted_text(); });
   if (logs) specialisation.log("interpreter", built.cached);
   return parse(built.bytes);
 }

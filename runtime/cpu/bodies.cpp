@@ -56,10 +56,9 @@ const Image* Bodies::find(const Form& form) {
 
 const ir::Module& Bodies::module(const Form& form) {
   const ir::Module& whole = form.checked ? specialisation_->checked() : specialisation_->proved(proof).body;
-  if (whole.group.empty()) return whole;
   const std::lock_guard lock(mutex_);
-  if (!without_barriers_.contains(form.checked)) without_barriers_[form.checked] = passes::without_barriers(whole);
-  return without_barriers_[form.checked];
+  if (!lowered_.contains(form.checked)) lowered_[form.checked] = passes::for_cpu(whole);
+  return lowered_[form.checked] ? *lowered_[form.checked] : whole;
 }
 
 std::string Bodies::compile(const Form& form) {

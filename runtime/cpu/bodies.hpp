@@ -63,7 +63,7 @@ class Bodies {
 
   std::recursive_mutex mutex_;  ///< Guards what follows.
   std::unique_ptr<const Entry> entries_;
-  std::map<bool, ir::Module> without_barriers_;  ///< By Form::checked.
+  std::map<bool, std::optional<ir::Module>> lowered_;  ///< From passes::for_cpu, by Form::checked.
   bool has_logged_ = false;
 };
 

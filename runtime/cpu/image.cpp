@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "runtime/fault.hpp"
 #include "runtime/print.hpp"
 
 namespace kc::runtime::cpu {
@@ -16,6 +17,7 @@ namespace {
 /// By library, not globally: the program may have a function of its own with the same name.
 char* find_symbol(const char* name) {
   if (name == native::print_symbol) return reinterpret_cast<char*>(&print_from_kernel);
+  if (name == native::pause_symbol) return reinterpret_cast<char*>(&FirstFault::pause);
   // The library's own lgamma would race for a global. These ignore their second parameter.
   const ir::MathFunction& gamma = *std::ranges::find(ir::math_functions(), "lgamma", &ir::MathFunction::name);
   if (name == std::string_view("lgammaf")) return reinterpret_cast<char*>(gamma.f32);

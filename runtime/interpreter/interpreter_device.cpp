@@ -32,7 +32,7 @@ class Interpreter : public Device {
   std::string description() const override { return fmt::format("the reference, {} threads", thread_count()); }
 
   std::unique_ptr<Version> compile(std::shared_ptr<const Specialisation> specialisation) override {
-    const auto built = specialisation->fetch(name(), [&] { return ir::print(specialisation->checked()); });
+    const auto built = specialisation->fetch(name(), [&] { return specialisation->interpreted_text(); });
     specialisation->log(name(), built.cached);
     return std::make_unique<InterpretedVersion>(built.bytes, specialisation->choices().disjoint);
   }

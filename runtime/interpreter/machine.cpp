@@ -3,6 +3,7 @@
 #include <numeric>
 #include <utility>
 
+#include "runtime/fault.hpp"
 #include "runtime/print.hpp"
 
 namespace kc::runtime::interpreter {
@@ -241,6 +242,9 @@ void Machine::take_effect(const Step& step, Lanes& lanes) {
   switch (step.node->op) {
     case Op::Print: return print(step, lanes);
     case Op::Barrier: return;
+    case Op::Pause:
+      if (!FirstFault::pause()) throw FirstFault::Abandoned();
+      return;
     case Op::Shuffle:
       for (const int lane : lanes)
         registers.overwrite(step.result)[lane] =

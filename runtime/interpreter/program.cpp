@@ -66,7 +66,9 @@ Program::Program(Module code, int shadows)
       shadows_(shadows) {
   for (const Function& function : module.functions) functions.push_back(translate(function.body()));
   spare = registers;
+  bool pauses = false;
   walk(module, [&](const Node& node) {
+    pauses |= node.op == Op::Pause;
     registers = std::max(registers, spare + static_cast<int>(node.parameters.size()) * (1 + shadows));
   });
   for (const Global& global : module.globals) {
@@ -77,6 +79,8 @@ Program::Program(Module code, int shadows)
   batch =
       static_cast<int>(std::clamp<std::int64_t>(cache_bytes / (std::int64_t{8} * registers + frame.size + 1), 16, 256));
   batch = module.is_reduction() ? reduction_batch : std::max(batch / group_size, 1);
+  // The groups of a batch pass their barriers together, so one of them could not wait for another.
+  if (!module.group.empty() && pauses) batch = 1;
 }
 
 std::int64_t Program::step_for(std::span<const std::int64_t> shape) const {
