@@ -1,5 +1,10 @@
 cmake_minimum_required(VERSION 3.25)
-project(kernelc VERSION 0.1.0 DESCRIPTION "A JIT kernel compiler for C++" LANGUAGES C CXX)
+
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS dsl/include/kernelc/version.hpp)
+file(STRINGS dsl/include/kernelc/version.hpp version REGEX "^#define KERNELC_VERSION_")
+list(TRANSFORM version REPLACE ".* " "")
+list(JOIN version . version)
+project(kernelc VERSION ${version} DESCRIPTION "A JIT kernel compiler for C++" LANGUAGES C CXX)
 
 option(KERNELC_WERROR "Treat compiler warnings as errors" OFF)
 option(KERNELC_BUILD_TESTS "Build the tests, the samples and the benchmark" ${PROJECT_IS_TOP_LEVEL})

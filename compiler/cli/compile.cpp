@@ -6,6 +6,7 @@
 #include <llvm/Support/VirtualFileSystem.h>
 #include <llvm/Support/raw_ostream.h>
 #include <llvm/TargetParser/Host.h>
+#include <kernelc/version.hpp>
 
 #include "compiler/cli/flags.hpp"
 #include "compiler/cli/gcc.hpp"
@@ -32,6 +33,7 @@ frontend::Outcome compile(const Arguments& flags, const frontend::Settings& sett
                 "--driver-mode=g++",
                 "-std=c++20",
                 "-D__KERNELC__=1",
+                "-D__KERNELC_RELEASE__=" + std::to_string(KERNELC_VERSION / 100),
                 "-ferror-limit=0",
                 "-Wno-unknown-warning-option",
                 "-Wno-ignored-optimization-argument",

@@ -166,8 +166,8 @@ std::vector<std::string> assemblies_of(const std::vector<ir::Module>& kernels, c
   std::deque<ir::Module> modules;
   std::vector<AssemblyBody> bodies;
   const auto keep = [&](ir::Module module, bool is_body) {
-    return &modules.emplace_back(is_body && !module.group.empty() ? passes::without_barriers(module)
-                                                                  : std::move(module));
+    std::optional<ir::Module> lowered = is_body ? passes::for_cpu(module) : std::nullopt;
+    return &modules.emplace_back(std::move(lowered).value_or(std::move(module)));
   };
   std::map<std::string, int> uses;
   for (const ir::Module& kernel : kernels) {

@@ -92,7 +92,7 @@ int dispatch(const Arguments& arguments) {
   }
   if (first == "launcher") return launcher(rest);
   if (asks_for_help(first) || (rest.size() == 1 && asks_for_help(rest[0]))) return fmt::print("{}", usage()), 0;
-  if (first == "--version") return fmt::print("kernelc {}\n", KERNELC_VERSION), 0;
+  if (first == "--version") return fmt::print("kernelc {}\n", KERNELC_VERSION_TEXT), 0;
   if (first.find_first_of("-./@") == std::string::npos && !std::filesystem::exists(first)) refuse_word(first);
   return build(arguments);
 }

@@ -92,7 +92,7 @@ llvm::json::Value json_report(const std::vector<Message>& messages) {
 llvm::json::Value sarif_report(const std::vector<Message>& messages) {
   Array results;
   for (const Message& message : messages) results.push_back(sarif_result(message));
-  Object run{{"tool", Object{{"driver", Object{{"name", "kernelc"}, {"version", KERNELC_VERSION}}}}},
+  Object run{{"tool", Object{{"driver", Object{{"name", "kernelc"}, {"version", KERNELC_VERSION_TEXT}}}}},
              {"columnKind", "utf16CodeUnits"},
              {"results", std::move(results)}};
   return Object{{"version", "2.1.0"}, {"runs", Array{std::move(run)}}};

@@ -13,6 +13,7 @@
 #include "compiler/frontend/messages.hpp"
 #include "compiler/frontend/preamble.hpp"
 #include "compiler/frontend/private_copies.hpp"
+#include "compiler/ir/release.hpp"
 #include "compiler/ir/text.hpp"
 
 namespace kc::frontend {
@@ -120,7 +121,7 @@ class KernelConsumer : public ASTConsumer {
       std::optional<ir::Module> module = lower_kernel(entry, launch, reporter);
       if (!module) return;
       if (session_.collects) session_.outcome.hovers.push_back(launch_hover(context, launch, *module));
-      embed(context, source, ir::print(*module));
+      embed(context, source, fmt::format("{}{}\n{}", ir::release_prefix, ir::release(), ir::print(*module)));
       session_.private_copies.add_launched(context, versions::type_of(entry));
       session_.outcome.kernels.push_back(std::move(*module));
       entries_.push_back(entry);

@@ -30,7 +30,8 @@ install(FILES README.md DESTINATION share/doc/kernelc COMPONENT kernelc-compiler
 
 install(EXPORT kernelc NAMESPACE kernelc:: FILE KernelcTargets.cmake DESTINATION ${package_folder}
   COMPONENT kernelc-compiler)
-write_basic_package_version_file(${made}/kernelcConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+# What was written against a release builds with every later one.
+write_basic_package_version_file(${made}/kernelcConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES dsl/cmake/kernelcConfig.cmake ${made}/kernelcConfigVersion.cmake dsl/cmake/KernelcSources.cmake
   DESTINATION ${package_folder} COMPONENT kernelc-compiler)
 

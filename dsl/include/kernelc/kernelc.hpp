@@ -19,4 +19,5 @@
 #include <kernelc/sort.hpp>
 #include <kernelc/stream.hpp>
 #include <kernelc/vec.hpp>
+#include <kernelc/version.hpp>
 #include <kernelc/wrap.hpp>
