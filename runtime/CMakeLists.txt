@@ -10,6 +10,7 @@ target_link_libraries(kernelc-module-file PUBLIC kernelc-cuda-source ${MD_LIBRAR
 
 # The tests link the objects, to reach what the library does not export.
 add_library(kernelc-runtime OBJECT
+  abi.cpp ample_stack.cpp claim.cpp copy_kernel.cpp element_copy.cpp host_copy.cpp
   buffer.cpp devices.cpp exit.cpp fault.cpp kernel.cpp launch.cpp log.cpp print.cpp recording.cpp
   specialisation.cpp stream.cpp thread_pool.cpp thread_state.cpp trace.cpp
   checker/array_shadow.cpp checker/checker.cpp checker/comparison.cpp checker/findings.cpp checker/inspector.cpp
@@ -25,6 +26,8 @@ add_subdirectory(cuda)
 
 add_library(kernelc SHARED)
 add_library(kernelc::kernelc ALIAS kernelc)
+set_target_properties(kernelc PROPERTIES
+  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 target_link_libraries(kernelc PUBLIC kernelc-headers PRIVATE kernelc-runtime)
 # The build id is part of every cache key. The library is never unloaded, since its threads never end.
 target_link_options(kernelc PRIVATE LINKER:--build-id LINKER:-z,nodelete LINKER:--no-undefined)

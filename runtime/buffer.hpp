@@ -5,6 +5,8 @@
 #include <array>
 #include <memory>
 #include <mutex>
+#include <span>
+#include <string_view>
 
 namespace kc::runtime {
 
@@ -23,6 +25,9 @@ class Mirror {
   /// Waits for the launches that conflict with `access` and brings the host's bytes up to date. For a write, also
   /// marks the copies stale. Called with the buffer's mutex held. Throws a fault that the wait finds.
   virtual void release_to_host(Buffer& buffer, detail::Access access) = 0;
+
+  /// The name of the device whose copy is current and can be used, or nothing. Called with the buffer's mutex held.
+  virtual std::string_view current_device() const = 0;
 };
 
 struct Buffer : detail::Storage {
@@ -48,5 +53,10 @@ struct Buffer : detail::Storage {
   /// Holds a tiny array, such as the total of a reduction, which then costs one allocation.
   alignas(std::max_align_t) std::array<std::byte, 32> inside{};
 };
+
+inline bool overlap(std::span<const std::byte> a, std::span<const std::byte> b) {
+  const std::less<> before;
+  return !a.empty() && !b.empty() && before(a.data(), b.data() + b.size()) && before(b.data(), a.data() + a.size());
+}
 
 }  // namespace kc::runtime

@@ -25,6 +25,10 @@ struct ArrayArgument {
   Index offset;      ///< Of the view's first element in the buffer, in bytes.
   Index begin, end;  ///< The bytes of the buffer that the view spans.
   passes::Use use;
+
+  std::span<const std::byte> host_bytes() const {
+    return begin == end ? std::span<const std::byte>() : std::span(buffer->host + begin, buffer->host + end);
+  }
 };
 
 /// One launch, with its arguments read. It lives until Version::run returns, and so do the buffers. RecordedLaunch
@@ -59,6 +63,11 @@ class Device {
   virtual std::string name() const = 0;
   virtual std::string description() const = 0;
   virtual Capabilities capabilities() const;
+
+  virtual bool shares_host_memory() const { return true; }
+
+  /// False if it runs only what modules hold ready for it.
+  virtual bool can_compile() const { return true; }
 
   /// Shapes that differ in this get versions of their own. It has few values.
   virtual int shape_class(std::span<const Index> /*shape*/) const { return 0; }

@@ -51,7 +51,8 @@ Device& open_once(std::string_view name) {
   const std::lock_guard lock(registry().mutex);
   auto& opened = registry().opened;
   if (const auto found = opened.find(key); found != opened.end()) return *found->second;
-  return *opened.emplace(key, open_device(name)).first->second;
+  inside.run([&] { opened.emplace(key, open_device(name)); });
+  return *opened[key];
 }
 
 Device* try_device(std::string_view name) {

@@ -16,6 +16,11 @@ Kernel::Kernel(std::string_view text, const std::vector<cuda::Prebuilt>* prebuil
     const ir::Role role = module_.arguments[i].role;
     if (role == ir::Role::Constant || role == ir::Role::Stride) baked_.push_back(i);
   }
+  for (const ir::Node* node : module_.entry().region())
+    if (node->op == ir::Op::GroupShape)
+      std::ranges::copy_if(node->operands, std::back_inserter(group_extents_), [](const ir::Node* extent) {
+        return extent->is_constant() || extent->op == ir::Op::Argument;
+      });
 }
 
 ir::Bits Kernel::key_of(std::size_t argument, const Launch& launch) const {

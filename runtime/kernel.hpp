@@ -19,6 +19,9 @@ class Kernel {
   const ir::Module& module() const { return module_; }
   const std::vector<passes::Use>& uses() const { return uses_; }
 
+  /// The arguments and constants that give the shape of a group, if the kernel has groups.
+  const std::vector<const ir::Node*>& group_extents() const { return group_extents_; }
+
   struct Request {
     Device* device;
     bool fast_math, unchecked, disjoint;
@@ -47,6 +50,7 @@ class Kernel {
   Digest digest_;
   const std::vector<cuda::Prebuilt>* prebuilt_;
   std::vector<passes::Use> uses_;
+  std::vector<const ir::Node*> group_extents_;
   std::vector<std::size_t> baked_;  ///< The arguments that pick a version: Consts and strides.
 
   std::mutex mutex_;

@@ -8,6 +8,8 @@
 #include <cstring>
 #include <memory_resource>
 
+#include "compiler/ir/release.hpp"
+#include "runtime/claim.hpp"
 #include "runtime/recording.hpp"
 #include "runtime/thread_state.hpp"
 
@@ -25,7 +27,13 @@ T read(const std::byte* at) {
 Kernel& kernel_at(detail::Site& site) {
   Kernel* kernel = site.kernel.load(std::memory_order_acquire);
   if (kernel) return *kernel;
-  auto parsed = std::make_unique<Kernel>(site.source());
+  const std::string_view text = site.source();
+  if (ir::release_of(text) != ir::release())
+    throw CompileError(
+        fmt::format("this program was built with kernelc {}, but has loaded the libkernelc of {}: build it "
+                    "again, or install the runtime of its own release",
+                    ir::release_of(text), ir::release()));
+  auto parsed = std::make_unique<Kernel>(text);
   // A kernel lives as long as the process, so that static destructors can launch it.
   return site.kernel.compare_exchange_strong(kernel, parsed.get()) ? *parsed.release() : *kernel;
 }
@@ -67,16 +75,21 @@ void check_index_limits(const ir::Module& module, const Launch& launch) {
   }
 }
 
+/// The threads of all groups together must be countable too.
+void check_thread_count(const Kernel& kernel, const Launch& launch) {
+  Index threads = launch.count;
+  for (const ir::Node* extent : kernel.group_extents()) {
+    const auto length = static_cast<Index>(extent->is_constant() ? extent->immediate : launch.slots[extent->immediate]);
+    if (length > 0 && length <= ir::max_group_size && __builtin_mul_overflow(threads, length, &threads))
+      refuse_shape(kernel.module().location, launch.shape, "the number of threads in so many groups overflows");
+  }
+}
+
 bool are_disjoint(std::span<const ArrayArgument> arrays) {
   for (const ArrayArgument& a : arrays) {
-    if (!a.use.writes || a.begin == a.end) continue;
-    for (const ArrayArgument& b : arrays) {
-      if (&a == &b || b.begin == b.end) continue;
-      const std::less<> before;
-      if (before(a.buffer->host + a.begin, b.buffer->host + b.end) &&
-          before(b.buffer->host + b.begin, a.buffer->host + a.end))
-        return false;
-    }
+    if (!a.use.writes) continue;
+    for (const ArrayArgument& b : arrays)
+      if (&a != &b && overlap(a.host_bytes(), b.host_bytes())) return false;
   }
   return true;
 }
@@ -101,7 +114,8 @@ class Arguments {
         array.slot = i;
         array.use = kernel.uses()[i];
         const auto& handle = *reinterpret_cast<const detail::Handle*>(at);  // The start of a detail::Layout.
-        set_view(array, argument, handle.storage(), handle.offset(), reinterpret_cast<const Index*>(&handle + 1));
+        set_view(array,
+                 view_for(argument, handle.storage(), handle.offset(), reinterpret_cast<const Index*>(&handle + 1)));
       } else if (argument.role == ir::Role::Table) {
         void* copy = std::memcpy(memory_.allocate(argument.size, ir::max_alignment), at, argument.size);
         slots[i] = reinterpret_cast<ir::Bits>(copy);
@@ -140,29 +154,45 @@ void launch_with(const InRuntime& inside, Kernel& kernel, const Index* shape, co
   if (origin) std::copy_n(origin, extents.size(), launch.origin.begin());
   if (options.stream) launch.queue = &options.stream->implementation();
   check_index_limits(module, launch);
+  check_thread_count(kernel, launch);
   const Kernel::Request request{&device, options.fast_math, options.unchecked, are_disjoint(launch.arrays),
                                 device.shape_class(extents)};
-  if (inside.is_diverted()) [[unlikely]]
-    return divert_launch(kernel, request, launch);
-  kernel.version_for(request, launch)->run(launch);
+  run_launch(inside, kernel, request, launch);
+}
+
+/// What every launch from the program goes through.
+template <class Work>
+void enter(const Work& work) {
+  try {
+    const InRuntime inside;
+    inside.run([&] { work(inside); });
+  } catch (const ir::InternalError& error) {
+    throw CompileError(error.what());
+  }
 }
 
 }  // namespace
 
-void set_view(ArrayArgument& array, const ir::Argument& argument, detail::Storage* storage, Index offset,
-              const Index* extents) {
-  const Index* strides = extents + argument.rank;
-  array.buffer = static_cast<Buffer*>(storage);
-  Index before = 0, after = argument.size;
-  for (int axis = 0; axis < argument.rank; ++axis) {
-    if (extents[axis] == 0) return;
-    const Index reach = (extents[axis] - 1) * strides[axis] * argument.size;
+void run_launch(const InRuntime& inside, Kernel& kernel, const Kernel::Request& request, const Launch& launch) {
+  if (inside.is_diverted()) [[unlikely]]
+    return divert_launch(kernel, request, launch);
+  const std::shared_ptr<Version> version = kernel.version_for(request, launch);
+  const Claim claim(launch.arrays, *request.device);
+  version->run(launch);
+}
+
+void set_view(ArrayArgument& array, const detail::Elements& view) {
+  array.buffer = static_cast<Buffer*>(view.storage);
+  Index before = 0, after = view.element_size;
+  for (int axis = 0; axis < view.rank; ++axis) {
+    if (view.extents[axis] == 0) return;
+    const Index reach = (view.extents[axis] - 1) * view.strides[axis] * view.element_size;
     before += std::min<Index>(reach, 0);
     after += std::max<Index>(reach, 0);
   }
-  array.offset = offset;
-  array.begin = offset + before;
-  array.end = offset + after;
+  array.offset = view.offset;
+  array.begin = view.offset + before;
+  array.end = view.offset + after;
 }
 
 void launch(Kernel& kernel, std::span<ir::Bits> slots, std::span<const ArrayArgument> arrays, const Index* shape,
@@ -171,11 +201,9 @@ void launch(Kernel& kernel, std::span<ir::Bits> slots, std::span<const ArrayArgu
     std::span<ir::Bits> slots;
     std::span<const ArrayArgument> arrays;
   };
-  try {
-    launch_with(InRuntime(), kernel, shape, origin, options, [&] { return Given{slots, arrays}; });
-  } catch (const ir::InternalError& error) {
-    throw CompileError(error.what());
-  }
+  enter([&](const InRuntime& inside) {
+    launch_with(inside, kernel, shape, origin, options, [&] { return Given{slots, arrays}; });
+  });
 }
 
 void Launch::use_host_memory() const {
@@ -190,13 +218,10 @@ void Launch::use_host_memory() const {
 }  // namespace runtime
 
 void detail::launch(Site& site, const void* entry, const Index* shape, const Index* origin, const Options& options) {
-  try {
-    const runtime::InRuntime inside;
+  runtime::enter([&](const runtime::InRuntime& inside) {
     runtime::Kernel& kernel = runtime::kernel_at(site);
     runtime::launch_with(inside, kernel, shape, origin, options, [&] { return runtime::Arguments(kernel, entry); });
-  } catch (const ir::InternalError& error) {
-    throw CompileError(error.what());
-  }
+  });
 }
 
 }  // namespace kc

@@ -8,6 +8,8 @@
 #include <cstring>
 
 #include "runtime/checker/checker.hpp"
+#include "runtime/claim.hpp"
+#include "runtime/copy_kernel.hpp"
 #include "runtime/log.hpp"
 #include "runtime/thread_state.hpp"
 #include "runtime/trace.hpp"
@@ -16,6 +18,8 @@ namespace kc::runtime {
 namespace {
 
 using detail::Access;
+using LaunchStep = std::shared_ptr<const RecordedLaunch>;
+using CopyStep = std::shared_ptr<const RecordedCopy>;
 
 detail::Handle share(Buffer& buffer) {
   buffer.references.fetch_add(1, std::memory_order_relaxed);
@@ -38,25 +42,8 @@ void run_diverted(Kernel& kernel, Kernel::Request request, Launch launch) {
   }
   const std::shared_ptr<Version> version = kernel.version_for(request, launch);
   const trace::Span span("launch", launch.name, announce(*request.device, kernel.module(), launch));
+  const Claim claim(launch.arrays, *request.device);
   version->run(launch);
-}
-
-/// The closure of the kernel that follows.
-struct CopyBytes {
-  detail::Layout<1> to, from;
-};
-
-const char* copy_bytes_text() {
-  static_assert(sizeof(detail::Layout<1>) == 32);
-  return R"(file "kernelc"
-kernel "reset a new array" [9223372036854775807] at 0:1:1
-argument "array" buffer ptr 0 0 1 1
-argument "start" buffer ptr 0 32 1 1
-function "copy" () () {
-  %0 = load.i8 argument[1]:ptr, index[0]:i64
-  store argument[0]:ptr, index[0]:i64, %0
-  exit ^0
-})";
 }
 
 }  // namespace
@@ -94,100 +81,151 @@ Launch RecordedLaunch::with_slots(std::vector<ir::Bits>& slots) const {
 void RecordedLaunch::run(Queue* queue, std::vector<ir::Bits>& slots) const {
   Launch launch = with_slots(slots);
   launch.queue = queue;
-  InRuntime().is_diverted() ? run_diverted(kernel_, request_, launch) : version_->run(launch);
+  if (InRuntime().is_diverted()) return run_diverted(kernel_, request_, launch);
+  const Claim claim(launch.arrays, device());
+  version_->run(launch);
 }
 
-Recording::Recording(RecordedLaunches launches)
-    : device_(launches.front()->device()),
-      launches_(std::move(launches)),
-      replay_(checker::settings().is_on() ? nullptr : device_.make_replay(launches_)) {}
+RecordedCopy::RecordedCopy(const ElementCopy& copy) : copy_(copy) {
+  for (const ArrayArgument& array : copy.arrays()) owners_.push_back(share(*array.buffer));
+  if (!copy.value) return;
+  value_.assign(copy.value, copy.value + copy.element_size);
+  copy_.value = value_.data();
+}
+
+Recording::Recording(std::vector<RecordedStep> steps, Device* device) : device_(device), steps_(std::move(steps)) {
+  if (device_ && !device_->shares_host_memory() && !checker::settings().is_on() && !is_exiting) prepare_replay();
+}
+
+void Recording::prepare_replay() {
+  for (const RecordedStep& step : steps_) {
+    if (const auto* launch = std::get_if<LaunchStep>(&step)) {
+      launches_.push_back(*launch);
+    } else if (device_->can_compile()) {
+      const CopyKernel copy(std::get<CopyStep>(step)->copy());
+      launches_.push_back(std::make_shared<RecordedLaunch>(copy.kernel(), copy.request_for(*device_), copy.launch));
+    } else {
+      return;
+    }
+    std::ranges::copy(launches_.back()->launch().arrays, std::back_inserter(arrays_));
+  }
+  replay_ = device_->make_replay(launches_);
+}
 
 void Recording::replay(Queue* queue) const {
   const InRuntime inside;
-  if (queue && &queue->device() != &device_)
+  if (queue && device_ && &queue->device() != device_)
     throw DeviceError(
-        fmt::format("cannot replay launches for {} on a stream of {}", device_.name(), queue->device().name()));
-  if (Recorder* recorder = inside.thread().recorder) {
-    for (const auto& each : launches_) recorder->add(each);
-    return;
-  }
-  const trace::Span span("launch", "replay");
-  if (replay_ && !is_exiting) {
+        fmt::format("cannot replay launches for {} on a stream of {}", device_->name(), queue->device().name()));
+  inside.run([&] { run(inside, queue); });
+}
+
+void Recording::run(const InRuntime& inside, Queue* queue) const {
+  Recorder* recorder = inside.thread().recorder;
+  std::optional<trace::Span> span;
+  if (!recorder) span.emplace("launch", "replay");
+  if (replay_ && !recorder && !is_exiting) {
     if (inside.thread().is_observed)
-      for (const auto& each : launches_) announce(device_, each->module(), each->launch());
+      for (const auto& each : launches_) announce(*device_, each->module(), each->launch());
+    const Claim claim(arrays_, *device_);
     return replay_->run(queue);
   }
   std::vector<ir::Bits> slots;
-  for (const auto& each : launches_) each->run(queue, slots);
+  for (const RecordedStep& step : steps_) {
+    if (const auto* copy = std::get_if<CopyStep>(&step)) {
+      (*copy)->copy().launch(queue);
+    } else if (recorder) {
+      recorder->add(std::get<LaunchStep>(step));
+    } else {
+      std::get<LaunchStep>(step)->run(queue, slots);
+    }
+  }
 }
 
 Recorder::Recorder() : outer_(std::exchange(InRuntime().thread().recorder, this)) {}
 Recorder::~Recorder() { InRuntime().thread().recorder = outer_; }
 
-void Recorder::add(std::shared_ptr<const RecordedLaunch> launch) {
-  Device& device = launch->device();
-  if (device_ && device_ != &device)
-    throw DeviceError(fmt::format("cannot record {} for {}: a Graph has one device, and this one's is {}",
-                                  describe_kernel(launch->launch().name, launch->module()), device.name(),
-                                  device_->name()));
-  device_ = &device;
-  for (const ArrayArgument& array : launch->launch().arrays) {
-    if (!array.buffer) continue;
-    const Use use{launch.get(), &array};
-    if (const auto [known, is_new] = uses_.emplace(array.buffer, use); array.use.writes) known->second = use;
-    // The host must now ask, so that check_host_access() sees it.
-    const std::lock_guard lock(array.buffer->mutex);
-    array.buffer->host_access =
-        std::min<Access>(array.buffer->host_access, array.use.writes ? Access::None : Access::Read);
-  }
-  launches_.push_back(std::move(launch));
+void Recorder::note_use(const ArrayArgument& array, std::string launch, std::string name) {
+  if (array.use.writes || !uses_.contains(array.buffer))
+    uses_[array.buffer] = {std::move(launch), std::move(name), array.use.writes};
+  // The host must now ask, so that check_host_access() sees it.
+  const std::lock_guard lock(array.buffer->mutex);
+  array.buffer->host_access =
+      std::min<Access>(array.buffer->host_access, array.use.writes ? Access::None : Access::Read);
 }
 
-void Recorder::note_new_array(Buffer& buffer) { new_arrays_.push_back(share(buffer)); }
+void Recorder::add(const std::shared_ptr<const RecordedLaunch>& launch) {
+  Device& device = launch->device();
+  const std::string kernel = describe_kernel(launch->launch().name, launch->module());
+  if (device_ && device_ != &device)
+    throw DeviceError(fmt::format("cannot record {} for {}: a Graph has one device, and this one's is {}", kernel,
+                                  device.name(), device_->name()));
+  device_ = &device;
+  for (const ArrayArgument& array : launch->launch().arrays)
+    if (array.buffer) note_use(array, kernel, describe_argument(launch->module(), array.slot));
+  steps_.emplace_back(launch);
+}
+
+// Arrays that the recorded function has made, and that no step has used, are still being made. A copy among those runs
+// at once, so that the host can go on to touch them, and each replay starts them as they then are.
+void Recorder::add(const ElementCopy& copy) {
+  const auto is_being_made = [&](const ArrayArgument& array) {
+    return new_arrays_.contains(array.buffer) && !uses_.contains(array.buffer);
+  };
+  if (!std::ranges::all_of(copy.arrays(), is_being_made)) return add_step(copy);
+  copy.run_on_host();
+  new_arrays_[copy.arrays().front().buffer].was_filled = true;
+}
+
+void Recorder::add_step(const ElementCopy& copy) {
+  for (const ArrayArgument& array : copy.arrays())
+    note_use(array, copy.value ? "a fill()" : "an assign() or a copy()", "an array");
+  steps_.emplace_back(std::make_shared<const RecordedCopy>(copy));
+}
+
+void Recorder::note_new_array(Buffer& buffer) { new_arrays_[&buffer] = {share(buffer)}; }
 
 void Recorder::check_host_access(Buffer& buffer, Access access) const {
   if (outer_) outer_->check_host_access(buffer, access);
   const auto found = uses_.find(&buffer);
   if (found == uses_.end()) return;
-  const auto [launch, array] = found->second;
-  const std::string kernel = describe_kernel(launch->launch().name, launch->module());
-  const std::string name = describe_argument(launch->module(), array->slot);
-  if (array->use.writes)
-    throw Error(
-        fmt::format("the host cannot use {} while a Graph is recorded: {} writes it, and has not run", name, kernel));
+  const Use& use = found->second;
+  if (use.writes)
+    throw Error(fmt::format("the host cannot use {} while a Graph is recorded: {} writes it, and has not run",
+                            use.array, use.launch));
   if (access == Access::Write)
     throw Error(
         fmt::format("the host cannot write {} while a Graph is recorded: {} reads it, and has not run; "
                     "to read it, use an Array<const T>",
-                    name, kernel));
+                    use.array, use.launch));
 }
 
-/// Records a launch that gives the array back the bytes that it holds now.
-void Recorder::add_reset(const detail::Handle& array) {
-  static constinit detail::Site site{copy_bytes_text};
-  const auto& buffer = static_cast<const Buffer&>(*array.storage());
+/// Records a step that gives the array back the bytes that it holds now.
+void Recorder::add_reset(Buffer& buffer) {
   const auto size = static_cast<Index>(buffer.size);
-  const bool is_zero = buffer.content == Buffer::Content::Zeros;
-  const detail::Handle start(detail::allocate(&size, 1, 1, 1, is_zero));
-  if (!is_zero) std::memcpy(&start.element<std::byte>(0, 0, size), buffer.host, size);
-  const CopyBytes closure{{array, {size}, {1}}, {start, {size}, {1}}};
-  detail::launch(site, &closure, &size, nullptr, {.device = kc::Device(*device_)});
+  const Index stride = 1;
+  const auto bytes_of = [&](detail::Storage* storage) { return detail::Elements{storage, 0, 1, 1, &size, &stride}; };
+  const std::byte first = buffer.content == Buffer::Content::Zeros ? std::byte{0} : buffer.host[0];
+  if (buffer.content == Buffer::Content::Zeros || std::count(buffer.host, buffer.host + size, first) == size)
+    return add_step(ElementCopy(bytes_of(&buffer), &first));
+  const detail::Handle start(detail::allocate(&size, 1, 1, 1, false));
+  std::memcpy(&start.element<std::byte>(0, 0, size), buffer.host, size);
+  add_step(ElementCopy(bytes_of(&buffer), bytes_of(start.storage())));
 }
 
 std::unique_ptr<Recording> Recorder::finish() {
-  if (launches_.empty()) return nullptr;
-  const InRuntime inside;
-  const auto recorded = std::ssize(launches_);
+  const auto recorded = std::ssize(steps_);
   // Each call of the recorded function would have made these afresh, so a count in one must not grow from replay to
   // replay. The host cannot have changed them since their first launch.
-  for (const detail::Handle& array : std::exchange(new_arrays_, {})) {
-    auto* buffer = static_cast<Buffer*>(array.storage());
+  for (const auto& [buffer, array] : std::exchange(new_arrays_, {})) {
     const auto use = uses_.find(buffer);
-    if (use != uses_.end() && use->second.array->use.writes && buffer->content != Buffer::Content::Undefined)
-      add_reset(array);
+    const bool is_written = array.was_filled || (use != uses_.end() && use->second.writes);
+    const bool is_gone = buffer->references == 1;
+    if (is_written && !is_gone && buffer->size > 0 && buffer->content != Buffer::Content::Undefined) add_reset(*buffer);
   }
-  std::ranges::rotate(launches_, launches_.begin() + recorded);
-  return std::make_unique<Recording>(std::move(launches_));
+  if (steps_.empty()) return nullptr;
+  std::ranges::rotate(steps_, steps_.begin() + recorded);
+  return std::make_unique<Recording>(std::move(steps_), device_);
 }
 
 void divert_launch(Kernel& kernel, const Kernel::Request& request, const Launch& launch) {

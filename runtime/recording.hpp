@@ -1,10 +1,14 @@
 // Launches that are kept, to be made many times: what stands behind Graph.
 #pragma once
 #include <map>
+#include <variant>
 
+#include "runtime/element_copy.hpp"
 #include "runtime/kernel.hpp"
 
 namespace kc::runtime {
+
+class InRuntime;
 
 /// A launch that owns all that it points to.
 class RecordedLaunch {
@@ -43,6 +47,24 @@ class RecordedLaunch {
   Launch launch_;
 };
 
+/// An ElementCopy that owns its arrays and its value.
+class RecordedCopy {
+ public:
+  explicit RecordedCopy(const ElementCopy& copy);
+  RecordedCopy(const RecordedCopy&) = delete;
+  RecordedCopy& operator=(const RecordedCopy&) = delete;
+
+  const ElementCopy& copy() const { return copy_; }
+
+ private:
+  ElementCopy copy_;
+  std::vector<std::byte> value_;
+  std::vector<detail::Handle> owners_;
+};
+
+/// A copy is not tied to a device, as a kernel's launch is.
+using RecordedStep = std::variant<std::shared_ptr<const RecordedLaunch>, std::shared_ptr<const RecordedCopy>>;
+
 /// A device's way to make all of a recording's launches at once. Many threads may use it together.
 class Replay {
  public:
@@ -52,17 +74,24 @@ class Replay {
 
 class Recording {
  public:
-  /// There is at least one launch.
-  explicit Recording(RecordedLaunches launches);
+  /// `device` is that of the kernels, or null if all the steps are copies.
+  Recording(std::vector<RecordedStep> steps, Device* device);
 
-  const RecordedLaunches& launches() const { return launches_; }
+  std::size_t size() const { return steps_.size(); }
 
   /// A null `queue` is the calling thread's own.
   void replay(Queue* queue) const;
 
  private:
-  Device& device_;
-  RecordedLaunches launches_;
+  void prepare_replay();
+  void run(const InRuntime& inside, Queue* queue) const;
+
+  Device* device_;
+  std::vector<RecordedStep> steps_;
+
+  // Only for a GPU.
+  RecordedLaunches launches_;  ///< The steps, with the copies as kernels.
+  std::vector<ArrayArgument> arrays_;
   std::unique_ptr<Replay> replay_;
 };
 
@@ -74,7 +103,8 @@ class Recorder {
   Recorder& operator=(const Recorder&) = delete;
   ~Recorder();
 
-  void add(std::shared_ptr<const RecordedLaunch> launch);
+  void add(const std::shared_ptr<const RecordedLaunch>& launch);
+  void add(const ElementCopy& copy);
   void note_new_array(Buffer& buffer);
 
   /// Throws if the access would need a recorded launch to have run, or would change what one reads.
@@ -85,17 +115,25 @@ class Recorder {
 
  private:
   struct Use {
-    const RecordedLaunch* launch;  ///< The last that writes the buffer, or else the first that reads it.
-    const ArrayArgument* array;
+    std::string launch,
+        array;  ///< In words. The launch is the last that writes the buffer, or the first that reads it.
+    bool writes;
   };
 
-  void add_reset(const detail::Handle& array);
+  struct NewArray {
+    detail::Handle handle;
+    bool was_filled = false;  ///< By a fill or a copy that ran at once.
+  };
+
+  void note_use(const ArrayArgument& array, std::string launch, std::string name);
+  void add_step(const ElementCopy& copy);
+  void add_reset(Buffer& buffer);
 
   Recorder* outer_;
   Device* device_ = nullptr;
-  RecordedLaunches launches_;
+  std::vector<RecordedStep> steps_;
   std::map<Buffer*, Use> uses_;
-  std::vector<detail::Handle> new_arrays_;
+  std::map<Buffer*, NewArray> new_arrays_;
 };
 
 /// Makes or records a launch for which InRuntime::is_diverted().

@@ -73,10 +73,11 @@ double Event::seconds_since(const Event& earlier) const {
 Graph::Graph(void (*call)(void*), void* launches) {
   runtime::Recorder recorder;
   call(launches);
-  recording_ = share(recorder.finish());
+  const InRuntime inside;
+  inside.run([&] { recording_ = share(recorder.finish()); });
 }
 
-std::size_t Graph::size() const { return recording_ ? recording_->launches().size() : 0; }
+std::size_t Graph::size() const { return recording_ ? recording_->size() : 0; }
 
 void Graph::replay() const {
   if (recording_) recording_->replay(nullptr);

@@ -70,7 +70,7 @@ class Pool {
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, &before);
     try {
-      for (int i = 1; i < thread_count(); ++i) std::thread([this, i] { serve(i); }).detach();
+      for (int i = 1; i < thread_count(); ++i) std::thread([this, i] { AmpleStack().run([&] { serve(i); }); }).detach();
     } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): those that started will do.
     }
     pthread_sigmask(SIG_SETMASK, &before, nullptr);
@@ -125,7 +125,7 @@ Pool& pool() {
   return *current_pool;
 }
 
-constinit std::atomic<int> thread_share{0};
+constinit std::atomic<int> thread_share{0}, fixed_count{0};
 
 int choose_thread_count() {
   if (const char* variable = std::getenv("KERNELC_THREADS"); variable && *variable) {
@@ -145,9 +145,11 @@ int choose_thread_count() {
 }  // namespace
 
 int thread_count() {
-  static const int count = choose_thread_count();
-  return count;
+  if (int unset = 0; !is_thread_count_fixed()) fixed_count.compare_exchange_strong(unset, choose_thread_count());
+  return fixed_count;
 }
+
+bool is_thread_count_fixed() { return fixed_count != 0; }
 
 void set_thread_share(int threads) { thread_share = std::min(threads, max_threads); }
 

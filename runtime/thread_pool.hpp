@@ -7,6 +7,9 @@ namespace kc::runtime {
 /// KERNELC_THREADS, or else the share, or else the CPUs that the process may use. The caller counts as one.
 int thread_count();
 
+/// Whether thread_count() has been called.
+bool is_thread_count_fixed();
+
 /// Counts only before the first thread_count().
 void set_thread_share(int threads);
 

@@ -91,6 +91,7 @@ ThreadState& InRuntime::enrol() {
   place->depth = 0;
   place->id = ++last_id;
   place->recorder = nullptr;
+  place->stack.forget_thread();
   place->is_observed = observes_launches();
   if (has_place_key) pthread_setspecific(place_key, place);
   return *(own_state = place);

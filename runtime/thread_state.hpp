@@ -3,6 +3,9 @@
 #include <atomic>
 #include <cstdint>
 
+#include "runtime/ample_stack.hpp"
+#include "runtime/float_environment.hpp"
+
 namespace kc::runtime {
 
 class Recorder;
@@ -12,6 +15,7 @@ struct alignas(64) ThreadState {
   std::uint64_t id = 0;          ///< Never that of another thread, even one that has ended.
   Recorder* recorder = nullptr;  ///< What takes the thread's launches while it makes a Graph.
   bool is_observed = false;      ///< Whether launches are logged or traced.
+  AmpleStack stack;
 };
 
 /// Null until the thread first holds an InRuntime.
@@ -24,6 +28,8 @@ extern constinit std::atomic<bool> is_exiting;
 /// Held by every call from the program that takes a lock, loads a library or compiles. fork() waits until no other
 /// thread holds one, so the child finds no lock taken and nothing half made. It costs two plain stores, since the
 /// fence is on fork's side. A task in the thread pool is covered by its launch's, and must not take one.
+///
+/// It also sets the default floating-point environment, which the threads of the pool inherit when they are made.
 class InRuntime {
  public:
   InRuntime() : state_(own_state ? *own_state : enrol()) {
@@ -39,6 +45,12 @@ class InRuntime {
 
   ThreadState& thread() const { return state_; }
 
+  /// For work that may compile, load a library or run a kernel. See AmpleStack.
+  template <class Work>
+  void run(const Work& work) const {
+    state_.stack.run(work);
+  }
+
   /// Whether a launch needs more than to be run where it asks.
   bool is_diverted() const {
     return state_.recorder || state_.is_observed || is_exiting.load(std::memory_order_relaxed);
@@ -49,6 +61,7 @@ class InRuntime {
   void wait_outside();
 
   ThreadState& state_;
+  DefaultFloatEnvironment environment_;
 };
 
 /// Sets `is_exiting`, when the calls that other threads are in have ended or have had some seconds to. Their next calls

@@ -18,14 +18,11 @@ std::string name_of(const NamedDecl* declaration) {
                                          : declaration->getQualifiedNameAsString();
 }
 
-/// Array's loops over elements, which would be slow to interpret. A fill is a copy from one value.
+/// Array's fill, assign and copy end in one of these. A fill is a copy from one value.
 bool copies_elements(const FunctionDecl* function) {
   const auto* method = dyn_cast<CXXMethodDecl>(function);
   if (!method || !method->getIdentifier() || builtin_name(method->getParent()) != "array") return false;
-  if (method->getName() != "fill") return method->getName() == "assign_disjoint";
-  const QualType type = method->getParamDecl(0)->getType();
-  const TypeModel types(method->getASTContext());
-  return type->isRecordType() || (types.parts(type).size() == 1 && size_of(types.scalar(type)) == types.size(type));
+  return method->getName() == "launch_fill" || method->getName() == "launch_copy";
 }
 
 std::optional<Service> service_of(const FunctionDecl* function) {
@@ -161,16 +158,12 @@ class ServiceWriter {
     const Place self = pointer();
     Node *size = b_.i64(types_.size(array.element)), *zero = b_.i64(0);
     Values operands = load_view(b_, self.object, self.offset, array.rank), source(operands.size(), zero);
-    const QualType given = function_->getParamDecl(0)->getType();
-    if (given->isReferenceType()) {
-      const Place view = pointer();
-      source = load_view(b_, view.object, view.offset, array.rank);
-    } else if (TypeModel::is_aggregate(given)) {
-      source[0] = next();
-      source[1] = next();
+    const Place given = pointer();
+    if (function_->getName() == "launch_copy") {
+      source = load_view(b_, given.object, given.offset, array.rank);
     } else {
-      source[0] = b_.emit(ir::Op::Private, ir::Type::Ptr, {size}, 8);
-      b_.store(source[0], zero, next());
+      source[0] = given.object;
+      source[1] = given.offset;
     }
     llvm::append_range(operands, source);
     operands.push_back(size);

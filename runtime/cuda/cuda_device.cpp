@@ -16,6 +16,8 @@ class CudaDevice final : public Device {
   std::string description() const override { return context_.description(); }
   Capabilities capabilities() const override { return context_.capabilities(); }
 
+  bool shares_host_memory() const override { return false; }
+  bool can_compile() const override { return context_.target().nvrtc; }
   int warp_size() const override { return 32; }
 
   std::unique_ptr<Version> compile(std::shared_ptr<const Specialisation> specialisation) override {

@@ -190,6 +190,10 @@ void DeviceCopy::release_to_host(Buffer&, Access access) {
   device_is_stale_ = true;
 }
 
+std::string_view DeviceCopy::current_device() const {
+  return !device_is_stale_ && context().is_live() ? std::string_view(context().name()) : "";
+}
+
 void DeviceCopy::hand_to_host() {
   context().clean_up([&] {
     download();

@@ -41,6 +41,7 @@ class DeviceCopy final : public Mirror {
   CUdeviceptr lend(Stream& stream, bool writes);
 
   void release_to_host(Buffer& buffer, detail::Access access) override;
+  std::string_view current_device() const override;
 
   /// Makes the host's bytes current and the copy stale. A fault is left for the next wait.
   void hand_to_host();

@@ -68,7 +68,7 @@ class MemoryFile {
 
   std::string contents() const {
     std::string bytes;
-    std::array<char, 16384> piece;
+    std::vector<char> piece(16384);
     for (ssize_t count = 0;
          (count = pread(descriptor, piece.data(), piece.size(), static_cast<off_t>(bytes.size()))) > 0;)
       bytes.append(piece.data(), count);

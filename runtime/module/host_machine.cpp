@@ -4,11 +4,13 @@
 #include <algorithm>
 #include <cstring>
 
+#include "runtime/element_copy.hpp"
 #include "runtime/fault.hpp"
 #include "runtime/interpreter/machine.hpp"
 #include "runtime/launch.hpp"
 #include "runtime/module/host_function.hpp"
 #include "runtime/print.hpp"
+#include "runtime/thread_state.hpp"
 
 namespace kc::runtime {
 namespace {
@@ -64,25 +66,26 @@ std::vector<Index> shape_at(const Node& node, const Cell* v) {
   return shape;
 }
 
-/// `in` is two views and the size of an element. The extents are the first view's.
-void copy_elements(const Node& node, const Cells& in, std::size_t axis, ir::Bits to, ir::Bits from) {
+detail::Storage* storage_of(const Cell& object) { return object.memory ? object.memory->array.storage() : nullptr; }
+
+/// `in` is two views and the size of an element. The extents are the first view's. If the second has no strides, it is
+/// the value of a fill.
+void launch_copy(const Node& node, const Cells& in, Queue* queue) {
+  std::vector<Index> numbers(in.size());
+  std::ranges::transform(in, numbers.begin(), &Cell::bits);
   const std::size_t second = in.size() / 2, rank = second / 2 - 1;
-  const ir::Bits size = in.back().bits, count = in[2 + axis].bits;
-  const ir::Bits to_step = in[2 + rank + axis].bits * size, from_step = in[second + 2 + rank + axis].bits * size;
-  const auto move = [&](ir::Bits bytes) {
-    const std::byte* source = reach(node, in[second], from, bytes, Access::Read);
-    std::memmove(reach(node, in[0], to, bytes, Access::Write), source, bytes);
+  const std::span extents(&numbers[2], rank);
+  const auto view_at = [&](std::size_t at) {
+    return detail::Elements{storage_of(in[at]),     numbers[at + 1], numbers.back(),
+                            static_cast<int>(rank), extents.data(),  &numbers[at + 2 + rank]};
   };
-  if (count > 0 && axis + 1 == rank && to_step == size && from_step == size) return move(count * size);
-  if (count > 1 && axis + 1 == rank && to_step == size && from_step == 0) {  // Doubles what is filled.
-    move(size);
-    std::byte* row = reach(node, in[0], to, count * size, Access::Write);
-    for (ir::Bits done = size; done < count * size; done *= 2)
-      std::memcpy(row + done, row, std::min(done, count * size - done));
-    return;
-  }
-  for (ir::Bits i = 0; i < count; ++i, to += to_step, from += from_step)
-    axis + 1 == rank ? move(size) : copy_elements(node, in, axis + 1, to, from);
+  if (std::ranges::count(extents, 0) > 0) return;
+  const detail::Elements target = view_at(0), source = view_at(second);
+  const bool is_fill = std::ranges::all_of(std::span(source.strides, rank), std::logical_not());
+  if (!target.storage || (!is_fill && !source.storage)) refuse_pointer(node);
+  if (!is_fill) return ElementCopy(target, source).launch(queue);
+  const std::byte* value = reach(node, in[second], source.offset, source.element_size, Access::Read);
+  ElementCopy(target, std::vector(value, value + source.element_size).data()).launch(queue);
 }
 
 /// The values of one call.
@@ -260,7 +263,9 @@ class HostMachine {
         message_ += in[1].bits ? std::to_string(static_cast<Index>(in[0].bits)) : std::to_string(in[0].bits);
         break;
       case ir::Service::Shape: message_ += fmt::format("({})", fmt::join(shape_at(node, in.data()), ", ")); break;
-      case ir::Service::Copy: copy_elements(node, in, 0, in[1].bits, in[in.size() / 2 + 1].bits); break;
+      case ir::Service::Copy:
+        launch_copy(node, in, options_.stream ? &options_.stream->implementation() : nullptr);
+        break;
       case ir::Service::Throw:
         throw_one_of<Error, BoundsError, ShapeError, ArithmeticError, CheckError, DeviceError, CompileError,
                      std::runtime_error, std::logic_error, std::invalid_argument, std::out_of_range, std::domain_error,
@@ -290,8 +295,7 @@ class HostMachine {
         ArrayArgument& array = arrays.emplace_back();
         array.slot = slot;
         array.use = kernel.uses()[slot];
-        set_view(array, argument, in[at].memory ? in[at].memory->array.storage() : nullptr, numbers[at + 1],
-                 &numbers[at + 2]);
+        set_view(array, view_for(argument, storage_of(in[at]), numbers[at + 1], &numbers[at + 2]));
         at += ir::view_operands(argument.rank);
       } else if (argument.role == ir::Role::Table) {
         const std::byte* bytes = reach(node, in[at], in[at + 1].bits, argument.size, Access::Read);
@@ -313,7 +317,10 @@ class HostMachine {
 };
 
 Cells HostFunction::run(const Cells& arguments, const Options& options) const {
-  return HostMachine(*this, options).call(0, arguments);
+  Cells results;
+  const InRuntime inside;
+  inside.run([&] { results = HostMachine(*this, options).call(0, arguments); });
+  return results;
 }
 
 }  // namespace kc::runtime

@@ -20,7 +20,8 @@ class LoadedModule {
     const InRuntime inside;
     const std::lock_guard lock(mutex);
     if (const auto found = known.find(bytes); found != known.end()) return *found->second;
-    auto loaded = std::make_unique<LoadedModule>(bytes);
+    std::unique_ptr<LoadedModule> loaded;
+    inside.run([&] { loaded = std::make_unique<LoadedModule>(bytes); });
     const std::string_view key = loaded->bytes;
     return *(known[key] = std::move(loaded));
   }
@@ -102,7 +103,7 @@ std::string read_module(const std::string& path) {
   if (!file) fail();
   std::string bytes;
   const auto read_up_to = [&](std::size_t size) {
-    std::array<char, 16384> piece;
+    std::vector<char> piece(16384);
     while (const std::size_t got = std::fread(piece.data(), 1, std::min(piece.size(), size - bytes.size()), file.get()))
       bytes.append(piece.data(), got);
     if (std::ferror(file.get())) fail();

@@ -24,7 +24,7 @@ constexpr Entry fixed(std::string_view name) {
   return {name, [](Size) { return Make(Extent...); }, false};
 }
 
-constexpr int long_vector = 1 << 24, short_vector = 1 << 13;
+constexpr int long_vector = 1 << 24, cached_vector = 1 << 16, short_vector = 1 << 13;
 
 constexpr std::array table{
     Entry{"saxpy", saxpy},
@@ -40,6 +40,12 @@ constexpr std::array table{
     Entry{"nbody", nbody},
     Entry{"histogram", histogram},
     fixed<copy>("copy"),
+    fixed<array_fill, long_vector>("array_fill"),
+    fixed<array_assign, long_vector>("array_assign"),
+    fixed<array_copy, long_vector>("array_copy"),
+    fixed<array_fill, cached_vector>("array_fill_64k"),
+    fixed<array_assign, cached_vector>("array_assign_64k"),
+    fixed<array_copy, cached_vector>("array_copy_64k"),
     fixed<launch, true>("launch"),
     fixed<launch, false>("launch_queued"),
     fixed<blas_dot<float>, long_vector>("blas_sdot"),

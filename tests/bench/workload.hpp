@@ -54,6 +54,9 @@ Workload sedenion(Size), mandelbrot(Size), black_scholes(Size), nbody(Size);
 /// A plain copy of 2^24 floats.
 Workload copy();
 
+/// Array's own fill, assign and copy of `n` floats, beside memset and memcpy. In array_copies.cpp.
+Workload array_fill(int n), array_assign(int n), array_copy(int n);
+
 /// Launches of 64 indices, with a wait after each or only after the last.
 Workload launch(bool waits);
 

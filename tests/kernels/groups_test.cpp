@@ -200,4 +200,8 @@ TEST_CASE("groups have the same limits on every device") {
   CHECK(ran[0] == 0);
   launch(1024, 12288);
   CHECK(ran[0] == 1);
+
+  const auto nothing = [](auto) {};
+  CHECK_THROWS_AS(kc::parallel_groups(kc::Index{1} << 60, 256, nothing), kc::ShapeError);
+  CHECK_THROWS_WITH(kc::parallel_groups({1 << 30, 1 << 30}, {4, 2}, nothing), contains("number of threads"));
 }

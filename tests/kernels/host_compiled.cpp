@@ -18,6 +18,27 @@ TEST_CASE("an array is a shared handle, and views alias it") {
   CHECK(height * 10 + width == 34);
 }
 
+template <class A>
+constexpr bool shows_its_layout = requires(A a) { a.layout_; };
+static_assert(!shows_its_layout<kc::Array<int>> && !shows_its_layout<kc::Array<const int, 2>>);
+static_assert(KERNELC_VERSION >= 200);
+
+TEST_CASE("a Graph replays a fill from a file that kernelc did not compile") {
+  const kc::Array<int> a(3);
+  const kc::Graph graph([&] { a.fill(2); });
+  CHECK(a[0] == 0);
+  graph.replay();
+  CHECK(a.to_vector() == std::vector{2, 2, 2});
+}
+
+TEST_CASE("a kernel from another release is refused") {
+  constinit static kc::detail::Site unnamed{[] { return "kernel \"old\" [9]"; }};
+  constinit static kc::detail::Site later{[] { return "; kernelc 99.1\nwhatever it then is"; }};
+  const kc::Index count = 1;
+  CHECK_THROWS_WITH(kc::detail::launch(unnamed, nullptr, &count, nullptr, {}), contains("built with kernelc 0.1, but"));
+  CHECK_THROWS_WITH(kc::detail::launch(later, nullptr, &count, nullptr, {}), contains("built with kernelc 99.1, but"));
+}
+
 TEST_CASE("slices take any step") {
   const auto a = counting<int>(7);
   CHECK(a.slice(1, 7, 2).to_vector() == std::vector{1, 3, 5});

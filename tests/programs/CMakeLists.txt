@@ -1,5 +1,5 @@
 # Whole programs, each run on every device. One that prints anything fails.
-foreach(program lifetime scale streams)
+foreach(program callers lifetime scale streams)
   add_executable(program-${program})
   kernelc_sources(program-${program} ${program}.cpp)
   target_include_directories(program-${program} PRIVATE ${PROJECT_SOURCE_DIR})
@@ -7,7 +7,7 @@ foreach(program lifetime scale streams)
   target_compile_options(program-${program} PRIVATE -O0)
 
   set(cache KERNELC_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache)
-  if(program STREQUAL lifetime)
+  if(program MATCHES "callers|lifetime")
     set(cache KERNELC_CACHE_DIR=/dev/null)
   endif()
   foreach(device interpreter cpu cuda-standin)

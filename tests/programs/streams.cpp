@@ -139,7 +139,7 @@ void a_graph_refuses_what_it_cannot_replay() {
     return throws<kc::Error>([&] { const kc::Graph graph(launches); }, why);
   };
   EXPECT(refuses([&] { update(values, 1, 1), values.to_vector(); }, "cannot use 'values' while a Graph is recorded"));
-  EXPECT(refuses([&] { copy_of(values), values.fill(1); }, "cannot write 'values'"));
+  EXPECT(refuses([&] { copy_of(values), values[0] = 1; }, "cannot write 'values'"));
   EXPECT(refuses([&] { kc::sum(4, [=](int i) { return values[i]; }); }, "has not run"));
   EXPECT(refuses([&] { copy_of(values, {.device = compiling_device()}), copy_of(values, {.device = "interpreter"}); },
                  "one device"));

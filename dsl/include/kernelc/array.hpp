@@ -2,6 +2,7 @@
 #include <kernelc/detail/assign.hpp>
 #include <kernelc/detail/layout.hpp>
 #include <kernelc/detail/rows.hpp>
+#include <kernelc/version.hpp>
 
 #include <concepts>
 #include <initializer_list>
@@ -43,7 +44,10 @@ concept Storable = std::is_trivially_copy_constructible_v<T> && std::is_triviall
 enum class EmptyBraces : bool {};
 
 template <int Rank>
-struct ArrayRoot {
+class ArrayRoot {
+  template <class, int>
+  friend class kc::Array;
+
   Layout<Rank> layout_{};
 };
 
@@ -181,9 +185,11 @@ class KC_BUILTIN("array") Array : public detail::ArrayBase<T, Rank> {
   detail::RowIterator<Array> begin() const { return {*this, 0}; }
   detail::RowIterator<Array> end() const { return {*this, layout().extents[0]}; }
 
+  /// On the host this is a launch, which runs where the data is. So are assign() and copy().
   void fill(value_type value) const
     requires(!std::is_const_v<T>)
   {
+    if (!detail::in_kernel()) return launch_fill(value);
     detail::for_each_index<Rank>(layout(), [&](auto... i) { std::construct_at(&unchecked(i...), value); });
   }
 
@@ -192,13 +198,11 @@ class KC_BUILTIN("array") Array : public detail::ArrayBase<T, Rank> {
     requires(!std::is_const_v<T>)
   {
     layout().require_same_shape(source.layout());
-    if (!detail::may_overlap<T, Rank>(layout(), source.layout())) {
-      assign_disjoint(source);
-    } else if (detail::in_kernel()) {
-      detail::assign_overlapping<T, Rank>(layout(), source.layout());
-    } else {
-      assign_disjoint(source.copy());
-    }
+    const bool overlaps = detail::may_overlap<T, Rank>(layout(), source.layout());
+    if (!detail::in_kernel()) return overlaps ? launch_copy(source.copy()) : launch_copy(source);
+    if (overlaps) return detail::assign_overlapping<T, Rank>(layout(), source.layout());
+    detail::for_each_index<Rank>(layout(),
+                                 [&](auto... i) { std::construct_at(&unchecked(i...), source.unchecked(i...)); });
   }
 
   /// The values, in row-major order.
@@ -219,7 +223,7 @@ class KC_BUILTIN("array") Array : public detail::ArrayBase<T, Rank> {
   /// A new row-major array with the same values.
   KC_HOST_ONLY Array<value_type, Rank> copy() const {
     Array<value_type, Rank> result(detail::new_layout<T, Rank>(shape(), false));
-    result.assign_disjoint(*this);
+    result.launch_copy(*this);
     return result;
   }
 
@@ -266,9 +270,13 @@ class KC_BUILTIN("array") Array : public detail::ArrayBase<T, Rank> {
     return layout().handle.template element<T>(at, at, at + bytes);
   }
 
-  void assign_disjoint(const Array<const T, Rank>& source) const {
-    detail::for_each_index<Rank>(layout(),
-                                 [&](auto... i) { std::construct_at(&unchecked(i...), source.unchecked(i...)); });
+  // `kernelc module` knows these two by name.
+  KC_HOST_ONLY void launch_fill(const value_type& value) const {
+    detail::fill_elements(detail::elements_of<T, Rank>(layout()), std::addressof(value));
+  }
+
+  KC_HOST_ONLY void launch_copy(const Array<const T, Rank>& source) const {
+    detail::copy_elements(detail::elements_of<T, Rank>(layout()), detail::elements_of<T, Rank>(source.layout()));
   }
 };
 

@@ -79,7 +79,7 @@ class KC_API Graph {
     requires requires(F& launches) { launches(); }
   explicit Graph(F launches) : Graph([](void* f) { static_cast<void>((*static_cast<F*>(f))()); }, &launches) {}
 
-  /// The number of launches that a replay makes.
+  /// The number of launches that a replay makes, fills and copies among them.
   std::size_t size() const;
 
   /// Makes the launches, on what their arrays now hold. An array that `launches()` made starts as it was made.

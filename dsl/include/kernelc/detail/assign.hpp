@@ -1,10 +1,28 @@
-// Copying between views that may overlap, without the temporary that a kernel cannot allocate.
+// What stands behind fill, assign and copy: launches on the host, and in a kernel a copy between views that overlap.
 #pragma once
 #include <kernelc/detail/layout.hpp>
 
 #include <memory>
 
 namespace kc::detail {
+
+/// A view, for the runtime. Strides count elements.
+struct Elements {
+  Storage* storage;
+  Index offset, element_size;
+  int rank;
+  const Index *extents, *strides;
+};
+
+template <class T, int Rank>
+Elements elements_of(const Layout<Rank>& layout) {
+  return {layout.handle.storage(), layout.handle.offset(), sizeof(T), Rank, layout.extents, layout.strides};
+}
+
+KC_API void fill_elements(const Elements& target, const void* value);
+
+/// The views have the same shape, and do not overlap.
+KC_API void copy_elements(const Elements& target, const Elements& source);
 
 template <class T, int Rank>
 bool may_overlap(const Layout<Rank>& a, const Layout<Rank>& b) {
@@ -46,6 +64,8 @@ Index position_at(const Layout<Rank>& layout, Index offset) {
   return rest == 0 ? position : -1;
 }
 
+/// A kernel cannot allocate a temporary.
+///
 /// Each copy must come before the one that overwrites its source. That orders the copies into chains and cycles: a
 /// chain is run from its head, and a cycle from its least position, with one element held aside. It takes
 /// copies, since indexing a layout by a variable keeps that layout in memory.

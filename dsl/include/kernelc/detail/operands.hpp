@@ -72,7 +72,7 @@ void for_each_element(const std::array<Index, Rank>& shape, const F& f, const Op
   }
 }
 
-/// Like `a.copy()`, but made on the device.
+/// Like `a.copy()`, but made on the device and the stream that the options name.
 template <class T, int Rank>
 Array<T, Rank> snapshot(const Array<const T, Rank>& a, const Options& options) {
   const Array<T, Rank> result = empty<T>(a.shape());
