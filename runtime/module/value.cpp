@@ -41,8 +41,8 @@ long double number_in(Element element, const std::byte* bytes) {
 }
 
 Module::Value rounded(long double number, Element element) {
-  if (element.kind == Kind::BFloat) return bfloat16(static_cast<double>(number));
-  if (element.size == 2) return half(static_cast<double>(number));
+  if (element.kind == Kind::BFloat) return bfloat16(number);
+  if (element.size == 2) return half(number);
   if (element.size == 4) return static_cast<float>(number);
   return static_cast<double>(number);
 }

@@ -59,6 +59,7 @@ TEST_CASE("on request, numbers are converted where they fit") {
   CHECK(converted(float(), 0.1, -HUGE_VAL) == std::vector{0.1F, -HUGE_VALF});
   CHECK(converted(std::uint64_t(), INT64_MAX) == std::vector<std::uint64_t>{INT64_MAX});
   CHECK(converted(short(), half(-3), half(2048)) == std::vector<short>{-3, 2048});
+  CHECK(converted(half(), 1 + 0x1p-11L + 0x1p-60L)[0] == 1 + 0x1p-10F);  // Just past a midpoint.
   CHECK_THROWS_WITH(converted(int(), 1.0, 2.5), contains("element 1 is 2.5, which int32 cannot hold"));
   CHECK_THROWS_WITH(converted(int(), NAN), contains("cannot hold"));
   CHECK_THROWS_WITH(converted(unsigned(), -1), contains("cannot hold"));

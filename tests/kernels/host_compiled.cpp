@@ -1,4 +1,5 @@
 // Arrays need no kernelc: this file goes through the project's own compiler.
+#include "tests/kernels/rounding.hpp"
 #include "tests/kernels/support.hpp"
 
 using namespace kc::test;
@@ -95,6 +96,18 @@ TEST_CASE("16-bit floats round to the nearest, once") {
   CHECK(kc::bfloat16(1.00390625F).bits() == 0x3F80);
   CHECK(kc::bfloat16(1.00390626).bits() == 0x3F81);
   CHECK(std::numeric_limits<kc::half>::max() == 65504);
+}
+
+TEMPLATE_TEST_CASE("the host rounds a wide number to 16 bits once", "", std::int32_t, std::int64_t, std::uint64_t,
+                   __int128_t, __uint128_t, long double) {
+  const auto wrong = [](auto format) {
+    using Short = decltype(format);
+    return std::ranges::count_if(near_midpoints<TestType, Short>(), [](const Rounding<TestType>& trial) {
+      return static_cast<double>(Short(trial.exact)) != trial.nearest;
+    });
+  };
+  CHECK(wrong(kc::half()) == 0);
+  CHECK(wrong(kc::bfloat16()) == 0);
 }
 
 TEST_CASE("Rng is Philox4x32-10") {

@@ -174,3 +174,9 @@ TEST_CASE("arguments that do not fit are refused") {
   CHECK_THAT(message_of<ModuleError>([&] { module.launch<int>("norm", Array<double, 2>()); }),
              contains("is double, where"));
 }
+
+TEST_CASE("a value is rounded once on its way to 16 bits") {
+  const Module::Value past_midpoint = (1L << 40) + (1L << 32) + 1, far_past = (1UL << 62) + (1UL << 54) + 1;
+  CHECK(past_midpoint.as<bfloat16>() == 0x1p40F + 0x1p33F);
+  CHECK(far_past.as<bfloat16>() == 0x1p62F + 0x1p55F);
+}

@@ -9,28 +9,61 @@
 namespace kc {
 namespace detail {
 
+/// The standard library counts the integers of 128 bits only with GNU extensions on.
+template <class T>
+inline constexpr bool is_whole =
+    std::is_integral_v<T> || std::is_same_v<T, __int128_t> || std::is_same_v<T, __uint128_t>;
+
+/// An integer that is too long for a double is rounded to odd, at no fewer than 28 digits, so that it fits one.
+template <class T>
+constexpr double sticky_double(T value) {
+  constexpr int digits = std::numeric_limits<double>::digits, step = 25;
+  for (int excess = 0; digits + excess < 8 * static_cast<int>(sizeof(T)); excess += step) {
+    const T high = value >> (digits + excess), low = (T{1} << (excess + step)) - 1;
+    if (high != 0 && high != static_cast<T>(-1)) value = (value | ((value & low) + low)) & ~low;
+  }
+  return static_cast<double>(value);
+}
+
+/// Rounds to odd: a value between two floats becomes the one whose last bit is set. That is never a midpoint of a
+/// 16-bit format, so rounding it again gives what rounding the value once would have.
+template <class T>
+constexpr float sticky_float(T value) {
+  if constexpr (std::is_same_v<T, float> || sizeof(T) < sizeof(float)) {
+    return static_cast<float>(value);
+  } else if constexpr (is_whole<T>) {
+    return sticky_float(sticky_double(value));
+  } else {
+    const auto nearest = static_cast<float>(value);
+    if (nearest == value || value != value) return nearest;
+    const bool went_outward = (nearest > value) == (value > 0);
+    return std::bit_cast<float>((std::bit_cast<std::uint32_t>(nearest) - went_outward) | 1);
+  }
+}
+
 struct Binary16 {
   static constexpr int digits = 11;
   static constexpr float widen(std::uint16_t bits) { return float_from_half_bits(bits); }
-  static constexpr std::uint16_t narrow(float value) { return half_bits_from_float(value); }
+  template <class T>
+  static constexpr std::uint16_t narrow(T value) {
+    if constexpr (is_whole<T>) {  // A float holds every integer that does not overflow here.
+      return half_bits_from_float(static_cast<float>(value));
+    } else {
+      return half_bits_from_float(sticky_float(value));
+    }
+  }
 };
 
 struct Brain16 {
   static constexpr int digits = 8;
   static constexpr float widen(std::uint16_t bits) { return std::bit_cast<float>(std::uint32_t{bits} << 16); }
-  static constexpr std::uint16_t narrow(float value) {
+  template <class T>
+  static constexpr std::uint16_t narrow(T number) {
+    const float value = sticky_float(number);
     const auto bits = std::bit_cast<std::uint32_t>(value);
     return static_cast<std::uint16_t>(value != value ? bits >> 16 | 0x40 : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16);
   }
 };
-
-/// Rounds to odd, after which rounding to 16 bits gives what rounding the double would have.
-constexpr float sticky_float(double value) {
-  const auto nearest = static_cast<float>(value);
-  if (nearest == value || value != value) return nearest;
-  const bool went_outward = (nearest > value) == (value > 0);
-  return std::bit_cast<float>((std::bit_cast<std::uint32_t>(nearest) - went_outward) | 1);
-}
 
 /// With a float or a double, one of these is promoted. With its own type or an integer, the result is 16 bits.
 template <class Format>
@@ -43,10 +76,8 @@ class Float16 {
   Float16() = default;
 
   template <class T>
-    requires std::is_arithmetic_v<T>
-  constexpr Float16(T value)
-      : bits_(Format::narrow(std::is_same_v<T, float> || sizeof(T) < 4 ? static_cast<float>(value)
-                                                                       : sticky_float(static_cast<double>(value)))) {}
+    requires(std::is_arithmetic_v<T> || is_whole<T>)
+  constexpr Float16(T value) : bits_(Format::narrow(value)) {}
 
   template <class Other>
   explicit constexpr Float16(Float16<Other> value) : Float16(static_cast<float>(value)) {}
