@@ -3,6 +3,7 @@
 #pragma once
 #include <kernelc/half.hpp>
 #include <kernelc/launch.hpp>
+#include <kernelc/vec.hpp>
 
 #include <algorithm>
 #include <functional>
@@ -114,19 +115,33 @@ template <>
 inline constexpr bool is_short_float<_Float16> = true;
 #endif
 
-/// The standard library counts the integers of 128 bits only with GNU extensions on.
-template <class T>
-inline constexpr bool is_whole =
-    std::is_integral_v<T> || std::is_same_v<T, __int128_t> || std::is_same_v<T, __uint128_t>;
-
 template <class T>
 inline constexpr bool is_fractional = std::is_floating_point_v<T> || is_short_float<T>;
 
+/// The type of the components of a Vec or a complex number. Any other type is its own.
+template <class T>
+struct Component : std::type_identity<T> {};
+template <class T, int N>
+struct Component<Vec<T, N>> : std::type_identity<T> {};
+template <class T>
+  requires requires(T z, typename T::value_type part) { z.imag(part); }
+struct Component<T> : std::type_identity<typename T::value_type> {};
+
+/// Whether a total of this type would lose the range or the digits of such values. A float or a double may add up any
+/// integers, but a 16-bit float only those that it holds exactly.
 template <class Value, class Total>
 constexpr bool is_narrowed() {
   constexpr std::size_t size = sizeof(Value);
-  if (is_whole<Total>) return is_fractional<Value> || (is_whole<Value> && size > sizeof(Total));
-  return std::is_floating_point_v<Total> && is_fractional<Value> && size > sizeof(Total);
+  if constexpr (!std::is_same_v<typename Component<Total>::type, Total>) {
+    return is_narrowed<typename Component<Value>::type, typename Component<Total>::type>();
+  } else if constexpr (is_short_float<Total>) {
+    constexpr bool is_other_format = std::is_same_v<Value, bfloat16> != std::is_same_v<Total, bfloat16>;
+    return is_fractional<Value> ? size > sizeof(Total) || is_other_format : is_whole<Value> && size > 1;
+  } else if constexpr (is_whole<Total>) {
+    return is_fractional<Value> || (is_whole<Value> && size > sizeof(Total));
+  } else {
+    return std::is_floating_point_v<Total> && is_fractional<Value> && size > sizeof(Total);
+  }
 }
 
 template <class T>
@@ -159,10 +174,11 @@ KC_HOST_ONLY void reduce_into(const Array<Out>& result, const S& shape, T identi
   using Lambda = std::remove_reference_t<F>;
   if constexpr (!detail::takes_indices<Lambda>(detail::Axes<detail::rank_of<S>>())) {
     detail::refuse_lambda<Lambda>();
-  } else {
-    static_assert(!detail::is_narrowed<detail::ValueOf<F, S>, T>(),
+  } else if constexpr (detail::is_narrowed<detail::ValueOf<F, S>, T>()) {
+    static_assert(!sizeof(T),
                   "the total has the identity's type, which cannot hold what the lambda returns: write the identity in "
                   "that type, as in 0.0f [kc-narrowing-identity]");
+  } else {
     static_assert(!detail::is_whole<Out> || !detail::is_fractional<T>,
                   "the total is a float, and the array for it holds integers [kc-narrowing-identity]");
     if (result.size() != 1)
