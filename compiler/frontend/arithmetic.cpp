@@ -59,7 +59,8 @@ Values FunctionLowering::convert(const Values& value, QualType from, QualType to
     if (!to->isAnyComplexType()) return part(sides[0]);
     return joined(part(sides[0]), sides.size() == 2 ? part(sides[1]) : zero_parts(element_of(to)));
   }
-  if (types_.is_pointer(from)) return value;
+  if (types_.is_pointer(from))
+    return to->isBooleanType() ? Values{b_.compare(Op::Ne, value[0], b_.constant(ir::Type::Ptr, 0))} : value;
   if (types_.soft(to) == Soft::Half) return convert_to_half(value, from);
   if (types_.is_wide(from) || types_.is_wide(to)) return convert_wide(value, from, to);
   Node* x = value[0];
@@ -163,18 +164,17 @@ Values FunctionLowering::operate(BinaryOperatorKind kind, const Values& a, QualT
     return {compare(kind, a[0], b[0], true)};
   if (BinaryOperator::isComparisonOp(kind))
     return {compare(kind, distance(Address::from(a), Address::from(b)), b_.i64(0), true)};
-  const std::int64_t size = types_.size(a_type->getPointeeType());
-  if (b_points) return {b_.binary(Op::SDiv, distance(Address::from(a), Address::from(b)), b_.i64(size))};
-  return moved(Address::from(a), b_.mul(convert(b, b_type, context_.LongTy)[0], b_.i64(kind == BO_Add ? size : -size)))
-      .parts();
+  Node* size = size_in_bytes(a_type->getPointeeType());
+  if (b_points) return {b_.binary(Op::SDiv, distance(Address::from(a), Address::from(b)), size)};
+  Node* step = kind == BO_Add ? size : b_.sub(b_.i64(0), size);
+  return moved(Address::from(a), b_.mul(convert(b, b_type, context_.LongTy)[0], step)).parts();
 }
 
 Values FunctionLowering::lower_unary(const UnaryOperator* e) {
   const Expr* operand = e->getSubExpr();
   const QualType type = operand->getType();
   switch (e->getOpcode()) {
-    case UO_Plus:
-    case UO_Extension: return evaluate(operand);
+    case UO_Plus: return evaluate(operand);
     case UO_Deref: return dereference(operand).parts();
     case UO_AddrOf:
       return e->getType()->isMemberPointerType() ? lower_constant(e, nullptr) : address_of(operand).parts();
@@ -217,6 +217,7 @@ Values FunctionLowering::lower_binary(const BinaryOperator* e, Target target) {
   const Expr *left = e->getLHS(), *right = e->getRHS();
   const BinaryOperatorKind kind = e->getOpcode();
   if (kind == BO_Comma) return discard(left), evaluate(right, target);
+  if (target && kind != BO_Cmp) return refuse_unknown(e);
   if (kind == BO_Assign) {
     const Values value = evaluate(right);
     const Address at = address(left);
@@ -256,7 +257,8 @@ Values FunctionLowering::lower_binary(const BinaryOperator* e, Target target) {
 
 Values FunctionLowering::lower_compound_assignment(const CompoundAssignOperator* e) {
   const Expr* left = e->getLHS();
-  const QualType type = left->getType(), wide = e->getComputationLHSType();
+  const auto promoted = [&](QualType type) { return types_.soft(type) == Soft::Half ? context_.FloatTy : type; };
+  const QualType type = left->getType(), wide = promoted(e->getComputationLHSType());
   const BinaryOperatorKind kind = BinaryOperator::getOpForCompoundAssignment(e->getOpcode());
   const bool may_fuse = BinaryOperator::isAdditiveOp(kind) && wide->isRealFloatingType();
   if (types_.soft(e->getRHS()->getType()) == Soft::Half) leave_unrounded(e->getRHS());
@@ -270,8 +272,7 @@ Values FunctionLowering::lower_compound_assignment(const CompoundAssignOperator*
     if (kind == BO_Sub) product[0] = b_.emit(Op::Neg, product[0]->type, {product[0]});
     value = {b_.emit(Op::Fma, product[0]->type, {product[0], product[1], value[0]})};
   }
-  const QualType computed = e->getComputationResultType();
-  write(left, at, convert(value, types_.soft(computed) == Soft::Half ? context_.FloatTy : computed, type));
+  write(left, at, convert(value, promoted(e->getComputationResultType()), type));
   return at.parts();
 }
 

@@ -53,14 +53,15 @@ Address FunctionLowering::handle_address(const Address& handle) {
   return {object, offset, offset, offset};
 }
 
-Values FunctionLowering::lower_atomic(const CallExpr* e, llvm::StringRef name) {
+Values FunctionLowering::lower_atomic(Call& call, llvm::StringRef name) {
+  const CallExpr* e = call.e;
   const Op op = llvm::StringSwitch<Op>(name)
                     .Case("atomic_add", Op::AtomicAdd)
                     .Case("atomic_min", Op::AtomicMin)
                     .Case("atomic_max", Op::AtomicMax)
                     .Case("atomic_exchange", Op::AtomicSwap)
                     .Default(Op::AtomicCas);
-  Values operands = arguments({e->getArgs(), e->getNumArgs()});
+  Values operands = all_operands(call);
   operands.erase(operands.begin() + 2, operands.begin() + 4);  // The reference's bounds.
   const bool is_unsigned = (op == Op::AtomicMin || op == Op::AtomicMax) && e->getType()->isUnsignedIntegerType();
   return {b_.emit(op, types_.scalar(e->getType()), operands, is_unsigned)};
@@ -84,17 +85,21 @@ std::optional<Values> FunctionLowering::narrow_index(const Expr* e, QualType to)
   return Values{b_.emit(Op::Trunc, narrow, {index}, is_signed && index->op == Op::LaunchIndex)};
 }
 
-Values FunctionLowering::lower_print(const CallExpr* e) {
+Values FunctionLowering::lower_print(Call& call) {
+  const CallExpr* e = call.e;
   const auto literal = [](const Expr* x) { return dyn_cast<StringLiteral>(x->IgnoreParenImpCasts()); };
   const auto unsupported = [&](const std::string& why) {
     return refuse(e, Diagnostic::Unsupported, "kc::print: " + why);
   };
+  // The arguments are references, which are all bound before any is read. A literal becomes part of the format.
+  std::vector<Values>& places = call.operands.emplace();
+  for (const Expr* item : e->arguments()) places.push_back(literal(item) ? Values{} : address(item).parts());
   if (!literal(e->getArg(0))) return unsupported("in a kernel the format must be a string literal");
   if (e->getNumArgs() > 33) return unsupported("one call in a kernel prints at most 32 values");
   std::string kinds;
   std::vector<std::string> texts;
   Values operands;
-  for (const Expr* item : llvm::drop_begin(e->arguments())) {
+  for (const auto& [item, place] : llvm::drop_begin(llvm::zip_equal(e->arguments(), places))) {
     QualType type = item->getType();
     texts.push_back(literal(item) ? literal(item)->getString().str() : "");
     if (literal(item)) {
@@ -110,7 +115,7 @@ Values FunctionLowering::lower_print(const CallExpr* e) {
     if (types_.soft(type) == Soft::Int128) return unsupported("print a 128-bit integer as two halves");
     if (!type->isRealType() && !type->isEnumeralType())
       return unsupported(fmt::format("a kernel prints numbers and string literals, not '{}'", types_.name(type)));
-    const Values value = conversion ? invoke(conversion, address(item).parts()) : read(item);
+    const Values value = conversion ? invoke(conversion, place) : load(Address::from(place), type);
     const bool is_real = type->isFloatingType();
     kinds += type->isBooleanType()                                    ? 'b'
              : context_.hasSameUnqualifiedType(type, context_.CharTy) ? 'c'
@@ -132,14 +137,15 @@ Values FunctionLowering::lower_print(const CallExpr* e) {
 }
 
 // A detail::Parcel goes between threads, or between the phases of a reduction, number by number.
-Values FunctionLowering::lower_exchange(const CallExpr* e, llvm::StringRef name, Target target) {
+Values FunctionLowering::lower_exchange(Call& call, llvm::StringRef name, Target target) {
+  const CallExpr* e = call.e;
   const QualType type = name == "yield" ? e->getArg(0)->getType() : e->getType();
   if (types_.holds_pointers(type))
     return refuse(e, Diagnostic::ViewEscape, "a pointer or a view cannot pass between threads: pass an index");
   Parts parts;
   list_parts(context_, types_, type, 0, parts);
   if (parts.empty()) parts[0] = ir::Type::I8;
-  const Values v = arguments({e->getArgs(), e->getNumArgs()});
+  const Values v = all_operands(call);
   Values values;
   for (const auto& [offset, part] : parts) {
     Node* value = name == "partial"
@@ -153,16 +159,16 @@ Values FunctionLowering::lower_exchange(const CallExpr* e, llvm::StringRef name,
   return {};
 }
 
-std::optional<Values> FunctionLowering::lower_kc_builtin(const CallExpr* e, const FunctionDecl* callee, Target target) {
+std::optional<Values> FunctionLowering::lower_kc_builtin(Call& call, const FunctionDecl* callee, Target target) {
   const llvm::StringRef name = builtin_name(callee);
   if (name.empty()) return std::nullopt;
-  const auto all = [&] { return arguments({e->getArgs(), e->getNumArgs()}); };
+  const auto all = [&] { return all_operands(call); };
   const auto self = [&] {
-    const Expr* object = cast<CXXMemberCallExpr>(e)->getImplicitObjectArgument();
+    const Expr* object = cast<CXXMemberCallExpr>(call.e)->getImplicitObjectArgument();
     return handle_address(Address::from(evaluate(object)));
   };
-  if (name.starts_with("atomic_")) return lower_atomic(e, name);
-  if (name == "print") return lower_print(e);
+  if (name.starts_with("atomic_")) return lower_atomic(call, name);
+  if (name == "print") return lower_print(call);
   if (name == "in_kernel") return Values{b_.boolean(true)};
   if (name == "from_half") return Values{b_.emit(Op::FromHalf, ir::Type::F32, all())};
   if (name == "to_half") return Values{b_.emit(Op::ToHalf, ir::Type::I16, all())};
@@ -173,7 +179,7 @@ std::optional<Values> FunctionLowering::lower_kc_builtin(const CallExpr* e, cons
   if (name == "phase") return Values{b_.function().leaf(Op::Phase, ir::Type::I32)};
   if (name == "barrier" || name == "group_shape")
     return b_.emit(name == "barrier" ? Op::Barrier : Op::GroupShape, ir::Type::Void, all()), Values{};
-  if (name == "shuffle" || name == "partial" || name == "yield") return lower_exchange(e, name, target);
+  if (name == "shuffle" || name == "partial" || name == "yield") return lower_exchange(call, name, target);
   if (name == "check_index") {
     const Values v = all();
     return Values{b_.emit(Op::CheckIndex, ir::Type::I64, {v[0], v[1]}, v[2]->immediate)};
@@ -192,7 +198,7 @@ std::optional<Values> FunctionLowering::lower_kc_builtin(const CallExpr* e, cons
   }
   if (name == "handle_distance") {
     const Address first = self();
-    return Values{distance(first, handle_address(address(e->getArg(0))))};
+    return Values{distance(first, handle_address(Address::from(all())))};
   }
   if (name == "private" || name == "shared") {
     const Values v = all();

@@ -36,6 +36,13 @@ bool reads_extra_arguments(const Stmt* s) {
                llvm::any_of(s->children(), reads_extra_arguments));
 }
 
+/// The `a.f` that names the function of a direct call, as in `a.f()` or `(*a.f)()`.
+const MemberExpr* member_access(const Expr* callee) {
+  callee = callee->IgnoreParenImpCasts();
+  const auto* unary = dyn_cast<UnaryOperator>(callee);
+  return unary ? member_access(unary->getSubExpr()) : dyn_cast<MemberExpr>(callee);
+}
+
 /// Puts the caller's object for each constant in place of the callee's.
 class Inliner : public ir::Rewriter {
  public:
@@ -105,6 +112,7 @@ const FunctionDecl* FunctionLowering::support_function(llvm::StringRef name, con
 }
 
 // A pointer to a function takes what a call takes. For a lambda's, a thunk supplies the closure that is not there.
+// The pointer's offset holds the function's signature, which no cast changes.
 Address FunctionLowering::function_address(const FunctionDecl* function) {
   const auto* method = dyn_cast<CXXMethodDecl>(function);
   const bool is_invoker = method && method->isLambdaStaticInvoker();
@@ -116,7 +124,7 @@ Address FunctionLowering::function_address(const FunctionDecl* function) {
                    ? b_.undefined(ir::Type::Ptr)
                    : b_.function().leaf(Op::FunctionRef, ir::Type::Ptr,
                                         kernel_.lower(is_invoker ? function : function->getDefinition()));
-  return {code, b_.i64(0), b_.i64(0), b_.i64(0)};
+  return {code, b_.i64(kernel_.signature_of(function->getType())), b_.i64(0), b_.i64(0)};
 }
 
 void FunctionLowering::lower_invoker(const CXXMethodDecl* invoker) {
@@ -132,6 +140,20 @@ Values FunctionLowering::arguments(llvm::ArrayRef<const Expr*> expressions) {
   for (const Expr* e : expressions)
     llvm::append_range(values, types_.is_aggregate(e->getType()) ? address(e).parts() : evaluate(e));
   return values;
+}
+
+const std::vector<Values>& FunctionLowering::operands(Call& call) {
+  if (!call.operands) {
+    call.operands.emplace();
+    for (const Expr* argument : call.e->arguments()) call.operands->push_back(arguments(argument));
+  }
+  return *call.operands;
+}
+
+Values FunctionLowering::all_operands(Call& call) {
+  Values all;
+  for (const Values& operand : operands(call)) llvm::append_range(all, operand);
+  return all;
 }
 
 Values FunctionLowering::write_inline(const ir::Function& code, const Values& arguments) {
@@ -182,10 +204,21 @@ Values FunctionLowering::lower_indirect_call(const CallExpr* e, Target target) {
     object = (bound->getOpcode() == BO_PtrMemI ? dereference(bound->getLHS()) : address(bound->getLHS())).parts();
     callee = bound->getRHS();
   }
-  Values passed{scalar(callee)};
+  if (!callee->getType()->isFunctionPointerType() && !callee->getType()->isMemberFunctionPointerType())
+    return refuse_unknown(callee), undefined(parts_of(e));
+  const Address function = Address::from(evaluate(callee));
+  const QualType type = callee->getType()->getPointeeType();
+  const llvm::ArrayRef<const Expr*> given(e->getArgs(), e->getNumArgs());
+  const std::size_t named = type->castAs<FunctionProtoType>()->getNumParams();
+  Values passed{function.object};
   if (target) llvm::append_range(passed, target->parts());
   llvm::append_range(passed, object);
-  llvm::append_range(passed, arguments({e->getArgs(), e->getNumArgs()}));
+  llvm::append_range(passed, arguments(given.take_front(named)));
+  arguments(given.drop_front(named));
+  Node* fits = b_.compare(Op::Eq, function.offset, b_.i64(kernel_.signature_of(type)));
+  Node* is_null = b_.compare(Op::Eq, function.object, b_.constant(ir::Type::Ptr, 0));  // Another mistake.
+  b_.emit(Op::Require, ir::Type::Void, {b_.binary(Op::Or, fits, is_null)},
+          static_cast<std::uint64_t>(ir::Fault::Unreached), std::string(miscast_call));
   return b_.call(Op::CallPointer, 0, std::move(passed), parts_of(e));
 }
 
@@ -205,10 +238,12 @@ Values FunctionLowering::lower_call(const CallExpr* e, Target target) {
              : e->getExprLoc(),
          object);
   if (!callee) return lower_indirect_call(e, target);
-  if (auto values = lower_kc_builtin(e, callee, target)) return *values;
-  if (auto values = lower_library_builtin(e, callee, target)) return *values;
+  Call call{e};
+  std::optional<Values> builtin = lower_kc_builtin(call, callee, target);
+  if (!builtin) builtin = lower_library_builtin(call, callee, target);
+  if (builtin) return operands(call), *builtin;
 
-  const auto* access = dyn_cast<MemberExpr>(e->getCallee()->IgnoreParenImpCasts());
+  const MemberExpr* access = member_access(e->getCallee());
   if (method && method->isVirtual() && !(access && access->hasQualifier())) {
     const CXXMethodDecl* known = method->getDevirtualizedMethod(object, false);
     if (!known || known->getParent() != method->getParent())
@@ -225,7 +260,7 @@ Values FunctionLowering::lower_call(const CallExpr* e, Target target) {
   if (object) passed = (object->getType()->isPointerType() ? dereference(object) : address(object)).parts();
   if (access && !object) discard(access->getBase());
   if (method && method->isStatic()) passed.clear();
-  llvm::append_range(passed, arguments(reversed ? rest.drop_back() : rest));
+  llvm::append_range(passed, call.operands ? all_operands(call) : arguments(reversed ? rest.drop_back() : rest));
   llvm::append_range(passed, last);
 
   if (is_destructor) return destroy(Address::from(passed), versions::type_of(method->getParent())), Values{};

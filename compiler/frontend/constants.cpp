@@ -80,7 +80,9 @@ Values FunctionLowering::constant_parts(const APValue& value, QualType type) {
       if (const APValue* held = made->getOrCreateValue(true); held->hasValue())
         return moved(constant_object(made, "temporary", *held, made->getType()), offset).parts();
     }
-    if (source) return moved(address(source), offset).parts();
+    if (isa_and_nonnull<AddrLabelExpr>(source)) return refuse_unknown(source);
+    const bool is_literal = isa_and_nonnull<StringLiteral, PredefinedExpr, CompoundLiteralExpr>(source);
+    if (is_literal && is_immutable(context_, source->getType())) return moved(address(source), offset).parts();
   }
   refuse({Diagnostic::Unsupported, fmt::format("a kernel cannot use this constant of type '{}'", types_.name(type))});
   return undefined(parts);
@@ -126,11 +128,11 @@ Address FunctionLowering::constant_object(const void* identity, const std::strin
                                           QualType type) {
   std::int64_t scalars = 0;
   bool is_plain = true;
-  for_each_scalar(context_, types_, value, {type, 0, nullptr},
-                  [&](std::int64_t, const APValue&, QualType of, const FieldDecl* in) {
-                    ++scalars;
-                    is_plain = is_plain && !types_.is_pointer(of) && !(in && in->isBitField());
-                  });
+  for_each_scalar(
+      context_, types_, value, {type, 0, nullptr}, [&](std::int64_t, const APValue&, QualType of, const FieldDecl* in) {
+        ++scalars;
+        is_plain = is_plain && types_.is_supported(of) && !types_.is_pointer(of) && !(in && in->isBitField());
+      });
   const auto is_array = [&](QualType part) {
     const CXXRecordDecl* record = part->getAsCXXRecordDecl();
     return record && llvm::any_of(record->fields(), [](const FieldDecl* f) { return f->getType()->isArrayType(); });
@@ -159,7 +161,7 @@ Address FunctionLowering::constant_object(const void* identity, const std::strin
 Address FunctionLowering::string_address(const StringLiteral* e) {
   return global_bytes(e, "text", [&] {
     std::string bytes = e->getBytes().str();
-    bytes.resize(types_.size(e->getType()));
+    bytes.append(e->getCharByteWidth(), '\0');
     return bytes;
   });
 }
@@ -226,13 +228,17 @@ Address FunctionLowering::global_address(const ValueDecl* declaration) {
   return Address::from(undefined(types_.parts(context_.VoidPtrTy)));
 }
 
+Values FunctionLowering::place_constant(const APValue& value, QualType type, Target target) {
+  if (!target) return type->isVoidType() ? Values{} : constant_parts(value, type);
+  store_constant(*target, value, type);
+  return {};
+}
+
+// C++ requires no constant here, so std::is_constant_evaluated() is false.
 Values FunctionLowering::lower_constant(const Expr* e, Target target) {
   Expr::EvalResult result;
-  if (e->isGLValue() || !e->EvaluateAsRValue(result, context_, true))
-    return refuse(e, Diagnostic::Unsupported, "a kernel cannot use this kind of expression");
-  if (!target) return e->getType()->isVoidType() ? Values{} : constant_parts(result.Val, e->getType());
-  store_constant(*target, result.Val, e->getType());
-  return {};
+  if (e->isGLValue() || !e->EvaluateAsRValue(result, context_) || result.HasSideEffects) return refuse_unknown(e);
+  return place_constant(result.Val, e->getType(), target);
 }
 
 }  // namespace kc::frontend

@@ -20,6 +20,30 @@ const Expr* designator(const Expr* e) {
   return unary && unary->isPrefix() ? designator(unary->getSubExpr()) : e;
 }
 
+/// Whether it evaluates each operand, in order, and changes nothing itself.
+bool has_only_operands_effects(const Expr* e) {
+  if (const auto* lookup = dyn_cast<CXXOperatorCallExpr>(e))
+    return (lookup->getOperator() == OO_Subscript || lookup->getOperator() == OO_Call) &&
+           as_kc_array(lookup->getArg(0)->getType());
+  if (const auto* binary = dyn_cast<BinaryOperator>(e)) return !binary->isAssignmentOp() && !binary->isLogicalOp();
+  if (const auto* unary = dyn_cast<UnaryOperator>(e)) return !unary->isIncrementDecrementOp();
+  if (isa<ExplicitCastExpr>(e)) return !e->getType()->isVariablyModifiedType();
+  return isa<ParenExpr, ImplicitCastExpr, ArraySubscriptExpr, MemberExpr, MaterializeTemporaryExpr>(e);
+}
+
+/// The expression that `e` is another name for, if there is one.
+const Expr* stands_for(const Expr* e) {
+  if (const Expr* inner = e->IgnoreParens(); inner != e) return inner;  // Also _Generic and __extension__.
+  if (const auto* argument = dyn_cast<SubstNonTypeTemplateParmExpr>(e)) return argument->getReplacement();
+  if (const auto* element = dyn_cast<PackIndexingExpr>(e)) return element->getSelectedExpr();
+  if (const auto* bound = dyn_cast<CXXBindTemporaryExpr>(e)) return bound->getSubExpr();
+  if (const auto* rewritten = dyn_cast<CXXRewrittenBinaryOperator>(e)) return rewritten->getSemanticForm();
+  if (const auto* name = dyn_cast<PredefinedExpr>(e)) return name->getFunctionName();
+  const auto* list = dyn_cast<InitListExpr>(e);
+  const bool is_single = list && (list->isTransparent() || (list->getNumInits() == 1 && e->getType()->isScalarType()));
+  return is_single ? list->getInit(0) : nullptr;
+}
+
 }  // namespace
 
 void FunctionLowering::locate(SourceLocation at, const Expr* subject) {
@@ -53,6 +77,19 @@ Values FunctionLowering::refuse(const Expr* e, Diagnostic diagnostic, std::strin
   return undefined(parts_of(e));
 }
 
+Values FunctionLowering::refuse_unknown(const Expr* e) {
+  return refuse(e, Diagnostic::Unsupported,
+                isa<AddrLabelExpr>(e)
+                    ? "a kernel cannot take the address of a label"
+                    : fmt::format("a kernel cannot use this kind of expression ({})", e->getStmtClassName()));
+}
+
+Values FunctionLowering::refuse_type(QualType type) {
+  refuse({Diagnostic::Unsupported,
+          fmt::format("a kernel cannot compute with '{}', which not every device has", types_.name(type))});
+  return undefined(types_.parts(type));
+}
+
 Values FunctionLowering::evaluate(const Expr* e, Target target) {
   if (e->containsErrors() || e->isTypeDependent()) {
     kernel_.met_compile_error = true;
@@ -67,14 +104,12 @@ Values FunctionLowering::evaluate(const Expr* e, Target target) {
   if (!b_.reachable()) return undefined(parts_of(e));
   const SaveAndRestore location(b_.location);
   if (!b_.location || isa<BinaryOperator, UnaryOperator, DeclRefExpr, MemberExpr, CXXConstructExpr, CXXNewExpr,
-                          CXXThrowExpr, CXXDeleteExpr, ExplicitCastExpr>(e))
+                          CXXThrowExpr, CXXDeleteExpr, ExplicitCastExpr, AddrLabelExpr>(e))
     locate(e->getExprLoc());
   const bool builds = e->isPRValue() && types_.is_aggregate(e->getType());
   if (builds && !target) return temporary(e), Values{};
-  if (e->isPRValue() && !builds && !types_.is_supported(e->getType()))
-    return refuse(
-        e, Diagnostic::Unsupported,
-        fmt::format("a kernel cannot compute with '{}', which not every device has", types_.name(e->getType())));
+  if (target && e->isGLValue()) return copy(*target, address(e), e->getType()), Values{};
+  if (e->isPRValue() && !builds && !types_.is_supported(e->getType())) return refuse_type(e->getType());
   if (e->isPRValue() && types_.soft(e->getType()) == Soft::Half) return evaluate_half(e);
   return dispatch(e, builds ? target : nullptr);
 }
@@ -82,6 +117,13 @@ Values FunctionLowering::evaluate(const Expr* e, Target target) {
 Address FunctionLowering::address(const Expr* e) { return e->isGLValue() ? Address::from(evaluate(e)) : temporary(e); }
 
 void FunctionLowering::discard(const Expr* e) { evaluate(e); }
+
+// Unlike discard(), this checks no index on the way to a value that is not needed.
+void FunctionLowering::keep_effects(const Expr* e) {
+  if (isa<DeclRefExpr, CXXThisExpr, StringLiteral>(e)) return;
+  if (!has_only_operands_effects(e)) return discard(e);
+  for (const Stmt* operand : e->children()) keep_effects(cast<Expr>(operand));
+}
 
 const FieldDecl* FunctionLowering::bit_field_of(const Expr* glvalue) {
   const FieldDecl* field = glvalue->getSourceBitField();
@@ -114,9 +156,10 @@ void FunctionLowering::write(const Expr* glvalue, const Address& at, const Value
   store(at, glvalue->getType(), value, bit_field_of(glvalue));
 }
 
-Values FunctionLowering::full_expression(const Expr* e, Target target) {
+// Destroys the temporaries that `body` makes, except those that a reference keeps alive.
+void FunctionLowering::with_temporaries(llvm::function_ref<void()> body) {
   const std::size_t outer = cleanups_.size();
-  Values value = evaluate(e, target);
+  body();
   const auto first = cleanups_.begin() + static_cast<std::ptrdiff_t>(outer);
   std::vector<Cleanup> extended;
   std::copy_if(first, cleanups_.end(), std::back_inserter(extended),
@@ -126,6 +169,11 @@ Values FunctionLowering::full_expression(const Expr* e, Target target) {
   run_cleanups(outer);
   cleanups_.resize(outer);
   llvm::append_range(cleanups_, extended);
+}
+
+Values FunctionLowering::full_expression(const Expr* e, Target target) {
+  Values value;
+  with_temporaries([&] { value = evaluate(e, target); });
   return value;
 }
 
@@ -158,8 +206,13 @@ Address FunctionLowering::this_address() {
 Address FunctionLowering::lower_name(const DeclRefExpr* e) {
   const ValueDecl* declaration = e->getDecl();
   if (const auto found = variables_.find(declaration); found != variables_.end()) return found->second;
-  if (const FieldDecl* field = captures_.lookup(declaration); field && !e->isNonOdrUse())
-    return field_address(*self_, field);
+  if (const FieldDecl* field = captures_.lookup(declaration); field && !e->isNonOdrUse()) {
+    if (!e->getType()->isVariableArrayType()) return field_address(*self_, field);
+    return Address::from(
+        refuse(e, Diagnostic::Unsupported,
+               fmt::format("a kernel cannot capture '{}', whose size is not a constant: use a kc::Array",
+                           declaration->getNameAsString())));
+  }
   if (const auto* binding = dyn_cast<BindingDecl>(declaration)) return address(binding->getBinding());
   return global_address(declaration);
 }
@@ -170,7 +223,7 @@ Address FunctionLowering::dereference(const Expr* pointer) {
   if (isa<CXXThisExpr>(pointer->IgnoreParenImpCasts()) || pointee->isFunctionType()) return at;
   const SaveAndRestore location(b_.location);
   locate(pointer->getExprLoc(), pointer);
-  return checked(at, types_.size(pointee));
+  return checked(at, pointee);
 }
 
 Address FunctionLowering::lower_member(const MemberExpr* e) {
@@ -189,12 +242,11 @@ Address FunctionLowering::lower_subscript(const ArraySubscriptExpr* e, bool is_c
   const bool base_first = e->getBase() == e->getLHS();
   const Address base = Address::from(base_first ? left : right);
   Node* index = convert(base_first ? right : left, e->getIdx()->getType(), context_.LongTy)[0];
-  const std::int64_t size = types_.size(e->getType());
   locate(e->getExprLoc(), e->getBase());
   const ConstantArrayType* array = context_.getAsConstantArrayType(e->getBase()->IgnoreParenImpCasts()->getType());
   if (is_checked && array) index = b_.emit(Op::CheckIndex, ir::Type::I64, {index, b_.i64(array->getSExtSize())});
-  const Address element = moved(base, b_.mul(index, b_.i64(size)));
-  return is_checked && !array ? checked(element, size) : element;
+  const Address element = moved(base, b_.mul(index, size_in_bytes(e->getType())));
+  return is_checked && !array ? checked(element, e->getType()) : element;
 }
 
 // `&p[n]` and `&*p` touch nothing, and may point past the end.
@@ -215,6 +267,7 @@ Values FunctionLowering::lower_cast(const CastExpr* e, Target target) {
   };
   if (operand->isPRValue() && !types_.is_aggregate(from) && !types_.is_supported(from) && e->isEvaluatable(context_))
     return lower_constant(e, target);
+  if (isa<ExplicitCastExpr>(e)) evaluate_bounds(to);
   switch (e->getCastKind()) {
     case CK_LValueToRValue:
       if (!target) return read(operand);
@@ -242,7 +295,7 @@ Values FunctionLowering::lower_cast(const CastExpr* e, Target target) {
     case CK_ArrayToPointerDecay: {
       const Address array = address(operand);
       if (from->isIncompleteArrayType()) return array.parts();
-      return {array.object, array.offset, array.offset, moved(array, types_.size(from)).offset};
+      return {array.object, array.offset, array.offset, moved(array, size_in_bytes(from)).offset};
     }
     case CK_NullToPointer:
     case CK_NullToMemberPointer: {
@@ -306,104 +359,110 @@ Values FunctionLowering::lower_cast(const CastExpr* e, Target target) {
   }
 }
 
+Values FunctionLowering::lower_statement_expression(const StmtExpr* e, Target target) {
+  const Stmt* last = nullptr;
+  for (const Stmt* item : e->getSubStmt()->body())
+    if (!isa<NullStmt>(item) && !e->getType()->isVoidType()) last = item;
+  Values value = undefined(parts_of(e));
+  scoped([&] {
+    for (const Stmt* item : e->getSubStmt()->body())
+      item == last ? void(value = evaluate(cast<ValueStmt>(item)->getExprStmt(), target)) : statement(item);
+  });
+  return value;
+}
+
+// The kinds that can give anything. The others either build an aggregate or give a value, and each of those two
+// functions refuses what it does not know, so that no kind can leave a target untouched.
 Values FunctionLowering::dispatch(const Expr* e, Target target) {
+  if (const Expr* inner = stands_for(e)) return evaluate(inner, target);
   if (const auto* call = dyn_cast<CallExpr>(e)) return lower_call(call, target);
   if (const auto* conversion = dyn_cast<CastExpr>(e)) return lower_cast(conversion, target);
   if (const auto* choice = dyn_cast<AbstractConditionalOperator>(e)) return lower_conditional(choice, target);
-  if (const auto* construction = dyn_cast<CXXConstructExpr>(e))
-    return lower_construction(construction, *target), Values{};
-  const auto same_as = [&](const Expr* inner) { return evaluate(inner, target); };
+  switch (e->getStmtClass()) {
+    case Stmt::BinaryOperatorClass: return lower_binary(cast<BinaryOperator>(e), target);
+    case Stmt::StmtExprClass: return lower_statement_expression(cast<StmtExpr>(e), target);
+    case Stmt::ExprWithCleanupsClass: return full_expression(cast<ExprWithCleanups>(e)->getSubExpr(), target);
+    case Stmt::CompoundLiteralExprClass: {
+      const Expr* initialiser = cast<CompoundLiteralExpr>(e)->getInitializer();
+      evaluate_bounds(e->getType());
+      return e->isGLValue() ? temporary(initialiser).parts() : evaluate(initialiser, target);
+    }
+    case Stmt::CXXDefaultArgExprClass: {
+      const SaveAndRestore use(default_use_, default_use_ ? default_use_ : e);
+      return evaluate(cast<CXXDefaultArgExpr>(e)->getExpr(), target);
+    }
+    case Stmt::CXXDefaultInitExprClass: {
+      const SaveAndRestore use(default_use_, default_use_ ? default_use_ : e);
+      const SaveAndRestore object(being_built_, aggregate_);
+      return evaluate(cast<CXXDefaultInitExpr>(e)->getExpr(), target);
+    }
+    case Stmt::ConstantExprClass: {
+      const auto* constant = cast<ConstantExpr>(e);
+      if (!constant->hasAPValueResult()) return evaluate(constant->getSubExpr(), target);
+      const APValue value = constant->getAPValueResult();
+      if (e->isPRValue()) return place_constant(value, e->getType(), target);
+      return value.isLValue() ? constant_parts(value, context_.VoidPtrTy) : evaluate(constant->getSubExpr());
+    }
+    case Stmt::OpaqueValueExprClass: {
+      const auto* opaque = cast<OpaqueValueExpr>(e);
+      if (!target && opaque_.contains(opaque)) return opaque_[opaque];
+      return opaque->isUnique() ? evaluate(opaque->getSourceExpr(), target) : refuse_unknown(e);
+    }
+    default: return target ? (build(e, *target), Values{}) : lower_value(e);
+  }
+}
+
+Values FunctionLowering::lower_value(const Expr* e) {
   const auto unsupported = [&](const char* what) {
     return refuse(e, Diagnostic::Unsupported, fmt::format("a kernel cannot use {}", what));
   };
   switch (e->getStmtClass()) {
-    case Stmt::ParenExprClass:
-    case Stmt::GenericSelectionExprClass:
-    case Stmt::ChooseExprClass: return same_as(e->IgnoreParens());
-    case Stmt::SubstNonTypeTemplateParmExprClass:
-      return same_as(cast<SubstNonTypeTemplateParmExpr>(e)->getReplacement());
-    case Stmt::CXXBindTemporaryExprClass: return same_as(cast<CXXBindTemporaryExpr>(e)->getSubExpr());
-    case Stmt::CXXRewrittenBinaryOperatorClass: return same_as(cast<CXXRewrittenBinaryOperator>(e)->getSemanticForm());
-    case Stmt::CompoundLiteralExprClass:
-      if (e->isGLValue()) return temporary(cast<CompoundLiteralExpr>(e)->getInitializer()).parts();
-      return same_as(cast<CompoundLiteralExpr>(e)->getInitializer());
-    case Stmt::CXXDefaultArgExprClass: {
-      const SaveAndRestore use(default_use_, default_use_ ? default_use_ : e);
-      return same_as(cast<CXXDefaultArgExpr>(e)->getExpr());
-    }
-    case Stmt::CXXDefaultInitExprClass: {
-      const SaveAndRestore use(default_use_, default_use_ ? default_use_ : e);
-      const SaveAndRestore object(being_built_, aggregate_ ? aggregate_ : self_);
-      return same_as(cast<CXXDefaultInitExpr>(e)->getExpr());
-    }
+    case Stmt::IntegerLiteralClass:
+    case Stmt::FloatingLiteralClass:
+    case Stmt::ImaginaryLiteralClass:
+    case Stmt::CharacterLiteralClass:
+    case Stmt::CXXBoolLiteralExprClass:
+    case Stmt::GNUNullExprClass:
+    case Stmt::OffsetOfExprClass:
+    case Stmt::SizeOfPackExprClass:
+    case Stmt::TypeTraitExprClass:
+    case Stmt::ArrayTypeTraitExprClass:
+    case Stmt::ExpressionTraitExprClass:
+    case Stmt::CXXNoexceptExprClass:
+    case Stmt::ConceptSpecializationExprClass:
+    case Stmt::RequiresExprClass: return lower_constant(e, nullptr);
+    case Stmt::UnaryExprOrTypeTraitExprClass: return lower_sizeof(cast<UnaryExprOrTypeTraitExpr>(e));
     case Stmt::SourceLocExprClass:
       return constant_parts(cast<SourceLocExpr>(e)->EvaluateInContext(context_, default_use_), e->getType());
-    case Stmt::ConstantExprClass:
-      if (e->isPRValue() && cast<ConstantExpr>(e)->hasAPValueResult()) return lower_constant(e, target);
-      return same_as(cast<ConstantExpr>(e)->getSubExpr());
-    case Stmt::ExprWithCleanupsClass: return full_expression(cast<ExprWithCleanups>(e)->getSubExpr(), target);
     case Stmt::MaterializeTemporaryExprClass: {
       const auto* made = cast<MaterializeTemporaryExpr>(e);
       return temporary(made->getSubExpr(), made->getStorageDuration() != SD_FullExpression).parts();
     }
-    case Stmt::OpaqueValueExprClass: {
-      const auto* opaque = cast<OpaqueValueExpr>(e);
-      return opaque_.contains(opaque) ? opaque_[opaque] : same_as(opaque->getSourceExpr());
-    }
     case Stmt::DeclRefExprClass:
-      return e->isGLValue() ? lower_name(cast<DeclRefExpr>(e)).parts() : lower_constant(e, target);
-    case Stmt::MemberExprClass:
-      return e->isGLValue() ? lower_member(cast<MemberExpr>(e)).parts() : lower_constant(e, target);
+      return e->isGLValue() ? lower_name(cast<DeclRefExpr>(e)).parts() : lower_constant(e, nullptr);
+    case Stmt::MemberExprClass: {
+      const auto* member = cast<MemberExpr>(e);
+      if (e->isGLValue()) return lower_member(member).parts();
+      const auto* enumerator = dyn_cast<EnumConstantDecl>(member->getMemberDecl());
+      if (!enumerator) return refuse_unknown(e);
+      keep_effects(member->getBase());
+      return constant_parts(APValue(enumerator->getInitVal()), e->getType());
+    }
     case Stmt::ArraySubscriptExprClass: return lower_subscript(cast<ArraySubscriptExpr>(e), true).parts();
     case Stmt::CXXThisExprClass: return this_address().parts();
     case Stmt::StringLiteralClass: return string_address(cast<StringLiteral>(e)).parts();
-    case Stmt::PredefinedExprClass: return string_address(cast<PredefinedExpr>(e)->getFunctionName()).parts();
     case Stmt::UnaryOperatorClass: return lower_unary(cast<UnaryOperator>(e));
-    case Stmt::BinaryOperatorClass: return lower_binary(cast<BinaryOperator>(e), target);
     case Stmt::CompoundAssignOperatorClass: return lower_compound_assignment(cast<CompoundAssignOperator>(e));
     case Stmt::ArrayInitIndexExprClass: return {array_index_};
-    case Stmt::ArrayInitLoopExprClass: return lower_array_copy(cast<ArrayInitLoopExpr>(e), *target), Values{};
-    case Stmt::LambdaExprClass: return lower_closure(cast<LambdaExpr>(e), *target), Values{};
-    case Stmt::CXXStdInitializerListExprClass:
-      return lower_initializer_list(cast<CXXStdInitializerListExpr>(e), *target), Values{};
-    case Stmt::CXXParenListInitExprClass: {
-      auto* list = const_cast<CXXParenListInitExpr*>(cast<CXXParenListInitExpr>(e));
-      return lower_list(e, list->getInitExprs(), list->getArrayFiller(), list->getInitializedFieldInUnion(), *target),
-             Values{};
-    }
     case Stmt::InitListExprClass: {
       const auto* list = cast<InitListExpr>(e);
-      if (target && !list->isTransparent())
-        return lower_list(e, list->inits(), list->getArrayFiller(), list->getInitializedFieldInUnion(), *target),
-               Values{};
-      if (list->getNumInits() == 2) return arguments({list->getInit(0), list->getInit(1)});  // A _Complex.
-      if (list->getNumInits() == 1) return same_as(list->getInit(0));
-      [[fallthrough]];
+      if (list->getNumInits() == 0) return zero_parts(e->getType());
+      if (list->getNumInits() != 2 || !e->getType()->isAnyComplexType()) return refuse_unknown(e);
+      return arguments({list->getInit(0), list->getInit(1)});
     }
     case Stmt::CXXNullPtrLiteralExprClass:
     case Stmt::ImplicitValueInitExprClass:
-    case Stmt::CXXScalarValueInitExprClass: {
-      if (target) zero(*target, e->getType());
-      return zero_parts(e->getType());
-    }
-    case Stmt::CXXInheritedCtorInitExprClass: {
-      const CXXConstructorDecl* inherited = cast<CXXInheritedCtorInitExpr>(e)->getConstructor();
-      const Values& own = b_.function().body().parameters;
-      Values passed = target->parts();
-      passed.insert(passed.end(), own.begin() + std::ssize(passed), own.end());
-      return refuse_callee(inherited, nullptr) ? Values{} : invoke(inherited, passed);
-    }
-    case Stmt::StmtExprClass: {
-      Values value = undefined(parts_of(e));
-      const CompoundStmt* body = cast<StmtExpr>(e)->getSubStmt();
-      scoped([&] {
-        for (const Stmt* item : body->body())
-          item == body->body_back() && !e->getType()->isVoidType()
-              ? void(value = same_as(cast<ValueStmt>(item)->getExprStmt()))
-              : statement(item);
-      });
-      return value;
-    }
+    case Stmt::CXXScalarValueInitExprClass: return zero_parts(e->getType());
     case Stmt::CXXNewExprClass: return lower_new(cast<CXXNewExpr>(e));
     case Stmt::CXXDeleteExprClass: return unsupported("'delete'");
     case Stmt::CXXThrowExprClass:
@@ -411,7 +470,7 @@ Values FunctionLowering::dispatch(const Expr* e, Target target) {
       return unsupported("'throw': use assert, or write a status to an array");
     case Stmt::AtomicExprClass: return unsupported("std::atomic: use kc::atomic_add and its kin on an array");
     case Stmt::CXXTypeidExprClass: return unsupported("'typeid'");
-    default: return lower_constant(e, target);
+    default: return refuse_unknown(e);
   }
 }
 

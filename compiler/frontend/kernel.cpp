@@ -1,5 +1,7 @@
 #include "compiler/frontend/kernel.hpp"
 
+#include <llvm/ADT/SmallVectorExtras.h>
+
 #include "compiler/frontend/lowering.hpp"
 #include "compiler/ir/verify.hpp"
 #include "compiler/passes/passes.hpp"
@@ -109,6 +111,17 @@ void KernelLowering::finish_lowering() {
 std::size_t KernelLowering::defer(Mistake mistake) {
   deferred.push_back(std::move(mistake));
   return deferred.size() - 1;
+}
+
+// All pointers and references are passed alike, so a callback for a void* may take a pointer to its own type.
+std::int64_t KernelLowering::signature_of(QualType function) {
+  const auto passed = [&](QualType type) {
+    return type->isPointerType() || type->isReferenceType() ? context.VoidPtrTy : type.getUnqualifiedType();
+  };
+  const auto* prototype = function->castAs<FunctionProtoType>();
+  const auto parameters = llvm::map_to_vector(prototype->getParamTypes(), passed);
+  const QualType plain = context.getFunctionType(passed(prototype->getReturnType()), parameters, {});
+  return signatures_.emplace(plain.getCanonicalType().getAsOpaquePtr(), signatures_.size() + 1).first->second;
 }
 
 ir::Location KernelLowering::locate(SourceLocation at, std::string subject) const {

@@ -22,6 +22,9 @@ inline bool holds_constant(const ir::Node& node) {
   return node.op == ir::Op::Private && node.name.starts_with(constant_prefix);
 }
 
+/// The text of the Require that comes before a call through a pointer. In a kernel, one that must fail is a mistake.
+inline constexpr std::string_view miscast_call = "a function is called through a pointer that was cast to another type";
+
 /// A mistake that counts only if the code that makes it survives simplification.
 struct Mistake {
   Diagnostic diagnostic;
@@ -58,6 +61,9 @@ class KernelLowering {
   /// Records a mistake in code that is known to stay.
   void report(const ir::Location& where, Mistake mistake) { found.emplace_back(where, std::move(mistake)); }
 
+  /// A number that function types share if a call through a pointer to one is right for the other. Never 0.
+  std::int64_t signature_of(clang::QualType function);
+
   /// Null in a library.
   ir::Location locate(clang::SourceLocation at, std::string subject = {}) const;
 
@@ -88,6 +94,7 @@ class KernelLowering {
 
   std::map<const clang::FunctionDecl*, std::size_t> numbers_;
   std::vector<Entry> entries_;
+  std::map<const void*, std::int64_t> signatures_;
 };
 
 /// Lowers `Entry::run`. Gives nothing if there is an error, which has then been reported. `launch` is the user's call.

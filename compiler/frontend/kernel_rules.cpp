@@ -122,6 +122,9 @@ void check_kernel(KernelLowering& kernel) {
   std::vector<std::pair<Location, Mistake>> direct;
   walk(module, [&](const Node& node) {
     if (node.op == Op::Invalid) direct.emplace_back(node.location, kernel.deferred[node.immediate]);
+    if (node.op == Op::Require && node.name == miscast_call && node.operand(0)->is(0))
+      direct.emplace_back(node.location,
+                          Mistake{Diagnostic::Unsupported, node.name + ": cast it back before the call"});
     if (node.op == Op::Loop) check_trips(kernel, provenance, node);
     if (node.kind() == Kind::Object && !constants.of(node.operand(0)).is_uniform())
       kernel.report(node.location,

@@ -88,13 +88,14 @@ Values FunctionLowering::fail(ir::Fault fault, const std::string& text) {
   return {};
 }
 
-std::optional<Values> FunctionLowering::lower_maths(const CallExpr* e, llvm::StringRef name) {
+std::optional<Values> FunctionLowering::lower_maths(Call& call, llvm::StringRef name) {
+  const CallExpr* e = call.e;
   if (e->getNumArgs() == 0 || !e->getArg(0)->getType()->isRealFloatingType() || e->getType()->isVoidType())
     return std::nullopt;
   if (types_.soft(e->getArg(0)->getType()) != Soft::No) return std::nullopt;
   const Type type = types_.scalar(e->getArg(0)->getType());
   if (type == Type::F32 && !name.consume_back("f")) return std::nullopt;
-  const auto all = [&] { return arguments({e->getArgs(), e->getNumArgs()}); };
+  const auto all = [&] { return all_operands(call); };
   if (const auto op = exact_maths(name)) return Values{b_.emit(*op, type, all())};
   if (const auto function = ir::find_math_function(name)) return Values{b_.emit(Op::Math, type, all(), *function)};
   if (name != "lround" && name != "llround" && name != "lrint" && name != "llrint") return std::nullopt;
@@ -102,32 +103,33 @@ std::optional<Values> FunctionLowering::lower_maths(const CallExpr* e, llvm::Str
 }
 
 // Kernels have no transcendentals in long double, but one of constants, as in std::acos(-1.0L), is a constant.
-std::optional<Values> FunctionLowering::lower_extended_maths(const CallExpr* e, llvm::StringRef name) {
+std::optional<Values> FunctionLowering::lower_extended_maths(Call& call, llvm::StringRef name) {
+  const CallExpr* e = call.e;
   if (types_.soft(e->getType()) != Soft::Extended) return std::nullopt;
   if (!host_maths(name)) name.consume_back("l");
   const HostMaths function = host_maths(name);
-  std::array<long double, 2> operands{};
-  if (!function || support_function(name.str() + "l") || e->getNumArgs() > operands.size()) return std::nullopt;
+  std::array<long double, 2> numbers{};
+  if (!function || support_function(name.str() + "l") || e->getNumArgs() > numbers.size()) return std::nullopt;
   constexpr std::size_t bytes = 10;
-  for (const auto& [argument, operand] : llvm::zip(e->arguments(), operands)) {
-    const Values words =
-        argument->isPRValue() ? convert(evaluate(argument), argument->getType(), e->getType()) : Values{};
+  for (const auto& [argument, operand, number] : llvm::zip(e->arguments(), operands(call), numbers)) {
+    const Values words = argument->isPRValue() ? convert(operand, argument->getType(), e->getType()) : Values{};
     if (words.empty() || !words[0]->is_constant() || !words[1]->is_constant())
       return refuse(e, Diagnostic::Unsupported,
                     fmt::format("kernels have no '{}' in long double: convert its arguments to double", name.str()));
-    std::memcpy(&operand, std::array{words[0]->immediate, words[1]->immediate}.data(), bytes);
+    std::memcpy(&number, std::array{words[0]->immediate, words[1]->immediate}.data(), bytes);
   }
-  const long double result = function(operands[0], operands[1]);
+  const long double result = function(numbers[0], numbers[1]);
   std::array<std::int64_t, 2> words{};
   std::memcpy(words.data(), &result, bytes);
   return Values{b_.i64(words[0]), b_.i64(words[1])};
 }
 
-std::optional<Values> FunctionLowering::lower_float_test(const CallExpr* e, llvm::StringRef name) {
+std::optional<Values> FunctionLowering::lower_float_test(Call& call, llvm::StringRef name) {
+  const CallExpr* e = call.e;
   if (e->getNumArgs() == 0 || !e->getArg(e->getNumArgs() - 1)->getType()->isRealFloatingType()) return std::nullopt;
   if (!name.starts_with("is") && !name.starts_with("signbit") && name != "fpclassify") return std::nullopt;
   const Soft soft = types_.soft(e->getArg(e->getNumArgs() - 1)->getType());
-  Values v = arguments({e->getArgs(), e->getNumArgs()});
+  Values v = all_operands(call);
   if (soft == Soft::Extended && e->getNumArgs() == 2) {
     v = {call_soft("order", v)[0], b_.real(Type::F32, 0)};
   } else if (soft == Soft::Extended) {
@@ -168,38 +170,40 @@ std::optional<Values> FunctionLowering::lower_float_test(const CallExpr* e, llvm
   return convert({answer}, context_.BoolTy, e->getType());
 }
 
-std::optional<Values> FunctionLowering::lower_bits(const CallExpr* e, llvm::StringRef name) {
+std::optional<Values> FunctionLowering::lower_bits(Call& call, llvm::StringRef name) {
   const auto count = llvm::StringSwitch<std::optional<Op>>(name.rtrim('l'))
                          .Case("popcount", Op::PopCount)
                          .Case("clz", Op::LeadingZeros)
                          .Case("ctz", Op::TrailingZeros)
                          .Default(std::nullopt);
   if (count) {
-    Node* x = scalar(e->getArg(0));
+    Node* x = operands(call)[0][0];
     return Values{b_.resize(b_.emit(*count, x->type, {x}), Type::I32, false)};
   }
-  return name.consume_back("_overflow") ? lower_checked_arithmetic(e, name) : std::nullopt;
+  return name.consume_back("_overflow") ? lower_checked_arithmetic(call, name) : std::nullopt;
 }
 
 // 128 bits hold the exact result. Only a product of two unsigned numbers can need all of them.
-std::optional<Values> FunctionLowering::lower_checked_arithmetic(const CallExpr* e, llvm::StringRef name) {
+std::optional<Values> FunctionLowering::lower_checked_arithmetic(Call& call, llvm::StringRef name) {
+  const CallExpr* e = call.e;
   const auto kind = name.contains("add") ? BO_Add : name.contains("sub") ? BO_Sub : BO_Mul;
   const QualType a = e->getArg(0)->getType(), b = e->getArg(1)->getType(), exact = context_.Int128Ty,
                  result = e->getArg(2)->getType()->getPointeeType();
   if (llvm::any_of(std::array{a, b, result}, [&](QualType t) { return !types_.is_supported(t) || types_.is_wide(t); }))
     return std::nullopt;
-  const Values x = convert(evaluate(e->getArg(0)), a, exact), y = convert(evaluate(e->getArg(1)), b, exact);
+  const Values x = convert(operands(call)[0], a, exact), y = convert(operands(call)[1], b, exact);
   const Values whole = operate(kind, x, exact, y, exact), kept = convert(whole, exact, result);
-  store(dereference(e->getArg(2)), result, kept);
+  store(checked(Address::from(operands(call)[2]), result), result, kept);
   Node* differs = operate(BO_NE, convert(kept, result, exact), exact, whole, exact)[0];
   if (kind != BO_Mul || types_.is_signed(a) || types_.is_signed(b)) return Values{differs};
   return Values{b_.binary(Op::Or, differs, b_.compare(Op::Ne, whole[1], b_.i64(0)))};
 }
 
 // memcpy and memmove, in units of the objects that are copied, so that those can leave memory and can hold pointers.
-Values FunctionLowering::lower_memory_copy(const CallExpr* e) {
-  const Address to = Address::from(evaluate(e->getArg(0))), from = Address::from(evaluate(e->getArg(1)));
-  Node* bytes = scalar(e->getArg(2));
+Values FunctionLowering::lower_memory_copy(Call& call) {
+  const CallExpr* e = call.e;
+  const Address to = Address::from(operands(call)[0]), from = Address::from(operands(call)[1]);
+  Node* bytes = operands(call)[2][0];
   const QualType target = pointee_of(e->getArg(0)), source = pointee_of(e->getArg(1));
   const auto is_known = [](QualType type) { return !type.isNull() && !type->isIncompleteType(); };
   QualType unit = context_.UnsignedCharTy;
@@ -224,8 +228,8 @@ Values FunctionLowering::lower_memory_copy(const CallExpr* e) {
   Node* count = b_.binary(Op::UDiv, bytes, b_.i64(size));
   const auto copy_unit = [&](Node* i) {
     Node* offset = b_.mul(i, b_.i64(size));
-    const Address reading = checked(moved(from, offset), size);
-    copy(checked(moved(to, offset), size), reading, unit);
+    const Address reading = checked(moved(from, offset), unit);
+    copy(checked(moved(to, offset), unit), reading, unit);
   };
   const bool may_overlap = e->getDirectCallee()->getName().ends_with("memmove");
   b_.choose(may_overlap ? b_.compare(Op::SLt, b_.i64(0), distance(to, from)) : b_.boolean(false), {},
@@ -239,10 +243,11 @@ Values FunctionLowering::lower_memory_copy(const CallExpr* e) {
 }
 
 // Bytes that are set to zero make null pointers.
-Values FunctionLowering::lower_memory_fill(const CallExpr* e) {
+Values FunctionLowering::lower_memory_fill(Call& call) {
+  const CallExpr* e = call.e;
   if (!pointee_of(e->getArg(0)).isNull() && types_.holds_pointers(pointee_of(e->getArg(0))))
     return refuse(e, Diagnostic::Unsupported, "a kernel cannot set the bytes of a pointer or a view: assign {} to it");
-  const Values passed = arguments({e->getArgs(), e->getNumArgs()});
+  const Values passed = all_operands(call);
   const Address to = Address::from(passed);
   Node *value = passed[4], *bytes = passed[5];
   invoke(support_function("memset"), passed);
@@ -250,37 +255,38 @@ Values FunctionLowering::lower_memory_fill(const CallExpr* e) {
   if (holder.isNull() || !value->is_constant() || value->immediate != 0) return to.parts();
   const std::int64_t size = types_.size(holder);
   b_.repeat(b_.binary(Op::UDiv, bytes, b_.i64(size)),
-            [&](Node* i) { zero(checked(moved(to, b_.mul(i, b_.i64(size))), size), holder); });
+            [&](Node* i) { zero(checked(moved(to, b_.mul(i, b_.i64(size))), holder), holder); });
   return to.parts();
 }
 
 // Those that are no C function, so that without "__builtin_" the name means something else.
-std::optional<Values> FunctionLowering::lower_compiler_builtin(const CallExpr* e, llvm::StringRef name) {
-  const auto keep_effects = [&](std::size_t first) {
-    for (const Expr* argument : llvm::drop_begin(e->arguments(), first))
-      if (argument->HasSideEffects(context_, false)) discard(argument);
-  };
+std::optional<Values> FunctionLowering::lower_compiler_builtin(Call& call, llvm::StringRef name) {
+  const CallExpr* e = call.e;
   if (name == "is_constant_evaluated") return Values{b_.boolean(false)};
-  if (name == "constant_p") return Values{b_.constant(Type::I32, 0)};
-  if (name == "addressof") return address(e->getArg(0)).parts();
-  if (name.starts_with("expect") || name == "launder" || name == "assume_aligned") {
-    const Values value = evaluate(e->getArg(0));
-    return keep_effects(1), value;
+  if (name == "addressof" || name.starts_with("expect") || name == "unpredictable" || name == "launder" ||
+      name == "assume_aligned")
+    return operands(call)[0];
+  if (name == "constant_p") {
+    call.leave_unevaluated();
+    return e->isEvaluatable(context_) ? lower_constant(e, nullptr) : Values{b_.constant(Type::I32, 0)};
   }
-  if (name == "assume") return Values{};
-  if (name == "prefetch") return keep_effects(0), Values{};  // Its address may be out of bounds.
+  if (name == "assume") return call.leave_unevaluated(), Values{};
+  if (name == "prefetch") {  // Its address may be out of bounds.
+    for (const Expr* argument : e->arguments()) keep_effects(argument);
+    return call.leave_unevaluated(), Values{};
+  }
   if (name == "unreachable") return fail(ir::Fault::Unreached, "reached code that is marked unreachable");
   if (name == "trap") return fail(ir::Fault::Unreached, "the kernel aborted");
   return std::nullopt;
 }
 
-std::optional<Values> FunctionLowering::lower_library_builtin(const CallExpr* e, const FunctionDecl* callee,
-                                                              Target target) {
+std::optional<Values> FunctionLowering::lower_library_builtin(Call& call, const FunctionDecl* callee, Target target) {
+  const CallExpr* e = call.e;
   if (!callee->getIdentifier() || !is_from_library(callee)) return std::nullopt;
   llvm::StringRef name = callee->getName();
   if (name.consume_front("__throw_")) return fail(ir::Fault::Thrown, "std::" + name.str());
   if (callee->getBuiltinID() && callee->isInStdNamespace()) {  // Clang gives move, forward and their kin no body.
-    return address(e->getArg(0)).parts();
+    return operands(call)[0];
   }
   if (name == "__glibcxx_assert_fail") return fail(ir::Fault::Assertion, "a precondition of the standard library");
   if (callee->hasBody() && is_users(context_.getSourceManager(), callee->getDefinition()->getLocation()))
@@ -288,36 +294,41 @@ std::optional<Values> FunctionLowering::lower_library_builtin(const CallExpr* e,
   const bool is_builtin = name.consume_front("__builtin_");
   // glibc gives the C++ overloads of strchr and its kin their C names as labels.
   const bool is_c = is_builtin || callee->isExternC() || callee->hasAttr<AsmLabelAttr>();
-  if (auto values = is_c || callee->isInStdNamespace() ? lower_extended_maths(e, name) : std::nullopt) return values;
+  // The host runs a C function's own body too, unless that is a hint of glibc's for inlining.
+  if (is_c && callee->hasBody() && !callee->getDefinition()->hasAttr<GNUInlineAttr>()) return std::nullopt;
+  if (auto values = is_c || callee->isInStdNamespace() ? lower_extended_maths(call, name) : std::nullopt) return values;
   if (!is_c) return std::nullopt;
 
-  if (is_form_of(name, "nan"))
-    return discard(e->getArg(0)), convert({b_.real(Type::F32, NAN)}, context_.FloatTy, e->getType());
   if (name == "abort") return fail(ir::Fault::Unreached, "the kernel aborted");
   if (name == "__assert_fail") {
     const auto* text = dyn_cast<StringLiteral>(e->getArg(0)->IgnoreParenImpCasts());
     return fail(ir::Fault::Assertion, text ? text->getString().str() : "");
   }
-  if (auto values = is_builtin ? lower_compiler_builtin(e, name) : std::nullopt) return values;
-  if (name == "memcpy" || name == "memmove") return lower_memory_copy(e);
-  if (name == "memset" && support_function(name)) return lower_memory_fill(e);
+  if (auto values = is_builtin ? lower_compiler_builtin(call, name) : std::nullopt) return values;
+  if (name == "memcpy" || name == "memmove") return lower_memory_copy(call);
+  if (name == "memset" && support_function(name)) return lower_memory_fill(call);
   if (llvm::all_of(e->arguments(), [&](const Expr* x) { return x->isEvaluatable(context_); }) &&
       e->isEvaluatable(context_))
-    return lower_constant(e, target);
+    return call.leave_unevaluated(), lower_constant(e, target);
+  if (is_form_of(name, "nan")) return convert({b_.real(Type::F32, NAN)}, context_.FloatTy, e->getType());
   const auto points_to_pointers = [](const Expr* x) {
     return !pointee_of(x).isNull() && pointee_of(x)->isPointerType();
   };
   if (name == "memcmp" && points_to_pointers(e->getArg(0)) && points_to_pointers(e->getArg(1)))  // As in std::equal.
     name = "compare_pointers";
-  if (auto values = lower_maths(e, name)) return values;
-  if (auto values = lower_float_test(e, name)) return values;
-  if (auto values = is_builtin ? lower_bits(e, name) : std::nullopt) return values;
+  const auto holds_pointers = [&](const Expr* x) {
+    return !pointee_of(x).isNull() && types_.holds_pointers(pointee_of(x));
+  };
+  if (name == "memcmp" && llvm::any_of(e->arguments(), holds_pointers))
+    return refuse(e, Diagnostic::Unsupported, "a kernel cannot compare the bytes of a pointer or a view: use ==");
+  if (auto values = lower_maths(call, name)) return values;
+  if (auto values = lower_float_test(call, name)) return values;
+  if (auto values = is_builtin ? lower_bits(call, name) : std::nullopt) return values;
   if (name == "abs" || name == "labs" || name == "llabs") {
-    Node* x = scalar(e->getArg(0));
+    Node* x = operands(call)[0][0];
     return Values{b_.binary(Op::SMax, x, b_.sub(b_.constant(x->type, 0), x))};
   }
-  if (const FunctionDecl* support = support_function(name))
-    return invoke(support, arguments({e->getArgs(), e->getNumArgs()}), target);
+  if (const FunctionDecl* support = support_function(name)) return invoke(support, all_operands(call), target);
   return std::nullopt;
 }
 

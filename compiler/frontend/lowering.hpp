@@ -52,7 +52,9 @@ class FunctionLowering {
   void scoped(llvm::function_ref<void()> body);
   void run_cleanups(std::size_t down_to, const Node* spared = nullptr);
   void jump(const Jump& to);
+  void lower_declaration(const clang::Decl* declaration);
   void declare(const clang::VarDecl* variable);
+  void declare_static(const clang::VarDecl* variable);
   void lower_if(const clang::IfStmt* s);
   void lower_loop(const clang::VarDecl* variable, const Expr* test, llvm::function_ref<void()> body, const Expr* step,
                   const Expr* test_after = nullptr);
@@ -63,12 +65,16 @@ class FunctionLowering {
   /// The address of a glvalue, the parts of a scalar, or nothing for void and for an aggregate, which goes to `target`.
   Values evaluate(const Expr* e, Target target = nullptr);
   Values dispatch(const Expr* e, Target target);
+  Values lower_value(const Expr* e);
+  Values lower_statement_expression(const clang::StmtExpr* e, Target target);
   Address address(const Expr* e);
   Node* scalar(const Expr* e) { return evaluate(e)[0]; }
   const clang::FieldDecl* bit_field_of(const Expr* glvalue);
   Values read(const Expr* glvalue);
   void write(const Expr* glvalue, const Address& at, const Values& value);
   void discard(const Expr* e);
+  void keep_effects(const Expr* e);
+  void with_temporaries(llvm::function_ref<void()> body);
   Values full_expression(const Expr* e, Target target);
   Values conditional(const Expr* test, const ir::Types& results, llvm::function_ref<Values(bool)> arm);
   Values lower_conditional(const clang::AbstractConditionalOperator* e, Target target);
@@ -84,6 +90,8 @@ class FunctionLowering {
   std::string subject_text(const Expr* subject) const;
   void refuse(Mistake mistake);
   Values refuse(const Expr* e, Diagnostic diagnostic, std::string message);
+  Values refuse_unknown(const Expr* e);
+  Values refuse_type(QualType type);
   Values undefined(const ir::Types& types);
 
   // arithmetic.cpp
@@ -115,7 +123,7 @@ class FunctionLowering {
   Address temporary(const Expr* prvalue, bool outlives_expression = false);
   Address moved(const Address& a, Node* bytes);
   Address moved(const Address& a, std::int64_t bytes) { return moved(a, b_.i64(bytes)); }
-  Address checked(const Address& pointer, std::int64_t size);
+  Address checked(const Address& pointer, QualType type);
   Address field_address(const Address& object, const clang::FieldDecl* field);
   Values load(const Address& at, QualType type, const clang::FieldDecl* field = nullptr);
   void store(const Address& at, QualType type, const Values& value, const clang::FieldDecl* field = nullptr);
@@ -127,10 +135,19 @@ class FunctionLowering {
   void destroy(const Address& at, QualType type);
   void destroy_members(const Address& at, const clang::CXXRecordDecl* record);
 
+  // variable_arrays.cpp
+  void evaluate_bounds(QualType type);
+  void evaluate_parameter_bounds(const clang::ParmVarDecl* parameter);
+  Node* bound_of(const clang::VariableArrayType* array);
+  Node* size_in_bytes(QualType type);
+  Values lower_sizeof(const clang::UnaryExprOrTypeTraitExpr* e);
+
   // initialisers.cpp
+  void build(const Expr* e, const Address& at);
   void initialise(const Address& at, QualType type, const Expr* e, const clang::FieldDecl* field = nullptr);
   void lower_list(const Expr* e, llvm::ArrayRef<Expr*> items, const Expr* filler, const clang::FieldDecl* union_field,
                   const Address& at);
+  void lower_string(const clang::StringLiteral* text, QualType array, const Address& at);
   void lower_closure(const clang::LambdaExpr* e, const Address& at);
   void lower_array_copy(const clang::ArrayInitLoopExpr* e, const Address& at);
   void lower_construction(const clang::CXXConstructExpr* e, const Address& at);
@@ -148,9 +165,19 @@ class FunctionLowering {
   Address global_address(const clang::ValueDecl* declaration);
   Address string_address(const clang::StringLiteral* e);
   Address global_bytes(const void* identity, const std::string& name, llvm::function_ref<std::string()> bytes);
+  Values place_constant(const clang::APValue& value, QualType type, Target target);
   Values lower_constant(const Expr* e, Target target);
 
   // calls.cpp
+  /// A call that a builtin may stand in for. Whatever the builtin does, lower_call has each argument evaluated once,
+  /// unless the builtin says that C++ evaluates none.
+  struct Call {
+    const clang::CallExpr* e;
+    std::optional<std::vector<Values>> operands{};
+    void leave_unevaluated() { operands.emplace(); }
+  };
+  const std::vector<Values>& operands(Call& call);
+  Values all_operands(Call& call);
   Values lower_call(const clang::CallExpr* e, Target target);
   Values lower_indirect_call(const clang::CallExpr* e, Target target);
   void lower_invoker(const clang::CXXMethodDecl* invoker);
@@ -163,22 +190,21 @@ class FunctionLowering {
   const clang::FunctionDecl* support_function(llvm::StringRef name, const char* space = "support") const;
 
   // builtins.cpp and library_builtins.cpp
-  std::optional<Values> lower_kc_builtin(const clang::CallExpr* e, const clang::FunctionDecl* callee, Target target);
-  Values lower_atomic(const clang::CallExpr* e, llvm::StringRef name);
-  Values lower_exchange(const clang::CallExpr* e, llvm::StringRef name, Target target);
-  Values lower_print(const clang::CallExpr* e);
+  std::optional<Values> lower_kc_builtin(Call& call, const clang::FunctionDecl* callee, Target target);
+  Values lower_atomic(Call& call, llvm::StringRef name);
+  Values lower_exchange(Call& call, llvm::StringRef name, Target target);
+  Values lower_print(Call& call);
   std::optional<Values> narrow_index(const Expr* e, QualType to);
   Address handle_address(const Address& handle);
-  std::optional<Values> lower_library_builtin(const clang::CallExpr* e, const clang::FunctionDecl* callee,
-                                              Target target);
-  std::optional<Values> lower_compiler_builtin(const clang::CallExpr* e, llvm::StringRef name);
-  std::optional<Values> lower_maths(const clang::CallExpr* e, llvm::StringRef name);
-  std::optional<Values> lower_extended_maths(const clang::CallExpr* e, llvm::StringRef name);
-  std::optional<Values> lower_float_test(const clang::CallExpr* e, llvm::StringRef name);
-  std::optional<Values> lower_bits(const clang::CallExpr* e, llvm::StringRef name);
-  std::optional<Values> lower_checked_arithmetic(const clang::CallExpr* e, llvm::StringRef name);
-  Values lower_memory_copy(const clang::CallExpr* e);
-  Values lower_memory_fill(const clang::CallExpr* e);
+  std::optional<Values> lower_library_builtin(Call& call, const clang::FunctionDecl* callee, Target target);
+  std::optional<Values> lower_compiler_builtin(Call& call, llvm::StringRef name);
+  std::optional<Values> lower_maths(Call& call, llvm::StringRef name);
+  std::optional<Values> lower_extended_maths(Call& call, llvm::StringRef name);
+  std::optional<Values> lower_float_test(Call& call, llvm::StringRef name);
+  std::optional<Values> lower_bits(Call& call, llvm::StringRef name);
+  std::optional<Values> lower_checked_arithmetic(Call& call, llvm::StringRef name);
+  Values lower_memory_copy(Call& call);
+  Values lower_memory_fill(Call& call);
   Values fail(ir::Fault fault, const std::string& text);
 
   KernelLowering& kernel_;
@@ -195,6 +221,7 @@ class FunctionLowering {
   llvm::DenseMap<const clang::ValueDecl*, clang::FieldDecl*> captures_;
   clang::FieldDecl* captured_this_ = nullptr;
   llvm::DenseMap<const clang::OpaqueValueExpr*, Values> opaque_;
+  llvm::DenseMap<const Expr*, Address> bounds_;     ///< Where each bound of a variable-length array is kept.
   llvm::DenseMap<const void*, Address> constants_;  ///< Those being built, which may point to themselves.
   std::map<std::string, Node*> constant_storage_;   ///< By name.
   llvm::DenseSet<const Expr*> unrounded_;           ///< Operators on _Float16 whose results go on in float.

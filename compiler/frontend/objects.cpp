@@ -61,8 +61,10 @@ Address FunctionLowering::moved(const Address& a, Node* bytes) {
   return {a.object, b_.add(a.offset, bytes), a.low, a.high};
 }
 
-Address FunctionLowering::checked(const Address& pointer, std::int64_t size) {
-  Node* room = b_.add(b_.sub(pointer.high, pointer.low), b_.i64(1 - size));
+Address FunctionLowering::checked(const Address& pointer, QualType type) {
+  Node* room = b_.add(b_.sub(pointer.high, pointer.low), b_.sub(b_.i64(1), size_in_bytes(type)));
+  // A fault counts in these units.
+  const std::int64_t size = types_.size(type->isVariableArrayType() ? context_.getBaseElementType(type) : type);
   Node* position = b_.emit(Op::CheckPointer, ir::Type::I64,
                            {b_.sub(pointer.offset, pointer.low), b_.binary(Op::SMax, room, b_.i64(0))},
                            std::max<std::int64_t>(size, 1));
@@ -82,6 +84,7 @@ Address FunctionLowering::field_address(const Address& object, const FieldDecl* 
 }
 
 Values FunctionLowering::load(const Address& at, QualType type, const FieldDecl* field) {
+  if (!types_.is_supported(type)) return refuse_type(type);
   const ir::Types parts = types_.parts(type);
   if (field && field->isBitField()) {
     Values words(parts.size(), b_.i64(0));
@@ -186,9 +189,19 @@ void FunctionLowering::zero(const Address& at, QualType type, const FieldDecl* f
   if (const clang::ArrayType* array = context_.getAsArrayType(type))
     return for_each_element(type, [&](Node*, Node* offset) { zero(moved(at, offset), array->getElementType()); });
   const CXXRecordDecl* record = type->getAsCXXRecordDecl();
+  if (!record && !types_.is_supported(type) && !(field && field->isBitField()))
+    return zero(at, as_words(context_, types_, type));
   if (!record) return store(at, type, zero_parts(type), field);
   const std::vector<Member> members = types_.members(record);
-  if (record->isUnion() && members.empty() && !record->isEmpty()) return zero(at, as_words(context_, types_, type));
+  if (record->isUnion() && members.empty() && !record->isEmpty()) {
+    zero(at, as_words(context_, types_, type));
+    // A null pointer is more than zero bytes, and a null pointer to a member is -1.
+    const QualType first = record->field_begin()->getType();
+    if (types_.has_part(first,
+                        [](QualType part) { return part->isMemberPointerType() || TypeModel::is_pointer(part); }))
+      zero(at, first);
+    return;
+  }
   for (const Member& member : members) zero(moved(at, member.offset), member.type, member.field);
 }
 

@@ -72,14 +72,18 @@ void FunctionLowering::bind_parameters() {
   }
   if (const auto* method = dyn_cast<CXXMethodDecl>(function_); method && method->getParent()->isLambda()) {
     method->getParent()->getCaptureFields(captures_, captured_this_);
-    if (!method->isExplicitObjectMemberFunction()) return;
-    self_ = variables_[method->getParamDecl(0)];
-    const CXXRecordDecl* record = method->getParamDecl(0)->getType().getNonReferenceType()->getAsCXXRecordDecl();
-    for (const CXXBaseSpecifier* step : context_.LambdaCastPaths.lookup(method)) {  // The closure may be a base.
-      const CXXRecordDecl* base = step->getType()->getAsCXXRecordDecl();
-      self_ = moved(*self_, types_.offset(record, base));
-      record = base;
+    if (method->isExplicitObjectMemberFunction()) {
+      self_ = variables_[method->getParamDecl(0)];
+      const CXXRecordDecl* record = method->getParamDecl(0)->getType().getNonReferenceType()->getAsCXXRecordDecl();
+      for (const CXXBaseSpecifier* step : context_.LambdaCastPaths.lookup(method)) {  // The closure may be a base.
+        const CXXRecordDecl* base = step->getType()->getAsCXXRecordDecl();
+        self_ = moved(*self_, types_.offset(record, base));
+        record = base;
+      }
     }
+    for (const FieldDecl* field : method->getParent()->fields())
+      if (field->hasCapturedVLAType())
+        bounds_[field->getCapturedVLAType()->getSizeExpr()] = field_address(*self_, field);
   }
 }
 
@@ -92,6 +96,7 @@ void FunctionLowering::lower() {
   const Values values = b_.block(types_.parts(result), [&](Node* label) {
     return_ = {label, 0};
     storage_depth_ = b_.depth();
+    for (const ParmVarDecl* parameter : function_->parameters()) evaluate_parameter_bounds(parameter);
     if (const auto* constructor = dyn_cast<CXXConstructorDecl>(function_)) lower_member_initialisers(constructor);
     statement(function_->getBody());
     if (result->isVoidType()) return b_.exit(label);
@@ -109,6 +114,8 @@ void FunctionLowering::run_cleanups(std::size_t down_to, const Node* spared) {
     if (cleanup.object.object == spared) continue;
     b_.choose(cleanup.flag ? b_.load(ir::Type::I1, cleanup.flag, b_.i64(0)) : b_.boolean(true), {}, [&](bool built) {
       if (built) destroy(cleanup.object, cleanup.type);
+      // The loop that builds an array's elements comes here again without passing where the flag was cleared.
+      if (built && cleanup.flag) b_.store(cleanup.flag, b_.i64(0), b_.boolean(false));
       return Values{};
     });
   }
@@ -124,18 +131,45 @@ void FunctionLowering::scoped(llvm::function_ref<void()> body) {
 }
 
 void FunctionLowering::jump(const Jump& to) {
+  if (!to.label) return refuse({Diagnostic::Unsupported, "a kernel cannot use 'continue' in a loop's test or step"});
   run_cleanups(to.cleanups);
   b_.exit(to.label);
 }
 
+void FunctionLowering::lower_declaration(const Decl* declaration) {
+  if (const auto* variable = dyn_cast<VarDecl>(declaration)) return declare(variable);
+  if (const auto* alias = dyn_cast<TypedefNameDecl>(declaration)) return evaluate_bounds(alias->getUnderlyingType());
+  if (!isa<TagDecl, FunctionDecl, BaseUsingDecl, UsingPackDecl, UsingShadowDecl, UsingDirectiveDecl, NamespaceAliasDecl,
+           StaticAssertDecl, LabelDecl, EmptyDecl>(declaration))
+    refuse({Diagnostic::Unsupported,
+            fmt::format("a kernel cannot use this kind of declaration ({})", declaration->getDeclKindName())});
+}
+
+// Only the first call runs a static variable's initialiser. No index of a launch is the first, so the initialiser
+// must do nothing but give a value. Each use of the variable is judged by itself.
+void FunctionLowering::declare_static(const VarDecl* variable) {
+  const Expr* initialiser = variable->getInit();
+  if (initialiser && initialiser->HasSideEffects(context_) && !variable->evaluateValue() &&
+      !computed_constant(variable)) {
+    const std::string name = variable->getNameAsString();
+    refuse({Diagnostic::HostMemory,
+            fmt::format("'{}' is a static variable, which a device cannot initialise: make it constexpr, or not static",
+                        name),
+            {},
+            name});
+  }
+}
+
 void FunctionLowering::declare(const VarDecl* variable) {
   kernel_.met_compile_error |= variable->isInvalidDecl();
-  if (variable->isInvalidDecl() || variable->hasGlobalStorage()) return;
+  if (variable->isInvalidDecl()) return;
   locate(variable->getLocation());
   const QualType type = variable->getType();
   const std::string name = variable->isImplicit() ? "" : variable->getNameAsString();
   const Expr* initialiser = variable->getInit();
-  if (type->isVariablyModifiedType()) {
+  evaluate_bounds(type);
+  if (variable->hasGlobalStorage()) return declare_static(variable);
+  if (type->isVariableArrayType()) {
     variables_[variable] = allocate(context_.CharTy);
     return refuse({Diagnostic::Unsupported,
                    fmt::format("the size of '{}' is not a constant: use kc::local, sized by a kc::Const", name)});
@@ -151,20 +185,22 @@ void FunctionLowering::declare(const VarDecl* variable) {
   if (variable->hasAttr<CleanupAttr>())
     refuse({Diagnostic::Unsupported, "a kernel cannot use the attribute 'cleanup': use a destructor"});
   // Constant evaluation may give another value than the same code does when it runs: for one, it fuses no product.
-  const bool is_constant = !type->isReferenceType() && variable->isUsableInConstantExpressions(context_);
-  const APValue* known = is_constant ? variable->evaluateValue() : nullptr;
+  const APValue* known = variable->isUsableInConstantExpressions(context_) ? variable->evaluateValue() : nullptr;
   const bool is_result = variable->isNRVOVariable() && result_;
+  const CXXRecordDecl* record = context_.getBaseElementType(type)->getAsCXXRecordDecl();
   if (type->isReferenceType()) {
-    const Address referent = address(initialiser);
+    const Address referent = known ? Address::from(constant_parts(*known, type)) : address(initialiser);
     variables_[variable] = referent;
-  } else if (known && is_result) {
-    variables_[variable] = *result_;
-    store_constant(*result_, *known, type);
+  } else if (known && (is_result || (record && record->hasMutableFields()))) {
+    const Address at = variables_[variable] = is_result ? *result_ : allocate(type, name);
+    store_constant(at, *known, type);
   } else if (known && types_.is_aggregate(type)) {
-    variables_[variable] = global_address(variable);
-  } else if (known && !types_.is_pointer(type) && types_.is_supported(type)) {
+    const Address at = global_address(variable);
+    variables_[variable] = at;
+  } else if (known && types_.is_supported(type)) {
     const Address at = variables_[variable] = allocate(type, name);
-    store(at, type, fixed_[variable] = constant_parts(*known, type));
+    const Values value = constant_parts(*known, type);
+    store(at, type, fixed_[variable] = value);
   } else if (initialiser && type.isConstQualified() && types_.soft(type) == Soft::Extended) {
     const Address at = variables_[variable] = allocate(type, name);
     const Values value = evaluate(initialiser);
@@ -193,6 +229,7 @@ void FunctionLowering::lower_loop(const VarDecl* variable, const Expr* test, llv
                                   const Expr* step, const Expr* test_after) {
   b_.loop({}, {}, [&](Node* loop) {
     const SaveAndRestore leave(break_, Jump{loop, cleanups_.size()});
+    const SaveAndRestore no_trip(continue_, Jump{});
     const auto leave_unless = [&](const Expr* condition) {
       if (condition) b_.branch(scalar(condition), {}, [&](Node* self) { b_.exit(self); }, [&](Node*) { jump(break_); });
     };
@@ -305,8 +342,7 @@ void FunctionLowering::statement(const Stmt* s) {
         }
       });
     case Stmt::DeclStmtClass:
-      for (const Decl* declaration : cast<DeclStmt>(s)->decls())
-        if (const auto* variable = dyn_cast<VarDecl>(declaration)) declare(variable);
+      for (const Decl* declaration : cast<DeclStmt>(s)->decls()) lower_declaration(declaration);
       return;
     case Stmt::AttributedStmtClass: return statement(cast<AttributedStmt>(s)->getSubStmt());
     case Stmt::LabelStmtClass: return statement(cast<LabelStmt>(s)->getSubStmt());

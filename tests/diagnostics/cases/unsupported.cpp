@@ -43,3 +43,31 @@ void mistakes(kc::Array<int> x, kc::Array<char> bytes, kc::Array<Packed> packed,
   kc::parallel_for({4, 4}, [=](int i) { x[i] = 1; });  // error: kc-launch-shape one integer for each
   kc::generate(4, [=](int i) { x[i] = 1; });  // error: kc-launch-shape must return
 }
+
+#pragma clang diagnostic ignored "-Wvla-cxx-extension"
+#pragma clang diagnostic ignored "-Wgcc-compat"
+struct Named { const char* name; int value; };
+float halve(float v) { return v / 2; }
+int apply(int (*f)(int), int v) { return f(v); }  // error: kc-unsupported cast to another type
+const auto disguised = reinterpret_cast<int (*)(int, int)>(one);
+int noted(int& count) { static int first = count++; return 1; }  // error: kc-host-memory 'first' is a static variable
+int tabled(int i) { static const double root = std::sqrt(2.0); static int unused = 3; return root * i; }
+
+void lowering(kc::Array<int> x, kc::Array<__bf16> brain, kc::Array<__float128> quad, int n) {
+  kc::parallel_for(4, [=](int i) { x[i] = reinterpret_cast<int (*)(int)>(halve)(i); });  // error: kc-unsupported cast to another type
+  kc::parallel_for(4, [=](int i) { x[i] = apply(reinterpret_cast<int (*)(int)>(halve), i); });
+  kc::parallel_for(4, [=](int i) { x[i] = disguised(i, i); });  // error: kc-unsupported cast to another type
+  kc::parallel_for(4, [=](int i) { void* p = (void*)one; if (x[i]) ((void (*)())p)(); });  // error: kc-unsupported cast to another type
+  kc::parallel_for(4, [=](int i) { auto f = halve; x[i] = reinterpret_cast<int (*&)(int)>(f)(i); });  // error: kc-unsupported
+  kc::parallel_for(4, [=](int i) { here: x[i] = &&here != nullptr; });  // error: kc-unsupported address of a label
+  kc::parallel_for(4, [=](int i) { static void* const t[]{&&a, &&b}; a: b: x[i] = t[0] == t[i]; });  // error: kc-unsupported address of a label
+  kc::parallel_for(4, [=](int i) { noted(i); x[i] = i; });
+  kc::parallel_for(4, [=](int i) { x[i] = tabled(i); });
+  kc::parallel_for(4, [=](int i) { brain[i] += 1.0F; });  // error: kc-unsupported '__bf16'
+  kc::parallel_for(4, [=](int i) { ++quad[i]; });  // error: kc-unsupported '__float128'
+  kc::parallel_for(4, [=](int i) { Named a{"ab", 1}, b{a.name + i, 1}; x[i] = __builtin_memcmp(&a, &b, 8); });  // error: kc-unsupported compare the bytes
+  kc::parallel_for(4, [=](int i) { for (;; ({ if (++x[i] < 9) continue; })) if (x[i] > 3) break; });  // error: kc-unsupported 'continue'
+  kc::parallel_for(4, [=](int i) { int row[n]; row[0] = i; x[i] = row[0]; });  // error: kc-unsupported size of 'row'
+  int scratch[n];
+  kc::parallel_for(4, [&](int i) { x[i] = scratch[i]; });  // error: kc-unsupported capture 'scratch'
+}
