@@ -1,6 +1,6 @@
 # random-kernels FIRST COUNT writes a program that compares those seeds' kernels on the interpreter, the cpu device and
 # the host. `run` builds and runs such programs; give it other seeds to look further.
-add_executable(random-kernels generator.cpp main.cpp)
+add_executable(random-kernels aggregates.cpp generator.cpp main.cpp)
 target_include_directories(random-kernels PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(random-kernels PRIVATE fmt::fmt)
 add_dependencies(random-kernels kernelc-cli)

@@ -7,17 +7,30 @@
 #include <random>
 #include <vector>
 
+#include "tests/random/aggregates.hpp"
+
 namespace kc::test {
 namespace {
+
+/// What a kernel works on.
+enum class Style {
+  Rows,
+  /// The same for fast_math, with floats that no fusing, reordering or approximation can change: they are small
+  /// multiples of 1/4, whose sums and products are exact. Any other function's true result is a whole number, and the
+  /// computed one is rounded to it.
+  ExactRows,
+  Grid,
+};
 
 /// Expands patterns, in which a letter after `$` stands for something random: I an int, F a float, B a condition,
 /// R a row, S statements, L statements in a loop whose counter is `$k`, and J a jump. T is one statement with no jump.
 /// G and H are like S and L, but the whole group reaches them together, so they may hold barriers.
+/// Among exact floats, W is a whole number from -7 to 7.
 /// On a grid, C is one of the index's own cells, and O one of three in a row. N is an input near it, X an index,
 /// and D a small distance.
 class Generator {
  public:
-  explicit Generator(unsigned seed, bool on_grid = false) : random_(seed), on_grid_(on_grid) {}
+  Generator(unsigned seed, Style style) : random_(seed), style_(style) {}
 
   std::string expand(std::string_view pattern, int depth) {
     std::string text;
@@ -46,10 +59,12 @@ class Generator {
 
   std::string item(char kind, int depth) {
     const int inner = std::min(depth, 2);
-    if (on_grid_ && kind != 'S') return grid_item(kind, inner);
+    if (style_ == Style::Grid && kind != 'S') return grid_item(kind, inner);
     switch (kind) {
       case 'I': return integer(inner);
-      case 'F': return real(inner);
+      case 'F': return style_ == Style::ExactRows ? exact_real(inner) : real(inner);
+      case 'W':
+        return one_of({"z[i]", "z[rows - 1 - i]", "3.0f", "whole(f)", "whole(g)", "whole(p.real)", "float(a % 8)"}, 0);
       case 'B':
         return one_of({"$I < $I", "$I % 3 == 0", "$F > $F", "(i > 2 && x[i - 3] < $I)",
                        "(i + 1 == rows || $I > x[i + 1])", "n > 3", "i < 20", "unsigned($I) <= 9u", "!($F <= 1)"},
@@ -146,11 +161,26 @@ class Generator {
                   depth);
   }
 
+  std::string exact_real(int depth) {
+    if (depth <= 0 || below(4) == 0) return one_of({"$W", "($W * $W)", "($W * 0.25f)", "($W / 2)"}, 0);
+    return one_of({"($F + $F)", "($F - $F)", "($W * $W + $F)", "($F - $W * $W)", "(-$F)", "float($I % 99)",
+                   "std::floor($F)", "std::max<float>($F, $F)", "($B ? $F : $F)", "z[wrap($I, rows)]",
+                   "times_and_over($W, $W)", "root_of_square($W)", "over_root_of_square($W)", "exp_of_log($W)",
+                   "std::rint(std::pow($W, 2.0f))"},
+                  depth);
+  }
+
   std::string statement(int depth) {
-    if (on_grid_) return grid_statement(depth);
+    if (style_ == Style::Grid) return grid_statement(depth);
+    const bool is_exact = style_ == Style::ExactRows;
+    if (is_exact && depth > 0 && below(4) == 0)
+      return one_of({"f = 0; for (int v : $R) f += float(v % 8) * z[wrap(v, rows)];",
+                     "{ float s = $F; for (int v = 0; v < rows; ++v) s += z[v] * z[(i + v) % rows]; g = s; }",
+                     "{ float s = 0; for (int v = 0; v <= i; ++v) s += z[v] * $W; f = s; }"},
+                    2);
     if (depth <= 0 || below(3) == 0)
       return one_of(
-          {"a = $I;", "b += $I;", "f = $F;", "g -= $F * $F;", "w = w * 5 + $I;", "cells[wrap($I, 4)] = $I;",
+          {"a = $I;", "b += $I;", "f = $F;", is_exact ? "g = $F - $W * $W;" : "g -= $F * $F;", "w = w * 5 + $I;", "cells[wrap($I, 4)] = $I;",
            "out[1] += $I;", "out[wrap($I, columns)] = $I;", "row = $R;", "p = p.swapped();", "p = {short($I), $F};",
            "accumulate($B ? a : cells[i % 4], $I);", "std::swap(a, b);", "if ($B) $J"},
           3);
@@ -181,21 +211,21 @@ class Generator {
   }
 
   std::mt19937 random_;
-  bool on_grid_;
+  Style style_;
   std::vector<std::string> counters_;
 };
 
 // The shapes are those that get jammed, unrolled and edge bodies, and lanes on either axis.
-std::string grid_kernel(unsigned seed) {
+std::string grid_kernel(unsigned seed, const std::string& options) {
   constexpr std::array shapes{"301, 131", "11003, 3", "203, 259", "2603, 13", "5, 7001"};
   constexpr std::array cells{"int", "std::uint8_t", "int", "short", "std::int64_t", "int", "int"};
   constexpr auto shared_loads = "for (int k = 0; k < n; ++k) b += g.in(k, j) * g.in(k + 1, j) + g.in(i, k);";
-  return Generator(seed, true)
-      .expand(fmt::format("agrees_on_grid<{}>({}, {}, {}, [=](int i, int j, const auto& g) {{\n"
+  return Generator(seed, Style::Grid)
+      .expand(fmt::format("agrees_on_grid<{}>({}, {}, {}, {}, [=](int i, int j, const auto& g) {{\n"
                           "    int a = $N, b = n, cells[4]{{1, i}}; const int at = (i * g.width + j) * 3;\n"
                           "    {} $S $S\n"
                           "    return a * 5 + b + cells[1];\n  }})",
-                          cells[seed % cells.size()], seed, shapes[seed % shapes.size()], seed % 3 == 0,
+                          cells[seed % cells.size()], seed, options, shapes[seed % shapes.size()], seed % 3 == 0,
                           seed % 11 < 6 ? shared_loads : "$S"),
               3);
 }
@@ -204,17 +234,20 @@ std::string grid_kernel(unsigned seed) {
 
 // Most kernels are short, since those get the widest lanes and the most copies of their bodies.
 std::string random_kernel(unsigned seed) {
-  if (seed % 8 == 2) return grid_kernel(seed);
-  const bool is_long = seed % 16 == 0, has_group = seed % 8 == 1;
-  return Generator(seed).expand(
+  const auto choice = std::mt19937(~seed)();
+  const bool fast_math = choice % 4 == 0, unchecked = choice / 4 % 4 == 0;
+  const std::string options = fmt::format("{{.fast_math = {}, .unchecked = {}}}", fast_math, unchecked);
+  if (seed % 8 == 2) return grid_kernel(seed, options);
+  const bool is_long = seed % 16 == 0, has_group = seed % 8 == 1, has_aggregates = seed % 8 == 4;
+  return Generator(seed, fast_math ? Style::ExactRows : Style::Rows).expand(
       fmt::format(
-          "{}({}, [=](int i, kc::Array<int> out, auto wait) {{\n"
-          "    int a = x[i], b = n, cells[4]{{1, i}}; std::int64_t w = i; float f = y[i], g = scale;\n"
+          "{}({}, {}, [=](int i, kc::Array<int> out, auto wait) {{\n"
+          "    int a = x[i], b = n, cells[4]{{1, i}}; std::int64_t w = i; float {};\n"
           "    Pair p{{3, 0.5f}}; auto row = m[i];\n"
           "    {}\n"
           "    return Result{{w, a + cells[{}] + row[0], b + p.number, settled(f + p.real), settled(g)}};\n  }})",
-          has_group ? "agrees<true>" : "agrees", seed,
-          is_long     ? "$S\n    $S"
+          has_group ? "agrees<true>" : "agrees", seed, options, fast_math ? "f = z[i], g = n" : "f = y[i], g = scale",
+          has_aggregates ? random_aggregates(seed) : is_long     ? "$S\n    $S"
           : has_group ? "$G if ($B) $J"
                       : "$S",
           is_long ? "i % 4" : "1"),

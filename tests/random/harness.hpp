@@ -3,7 +3,7 @@
 #include <kernelc/kernelc.hpp>
 
 #include <algorithm>
-#include <cstring>
+#include <cmath>
 #include <numeric>
 #include <optional>
 #include <tuple>
@@ -22,11 +22,26 @@ struct Result {
   float real, other;
 };
 
+/// Under fast_math a zero may have either sign.
+inline bool same(const Result& a, const Result& b, bool fast_math) {
+  const auto same_real = [&](float x, float y) { return x == y && (fast_math || std::signbit(x) == std::signbit(y)); };
+  return a.wide == b.wide && a.first == b.first && a.second == b.second && same_real(a.real, b.real) &&
+         same_real(a.other, b.other);
+}
+
 inline int wrap(std::int64_t index, std::int64_t extent) { return int((index % extent + extent) % extent); }
 inline int quotient(int a, int b) { return b == 0 || b == -1 ? a : a / b; }
 inline int to_int(float x) { return x > -1e6F && x < 1e6F ? int(x) : 7; }
 inline float settled(float x) { return std::isnan(x) ? 0.5F : x; }
 inline void accumulate(int& total, int value) { total = total * 3 + value; }
+inline int count_up(int& count) { return ++count % 999; }
+
+// For fast_math. Each takes small whole numbers, and gives one whatever the last digits of its steps are.
+inline float whole(float x) { return float(int(x) % 8); }
+inline float times_and_over(float x, float y) { return std::rint(x * (2 * y + 1) / (2 * y + 1)); }
+inline float root_of_square(float x) { return std::rint(std::sqrt(x * x)); }
+inline float over_root_of_square(float x) { return x == 0 ? 0 : std::rint(420 / std::sqrt(x * x)); }
+inline float exp_of_log(float x) { return std::rint(std::exp(std::log(x + 8))); }
 
 inline int find_above(kc::Array<const int> values, int least) {
   for (int k = 0; k < values.size(); ++k)
@@ -37,24 +52,26 @@ inline int find_above(kc::Array<const int> values, int least) {
 struct Inputs {
   kc::Array<int> x{rows};
   kc::Array<int, 2> m{rows, columns};
-  kc::Array<float> y{rows};
+  kc::Array<float> y{rows}, z{rows};  ///< z has whole numbers from -7 to 7.
 
   Inputs() {
     kc::Rng rng(1, 0);
     for (int& value : x) value = int(rng.next() % 41) - 20;
     for (int& value : m.reshape(m.size())) value = int(rng.next() % 2001) - 1000;
     for (float& value : y) value = rng.normal() * 3;
+    for (float& value : z) value = float(rng.next() % 15) - 7;
   }
 };
 
 /// `kernel(i, out, wait)` returns a Result, and may write row `i` of `out`. In a group, `wait()` is a barrier.
 template <bool InGroup = false, class Kernel>
-bool agrees(int seed, Kernel kernel) {
+bool agrees(int seed, kc::Options options, Kernel kernel) {
   const kc::Array<int, 2> host_out(columns, rows);
   std::vector<Result> expected;
   for (int i = 0; i < rows; ++i) expected.push_back(kernel(i, host_out.transpose()[i], [] {}));
   bool all = true;
   for (const kc::Device& device : {kc::Device("interpreter"), kc::Device()}) {
+    options.device = device;
     const kc::Array<int, 2> out(columns, rows);
     std::string problem;
     try {
@@ -62,11 +79,12 @@ bool agrees(int seed, Kernel kernel) {
       const auto run = [=](int i, auto wait) { got[i] = kernel(i, out.transpose()[i], wait); };
       if constexpr (InGroup) {
         kc::parallel_groups(1, rows, [=](kc::Thread<1> t) { run(int(t.local(0)), [&] { t.sync(); }); },
-                            {.device = device});
+                            options);
       } else {
-        kc::parallel_for(rows, [=](int i) { run(i, [] {}); }, {.device = device});
+        kc::parallel_for(rows, [=](int i) { run(i, [] {}); }, options);
       }
-      if (std::memcmp(&got[0], expected.data(), rows * sizeof(Result)) != 0) problem = "results differ";
+      for (int i = 0; i < rows; ++i)
+        if (!same(got[i], expected[i], options.fast_math)) problem = "results differ";
       if (out.to_vector() != host_out.to_vector()) problem = "stores differ";
     } catch (const kc::Error& error) {
       problem = error.what();
@@ -94,9 +112,9 @@ struct Grid {
   }
 };
 
-/// `kernel(i, j, grid)` returns an int. If it faults on the host, it must on each device.
+/// `kernel(i, j, grid)` returns an int. If it faults on the host, it must on each device, so then it is checked.
 template <class Cell, class Kernel>
-bool agrees_on_grid(int seed, int height, int width, bool overlaps, Kernel kernel) {
+bool agrees_on_grid(int seed, kc::Options options, int height, int width, bool overlaps, Kernel kernel) {
   const kc::Array<int, 2> in(height + 16, width + 16);
   kc::Rng rng(1, 0);
   for (int& value : in.reshape(in.size())) value = int(rng.next() % 2001) - 1000;
@@ -114,9 +132,11 @@ bool agrees_on_grid(int seed, int height, int width, bool overlaps, Kernel kerne
   const auto expected = outcome([&](auto run) {
     for (int at = 0; at < height * width; ++at) run(at / width, at % width);
   });
+  options.unchecked = options.unchecked && expected;
   bool all = true;
   for (const kc::Device& device : {kc::Device("interpreter"), kc::Device()}) {
-    if (outcome([&](auto run) { kc::parallel_for({height, width}, run, {.device = device}); }) == expected) continue;
+    options.device = device;
+    if (outcome([&](auto run) { kc::parallel_for({height, width}, run, options); }) == expected) continue;
     kc::print("seed {} on {}: results differ\n", seed, device.name().c_str());
     all = false;
   }
