@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "compiler/cuda/float_options.hpp"
 #include "compiler/cuda/frame.hpp"
 #include "compiler/cuda/line_info.hpp"
 #include "compiler/cuda/statements.hpp"
@@ -71,7 +72,7 @@ class KernelWriter {
                                    at ? fmt::format(" at {}:{}", comment_text(at->file), at->line) : "");
     if (!options_.remark.empty()) text += fmt::format("//   {}\n", comment_text(options_.remark));
     for (const std::string& line : launch_instructions(module_, options_.tuned)) text += fmt::format("//   {}\n", line);
-    text += fmt::format("//   Compile with {}.\n", options_.fast_math ? "--use_fast_math" : "--fmad=false");
+    text += fmt::format("//   Compile with {}.\n", fmt::join(float_options(options_.fast_math), " "));
     for (const std::size_t index : graph_.kernel.arguments)
       text += fmt::format("//   {}: {}\n", scope_.arguments[index], description(index));
     return text +

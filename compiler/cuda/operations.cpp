@@ -11,8 +11,8 @@ using enum Binding;
 
 class Operation {
  public:
-  Operation(const ir::Node& node, const std::vector<Expression>& operands, Prelude& prelude)
-      : node_(node), operands_(operands), prelude_(prelude), from_(node.operand(0)->type) {}
+  Operation(const ir::Node& node, const std::vector<Expression>& operands, Fidelity fidelity, Prelude& prelude)
+      : node_(node), operands_(operands), fidelity_(fidelity), prelude_(prelude), from_(node.operand(0)->type) {}
 
   Expression write() const {
     const Expression& a = operands_[0];
@@ -41,7 +41,7 @@ class Operation {
       case Op::ToHalf: return call(prelude_.use("kc_to_half"), {a});
       default: break;
     }
-    if (ir::is_float(from_)) return real();
+    if (ir::is_float(from_)) return real_operation(node_, operands_, fidelity_, prelude_);
     if (from_ == Type::I1 && (node_.op == Op::And || node_.op == Op::Or || node_.op == Op::Xor)) return logic();
     return ir::width_of(from_) < 32 ? converted(integer()) : integer();
   }
@@ -72,33 +72,6 @@ class Operation {
     const Expression &a = operands_[0], &b = operands_[1];
     if (node_.op != Op::Xor) return infix(a, node_.op == Op::And ? "&&" : "||", Logic, b);
     return b.constant == 1U ? prefix("!", a) : infix(a, "!=", Comparison, b);
-  }
-
-  Expression library(std::string_view name) const {
-    return call(fmt::format("{}{}", name, from_ == Type::F32 ? "f" : ""), operands_);
-  }
-
-  Expression real() const {
-    switch (node_.op) {
-      case Op::Add: return infix(operands_[0], "+", Sum, operands_[1]);
-      case Op::Sub: return infix(operands_[0], "-", Sum, operands_[1]);
-      case Op::Mul: return infix(operands_[0], "*", Product, operands_[1]);
-      case Op::Div: return infix(operands_[0], "/", Product, operands_[1]);
-      case Op::Neg: return prefix("-", operands_[0]);
-      case Op::Abs: return library("fabs");
-      case Op::Chop: return library("trunc");
-      case Op::Sqrt:
-      case Op::Fma:
-      case Op::CopySign:
-      case Op::Floor:
-      case Op::Ceil:
-      case Op::Rint:
-      case Op::Round: return library(ir::info(node_.op).text);
-      case Op::FMin: return call(prelude_.use("kc_fmin"), operands_);
-      case Op::FMax: return call(prelude_.use("kc_fmax"), operands_);
-      case Op::Math: return library(ir::math_functions()[node_.immediate].name);
-      default: KC_UNREACHABLE(fmt::format("{} is no operation on floats", ir::info(node_.op).text));
-    }
   }
 
   Expression add() const {
@@ -164,14 +137,16 @@ class Operation {
 
   const ir::Node& node_;
   const std::vector<Expression>& operands_;
+  Fidelity fidelity_;
   Prelude& prelude_;
   Type from_;
 };
 
 }  // namespace
 
-Expression operation(const ir::Node& node, const std::vector<Expression>& operands, Prelude& prelude) {
-  return Operation(node, operands, prelude).write();
+Expression operation(const ir::Node& node, const std::vector<Expression>& operands, Fidelity fidelity,
+                     Prelude& prelude) {
+  return Operation(node, operands, fidelity, prelude).write();
 }
 
 }  // namespace kc::cuda

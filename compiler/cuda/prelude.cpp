@@ -208,6 +208,52 @@ template <class T> __device__ T kc_fmin(T a, T b) { return b < a || a != a ? b :
     {"kc_fmax", R"(
 template <class T> __device__ T kc_fmax(T a, T b) { return b > a || a != a ? b : a; }
 )"},
+    {"kc_hide", R"(
+// Keeps a constant from NVRTC's optimiser, which would turn a mask for the sign back into neg or abs.
+static __device__ u32 kc_hide(u32 from) {
+  u32 to;
+  asm("mov.b32 %0, %1;" : "=r"(to) : "r"(from));
+  return to;
+}
+)"},
+    {"kc_sign", R"(
+static __device__ u32 kc_sign(float) { return kc_hide(1u << 31); }
+static __device__ u64 kc_sign(double) { return (u64)kc_hide(1u << 31) << 32; }
+)"},
+    {"kc_neg", R"(
+template <class T> __device__ T kc_neg(T x) { return kc_bits<T>(kc_bits<decltype(kc_sign(x))>(x) ^ kc_sign(x)); }
+)"},
+    {"kc_abs", R"(
+template <class T> __device__ T kc_abs(T x) { return kc_bits<T>(kc_bits<decltype(kc_sign(x))>(x) & ~kc_sign(x)); }
+)"},
+    {"kc_copysign", R"(
+template <class T> __device__ T kc_copysign(T x, T y) {
+  auto sign = kc_sign(x);
+  return kc_bits<T>((kc_bits<decltype(sign)>(x) & ~sign) | (kc_bits<decltype(sign)>(y) & sign));
+}
+)"},
+    {"kc_divide", R"(
+// Within 2 ULP, however large the divisor.
+static __device__ float kc_divide(float from, float divisor) {
+  float to;
+  asm("div.full.ftz.f32 %0, %1, %2;" : "=f"(to) : "f"(from), "f"(divisor));
+  return to;
+}
+)"},
+    {"kc_sin", R"(
+// The hardware's sine has an absolute error, which swamps a small result, and grows with the argument.
+static __device__ float kc_sin(float x) {
+  if (fabsf(x) > 100.0f) return sinf(x);
+  return fabsf(x) < 0.0625f ? x * (1.0f - x * x * (1.0f / 6)) : __sinf(x);
+}
+)"},
+    {"kc_cos", R"(
+static __device__ float kc_cos(float x) { return fabsf(x) > 100.0f ? cosf(x) : __cosf(x); }
+)"},
+    {"kc_pow", R"(
+// Not __powf, which is exp2(y * log2(x)), and so NaN for a negative x and for pow(0, 0).
+static __device__ float kc_pow(float x, float y) { return y == 2.0f ? x * x : powf(x, y); }
+)"},
     {"kc_to_signed", R"(
 // Saturates, and NaN gives 0.
 template <class S, int width = 8 * sizeof(S), class T> __device__ S kc_to_signed(T x) {

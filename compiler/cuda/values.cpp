@@ -13,7 +13,13 @@ ValueWriter::ValueWriter(const KernelScope& kernel, const ir::Function& function
     : kernel_(kernel),
       is_in_kernel_(&function == &kernel.module.entry() && kernel.is_in_kernel(0)),
       plan_(function, kernel.memory),
-      names_(kernel.names) {}
+      names_(kernel.names) {
+  ir::walk(function.region(), [&](const ir::Node& node) {
+    if (ignores_nan_sign(node.op)) return;
+    for (const ir::Node* operand : node.operands)
+      if (ir::is_float(operand->type)) seen_as_bits_.insert(operand);
+  });
+}
 
 const std::string& ValueWriter::declare(Value value) {
   return variables_[value] = names_.take(value.node->name.empty() && value.unit > 1 ? "at" : value.node->name);
@@ -64,7 +70,8 @@ Expression ValueWriter::computation(Value value) const {
   const ir::Node& node = *value.node;
   const std::vector<Value> values = plan_.operands(value);
   std::vector<Expression> operands = use_all(values);
-  if (!node.accesses_memory()) return operation(node, operands, kernel_.prelude);
+  if (!node.accesses_memory())
+    return operation(node, operands, {kernel_.options.fast_math, seen_as_bits_.contains(&node)}, kernel_.prelude);
   const bool indexed = plan_.is_indexed(node);
   if (indexed) operands[0] = name_of(values[0]);
   return access(node, operands, indexed, kernel_.memory, kernel_.prelude);

@@ -53,6 +53,7 @@ class ValueWriter {
   Plan plan_;
   Names names_;
   std::map<Value, std::string> variables_;
+  std::set<const ir::Node*> seen_as_bits_;  ///< The floats that something other than arithmetic uses.
 };
 
 }  // namespace kc::cuda

@@ -8,6 +8,7 @@
 #include <memory>
 #include <mutex>
 
+#include "compiler/cuda/float_options.hpp"
 #include "runtime/cuda/nvrtc_library.hpp"
 
 namespace kc::runtime::cuda {
@@ -75,8 +76,8 @@ void NvrtcLibrary::check(nvrtcResult result) const {
 
 std::vector<std::string> NvrtcLibrary::options(std::string_view arch, bool fast_math) const {
   std::vector<std::string> options{fmt::format("--gpu-architecture={}", arch), "--std=c++17",
-                                   fast_math ? "--use_fast_math" : "--fmad=false",
                                    "--modify-stack-limit=false"};  // The limit belongs to the whole process.
+  for (const std::string_view option : kc::cuda::float_options(fast_math)) options.emplace_back(option);
   // We have a cache, and NVRTC's own would start the driver.
   if (std::pair(major_, minor_) >= std::pair(12, 9)) options.emplace_back("--no-cache");
   return options;

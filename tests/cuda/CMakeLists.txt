@@ -22,7 +22,7 @@ target_compile_options(cuda-fibre-tests PRIVATE -O0)
 add_test(NAME cuda-fibres COMMAND cuda-fibre-tests)
 
 add_executable(cuda-device-tests
-  coherence_test.cpp execution_test.cpp failure_test.cpp operations_test.cpp random_flow_test.cpp
+  coherence_test.cpp execution_test.cpp failure_test.cpp maths_test.cpp operations_test.cpp random_flow_test.cpp
   random_groups_test.cpp startup_test.cpp stream_test.cpp)
 target_link_libraries(cuda-device-tests PRIVATE kernelc-runtime kernelc-cuda-headers kernelc-test-main)
 target_compile_options(cuda-device-tests PRIVATE -O0)

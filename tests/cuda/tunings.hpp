@@ -21,7 +21,8 @@ Array<T> numbers(Index count, int least = -8) {
 /// The source of the last kernel that ran. Only the stand-in tells it.
 inline std::optional<std::string> last_source() {
   auto* const ask = standin::find<const char*()>("kc_standin_last_source");
-  return ask ? std::optional(ask()) : std::nullopt;
+  const char* source = ask ? ask() : nullptr;
+  return source ? std::optional<std::string>(source) : std::nullopt;
 }
 
 #define CHECK_SOURCE(source, matcher) \

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include <atomic>
+#include <cstdlib>
 #include <string_view>
 
 namespace kc::standin {
@@ -23,6 +24,13 @@ struct Control {
   std::atomic<bool> failure_is_sticky{false};
 };
 
+/// With STANDIN_DISGUISED set, the stand-in is more like a user's machine: it has one GPU, hides its controls, and its
+/// maths functions do not give the host's bits.
+inline bool is_disguised() {
+  static const bool is_set = std::getenv("STANDIN_DISGUISED");
+  return is_set;
+}
+
 /// One of the stand-in's own functions. Null if the driver is NVIDIA's, or there is none.
 template <class Function>
 Function* find(const char* name) {
@@ -30,6 +38,7 @@ Function* find(const char* name) {
   return library ? reinterpret_cast<Function*>(dlsym(library, name)) : nullptr;
 }
 
+/// Null on a real GPU, and if the stand-in is disguised.
 inline Control* find_control() {
   auto* const function = find<Control*()>("kc_standin_control");
   return function ? function() : nullptr;

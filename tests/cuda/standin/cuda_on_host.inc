@@ -1,5 +1,5 @@
-// What NVRTC builds in, as host C++. The stand-in compiles thread.hpp and this in front of each kernel, and runs one
-// thread at a time. Like NVRTC, it includes no header.
+// What NVRTC builds in, as host C++. The stand-in compiles thread.hpp, this and maths_on_host.inc in front of each
+// kernel, and runs one thread at a time. Like NVRTC, it includes no header.
 #define __device__
 #define __global__
 #define __noinline__
@@ -8,28 +8,6 @@
 #define __launch_bounds__(threads)
 #define memcpy __builtin_memcpy
 #define printf __builtin_printf
-
-#define STANDIN_MATH(name, ...)                                          \
-  extern "C" double name(__VA_ARGS__);                                   \
-  namespace standin_float {                                              \
-  using Real = float;                                                    \
-  extern "C" float name##f(__VA_ARGS__);                                 \
-  }                                                                      \
-  using standin_float::name##f;
-#define STANDIN_MATH_1(name) STANDIN_MATH(name, Real)
-#define STANDIN_MATH_2(name) STANDIN_MATH(name, Real, Real)
-#define KC_MATH(name, arity, form) STANDIN_MATH_##arity(name)
-using Real = double;
-#include "compiler/ir/math_functions.def"
-STANDIN_MATH_1(ceil)
-STANDIN_MATH_1(fabs)
-STANDIN_MATH_1(floor)
-STANDIN_MATH_1(rint)
-STANDIN_MATH_1(round)
-STANDIN_MATH_1(sqrt)
-STANDIN_MATH_1(trunc)
-STANDIN_MATH_2(copysign)
-STANDIN_MATH(fma, Real, Real, Real)
 
 static StandinThread standin_running;
 #define gridDim standin_running.grid_size
@@ -67,11 +45,6 @@ inline int __ffsll(long long a) { return __builtin_ffsll(a); }
 inline long long __mul64hi(long long a, long long b) { return static_cast<__int128>(a) * b >> 64; }
 inline unsigned long long __umul64hi(unsigned long long a, unsigned long long b) { return (unsigned __int128)a * b >> 64; }
 inline bool __isLocal(const void* at) { return at >= __builtin_frame_address(0) && at < standin_running.stack_top; }
-
-// The only inline PTX converts `from` into `to`.
-inline void standin_convert(float& to, unsigned short from) { to = __builtin_bit_cast(_Float16, from); }
-inline void standin_convert(unsigned short& to, float from) { to = __builtin_bit_cast(unsigned short, _Float16(from)); }
-#define asm(...) standin_convert(to, from)
 
 template <class T> T atomicExch(T* at, T value) {
   if (__isLocal(at)) __builtin_trap();  // As a GPU does.

@@ -11,6 +11,8 @@ namespace {
 
 constexpr int multiprocessors = 132;
 
+int count_devices() { return is_disguised() ? 1 : static_cast<int>(std::size(state().contexts)); }
+
 // Trivially destructible, since the destructors of other thread_locals make calls.
 thread_local CUcontext context_stack[16];
 thread_local std::size_t context_depth = 0;
@@ -42,7 +44,9 @@ CUresult injected_failure() {
 
 using namespace kc::standin;
 
-extern "C" [[gnu::visibility("default")]] Control* kc_standin_control() { return &state().control; }
+extern "C" [[gnu::visibility("default")]] Control* kc_standin_control() {
+  return is_disguised() ? nullptr : &state().control;
+}
 
 CUresult cuInit(unsigned) {
   static std::once_flag once;
@@ -62,13 +66,13 @@ CUresult cuDriverGetVersion(int* version) {
 CUresult cuGetErrorString(CUresult, const char** text) { return *text = "the stand-in refused", CUDA_SUCCESS; }
 
 CUresult cuDeviceGetCount(int* count) {
-  return call(Call::Global, [&] { *count = std::size(state().contexts); });
+  return call(Call::Global, [&] { *count = count_devices(); });
 }
 
 CUresult cuDeviceGet(CUdevice* device, int ordinal) {
   return call(Call::Global, [&] {
     *device = ordinal;
-    return ordinal >= 0 && ordinal < std::ssize(state().contexts) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
+    return ordinal >= 0 && ordinal < count_devices() ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
   });
 }
 

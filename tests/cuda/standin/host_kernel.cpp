@@ -10,6 +10,7 @@
 #include <fstream>
 #include <sstream>
 
+#include "tests/cuda/standin/control.hpp"
 #include "tests/cuda/standin/memory.hpp"
 
 namespace kc::standin {
@@ -27,7 +28,7 @@ std::shared_ptr<const std::string>& last_source() {
 
 std::string built_ins() {
   std::ostringstream text;
-  for (const std::string name : {"thread.hpp", "cuda_on_host.inc"})
+  for (const std::string name : {"thread.hpp", "cuda_on_host.inc", "maths_on_host.inc"})
     text << std::ifstream(STANDIN_SOURCE_ROOT "/tests/cuda/standin/" + name).rdbuf();
   return text.str();
 }
@@ -64,12 +65,14 @@ void HostKernel::run(const unsigned* blocks, const unsigned* threads, void** par
   last_source() = source;
   exported->running->grid_size = {blocks[0], blocks[1], blocks[2]};
   exported->running->block_size = {threads[0], threads[1], threads[2]};
+  exported->running->moves_maths = is_disguised();
   cooperates ? run_on_fibres(*exported, parameters) : exported->run_grid(parameters);
 }
 
 }  // namespace kc::standin
 
 const char* kc_standin_last_source() {
+  if (kc::standin::is_disguised()) return nullptr;
   const auto& source = kc::standin::last_source();
   return source ? source->c_str() : "";
 }

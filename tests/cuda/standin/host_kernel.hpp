@@ -23,5 +23,5 @@ HostKernel compile_for_host(const std::string& source, const std::string& entry)
 
 }  // namespace kc::standin
 
-/// For tests, which find it with dlsym: the source of the kernel that ran last.
+/// For tests, which find it with dlsym: the source of the kernel that ran last. Null if the stand-in is disguised.
 extern "C" [[gnu::visibility("default")]] const char* kc_standin_last_source();

@@ -71,8 +71,13 @@ nvrtcResult nvrtcDestroyProgram(nvrtcProgram* p) {
 
 nvrtcResult nvrtcCompileProgram(nvrtcProgram p, int count, const char* const* options) {
   constexpr std::string_view flag = "--gpu-architecture=";
-  for (int i = 0; i < count; ++i)
-    if (std::string_view(options[i]).starts_with(flag)) unwrap(p).arch = options[i] + flag.size();
+  for (int i = 0; i < count; ++i) {
+    const std::string_view option = options[i];
+    if (option.starts_with(flag)) unwrap(p).arch = option.substr(flag.size());
+    if (option != "--use_fast_math") continue;
+    for (const std::string name : {"expf", "logf", "log2f", "log10f", "powf", "sinf", "cosf"})
+      unwrap(p).source.insert(0, "#define " + name + " __" + name + "\n");
+  }
   return REAL(nvrtcCompileProgram)(unwrap(p).real, count, options);
 }
 

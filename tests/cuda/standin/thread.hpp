@@ -9,6 +9,7 @@ struct StandinIndex {
 struct StandinThread {
   StandinIndex grid_size, block_size, block, thread;
   const char* stack_top;
+  bool moves_maths;  ///< Whether maths functions give results that are an ULP off the host's.
 
   // Each suspends the thread until the others have made the same call. `site` tells one call in the source from
   // another.
