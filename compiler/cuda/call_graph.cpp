@@ -1,5 +1,6 @@
 #include "compiler/cuda/call_graph.hpp"
 
+#include "compiler/cuda/waits.hpp"
 #include "compiler/passes/tuning.hpp"
 
 namespace kc::cuda {
@@ -13,15 +14,17 @@ void Needs::add(const Needs& callee) {
   thread |= callee.thread;
 }
 
-bool can_fault(const Node& node, const std::vector<Needs>& needs) {
+bool CallGraph::can_fault(const Node& node) const {
   if (node.op == Op::Call) return needs[node.immediate].can_fault;
-  return passes::can_fault(node.op);
+  return passes::can_fault(node.op) || (has_checks_ && polls.contains(&node));
 }
 
 CallGraph::CallGraph(const Module& module, const Tuned& tuned)
-    : calls_entry(module.is_reduction() || !tuned.packs.empty() || !tuned.bins.empty() || tuned.rows > 1),
+    : polls(find_polls(module)),
+      calls_entry(module.is_reduction() || !tuned.packs.empty() || !tuned.bins.empty() || tuned.rows > 1),
       needs(module.functions.size()),
       callers(needs.size()) {
+  walk(module, [&](const Node& node) { has_checks_ |= passes::can_fault(node.op); });
   const auto add_root = [&](std::size_t index) {
     visit(module, index);
     kernel.add(needs[index]);
@@ -45,7 +48,7 @@ void CallGraph::visit(const Module& module, std::size_t index) {
       if (callers[node.immediate]++ == 0) visit(module, node.immediate);
       own.add(needs[node.immediate]);
     }
-    own.can_fault |= can_fault(node, needs);
+    own.can_fault |= can_fault(node);
   });
   own.thread |= own.can_fault;
   order.push_back(index);

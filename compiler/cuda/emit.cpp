@@ -114,9 +114,10 @@ class KernelWriter {
     return fmt::format("\n// '{}'\n{}}};\n", comment_text(data.name), wrapped(head, items));
   }
 
-  /// NVRTC takes `__restrict__` to rule out other threads too: it keeps values and drops stores across a barrier.
+  /// NVRTC takes `__restrict__` to rule out other threads too: it keeps values and drops stores across a barrier or
+  /// a fence.
   bool is_restricted(std::size_t index) const {
-    return options_.disjoint && (module_.group.empty() || !uses_[index].writes);
+    return options_.disjoint && ((module_.group.empty() && !graph_.waits()) || !uses_[index].writes);
   }
 
   std::string argument_declaration(std::size_t index, bool restricted) const {

@@ -16,9 +16,9 @@ bool waits(const Node& node) {
 
 }  // namespace
 
-Meetings::Meetings(const Function& entry, const std::vector<Needs>& needs) {
+Meetings::Meetings(const Function& entry, const CallGraph& graph) {
   after_[&entry.body()] = nullptr;
-  plan(entry.body(), needs);
+  plan(entry.body(), graph);
 }
 
 const Node* Meetings::after_failing(const Node& node) const {
@@ -38,11 +38,11 @@ std::set<const Node*> Meetings::ways_out_of(const Node& construct) const {
 
 /// Goes backwards. A construct whose ways out lead to different meetings steers the whole group as one, or some of it
 /// would miss a barrier. So the group can meet before it, and inside it.
-void Meetings::plan(const Node& construct, const std::vector<Needs>& needs) {
+void Meetings::plan(const Node& construct, const CallGraph& graph) {
   for (const Region& region : construct.regions) {
     const Node* next = after_.at(&construct);
     const auto send_on = [&](const Node& node) {
-      if (next && can_fault(node, needs)) targets_[&node] = next;
+      if (next && graph.can_fault(node)) targets_[&node] = next;
     };
     for (const Node* node : std::views::reverse(region)) {
       beside_.insert(node);
@@ -53,7 +53,7 @@ void Meetings::plan(const Node& construct, const std::vector<Needs>& needs) {
       after_[node] = next;
       const std::set<const Node*> ways = ways_out_of(*node);
       if (ways.size() > 1 || waits(*node)) {
-        plan(*node, needs);
+        plan(*node, graph);
         next = node;
       } else {
         if (!ways.empty()) next = *ways.begin();

@@ -12,7 +12,7 @@ class Meetings {
   Meetings() = default;
 
   /// Requires that all the threads of a group reach each barrier and shuffle, or none does.
-  Meetings(const ir::Function& entry, const std::vector<Needs>& needs);
+  Meetings(const ir::Function& entry, const CallGraph& graph);
 
   /// The node before which the group meets if this check or call fails. Null if nobody will wait for the thread.
   const ir::Node* after_failing(const ir::Node& node) const;
@@ -23,7 +23,7 @@ class Meetings {
   bool is_beside_one(const ir::Node* node) const { return beside_.contains(node); }
 
  private:
-  void plan(const ir::Node& construct, const std::vector<Needs>& needs);
+  void plan(const ir::Node& construct, const CallGraph& graph);
   std::set<const ir::Node*> ways_out_of(const ir::Node& construct) const;
 
   std::map<const ir::Node*, const ir::Node*> targets_;

@@ -43,6 +43,13 @@ static __device__ __noinline__ void kc_fail(kc_thread t, u64 site, u64 a = 0, u6
   if (t.alarm) *t.alarm = 1;
 }
 )"},
+    {"kc_has_failed", R"(
+static __device__ bool kc_has_failed(const kc_thread& t) { return *(volatile u64*)&t.fault->site != 0; }
+)"},
+    {"kc_fence", R"(
+// Stands around the atomics of a kernel whose threads may wait for each other, so that a lock protects plain accesses.
+static __device__ void kc_fence() { __threadfence(); }
+)"},
     {"kc_bits", R"(
 template <class To, class From> __device__ To kc_bits(From from) {
   To to;

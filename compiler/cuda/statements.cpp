@@ -18,7 +18,7 @@ StatementWriter::StatementWriter(const KernelScope& kernel, std::size_t index, V
       values_(values),
       plan_(values.plan()),
       returns_success_(!kernel.is_in_kernel(index) && kernel.graph.needs[index].can_fault) {
-  if (index == 0 && !kernel.module.group.empty()) meetings_ = Meetings(kernel.module.entry(), kernel.graph.needs);
+  if (index == 0 && !kernel.module.group.empty()) meetings_ = Meetings(kernel.module.entry(), kernel.graph);
 }
 
 void StatementWriter::append(Lines& to, const Lines& lines, std::string_view indent) {
@@ -70,7 +70,7 @@ void StatementWriter::write_node(const Node& node, const Node* ended, Lines& out
   } else if (node.op == Op::Store) {
     out.push_back(values_.computation({&node}).text + ";" + place(node));
   } else if (node.kind() == Kind::Write) {
-    define({&node}, out);
+    write_atomic(node, out);
   } else if (node.kind() == Kind::Check) {
     write_check(node, out);
   } else if (node.op == Op::Call) {
@@ -113,6 +113,22 @@ void StatementWriter::declare_results(const Node& node, Lines& out) {
       out.push_back(fmt::format("{} {};", type_text(result->type), values_.declare({result})));
 }
 
+void StatementWriter::write_atomic(const Node& node, Lines& out) {
+  if (!kernel_.graph.waits()) return define({&node}, out);
+  const std::string fence = kernel_.prelude.use("kc_fence") + "();";
+  out.push_back(fence);
+  define({&node}, out);
+  if (kernel_.graph.polls.contains(&node)) out.push_back(fence);
+  if (kernel_.graph.can_fault(node))
+    out.push_back(fmt::format("if ({}({})) {}", kernel_.prelude.use("kc_has_failed"), kernel_.thread, leave(node)));
+}
+
+/// The statement that ends the thread after a fault that is already recorded.
+std::string StatementWriter::leave(const Node& node) {
+  if (const std::string jump = go_to_meeting(node); !jump.empty()) return fmt::format("{{ {} }}", jump);
+  return returns_success_ ? "return false;" : "return;";
+}
+
 void StatementWriter::write_check(const Node& node, Lines& out) {
   const std::vector<Expression> operands = values_.operands(node);
   const bool is_require = node.op == Op::Require;
@@ -137,10 +153,7 @@ void StatementWriter::write_call(const Node& node, Lines& out) {
   for (const std::size_t argument : needs.arguments) arguments.push_back({kernel_.arguments[argument]});
   if (needs.thread) arguments.push_back({kernel_.thread});
   const std::string text = call(kernel_.functions[node.immediate] + (by_value ? "_call" : ""), arguments).text;
-  const std::string jump = go_to_meeting(node);
-  const std::string failure = !jump.empty()      ? fmt::format("{{ {} }}", jump)
-                              : returns_success_ ? "return false;"
-                                                 : "return;";
+  const std::string failure = leave(node);
   if (!by_value)
     return out.push_back((needs.can_fault ? fmt::format("if (!{}) {}", text, failure) : text + ";") + place(node));
   out.emplace_back("{");

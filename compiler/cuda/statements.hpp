@@ -35,6 +35,8 @@ class StatementWriter {
                          bool is_const) const;
   void define(Value value, Lines& out);
   void declare_results(const Node& node, Lines& out);
+  void write_atomic(const Node& node, Lines& out);
+  std::string leave(const Node& node);
   void write_check(const Node& node, Lines& out);
   void write_call(const Node& node, Lines& out);
   Lines result_assignments(const Node& exit) const;

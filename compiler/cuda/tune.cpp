@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/cuda/tunings.hpp"
+#include "compiler/cuda/waits.hpp"
 #include "compiler/ir/rewriter.hpp"
 #include "compiler/ir/verify.hpp"
 #include "compiler/passes/tuning.hpp"
@@ -22,6 +23,10 @@ Node* pack_accesses(Module& module, Options& options, Builder& guard) {
   Node* condition = pack_neighbours(module, options, guard);
   return condition ? condition : pack_runs(module, options, guard);
 }
+
+/// Most tunings move accesses, which could take one out of a lock, or give a thread several indices, one of which could
+/// wait for another.
+bool may_rearrange(const Module& module) { return find_polls(module).empty(); }
 
 Function blank_guard() { return {"tunings", {}, Types(4, Type::I1)}; }
 
@@ -47,8 +52,10 @@ Conditions tuning_conditions(const Module& proved, const Options& options, int w
   Options first = options;
   if (whole_row) take_whole_rows(module, first, whole_row);
   const bool is_unrolled = first.tuned.whole_row != 0;
+  const bool is_free = may_rearrange(proved);
 
-  Conditions conditions{proved.blank(), is_unrolled ? std::vector<std::size_t>() : find_bins(proved, options)};
+  Conditions conditions{proved.blank(),
+                        is_free && !is_unrolled ? find_bins(proved, options) : std::vector<std::size_t>()};
   conditions.guard.total.clear();
   Function& guard = conditions.guard.functions.emplace_back(blank_guard());
   Builder builder(guard);
@@ -56,9 +63,9 @@ Conditions tuning_conditions(const Module& proved, const Options& options, int w
   for (const auto tuning : {pack_accesses, spread_over_warp, take_columns}) {
     Module trial = copy_of_module(module);
     Options tried = first;
-    answers.push_back(is_unrolled && tuning != pack_accesses ? nullptr : tuning(trial, tried, builder));
+    answers.push_back(!is_free || (is_unrolled && tuning != pack_accesses) ? nullptr : tuning(trial, tried, builder));
   }
-  answers.push_back(has_short_rows(proved, builder));
+  answers.push_back(is_free ? has_short_rows(proved, builder) : nullptr);
   std::ranges::replace(answers, static_cast<Node*>(nullptr), builder.boolean(false));
   builder.exit(&guard.body(), answers);
   passes::remove_dead_code(guard);
@@ -70,6 +77,7 @@ Module tune(const Module& proved, Tunings wanted, Options& options) {
   Module module = copy_of_module(proved);
   Function unused = blank_guard();
   Builder guard(unused);
+  if (!may_rearrange(proved)) wanted = {.narrow = wanted.narrow};
   Tuned& tuned = options.tuned = {.narrow = wanted.narrow};
   if (wanted.whole_row) take_whole_rows(module, options, wanted.whole_row);
   // Each condition speaks of the body as it is now, so only the first tuning that suits may change it.

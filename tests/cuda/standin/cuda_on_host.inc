@@ -33,7 +33,7 @@ inline void standin_sync_warp(int site, unsigned mask = ~0u) { standin_shuffle(s
 #define __syncwarp(...) standin_sync_warp(__COUNTER__, ##__VA_ARGS__)
 #define __shfl_sync(...) standin_shuffle(__COUNTER__, __VA_ARGS__)
 #define __shfl_xor_sync(mask, value, bits) __shfl_sync(mask, value, (bits) ^ standin_lane())
-inline void __threadfence() {}  // Every write is seen at once.
+inline void __threadfence() { standin_running.yield(); }  // Every write is seen at once.
 
 template <class T> T min(T a, T b) { return b < a ? b : a; }
 template <class T> T max(T a, T b) { return a < b ? b : a; }

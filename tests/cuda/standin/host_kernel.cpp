@@ -58,7 +58,7 @@ HostKernel compile_for_host(const std::string& source, const std::string& entry)
   void* handle = dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL);
   if (!handle) require(false, dlerror());
   return {static_cast<const StandinKernel*>(dlsym(handle, "standin_kernel")), std::make_shared<std::string>(source),
-          cooperates(source)};
+          cooperates(source), source.find("kc_fence(") != std::string::npos};
 }
 
 void HostKernel::run(const unsigned* blocks, const unsigned* threads, void** parameters) const {
@@ -66,7 +66,7 @@ void HostKernel::run(const unsigned* blocks, const unsigned* threads, void** par
   exported->running->grid_size = {blocks[0], blocks[1], blocks[2]};
   exported->running->block_size = {threads[0], threads[1], threads[2]};
   exported->running->moves_maths = is_disguised();
-  cooperates ? run_on_fibres(*exported, parameters) : exported->run_grid(parameters);
+  cooperates ? run_on_fibres(*exported, parameters, polls) : exported->run_grid(parameters);
 }
 
 }  // namespace kc::standin

@@ -12,6 +12,9 @@ struct HostKernel {
   std::shared_ptr<const std::string> source;
   bool cooperates;  ///< Its threads wait for each other or share memory.
 
+  /// A thread may wait for one of another block. Only one block runs at a time, so they then start in order.
+  bool polls;
+
   const int* parameter_sizes() const { return exported->parameter_sizes(); }
 
   /// Throws a Divergence. Only one kernel of the process may run at a time.

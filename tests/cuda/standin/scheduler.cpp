@@ -43,12 +43,13 @@ class Scheduler {
     return only;
   }
 
-  void run_grid(const StandinKernel& kernel, void** parameters) {
+  void run_grid(const StandinKernel& kernel, void** parameters, bool blocks_in_order) {
     kernel_ = &kernel;
     parameters_ = parameters;
     StandinThread& running = *kernel.running;
     running.barrier = barrier;
     running.shuffle = shuffle;
+    running.yield = Fibre::suspend;
     const std::uint64_t size = count_of(running.block_size);
     if (pool_.size() < size) pool_.resize(size);
     threads_.clear();
@@ -57,10 +58,12 @@ class Scheduler {
       pool_[number].place = place_of(number, running.block_size);
       threads_.push_back(&pool_[number]);
     }
-    in_random_order(count_of(running.grid_size), [&](std::uint64_t block) {
+    const auto run = [&](std::uint64_t block) {
       running.block = place_of(block, running.grid_size);
       run_block();
-    });
+    };
+    if (!blocks_in_order) return in_random_order(count_of(running.grid_size), run);
+    for (std::uint64_t block = 0; block < count_of(running.grid_size); ++block) run(block);
   }
 
  private:
@@ -109,7 +112,11 @@ class Scheduler {
         const auto rest = std::span(threads_).subspan(number * warp_size);
         run_warp(rest.first(std::min<std::size_t>(rest.size(), warp_size)));
       });
-    } while (pass_barrier());
+    } while (has_yielded(threads_) || pass_barrier());
+  }
+
+  static bool has_yielded(std::span<Thread* const> threads) {
+    return std::ranges::find(threads, Status::Ready, &Thread::status) != threads.end();
   }
 
   void run_warp(std::span<Thread* const> warp) {
@@ -121,7 +128,7 @@ class Scheduler {
         kernel_->running->stack_top = current_->fibre.stack_top();
         current_->fibre.resume();
       });
-    } while (pass_shuffle(warp));
+    } while (!has_yielded(warp) && pass_shuffle(warp));
   }
 
   bool pass_shuffle(std::span<Thread* const> warp) {
@@ -183,8 +190,8 @@ class Scheduler {
 
 }  // namespace
 
-void run_on_fibres(const StandinKernel& kernel, void** parameters) {
-  Scheduler::instance().run_grid(kernel, parameters);
+void run_on_fibres(const StandinKernel& kernel, void** parameters, bool blocks_in_order) {
+  Scheduler::instance().run_grid(kernel, parameters, blocks_in_order);
 }
 
 }  // namespace kc::standin

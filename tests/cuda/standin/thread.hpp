@@ -15,6 +15,8 @@ struct StandinThread {
   // another.
   bool (*barrier)(int site, bool vote);  ///< Gives whether any thread voted true.
   unsigned long long (*shuffle)(int site, unsigned mask, unsigned long long value, unsigned source_lane);
+
+  void (*yield)();  ///< Gives the block's other threads a turn.
 };
 
 /// What each kernel exports.
