@@ -1,6 +1,7 @@
 // Operations on floats, as CUDA expressions.
 #pragma once
 #include "compiler/cuda/expression.hpp"
+#include "compiler/ir/function.hpp"
 
 namespace kc::cuda {
 
