@@ -1,6 +1,7 @@
 // LLVM and NVRTC are loaded late, so their statics are destroyed before the program's, whose destructors may launch.
 // From that point of exit on, every launch runs on the interpreter.
 #pragma once
+#include "runtime/classic_locale.hpp"
 
 namespace kc::runtime {
 
@@ -11,6 +12,9 @@ class Compiling {
   Compiling(const Compiling&) = delete;
   Compiling& operator=(const Compiling&) = delete;
   ~Compiling();
+
+ private:
+  ClassicLocale locale_;
 };
 
 }  // namespace kc::runtime

@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <cctype>
-
 #include "compiler/ir/print_format.hpp"
 
 namespace kc::cuda {
@@ -23,7 +21,7 @@ std::string escaped(std::string_view text) {
 
 std::string conversion(const ir::PrintPiece& piece) {
   std::string form = piece.specification;
-  const char type = !form.empty() && std::isalpha(form.back()) ? form.back() : '\0';
+  const char type = !form.empty() && form.back() >= 'a' ? form.back() : '\0';
   if (type) form.pop_back();
   switch (piece.kind) {
     case 'b': return "%s";

@@ -105,7 +105,9 @@ class NativeReducer final : public Reducer {
 /// What one core can use. On a CPU made of several dies, sysconf gives the sum of theirs.
 Index last_cache_bytes() {
   Index kibibytes = 0;
-  std::ifstream("/sys/devices/system/cpu/cpu0/cache/index3/size") >> kibibytes;
+  std::ifstream file("/sys/devices/system/cpu/cpu0/cache/index3/size");
+  file.imbue(std::locale::classic());
+  file >> kibibytes;
   return kibibytes > 0 ? kibibytes << 10 : sysconf(_SC_LEVEL3_CACHE_SIZE);
 }
 

@@ -8,6 +8,7 @@
 #include <deque>
 #include <mutex>
 
+#include "runtime/classic_locale.hpp"
 #include "runtime/cuda/nvrtc_library.hpp"
 #include "runtime/cuda/stream.hpp"
 
@@ -36,6 +37,7 @@ class Context {
 
    private:
     const Context* outer_;
+    ClassicLocale locale_;  ///< The driver compiles PTX, and formats what kernels print.
   };
 
   /// For destructors: calls `release` with the context current, if that is still live. An error that is not sticky is

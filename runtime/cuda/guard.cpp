@@ -54,6 +54,7 @@ Guard::Guard(const Specialisation& specialisation, int whole_row)
 Guard::Guard(const std::string& text) {
   const std::size_t line_end = text.find('\n'), between = text.find('\0');
   std::istringstream line(text.substr(0, line_end));
+  line.imbue(std::locale::classic());
   for (std::size_t slot = 0; line >> slot;) binned_.bins.push_back(slot);
   proof_ = ir::parse(text.substr(line_end + 1, between - line_end - 1));
   tunings_ = ir::parse(text.substr(between + 1));

@@ -78,6 +78,7 @@ const Translation& Program::translation() const {
 
 void Program::read_launch_line(const std::string& text) {
   std::istringstream line(text);
+  line.imbue(std::locale::classic());  // Another may take spaces for thousands separators.
   std::size_t kind = 0, bins = 0;
   line >> kind >> mapping_.width >> mapping_.threads >> mapping_.max_blocks >> bins;
   mapping_.processors = context_.capabilities().processors;
