@@ -260,7 +260,6 @@ bool Stream::take(std::thread::id owner, bool may_wait) {
   if (!queued_.empty()) drain();
   if (fault_) return false;
   const std::lock_guard links_lock(links_mutex_);
-  dependencies_.clear();
   guests_.clear();
   owner_ = owner;
   is_taken_ = true;

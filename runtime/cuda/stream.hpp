@@ -105,7 +105,8 @@ class Stream {
   /// Makes no driver call, so a thread can call it as it ends.
   void let_go();
 
-  /// Succeeds if it was let go and its work has ended without a fault, or with `may_wait` will.
+  /// Succeeds if it was let go and its work has ended without a fault, or with `may_wait` will. It keeps the faults
+  /// that it has followed, since the arrays that it wrote find them through it.
   bool take(std::thread::id owner, bool may_wait);
 
   void close() noexcept;

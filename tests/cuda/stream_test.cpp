@@ -1,6 +1,7 @@
 // What streams, events, graphs and the pool ask of the driver.
 #include <thread>
 
+#include "runtime/cuda/queue.hpp"
 #include "tests/cuda/harness.hpp"
 
 using namespace kc;
@@ -100,6 +101,27 @@ TEST_CASE("a stream keeps a fault that it followed through any number of events"
   add(Array<int>(4), Array<int>(5), 1, {.stream = first});
   for (int i = 0; i < 5000; ++i) second.wait(Event(first));
   CHECK_THROWS_AS(second.sync(), BoundsError);
+  CHECK_NOTHROW(kc::sync());
+}
+
+TEST_CASE("a stream that is used again keeps the faults that it followed") {
+  const Stream first;
+  const Array<int> faulty(4), made(4), earlier(4);
+  const runtime::cuda::Stream* followed = nullptr;
+  {
+    const Stream second;
+    followed = runtime::cuda::find_stream(second.implementation());
+    add(earlier, earlier, 1, {.stream = second});
+    add(faulty, Array<int>(5), 1, {.stream = first});
+    add(made, faulty, 1, {.stream = second});
+    CHECK(earlier.to_vector() == std::vector(4, 1));
+  }
+  std::vector<Stream> later(1);
+  while (runtime::cuda::find_stream(later.back().implementation()) != followed && later.size() < 100)
+    later.emplace_back();
+  REQUIRE(later.size() < 100);
+  SECTION("for its own wait") { CHECK_THROWS_AS(later.back().sync(), BoundsError); }
+  SECTION("for an array that it wrote") { CHECK_THROWS_AS(made.to_vector(), BoundsError); }
   CHECK_NOTHROW(kc::sync());
 }
 
