@@ -1,6 +1,7 @@
 // What a back end gives the runtime.
 #pragma once
 #include <kernelc/device.hpp>
+#include <kernelc/errors.hpp>
 
 #include <memory>
 #include <span>
@@ -69,6 +70,9 @@ class Device {
   /// False if it runs only what modules hold ready for it.
   virtual bool can_compile() const { return true; }
 
+  /// Takes hold of the hardware, or throws a DeviceError. A device that was only listed does so when it is first used.
+  virtual void acquire() {}
+
   /// Shapes that differ in this get versions of their own. It has few values.
   virtual int shape_class(std::span<const Index> /*shape*/) const { return 0; }
 
@@ -90,6 +94,11 @@ class Device {
   virtual std::unique_ptr<Replay> make_replay(const RecordedLaunches& launches);
 
   virtual void release_memory() {}
+};
+
+/// There is a driver, but nothing to compile for its GPU with.
+struct MissingNvrtc : DeviceError {
+  using DeviceError::DeviceError;
 };
 
 // Each throws a DeviceError that says why the device cannot be used.

@@ -55,9 +55,19 @@ Device& open_once(std::string_view name) {
   return *opened[key];
 }
 
-Device* try_device(std::string_view name) {
+Device& acquire(std::string_view name) {
+  const InRuntime inside;
+  Device& device = open_once(name);
+  device.acquire();
+  return device;
+}
+
+Device* try_gpu() {
   try {
-    return &open_once(name);
+    return &acquire("cuda");
+  } catch (const MissingNvrtc& error) {
+    say(fmt::format("not using the GPU, which needs NVRTC: {}. Set KERNELC_DEVICE=cpu to silence this.", error.what()));
+    return nullptr;
   } catch (const DeviceError&) {
     return nullptr;
   }
@@ -93,7 +103,7 @@ Device& choose_device() {
   if (checker::settings().inspects()) return find_device("interpreter");
   const char* asked = std::getenv("KERNELC_DEVICE");
   if (asked && *asked) return find_device(asked);
-  if (Device* gpu = try_device("cuda")) return *gpu;
+  if (Device* gpu = try_gpu()) return *gpu;
   try {
     return find_device("cpu");
   } catch (const DeviceError& error) {
@@ -113,7 +123,7 @@ std::unique_ptr<Replay> Device::make_replay(const RecordedLaunches&) { return nu
 
 Device& find_device(std::string_view name) {
   try {
-    return open_once(name);
+    return acquire(name);
   } catch (const DeviceError& error) {
     throw DeviceError(fmt::format("cannot use the device '{}': {}", name, error.what()));
   }

@@ -14,13 +14,13 @@ if(KERNELC_CUDA AND KERNELC_NVRTC_LIBRARY AND EXISTS ${KERNELC_CUDA_INCLUDE_DIR}
   target_include_directories(kernelc-cuda-headers SYSTEM INTERFACE ${KERNELC_CUDA_INCLUDE_DIR})
 
   cmake_path(GET KERNELC_NVRTC_LIBRARY PARENT_PATH nvrtc_folder)
-  add_library(kernelc-nvrtc STATIC nvrtc.cpp)
+  add_library(kernelc-nvrtc STATIC nvrtc.cpp nvrtc_search.cpp)
   target_compile_definitions(kernelc-nvrtc PRIVATE KERNELC_NVRTC_FOLDER="${nvrtc_folder}")
   target_link_libraries(kernelc-nvrtc PRIVATE kernelc-cuda-headers fmt::fmt ${CMAKE_DL_LIBS})
 
   target_sources(kernelc-runtime PRIVATE
     context.cpp cuda_device.cpp device_copy.cpp device_memory.cpp driver.cpp graph.cpp guard.cpp launch_memory.cpp
-    interop.cpp program.cpp queue.cpp residents.cpp shutdown.cpp stream.cpp timeline.cpp version.cpp)
+    interop.cpp program.cpp queue.cpp residents.cpp shutdown.cpp stacks.cpp stream.cpp timeline.cpp version.cpp)
   target_link_libraries(kernelc-runtime PUBLIC kernelc-cuda-source PRIVATE kernelc-cuda-headers)
 else()
   if(KERNELC_CUDA)
@@ -31,6 +31,7 @@ else()
   set(KERNELC_HAS_CUDA OFF CACHE INTERNAL "")
   add_library(kernelc-nvrtc STATIC nvrtc_off.cpp)
   target_sources(kernelc-runtime PRIVATE device_off.cpp interop_off.cpp)
+  target_compile_definitions(kernelc-runtime PRIVATE KERNELC_WANTS_CUDA=$<BOOL:${KERNELC_CUDA}>)
 endif()
 
 target_include_directories(kernelc-nvrtc PUBLIC ${PROJECT_SOURCE_DIR})

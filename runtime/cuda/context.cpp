@@ -6,7 +6,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "runtime/cuda/nvrtc_search.hpp"
 #include "runtime/cuda/prebuilt.hpp"
+#include "runtime/cuda/shutdown.hpp"
 #include "runtime/device.hpp"
 
 namespace kc::runtime::cuda {
@@ -32,14 +34,14 @@ Target choose_target(int architecture) {
   }
   if (portable) return *portable;
   if (has_cubins_for(architecture)) return {};
-  if (const auto why = why_nvrtc_is_unavailable()) throw DeviceError(*why);
-  throw DeviceError(fmt::format("no NVRTC {} serves both sm_{} and a driver for CUDA {}",
-                                NvrtcLibrary::search_description(), architecture, driver().major_version));
+  if (const auto why = why_nvrtc_is_unavailable()) throw MissingNvrtc(*why);
+  throw MissingNvrtc(fmt::format("no NVRTC {} serves both sm_{} and a driver for CUDA {}", describe_nvrtc_folders(),
+                                 architecture, driver().major_version));
 }
 
 }  // namespace
 
-Context::Context(int ordinal) : name_(fmt::format("cuda:{}", ordinal)) {
+Context::Context(int ordinal) : ordinal_(ordinal), name_(fmt::format("cuda:{}", ordinal)) {
   const Driver& api = driver();
   const int count = count_cuda_devices();
   if (ordinal >= count) throw DeviceError(fmt::format("CUDA has {} GPU{} here", count, count == 1 ? "" : "s"));
@@ -51,7 +53,6 @@ Context::Context(int ordinal) : name_(fmt::format("cuda:{}", ordinal)) {
   check(api.cuDeviceTotalMem_v2(&total_bytes, device_), "describe the GPU");
   const int architecture = 10 * attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
                            attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
-  const bool has_pools = attribute(CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED);
   description_ = fmt::format("{} (sm_{}, {} GiB)", model.data(), architecture, total_bytes >> 30);
   capabilities_ = {.is_asynchronous = true,
                    .shares_host_memory = false,
@@ -63,16 +64,38 @@ Context::Context(int ordinal) : name_(fmt::format("cuda:{}", ordinal)) {
   // Unlike a thread_local, a key outlasts the destructors of the thread's own objects, which may launch.
   if (pthread_key_create(&stream_key_, [](void* stream) { static_cast<Stream*>(stream)->let_go(); }) != 0)
     throw DeviceError("the process has no thread-specific keys left");
+  close_at_exit(*this);
+}
+
+void Context::open() {
+  if (is_open_ || closed_) return;
+  const std::lock_guard lock(opening_);
+  if (is_open_) return;
+  const Driver& api = driver();
+  check(api.cuDevicePrimaryCtxRetain(&handle_, device_), "open the GPU");
   try {
-    check(api.cuDevicePrimaryCtxRetain(&handle_, device_), "open the GPU");
+    check(api.cuCtxGetId(handle_, &id_), "open the GPU");
     const Current current(*this);
     check(api.cuStreamCreate(&aside_, CU_STREAM_NON_BLOCKING), "make a stream");
-    if (has_pools) create_pool(ordinal, total_bytes);
+    if (attribute(CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)) create_pool();
   } catch (const DeviceError&) {
-    pthread_key_delete(stream_key_);
-    close();
+    release_context();
     throw;
   }
+  is_open_ = true;
+  close_at_exit(*this);  // The driver may have added exit handlers, and ours must run first.
+}
+
+bool Context::was_reset() const {
+  unsigned long long id = 0;
+  const CUresult result = driver().cuCtxGetId(handle_, &id);
+  if (result == CUDA_SUCCESS) return id != id_;
+  return result == CUDA_ERROR_CONTEXT_IS_DESTROYED || result == CUDA_ERROR_INVALID_CONTEXT;
+}
+
+std::size_t Context::resident_threads() const {
+  return static_cast<std::size_t>(capabilities_.processors) *
+         attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR);
 }
 
 int Context::attribute(CUdevice_attribute which) const {
@@ -81,20 +104,25 @@ int Context::attribute(CUdevice_attribute which) const {
   return value;
 }
 
-void Context::create_pool(int ordinal, std::size_t total_bytes) {
+void Context::create_pool() {
   CUmemPoolProps properties{};
   properties.allocType = CU_MEM_ALLOCATION_TYPE_PINNED;
   properties.location.type = CU_MEM_LOCATION_TYPE_DEVICE;
-  properties.location.id = ordinal;
+  properties.location.id = ordinal_;
   check(driver().cuMemPoolCreate(&pool_, &properties), "make a memory pool");
   // By default each wait would give all unused memory back, and the next array would ask for it again.
-  cuuint64_t kept_bytes = total_bytes / 4;
+  cuuint64_t kept_bytes = capabilities_.memory_bytes / 4;
   check(driver().cuMemPoolSetAttribute(pool_, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &kept_bytes), "make a memory pool");
 }
 
 Context::Current::Current(const Context& context) : outer_(pushed) {
   if (context.closed_) throw DeviceError("CUDA has shut down, since the process is exiting");
-  if (outer_ != &context) check(driver().cuCtxPushCurrent_v2(context.handle_), "use the GPU");
+  if (outer_ == &context) return;
+  if (context.was_reset())
+    throw DeviceError(fmt::format(
+        "the program has reset {}, as cudaDeviceReset() does, and kernelc's arrays and streams there are gone",
+        context.name_));
+  check(driver().cuCtxPushCurrent_v2(context.handle_), "use the GPU");
   pushed = &context;
 }
 
@@ -111,10 +139,10 @@ void Context::make_room_for_printing() {
 }
 
 void Context::release_memory() {
-  if (!pool_) return;
   const Current current(*this);
   for (Stream* stream : streams()) stream->finish();
-  check(driver().cuMemPoolTrimTo(pool_, 0), "give back unused memory");
+  if (pool_) check(driver().cuMemPoolTrimTo(pool_, 0), "give back unused memory");
+  stacks_.release();
 }
 
 std::vector<Stream*> Context::streams() {
@@ -141,14 +169,19 @@ Stream& Context::take_stream(std::thread::id owner) {
 }
 
 void Context::close() noexcept {
-  if (!handle_ || !is_live()) return;
+  if (is_live()) release_context();
+  closed_ = true;
+}
+
+void Context::release_context() noexcept {
   const Driver& api = driver();
-  clean_up([&] {
+  try_twice([&] {
     for (Stream* stream : streams()) stream->close();
     if (aside_) api.cuStreamDestroy_v2(aside_);
     if (pool_) api.cuMemPoolDestroy(pool_);
   });
-  closed_ = true;
+  aside_ = nullptr;
+  pool_ = nullptr;
   api.cuDevicePrimaryCtxRelease_v2(device_);  // The last release frees the modules and arrays that remain.
 }
 

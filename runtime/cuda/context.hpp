@@ -10,6 +10,7 @@
 
 #include "runtime/classic_locale.hpp"
 #include "runtime/cuda/nvrtc_library.hpp"
+#include "runtime/cuda/stacks.hpp"
 #include "runtime/cuda/stream.hpp"
 
 namespace kc::runtime::cuda {
@@ -21,11 +22,14 @@ struct Target {
   Output output;
 };
 
-/// Lives as long as the process, once it is open.
+/// Lives as long as the process.
 class Context {
  public:
-  /// Throws a DeviceError that says why the GPU cannot be used.
+  /// Only describes the GPU. Throws a DeviceError that says why it cannot be used.
   explicit Context(int ordinal);
+
+  /// Takes the primary context, which costs time and GPU memory. Does nothing if that was done, or after close().
+  void open();
 
   /// Makes the context current, and then restores the caller's. Driver calls are made under one of these.
   class Current {
@@ -44,13 +48,7 @@ class Context {
   /// reported only once, and after one that is, nothing runs or needs releasing. So a second try settles it.
   template <class Release>
   void clean_up(const Release& release) const noexcept {
-    for (int attempt = 0; attempt < 2 && is_live(); ++attempt) {
-      try {
-        const Current current(*this);
-        return release();
-      } catch (const DeviceError&) {  // NOLINT(bugprone-empty-catch): the next call on a broken GPU reports it.
-      }
-    }
+    if (is_live()) try_twice(release);
   }
 
   /// Sole use of a stream that never holds a user's work.
@@ -81,7 +79,12 @@ class Context {
   /// Call it before a kernel that prints is first launched.
   void make_room_for_printing();
 
-  /// Waits for every stream, since frees may be queued there, and gives the pool's unused memory to the driver.
+  /// See Stacks.
+  void reserve_stacks(std::size_t bytes) { stacks_.reserve(*this, bytes); }
+  std::size_t resident_threads() const;
+
+  /// Waits for every stream, since frees may be queued there, and gives the stacks and the pool's unused memory to the
+  /// driver.
   void release_memory();
 
   std::vector<Stream*> streams();
@@ -92,20 +95,39 @@ class Context {
   /// From exit on. A forked child's is never closed, so that using it is an error.
   bool is_closed() const { return closed_ && !is_forked(); }
 
-  /// Whether driver calls may still be made: it is not closed, and this is not a forked child.
-  bool is_live() const { return !closed_ && !is_forked(); }
+  /// Whether driver calls may still be made: it is open and was not reset, and this is not a forked child.
+  bool is_live() const { return is_open_ && !closed_ && !is_forked() && !was_reset(); }
 
  private:
-  int attribute(CUdevice_attribute which) const;
-  void create_pool(int ordinal, std::size_t total_bytes);
+  template <class Release>
+  void try_twice(const Release& release) const noexcept {
+    for (int attempt = 0; attempt < 2; ++attempt) {
+      try {
+        const Current current(*this);
+        return release();
+      } catch (const DeviceError&) {  // NOLINT(bugprone-empty-catch): the next call on a broken GPU reports it.
+      }
+    }
+  }
 
+  int attribute(CUdevice_attribute which) const;
+  void create_pool();
+  void release_context() noexcept;
+
+  /// Whether the program has called cudaDeviceReset(), which destroys all that we hold in the context.
+  bool was_reset() const;
+
+  int ordinal_;
   CUdevice device_ = 0;
   CUcontext handle_ = nullptr;
+  unsigned long long id_ = 0;  ///< A context that is made anew keeps its handle, but not this.
   CUmemoryPool pool_ = nullptr;
+  Stacks stacks_;
   std::string name_, description_;
   Capabilities capabilities_;
   Target target_;
-  std::atomic<bool> closed_{false};
+  std::mutex opening_;
+  std::atomic<bool> is_open_{false}, closed_{false};
 
   std::once_flag print_buffer_set_;
   std::mutex aside_mutex_;

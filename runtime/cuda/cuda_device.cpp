@@ -1,7 +1,6 @@
 // A GPU as a Device.
 #include "runtime/cuda/graph.hpp"
 #include "runtime/cuda/queue.hpp"
-#include "runtime/cuda/shutdown.hpp"
 #include "runtime/cuda/version.hpp"
 
 namespace kc::runtime {
@@ -10,7 +9,7 @@ namespace {
 
 class CudaDevice final : public Device {
  public:
-  explicit CudaDevice(int ordinal) : context_(*new Context(ordinal)) { close_at_exit(context_); }
+  explicit CudaDevice(int ordinal) : context_(*new Context(ordinal)) {}
 
   std::string name() const override { return context_.name(); }
   std::string description() const override { return context_.description(); }
@@ -20,7 +19,10 @@ class CudaDevice final : public Device {
   bool can_compile() const override { return context_.target().nvrtc; }
   int warp_size() const override { return 32; }
 
+  void acquire() override { context_.open(); }
+
   std::unique_ptr<Version> compile(std::shared_ptr<const Specialisation> specialisation) override {
+    acquire();
     return std::make_unique<CudaVersion>(context_, std::move(specialisation));
   }
 
@@ -32,8 +34,15 @@ class CudaDevice final : public Device {
     for (Stream* stream : used) stream->throw_fault(Stream::everything);
   }
 
-  std::unique_ptr<Queue> make_queue() override { return cuda::make_queue(*this, context_); }
-  std::unique_ptr<Moment> mark(Queue* queue) override { return make_moment(*this, context_, queue); }
+  std::unique_ptr<Queue> make_queue() override {
+    acquire();
+    return cuda::make_queue(*this, context_);
+  }
+
+  std::unique_ptr<Moment> mark(Queue* queue) override {
+    acquire();
+    return make_moment(*this, context_, queue);
+  }
 
   std::unique_ptr<Replay> make_replay(const RecordedLaunches& launches) override {
     return cuda::make_replay(context_, launches);

@@ -8,7 +8,7 @@ namespace kc::runtime::cuda {
 DeviceMemory::DeviceMemory(Stream& stream, std::size_t size) : stream_(&stream) {
   Context& context = stream.context();
   CUresult result = allocate(size);
-  if (result == CUDA_ERROR_OUT_OF_MEMORY && context.pool()) {
+  if (result == CUDA_ERROR_OUT_OF_MEMORY) {
     context.release_memory();
     result = allocate(size);
   }

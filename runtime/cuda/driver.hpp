@@ -17,7 +17,8 @@
   X(cuLaunchKernel) X(cuOccupancyMaxPotentialBlockSize) X(cuEventCreate) X(cuEventDestroy_v2) X(cuEventRecord) \
   X(cuEventQuery) X(cuEventSynchronize) X(cuEventElapsedTime) X(cuStreamWaitEvent) X(cuStreamBeginCapture_v2) \
   X(cuStreamEndCapture) X(cuGraphInstantiateWithFlags) X(cuGraphDestroy) X(cuGraphLaunch) X(cuGraphExecDestroy) \
-  X(cuCtxSetLimit) X(cuPointerGetAttribute) X(cuMemHostAlloc) X(cuMemFreeHost)
+  X(cuCtxSetLimit) X(cuPointerGetAttribute) X(cuMemHostAlloc) X(cuMemFreeHost) X(cuCtxGetId) X(cuCtxGetLimit) \
+  X(cuFuncGetAttribute)
 // clang-format on
 
 namespace kc::runtime::cuda {

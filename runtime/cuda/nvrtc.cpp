@@ -10,18 +10,10 @@
 
 #include "compiler/cuda/float_options.hpp"
 #include "runtime/cuda/nvrtc_library.hpp"
+#include "runtime/cuda/nvrtc_search.hpp"
 
 namespace kc::runtime::cuda {
 namespace {
-
-/// The empty folder stands for the loader's own search.
-std::vector<std::string> library_folders() {
-  std::vector<std::string> folders{""};
-  for (const char* variable : {"CUDA_HOME", "CUDA_PATH"})
-    if (const char* root = std::getenv(variable); root && *root) folders.push_back(fmt::format("{}/lib64/", root));
-  folders.insert(folders.end(), {KERNELC_NVRTC_FOLDER "/", "/usr/local/cuda/lib64/"});
-  return folders;
-}
 
 const NvrtcLibrary* newest_library() {
   for (const int major : NvrtcLibrary::majors)
@@ -37,15 +29,11 @@ const NvrtcLibrary* NvrtcLibrary::find(int major) {
   const std::lock_guard lock(mutex);
   const auto [entry, is_new] = known.try_emplace(major);
   if (!is_new) return entry->second ? &*entry->second : nullptr;
-  for (const std::string& folder : library_folders()) {
+  for (const std::string& folder : nvrtc_folders()) {
     void* handle = dlopen(fmt::format("{}libnvrtc.so.{}", folder, major).c_str(), RTLD_NOW | RTLD_LOCAL);
     if (NvrtcLibrary library; handle && library.load(handle)) return &entry->second.emplace(std::move(library));
   }
   return nullptr;
-}
-
-std::string NvrtcLibrary::search_description() {
-  return "on the loader's path, under CUDA_HOME or CUDA_PATH, or in " KERNELC_NVRTC_FOLDER;
 }
 
 bool NvrtcLibrary::load(void* library) {
@@ -117,7 +105,7 @@ std::string NvrtcLibrary::compile(std::string_view source, std::string_view arch
 
 std::optional<std::string> why_nvrtc_is_unavailable() {
   if (newest_library()) return std::nullopt;
-  return "there is no libnvrtc.so.13 or libnvrtc.so.12 " + NvrtcLibrary::search_description();
+  return "there is no libnvrtc.so.13 or libnvrtc.so.12 " + describe_nvrtc_folders();
 }
 
 std::string compile(std::string_view source, std::string_view arch, Output output, bool fast_math) {

@@ -23,9 +23,6 @@ class NvrtcLibrary {
   /// Null if that major version is not installed. A library is opened once and never closed.
   static const NvrtcLibrary* find(int major);
 
-  /// Where find() looks, for an error message.
-  static std::string search_description();
-
   std::string version() const;
 
   /// In ascending order; 90 is sm_90.

@@ -59,6 +59,8 @@ Program::~Program() {
 
 CUresult Program::find_function(const std::string& entry) {
   CUresult result = driver().cuModuleGetFunction(&function_, module_, entry.c_str());
+  if (result == CUDA_SUCCESS)
+    result = driver().cuFuncGetAttribute(&stack_bytes_, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, function_);
   using enum kc::cuda::Mapping::Kind;
   if (result != CUDA_SUCCESS || mapping_.kind == Groups || mapping_.kind == Sweep) return result;
   int blocks = 0, threads = 0;

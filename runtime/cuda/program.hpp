@@ -21,6 +21,9 @@ class Program {
   /// Whether a fault in it sets LaunchParameter::alarm.
   bool raises_alarm() const { return !prebuilt_ || prebuilt_->abi > 1; }
 
+  /// The local memory that each thread needs.
+  std::size_t stack_bytes() const { return static_cast<std::size_t>(stack_bytes_); }
+
   /// The module whose checks the kernel's faults name.
   const ir::Module& body() const { return translation().body; }
 
@@ -43,6 +46,7 @@ class Program {
   std::vector<std::size_t> slots_;                   ///< Those of a launch that the kernel takes.
   std::vector<std::pair<std::size_t, Index>> bins_;  ///< The slot of each of Tuned::bins, and the bytes of one bin.
   kc::cuda::Mapping mapping_;
+  int stack_bytes_ = 0;
   CUmodule module_ = nullptr;
   CUfunction function_ = nullptr;
 };

@@ -2,6 +2,7 @@
 
 #include <kernelc/errors.hpp>
 
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 
@@ -22,23 +23,26 @@ Open& open() {
   return *instance;
 }
 
+void finish_work(Context& context) {
+  try {
+    for (Stream* stream : context.streams())
+      if (stream->has_unwaited_launches()) stream->finish();
+  } catch (const DeviceError&) {
+    open().failures.push_back(std::current_exception());
+  }
+  try {
+    for (Stream* stream : context.streams()) stream->finish();
+    DeviceCopy::bring_all_home(context);
+  } catch (const DeviceError&) {  // NOLINT(bugprone-empty-catch): reading an array that was left behind throws.
+  }
+}
+
 void close_contexts() {
   if (is_forked()) return;
   const ExitPause pause;  // Threads that still launch go on afterwards, on the interpreter.
   const std::lock_guard lock(open().mutex);
   for (Context* context : open().contexts) {
-    if (!context->is_live()) continue;
-    try {
-      for (Stream* stream : context->streams())
-        if (stream->has_unwaited_launches()) stream->finish();
-    } catch (const DeviceError&) {
-      open().failures.push_back(std::current_exception());
-    }
-    try {
-      for (Stream* stream : context->streams()) stream->finish();
-      DeviceCopy::bring_all_home(*context);
-    } catch (const DeviceError&) {  // NOLINT(bugprone-empty-catch): reading an array that was left behind throws.
-    }
+    if (context->is_live()) finish_work(*context);
     context->close();
   }
 }
@@ -67,7 +71,7 @@ void close_contexts() {
 
 void close_at_exit(Context& context) {
   const std::lock_guard lock(open().mutex);
-  open().contexts.push_back(&context);
+  if (std::ranges::count(open().contexts, &context) == 0) open().contexts.push_back(&context);
   std::atexit(close_contexts);  // Handlers run last first, and the driver has registered its own by now.
 }
 

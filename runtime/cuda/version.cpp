@@ -84,6 +84,12 @@ std::shared_ptr<const Program> CudaVersion::prebuilt_program_for(const Launch& l
 }
 
 std::shared_ptr<const Program> CudaVersion::program_for(const Launch& launch) {
+  std::shared_ptr<const Program> program = find_program(launch);
+  context_.reserve_stacks(program->stack_bytes());
+  return program;
+}
+
+std::shared_ptr<const Program> CudaVersion::find_program(const Launch& launch) {
   const std::lock_guard lock(mutex_);
   if (auto program = prebuilt_program_for(launch)) return program;
   if (!context_.target().nvrtc)

@@ -11,7 +11,8 @@ class CudaVersion final : public Version {
 
   void run(const Launch& launch) override;
 
-  /// The body that the guard picks, compiled when a launch first needs it. Most versions only ever need one.
+  /// The body that the guard picks, compiled when a launch first needs it. Most versions only ever need one. The GPU
+  /// then has room for its local arrays.
   std::shared_ptr<const Program> program_for(const Launch& launch);
 
  private:
@@ -24,6 +25,7 @@ class CudaVersion final : public Version {
     Programs programs = {};
   };
 
+  std::shared_ptr<const Program> find_program(const Launch& launch);
   std::shared_ptr<const Program> prebuilt_program_for(const Launch& launch);
 
   template <class Source>

@@ -94,6 +94,39 @@ TEST_CASE("running out of memory is an error that the program survives") {
   control().memory_limit = limit;
 }
 
+TEST_CASE("large local arrays take the pool's memory, give it back, and say if they do not fit") {
+  TextKernel kernel(R"(function "f" () () {
+  %0 = private.ptr[4] 8192:i64
+  %1 = mul.i64 index[0]:i64, 4:i64
+  %2 = mul.i64 argument[5]:i64, 4:i64
+  store %0, %2, 7:i32
+  store %0, %1, 5:i32
+  %3 = load.i32 %0, %2
+  store argument[0]:ptr, %1, %3
+  exit ^0
+})");
+  constexpr long stacks = 8192L * 2048 * 132;
+  const Array<int> out(2), input(1);
+  Device("cuda").release_memory();
+  const long limit = control().memory_limit.exchange(stacks + (32 << 20));
+  control().stacks_take_memory = true;
+  add(empty<int>(16 << 20), input, 0);
+  kc::sync();
+  REQUIRE(control().pooled_bytes >= 64 << 20);
+  kernel({2}, {.a = out, .n = 1});
+  CHECK(out.to_vector() == std::vector{7, 5});
+  CHECK(control().stack_bytes == stacks);
+
+  const Array<int> large = empty<int>(16 << 20);
+  add(large, input, 0);
+  CHECK(control().stack_bytes == 0);
+  CHECK_THROWS_WITH(kernel({2}, {.a = out, .n = 1}),
+                    contains("local arrays take 8192 bytes for each index") && contains("needs 2112 MiB"));
+  CHECK_NOTHROW(kc::sync());
+  control().stacks_take_memory = false;
+  control().memory_limit = limit;
+}
+
 TEST_CASE("a forked child is told that it cannot use CUDA") {
   const Array<int> values(3);
   add(values, values, 1);

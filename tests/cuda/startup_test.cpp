@@ -3,8 +3,10 @@
 #include <fmt/core.h>
 
 #include "runtime/cuda/nvrtc_library.hpp"
+#include "runtime/cuda/nvrtc_search.hpp"
 #include "tests/cuda/harness.hpp"
 #include "tests/runtime/child.hpp"
+#include "tests/runtime/scratch.hpp"
 
 using namespace kc;
 using namespace kc::test;
@@ -163,4 +165,63 @@ TEST_CASE("a GPU that is unusable does not hide the next", "[.startup]") {
           control().first_architecture = 30;
           return !(devices().at(0).name() == "cuda:1" && says(unusable_devices().at(0).reason, "sm_30"));
         })) == 0);
+}
+
+TEST_CASE("listing the GPUs takes no context, and a launch takes only its own", "[.startup]") {
+  CHECK(outcome_of(start_child([] {
+          const std::vector<Device> listed = devices();
+          for (const Device& device : listed) device.release_memory();
+          kc::sync();
+          if (!unusable_devices().empty() || !says(listed.at(1).description(), "sm_90")) return 1;
+          if (control().contexts_retained != 0) return 2;
+          const Array<int> values(3);
+          add(values, values, 1, {.device = listed[1]});
+          return values[2] == 1 && control().contexts_retained == 1 ? 0 : 3;
+        })) == 0);
+}
+
+TEST_CASE("after the program resets the GPU, using it is an error and exit is quiet", "[.startup]") {
+  const bool starts_again = GENERATE(false, true);
+  CHECK(outcome_of(start_child([&] {
+          static const Array<int> kept(3);
+          const Array<int> fetched(3), lost(3);
+          const Stream stream;
+          const Graph graph([&] { add(kept, kept, 1); });
+          graph.replay(stream);
+          const Event event(stream);
+          add(fetched, fetched, 5);
+          if (fetched[0] != 5) return 1;
+          add(lost, lost, 1);
+          void* context = nullptr;
+          standin::find<int(int)>("cuDevicePrimaryCtxReset_v2")(0);
+          if (starts_again) standin::find<int(void**, int)>("cuDevicePrimaryCtxRetain")(&context, 0);
+          const auto is_refused = [](const auto& work) {
+            try {
+              return work(), false;
+            } catch (const DeviceError& error) {
+              return says(error.what(), "has reset cuda:0");
+            }
+          };
+          return is_refused([&] { lost.to_vector(); }) && is_refused([&] { add(fetched, fetched, 1); }) &&
+                         is_refused([&] { stream.sync(); }) && fetched[2] == 5
+                     ? 0
+                     : 2;
+        })) == 0);
+}
+
+TEST_CASE("NVRTC is looked for where conda and pip put it", "[.startup]") {
+  const ScratchFolder root;
+  const std::array wanted{"toolkit/lib/", "conda/lib/", "venv/lib/python3.12/site-packages/nvidia/cu13/lib/",
+                          "conda/lib/python3.11/site-packages/nvidia/cuda_nvrtc/lib/",
+                          "home/.local/lib/python3.9/site-packages/nvidia/cu13/lib/"};
+  for (const char* folder : wanted) std::filesystem::create_directories(root.path / folder);
+  CHECK(
+      outcome_of(start_child([&] {
+        for (const auto& [variable, folder] :
+             {std::pair("CUDA_HOME", "toolkit"), {"CONDA_PREFIX", "conda"}, {"VIRTUAL_ENV", "venv"}, {"HOME", "home"}})
+          setenv(variable, (root.path / folder).c_str(), 1);
+        const std::vector<std::string> folders = runtime::cuda::nvrtc_folders();
+        return !std::ranges::all_of(
+            wanted, [&](const char* folder) { return std::ranges::count(folders, (root.path / folder).string()); });
+      })) == 0);
 }

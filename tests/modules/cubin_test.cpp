@@ -74,6 +74,17 @@ TEST_CASE("with cubins, the driver alone will do", "[cubins]") {
   CHECK_THAT(work.run({hidden, "KERNELC_DEVICE=cuda", USER, frozen}).err, contains("there is no libnvrtc"));
 }
 
+TEST_CASE("a program that falls back to the CPU for want of NVRTC says so once", "[cubins]") {
+  const Workspace work;
+  REQUIRE(std::getenv("NO_NVRTC"));
+  const std::string hidden = std::string("LD_PRELOAD=") + std::getenv("NO_NVRTC");
+  const Ran ran = work.run({hidden, USER, frozen});
+  CHECK(ran.out.starts_with("cpu\n"));
+  CHECK(ran.err.starts_with("kernelc: not using the GPU, which needs NVRTC: there is no libnvrtc"));
+  CHECK(std::ranges::count(ran.err, '\n') == 1);
+  CHECK(output_of(work.run({hidden, "KERNELC_DEVICE=cpu", USER, frozen})) == ran.out);
+}
+
 TEST_CASE("cubins need the Consts that decide a size, and refuse what is no GPU", "[cubins]") {
   const Workspace work;
   write_file(work.path / "app.cpp", R"(#include <kernelc/const.hpp>

@@ -25,7 +25,10 @@ struct CUmemPoolHandle_st : Counted {
 
 namespace {
 
-std::size_t usable_bytes() { return std::max(0L, state().control.memory_limit - state().control.pooled_bytes); }
+std::size_t usable_bytes() {
+  const Control& control = state().control;
+  return std::max(0L, control.memory_limit - control.pooled_bytes - control.stack_bytes);
+}
 
 CUresult allocate(CUdeviceptr* address, size_t size, CUmemoryPool pool) {
   if (size == 0) return CUDA_ERROR_INVALID_VALUE;
@@ -54,6 +57,17 @@ void require_no_capture() { require(!is_capturing, "memory is allocated or freed
 
 void kc::standin::trim_pools() {
   if (state().pool) state().pool->trim_to(state().pool->release_threshold);
+}
+
+CUresult kc::standin::resize_stacks(std::size_t bytes) {
+  Control& control = state().control;
+  if (control.stacks_take_memory) {
+    const std::size_t all = bytes > CUctx_st().stack_bytes ? bytes * multiprocessors * threads_per_multiprocessor : 0;
+    if (all + state().memory.used() > usable_bytes() + control.stack_bytes) return CUDA_ERROR_OUT_OF_MEMORY;
+    control.stack_bytes = static_cast<long>(all);
+  }
+  current_context()->stack_bytes = bytes;
+  return CUDA_SUCCESS;
 }
 
 CUresult cuMemAlloc(CUdeviceptr* address, size_t size) {

@@ -15,6 +15,10 @@ struct Control {
   std::atomic<long> live_objects{0};             ///< Streams, events, graphs, modules and pools.
   std::atomic<long> pooled_bytes{0}, reuses{0};  ///< What the pool keeps, and the allocations that it has served.
   std::atomic<long> memory_limit{16L << 30}, print_buffer_bytes{1L << 20};
+  std::atomic<long> contexts_retained{0}, stack_bytes{0};  ///< The second is for the threads of a whole GPU.
+
+  /// Whether stacks count against `memory_limit`, in which those of the largest kernels would not fit.
+  std::atomic<bool> stacks_take_memory{false};
 
   /// Set it before the runtime first uses the driver.
   std::atomic<int> first_architecture{90};

@@ -9,8 +9,6 @@
 namespace kc::standin {
 namespace {
 
-constexpr int multiprocessors = 132;
-
 int count_devices() { return is_disguised() ? 1 : static_cast<int>(std::size(state().contexts)); }
 
 // Trivially destructible, since the destructors of other thread_locals make calls.
@@ -31,6 +29,7 @@ CUresult admit(Call kind) {
   if (state().status != CUDA_SUCCESS) return state().status;
   require(kind == Call::Global || current_context(), "a call was made with no current context");
   require(kind == Call::Global || current_context()->references > 0, "a call was made in a released context");
+  require(kind == Call::Global || !current_context()->is_reset, "a call was made in a context that was reset");
   return CUDA_SUCCESS;
 }
 
@@ -92,6 +91,7 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice
       case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: *value = architecture / 10; break;
       case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: *value = architecture % 10; break;
       case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: *value = multiprocessors; break;
+      case CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR: *value = threads_per_multiprocessor; break;
       case CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED: *value = device == 0; break;
       default: require(false, "an attribute is not modelled");
     }
@@ -110,7 +110,31 @@ CUresult cuOccupancyMaxPotentialBlockSize(int* blocks, int* threads, CUfunction 
 }
 
 CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
-  return call(Call::Global, [&] { ++(*context = &state().contexts[device])->references; });
+  return call(Call::Global, [&] {
+    *context = &state().contexts[device];
+    ++(*context)->references;
+    (*context)->is_reset = false;
+    ++state().control.contexts_retained;
+  });
+}
+
+/// What cudaDeviceReset() calls. Any later use of the context's streams ends the process.
+CUresult cuDevicePrimaryCtxReset(CUdevice device) {
+  return call(Call::Global, [&] {
+    CUctx_st& context = state().contexts[device];
+    context.is_reset = true;
+    ++context.id;
+    std::erase_if(state().streams, [&](CUstream stream) {
+      return stream->context == &context && state().reset_streams.insert(stream).second;
+    });
+  });
+}
+
+/// It does not wait for the GPU, so it reports none of its errors.
+CUresult cuCtxGetId(CUcontext context, unsigned long long* id) {
+  const std::lock_guard lock(state().mutex);
+  *id = context->id;
+  return context->is_reset ? CUDA_ERROR_CONTEXT_IS_DESTROYED : CUDA_SUCCESS;
 }
 
 CUresult cuDevicePrimaryCtxRelease(CUdevice device) {
@@ -130,7 +154,13 @@ CUresult cuCtxPopCurrent(CUcontext* context) {
   return call(Call::Global, [] {});
 }
 
+CUresult cuCtxGetLimit(size_t* value, CUlimit limit) {
+  require(limit == CU_LIMIT_STACK_SIZE, "a limit is not modelled");
+  return call(Call::InContext, [&] { *value = current_context()->stack_bytes; });
+}
+
 CUresult cuCtxSetLimit(CUlimit limit, size_t value) {
+  if (limit == CU_LIMIT_STACK_SIZE) return call(Call::InContext, [&] { return resize_stacks(value); });
   require(limit == CU_LIMIT_PRINTF_FIFO_SIZE, "a limit is not modelled");
   return call(Call::InContext, [&] { state().control.print_buffer_bytes = static_cast<long>(value); });
 }

@@ -18,6 +18,7 @@ struct CUfunc_st {
 struct CUmod_st : Counted {
   CUcontext context;
   std::string source;
+  std::size_t stack_bytes;
   std::list<CUfunc_st> functions = {};
   std::shared_ptr<int> token = std::make_shared<int>();  ///< Shared by each launch that is queued or in a graph.
 };
@@ -37,6 +38,26 @@ std::string_view trailer_of(const char* image) {
   const std::size_t at = std::string_view(image + end, slack).find(source_marker);
   require(at != std::string_view::npos, "a cubin did not come from the stand-in NVRTC");
   return image + end + at + source_marker.size();
+}
+
+/// The largest stack that ptxas has noted in the cubin's section .nv.info.
+std::size_t stack_bytes_of(const char* image) {
+  const auto read = [&]<class T>(T value, std::size_t at) {
+    return std::memcpy(&value, image + at, sizeof value), value;
+  };
+  const auto header = read(Elf64_Ehdr{}, 0);
+  const auto section = [&](std::size_t i) { return read(Elf64_Shdr{}, header.e_shoff + i * header.e_shentsize); };
+  constexpr char has_length = 4, min_stack_size = 0x12;
+  std::uint32_t largest = 0;
+  for (std::size_t i = 0; i < header.e_shnum; ++i) {
+    if (std::string_view(image + section(header.e_shstrndx).sh_offset + section(i).sh_name) != ".nv.info") continue;
+    // An entry has a format, a kind and a length. A size follows the number of its function.
+    for (std::size_t at = section(i).sh_offset; at < section(i).sh_offset + section(i).sh_size;) {
+      if (image[at + 1] == min_stack_size) largest = std::max(largest, read(std::uint32_t{}, at + 8));
+      at += 4 + (image[at] == has_length ? read(std::uint16_t{}, at + 2) : 0);
+    }
+  }
+  return largest;
 }
 
 bool is_within_limits(const Triple& blocks, const Triple& threads) {
@@ -69,7 +90,10 @@ CUresult cuModuleLoadData(CUmodule* module, const void* image) {
     constexpr std::string_view arch = "sm_90\n";
     const std::string_view trailer = trailer_of(static_cast<const char*>(image));
     if (!trailer.starts_with(arch)) return CUDA_ERROR_NO_BINARY_FOR_GPU;
-    *module = new CUmod_st{{}, current_context(), std::string(trailer.substr(arch.size()))};
+    *module = new CUmod_st{{},
+                           current_context(),
+                           std::string(trailer.substr(arch.size())),
+                           stack_bytes_of(static_cast<const char*>(image))};
     ++state().control.modules_loaded;
     return CUDA_SUCCESS;
   });
@@ -91,12 +115,19 @@ CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* 
   });
 }
 
+CUresult cuFuncGetAttribute(int* value, CUfunction_attribute attribute, CUfunction function) {
+  require(attribute == CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, "an attribute is not modelled");
+  return call(Call::InContext, [&] { *value = static_cast<int>(function->module->stack_bytes); });
+}
+
 CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
                         unsigned block_y, unsigned block_z, unsigned, CUstream stream, void** given, void**) {
   return call(Call::InContext, [&] {
     const Triple blocks{grid_x, grid_y, grid_z}, threads{block_x, block_y, block_z};
     if (!is_within_limits(blocks, threads)) return CUDA_ERROR_INVALID_VALUE;
     if (function->module->context != current_context()) return CUDA_ERROR_INVALID_HANDLE;
+    if (const CUresult refusal = resize_stacks(std::max(function->module->stack_bytes, current_context()->stack_bytes)))
+      return refusal;
     Parameters parameters;
     for (const int* size = function->kernel.parameter_sizes(); *size != 0; ++size)
       std::memcpy(parameters.emplace_back((std::abs(*size) + 7) / 8).data(), *given++, std::abs(*size));

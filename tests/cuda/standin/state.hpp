@@ -17,9 +17,14 @@
 struct CUctx_st {
   int device;
   int references = 0;
+  bool is_reset = false;  ///< Until it is next retained.
+  unsigned long long id = 1;
+  std::size_t stack_bytes = 1024;
 };
 
 namespace kc::standin {
+
+inline constexpr int multiprocessors = 132, threads_per_multiprocessor = 2048;
 
 using Work = std::function<void()>;
 
@@ -27,7 +32,7 @@ struct State {
   std::mutex mutex;  ///< Held through every call, and so while kernels run.
   CUresult status = CUDA_ERROR_NOT_INITIALIZED;
   CUctx_st contexts[2]{{0}, {1}};
-  std::set<CUstream> streams;
+  std::set<CUstream> streams, reset_streams;
   CUmemoryPool pool = nullptr;
   Memory memory;
   Control control;
@@ -43,6 +48,9 @@ inline constinit thread_local bool is_capturing = false;
 
 /// What a wait does to the memory that a pool keeps.
 void trim_pools();
+
+/// Sets the size of the current context's stacks, if they fit.
+CUresult resize_stacks(std::size_t bytes);
 
 /// The base of what counts in Control::live_objects.
 struct Counted {
