@@ -1,7 +1,5 @@
 #include "runtime/cuda/graph.hpp"
 
-#include <algorithm>
-
 #include "runtime/cuda/launch_memory.hpp"
 #include "runtime/cuda/queue.hpp"
 #include "runtime/cuda/version.hpp"
@@ -87,10 +85,6 @@ CapturedGraph::CapturedGraph(Stream& stream, std::span<const Step> steps)
 
 CapturedGraph::~CapturedGraph() {
   context_.clean_up([&] { driver().cuGraphExecDestroy(handle_); });
-}
-
-bool CapturedGraph::raises_alarm() const {
-  return std::ranges::all_of(sites_, [](const LaunchSite& site) { return site.program->raises_alarm(); });
 }
 
 void CapturedGraph::launch(CUstream stream) const { check(driver().cuGraphLaunch(handle_, stream), "replay a graph"); }

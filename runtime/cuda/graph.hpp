@@ -20,9 +20,6 @@ class CapturedGraph {
 
   void launch(CUstream stream) const;
 
-  /// Whether all its kernels do.
-  bool raises_alarm() const;
-
   /// The launch that has this LaunchParameter::number, or null if it is not of this graph.
   const LaunchSite* find(std::uint64_t number) const {
     return number - first_number_ < sites_.size() ? &sites_[number - first_number_] : nullptr;

@@ -8,9 +8,10 @@ namespace kc::runtime::cuda {
 /// Raise this with any change that a cubin from before would not survive: to a kernel's parameters, LaunchParameter,
 /// FaultSlot, the scratch memory, the grids of a Mapping, what a tuning asks of a launch, the two texts below, or how
 /// checks are numbered. Modules' cubins of a number outside these are left aside for their IR, which takes NVRTC, so
-/// keep the old ones running. Those of 1 do not set LaunchParameter::alarm. Raise it too when a wrong result is
-/// mended, since NVRTC then replaces them: those below 3 may keep an array's values across a barrier.
-inline constexpr std::uint32_t abi_version = 3, oldest_abi_version = 1;
+/// keep the released ones running. Raise it too when a wrong result is fixed, since NVRTC then replaces them. Those of
+/// 3 have no fences around a lock, may keep the sign of a NaN, and under fast_math give NaN for a negative number's
+/// power.
+inline constexpr std::uint32_t abi_version = 4, oldest_abi_version = 3;
 
 static_assert(sizeof(kc::cuda::LaunchParameter) == 176 && sizeof(kc::cuda::FaultSlot) == 88 &&
                   kc::cuda::scratch_bytes == 128 << 10,
@@ -46,7 +47,6 @@ struct PrebuiltBody {
   std::size_t number = 0;
   std::string code;  ///< The IR, whose checks the faults name.
   std::string entry, launch_line, cubin;
-  std::uint32_t abi = abi_version;
 };
 
 /// A version that `kernelc module` has compiled.
@@ -55,6 +55,7 @@ struct Prebuilt {
   Choices choices;
   std::string guard;  ///< Empty if there is only the checked body.
   std::vector<PrebuiltBody> bodies;
+  std::uint32_t abi = abi_version;
 
   /// Whether its code is right for a launch that makes these choices.
   bool serves(const Choices& wanted) const;

@@ -18,9 +18,6 @@ class Program {
 
   bool was_cached() const { return cached_; }
 
-  /// Whether a fault in it sets LaunchParameter::alarm.
-  bool raises_alarm() const { return !prebuilt_ || prebuilt_->abi > 1; }
-
   /// The local memory that each thread needs.
   std::size_t stack_bytes() const { return static_cast<std::size_t>(stack_bytes_); }
 

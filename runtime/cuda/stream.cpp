@@ -190,7 +190,6 @@ void Stream::launch(const std::shared_ptr<const Program>& program, const Launch&
   const LaunchSite* last = queued_.empty() ? nullptr : &queued_.back().site;
   if (!last || last->program != program || last->name != launch.name || last->origin != launch.origin)
     queued_.push_back({number, {program, std::string(launch.name), launch.origin}, nullptr});
-  if (!program->raises_alarm()) *alarm_ = 1;
   timeline_.time(handle_, "kernel", launch.name, "", [&] { program->launch(launch, parameter_for(number), handle_); });
   lead_borrowed();
 }
@@ -199,7 +198,6 @@ void Stream::launch(const std::shared_ptr<const CapturedGraph>& graph) {
   const std::lock_guard lock(mutex_);
   const std::uint64_t number = begin_launch();
   if (queued_.empty() || queued_.back().graph != graph) queued_.push_back({number, {}, graph});
-  if (!graph->raises_alarm()) *alarm_ = 1;
   timeline_.time(handle_, "kernel", "replay", "", [&] { graph->launch(handle_); });
   lead_borrowed();
 }

@@ -14,8 +14,7 @@ namespace {
 
 /// Whether compiling for `wanted` would give nothing better.
 bool is_as_good(const Prebuilt& prebuilt, const Choices& wanted, const ir::Module& source) {
-  if (std::ranges::any_of(prebuilt.bodies, [](const PrebuiltBody& body) { return body.abi < abi_version; }))
-    return false;
+  if (prebuilt.abi < abi_version) return false;
   const Choices& own = prebuilt.choices;
   for (std::size_t i = 0; i < source.arguments.size(); ++i)
     if (source.arguments[i].role == ir::Role::Constant && !own.bindings.arguments[i]) return false;
@@ -37,8 +36,10 @@ CudaVersion::CudaVersion(Context& context, std::shared_ptr<const Specialisation>
   }
   std::ranges::sort(candidates_, std::greater(), [](const Candidate& candidate) {
     const Choices& own = candidate.prebuilt->choices;
-    return std::tuple(own.disjoint, -std::ranges::count(own.bindings.arguments, std::optional<ir::Bits>()),
-                      own.fast_math, candidate.prebuilt->architecture);
+    const bool keeps_domains = !own.fast_math || candidate.prebuilt->abi > 3;
+    return std::tuple(keeps_domains, own.disjoint,
+                      -std::ranges::count(own.bindings.arguments, std::optional<ir::Bits>()), own.fast_math,
+                      candidate.prebuilt->architecture);
   });
 }
 

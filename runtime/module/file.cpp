@@ -148,6 +148,7 @@ std::string prebuilt_bytes(std::size_t kernel, const cuda::Prebuilt& prebuilt) {
 void read_prebuilt(Reader& in, std::uint32_t abi, std::vector<ModuleFile::Kernel>& kernels) {
   cuda::Prebuilt& prebuilt = kernels[in.below(kernels.size())].prebuilt.emplace_back();
   Choices& choices = prebuilt.choices;
+  prebuilt.abi = abi;
   prebuilt.architecture = static_cast<int>(in.below(1000));
   for (bool* flag : {&choices.fast_math, &choices.bindings.unchecked, &choices.disjoint}) *flag = in.flag();
   in.list(choices.bindings.arguments, [&] {
@@ -156,9 +157,8 @@ void read_prebuilt(Reader& in, std::uint32_t abi, std::vector<ModuleFile::Kernel
     return is_bound ? std::optional(value) : std::nullopt;
   });
   prebuilt.guard = in.text();
-  in.list(prebuilt.bodies, [&] {
-    return cuda::PrebuiltBody{in.below(cuda::Body::count), in.text(), in.text(), in.text(), in.text(), abi};
-  });
+  in.list(prebuilt.bodies,
+          [&] { return cuda::PrebuiltBody{in.below(cuda::Body::count), in.text(), in.text(), in.text(), in.text()}; });
 }
 
 }  // namespace
@@ -180,8 +180,7 @@ std::string ModuleFile::write() const {
   for (const Function& function : functions) sections.section(function_tag, ir_version, function_bytes(function));
   for (std::size_t i = 0; i < kernels.size(); ++i)
     for (const cuda::Prebuilt& prebuilt : kernels[i].prebuilt)
-      sections.section(cuda_tag, prebuilt.bodies.empty() ? cuda::abi_version : prebuilt.bodies[0].abi,
-                       prebuilt_bytes(i, prebuilt));
+      sections.section(cuda_tag, prebuilt.abi, prebuilt_bytes(i, prebuilt));
   if (sections.bytes.size() > max_size - header_size) throw ModuleError("the module would be past the limit of 1 GiB");
   out.number(format_version, 4);
   out.number(header_size + sections.bytes.size());

@@ -5,7 +5,7 @@ using namespace kc::test;
 
 namespace {
 
-/// Those that version-1-cubins.kcm holds.
+/// Those that the stored files with cubins hold.
 const std::vector<std::string> chosen{"--kernel=dense,blas::axpy,norm,powers,histogram,group_sums",
                                       "--const=exponent=3"};
 
@@ -57,7 +57,8 @@ TEST_CASE("where there is NVRTC, it compiles only what no cubin is as good as", 
 
 TEST_CASE("where there is NVRTC, it replaces the cubins of an earlier release", "[cubins]") {
   const Workspace work;
-  const Ran ran = work.run({"KERNELC_LOG=jit", "KERNELC_CACHE_DIR=/dev/null", USER, frozen_cubins});
+  const Ran ran =
+      work.run({"KERNELC_LOG=jit", "KERNELC_CACHE_DIR=/dev/null", USER, GENERATE(frozen_cubins, unreleased_cubins)});
   CHECK(ran.out == results);
   CHECK_THAT(ran.err, contains("compiled 'group_sums'"));
 }
@@ -70,7 +71,7 @@ TEST_CASE("with cubins, the driver alone will do", "[cubins]") {
   CHECK(output_of(work.run({hidden, USER, frozen_cubins})) == results);
   CHECK_THAT(work.run({hidden, USER, fresh_cubins(), "4"}).err,
              contains("cannot compile 'powers'") && contains("without NVRTC, and its module has no cubin"));
-  CHECK(work.run({hidden, USER, frozen}).out.starts_with("cpu\n"));
+  CHECK(work.run({hidden, USER, unreleased_cubins}).out.starts_with("cpu\n"));
   CHECK_THAT(work.run({hidden, "KERNELC_DEVICE=cuda", USER, frozen}).err, contains("there is no libnvrtc"));
 }
 

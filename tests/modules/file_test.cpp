@@ -41,7 +41,8 @@ std::string refusal(const std::string& file) {
 }  // namespace
 
 TEST_CASE("the files of version 1 are as they were made") {
-  CHECK(runtime::to_hex(runtime::digest_of(read_file(frozen_cubins))) ==
+  CHECK(runtime::to_hex(runtime::digest_of(read_file(frozen_cubins))) == "ABI3SUM");
+  CHECK(runtime::to_hex(runtime::digest_of(read_file(unreleased_cubins))) ==
         "b6fa94196b8a95b46f5ad5a26a345ce41556f48506291e6550c2b50a51de2fe2");
   CHECK(runtime::to_hex(runtime::digest_of(read_file(frozen))) ==
         "d6088d1caf6aeab0b430346f740fa8d37dd5efad64888f4da453288db5475df6");
@@ -83,6 +84,11 @@ TEST_CASE("a newer module is told from a damaged one, and optional sections are 
   const Module module = opened(sealed(file + section("note", 1, "?") + section("cuda", 1000, "another ABI")));
   CHECK(module.functions().size() == 12);
   CHECK(module.architectures().empty());
+}
+
+TEST_CASE("cubins of ABI 1 and 2 are passed over") {
+  CHECK(Module::load(unreleased_cubins).architectures().empty());
+  CHECK(opened(sealed(read_file(frozen) + section("cuda", 2, "not read"))).architectures().empty());
 }
 
 TEST_CASE("sizes and counts are not believed, whatever the checksum says") {

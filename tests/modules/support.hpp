@@ -7,8 +7,11 @@ namespace kc::test {
 
 inline const std::string frozen = SOURCE_ROOT "/tests/modules/version-1.kcm";
 
-/// Some of the same functions, with cubins for sm_90 that the stand-in driver can run.
-inline const std::string frozen_cubins = SOURCE_ROOT "/tests/modules/version-1-cubins.kcm";
+/// Some of the same functions, with cubins for sm_90 that the stand-in driver can run. They are of ABI 3.
+inline const std::string frozen_cubins = SOURCE_ROOT "/tests/modules/version-1-abi-3.kcm";
+
+/// Those again, with cubins of ABI 1, which was never released.
+inline const std::string unreleased_cubins = SOURCE_ROOT "/tests/modules/version-1-cubins.kcm";
 
 /// Where the modules' functions run.
 inline Options on_device() {
