@@ -47,8 +47,8 @@ Workload array_assign(int n) {
   const Array<const float> from = numbered(n);
   const Array<float> to(n);
   return beside_host_function(
-      n, [=] { to.assign(from); }, {"memcpy", [=] { std::memcpy(data(to), data(from), n * sizeof(float)); }}, wiping(to),
-      [=] { return distance_from_numbered(to); });
+      n, [=] { to.assign(from); }, {"memcpy", [=] { std::memcpy(data(to), data(from), n * sizeof(float)); }},
+      wiping(to), [=] { return distance_from_numbered(to); });
 }
 
 /// Both sides take their new array from kc::empty.

@@ -128,5 +128,6 @@ TEST_CASE("an array that a Graph's function makes may be filled, and then touche
     CHECK(spare.to_vector() == std::vector{4, 5, 4});
     spare.fill(0);
   }
-  CHECK_THROWS_WITH(kc::Graph([&] { made.fill(1), made.to_vector(); }), contains("a fill() writes it, and has not run"));
+  CHECK_THROWS_WITH(kc::Graph([&] { made.fill(1), made.to_vector(); }),
+                    contains("a fill() writes it, and has not run"));
 }

@@ -35,7 +35,8 @@ constexpr Format format_of() {
   }
 }
 
-/// Adds the midpoint between `count` and `count + 1` times 2^unit, and the numbers that differ from it in one low digit.
+/// Adds the midpoint between `count` and `count + 1` times 2^unit, and the numbers that differ from it in one low
+/// digit.
 template <class From, class To>
 void add_near_midpoint(std::vector<Rounding<From>>& trials, std::uint64_t count, int unit) {
   constexpr Format from = format_of<From>(), to = format_of<To>();

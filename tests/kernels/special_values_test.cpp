@@ -60,9 +60,8 @@ bool agrees(T got, T expected, bool fast_math) {
 template <class T, bool is_uniform>
 void check_special_values(bool fast_math) {
   constexpr T infinity = std::numeric_limits<T>::infinity();
-  const kc::Array<const T> values =
-      kc::array<T>({0, T(-0.0), infinity, -infinity, std::numeric_limits<T>::quiet_NaN(), 1, -1, 2, -2, 3, -3, 0.5, -0.5,
-                    -2.5, 200.25, -200.25});
+  const kc::Array<const T> values = kc::array<T>({0, T(-0.0), infinity, -infinity, std::numeric_limits<T>::quiet_NaN(),
+                                                  1, -1, 2, -2, 3, -3, 0.5, -0.5, -2.5, 200.25, -200.25});
   const int count = static_cast<int>(values.size());
   const auto value_at = [=](int function, int i, int j) {
     return is_uniform ? apply(function, values[i % count], values[i / count]) : apply(function, values[j], values[i]);
@@ -73,7 +72,8 @@ void check_special_values(bool fast_math) {
     for (int i = 0; i < got.extent(1); ++i) {
       for (int j = 0; j < (is_uniform ? 1 : count); ++j) {
         if (agrees(got(function, i, j), value_at(function, i, j), fast_math)) continue;
-        FAIL_CHECK(names[function] << (fast_math ? " under fast_math" : "") << " at x = " << values[is_uniform ? i % count : j]
+        FAIL_CHECK(names[function] << (fast_math ? " under fast_math" : "")
+                                   << " at x = " << values[is_uniform ? i % count : j]
                                    << ", y = " << values[is_uniform ? i / count : i] << " is " << got(function, i, j)
                                    << ", not " << value_at(function, i, j));
       }

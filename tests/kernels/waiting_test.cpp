@@ -120,7 +120,8 @@ TEST_CASE("a thread of a group may wait for a later one") {
       order(t.group(0), t.local(0)) += kc::atomic_add(turn[0], 1);
     }
   });
-  for (int i = 0; i < order.size(); ++i) CHECK(order(i / threads, i % threads) == threads + 2 * (threads - 1 - i % threads));
+  for (int i = 0; i < order.size(); ++i)
+    CHECK(order(i / threads, i % threads) == threads + 2 * (threads - 1 - i % threads));
 }
 
 TEST_CASE("a group may wait for a group that has started") {

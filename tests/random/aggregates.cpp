@@ -12,11 +12,11 @@ namespace {
 struct Member {
   enum class Kind { Number, Text, Pointer, Union, Struct };
   Kind kind;
-  std::string name{};       ///< Empty for a base.
-  std::string type{};       ///< Of each element.
-  std::size_t count = 0;    ///< Of an array's elements. Otherwise 0.
-  std::size_t width = 0;    ///< Of a bit-field.
-  std::size_t nested = 0;   ///< Which struct.
+  std::string name{};      ///< Empty for a base.
+  std::string type{};      ///< Of each element.
+  std::size_t count = 0;   ///< Of an array's elements. Otherwise 0.
+  std::size_t width = 0;   ///< Of a bit-field.
+  std::size_t nested = 0;  ///< Which struct.
 };
 using Kind = Member::Kind;
 

@@ -163,11 +163,11 @@ class Generator {
 
   std::string exact_real(int depth) {
     if (depth <= 0 || below(4) == 0) return one_of({"$W", "($W * $W)", "($W * 0.25f)", "($W / 2)"}, 0);
-    return one_of({"($F + $F)", "($F - $F)", "($W * $W + $F)", "($F - $W * $W)", "(-$F)", "float($I % 99)",
-                   "std::floor($F)", "std::max<float>($F, $F)", "($B ? $F : $F)", "z[wrap($I, rows)]",
-                   "times_and_over($W, $W)", "root_of_square($W)", "over_root_of_square($W)", "exp_of_log($W)",
-                   "std::rint(std::pow($W, 2.0f))"},
-                  depth);
+    return one_of(
+        {"($F + $F)", "($F - $F)", "($W * $W + $F)", "($F - $W * $W)", "(-$F)", "float($I % 99)", "std::floor($F)",
+         "std::max<float>($F, $F)", "($B ? $F : $F)", "z[wrap($I, rows)]", "times_and_over($W, $W)",
+         "root_of_square($W)", "over_root_of_square($W)", "exp_of_log($W)", "std::rint(std::pow($W, 2.0f))"},
+        depth);
   }
 
   std::string statement(int depth) {
@@ -180,9 +180,9 @@ class Generator {
                     2);
     if (depth <= 0 || below(3) == 0)
       return one_of(
-          {"a = $I;", "b += $I;", "f = $F;", is_exact ? "g = $F - $W * $W;" : "g -= $F * $F;", "w = w * 5 + $I;", "cells[wrap($I, 4)] = $I;",
-           "out[1] += $I;", "out[wrap($I, columns)] = $I;", "row = $R;", "p = p.swapped();", "p = {short($I), $F};",
-           "accumulate($B ? a : cells[i % 4], $I);", "std::swap(a, b);", "if ($B) $J"},
+          {"a = $I;", "b += $I;", "f = $F;", is_exact ? "g = $F - $W * $W;" : "g -= $F * $F;", "w = w * 5 + $I;",
+           "cells[wrap($I, 4)] = $I;", "out[1] += $I;", "out[wrap($I, columns)] = $I;", "row = $R;", "p = p.swapped();",
+           "p = {short($I), $F};", "accumulate($B ? a : cells[i % 4], $I);", "std::swap(a, b);", "if ($B) $J"},
           3);
     return one_of({"if ($B) {$S}", "if ($B) {$S} else {$S}", "for (int $k = 0; $k < n; ++$k) {$L}",
                    "for (int $k = $I & 3; $k >= 0; --$k) {$L}", "for (int $k = 0; $k < 2; ++$k) {$L}",
@@ -239,19 +239,22 @@ std::string random_kernel(unsigned seed) {
   const std::string options = fmt::format("{{.fast_math = {}, .unchecked = {}}}", fast_math, unchecked);
   if (seed % 8 == 2) return grid_kernel(seed, options);
   const bool is_long = seed % 16 == 0, has_group = seed % 8 == 1, has_aggregates = seed % 8 == 4;
-  return Generator(seed, fast_math ? Style::ExactRows : Style::Rows).expand(
-      fmt::format(
-          "{}({}, {}, [=](int i, kc::Array<int> out, auto wait) {{\n"
-          "    int a = x[i], b = n, cells[4]{{1, i}}; std::int64_t w = i; float {};\n"
-          "    Pair p{{3, 0.5f}}; auto row = m[i];\n"
-          "    {}\n"
-          "    return Result{{w, a + cells[{}] + row[0], b + p.number, settled(f + p.real), settled(g)}};\n  }})",
-          has_group ? "agrees<true>" : "agrees", seed, options, fast_math ? "f = z[i], g = n" : "f = y[i], g = scale",
-          has_aggregates ? random_aggregates(seed) : is_long     ? "$S\n    $S"
-          : has_group ? "$G if ($B) $J"
-                      : "$S",
-          is_long ? "i % 4" : "1"),
-      is_long ? 4 : 2);
+  return Generator(seed, fast_math ? Style::ExactRows : Style::Rows)
+      .expand(
+          fmt::format(
+              "{}({}, {}, [=](int i, kc::Array<int> out, auto wait) {{\n"
+              "    int a = x[i], b = n, cells[4]{{1, i}}; std::int64_t w = i; float {};\n"
+              "    Pair p{{3, 0.5f}}; auto row = m[i];\n"
+              "    {}\n"
+              "    return Result{{w, a + cells[{}] + row[0], b + p.number, settled(f + p.real), settled(g)}};\n  }})",
+              has_group ? "agrees<true>" : "agrees", seed, options,
+              fast_math ? "f = z[i], g = n" : "f = y[i], g = scale",
+              has_aggregates ? random_aggregates(seed)
+              : is_long      ? "$S\n    $S"
+              : has_group    ? "$G if ($B) $J"
+                             : "$S",
+              is_long ? "i % 4" : "1"),
+          is_long ? 4 : 2);
 }
 
 }  // namespace kc::test

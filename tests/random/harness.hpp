@@ -78,8 +78,7 @@ bool agrees(int seed, kc::Options options, Kernel kernel) {
       const kc::Array<Result> got(rows);
       const auto run = [=](int i, auto wait) { got[i] = kernel(i, out.transpose()[i], wait); };
       if constexpr (InGroup) {
-        kc::parallel_groups(1, rows, [=](kc::Thread<1> t) { run(int(t.local(0)), [&] { t.sync(); }); },
-                            options);
+        kc::parallel_groups(1, rows, [=](kc::Thread<1> t) { run(int(t.local(0)), [&] { t.sync(); }); }, options);
       } else {
         kc::parallel_for(rows, [=](int i) { run(i, [] {}); }, options);
       }

@@ -69,9 +69,7 @@ EXPORTED void add_column(int batches, int rows, int columns, const float* a, con
          [=] __device__(int row, int k) { c[row * columns + k] = a[row * columns + k] + v[row % rows] * beta; });
 }
 
-EXPORTED void histogram(int n, const unsigned char* bytes, int* bins) {
-  count_bytes<<<1024, block>>>(n, bytes, bins);
-}
+EXPORTED void histogram(int n, const unsigned char* bytes, int* bins) { count_bytes<<<1024, block>>>(n, bytes, bins); }
 
 EXPORTED void dense(int rows, int columns, const float* w, const float* x, const float* bias, float* out) {
   launch(1, rows, [=] __device__(int, int i) {
