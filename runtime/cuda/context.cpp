@@ -4,6 +4,7 @@
 #include <kernelc/errors.hpp>
 
 #include <algorithm>
+#include <cstdlib>
 #include <utility>
 
 #include "runtime/cuda/nvrtc_search.hpp"
@@ -20,8 +21,10 @@ constexpr std::size_t many_streams = 32;
 /// The context that this thread's innermost Current has pushed.
 constinit thread_local const Context* pushed = nullptr;
 
-/// A cubin if some NVRTC that the driver can follow knows the GPU. For a GPU newer than all, PTX.
+/// A cubin if some NVRTC that the driver can follow knows the GPU. For a GPU newer than all, or on request, PTX.
 Target choose_target(int architecture) {
+  const char* asked = std::getenv("KERNELC_PTX");
+  const bool wants_ptx = asked && asked == std::string_view("1");
   std::optional<Target> portable;
   for (const int major : NvrtcLibrary::majors) {
     const NvrtcLibrary* nvrtc = major <= driver().major_version ? NvrtcLibrary::find(major) : nullptr;
@@ -29,7 +32,7 @@ Target choose_target(int architecture) {
     const std::vector<int>& known = nvrtc->architectures();
     const auto above = std::ranges::upper_bound(known, architecture);
     if (above == known.begin()) continue;
-    if (above[-1] == architecture) return {nvrtc, fmt::format("sm_{}", architecture), Output::Cubin};
+    if (above[-1] == architecture && !wants_ptx) return {nvrtc, fmt::format("sm_{}", architecture), Output::Cubin};
     if (!portable) portable = {nvrtc, fmt::format("compute_{}", above[-1]), Output::Ptx};
   }
   if (portable) return *portable;

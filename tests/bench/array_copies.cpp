@@ -1,4 +1,4 @@
-// Array's fill, assign and copy, beside the C library's functions, or on a GPU beside the driver's copy.
+// Array's fill, assign and copy, beside the C library's functions, or on a GPU beside the driver's copies.
 #include <cstring>
 
 #include "tests/bench/peers.hpp"
@@ -62,6 +62,22 @@ Workload array_copy(int n) {
   return beside_host_function(
       n, [=] { *to = from.copy(); }, {"memcpy", by_hand}, [=] { *to = Array<float>(n); },
       [=] { return distance_from_numbered(*to); });
+}
+
+Workload round_trip() {
+  constexpr int n = 1 << 23;
+  const Array<double> x(n);
+  const auto there_and_back = [=] {
+    parallel_for(n, [=](int i) { x[i] += 1; });
+    data(x);
+  };
+  auto contenders = peers("round_trip", n, data(x), Array<const double>(x.copy()));
+  contenders.insert(contenders.begin(), {ours, there_and_back});
+  return {.contenders = contenders,
+          .reset = [=] { std::iota(data(x), data(x) + n, 0.0); },
+          .error = [=] { return greatest_error(x, [](Index i) { return i + 1; }); },
+          .tolerance = 0,
+          .calls = 1};
 }
 
 }  // namespace kc::bench

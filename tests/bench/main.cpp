@@ -17,11 +17,17 @@ struct Entry {
   std::string_view name;
   Workload (*make)(Size);
   bool has_sizes = true;
+  bool needs_gpu = false;  ///< It has peers only there. Elsewhere its output can still be checked.
 };
 
 template <auto Make, int... Extent>
 constexpr Entry fixed(std::string_view name) {
   return {name, [](Size) { return Make(Extent...); }, false};
+}
+
+template <auto Make>
+constexpr Entry for_gpu(std::string_view name) {
+  return {name, [](Size) { return Make(); }, false, true};
 }
 
 constexpr int long_vector = 1 << 24, cached_vector = 1 << 16, short_vector = 1 << 13;
@@ -46,6 +52,7 @@ constexpr std::array table{
     fixed<array_fill, cached_vector>("array_fill_64k"),
     fixed<array_assign, cached_vector>("array_assign_64k"),
     fixed<array_copy, cached_vector>("array_copy_64k"),
+    for_gpu<round_trip>("round_trip"),
     fixed<launch, true>("launch"),
     fixed<launch, false>("launch_queued"),
     fixed<blas_dot<float>, long_vector>("blas_sdot"),
@@ -71,6 +78,9 @@ constexpr std::array table{
     fixed<blas_swap, short_vector>("blas_sswap_8k"),
     fixed<blas_rot, short_vector>("blas_srot_8k"),
     fixed<gemm>("gemm"),
+    for_gpu<half_gemm>("half_gemm"),
+    for_gpu<prefix_sums>("scan"),
+    for_gpu<sort_keys>("sort"),
     fixed<hypercomplex_multiply>("hypercomplex"),
 };
 
@@ -208,7 +218,7 @@ int run(std::vector<std::string_view> names) {
       session.check_outputs(entry.name, keeping(entry.make({Size::Kind::Odd}), std::not_fn(is_slow)), true);
     } else if (interpreter_only) {
       if (entry.has_sizes) session.report_interpreted(entry.name, entry.make({}));
-    } else {
+    } else if (is_gpu() || !entry.needs_gpu) {
       session.report(entry, quick);
     }
   }

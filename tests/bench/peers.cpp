@@ -62,6 +62,7 @@ std::vector<std::unique_ptr<Peer>> find_peers() {
   if (is_gpu()) {
     add("CUDA", "cuda.so");
     add(cublas, "cuda-blas.so");
+    add("CUB", "cuda-cub.so");
     add("driver", "cuda-driver.so");
     return peers;
   }

@@ -57,6 +57,9 @@ Workload copy();
 /// Array's own fill, assign and copy of `n` floats, beside memset and memcpy. In array_copies.cpp.
 Workload array_fill(int n), array_assign(int n), array_copy(int n);
 
+/// The host writes an array, a kernel changes it, and the host reads it.
+Workload round_trip();
+
 /// Launches of 64 indices, with a wait after each or only after the last.
 Workload launch(bool waits);
 
@@ -77,6 +80,9 @@ Workload blas_copy(int n);
 Workload blas_swap(int n);
 Workload blas_rot(int n);
 Workload gemm();
+Workload half_gemm();
+Workload prefix_sums();
+Workload sort_keys();
 Workload hypercomplex_multiply();
 
 /// Uniform in [low, high).

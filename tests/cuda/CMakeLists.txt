@@ -5,7 +5,7 @@ add_test(NAME cuda-source COMMAND cuda-source-tests "~[nvrtc]")
 
 if(NOT KERNELC_HAS_CUDA)
   unset(KERNELC_CUDA_STANDIN_ENV CACHE)
-  add_skipped_cuda_tests(cuda-nvrtc cuda-nvrtc-limit cuda-fibres cuda-tuning cuda-standin)
+  add_skipped_cuda_tests(cuda-nvrtc cuda-nvrtc-limit cuda-fibres cuda-tuning cuda-standin gpu-bundle)
   return()
 endif()
 
@@ -31,6 +31,10 @@ add_test(NAME cuda-standin COMMAND cuda-device-tests)
 add_test(NAME cuda-standin-startup COMMAND cuda-device-tests "[startup]")
 set_tests_properties(cuda-standin cuda-standin-startup PROPERTIES ENVIRONMENT "${KERNELC_CUDA_STANDIN_ENV}")
 
+add_executable(describe-gpu describe_gpu.cpp)
+target_link_libraries(describe-gpu PRIVATE kernelc-runtime kernelc-cuda-headers)
+target_compile_options(describe-gpu PRIVATE -O0)
+
 if(KERNELC_NVRTC_12)
   add_test(NAME cuda-standin-12 COMMAND cuda-device-tests)
   set_tests_properties(cuda-standin-12 PROPERTIES ENVIRONMENT "${KERNELC_CUDA_STANDIN_ENV};STANDIN_DRIVER_VERSION=12000")
@@ -43,3 +47,15 @@ target_compile_options(cuda-tuning-tests PRIVATE -O0)
 add_dependencies(cuda-tuning-tests cuda-standin)
 add_test(NAME cuda-tuning COMMAND cuda-tuning-tests)
 set_tests_properties(cuda-tuning PROPERTIES ENVIRONMENT "${KERNELC_CUDA_STANDIN_ENV}")
+
+# The bundle's tests, on a stand-in that is more like a user's machine. They come last, and so find most kernels cached.
+if(KERNELC_SANITIZE)
+  add_skipped_test(gpu-bundle "a sanitized bundle would be too large")
+  return()
+endif()
+add_test(NAME gpu-bundle-make COMMAND bash ${PROJECT_SOURCE_DIR}/.ci/make-gpu-bundle ${PROJECT_BINARY_DIR})
+add_test(NAME gpu-bundle COMMAND ${PROJECT_BINARY_DIR}/gpu-bundle/run tests)
+set_tests_properties(gpu-bundle-make PROPERTIES FIXTURES_SETUP gpu-bundle)
+set_tests_properties(gpu-bundle PROPERTIES FIXTURES_REQUIRED gpu-bundle RUN_SERIAL ON TIMEOUT 1800
+  DEPENDS "kernels-cuda-standin;library-cuda-standin;cuda-tuning"
+  ENVIRONMENT "${KERNELC_CUDA_STANDIN_ENV};STANDIN_DISGUISED=1;BUNDLE_TIME_SCALE=5")

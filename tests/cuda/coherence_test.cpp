@@ -118,3 +118,15 @@ TEST_CASE("each launch has its own copy of a table") {
   CHECK(first.to_vector() == counting(4, 1));
   CHECK(second.to_vector() == counting(4, 5));
 }
+
+TEST_CASE("fill, assign and copy run on the GPU that holds the data") {
+  const Array<int> first = empty<int>(100), second = empty<int>(100);
+  add(first, array(counting(100)), 0);
+  add(second, first, 0);
+  const Growth uploads(control().uploads), downloads(control().downloads), waits(control().waits);
+  first.slice(0, 50).fill(7);
+  second.slice(99, -1, -1).assign(first);
+  const Array<int> third = second.slice(0, 100, 33).copy();
+  CHECK(uploads() + downloads() + waits() == 0);
+  CHECK(third.to_vector() == std::vector{99, 66, 7, 7});
+}

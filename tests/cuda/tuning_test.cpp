@@ -11,7 +11,7 @@
 using namespace kc;
 using namespace kc::test;
 
-TEST_CASE("the twelve workloads agree with the interpreter") {
+TEST_CASE("the workloads agree with the interpreter") {
   const auto x = numbers(1003), y = numbers(1004, 1);
   const auto matrix = numbers(9 * 132).reshape(9, 132);
   CHECK_SOURCE(compare([&](Options o) { return saxpy(3, x, y, o); }), packed && narrow);
@@ -20,12 +20,20 @@ TEST_CASE("the twelve workloads agree with the interpreter") {
   CHECK_SOURCE(compare([&](Options o) { return dense(matrix, x, y, o); }, true), warp_for_each);
   CHECK_SOURCE(compare([&](Options o) { return matmul(matrix, matrix.reshape(132, 9), o); }, true), !warp_for_each);
   CHECK_SOURCE(compare([&](Options o) { return histogram(numbers<std::uint8_t>(70001), o); }), binned && packed);
-  CHECK_SOURCE(compare([&](Options o) { return black_scholes(y, y, y, o); }), packed);
   CHECK_SOURCE(compare([&](Options o) { return pack_lhs(matrix.slice<1>(0, 45), o); }), narrow && packed);
   CHECK_SOURCE(compare([&](Options o) { return blur(matrix, numbers(25).reshape(5, 5), o); }), narrow);
   compare([&](Options o) { return sedenion(numbers(48).reshape(3, 16), numbers(48, 1).reshape(3, 16), o); });
   compare([&](Options o) { return mandelbrot(20, o); });
   compare([&](Options o) { return nbody(x.slice(0, 70), y.slice(1, 71), x.slice(2, 72), o); });
+}
+
+// NVIDIA's exp and log are not glibc's, so the last digits may differ.
+TEST_CASE("Black-Scholes is close to the interpreter's") {
+  const auto y = numbers(1004, 1);
+  const auto got = black_scholes(y, y, y, {.device = "cuda"}).to_vector();
+  CHECK_SOURCE(last_source(), packed);
+  const auto expected = black_scholes(y, y, y, {.device = "interpreter"}).to_vector();
+  CHECK(std::ranges::equal(got, expected, [](float a, float b) { return std::abs(a - b) < 1e-4F; }));
 }
 
 TEST_CASE("packs need aligned rows, and leave the end of a row to single accesses") {

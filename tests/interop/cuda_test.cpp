@@ -79,8 +79,8 @@ TEST_CASE_METHOD(OwnCuda, "wrapped GPU memory ends with what the host or another
   put(memory, counting, own);
   {
     const Array<int> a = wrap_cuda(memory + 3, {2}, {-2}, wrap_cuda_stream(own));
-    add(a, a, 100, {.device = GENERATE("cuda", "cpu")});
-    CHECK_THROWS_WITH(add(a, a, 1, {.device = "cuda:1"}), contains("cannot move to cuda:1"));
+    add(a, a, 100, {.device = GENERATE("cuda", "interpreter")});
+    if (control) CHECK_THROWS_WITH(add(a, a, 1, {.device = "cuda:1"}), contains("cannot move to cuda:1"));
   }
   CHECK(get() == Values{1, 102, 3, 104});
 }

@@ -3,7 +3,6 @@
 
 #include <fstream>
 
-#include "tests/cuda/standin/control.hpp"
 #include "tests/programs/expect.hpp"
 
 namespace {
@@ -40,6 +39,9 @@ long resident_bytes() {
   return resident * sysconf(_SC_PAGESIZE);
 }
 
+bool is_gpu() { return kc::Device().capabilities().compute_capability != 0; }
+bool is_real_gpu() { return is_gpu() && !kc::Device().description().starts_with("Stand-in"); }
+
 /// It never waits, and now and then makes one of each thing that a program can.
 void memory_stays_flat() {
   const kc::Array<int> values(2);
@@ -56,7 +58,8 @@ void memory_stays_flat() {
   launch(100'000);
   const long before = resident_bytes();
   launch(1'000'000);
-  EXPECT(resident_bytes() - before < 1'000'000);
+  // NVIDIA's driver has caches of its own. Even so, a leak of 32 bytes in each launch would show.
+  EXPECT(resident_bytes() - before < (is_real_gpu() ? 32'000'000 : 1'000'000));
   EXPECT(all_are(values, 1'100'000));
 }
 
@@ -66,5 +69,5 @@ int main() {
   memory_stays_flat();
   huge_arrays_are_indexed_in_64_bits();
   // The interpreter and the stand-in GPU would take minutes.
-  if (kc::Device() != "interpreter" && !kc::standin::find_control()) a_launch_has_more_than_2_to_the_32_indices();
+  if (kc::Device() == "cpu" || is_real_gpu()) a_launch_has_more_than_2_to_the_32_indices();
 }

@@ -48,16 +48,20 @@ add_custom_target(bench-peers DEPENDS ${peers})
 
 # For a GPU. `./dev bench` builds them where there is one, and `./dev gpu-bundle` always.
 find_program(BENCH_NVCC nvcc HINTS ${CUDAToolkit_BIN_DIR} /usr/local/cuda/bin)
+# PTX, which the driver compiles for any GPU from Turing on. CUB is tuned for each of these generations.
+set(architectures -gencode=arch=compute_75,code=compute_75 -gencode=arch=compute_80,code=compute_80
+  -gencode=arch=compute_90,code=compute_90)
 function(add_gpu_peer name source description)
   add_custom_command(OUTPUT ${folder}/${name}.so DEPENDS ${source} device_memory.cuh VERBATIM
-    COMMAND ${BENCH_NVCC} -std=c++20 -O3 --use_fast_math --extended-lambda -arch=sm_90 --default-stream per-thread
-      -shared -Xcompiler -fPIC
+    COMMAND ${BENCH_NVCC} -std=c++20 -O3 --use_fast_math --extended-lambda ${architectures}
+      --default-stream per-thread -shared -Xcompiler -fPIC
       "-DPEER_DESCRIPTION=\"${description}\"" ${CMAKE_CURRENT_SOURCE_DIR}/${source} ${ARGN} -o ${folder}/${name}.so)
   set(gpu_peers ${gpu_peers} ${folder}/${name}.so PARENT_SCOPE)
 endfunction()
 if(BENCH_NVCC)
   add_gpu_peer(cuda kernels.cu "nvcc -O3 --use_fast_math")
-  add_gpu_peer(cuda-blas blas.cu "without tensor cores" -lcublas)
+  add_gpu_peer(cuda-blas blas.cu "with tensor cores for half only" -lcublas)
+  add_gpu_peer(cuda-cub cub.cu "as in the toolkit")
   add_gpu_peer(cuda-driver driver.cu "cuLaunchKernel and cudaMemcpyAsync" -lcuda)
 endif()
 add_custom_target(bench-gpu-peers DEPENDS ${gpu_peers})

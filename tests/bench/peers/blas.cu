@@ -42,6 +42,12 @@ EXPORTED void matmul(int n, const float* a, const float* b, float* c) {
   must(cublasSgemm(handle(), CUBLAS_OP_N, CUBLAS_OP_N, n, n, n, &one, b, n, a, n, &zero, c, n));
 }
 
+/// Sums in float, as kc::matmul does.
+EXPORTED void half_matmul(int n, const void* a, const void* b, void* c) {
+  must(cublasGemmEx(handle(), CUBLAS_OP_N, CUBLAS_OP_N, n, n, n, &one, b, CUDA_R_16F, n, a, CUDA_R_16F, n, &zero, c,
+                    CUDA_R_16F, n, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT));
+}
+
 // Level 1, as in ../blas.cpp. Each call brings its `value`, if it has one, to the host.
 #define LEVEL_1(name, T, Value, function, ...)                                         \
   EXPORTED void blas_##name(int calls, int n, T* x, T* y, double* last) {              \
