@@ -1,7 +1,7 @@
 #include "compiler/cuda/call_graph.hpp"
 
-#include "compiler/cuda/waits.hpp"
 #include "compiler/passes/tuning.hpp"
+#include "compiler/passes/waiting_loops.hpp"
 
 namespace kc::cuda {
 
@@ -20,7 +20,7 @@ bool CallGraph::can_fault(const Node& node) const {
 }
 
 CallGraph::CallGraph(const Module& module, const Tuned& tuned)
-    : polls(find_polls(module)),
+    : polls(passes::find_polls(module)),
       calls_entry(module.is_reduction() || !tuned.packs.empty() || !tuned.bins.empty() || tuned.rows > 1),
       needs(module.functions.size()),
       callers(needs.size()) {

@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "compiler/cuda/tunings.hpp"
-#include "compiler/cuda/waits.hpp"
 #include "compiler/ir/rewriter.hpp"
 #include "compiler/ir/verify.hpp"
 #include "compiler/passes/tuning.hpp"
+#include "compiler/passes/waiting_loops.hpp"
 
 namespace kc::cuda {
 namespace {
@@ -26,7 +26,7 @@ Node* pack_accesses(Module& module, Options& options, Builder& guard) {
 
 /// Most tunings move accesses, which could take one out of a lock, or give a thread several indices, one of which could
 /// wait for another.
-bool may_rearrange(const Module& module) { return find_polls(module).empty(); }
+bool may_rearrange(const Module& module) { return passes::find_waiting_loops(module).empty(); }
 
 Function blank_guard() { return {"tunings", {}, Types(4, Type::I1)}; }
 

@@ -164,7 +164,8 @@ void Widener::write_store(const Node& node) {
 
 llvm::Value* Widener::write_atomic(const Node& node) {
   using Operation = llvm::AtomicRMWInst;
-  constexpr auto relaxed = llvm::AtomicOrdering::Monotonic;
+  // So that a lock protects plain accesses. On x86 it is the same instruction as a relaxed one.
+  constexpr auto ordered = llvm::AtomicOrdering::AcquireRelease;
   const llvm::Align align(size_of(node.type));
   llvm::Type *type = type_of(unit_, node.type, false), *word = b_.getIntNTy(width_of(node.type));
   const Node* object = node.operand(0);
@@ -175,10 +176,10 @@ llvm::Value* Widener::write_atomic(const Node& node) {
           *value = in_lane(node.operand(2), lane);
     const auto exchange = [&](Value* expected, Value* desired) {
       return b_.CreateAtomicCmpXchg(at, b_.CreateBitCast(expected, word), b_.CreateBitCast(desired, word), align,
-                                    relaxed, relaxed);
+                                    ordered, llvm::AtomicOrdering::Acquire);
     };
     const auto update = [&](Operation::BinOp operation) {
-      return b_.CreateAtomicRMW(operation, at, value, align, relaxed);
+      return b_.CreateAtomicRMW(operation, at, value, align, ordered);
     };
     const bool is_min = node.op == Op::AtomicMin;
     if (node.op == Op::AtomicCas)
@@ -198,7 +199,7 @@ llvm::Value* Widener::write_atomic(const Node& node) {
     b_.CreateBr(retry);
     b_.SetInsertPoint(retry);
     llvm::LoadInst* old = b_.CreateAlignedLoad(type, at, align);
-    old->setAtomic(relaxed);
+    old->setAtomic(llvm::AtomicOrdering::Monotonic);
     Value* better = is_min ? b_.CreateFCmpOLT(value, old) : b_.CreateFCmpOLT(old, value);
     b_.CreateCondBr(b_.CreateExtractValue(exchange(old, b_.CreateSelect(better, value, old)), 1), after, retry);
     b_.SetInsertPoint(after);

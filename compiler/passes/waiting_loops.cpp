@@ -56,4 +56,14 @@ std::set<const Node*> find_waiting_loops(const Module& module) {
   return loops;
 }
 
+std::set<const Node*> find_polls(const Module& module) {
+  std::set<const Node*> polls;
+  if (find_waiting_loops(module).empty()) return polls;
+  walk(module, [&](const Node& node) {
+    for (const Node* operand : node.operands)
+      if (operand->kind() == Kind::Write) polls.insert(operand);
+  });
+  return polls;
+}
+
 }  // namespace kc::passes

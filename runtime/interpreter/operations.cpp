@@ -73,12 +73,12 @@ void access_at(const Step& step, Registers& registers, const Lanes& lanes, Addre
   for (const int lane : lanes) {
     const std::atomic_ref<Word> element(*word_at<Word>(address(lane)));
     if (node.op == Op::AtomicAdd && is_integer(node.type)) {
-      result[lane] = element.fetch_add(static_cast<Word>(a[lane]), std::memory_order_relaxed);
+      result[lane] = element.fetch_add(static_cast<Word>(a[lane]), std::memory_order_acq_rel);
       continue;
     }
     Word old = element.load(std::memory_order_relaxed);
     while (!element.compare_exchange_weak(old, static_cast<Word>(updated(node, old, a[lane], b[lane])),
-                                          std::memory_order_relaxed)) {
+                                          std::memory_order_acq_rel)) {
     }
     result[lane] = old;
   }

@@ -1,5 +1,5 @@
 // Indices that wait for each other through atomics. The stand-in switches threads at each fence, so a lock that did
-// not exclude would lose updates.
+// not exclude would lose updates. tests/kernels/waiting_test.cpp has the cases for every device.
 #include "tests/cuda/tunings.hpp"
 
 using namespace kc;

@@ -1,7 +1,8 @@
-// Sorts, scans and selections, against the standard library.
+// Sorts, scans and selections, against the standard library; and printing.
 #include <random>
 
 #include "tests/kernels/support.hpp"
+#include "tests/runtime/output.hpp"
 
 using kc::Index;
 
@@ -121,4 +122,14 @@ TEST_CASE("argmin of a matrix gives a row and a column") {
   const auto matrix = kc::array<signed char>({5, 127, -128, -128, 0, 1}).reshape(2, 3);
   CHECK(kc::argmin(matrix) == kc::Shape<2>{0, 2});
   CHECK(kc::argmin(matrix.transpose()) == kc::Shape<2>{0, 1});
+}
+
+TEST_CASE("what a kernel prints is out by the next wait") {
+  const auto launch = [] {
+    kc::parallel_for(100, [](int i) {
+      if (i == 77) kc::print("{} {:.2f} {:x} {}\n", i, 0.25 * i, i, i > 0);
+    });
+    kc::sync();
+  };
+  CHECK(kc::test::written_to(stdout, launch) == "77 19.25 4d true\n");
 }

@@ -1,4 +1,6 @@
 // An index that waits, through atomics, for an index that has started will finish. A failure here is a hang.
+#include <cstdlib>
+
 #include "tests/kernels/support.hpp"
 
 using namespace kc::test;
@@ -14,7 +16,7 @@ void acquire(int& lock) {
 
 void release(int& lock) { kc::atomic_exchange(lock, 0); }
 
-/// Loses updates unless a lock guards it. Its accesses are atomics, since a lock orders no others.
+/// Loses updates unless a lock guards it. Its accesses are atomics, since the checker knows no locks.
 void add_in_two_steps(int& total, int term) { kc::atomic_exchange(total, peek(total) + term); }
 
 /// Enough arithmetic that the cpu device finds it worth a lane for each index.
@@ -144,4 +146,31 @@ TEST_CASE("a fault under a lock ends the launch, though others wait for the lock
     release(lock[0]);
   };
   CHECK_THAT(fault_of<kc::BoundsError>(4000, visit), contains("at launch index (1000)"));
+}
+
+TEST_CASE("a lock protects plain accesses to arrays and to shared memory") {
+  if (std::getenv("KERNELC_CHECK")) return SUCCEED("the checker takes these accesses for races");
+  const int count = 3000;
+  const kc::Array<int> lock(1), totals(2);
+  kc::parallel_for(count, [=](int i) {
+    for (int round = 0; round < 3; ++round) {
+      acquire(lock[0]);
+      totals[0] += 1;
+      totals[1] += i;
+      release(lock[0]);
+    }
+  });
+  CHECK(totals.to_vector() == std::vector{3 * count, 3 * count * (count - 1) / 2});
+
+  kc::parallel_groups(2, 50, [=](kc::Thread<> t) {
+    const auto own_lock = t.shared<int>(1), total = t.shared<int>(1);
+    if (t.local(0) == 0) own_lock[0] = total[0] = 0;
+    t.sync();
+    acquire(own_lock[0]);
+    total[0] += int(t.local(0));
+    release(own_lock[0]);
+    t.sync();
+    if (t.local(0) == 0) totals[t.group(0)] = total[0];
+  });
+  CHECK(totals.to_vector() == std::vector{1225, 1225});
 }
