@@ -24,6 +24,7 @@ const StringLiteral* string_in(const Expr* e) {
 void FunctionLowering::initialise(const Address& at, QualType type, const Expr* e, const FieldDecl* field) {
   if (isa<NoInitExpr>(e)) return;  // A designator that overrides part of an earlier initialiser leaves the rest.
   if (type->isReferenceType()) return store(at, type, address(e).parts());
+  if (isa<ImplicitValueInitExpr>(e)) return zero(at, type, field);
   if (!types_.is_aggregate(type)) return store(at, type, evaluate(e), field);
   if (const StringLiteral* text = string_in(e)) return lower_string(text, type, at);
   evaluate(e, &at);

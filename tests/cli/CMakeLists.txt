@@ -11,6 +11,7 @@ add_dependencies(kernelc-test-command kernelc-cli)
 add_executable(cli-tests build_test.cpp editor_test.cpp emit_test.cpp program_test.cpp project_test.cpp
   runtime_test.cpp tuning_test.cpp)
 target_link_libraries(cli-tests PRIVATE kernelc-test-command nlohmann_json::nlohmann_json)
+set_source_files_properties(program_test.cpp PROPERTIES COMPILE_DEFINITIONS SONAME="$<TARGET_SONAME_FILE_NAME:kernelc>")
 get_filename_component(cuda_folder "${KERNELC_NVRTC_LIBRARY}" DIRECTORY)
 set_source_files_properties(runtime_test.cpp PROPERTIES COMPILE_DEFINITIONS CUDA_STUB="${cuda_folder}/stubs/libcuda.so")
 set_source_files_properties(build_test.cpp project_test.cpp PROPERTIES

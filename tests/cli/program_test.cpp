@@ -1,5 +1,4 @@
 // What a built program does with its environment.
-#include "compiler/ir/release.hpp"
 #include "tests/cli/command.hpp"
 
 using namespace kc::test;
@@ -39,7 +38,7 @@ TEST_CASE("versions are cached in memory and on disk") {
   CHECK_THAT(work.run({"KERNELC_DEVICE=cuda:77", "./app"}).err, contains("cannot use the device 'cuda:77'"));
 
   // Without libkernelc-native the default falls back, and says so; a device asked for by name does not.
-  const std::string soname = "libkernelc.so." + kc::ir::release();
+  const std::string soname = SONAME;
   std::filesystem::copy(std::filesystem::path(KERNELC).parent_path() / "../lib" / soname, work.path);
   const Ran alone = work.run({"LD_LIBRARY_PATH=.", "CUDA_VISIBLE_DEVICES=", "./app"});
   CHECK(alone.status == 0);

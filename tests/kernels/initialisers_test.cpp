@@ -82,7 +82,7 @@ TEST_CASE("a string may be a default member initialiser") {
 }
 
 TEST_CASE("the instances of a template pad one string to their own lengths") {
-  const auto got = kc::generate(40, [](int i) { return Padded<40>().text[i] + Padded<4>().text[i % 4]; });
+  const auto got = kc::generate(40, [](int i) { return Padded<4>().text[i % 4] + Padded<40>().text[i]; });
   for (int i = 0; i < 40; ++i) CHECK(got[i] == "pad"[std::min(i, 3)] + "pad"[i % 4]);
 }
 

@@ -127,7 +127,7 @@ TEST_CASE("argmin of a matrix gives a row and a column") {
 TEST_CASE("what a kernel prints is out by the next wait") {
   const auto launch = [] {
     kc::parallel_for(100, [](int i) {
-      if (i == 77) kc::print("{} {:.2f} {:x} {}\n", i, 0.25 * i, i, i > 0);
+      if (i == 77) kc::print("{} {:.2f} {:x} {}\n", i, 0.25 * i, unsigned(i), i > 0);
     });
     kc::sync();
   };
