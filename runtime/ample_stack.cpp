@@ -1,11 +1,9 @@
 #include "runtime/ample_stack.hpp"
 
-#include <pthread.h>
 #include <sys/mman.h>
 #include <kernelc/errors.hpp>
 
 #include <exception>
-#include <utility>
 
 extern "C" {
 
@@ -43,16 +41,12 @@ kernelc_call_on_stack:
 namespace kc::runtime {
 namespace {
 
-/// Half of what a thread has by default, so that such threads stay on their own stacks.
-constexpr std::size_t enough_bytes = std::size_t{4} << 20;
-
-constexpr std::size_t spare_bytes = std::size_t{8} << 20, guard_bytes = std::size_t{1} << 20;
+constexpr std::size_t stack_bytes = std::size_t{8} << 20, guard_bytes = std::size_t{1} << 20;
 
 std::byte* map_stack() {
-  void* mapping = mmap(nullptr, guard_bytes + spare_bytes, PROT_READ | PROT_WRITE,
+  void* mapping = mmap(nullptr, guard_bytes + stack_bytes, PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
-  if (mapping == MAP_FAILED)
-    throw DeviceError("out of host memory: this thread's stack is small, and there is no other");
+  if (mapping == MAP_FAILED) throw DeviceError("out of host memory: there is no room for a stack of 8 MiB");
   mprotect(mapping, guard_bytes, PROT_NONE);
   return static_cast<std::byte*>(mapping) + guard_bytes;
 }
@@ -84,24 +78,15 @@ void make_call(void* argument) {
 
 }  // namespace
 
-void AmpleStack::make_room_for(void (*work)(const void*), const void* context) {
-  if (pthread_attr_t attributes;
-      !std::exchange(is_measured_, true) && !pthread_getattr_np(pthread_self(), &attributes)) {
-    void* bottom = nullptr;
-    std::size_t size = 0;
-    pthread_attr_getstack(&attributes, &bottom, &size);
-    pthread_attr_destroy(&attributes);
-    if (size > enough_bytes) roomy_ = {reinterpret_cast<std::uintptr_t>(bottom) + enough_bytes, size - enough_bytes};
-    if (has_room()) return work(context);
-  }
-  if (!spare_) spare_ = map_stack();
-  const Range own = std::exchange(roomy_, {reinterpret_cast<std::uintptr_t>(spare_), spare_bytes});
+void AmpleStack::switch_for(void (*work)(const void*), const void* context) {
+  if (!bottom_) bottom_ = map_stack();
   Call call{work, context};
   void* fake_stack = nullptr;
-  if (__sanitizer_start_switch_fiber) __sanitizer_start_switch_fiber(&fake_stack, spare_, spare_bytes);
-  kernelc_call_on_stack(&call, make_call_and_leave, spare_ + spare_bytes);
+  is_in_use_ = true;
+  if (__sanitizer_start_switch_fiber) __sanitizer_start_switch_fiber(&fake_stack, bottom_, stack_bytes);
+  kernelc_call_on_stack(&call, make_call_and_leave, bottom_ + stack_bytes);
   if (__sanitizer_finish_switch_fiber) __sanitizer_finish_switch_fiber(fake_stack, nullptr, nullptr);
-  roomy_ = own;
+  is_in_use_ = false;
   if (call.error) std::rethrow_exception(call.error);
 }
 

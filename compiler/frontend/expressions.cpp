@@ -31,6 +31,20 @@ bool has_only_operands_effects(const Expr* e) {
   return isa<ParenExpr, ImplicitCastExpr, ArraySubscriptExpr, MemberExpr, MaterializeTemporaryExpr>(e);
 }
 
+/// Whether it is a volatile integer that another index may write, as in `while (*(volatile int*)&flag[0])`. In a loop,
+/// such a read is made an atomic one, so that the loop can wait for that index.
+bool is_volatile_poll(const ASTContext& context, const Expr* e) {
+  const QualType type = e->getType();
+  if (!type.isVolatileQualified() || type.isConstQualified() || !type->isIntegerType()) return false;
+  if (const std::uint64_t bits = context.getTypeSize(type); bits != 32 && bits != 64) return false;
+  if (const auto* name = dyn_cast<DeclRefExpr>(e))
+    return name->getDecl()->getType()->isReferenceType() && !name->refersToEnclosingVariableOrCapture();
+  if (const auto* element = dyn_cast<ArraySubscriptExpr>(e))
+    return element->getBase()->IgnoreParenImpCasts()->getType()->isPointerType();
+  const auto* unary = dyn_cast<UnaryOperator>(e);
+  return isa<ExplicitCastExpr>(e) || (unary && unary->getOpcode() == UO_Deref);
+}
+
 /// The expression that `e` is another name for, if there is one.
 const Expr* stands_for(const Expr* e) {
   if (const Expr* inner = e->IgnoreParens(); inner != e) return inner;  // Also _Generic and __extension__.
@@ -107,7 +121,8 @@ Values FunctionLowering::evaluate(const Expr* e, Target target) {
                           CXXThrowExpr, CXXDeleteExpr, ExplicitCastExpr, AddrLabelExpr>(e))
     locate(e->getExprLoc());
   const bool builds = e->isPRValue() && types_.is_aggregate(e->getType());
-  if (builds && !target) return temporary(e), Values{};
+  // A discarded object is the last temporary of its full expression, and so the first to be destroyed.
+  if (builds && !target && !isa<ExprWithCleanups>(e)) return temporary(e), Values{};
   if (target && e->isGLValue()) return copy(*target, address(e), e->getType()), Values{};
   if (e->isPRValue() && !builds && !types_.is_supported(e->getType())) return refuse_type(e->getType());
   if (e->isPRValue() && types_.soft(e->getType()) == Soft::Half) return evaluate_half(e);
@@ -149,6 +164,10 @@ Values FunctionLowering::read(const Expr* glvalue) {
   const Address at = address(e);
   const SaveAndRestore location(b_.location);
   locate(e->getExprLoc());
+  if (break_.label && is_volatile_poll(context_, e)) {
+    Node* nothing = b_.constant(types_.scalar(type), 0);
+    return {b_.emit(Op::AtomicAdd, nothing->type, {at.object, at.offset, nothing})};
+  }
   return load(at, type, bit_field_of(e));
 }
 

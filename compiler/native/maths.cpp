@@ -121,12 +121,19 @@ llvm::Value* Widener::over_odd_power_of_root(const Node& node) {
   if (root == factors.end()) return nullptr;
   const Node* square = root->first->operand(0);
   int k = -std::exchange(root->second, 0);
-  for (auto& [factor, power] : factors) k -= factor == square ? 2 * std::exchange(power, 0) : 0;
+  int squares = 0;
+  for (auto& [factor, power] : factors) squares += factor == square ? std::exchange(power, 0) : 0;
+  k -= 2 * squares;
   if (k < (node.op == Op::Div ? 1 : 3) || k > highest_power || k % 2 == 0 ||
       llvm::any_of(factors, [](const auto& factor) { return factor.second < 0 || factor.second > 1; }))
     return nullptr;
 
   Value* x = vector(square);
+  if (squares % 2 != 0) {  // At -0, x sqrt(x) is +0. Adding 0 makes x so too.
+    const llvm::IRBuilderBase::FastMathFlagGuard exact(b_);
+    b_.clearFastMathFlags();
+    x = b_.CreateFAdd(x, llvm::Constant::getNullValue(x->getType()));
+  }
   const unsigned width = unit_.plan.vector_bytes / 4;
   std::vector<Value*> pieces;
   for (unsigned first = 0; first < lanes_; first += width)

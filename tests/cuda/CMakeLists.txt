@@ -53,9 +53,10 @@ if(KERNELC_SANITIZE)
   add_skipped_test(gpu-bundle "a sanitized bundle would be too large")
   return()
 endif()
-add_test(NAME gpu-bundle-make COMMAND bash ${PROJECT_SOURCE_DIR}/.ci/make-gpu-bundle ${PROJECT_BINARY_DIR})
-add_test(NAME gpu-bundle COMMAND ${PROJECT_BINARY_DIR}/gpu-bundle/run tests)
-set_tests_properties(gpu-bundle-make PROPERTIES FIXTURES_SETUP gpu-bundle)
+set(bundle ${CMAKE_CURRENT_BINARY_DIR}/bundle)
+add_test(NAME gpu-bundle-make COMMAND bash ${PROJECT_SOURCE_DIR}/.ci/make-gpu-bundle ${PROJECT_BINARY_DIR} ${bundle})
+add_test(NAME gpu-bundle COMMAND ${bundle}/run tests)
+set_tests_properties(gpu-bundle-make PROPERTIES FIXTURES_SETUP gpu-bundle ENVIRONMENT "${KERNELC_CUDA_STANDIN_ENV}")
 set_tests_properties(gpu-bundle PROPERTIES FIXTURES_REQUIRED gpu-bundle RUN_SERIAL ON TIMEOUT 1800
   DEPENDS "kernels-cuda-standin;library-cuda-standin;cuda-tuning"
   ENVIRONMENT "${KERNELC_CUDA_STANDIN_ENV};STANDIN_DISGUISED=1;BUNDLE_TIME_SCALE=5")

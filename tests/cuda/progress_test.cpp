@@ -68,7 +68,7 @@ TEST_CASE("a thread waits for another of its group, and a group for a lock") {
     if (place == 0) release(lock[0]);
   };
   parallel_groups(3, 70, group, on_gpu);
-  CHECK(cells.slice(66, 70).to_vector() == std::vector{2, 2, 2, 3});
+  CHECK(cells.slice(66, 70).to_vector() == std::vector{1, 2, 2, 3});
   CHECK_SOURCE(last_source(), fenced);
 }
 

@@ -161,3 +161,12 @@ TEMPLATE_TEST_CASE("the rest of cmath is exact", "", float, double) {
                               std::isless(a, b), std::isunordered(a, b), std::isnan(std::fmax(a, b))};
   });
 }
+
+TEST_CASE("ldexp is exact from one end of a double's range to the other") {
+  const auto values = kc::array({1.0, -0x1.fffffffffffffp1023, 0x1.8p-1073, 0x1.0000000000001p-1022, 0.3});
+  const auto scaled = [=](int i, int j) { return std::bit_cast<std::uint64_t>(std::ldexp(values[i], j - 2200)); };
+  const auto got = kc::generate({values.size(), 4400}, scaled);
+  int wrong = 0;
+  for (int i = 0; i < got.size(); ++i) wrong += got(i / 4400, i % 4400) != scaled(i / 4400, i % 4400);
+  CHECK(wrong == 0);
+}

@@ -135,7 +135,8 @@ TEST_CASE("a pointer to a variable-length array steps by its size") {
     n = 100;
     auto last = rows + 5;
     --last;
-    return std::array<long, 5>{rows[3][i % 2], (*last)[1], &(*last)[0] - &rows[0][0], cube[2][1][1], long(sizeof *rows)};
+    return std::array<long, 5>{rows[3][i % 2], (*last)[1], &(*last)[0] - &rows[0][0], cube[2][1][1],
+                               long(sizeof *rows)};
   });
   const auto at = [=](int row, int column, int n) {
     return fault_of<kc::BoundsError>(1, [=](int) { x[0] = ((int(*)[n]) & x[0])[row][column]; });
@@ -154,5 +155,23 @@ TEST_CASE("a function pointer may be cast away and back") {
     int (*const variadic)(int, ...) = first_of;
     const int first = variadic(3, next(i), 0.5);
     return first + i;
+  });
+}
+
+TEST_CASE("a discarded object is destroyed before the temporaries that it was made from") {
+  struct Digit {
+    int* number;
+    int digit;
+    ~Digit() { *number = *number * 10 + digit; }
+    Digit following() const { return {number, digit + 1}; }
+  };
+  check_against_host([](int i) {
+    int chained = 0, listed = 0, chosen = 0, stepped = 0;
+    Digit{&chained, 1}.following().following();
+    Digit{&listed, 1}, Digit{&listed, 2};
+    i % 2 ? Digit{&chosen, 1}.following() : Digit{&chosen, 5}.following();
+    for (int k = 0; k++ < 2; Digit{&stepped, k}.following()) {
+    }
+    return std::array{chained, listed, chosen, stepped};
   });
 }

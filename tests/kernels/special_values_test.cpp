@@ -16,7 +16,7 @@ namespace {
   F(tanh(x)) F(tgamma(x)) F(trunc(x)) \
   F(atan2(x, y)) F(copysign(x, isnan(y) ? 1 : y)) F(fdim(x, y)) F(fmax(x, y) + 1) F(fmin(x, y) + 1) F(fmod(x, y)) \
   F(hypot(x, y)) F(nextafter(x, y)) F(pow(x, y)) F(remainder(x, y)) F(x / y) \
-  F(ldexp(x, 2000)) F(ldexp(x, -2000)) F(frexp(x, &exponent)) F(modf(x, &whole)) \
+  F(ldexp(x, 2000)) F(ldexp(x, -2000)) F(ldexp(ldexp(x, -1000), 2000)) F(frexp(x, &exponent)) F(modf(x, &whole)) \
   F(pow(x, T(2))) F(pow(x, T(3))) F(pow(x, T(-1))) F(pow(x, T(0.5))) F(pow(x, T(-0.5))) F(pow(x, T(2.5))) \
   F(pow(x, T(0))) F(pow(T(1), x)) F(pow(T(2), x)) F(pow(T(10), x)) F(pow(T(-2), x)) \
   F(1 / x) F(1 / sqrt(x)) F(y / sqrt(x)) F(2 / (x * sqrt(x))) F(2 / cube(sqrt(x))) F(cube(1 / sqrt(x))) \

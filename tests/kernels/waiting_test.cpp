@@ -174,3 +174,23 @@ TEST_CASE("a lock protects plain accesses to arrays and to shared memory") {
   });
   CHECK(totals.to_vector() == std::vector{1225, 1225});
 }
+
+TEST_CASE("a loop may poll through a volatile pointer or reference") {
+  const kc::Array<int> lock(1), next(1), serving(1), total(1);
+  kc::parallel_for(size, [=](int) {
+    do {
+      while (*static_cast<volatile int*>(&lock[0])) {
+      }
+    } while (kc::atomic_exchange(lock[0], 1));
+    add_in_two_steps(total[0], 1);
+    release(lock[0]);
+  });
+  kc::parallel_for(size, [=](int) {
+    volatile int& now = serving[0];
+    for (const int ticket = kc::atomic_add(next[0], 1); now != ticket;) {
+    }
+    add_in_two_steps(total[0], 1);
+    kc::atomic_add(serving[0], 1);
+  });
+  CHECK(total[0] == 2 * size);
+}

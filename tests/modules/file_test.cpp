@@ -41,7 +41,8 @@ std::string refusal(const std::string& file) {
 }  // namespace
 
 TEST_CASE("the files of version 1 are as they were made") {
-  CHECK(runtime::to_hex(runtime::digest_of(read_file(frozen_cubins))) == "e3378f7450e97748453f0cd9446afd67efb9cbff43c14d82e7c044306b7b1fb0");
+  CHECK(runtime::to_hex(runtime::digest_of(read_file(frozen_cubins))) ==
+        "e3378f7450e97748453f0cd9446afd67efb9cbff43c14d82e7c044306b7b1fb0");
   CHECK(runtime::to_hex(runtime::digest_of(read_file(unreleased_cubins))) ==
         "b6fa94196b8a95b46f5ad5a26a345ce41556f48506291e6550c2b50a51de2fe2");
   CHECK(runtime::to_hex(runtime::digest_of(read_file(frozen))) ==

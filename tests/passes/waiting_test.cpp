@@ -57,5 +57,43 @@ TEST_CASE("a lane that has spun for long leaves, and is resumed after a pause") 
     }
     print %0)"),
          entry(R"(
-    AFTER)"));
+    loop ^1 (%0:i32, %1:i32, %2:i32) 0:i32, undefined:i32, undefined:i32 {
+      %3:i32, %4:i32 = block ^2 {
+        %5 = eq.i1 %0, 0:i32
+        %6:i32 = if ^3 %5 {
+          %7 = load.i32 argument[1]:ptr, 0:i64
+          exit ^3 %7
+        } else {
+          exit ^3 %1
+        }
+        %8 = select.i32 %5, 0:i32, %2
+        %9 = sle.i1 %0, 1:i32
+        if ^4 %9 {
+          loop ^5 (%10:i32) %8 {
+            %11 = atomic_swap.i32 argument[0]:ptr, 0:i64, 1:i32
+            %12 = eq.i1 %11, 0:i32
+            if ^6 %12 {
+              exit ^5
+            } else {
+              exit ^6
+            }
+            %13 = eq.i1 %10, 64:i32
+            if ^7 %13 {
+              exit ^2 %6, %10
+            } else {
+              exit ^7
+            }
+            %14 = add.i32 %10, 1:i32
+            next %14
+          }
+          exit ^4
+        } else {
+          exit ^4
+        }
+        print %6
+        exit ^1
+      }
+      pause
+      next 1:i32, %3, %4
+    })"));
 }

@@ -1,8 +1,10 @@
 // What a launch computes does not depend on its caller: not on the floating-point environment, the size of the stack,
 // or what other threads launch meanwhile. Run it with no disk cache.
 #include <pthread.h>
+#include <ucontext.h>
 #include <xmmintrin.h>
 
+#include <algorithm>
 #include <bit>
 #include <cfenv>
 #include <functional>
@@ -76,6 +78,20 @@ void on_small_stack(std::function<void()> work) {
   pthread_attr_destroy(&attributes);
 }
 
+/// The fibre's stack lies within the thread's, so its address does not show how small it is.
+void a_fibre_keeps_within_its_stack() {
+  constexpr int below = 64 << 10, size = 32 << 10;
+  std::array<char, below + size> memory;
+  memory.fill(1);
+  ucontext_t caller, fibre;
+  getcontext(&fibre);
+  fibre.uc_stack = {.ss_sp = &memory[below], .ss_flags = 0, .ss_size = size};
+  fibre.uc_link = &caller;
+  makecontext(&fibre, [] { EXPECT(kc::sum(4, [](int i) { return i * i; }) == 14); }, 0);
+  swapcontext(&caller, &fibre);
+  EXPECT(std::count(memory.begin(), memory.begin() + below, 1) == below);
+}
+
 void a_small_stack_is_enough() {
   for (const kc::Const<int> factor : {2, 3}) {  // The second thread takes over what the runtime kept for the first.
     on_small_stack([=] {
@@ -128,6 +144,7 @@ int main() {
   modes_do_not_reach_kernels();
   kernels_neither_trap_nor_raise_flags();
   a_small_stack_is_enough();
+  a_fibre_keeps_within_its_stack();
   launches_that_conflict_take_turns();
   parts_of_an_array_may_be_on_different_devices();
 }

@@ -69,5 +69,5 @@ int main() {
   memory_stays_flat();
   huge_arrays_are_indexed_in_64_bits();
   // The interpreter and the stand-in GPU would take minutes.
-  if (kc::Device() == "cpu" || is_real_gpu()) a_launch_has_more_than_2_to_the_32_indices();
+  if (kc::Device().name() == "cpu" || is_real_gpu()) a_launch_has_more_than_2_to_the_32_indices();
 }

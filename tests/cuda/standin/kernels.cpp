@@ -86,14 +86,14 @@ void run(const CUfunc_st& function, const Triple& blocks, const Triple& threads,
 
 CUresult cuModuleLoadData(CUmodule* module, const void* image) {
   return call(Call::InContext, [&] {
-    if (std::memcmp(image, ELFMAG, SELFMAG) != 0) return CUDA_ERROR_INVALID_IMAGE;
-    constexpr std::string_view arch = "sm_90\n";
-    const std::string_view trailer = trailer_of(static_cast<const char*>(image));
+    const char* bytes = static_cast<const char*>(image);
+    const bool is_ptx = std::string_view(bytes).find("\n.target ") != std::string_view::npos;
+    if (!is_ptx && std::memcmp(image, ELFMAG, SELFMAG) != 0) return CUDA_ERROR_INVALID_IMAGE;
+    const std::string_view arch = is_ptx ? "compute_90\n" : "sm_90\n";
+    const std::string_view trailer = is_ptx ? bytes + std::strlen(bytes) + 1 + source_marker.size() : trailer_of(bytes);
     if (!trailer.starts_with(arch)) return CUDA_ERROR_NO_BINARY_FOR_GPU;
-    *module = new CUmod_st{{},
-                           current_context(),
-                           std::string(trailer.substr(arch.size())),
-                           stack_bytes_of(static_cast<const char*>(image))};
+    *module = new CUmod_st{
+        {}, current_context(), std::string(trailer.substr(arch.size())), is_ptx ? 0 : stack_bytes_of(bytes)};
     ++state().control.modules_loaded;
     return CUDA_SUCCESS;
   });

@@ -19,6 +19,9 @@ struct Program {
   std::string source, arch = {};
 
   std::string trailer() const { return std::string(kc::standin::source_marker) + arch + '\n' + source + '\0'; }
+
+  /// Tests read most PTX as text, so only PTX that is to run gets the trailer, after its own final 0.
+  std::string ptx_trailer() const { return std::getenv("KERNELC_PTX") ? trailer() : ""; }
 };
 
 Program& unwrap(nvrtcProgram program) { return *reinterpret_cast<Program*>(program); }
@@ -50,8 +53,6 @@ const char* nvrtcGetErrorString(nvrtcResult result) { return REAL(nvrtcGetErrorS
 nvrtcResult nvrtcGetNumSupportedArchs(int* count) { return REAL(nvrtcGetNumSupportedArchs)(count); }
 nvrtcResult nvrtcGetSupportedArchs(int* archs) { return REAL(nvrtcGetSupportedArchs)(archs); }
 nvrtcResult nvrtcGetProgramLog(nvrtcProgram p, char* log) { return REAL(nvrtcGetProgramLog)(unwrap(p).real, log); }
-nvrtcResult nvrtcGetPTXSize(nvrtcProgram p, size_t* size) { return REAL(nvrtcGetPTXSize)(unwrap(p).real, size); }
-nvrtcResult nvrtcGetPTX(nvrtcProgram p, char* ptx) { return REAL(nvrtcGetPTX)(unwrap(p).real, ptx); }
 
 nvrtcResult nvrtcGetProgramLogSize(nvrtcProgram p, size_t* size) {
   return REAL(nvrtcGetProgramLogSize)(unwrap(p).real, size);
@@ -79,6 +80,19 @@ nvrtcResult nvrtcCompileProgram(nvrtcProgram p, int count, const char* const* op
       unwrap(p).source.insert(0, "#define " + name + " __" + name + "\n");
   }
   return REAL(nvrtcCompileProgram)(unwrap(p).real, count, options);
+}
+
+nvrtcResult nvrtcGetPTXSize(nvrtcProgram p, size_t* size) {
+  const nvrtcResult result = REAL(nvrtcGetPTXSize)(unwrap(p).real, size);
+  if (result == NVRTC_SUCCESS) *size += unwrap(p).ptx_trailer().size();
+  return result;
+}
+
+nvrtcResult nvrtcGetPTX(nvrtcProgram p, char* ptx) {
+  size_t size = 0;
+  REAL(nvrtcGetPTXSize)(unwrap(p).real, &size);
+  unwrap(p).ptx_trailer().copy(ptx + size, std::string::npos);
+  return REAL(nvrtcGetPTX)(unwrap(p).real, ptx);
 }
 
 nvrtcResult nvrtcGetCUBINSize(nvrtcProgram p, size_t* size) {

@@ -12,13 +12,21 @@ inline double power_of_two(int exponent) { return __builtin_bit_cast(double, std
 
 namespace kc::detail::support {
 
-/// Scales in steps, of which only the last can round.
+/// Works on the exponent's bits, since fast_math could merge a chain of scalings into one that overflows.
 inline double ldexp(double x, int exponent) {
-  for (int step = 0; step < 2; ++step) {
-    if (exponent > 1023) x *= 0x1p1023, exponent -= 1023;
-    if (exponent < -1022) x *= 0x1p-969, exponent += 969;
-  }
-  return x * soft::power_of_two(exponent > 1023 ? 1023 : exponent < -1022 ? -1022 : exponent);
+  constexpr int fraction_bits = 52, infinite = 0x7FF, boost = 64;
+  const auto field_of = [](double y) { return int(__builtin_bit_cast(std::uint64_t, y) >> fraction_bits & infinite); };
+  if (x == 0 || field_of(x) == infinite) return x + x;
+  const bool is_subnormal = field_of(x) == 0;
+  const double normal = is_subnormal ? x * soft::power_of_two(boost) : x;
+  const auto with_field = [&](std::uint64_t field) {
+    const std::uint64_t rest = __builtin_bit_cast(std::uint64_t, normal) & ~(std::uint64_t{infinite} << fraction_bits);
+    return __builtin_bit_cast(double, rest | field << fraction_bits);
+  };
+  const int field = field_of(normal) - (is_subnormal ? boost : 0) + soft::clamped(exponent, 5000);
+  if (field >= infinite) return __builtin_copysign(__builtin_inf(), x);
+  if (field > 0) return with_field(field);
+  return with_field(field > -boost ? field + boost : 1) * soft::power_of_two(-boost);
 }
 
 inline float ldexpf(float x, int exponent) {
