@@ -153,11 +153,11 @@ llvm::Value* Widener::over_odd_power_of_root(const Node& node) {
   Value* squared = b_.CreateFMul(estimate, estimate);
   product = b_.CreateFMul(product, estimate);
   for (int power = 1; power < k; power += 2) product = b_.CreateFMul(product, squared);
-  Value* correction = b_.CreateIntrinsic(llvm::Intrinsic::fmuladd, {x->getType()}, {x, squared, real(-(k + 2.0) / k)});
-  // The correction is within 2^-10 of -2/k, except that x e^2 is NaN where x is 0 or infinite. There the estimate is
-  // already exact, and this minimum puts a number in the NaN's place.
-  Value* greatest = real(-2.0 / k + 0x1p-10);
-  product = b_.CreateFMul(product, b_.CreateSelect(b_.CreateFCmpOLT(correction, greatest), correction, greatest));
+  Value* offset = real(-(k + 2.0) / k);
+  Value* correction = b_.CreateIntrinsic(llvm::Intrinsic::fmuladd, {x->getType()}, {x, squared, offset});
+  // The correction is near -2/k, except that x e^2 is NaN where x is 0 or infinite. There the estimate is already
+  // exact, and any negative number will do. This maximum gives the offset, which is in a register anyway.
+  product = b_.CreateFMul(product, b_.CreateSelect(b_.CreateFCmpOGT(correction, offset), correction, offset));
   return k == 1 ? times_factors(product) : product;
 }
 

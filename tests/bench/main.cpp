@@ -121,7 +121,7 @@ class Session {
       const double error = check(workload, contender);
       const bool right = error <= workload.tolerance;
       if (verbose || !right)
-        fmt::print("{:<16}{:<14}{}: the error is {:.2g}, and the tolerance {}\n", name, contender.name,
+        fmt::print("{:<18}{:<14}{}: the error is {:.2g}, and the tolerance {}\n", name, contender.name,
                    right ? "right" : "WRONG", error, workload.tolerance);
       return right;
     };
@@ -190,7 +190,7 @@ void print_heading() {
   if (!is_gpu()) fmt::print("OpenBLAS {}\n", openblas::description());
   fmt::print("\nMedians of {} interleaved rounds, or fewer where indented. Brackets hold the middle half.\n", rounds);
   fmt::print("The ratio is a row's time over the first row's in the same round: above 1, kernelc is faster.\n\n");
-  fmt::print("{:<30}{:>10}{:>29}\n", "workload", "ms", "ratio");
+  fmt::print("{:<32}{:>10}{:>29}\n", "workload", "ms", "ratio");
 }
 
 int run(std::vector<std::string_view> names) {

@@ -68,7 +68,7 @@ std::vector<std::vector<double>> measure(const Workload& workload, int rounds) {
 
 void print_row(std::string_view workload, std::string_view contender, const std::vector<double>& times,
                const std::vector<double>& ratios) {
-  fmt::print("{:<16}{:<14}{}{}\n", workload, contender, summary(times, 4), summary(ratios, 3));
+  fmt::print("{:<18}{:<14}{}{}\n", workload, contender, summary(times, 4), summary(ratios, 3));
   std::fflush(stdout);
 }
 

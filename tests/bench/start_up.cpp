@@ -60,7 +60,7 @@ void report_start_up() {
   print_row("first_call", "empty cache", cold, {});
   if (!numba.empty()) print_row("", "Numba", numba, ratios);
   print_row("", "filled cache", warm, {});
-  fmt::print("{:<16}a whole process, with a filled cache, peaks at {:.1f}% over its arrays of {} MiB\n", "memory",
+  fmt::print("{:<18}a whole process, with a filled cache, peaks at {:.1f}% over its arrays of {} MiB\n", "memory",
              100 * (peak / arrays - 1), arrays / (1 << 20));
 }
 

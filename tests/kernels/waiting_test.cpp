@@ -187,7 +187,8 @@ TEST_CASE("a loop may poll through a volatile pointer or reference") {
   });
   kc::parallel_for(size, [=](int) {
     volatile int& now = serving[0];
-    for (const int ticket = kc::atomic_add(next[0], 1); now != ticket;) {
+    const int ticket = kc::atomic_add(next[0], 1);
+    while (now != ticket) {
     }
     add_in_two_steps(total[0], 1);
     kc::atomic_add(serving[0], 1);
