@@ -44,6 +44,7 @@ std::string remarks_on(const ir::Module& body, const Request& request, const Pla
     const ir::Node* object = access.operand(0);
     const ArgumentSet own = object->op == ir::Op::Argument ? set_of(object->immediate) : 0;
     if (own & plan.summed) return "goes to a private copy in each thread";
+    if (own & plan.streamed) return "bypasses the cache";
     if (access.op != ir::Op::Load && access.op != ir::Op::Store) return "runs for one index at a time";
     switch (plan.lanes > 1 ? accesses.form_of(access) : Accesses::Form::Broadcast) {
       case Accesses::Form::Transposed: return "is strided, and is transposed together with its neighbours";

@@ -103,7 +103,7 @@ TEST_CASE("kernelc devices lists GPUs", "[nvrtc]") {
 
   // The toolkit's stub exports what a real driver does, so to get as far as this is to have named them all rightly.
   if (!fs::exists(CUDA_STUB)) {
-    WARN("skipped: the toolkit has no stub library");
+    skip("the toolkit has no stub library");
     return;
   }
   fs::create_symlink(CUDA_STUB, work.path / "libcuda.so.1");

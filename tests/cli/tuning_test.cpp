@@ -88,7 +88,7 @@ TEST_CASE("no workload spills, or uses local memory", "[nvrtc]") {
   CHECK(count(report, " 0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads") ==
         count(report, "stack frame"));
 #else
-  WARN("skipped ptxas's report: the toolkit has no ptxas");
+  skip("the toolkit has no ptxas");
 #endif
 }
 

@@ -59,7 +59,8 @@ TEMPLATE_TEST_CASE("maths functions keep their ULP bounds", "", float, double) {
 
 TEST_CASE("exp and log keep their bounds over all floats, and their special values") {
   const bool fast = GENERATE(false, true);
-  if (fast && kc::Device().name().starts_with("cuda")) return;  // NVIDIA's fast forms have wider bounds.
+  if (fast && kc::Device().capabilities().compute_capability)
+    return kc::test::skip("NVIDIA's fast exp and log have wider bounds");
   using Limits = std::numeric_limits<float>;
   std::vector<float> values{0,
                             -0.F,

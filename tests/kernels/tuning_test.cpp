@@ -142,7 +142,7 @@ TEST_CASE("indices that wrap, clamp or change sign part of the way along a row")
 }
 
 TEST_CASE("a launch that outgrows the cache fills whole lines, aligned or not") {
-  if (kc::Device().name() != "cpu") return;  // No other device has a body for this.
+  if (kc::Device().name() != "cpu") return kc::test::skip("only the cpu device has streaming stores");
   constexpr int rows = 1101, columns = 403;
   const auto a = matrix<float>(4 * rows, 4 * columns);
   const int skipped = GENERATE(0, 1, 4);

@@ -149,7 +149,7 @@ TEST_CASE("a fault under a lock ends the launch, though others wait for the lock
 }
 
 TEST_CASE("a lock protects plain accesses to arrays and to shared memory") {
-  if (std::getenv("KERNELC_CHECK")) return;  // It takes these accesses for races.
+  if (std::getenv("KERNELC_CHECK")) return skip("the checker takes plain accesses under a lock for races");
   const int count = 3000;
   const kc::Array<int> lock(1), totals(2);
   kc::parallel_for(count, [=](int i) {

@@ -107,7 +107,7 @@ TEST_CASE_METHOD(CacheFixture, "a folder of another user's is not read") {
       return;
     }
   }
-  WARN("skipped: only root can give a folder away");
+  skip("only root can give a folder away");
 }
 
 TEST_CASE_METHOD(CacheFixture, "a cache that has no folder holds nothing") {
