@@ -1,28 +1,34 @@
 find_library(MD_LIBRARY NAMES libmd.so md REQUIRED)
 
 # It keeps no state, so `kernelc cache` can hold a copy.
-add_library(kernelc-disk-cache STATIC disk_cache.cpp)
+add_library(kernelc-disk-cache STATIC cache/disk_cache.cpp)
 target_link_libraries(kernelc-disk-cache PUBLIC kernelc-ir ${MD_LIBRARY})
 
 # What `kernelc module` writes and the runtime reads.
-add_library(kernelc-module-file STATIC cuda/prebuilt.cpp module/file.cpp)
+add_library(kernelc-module-file STATIC devices/cuda/prebuilt.cpp module/file.cpp)
 target_link_libraries(kernelc-module-file PUBLIC kernelc-cuda-source ${MD_LIBRARY})
 
 # The tests link the objects, to reach what the library does not export.
 add_library(kernelc-runtime OBJECT
-  abi.cpp ample_stack.cpp claim.cpp copy_kernel.cpp element_copy.cpp host_copy.cpp
-  buffer.cpp devices.cpp exit.cpp fault.cpp kernel.cpp launch.cpp log.cpp print.cpp recording.cpp
-  specialisation.cpp stream.cpp thread_pool.cpp thread_state.cpp trace.cpp
-  checker/array_shadow.cpp checker/checker.cpp checker/comparison.cpp checker/findings.cpp checker/inspector.cpp
-  checker/marks.cpp checker/probed_program.cpp checker/races.cpp checker/slack.cpp checker/watched_launch.cpp
-  checker/race_finder.cpp checker/touches.cpp checker/witnesses.cpp
-  cpu/bodies.cpp cpu/boxes.cpp cpu/cpu_device.cpp cpu/image.cpp cpu/native_library.cpp cpu/native_version.cpp
-  foreign.cpp mappings.cpp private_sums.cpp npy/convert.cpp npy/files.cpp npy/header.cpp
-  interpreter/interpreter_device.cpp interpreter/machine.cpp interpreter/operations.cpp interpreter/program.cpp
-  interpreter/registers.cpp interpreter/run.cpp
-  module/compile.cpp module/host_function.cpp module/host_machine.cpp module/module.cpp module/value.cpp)
+  core/abi.cpp core/buffer.cpp core/claim.cpp core/copy_kernel.cpp core/element_copy.cpp core/exit.cpp core/fault.cpp
+  core/foreign.cpp core/host_copy.cpp core/kernel.cpp core/launch.cpp core/log.cpp core/recording.cpp
+  core/specialisation.cpp core/stream.cpp core/thread_state.cpp core/trace.cpp
+  system/ample_stack.cpp system/mappings.cpp system/thread_pool.cpp
+  devices/registry.cpp
+  devices/host/print.cpp devices/host/privatised_arrays.cpp
+  devices/cpu/boxes.cpp devices/cpu/cpu_device.cpp devices/cpu/cpu_executable.cpp devices/cpu/image.cpp
+  devices/cpu/native_library.cpp devices/cpu/variants.cpp
+  devices/interpreter/interpreter_device.cpp devices/interpreter/machine.cpp devices/interpreter/operations.cpp
+  devices/interpreter/program.cpp devices/interpreter/registers.cpp devices/interpreter/run.cpp
+  devices/checker/access_batch.cpp devices/checker/array_shadow.cpp devices/checker/checker.cpp
+  devices/checker/comparison.cpp devices/checker/error_bound.cpp devices/checker/findings.cpp
+  devices/checker/inspector.cpp devices/checker/marks.cpp devices/checker/probed_program.cpp
+  devices/checker/race_finder.cpp devices/checker/races.cpp devices/checker/watched_launch.cpp
+  devices/checker/witnesses.cpp
+  module/compile.cpp module/host_function.cpp module/host_machine.cpp module/module.cpp module/value.cpp
+  npy/convert.cpp npy/files.cpp npy/header.cpp)
 target_link_libraries(kernelc-runtime PUBLIC kernelc-disk-cache kernelc-module-file Threads::Threads ${CMAKE_DL_LIBS})
-add_subdirectory(cuda)
+add_subdirectory(devices/cuda)
 
 add_library(kernelc SHARED)
 add_library(kernelc::kernelc ALIAS kernelc)
@@ -42,4 +48,5 @@ endif()
 # The cpu device looks for LLVM without loading it.
 get_target_property(llvm_library LLVM LOCATION)
 file(REAL_PATH ${llvm_library} llvm_library)
-set_property(SOURCE cpu/native_library.cpp PROPERTY COMPILE_DEFINITIONS KERNELC_LLVM_LIBRARY="${llvm_library}")
+set_property(SOURCE devices/cpu/native_library.cpp
+  PROPERTY COMPILE_DEFINITIONS KERNELC_LLVM_LIBRARY="${llvm_library}")

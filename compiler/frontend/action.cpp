@@ -7,10 +7,10 @@
 #include <llvm/Passes/PassBuilder.h>
 #include <llvm/Support/TargetSelect.h>
 
+#include "compiler/frontend/diagnose/lookups.hpp"
+#include "compiler/frontend/diagnose/messages.hpp"
 #include "compiler/frontend/frontend.hpp"
-#include "compiler/frontend/host_code.hpp"
-#include "compiler/frontend/lookups.hpp"
-#include "compiler/frontend/messages.hpp"
+#include "compiler/frontend/module/host_code.hpp"
 #include "compiler/frontend/preamble.hpp"
 #include "compiler/frontend/private_copies.hpp"
 #include "compiler/ir/release.hpp"

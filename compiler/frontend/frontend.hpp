@@ -15,15 +15,15 @@ struct Position {
   auto operator<=>(const Position&) const = default;
 };
 
-struct Span {
+struct SourceSpan {
   std::string file;  ///< Absolute, or empty for a message that is about no place.
   Position begin, end;
-  auto operator<=>(const Span&) const = default;
+  auto operator<=>(const SourceSpan&) const = default;
 };
 
 /// A note, what a hover shows, or what a fix puts in place of the span.
 struct Annotation {
-  Span span;
+  SourceSpan span;
   std::string text;
   auto operator<=>(const Annotation&) const = default;
 };
@@ -31,7 +31,7 @@ struct Annotation {
 struct Message {
   enum class Level : std::uint8_t { Warning, Error, Fatal };
 
-  Span span;
+  SourceSpan span;
   Level level = Level::Error;
   std::string id;  ///< Empty if the message is Clang's own.
   std::string text;

@@ -4,7 +4,7 @@
 #include <clang/Lex/PreprocessorOptions.h>
 #include <llvm/Support/VirtualFileSystem.h>
 
-#include "compiler/frontend/messages.hpp"
+#include "compiler/frontend/diagnose/messages.hpp"
 
 namespace kc::frontend {
 

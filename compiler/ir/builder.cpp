@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "compiler/ir/control_flow.hpp"
 #include "compiler/ir/fold.hpp"
-#include "compiler/ir/tidy.hpp"
 
 namespace kc::ir {
 

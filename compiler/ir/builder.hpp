@@ -52,11 +52,11 @@ class Builder {
   /// An integer at another width.
   Node* resize(Node* value, Type type, bool is_signed);
 
-  Node* load(Type type, Node* object, Node* offset, int plane = 0) {
-    return emit(Op::Load, type, {object, offset}, plane);
+  Node* load(Type type, Node* object, Node* offset, int pointer_part = 0) {
+    return emit(Op::Load, type, {object, offset}, pointer_part);
   }
-  void store(Node* object, Node* offset, Node* value, int plane = 0) {
-    emit(Op::Store, Type::Void, {object, offset, value}, plane);
+  void store(Node* object, Node* offset, Node* value, int pointer_part = 0) {
+    emit(Op::Store, Type::Void, {object, offset, value}, pointer_part);
   }
 
   /// A Call or a CallPointer.

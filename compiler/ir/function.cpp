@@ -37,15 +37,15 @@ Node* Function::create(Op op, Type type, Values operands, std::uint64_t immediat
 }
 
 Node* Function::add_parameter(Node& owner, Type type) {
-  Node* port = owner.parameters.emplace_back(create(Op::Parameter, type));
-  port->owner = &owner;
-  return port;
+  Node* region_value = owner.parameters.emplace_back(create(Op::Parameter, type));
+  region_value->owner = &owner;
+  return region_value;
 }
 
 Node* Function::add_result(Node& owner, Type type) {
-  Node* port = owner.results.emplace_back(create(Op::Result, type));
-  port->owner = &owner;
-  return port;
+  Node* region_value = owner.results.emplace_back(create(Op::Result, type));
+  region_value->owner = &owner;
+  return region_value;
 }
 
 Node* Function::leaf(Op op, Type type, std::uint64_t immediate) {
@@ -61,9 +61,10 @@ Types types_of(const Values& values) {
   return types;
 }
 
-std::size_t port_index(const Node& port) {
-  const Values& ports = port.op == Op::Parameter ? port.owner->parameters : port.owner->results;
-  return std::ranges::find(ports, &port) - ports.begin();
+std::size_t index_in_owner(const Node& region_value) {
+  const Values& region_values =
+      region_value.op == Op::Parameter ? region_value.owner->parameters : region_value.owner->results;
+  return std::ranges::find(region_values, &region_value) - region_values.begin();
 }
 
 std::size_t count_nodes(const Region& region) {
@@ -86,7 +87,7 @@ std::optional<std::size_t> leaving_arm(const Node& node) {
 }
 
 bool is_defined_before(const Node* value, const Node& construct) {
-  return value->kind() == Kind::Leaf || (value->kind() == Kind::Port ? value->owner : value)->id < construct.id;
+  return value->kind() == Kind::Leaf || (value->kind() == Kind::RegionValue ? value->owner : value)->id < construct.id;
 }
 
 Node* next_of(const Node& loop) {

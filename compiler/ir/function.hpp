@@ -14,13 +14,13 @@
 
 namespace kc::ir {
 
-struct Place;
+struct SourcePlace;
 
 /// Null in library code, which takes the location of the user's call when it is inlined.
-using Location = std::shared_ptr<const Place>;
+using Location = std::shared_ptr<const SourcePlace>;
 
 /// A place in the user's source.
-struct Place {
+struct SourcePlace {
   std::string file;
   unsigned line = 0, column = 0;
   std::string subject;  ///< The array or pointer used there, as the user wrote it.
@@ -44,7 +44,7 @@ struct Node {
   Values operands;
   Values parameters, results;
   std::vector<Region> regions;  ///< One for a block or a loop; `then` and `else` for an if.
-  Node* owner = nullptr;        ///< The construct that an Exit leaves, or the node that a port belongs to.
+  Node* owner = nullptr;        ///< The construct that an Exit leaves, or the node that a region value belongs to.
   Location location;
   std::string name;  ///< The user's variable, or the text of a Require or Print.
 
@@ -101,7 +101,7 @@ class Function {
 Types types_of(const Values& values);
 
 /// The place of a parameter or a result among its owner's.
-std::size_t port_index(const Node& port);
+std::size_t index_in_owner(const Node& region_value);
 
 /// Calls `visit` on each node of the region in order, on a construct before its contents.
 template <class Visit>
@@ -144,16 +144,16 @@ Bits evaluate(const Node& node, std::span<const Bits> operands);
 template <class T>
 class NodeMap {
  public:
-  explicit NodeMap(const Function& function, T initial = {}) : entries_(function.id_limit(), Entry{initial}) {}
+  explicit NodeMap(const Function& function, T initial = {}) : entries_(function.id_limit(), Cell{initial}) {}
   T& operator[](const Node* node) { return entries_[node->id].value; }
   const T& operator[](const Node* node) const { return entries_[node->id].value; }
   bool covers(const Node* node) const { return node->id < entries_.size(); }
 
  private:
-  struct Entry {
+  struct Cell {
     T value;
   };
-  std::vector<Entry> entries_;
+  std::vector<Cell> entries_;
 };
 
 }  // namespace kc::ir

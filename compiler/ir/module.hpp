@@ -12,12 +12,12 @@ namespace kc::ir {
 inline constexpr int max_launch_rank = 4;
 inline constexpr std::int64_t max_group_size = 1024;
 
-/// The first functions of a reduction, once it is specialised. A total is the values of Module::total.
+/// The first functions of a reduction, once it is specialised. An accumulator is the values of Module::accumulator.
 enum Phase : std::uint8_t {
-  step_phase,     ///< From a total, that total with one launch index added.
-  combine_phase,  ///< From two totals, one.
+  step_phase,     ///< From an accumulator, that accumulator with one launch index added.
+  combine_phase,  ///< From two accumulators, one.
   start_phase,    ///< Gives the identity.
-  finish_phase,   ///< Takes the total of the whole launch, and stores it.
+  finish_phase,   ///< Takes the accumulator of the whole launch, and stores it.
   phase_count,
 };
 
@@ -80,7 +80,7 @@ struct Module {
   Location location;                       ///< Of the launch.
   std::vector<std::int64_t> index_limits;  ///< For each axis, the greatest index that the lambda's parameter holds.
   std::vector<std::int64_t> group;  ///< The extents of a group, if the launch has groups and the kernel is specialised.
-  Types total;                      ///< Of a reduction: the parts of its total.
+  Types accumulator;                ///< Of a reduction: the parts of its accumulator.
   std::vector<HostObject> objects{{}};
   std::vector<Argument> arguments;
   std::vector<Global> globals;
@@ -93,11 +93,11 @@ struct Module {
   bool has_groups() const {
     return !group.empty() || contains(entry().region(), [](const Node& node) { return node.op == Op::GroupShape; });
   }
-  bool is_reduction() const { return !total.empty(); }
+  bool is_reduction() const { return !accumulator.empty(); }
   std::int64_t group_size() const { return std::accumulate(group.begin(), group.end(), 1L, std::multiplies()); }
 
   /// All but the functions.
-  Module blank() const { return {name, location, index_limits, group, total, objects, arguments, globals, {}}; }
+  Module blank() const { return {name, location, index_limits, group, accumulator, objects, arguments, globals, {}}; }
 };
 
 /// Calls `visit` on each node of each function.

@@ -14,10 +14,10 @@ enum class Op : std::uint8_t {
 };
 
 enum class Kind : std::uint8_t {
-  Leaf,    ///< Stands in no region and is visible everywhere.
-  Port,    ///< Belongs to another node.
-  Pure,    ///< Depends on its operands alone.
-  Object,  ///< Makes memory.
+  Leaf,         ///< Stands in no region and is visible everywhere.
+  RegionValue,  ///< Belongs to another node.
+  Pure,         ///< Depends on its operands alone.
+  Object,       ///< Makes memory.
   Read,
   Write,
   Check,
@@ -27,7 +27,7 @@ enum class Kind : std::uint8_t {
 };
 
 /// What a node's immediate holds, and so how it is printed.
-enum class Immediate : std::uint8_t { None, Number, Flag, Plane, Math, Fault };
+enum class Immediate : std::uint8_t { None, Number, Flag, PointerPart, Math, Fault };
 
 struct OpInfo {
   std::string_view text;
@@ -55,7 +55,7 @@ constexpr bool is_range_check(Op op) { return op == Op::CheckIndex || op == Op::
 /// Whether every thread of a group must reach `op` together.
 constexpr bool is_collective(Op op) { return op == Op::Barrier || op == Op::Shuffle; }
 
-inline constexpr int plane_count = 4;
+inline constexpr int pointer_part_count = 4;
 
 enum class VectorForm : std::uint8_t { Never, FastMath, Always };
 

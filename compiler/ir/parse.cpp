@@ -49,7 +49,7 @@ class Parser {
     } else if (in_.accept("group")) {
       list('[', ']', [&] { module_.group.push_back(in_.number<std::int64_t>()); });
     } else if (in_.accept("total")) {
-      list('(', ')', [&] { module_.total.push_back(type()); });
+      list('(', ')', [&] { module_.accumulator.push_back(type()); });
     } else if (in_.accept("object")) {
       module_.objects.push_back({in_.number<std::size_t>(), in_.number<std::int64_t>()});
     } else if (in_.accept("argument")) {
@@ -74,7 +74,7 @@ class Parser {
     if (!in_.accept("at")) return nullptr;
     const auto file = in_.number<std::size_t>();
     if (file >= files_.size()) in_.fail("no such file");
-    Place place;
+    SourcePlace place;
     place.file = files_[file];
     in_.expect(':');
     place.line = in_.number<unsigned>();
@@ -82,25 +82,26 @@ class Parser {
     place.column = in_.number<unsigned>();
     place.subject = optional_string();
     Location& known = places_[{file, place.line, place.column, place.subject}];
-    if (!known) known = std::make_shared<const Place>(std::move(place));
+    if (!known) known = std::make_shared<const SourcePlace>(std::move(place));
     return known;
   }
 
   std::string optional_string() { return in_.peek() == '"' ? in_.string() : ""; }
 
-  Port port() {
+  Port region_value() {
     in_.expect('%');
     return {in_.number<std::uint64_t>(), in_.accept(':') ? type() : Type::Void, optional_string()};
   }
 
-  void define(const Port& port, Node* value) {
-    if (!values_.emplace(port.number, value).second) in_.fail(fmt::format("%{} is defined twice", port.number));
-    if (!port.name.empty()) value->name = port.name;
+  void define(const Port& region_value, Node* value) {
+    if (!values_.emplace(region_value.number, value).second)
+      in_.fail(fmt::format("%{} is defined twice", region_value.number));
+    if (!region_value.name.empty()) value->name = region_value.name;
   }
 
   void parse_parameters(Node& owner) {
     list('(', ')', [&] {
-      const Port parameter = port();
+      const Port parameter = region_value();
       define(parameter, function_->add_parameter(owner, parameter.type));
     });
   }
@@ -172,7 +173,7 @@ class Parser {
   Node* parse_operation() {
     std::vector<Port> results;
     if (in_.peek() == '%') {
-      do results.push_back(port());
+      do results.push_back(region_value());
       while (in_.accept(','));
       in_.expect('=');
     }

@@ -20,7 +20,7 @@ std::string immediate_text(const Node& node) {
   switch (info(node.op).immediate) {
     case Immediate::None: return "";
     case Immediate::Flag:
-    case Immediate::Plane: return node.immediate ? fmt::format("[{}]", node.immediate) : "";
+    case Immediate::PointerPart: return node.immediate ? fmt::format("[{}]", node.immediate) : "";
     case Immediate::Number: return fmt::format("[{}]", node.immediate);
     case Immediate::Math: return fmt::format("[{}]", math_functions()[node.immediate].name);
     case Immediate::Fault: return fmt::format("[{}]", fault_names[node.immediate]);
@@ -46,7 +46,7 @@ class Printer {
                         location_text(module.location));
     if (!module.group.empty()) out_ += fmt::format("group [{}]\n", fmt::join(module.group, ", "));
     std::vector<std::string_view> parts;
-    std::ranges::transform(module.total, std::back_inserter(parts), name_of);
+    std::ranges::transform(module.accumulator, std::back_inserter(parts), name_of);
     if (module.is_reduction()) out_ += fmt::format("total ({})\n", fmt::join(parts, ", "));
     for (std::size_t i = 1; i < module.objects.size(); ++i)
       out_ += fmt::format("object {} {}\n", module.objects[i].parent, module.objects[i].offset);
@@ -87,10 +87,11 @@ class Printer {
     return found == numbers_.end() ? "%?" : fmt::format("%{}", found->second);
   }
 
-  std::string ports_text(const Values& ports) {
+  std::string ports_text(const Values& region_values) {
     std::vector<std::string> texts;
-    for (const Node* port : ports)
-      texts.push_back(fmt::format("{}:{}{}", define(port), name_of(port->type), name_text(*port)));
+    for (const Node* region_value : region_values)
+      texts.push_back(
+          fmt::format("{}:{}{}", define(region_value), name_of(region_value->type), name_text(*region_value)));
     return fmt::format("{}", fmt::join(texts, ", "));
   }
 

@@ -45,9 +45,9 @@ Location Rewriter::locate(const Location& location) {
   if (!call_site_) return location;
   Location& inlined = inlined_places_[location.get()];
   if (!inlined) {
-    Place place = *location;
+    SourcePlace place = *location;
     place.caller = locate(location->caller);
-    inlined = std::make_shared<const Place>(std::move(place));
+    inlined = std::make_shared<const SourcePlace>(std::move(place));
   }
   return inlined;
 }

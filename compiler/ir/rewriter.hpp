@@ -42,7 +42,7 @@ class Rewriter {
   Builder& builder_;
   NodeMap<Node*> map_;
   Location call_site_;
-  std::map<const Place*, Location> inlined_places_;
+  std::map<const SourcePlace*, Location> inlined_places_;
 };
 
 /// Replaces `function` with what a `Pass`, made of it, a builder and `extras`, writes.

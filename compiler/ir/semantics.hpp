@@ -25,7 +25,7 @@ template <class Real>
     case Op::CopySign: return bits_of(std::copysign(a, b));
     case Op::Floor: return bits_of(std::floor(a));
     case Op::Ceil: return bits_of(std::ceil(a));
-    case Op::Chop: return bits_of(std::trunc(a));
+    case Op::FTrunc: return bits_of(std::trunc(a));
     case Op::Rint: return bits_of(std::rint(a));
     case Op::Round: return bits_of(std::round(a));
     case Op::FMin: return bits_of(b < a || std::isnan(a) ? b : a);

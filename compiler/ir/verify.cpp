@@ -114,8 +114,9 @@ class FunctionVerifier {
       case Op::Capture: return require(n < module_.objects.size(), "uses no such object");
       case Op::FunctionRef: return require(n < module_.functions.size(), "uses no such function");
       case Op::Partial:
-        return require(n < 2 * module_.total.size() && module_.total[n % module_.total.size()] == leaf.type,
-                       "uses no such part of a total");
+        return require(
+            n < 2 * module_.accumulator.size() && module_.accumulator[n % module_.accumulator.size()] == leaf.type,
+            "uses no such part of a total");
       case Op::LaunchIndex:
       case Op::ThreadIndex:
       case Op::BoxFirst:
@@ -125,7 +126,7 @@ class FunctionVerifier {
   }
 
   void check_node(const Node& node) const {
-    require(node.kind() != Kind::Leaf && node.kind() != Kind::Port, "cannot stand in a region");
+    require(node.kind() != Kind::Leaf && node.kind() != Kind::RegionValue, "cannot stand in a region");
     for (const Node* operand : node.operands) {
       require(operand->type != Type::Void, "uses something that has no value");
       if (operand->kind() == Kind::Leaf) {
@@ -142,7 +143,7 @@ class FunctionVerifier {
   }
 
   void check_particulars(const Node& node) const {
-    const auto gives = [&](const Values& ports) { return types_of(node.operands) == types_of(ports); };
+    const auto gives = [&](const Values& region_values) { return types_of(node.operands) == types_of(region_values); };
     const int growth = node.operands.empty() ? 0 : width_of(node.type) - width_of(node.operand(0)->type);
     switch (node.op) {
       case Op::Trunc: return require(growth < 0, "does not narrow");
@@ -155,7 +156,7 @@ class FunctionVerifier {
             node.operands.size() == math_functions()[node.immediate].arity && all_have_type(node.operands, node.type),
             "has the wrong operands");
       case Op::Load:
-      case Op::Store: return require(node.immediate < plane_count, "names no such plane");
+      case Op::Store: return require(node.immediate < pointer_part_count, "names no such plane");
       case Op::Private:
       case Op::Shared:
         return require(std::has_single_bit(node.immediate) && node.immediate <= max_alignment, "has a bad alignment");
@@ -173,7 +174,7 @@ class FunctionVerifier {
       case Op::GroupShape:
         return require(std::ssize(node.operands) == module_.rank() && all_have_type(node.operands, Type::I64),
                        "does not give an extent for each axis");
-      case Op::Yield: return require(types_of(node.operands) == module_.total, "does not give a total");
+      case Op::Yield: return require(types_of(node.operands) == module_.accumulator, "does not give a total");
       case Op::Loop: return require(gives(node.parameters), "does not start its parameters");
       case Op::Exit:
         require(std::ranges::find(enclosing_, node.owner) != enclosing_.end(), "leaves a construct that it is not in");
@@ -199,7 +200,7 @@ void check_header(const Module& module) {
   const auto is_extent = [](std::int64_t extent) { return extent > 0 && extent <= max_group_size; };
   require(std::ranges::all_of(module.group, is_extent) && module.group_size() <= max_group_size,
           "the group has a bad size");
-  require(std::ranges::all_of(module.total, [](Type part) { return is_integer(part) || is_float(part); }),
+  require(std::ranges::all_of(module.accumulator, [](Type part) { return is_integer(part) || is_float(part); }),
           "a total holds something that is no number");
   for (std::size_t i = 1; i < module.objects.size(); ++i)
     require(module.objects[i].parent < i && module.objects[i].offset >= 0, "an object has no earlier parent");

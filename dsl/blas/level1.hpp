@@ -51,19 +51,20 @@ void in_order(const Array<X>& x, const Array<Y>& y, const Step& step) {
 
 template <class T>
 void copy(const Array<const T>& x, const Array<T>& y) {
-  if (repeats(y) || detail::tangled(x, y)) return in_order(x, y, [](T u, T& v) { v = u; });
+  if (repeats(y) || detail::partly_aliased(x, y)) return in_order(x, y, [](T u, T& v) { v = u; });
   blas::copy(x, y, options());
 }
 
 template <class T>
 void axpy(T alpha, const Array<const T>& x, const Array<T>& y) {
-  if (alpha != 0 && (repeats(y) || detail::tangled(x, y))) return in_order(x, y, [&](T u, T& v) { v = alpha * u + v; });
+  if (alpha != 0 && (repeats(y) || detail::partly_aliased(x, y)))
+    return in_order(x, y, [&](T u, T& v) { v = alpha * u + v; });
   blas::axpy(alpha, x, y, options());
 }
 
 template <class T>
 bool order_matters(const Array<T>& x, const Array<T>& y) {
-  return repeats(x) || repeats(y) || detail::tangled(x, y);
+  return repeats(x) || repeats(y) || detail::partly_aliased(x, y);
 }
 
 template <class T>

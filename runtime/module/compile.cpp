@@ -13,9 +13,9 @@
 #include <map>
 #include <mutex>
 
-#include "runtime/disk_cache.hpp"
-#include "runtime/log.hpp"
-#include "runtime/thread_state.hpp"
+#include "runtime/cache/disk_cache.hpp"
+#include "runtime/core/log.hpp"
+#include "runtime/core/thread_state.hpp"
 
 namespace kc {
 namespace runtime {
@@ -58,7 +58,10 @@ class MemoryFile {
     if (descriptor < 0) fail("make a file in memory");
     for (std::size_t done = 0; done < contents.size();) {
       const ssize_t count = pwrite(descriptor, &contents[done], contents.size() - done, static_cast<off_t>(done));
-      if (count < 0) close(descriptor), fail("write the source");
+      if (count < 0) {
+        close(descriptor);
+        fail("write the source");
+      }
       done += count;
     }
   }

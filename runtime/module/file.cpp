@@ -217,8 +217,11 @@ ModuleFile ModuleFile::read(std::string_view bytes) {
     if (tag == kernel_tag || tag == function_tag) {
       if (version > ir_version)
         refuse_as_newer(fmt::format("its IR has version {}, and this one reads up to {}", version, ir_version));
-      tag == kernel_tag ? file.kernels.push_back({std::string(in.take(in.rest.size()))})
-                        : file.functions.push_back(read_function(in, file.kernels.size()));
+      if (tag == kernel_tag) {
+        file.kernels.push_back({std::string(in.take(in.rest.size()))});
+      } else {
+        file.functions.push_back(read_function(in, file.kernels.size()));
+      }
     } else if (tag == cuda_tag && version >= cuda::oldest_abi_version && version <= cuda::abi_version) {
       read_prebuilt(in, static_cast<std::uint32_t>(version), file.kernels);
     } else if (tag[0] >= 'a' && tag[0] <= 'z') {

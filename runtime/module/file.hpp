@@ -2,7 +2,7 @@
 #pragma once
 #include <kernelc/module.hpp>
 
-#include "runtime/cuda/prebuilt.hpp"
+#include "runtime/devices/cuda/prebuilt.hpp"
 
 namespace kc::runtime {
 

@@ -71,8 +71,13 @@ HostFunction::HostFunction(const ModuleFile::Function& packed, std::deque<Kernel
 
 void HostFunction::check_entry(const Module::Function& signature) const {
   ir::Types parameters{Ptr, I1, I1}, results;
-  for (const Module::Parameter& parameter : signature.parameters)
-    parameter.type.rank ? add_view(parameters, parameter.type.rank) : parameters.push_back(Ptr);
+  for (const Module::Parameter& parameter : signature.parameters) {
+    if (parameter.type.rank) {
+      add_view(parameters, parameter.type.rank);
+    } else {
+      parameters.push_back(Ptr);
+    }
+  }
   if (signature.result.rank) add_view(results, signature.result.rank);
   const ir::Node& entry = module_.entry().body();
   if (types_of(entry.parameters) != parameters || types_of(entry.results) != results)
@@ -88,8 +93,11 @@ ir::Types HostFunction::launch_operands(const ir::Node& call) const {
   for (const ir::Argument& argument : kernel.arguments) {
     if (argument.role == ir::Role::Buffer && (argument.rank < 1 || argument.rank > 6))
       ModuleFile::refuse_as_damaged("a kernel takes an array of an impossible rank");
-    argument.type == Ptr ? add_view(types, argument.role == ir::Role::Buffer ? argument.rank : 0)
-                         : types.push_back(argument.type);
+    if (argument.type == Ptr) {
+      add_view(types, argument.role == ir::Role::Buffer ? argument.rank : 0);
+    } else {
+      types.push_back(argument.type);
+    }
   }
   return types;
 }

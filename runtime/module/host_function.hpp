@@ -1,7 +1,7 @@
 // The host code of a packed function, and a machine that runs it one operation at a time.
 #pragma once
 #include "compiler/ir/host_service.hpp"
-#include "runtime/kernel.hpp"
+#include "runtime/core/kernel.hpp"
 #include "runtime/module/file.hpp"
 
 namespace kc::runtime {
@@ -11,8 +11,8 @@ struct HostMemory {
   detail::Handle array;  ///< Empty for all but an array.
   std::vector<std::byte> bytes;
   bool is_constant = false;
-  std::map<Index, std::shared_ptr<HostMemory>> objects{};   ///< Of the pointers that are stored here.
-  std::map<std::pair<Index, ir::Bits>, ir::Bits> planes{};  ///< Their other parts, by offset and plane.
+  std::map<Index, std::shared_ptr<HostMemory>> objects{};          ///< Of the pointers that are stored here.
+  std::map<std::pair<Index, ir::Bits>, ir::Bits> pointer_parts{};  ///< Their other parts, by offset and pointer part.
 };
 
 /// A value of any type. That of a `ptr` is an address, and keeps what is there alive.

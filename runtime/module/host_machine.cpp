@@ -4,13 +4,13 @@
 #include <algorithm>
 #include <cstring>
 
-#include "runtime/element_copy.hpp"
-#include "runtime/fault.hpp"
-#include "runtime/interpreter/machine.hpp"
-#include "runtime/launch.hpp"
+#include "runtime/core/element_copy.hpp"
+#include "runtime/core/fault.hpp"
+#include "runtime/core/launch.hpp"
+#include "runtime/core/thread_state.hpp"
+#include "runtime/devices/host/print.hpp"
+#include "runtime/devices/interpreter/machine.hpp"
 #include "runtime/module/host_function.hpp"
-#include "runtime/print.hpp"
-#include "runtime/thread_state.hpp"
 
 namespace kc::runtime {
 namespace {
@@ -89,11 +89,11 @@ void launch_copy(const Node& node, const Cells& in, Queue* queue) {
 }
 
 /// The values of one call.
-struct Frame {
-  explicit Frame(Cells start) : cells(std::move(start)) {}
-  Frame(const Frame&) = delete;
-  Frame& operator=(const Frame&) = delete;
-  ~Frame() {
+struct CallFrame {
+  explicit CallFrame(Cells start) : cells(std::move(start)) {}
+  CallFrame(const CallFrame&) = delete;
+  CallFrame& operator=(const CallFrame&) = delete;
+  ~CallFrame() {
     for (const auto& variable : variables) variable->objects.clear();  // They may point to each other.
   }
 
@@ -125,7 +125,7 @@ class HostMachine {
 
   Cells call(std::size_t function, Cells arguments) {
     const Node& body = code_.module_.functions[function].body();
-    Frame frame(code_.frames_[function]);
+    CallFrame frame(code_.frames_[function]);
     for (std::size_t i = 0; i < arguments.size(); ++i) frame[body.parameters[i]] = std::move(arguments[i]);
     execute(body, body.regions[0], frame);
     return frame.read(body.results);
@@ -133,7 +133,7 @@ class HostMachine {
 
  private:
   /// Gives the construct that an exit leaves, or null for a loop's next trip.
-  const Node* execute(const Node& construct, const ir::Region& region, Frame& frame) {
+  const Node* execute(const Node& construct, const ir::Region& region, CallFrame& frame) {
     if (++depth_ > max_depth)
       throw CheckError(
           fmt::format("{}the host code of '{}' recurses too deeply", place_of(construct), code_.module_.name));
@@ -152,7 +152,7 @@ class HostMachine {
     return left;
   }
 
-  const Node* enter(const Node& construct, Frame& frame) {
+  const Node* enter(const Node& construct, CallFrame& frame) {
     if (construct.op == Op::If) return execute(construct, construct.regions[!frame[construct.operand(0)].bits], frame);
     frame.move(construct.parameters, construct.operands);
     const Node* left = nullptr;
@@ -160,7 +160,7 @@ class HostMachine {
     return left;
   }
 
-  void operate(const Node& node, Frame& frame) {
+  void operate(const Node& node, CallFrame& frame) {
     std::array<ir::Bits, 1 + ir::max_fault_values> in{};
     for (std::size_t i = 0; i < std::min(node.operands.size(), in.size()); ++i) in[i] = frame[node.operand(i)].bits;
     Cell& result = frame[&node];
@@ -184,7 +184,7 @@ class HostMachine {
     }
   }
 
-  static void access(const Node& node, Frame& frame, ir::Bits offset) {
+  static void access(const Node& node, CallFrame& frame, ir::Bits offset) {
     const ir::Type type = node.accessed_type();
     const Cell& object = frame[node.operand(0)];
     std::byte* at = reach(node, object, offset, size_of(type), node.op == Op::Load ? Access::Read : Access::Write);
@@ -193,13 +193,17 @@ class HostMachine {
     const bool is_plain = node.op == Op::Load || node.op == Op::Store;
     if (node.op == Op::Store) {
       const Cell& value = frame[node.operand(2)];
-      if (node.immediate) return void(memory.planes[{place, node.immediate}] = value.bits);
+      if (node.immediate) {
+        memory.pointer_parts[{place, node.immediate}] = value.bits;
+        return;
+      }
       if (type == ir::Type::Ptr) memory.objects[place] = value.memory;
-      return void(std::memcpy(at, &value.bits, size_of(type)));
+      std::memcpy(at, &value.bits, size_of(type));
+      return;
     }
     Cell found;
     if (is_plain && node.immediate) {
-      if (const auto part = memory.planes.find({place, node.immediate}); part != memory.planes.end())
+      if (const auto part = memory.pointer_parts.find({place, node.immediate}); part != memory.pointer_parts.end())
         found.bits = part->second;
     } else {
       std::memcpy(&found.bits, at, size_of(type));
@@ -215,7 +219,7 @@ class HostMachine {
     frame[&node] = std::move(found);
   }
 
-  [[gnu::noinline]] void take_effect(const Node& node, Frame& frame) {
+  [[gnu::noinline]] void take_effect(const Node& node, CallFrame& frame) {
     Cells in = frame.read(node.operands);
     if (node.op == Op::Private) {
       if (in[0].bits > ModuleFile::max_size) throw ShapeError(place_of(node) + "a variable is past the limit of 1 GiB");

@@ -5,8 +5,8 @@
 #include <cstring>
 
 #include "compiler/ir/text.hpp"
+#include "runtime/core/thread_state.hpp"
 #include "runtime/module/host_function.hpp"
-#include "runtime/thread_state.hpp"
 
 namespace kc {
 namespace runtime {

@@ -122,8 +122,10 @@ std::vector<std::byte> Module::Value::bytes() const {
   std::vector<std::byte> all;
   all.reserve(total);
   const auto append = [&](const auto& self, int axis, const std::byte* at) -> void {
-    if (axis == type_.rank || (axis == type_.rank - 1 && strides_[axis] == 1))
-      return void(all.insert(all.end(), at, at + size * (axis == type_.rank ? 1 : extents_[axis])));
+    if (axis == type_.rank || (axis == type_.rank - 1 && strides_[axis] == 1)) {
+      all.insert(all.end(), at, at + size * (axis == type_.rank ? 1 : extents_[axis]));
+      return;
+    }
     for (Index i = 0; i < extents_[axis]; ++i) self(self, axis + 1, at + i * strides_[axis] * size);
   };
   append(append, 0, first);

@@ -73,7 +73,7 @@ int main(int argc, char** argv) try {
   std::vector<std::filesystem::path> files(argv + 1, argv + argc);
   if (files.empty())
     files = {SOURCE_ROOT "/samples/dense.cpp", SOURCE_ROOT "/samples/blur.cpp",
-             SOURCE_ROOT "/tests/modules/functions.cpp"};
+             SOURCE_ROOT "/tests/runtime/module/functions.cpp"};
   fmt::print("Seconds of processor time: medians of {} pairs\n{:<29}{:>9}{:>9}{:>7}  range\n", rounds, "", "kernelc",
              "clang++", "ratio");
   for (const auto& file : files)

@@ -4,7 +4,7 @@
 #include <regex>
 #include <set>
 
-#include "tests/cli/command.hpp"
+#include "tests/compiler/tools/command.hpp"
 
 using namespace kc::test;
 namespace fs = std::filesystem;
@@ -33,7 +33,7 @@ std::string note(const std::string& line, const std::string& kind) {
 std::vector<Example> examples() {
   std::vector<Example> found;
   for (const fs::path& page : pages()) {
-    if (page.filename() == "errors.md") continue;  // tests/diagnostics compiles its examples, half of them wrong.
+    if (page.filename() == "errors.md") continue;  // tests/compiler/frontend compiles its examples, half of them wrong.
     std::ifstream in(page);
     std::string fence, previous;
     int number = 1;

@@ -1,4 +1,4 @@
-add_executable(runtime-tests disk_cache_test.cpp shared_cache_test.cpp thread_pool_test.cpp)
+add_executable(runtime-tests cache/disk_cache_test.cpp cache/shared_cache_test.cpp system/thread_pool_test.cpp)
 target_link_libraries(runtime-tests PRIVATE kernelc-runtime kernelc-test-main)
 target_link_options(runtime-tests PRIVATE LINKER:--wrap=write)
 target_compile_options(runtime-tests PRIVATE -O0)

@@ -3,8 +3,8 @@
 #include <unistd.h>
 
 #include "tests/catch.hpp"
-#include "tests/runtime/scratch.hpp"
 #include "tests/samples/pictures.hpp"
+#include "tests/support/scratch.hpp"
 
 namespace kc::test {
 namespace {

@@ -4,7 +4,7 @@
 #include <complex>
 #include <random>
 
-#include "tests/cli/command.hpp"
+#include "tests/compiler/tools/command.hpp"
 #include "tests/samples/pictures.hpp"
 
 namespace kc::test {

@@ -102,7 +102,7 @@ void scal(Scalar<T> alpha, const Array<T>& x, const Options& options = {}) {
 template <Real T>
 void copy(const Array<const T>& x, const Array<T>& y, const Options& options = {}) {
   detail::require_same_shape("blas::copy", x, y);
-  if (detail::tangled(y, x)) return blas::copy(detail::snapshot(x, options), y, options);
+  if (detail::partly_aliased(y, x)) return blas::copy(detail::snapshot(x, options), y, options);
   parallel_for(x.size(), [&](Index i) { y[i] = x[i]; }, options);
 }
 
@@ -111,7 +111,7 @@ template <Real T>
 void axpy(Scalar<T> alpha, const Array<const T>& x, const Array<T>& y, const Options& options = {}) {
   detail::require_same_shape("blas::axpy", x, y);
   if (alpha == 0) return;
-  if (detail::tangled(y, x)) return axpy(alpha, detail::snapshot(x, options), y, options);
+  if (detail::partly_aliased(y, x)) return axpy(alpha, detail::snapshot(x, options), y, options);
   parallel_for(x.size(), [&](Index i) { y[i] = alpha * x[i] + y[i]; }, options);
 }
 
@@ -119,7 +119,7 @@ void axpy(Scalar<T> alpha, const Array<const T>& x, const Array<T>& y, const Opt
 template <Real T, class Update>
 void update_pairs(const Array<T>& x, const Array<T>& y, const Update& update, const Options& options = {}) {
   detail::require_same_shape("blas::update_pairs", x, y);
-  if (detail::tangled(x, y)) {
+  if (detail::partly_aliased(x, y)) {
     const Array<T> new_x = detail::snapshot(x, options);
     update_pairs(new_x, y, update, options);
     return blas::copy(new_x, x, options);

@@ -127,7 +127,7 @@ void add_column_into(const Array<T, Rank>& out, const Array<const T, Rank>& a, c
                      detail::Widened<T> beta = 1, const Options& options = {}) {
   const auto column = detail::column_for("add_column", v, a);
   detail::require_result_shape("add_column", out, a.shape());
-  if (detail::tangled(out, a)) return add_column_into(out, detail::snapshot(a, options), v, beta, options);
+  if (detail::partly_aliased(out, a)) return add_column_into(out, detail::snapshot(a, options), v, beta, options);
   if (detail::overlap(out, v)) return add_column_into(out, a, detail::snapshot(v, options), beta, options);
   const auto add = [&](T x, T y) { return static_cast<T>(x + beta * y); };
   detail::fill_from(out, options, add, a, detail::Stretched<T, 2>(column, a.shape()));
@@ -148,7 +148,7 @@ void sum_columns_into(const Array<T, VectorRank>& out, const Array<const T, Vect
                       const Array<const T, Rank>& a, detail::Widened<T> beta = 1, const Options& options = {}) {
   const auto column = detail::column_for("sum_columns", v, a);
   detail::require_result_shape("sum_columns", out, v.shape());
-  if (detail::tangled(out, v)) return sum_columns_into(out, detail::snapshot(v, options), a, beta, options);
+  if (detail::partly_aliased(out, v)) return sum_columns_into(out, detail::snapshot(v, options), a, beta, options);
   const auto result = detail::column_for("sum_columns", out, a);
   const auto sums = detail::row_sums(a, options);
   parallel_for(out.size(), [&](Index i) { result(i, 0) = static_cast<T>(column(i, 0) + beta * sums(i, 0)); }, options);

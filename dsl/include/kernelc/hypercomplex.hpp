@@ -100,7 +100,8 @@ void multiply_into(const Array<T, Rank>& out, const Array<const T, Rank>& a, con
   // A number of one block is read whole before it is written.
   const bool one_block = a.extent(Rank - 1) <= algebra::widest_block;
   const auto intact = [&](const Array<const T, Rank>& in) -> Array<const T, Rank> {
-    return (one_block ? detail::tangled(out, in) : detail::overlap(out, in)) ? detail::snapshot(in, options) : in;
+    return (one_block ? detail::partly_aliased(out, in) : detail::overlap(out, in)) ? detail::snapshot(in, options)
+                                                                                    : in;
   };
   algebra::multiply<algebra::widest_block>(out, intact(a), intact(b), options);
 }

@@ -7,7 +7,7 @@
 namespace kc {
 
 namespace runtime {
-class Moment;
+class DeviceEvent;
 class Queue;
 class Recording;
 }  // namespace runtime
@@ -60,10 +60,10 @@ class KC_API Event {
   /// Waits for both events, which must be of one device, and gives the time between them by that device's clock.
   double seconds_since(const Event& earlier) const;
 
-  runtime::Moment& implementation() const { return *moment_; }
+  runtime::DeviceEvent& implementation() const { return *event_; }
 
  private:
-  std::shared_ptr<runtime::Moment> moment_;
+  std::shared_ptr<runtime::DeviceEvent> event_;
 };
 
 /// A run of launches on one device, with all that they captured. On CUDA it is replayed as one CUDA graph. A shared

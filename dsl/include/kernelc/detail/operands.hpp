@@ -53,7 +53,7 @@ bool overlap(const Array<const T, Rank>& a, const Array<const U, OtherRank>& b) 
 
 /// Whether writing an element of `out` may change an element of `in` that has another index.
 template <class T, int Rank>
-bool tangled(const Array<const T, Rank>& out, const Array<const T, Rank>& in) {
+bool partly_aliased(const Array<const T, Rank>& out, const Array<const T, Rank>& in) {
   return overlap(out, in) && (out.layout().handle.distance_from(in.layout().handle) != 0 ||
                               !std::ranges::equal(out.layout().strides, in.layout().strides));
 }

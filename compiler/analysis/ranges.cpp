@@ -1,0 +1,317 @@
+#include "compiler/analysis/ranges.hpp"
+
+#include <algorithm>
+
+namespace kc::analysis {
+
+using namespace ir;
+using enum Op;
+
+namespace {
+
+/// The narrowest or first form of the same signed number.
+const Node* same_number(const Node* value) {
+  while (value->op == SExt || (value->op == Trunc && value->immediate)) value = value->operand(0);
+  return value;
+}
+
+/// What a loop parameter gains on each trip, if it is a counter.
+const Node* step_of(const Node& parameter) {
+  const Node* next = parameter.owner->op == Loop ? next_of(*parameter.owner) : nullptr;
+  const Node* following = next ? next->operand(index_in_owner(parameter)) : nullptr;
+  return following && following->op == Add && following->operand(0) == &parameter ? following->operand(1) : nullptr;
+}
+
+}  // namespace
+
+void add_facts(std::vector<Fact>& facts, const Node* condition, bool holds) {
+  const Op op = condition->op;
+  if (op == (holds ? And : Or)) {
+    for (const Node* part : condition->operands) add_facts(facts, part, holds);
+  } else if (op == Xor && condition->operand(1)->is(1)) {
+    add_facts(facts, condition->operand(0), !holds);
+  } else if (condition->operands.size() == 2 && is_integer(condition->operand(0)->type)) {
+    const Node *a = same_number(condition->operand(0)), *b = same_number(condition->operand(1));
+    if (op == SLt || op == ULt) facts.push_back(holds ? Fact{op, a, b} : Fact{op == SLt ? SLe : ULe, b, a});
+    if (op == SLe || op == ULe) facts.push_back(holds ? Fact{op, a, b} : Fact{op == SLe ? SLt : ULt, b, a});
+    if (op == (holds ? Ne : Eq)) facts.insert(facts.end(), {{Ne, a, b}, {Ne, b, a}});
+    if (op == (holds ? Eq : Ne)) facts.insert(facts.end(), {{SLe, a, b}, {SLe, b, a}});
+  }
+}
+
+Invariants::Invariants(const Module& module, const Function& source, Builder& guard, bool fast_math)
+    : module_(module), guard_(guard), fast_math_(fast_math), invariant_(source), copies_(source) {
+  walk(source.region(), [&](const Node& node) {
+    invariant_[&node] = node.kind() == Kind::Pure && node.op != Math &&
+                        std::ranges::all_of(node.operands, [&](const Node* operand) { return holds_for(operand); });
+  });
+}
+
+bool Invariants::holds_for(const Node* value) const {
+  if (value->type == Type::Ptr || (fast_math_ && is_float(value->type))) return false;
+  return value->is_constant() || value->op == Op::Argument || invariant_[value];
+}
+
+Node* Invariants::in_guard(const Node* value) {
+  if (value->kind() == Kind::Leaf) return guard_.function().leaf(value->op, value->type, value->immediate);
+  if (!copies_[value]) {
+    Values operands;
+    for (const Node* operand : value->operands) operands.push_back(in_guard(operand));
+    copies_[value] = guard_.emit(value->op, value->type, operands, value->immediate);
+  }
+  return copies_[value];
+}
+
+Range RangeQuery::range(const Node* value) {
+  if (!is_integer(value->type) || value->type == Type::I1) return {};
+  value = same_number(value);
+  if (const auto found = known_.find(value); found != known_.end()) return found->second;
+  known_[value] = {};  // A fact may lead back here.
+  Range result;
+  if (invariants_.holds_for(value)) {
+    result.low = result.high = guard_.resize(invariants_.in_guard(value), Type::I64, true);
+  } else {
+    result = known_[value] = compute(*value);
+    refine(value, result);
+  }
+  return known_[value] = result;
+}
+
+void RangeQuery::refine(const Node* value, Range& bounds) {
+  const bool never_wraps = bounds && unwrapped_.contains(value);  // Tests alone can also bound a counter that does.
+  for (const Fact& fact : facts_) {
+    const bool is_left = fact.left == value, is_unsigned = fact.relation == ULt || fact.relation == ULe;
+    if (!is_left && (fact.right != value || fact.relation == Ne)) continue;
+    const Range other = range(is_left ? fact.right : fact.left);
+    if (!other) continue;
+    const int strict = fact.relation == SLt || fact.relation == ULt;
+    if (fact.relation == Ne) {
+      if (!bounds || other.low != other.high) continue;
+      bounds.low = guard_.select(guard_.compare(Eq, bounds.low, other.low), plus(bounds.low, 1), bounds.low);
+      bounds.high = guard_.select(guard_.compare(Eq, bounds.high, other.low), plus(bounds.high, -1), bounds.high);
+      continue;
+    }
+    if (is_unsigned) {
+      Node* greater_low = is_left ? other.low : bounds.low;
+      if (!greater_low) continue;
+      assume(SLe, guard_.i64(0), greater_low);
+      bounds.low = tighter(SMax, bounds.low, guard_.i64(0));
+    }
+    if (is_left) bounds.high = tighter(SMin, bounds.high, plus(other.high, -strict));
+    if (!is_left) bounds.low = tighter(SMax, bounds.low, plus(other.low, strict));
+    bounds.rises |= other.rises;
+    bounds.falls |= other.falls;
+  }
+  // A counter that goes up in steps stops short of a bound that lies between two of them.
+  const Node* step = value->op == Parameter ? step_of(*value) : nullptr;
+  if (!never_wraps || !step || !step->is_constant() || step->integer() < 2) return;
+  const Range start = range(value->owner->operand(index_in_owner(*value)));
+  if (!start || start.low != start.high) return;
+  Node* span = guard_.binary(SMax, guard_.binary(SubSat, bounds.high, start.low), guard_.i64(0));
+  assume(SLt, span, guard_.i64(INT64_MAX));
+  bounds.high = guard_.sub(bounds.high, guard_.binary(SRem, span, guard_.i64(step->integer())));
+}
+
+Range RangeQuery::fitting(const Node& node, Range bounds) {
+  if (!bounds || (bounds.rises & bounds.falls)) return {};
+  // An i64 bound at the end of its type has saturated.
+  const Op within = node.type == Type::I64 ? SLt : SLe;
+  assume(within, guard_.i64(signed_min(node.type)), bounds.low);
+  assume(within, bounds.high, guard_.i64(signed_max(node.type)));
+  if (node.op != Parameter) exact.insert(&node);
+  return bounds;
+}
+
+Range RangeQuery::arithmetic(const Node& node) {
+  const Range a = range(node.operand(0));
+  Range b = a ? range(node.operand(1)) : a;
+  if (!b) return {};
+  if (node.op == Add)
+    return {guard_.binary(AddSat, a.low, b.low), guard_.binary(AddSat, a.high, b.high), a.rises | b.rises,
+            a.falls | b.falls};
+  if (node.op == Sub)
+    return {guard_.binary(SubSat, a.low, b.high), guard_.binary(SubSat, a.high, b.low), a.rises | b.falls,
+            a.falls | b.rises};
+  if (node.op == Shl) {
+    if (!node.operand(1)->is_constant() || node.operand(1)->immediate >= Bits(width_of(node.type) - 1)) return {};
+    b.low = b.high = guard_.i64(std::int64_t{1} << node.operand(1)->immediate);
+  }
+  if (b.low == b.high && b.low->is_constant()) {
+    Node *low = guard_.binary(MulSat, a.low, b.low), *high = guard_.binary(MulSat, a.high, b.low);
+    return b.low->integer() < 0 ? Range{high, low, a.falls, a.rises} : Range{low, high, a.rises, a.falls};
+  }
+  Range product{nullptr, nullptr, a.rises | b.rises, a.falls | b.falls};
+  for (Node* x : {a.low, a.high}) {
+    for (Node* y : {b.low, b.high}) {
+      product.low = tighter(SMin, product.low, guard_.binary(MulSat, x, y));
+      product.high = tighter(SMax, product.high, guard_.binary(MulSat, x, y));
+    }
+  }
+  return product;
+}
+
+Range RangeQuery::clamp(const Node& node) {
+  const bool swapped = invariants_.holds_for(node.operand(0));
+  const Node *moving = node.operand(swapped ? 1 : 0), *edge = node.operand(swapped ? 0 : 1);
+  const Range a = range(moving), b = range(edge);
+  if (interior_ && a && a.follows_launch() && invariants_.holds_for(edge)) {
+    if (node.op == SMin) {
+      assume(SLe, a.high, b.low);
+    } else {
+      assume(SLe, b.low, a.low);
+    }
+    unclamped[&node] = moving;
+    return a;
+  }
+  const auto both = [&](Node* x, Node* y) { return x && y ? guard_.binary(node.op, x, y) : nullptr; };
+  return {node.op == SMin ? both(a.low, b.low) : tighter(SMax, a.low, b.low),
+          node.op == SMax ? both(a.high, b.high) : tighter(SMin, a.high, b.high), a.rises | b.rises, a.falls | b.falls};
+}
+
+// Divisions, remainders and right shifts by something that is the same for the whole launch.
+Range RangeQuery::quotient(const Node& node) {
+  if (!invariants_.holds_for(node.operand(1))) return {};
+  const Range a = range(node.operand(0));
+  if (!a && node.op != URem) return {};
+  Node *by = range(node.operand(1)).low, *zero = guard_.i64(0);
+  if (node.op == AShr || node.op == LShr) {
+    by = guard_.binary(And, by, guard_.i64(width_of(node.type) - 1));
+  } else {
+    assume(SLt, zero, by);
+  }
+  if (node.op == URem) return {zero, plus(by, -1)};
+  if (node.op != SDiv && node.op != AShr) assume(SLe, zero, a.low);
+  if (node.op == SRem) return {zero, guard_.binary(SMin, a.high, plus(by, -1))};
+  const Op op = node.op == UDiv ? SDiv : node.op == LShr ? AShr : node.op;
+  return {guard_.binary(op, a.low, by), guard_.binary(op, a.high, by), a.rises, a.falls};
+}
+
+// The furthest value that the counter takes, by a test that every trip which repeats has passed.
+Node* RangeQuery::counter_limit(const Node& parameter, const Node& following, const Range& start, std::int64_t step) {
+  const Node& loop = *parameter.owner;
+  const bool up = step >= 0;
+  std::vector<Fact> tests;
+  for (const Node* node : loop.regions[0])
+    if (const auto arm = leaving_arm(*node)) add_facts(tests, node->operand(0), *arm == 1);
+  for (const Fact& test : tests) {
+    const bool on_left = up || test.relation == Ne;
+    const Node *tested = on_left ? test.left : test.right, *end = on_left ? test.right : test.left;
+    if (tested != &parameter && tested != &following) continue;
+    // The facts hold on this trip, and would not bound what a limit that changes was on earlier ones.
+    if (!is_defined_before(end, loop) && !invariants_.holds_for(end)) continue;
+    const Range limit = range(end);
+    if (!limit) continue;
+    if (test.relation == Ne) {
+      const bool unit = step == 1 || step == -1;
+      const bool fixed = start.low == start.high && limit.low == limit.high;
+      if (step == 0 || tested != &parameter || !(fixed || unit)) continue;
+      if (up) {
+        assume(SLe, start.high, limit.low);
+      } else {
+        assume(SLe, limit.high, start.low);
+      }
+      if (!unit) {
+        assume(Eq, guard_.binary(SRem, guard_.sub(limit.low, start.low), guard_.i64(step)), guard_.i64(0));
+        assume(SLe, guard_.i64(0), up ? start.low : limit.low);  // So that the difference has not wrapped.
+      }
+      return up ? limit.high : limit.low;
+    }
+    if (test.relation == ULt || test.relation == ULe) {
+      if (!up) continue;
+      assume(SLe, guard_.i64(0), limit.low);
+    }
+    const int strict = test.relation == SLt || test.relation == ULt;
+    Node* last = up ? plus(limit.high, -strict) : plus(limit.low, strict);
+    if (tested == &following) return last;
+    return guard_.binary(AddSat, last, up ? range(following.operand(1)).high : guard_.i64(step));
+  }
+  return nullptr;
+}
+
+// A counter with no test of its own, such as a second iterator, keeps its distance from one with the same step.
+Range RangeQuery::follower(const Node& parameter, const Range& start) {
+  const Node& loop = *parameter.owner;
+  for (const Node* leader : loop.parameters) {
+    if (leader == &parameter || step_of(*leader) != step_of(parameter)) continue;
+    const Range led = range(leader), from = range(loop.operand(index_in_owner(*leader)));
+    if (!led || !from || from.low != from.high) continue;
+    if (unwrapped_.contains(leader)) unwrapped_.insert(&parameter);
+    const Range gone =
+        fitting(parameter, {guard_.binary(SubSat, led.low, from.low), guard_.binary(SubSat, led.high, from.low)});
+    return fitting(parameter, {guard_.binary(AddSat, start.low, gone.low), guard_.binary(AddSat, start.high, gone.high),
+                               start.rises | led.rises, start.falls | led.falls});
+  }
+  return {};
+}
+
+Range RangeQuery::counter(const Node& parameter) {
+  const Node* step = step_of(parameter);
+  if (!step || !invariants_.holds_for(step)) return {};
+  const std::size_t i = index_in_owner(parameter);
+  const Range start = range(parameter.owner->operand(i));
+  if (!start) return {};
+  // A step that is not a constant is passed as 0, and must not be negative.
+  const std::int64_t constant_step = step->is_constant() ? step->integer() : 0;
+  Node* limit = counter_limit(parameter, *next_of(*parameter.owner)->operand(i), start, constant_step);
+  if (!limit) return follower(parameter, start);
+  unwrapped_.insert(&parameter);
+  Node* by = range(step).low;
+  Range bounds = start;
+  bounds.rises |= std::uint64_t{1} << std::min(2 * max_launch_rank + counters_++, 63);
+  if (constant_step >= 0) {
+    assume(SLe, guard_.i64(0), by);
+    bounds.high = guard_.binary(SMax, start.high, limit);
+    assume(SLt, guard_.binary(AddSat, bounds.high, by), guard_.i64(signed_max(parameter.type)));
+  } else {
+    bounds.low = guard_.binary(SMin, start.low, limit);
+    assume(SLt, guard_.i64(signed_min(parameter.type)), guard_.binary(AddSat, bounds.low, by));
+  }
+  return bounds;
+}
+
+Range RangeQuery::compute(const Node& node) {
+  switch (node.op) {
+    case LaunchIndex:
+      return {guard_.function().leaf(BoxFirst, Type::I64, node.immediate),
+              guard_.function().leaf(BoxLast, Type::I64, node.immediate), std::uint64_t{1} << node.immediate};
+    case ThreadIndex:
+      return {guard_.i64(0), guard_.i64(invariants_.module().group[node.immediate] - 1),
+              std::uint64_t{1} << (max_launch_rank + node.immediate)};
+    case Parameter: return counter(node);
+    case Add:
+    case Sub:
+    case Mul:
+    case Shl: return fitting(node, arithmetic(node));
+    case Trunc: return fitting(node, range(node.operand(0)));
+    case ZExt: {
+      const Range bounds = range(node.operand(0));
+      const Type narrow = node.operand(0)->type;
+      // A table may be shorter than a byte's range. The guard then fails, which only a short kernel can afford.
+      constexpr std::size_t short_kernel = 40;
+      if (!bounds && width_of(narrow) <= 8 && count_nodes(invariants_.module().entry().region()) <= short_kernel)
+        return {guard_.i64(0), guard_.i64(static_cast<std::int64_t>(mask_of(narrow)))};
+      if (!bounds) return {};
+      assume(SLe, guard_.i64(0), bounds.low);
+      exact.insert(&node);
+      return bounds;
+    }
+    case SMin:
+    case SMax: return clamp(node);
+    case SDiv:
+    case UDiv:
+    case SRem:
+    case URem:
+    case AShr:
+    case LShr: return quotient(node);
+    case And: {
+      if (!node.operand(1)->is_constant() || node.operand(1)->integer() < 0) return {};
+      return {guard_.i64(0), guard_.i64(node.operand(1)->integer())};
+    }
+    case CheckIndex:
+    case CheckPointer:
+    case AssumeIndex: return range(node.operand(0));
+    default: return {};
+  }
+}
+
+}  // namespace kc::analysis

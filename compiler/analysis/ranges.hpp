@@ -1,0 +1,86 @@
+// Symbolic ranges of integers over a box of launch indices, written as code for a guard.
+#pragma once
+#include <map>
+#include <set>
+
+#include "compiler/ir/builder.hpp"
+#include "compiler/ir/module.hpp"
+
+namespace kc::analysis {
+
+/// A comparison that is known to hold: SLt, SLe, ULt, ULe or Ne.
+struct Fact {
+  ir::Op relation;
+  const ir::Node *left, *right;
+};
+
+/// Appends what follows from `condition` being `holds`.
+void add_facts(std::vector<Fact>& facts, const ir::Node* condition, bool holds);
+
+/// Bounds on a value read as signed, both included, as i64 values of the guard. Either may be null.
+struct Range {
+  ir::Node *low = nullptr, *high = nullptr;
+  /// The launch indices (the low bits), thread indices and loop counters that the value rises and falls with. One in
+  /// both sets cancels, which intervals cannot see.
+  std::uint64_t rises = 0, falls = 0;
+
+  explicit operator bool() const { return low && high; }
+  bool follows_launch() const { return (rises | falls) & 0xF; }
+};
+
+/// Computes in the guard the values that are the same for a whole launch. Under `fast_math` none of them follows from a
+/// float, which the body may round otherwise than the guard.
+class Invariants {
+ public:
+  Invariants(const ir::Module& module, const ir::Function& source, ir::Builder& guard, bool fast_math);
+
+  bool holds_for(const ir::Node* value) const;
+  ir::Node* in_guard(const ir::Node* value);
+  ir::Builder& guard() const { return guard_; }
+  const ir::Module& module() const { return module_; }
+
+ private:
+  const ir::Module& module_;
+  ir::Builder& guard_;
+  bool fast_math_;
+  ir::NodeMap<bool> invariant_;
+  ir::NodeMap<ir::Node*> copies_;
+};
+
+/// One question about ranges, at a place where `facts` hold. Its answers are true if the guard finds `conditions` true.
+class RangeQuery {
+ public:
+  RangeQuery(Invariants& invariants, std::vector<Fact> facts, bool assume_interior)
+      : invariants_(invariants), guard_(invariants.guard()), facts_(std::move(facts)), interior_(assume_interior) {}
+
+  Range range(const ir::Node* value);
+
+  void assume(ir::Op relation, ir::Node* a, ir::Node* b) { conditions.push_back(guard_.compare(relation, a, b)); }
+
+  ir::Values conditions;
+  std::set<const ir::Node*> exact;                       ///< Operations that do not wrap.
+  std::map<const ir::Node*, const ir::Node*> unclamped;  ///< A min or max, and the operand that it always gives.
+
+ private:
+  Range compute(const ir::Node& node);
+  Range arithmetic(const ir::Node& node);
+  Range clamp(const ir::Node& node);
+  Range quotient(const ir::Node& node);
+  Range counter(const ir::Node& parameter);
+  Range follower(const ir::Node& parameter, const Range& start);
+  ir::Node* counter_limit(const ir::Node& parameter, const ir::Node& following, const Range& start, std::int64_t step);
+  Range fitting(const ir::Node& node, Range range);
+  void refine(const ir::Node* value, Range& range);
+  ir::Node* tighter(ir::Op op, ir::Node* a, ir::Node* b) { return a && b ? guard_.binary(op, a, b) : a ? a : b; }
+  ir::Node* plus(ir::Node* a, std::int64_t b) { return a ? guard_.binary(ir::Op::AddSat, a, guard_.i64(b)) : a; }
+
+  Invariants& invariants_;
+  ir::Builder& guard_;
+  std::vector<Fact> facts_;
+  bool interior_;
+  std::map<const ir::Node*, Range> known_;
+  std::set<const ir::Node*> unwrapped_;  ///< Counters that their loop's test bounds, and those that follow one.
+  int counters_ = 0;
+};
+
+}  // namespace kc::analysis

@@ -1,0 +1,120 @@
+// The library's one export: from IR text to an image.
+#include <llvm/ExecutionEngine/Orc/CompileUtils.h>
+#include <llvm/ExecutionEngine/Orc/JITTargetMachineBuilder.h>
+#include <llvm/IR/LegacyPassManager.h>
+#include <llvm/IR/Verifier.h>
+#include <llvm/MC/MCSubtargetInfo.h>
+#include <llvm/Passes/PassBuilder.h>
+#include <llvm/Support/TargetSelect.h>
+
+#include "compiler/codegen/cpu/link.hpp"
+#include "compiler/codegen/cpu/masks.hpp"
+#include "compiler/codegen/cpu/vectoriser.hpp"
+#include "compiler/ir/log_topics.hpp"
+#include "compiler/ir/text.hpp"
+#include "compiler/versions/llvm.hpp"
+
+namespace kc::native {
+namespace {
+
+template <class T>
+T or_throw(llvm::Expected<T> value) {
+  if (!value) KC_UNREACHABLE(toString(value.takeError()));
+  return std::move(*value);
+}
+
+std::unique_ptr<llvm::TargetMachine> target_machine() {
+  [[maybe_unused]] static const bool initialised =
+      (llvm::InitializeNativeTarget(), llvm::InitializeNativeTargetAsmPrinter());
+  llvm::orc::JITTargetMachineBuilder builder = or_throw(llvm::orc::JITTargetMachineBuilder::detectHost());
+  if (const char* level = std::getenv("KERNELC_CPU"); level && *level) {
+    if (!llvm::is_contained<std::initializer_list<llvm::StringRef>>({"x86-64", "x86-64-v2", "x86-64-v3", "x86-64-v4"},
+                                                                    level))
+      throw std::runtime_error("KERNELC_CPU is x86-64, x86-64-v2, x86-64-v3 or x86-64-v4");
+    builder.setCPU(level).setFeatures("");
+  }
+  builder.setRelocationModel(llvm::Reloc::PIC_)
+      .setCodeModel(llvm::CodeModel::Small)
+      .setCodeGenOptLevel(llvm::CodeGenOptLevel::Default);
+  builder.getOptions().AllowFPOpFusion = llvm::FPOpFusion::Strict;
+  return or_throw(builder.createTargetMachine());
+}
+
+void optimise(llvm::Module& module, llvm::TargetMachine& machine, const VectorPlan& plan) {
+  llvm::LoopAnalysisManager loops;
+  llvm::FunctionAnalysisManager functions;
+  llvm::CGSCCAnalysisManager call_graphs;
+  llvm::ModuleAnalysisManager modules;
+  llvm::PassBuilder builder(&machine);
+  builder.registerModuleAnalyses(modules);
+  builder.registerCGSCCAnalyses(call_graphs);
+  builder.registerFunctionAnalyses(functions);
+  builder.registerLoopAnalyses(loops);
+  builder.crossRegisterProxies(loops, functions, call_graphs, modules);
+  // Our own passes have inlined, unrolled and widened. What is left is to clean up, and a fraction of -O2 does that.
+  const std::string combine = "instcombine<no-verify-fixpoint>";
+  const std::string passes =
+      "function(sroa,early-cse<memssa>,simplifycfg," + combine + ",loop-mssa(loop-rotate,licm),loop(indvars),gvn," +
+      (plan.lanes == 1 && plan.reason != VectorPlan::Reason::Edge ? "reassociate,loop-vectorize," : "") + combine +
+      ",dse,adce,simplifycfg)";
+  llvm::ModulePassManager pipeline;
+  cantFail(builder.parsePassPipeline(pipeline, passes));
+  pipeline.run(module, modules);
+  if (plan.lanes > 1 && plan.vector_bytes < 64)
+    for (llvm::Function& function : module) keep_masks_as_words(function, plan.vector_bytes / 4);
+}
+
+std::string assembly_of(llvm::Module& module, llvm::TargetMachine& machine, const std::string& symbol) {
+  for (llvm::Function& function : module)
+    if (!function.isDeclaration())
+      function.setName(function.hasLocalLinkage() ? symbol + "." + function.getName().str() : symbol);
+  llvm::SmallString<0> text;
+  llvm::raw_svector_ostream out(text);
+  llvm::legacy::PassManager passes;
+  if (machine.addPassesToEmitFile(passes, out, nullptr, llvm::CodeGenFileType::AssemblyFile))
+    KC_UNREACHABLE("LLVM cannot write assembly");
+  passes.run(module);
+  return text.str().str();
+}
+
+std::string compile(const CompileRequest& request) {
+  ir::Module body = ir::parse(request.body);
+  const std::optional<ir::Module> guard = request.guard ? std::optional(ir::parse(request.guard)) : std::nullopt;
+  const std::unique_ptr<llvm::TargetMachine> machine = target_machine();
+  const llvm::MCSubtargetInfo& features = *machine->getMCSubtargetInfo();
+  const VectorPlan plan = make_plan(body, request,
+                                    features.checkFeatures("+avx512f,+avx512bw,+avx512dq") ? 64
+                                    : features.checkFeatures("+avx2")                      ? 32
+                                                                                           : 16);
+
+  // To save registers, LLVM's scheduler finishes a long chain for one vector before it starts the next vector's, and
+  // the CPU cannot see far enough ahead to overlap them again.
+  versions::PassRemover unscheduled("Machine Instruction Scheduler");
+  llvm::LLVMContext context;
+  if (plan.keeps_order) context.setOptPassGate(unscheduled);
+  llvm::Module module("kernel", context);
+  module.setDataLayout(machine->createDataLayout());
+  versions::set_triple(module, machine->getTargetTriple());
+  const std::int64_t scratch_size = vectorise(body, guard ? &*guard : nullptr, plan, module);
+  std::string problems;
+  if (llvm::raw_string_ostream out(problems); llvm::verifyModule(module, &out))
+    KC_UNREACHABLE("invalid LLVM IR after widening: " + problems);
+  optimise(module, *machine, plan);
+  if (ir::logs(ir::Topic::Llvm)) module.print(llvm::errs(), nullptr);
+  if (request.assembly_symbol) return assembly_of(module, *machine, request.assembly_symbol);
+  return link_image(or_throw(llvm::orc::SimpleCompiler(*machine)(module)), body_symbol,
+                    {0, 0, 0, scratch_size, body.group.empty() ? plan.lanes : 1, plan.cost, plan.block, plan.jam}) +
+         remarks_on(body, request, plan);
+}
+
+}  // namespace
+}  // namespace kc::native
+
+void kernelc_native_compile(const kc::native::CompileRequest* request) {
+  try {
+    const std::string image = kc::native::compile(*request);
+    request->reply(request->context, true, image.data(), image.size());
+  } catch (const std::exception& error) {
+    request->reply(request->context, false, error.what(), std::strlen(error.what()));
+  }
+}

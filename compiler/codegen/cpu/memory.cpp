@@ -1,0 +1,211 @@
+// Loads, stores and atomics, each in the cheapest form that its lanes' addresses allow. An idle lane touches nothing
+// but its own private memory.
+#include <llvm/Analysis/VectorUtils.h>
+
+#include "compiler/codegen/cpu/vectoriser.hpp"
+
+namespace kc::native {
+
+using ir::Op;
+
+namespace {
+
+/// LaneValues up to this many elements apart are loaded together with what lies between them.
+constexpr std::int64_t widest_stride = 4;
+
+std::optional<std::int64_t> constant_of(const llvm::Value* value) {
+  const auto* constant = llvm::dyn_cast_or_null<llvm::ConstantInt>(value);
+  return constant ? std::optional(constant->getSExtValue()) : std::nullopt;
+}
+
+}  // namespace
+
+llvm::Type* Vectoriser::memory_type(ir::Type type) const {
+  return type_of(unit_, type == ir::Type::I1 ? ir::Type::I8 : type, false);
+}
+
+llvm::Instruction* Vectoriser::scoped(const Node& access, llvm::Instruction* instruction) const {
+  if (const Node* object = access.operand(0); object->op == Op::Argument && unit_.plan.disjoint) {
+    instruction->setMetadata(llvm::LLVMContext::MD_alias_scope, unit_.alias_scopes[object->immediate].first);
+    instruction->setMetadata(llvm::LLVMContext::MD_noalias, unit_.alias_scopes[object->immediate].second);
+  }
+  return instruction;
+}
+
+llvm::Value* Vectoriser::object_address(const Node& object) {
+  const std::int64_t copies = lanes_ * unit_.vectors;
+  if (object.op == Op::Shared)
+    return b_.CreatePtrAdd(scratch_, b_.getInt64(unit_.frame.size * copies + unit_.shared.offsets.at(&object)));
+  const bool is_interleaved = unit_.accesses.is_interleaved(&object);
+  const std::uint64_t size = llvm::alignTo(object.operand(0)->immediate, is_interleaved ? 1 : ir::max_alignment);
+  Value* first = b_.CreatePtrAdd(scratch_, b_.CreateAdd(b_.CreateMul(vector_number(), b_.getInt64(size * lanes_)),
+                                                        b_.getInt64(unit_.frame.offsets.at(&object) * copies)));
+  if (lanes_ == 1 || is_interleaved) return first;
+  return b_.CreatePtrAdd(first, b_.CreateMul(ramp(b_.getInt64Ty()), splat(b_.getInt64(size))));
+}
+
+Vectoriser::LaneAddress Vectoriser::place_of(const Node& access) {
+  const Node *object = access.operand(0), *offset = access.operand(1);
+  Value* base = scalar(object);
+  if (unit_.accesses.is_interleaved(object)) {
+    Value *lanes = b_.getInt64(lanes_), *size = b_.getInt64(size_of(access.accessed_type()));
+    if (variation(offset).is_uniform()) return {b_.CreatePtrAdd(base, b_.CreateMul(scalar(offset), lanes)), size};
+    Value* own = b_.CreateMul(ramp(b_.getInt64Ty()), splat(size));
+    return {nullptr, nullptr, b_.CreatePtrAdd(base, b_.CreateAdd(b_.CreateMul(vector(offset), splat(lanes)), own))};
+  }
+  if (is_varying(object) || is_varying(offset)) return {nullptr, nullptr, b_.CreatePtrAdd(base, vector(offset))};
+  return {b_.CreatePtrAdd(base, scalar(offset)), step(offset)};
+}
+
+llvm::Value* Vectoriser::addresses(const LaneAddress& place) {
+  return place.all ? place.all : b_.CreatePtrAdd(place.first, b_.CreateMul(ramp(b_.getInt64Ty()), splat(place.step)));
+}
+
+llvm::Value* Vectoriser::write_load(const Node& node) {
+  llvm::Type *element = memory_type(node.type), *type = llvm::FixedVectorType::get(element, lanes_);
+  const std::int64_t size = size_of(node.type);
+  const llvm::Align align(size);
+  const LaneAddress place = place_of(node);
+  const auto load = [&](llvm::Type* as, Value* at) { return scoped(node, b_.CreateAlignedLoad(as, at, align)); };
+  if (!is_varying(&node)) return b_.CreateTrunc(load(element, place.first), type_of(&node));
+
+  Value* mask = unit_.accesses.is_interleaved(node.operand(0)) && place.first ? nullptr : mask_;
+  const std::int64_t step = constant_of(place.step).value_or(0);
+  Value* value = nullptr;
+  if (std::abs(step) == size) {
+    const auto oriented = [&](Value* lanes) { return step < 0 ? b_.CreateVectorReverse(lanes) : lanes; };
+    Value* lowest = b_.CreatePtrAdd(place.first, b_.getInt64(step < 0 ? step * (lanes_ - 1) : 0));
+    value = oriented(mask ? scoped(node, b_.CreateMaskedLoad(type, lowest, align, oriented(mask),
+                                                             llvm::Constant::getNullValue(type)))
+                          : load(type, lowest));
+  } else if (!mask && step > 0 && step % size == 0 && step / size <= widest_stride) {
+    const auto stride = static_cast<unsigned>(step / size);
+    value = b_.CreateShuffleVector(load(llvm::FixedVectorType::get(element, (lanes_ - 1) * stride + 1), place.first),
+                                   llvm::createStrideMask(0, stride, lanes_));
+  } else if (!mask && place.first) {
+    value = llvm::PoisonValue::get(type);
+    for (unsigned lane = 0; lane < lanes_; ++lane)
+      value = b_.CreateInsertElement(
+          value, load(element, b_.CreatePtrAdd(place.first, b_.CreateMul(place.step, b_.getInt64(lane)))), lane);
+  } else {  // Idle lanes read the box, which spares a branch for each.
+    value = b_.CreateMaskedGather(type, b_.CreateSelect(full_mask(), addresses(place), splat(box_)), align);
+  }
+  return b_.CreateTrunc(value, type_of(&node));
+}
+
+void Vectoriser::store_vectors(const Node& node, llvm::ArrayRef<std::pair<Value*, Value*>> stores,
+                               Value* misalignment) {
+  const Node* object = node.operand(0);
+  const std::uint64_t size = size_of(node.accessed_type());
+  const auto store_plainly = [&] {
+    for (const auto& [value, at] : stores) scoped(node, b_.CreateAlignedStore(value, at, llvm::Align(size)));
+  };
+  const bool in_loop = llvm::any_of(open_, [](const Construct& outer) { return outer.node->op == Op::Loop; });
+  if (!misalignment || object->op != Op::Argument || !(unit_.plan.streamed & set_of(object->immediate)) || size < 4 ||
+      in_loop)
+    return store_plainly();
+  Block* after = new_block();
+  unless(b_.CreateIsNull(misalignment), [&] {
+    store_plainly();
+    b_.CreateBr(after);
+  });
+  for (const auto& [value, at] : stores) {
+    const llvm::Align whole(
+        std::min<std::uint64_t>(value->getType()->getPrimitiveSizeInBits() / 8, unit_.plan.vector_bytes));
+    scoped(node, b_.CreateAlignedStore(value, at, whole))
+        ->setMetadata(llvm::LLVMContext::MD_nontemporal,
+                      llvm::MDNode::get(b_.getContext(), llvm::ConstantAsMetadata::get(b_.getInt32(1))));
+  }
+  b_.CreateBr(after);
+  b_.SetInsertPoint(after);
+}
+
+void Vectoriser::write_access(const Node& node) {
+  if (const Tile* piece = mask_ ? nullptr : unit_.accesses.piece_of(node)) return write_run(node, *piece);
+  if (node.op == Op::Store) return write_store(node);
+  values_[&node] = {node.op == Op::Load ? write_load(node) : write_atomic(node)};
+}
+
+void Vectoriser::write_store(const Node& node) {
+  const Node* stored = node.operand(2);
+  llvm::Type *element = memory_type(stored->type), *type = llvm::FixedVectorType::get(element, lanes_);
+  const std::int64_t size = size_of(stored->type);
+  const llvm::Align align(size);
+  const LaneAddress place = place_of(node);
+  const std::optional<std::int64_t> step = constant_of(place.step);
+  const auto store = [&](Value* value, Value* at) { scoped(node, b_.CreateAlignedStore(value, at, align)); };
+  if (step == 0 && variation(stored).is_uniform()) return store(b_.CreateZExt(scalar(stored), element), place.first);
+
+  Value* value = b_.CreateZExt(vector(stored), type);
+  if (step && std::abs(*step) == size) {
+    const auto oriented = [&](Value* lanes) { return *step < 0 ? b_.CreateVectorReverse(lanes) : lanes; };
+    Value* lowest = b_.CreatePtrAdd(place.first, b_.getInt64(*step < 0 ? *step * (lanes_ - 1) : 0));
+    if (!mask_)
+      return store_vectors(node, {{oriented(value), lowest}},
+                           b_.CreateAnd(b_.CreatePtrToInt(lowest, b_.getInt64Ty()), unit_.plan.vector_bytes - 1));
+    if (unit_.accesses.is_interleaved(node.operand(0)))
+      return store(b_.CreateSelect(mask_, value, b_.CreateAlignedLoad(type, lowest, align)), lowest);
+    // A masked store is slow on many CPUs even when every lane is on.
+    Block* after = new_block();
+    unless(b_.CreateIsNull(b_.CreateNot(bits(mask_))), [&] {
+      scoped(node, b_.CreateMaskedStore(oriented(value), lowest, align, oriented(mask_)));
+      b_.CreateBr(after);
+    });
+    store(oriented(value), lowest);
+    b_.CreateBr(after);
+    b_.SetInsertPoint(after);
+  } else if (!mask_ && place.first) {
+    for (unsigned lane = 0; lane < lanes_; ++lane)
+      store(b_.CreateExtractElement(value, lane),
+            b_.CreatePtrAdd(place.first, b_.CreateMul(place.step, b_.getInt64(lane))));
+  } else {
+    scoped(node, b_.CreateMaskedScatter(value, addresses(place), align, mask_));
+  }
+}
+
+llvm::Value* Vectoriser::write_atomic(const Node& node) {
+  using Operation = llvm::AtomicRMWInst;
+  // So that a lock protects plain accesses. On x86 it is the same instruction as a relaxed one.
+  constexpr auto ordered = llvm::AtomicOrdering::AcquireRelease;
+  const llvm::Align align(size_of(node.type));
+  llvm::Type *type = type_of(unit_, node.type, false), *word = b_.getIntNTy(width_of(node.type));
+  const Node* object = node.operand(0);
+  const bool is_ours = object->kind() == ir::Kind::Object ||
+                       (object->op == Op::Argument && (unit_.plan.summed & set_of(object->immediate)));
+  return for_each_active_lane(node.type, [&](Value* lane) -> Value* {
+    Value *at = b_.CreatePtrAdd(in_lane(node.operand(0), lane), in_lane(node.operand(1), lane)),
+          *value = in_lane(node.operand(2), lane);
+    const auto exchange = [&](Value* expected, Value* desired) {
+      return b_.CreateAtomicCmpXchg(at, b_.CreateBitCast(expected, word), b_.CreateBitCast(desired, word), align,
+                                    ordered, llvm::AtomicOrdering::Acquire);
+    };
+    const auto update = [&](Operation::BinOp operation) {
+      return b_.CreateAtomicRMW(operation, at, value, align, ordered);
+    };
+    const bool is_min = node.op == Op::AtomicMin;
+    if (node.op == Op::AtomicCas)
+      return b_.CreateBitCast(b_.CreateExtractValue(exchange(value, in_lane(node.operand(3), lane)), 0), type);
+    if (node.op == Op::AtomicAdd && is_ours) {
+      Value* old = scoped(node, b_.CreateAlignedLoad(type, at, align));
+      scoped(node, b_.CreateAlignedStore(is_float(node.type) ? b_.CreateFAdd(old, value) : b_.CreateAdd(old, value), at,
+                                         align));
+      return old;
+    }
+    if (node.op == Op::AtomicSwap) return update(Operation::Xchg);
+    if (node.op == Op::AtomicAdd) return update(is_float(node.type) ? Operation::FAdd : Operation::Add);
+    if (!is_float(node.type))
+      return update(node.immediate ? (is_min ? Operation::UMin : Operation::UMax)
+                                   : (is_min ? Operation::Min : Operation::Max));
+    Block *retry = new_block(), *after = new_block();
+    b_.CreateBr(retry);
+    b_.SetInsertPoint(retry);
+    llvm::LoadInst* old = b_.CreateAlignedLoad(type, at, align);
+    old->setAtomic(llvm::AtomicOrdering::Monotonic);
+    Value* better = is_min ? b_.CreateFCmpOLT(value, old) : b_.CreateFCmpOLT(old, value);
+    b_.CreateCondBr(b_.CreateExtractValue(exchange(old, b_.CreateSelect(better, value, old)), 1), after, retry);
+    b_.SetInsertPoint(after);
+    return old;
+  });
+}
+
+}  // namespace kc::native

@@ -1,0 +1,80 @@
+// Each lane loads or stores several neighbouring elements at once, and shuffles turn those rows into vectors of lanes.
+#include <llvm/Analysis/VectorUtils.h>
+
+#include "compiler/codegen/cpu/vectoriser.hpp"
+
+namespace kc::native {
+namespace {
+
+using llvm::Value;
+
+/// Sees each of the n vectors as blocks of n elements, and transposes each n by n square. x86 has these shuffles.
+std::vector<Value*> transposed(llvm::IRBuilder<>& b, std::vector<Value*> rows, int lanes) {
+  const int n = static_cast<int>(rows.size());
+  for (int round = 1; round < n; round *= 2) {
+    std::vector<Value*> mixed;
+    for (int row = 0; row < n; ++row) {
+      llvm::SmallVector<int> mask;
+      for (int i = 0; i < lanes; ++i) mask.push_back(i / n * n + row % 2 * n / 2 + i % n / 2 + i % 2 * lanes);
+      mixed.push_back(b.CreateShuffleVector(rows[row / 2], rows[row / 2 + n / 2], mask));
+    }
+    rows = std::move(mixed);
+  }
+  return rows;
+}
+
+}  // namespace
+
+void Vectoriser::write_run(const Node& access, const Tile& piece) {
+  if (&access != piece.leader) return;
+  const unsigned count = piece.part;
+  const ir::Type type = access.accessed_type();
+  const llvm::Align align(size_of(type));
+  const LaneAddress place = place_of(access);
+  Value* first = b_.CreatePtrAdd(place.first, b_.getInt64(analysis::split_offset(*piece.members[0]).constant -
+                                                          analysis::split_offset(access).constant));
+  const auto in_lane = [&](unsigned lane) {
+    return b_.CreatePtrAdd(first, b_.CreateMul(place.step, b_.getInt64(lane)));
+  };
+  const auto load = [&](unsigned length, Value* at) {
+    return scoped(access, b_.CreateAlignedLoad(llvm::FixedVectorType::get(memory_type(type), length), at, align));
+  };
+  const auto store = [&](Value* value, Value* at) { scoped(access, b_.CreateAlignedStore(value, at, align)); };
+
+  std::vector<Value*> columns;
+  if (access.op == ir::Op::Store) {
+    for (const Node* member : piece.members) columns.push_back(vector(member->operand(2)));
+    if (piece.is_dense)
+      return store(
+          b_.CreateShuffleVector(llvm::concatenateVectors(b_, columns), llvm::createInterleaveMask(lanes_, count)),
+          first);
+    std::vector<std::vector<Value*>> parts;
+    for (auto column = columns.begin(); column != columns.end(); column += count)
+      parts.push_back(transposed(b_, {column, column + count}, static_cast<int>(lanes_)));
+    const std::uint64_t part_bytes = count * align.value(), bytes = parts.size() * part_bytes;
+    std::vector<std::pair<Value*, Value*>> stores;
+    for (unsigned lane = 0; lane < lanes_; ++lane)
+      for (const auto [i, rows] : llvm::enumerate(parts))
+        stores.emplace_back(
+            b_.CreateShuffleVector(rows[lane % count], llvm::createSequentialMask(lane / count * count, count, 0)),
+            b_.CreatePtrAdd(in_lane(lane), b_.getInt64(i * part_bytes)));
+    // Stores that pass the cache must fill whole lines, alone or with their neighbours.
+    const bool adjoin = variation(access.operand(1)).is_linear(static_cast<std::int64_t>(bytes));
+    Value* place_bits = b_.CreateOr(b_.CreatePtrToInt(first, b_.getInt64Ty()), place.step);
+    const bool fills_lines = part_bytes == 16 && (adjoin || bytes == cache_line);
+    return store_vectors(access, stores,
+                         fills_lines ? b_.CreateAnd(place_bits, adjoin ? 15 : cache_line - 1) : nullptr);
+  }
+  Value* whole = piece.is_dense ? load(count * lanes_, first) : nullptr;
+  for (unsigned i = 0; i < count; ++i) {
+    std::vector<Value*> blocks;
+    for (unsigned lane = i; !whole && lane < lanes_; lane += count) blocks.push_back(load(count, in_lane(lane)));
+    columns.push_back(whole                ? b_.CreateShuffleVector(whole, llvm::createStrideMask(i, count, lanes_))
+                      : blocks.size() == 1 ? blocks[0]
+                                           : llvm::concatenateVectors(b_, blocks));
+  }
+  if (!whole) columns = transposed(b_, columns, static_cast<int>(lanes_));
+  for (unsigned i = 0; i < count; ++i) values_[piece.members[i]] = {columns[i]};
+}
+
+}  // namespace kc::native

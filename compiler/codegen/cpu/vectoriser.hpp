@@ -1,0 +1,172 @@
+// Masked widening: LLVM IR that runs one launch index in each lane.
+//
+// A uniform value is a scalar, a linear or strided one is lane 0's scalar and a step, and only the rest are vectors.
+// Code never runs with an empty mask, so a uniform load, store or check is a plain scalar one.
+#pragma once
+#include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/Module.h>
+
+#include "compiler/analysis/stack_frame.hpp"
+#include "compiler/analysis/uniformity.hpp"
+#include "compiler/codegen/cpu/accesses.hpp"
+#include "compiler/codegen/cpu/plan.hpp"
+
+namespace kc::native {
+
+inline constexpr const char* body_symbol = "body";
+
+/// Adds a native::EntryPoint named `body_symbol` to `target`, and returns the bytes of scratch memory that it needs.
+std::int64_t vectorise(const ir::Module& body, const ir::Module* guard, const VectorPlan& plan, llvm::Module& target);
+
+/// What the functions of one kernel share.
+struct Unit {
+  Unit(const ir::Module& body, const VectorPlan& how, llvm::Module& output);
+
+  const ir::Module& module;
+  const VectorPlan& plan;
+  llvm::Module& target;
+  analysis::Uniformity uniformity;
+  analysis::StackFrame frame, shared;
+  std::int64_t vectors;  ///< In a group, each with private memory of its own. Shared memory comes after all that.
+  std::map<const ir::Node*, std::int64_t> sites;
+  Accesses accesses;
+  std::vector<llvm::Function*> functions;
+  std::vector<llvm::Constant*> globals;
+  std::vector<std::pair<llvm::MDNode*, llvm::MDNode*>> alias_scopes;  ///< For each argument: its own, and the others'.
+};
+
+class Vectoriser {
+ public:
+  Vectoriser(Unit& unit, llvm::Function* function);
+
+  void write_entry(const ir::Module* guard);
+  void write_callee(const ir::Function& function);
+
+  /// The signature that write_callee expects.
+  static llvm::FunctionType* callee_type(const Unit& unit, const ir::Function& function);
+
+ private:
+  using Node = ir::Node;
+  using Value = llvm::Value;
+  using Block = llvm::BasicBlock;
+
+  // widen.cpp: values.
+  struct LaneValues {
+    Value* value = nullptr;
+    Value* step = nullptr;  ///< Of a strided value.
+  };
+  static llvm::Type* type_of(const Unit& unit, ir::Type type, bool varying);
+  llvm::Type* type_of(const Node* value) const { return type_of(unit_, value->type, is_varying(value)); }
+  analysis::Variation variation(const Node* value) const { return unit_.uniformity.of(value); }
+  bool is_varying(const Node* value) const { return variation(value).is_varying(); }
+  Value* scalar(const Node* value);
+  Value* step(const Node* value);
+  Value* vector(const Node* value);
+  Value* in_lane(const Node* value, Value* lane);
+  Value* in_form_of(const Node* region_value, const Node* value) {
+    return is_varying(region_value) ? vector(value) : scalar(value);
+  }
+  Value* splat(Value* value) { return b_.CreateVectorSplat(lanes_, value); }
+  Value* ramp(llvm::Type* type);
+  Value* variable(llvm::Type* type);
+  Block* new_block() { return Block::Create(function_->getContext(), "", function_); }
+  void write_function(const ir::Function& function, llvm::ArrayRef<Value*> arguments);
+
+  // launch_loops.cpp: the loops over a box and over a group, and the accumulators of a reduction.
+  void write_axis(Value*& index, Value* first, Value* end, int block, bool holds_lanes,
+                  llvm::function_ref<void()> body);
+  void write_box_loops(int axis);
+  void write_thread_loops(int axis, const Node& barrier_region, Value* count);
+  void write_index();
+  void write_reduction(Value* accumulators, Value* task);
+  void write_rounds(Value* count);
+  std::vector<Value*> load_totals();
+  void store_totals(const ir::Function& giver);
+
+  // control.cpp
+  struct Construct {
+    const Node* node;
+    Block* end;
+    Block* resume = nullptr;   ///< Where to go when no lane is left running. Null unless it diverges.
+    Value* arrived = nullptr;  ///< The mask of the lanes that wait at its end.
+    std::vector<Value*> results{}, parameters{};
+    Block* header = nullptr;
+    Value* running = nullptr;  ///< The mask of a divergent loop's next trip.
+    bool is_crossed = false;   ///< Some exit goes past its end.
+  };
+  void write_region(const ir::Region& region);
+  void write_construct(const Node& node);
+  void write_divergent_if(const Node& node);
+  void write_exit(const Node& node);
+  void leave(const Node& exit, Value* blended);
+  const Node* leave_on_uniform_part(const Node& branch);
+  void write_next(const Node& node);
+  void write_effect(const Node& node);
+  void write_call(const Node& node);
+  void write_pause();
+  void write_print(const Node& node);
+  Block* innermost_resume() const;
+  Value* bits(Value* mask);
+  Value* lowest_lane(Value* mask);
+  Value* any(Value* mask) { return b_.CreateIsNotNull(bits(mask)); }
+  Value* active(Value* condition) { return mask_ ? b_.CreateAnd(mask_, condition) : condition; }
+  Value* full_mask() { return mask_ ? mask_ : splat(b_.getTrue()); }
+  Value* load_mask(Value* from);
+  void store_mask(Value* mask, Value* to);
+  void unless(Value* likely, llvm::function_ref<void()> body);
+  Value* for_each_active_lane(ir::Type result, llvm::function_ref<Value*(Value* lane)> body);
+
+  // checks.cpp
+  void write_check(const Node& node);
+  void check_lanes(const Node& node);
+  void write_fault(const Node& check, Value* lane);
+
+  // operations.cpp
+  void write_pure(const Node& node);
+  Value* compute(const Node& node, llvm::ArrayRef<Value*> in, llvm::Type* type);
+  Value* divide(const Node& node, Value* a, Value* b);
+  Value* to_integer(const Node& node, Value* x, llvm::Type* type);
+
+  // maths.cpp
+  Value* call_maths(const Node& node, llvm::ArrayRef<Value*> in);
+  Value* over_odd_power_of_root(const Node& node);  ///< Null if the node is no such quotient.
+
+  // memory.cpp
+  struct LaneAddress {
+    Value* first = nullptr;  ///< Lane 0's address, if the lanes are evenly spaced.
+    Value* step = nullptr;
+    Value* all = nullptr;  ///< Otherwise, a vector of addresses.
+  };
+  LaneAddress place_of(const Node& access);
+  Value* addresses(const LaneAddress& place);
+  Value* object_address(const Node& object);
+  void write_access(const Node& node);
+  Value* write_load(const Node& node);
+  void write_store(const Node& node);
+  /// Each value at its address. They pass the cache if the plan asks for that and `misalignment` is given and is 0.
+  void store_vectors(const Node& node, llvm::ArrayRef<std::pair<Value*, Value*>> stores, Value* misalignment);
+  Value* write_atomic(const Node& node);
+  void write_run(const Node& access, const Tile& piece);  // In runs.cpp.
+  llvm::Type* memory_type(ir::Type type) const;
+  llvm::Instruction* scoped(const Node& access, llvm::Instruction* instruction) const;
+
+  Unit& unit_;
+  const unsigned lanes_;
+  llvm::Function* function_;
+  llvm::IRBuilder<> b_;
+  llvm::IRBuilder<> prologue_;
+  Value *slots_, *scratch_, *fault_;
+  /// Where lane 0 is: its launch index, its index in its group, and the number of its vector there.
+  std::array<Value*, 2 * ir::max_launch_rank + 1> position_{};
+  Value*& index(std::size_t axis) { return position_[axis]; }
+  Value*& thread(std::size_t axis) { return position_[ir::max_launch_rank + axis]; }
+  Value*& vector_number() { return position_.back(); }
+  std::vector<Value*> accumulators_;  ///< The variables of a reduction's running accumulators, one in each lane.
+  Value* box_ = nullptr;
+  Value* mask_ = nullptr;  ///< Null where all lanes are known to run.
+  llvm::DenseMap<const Node*, LaneValues> values_;
+  llvm::DenseMap<std::uint64_t, Value*> arguments_;
+  std::vector<Construct> open_;
+};
+
+}  // namespace kc::native

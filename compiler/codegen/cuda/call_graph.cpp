@@ -1,0 +1,57 @@
+#include "compiler/codegen/cuda/call_graph.hpp"
+
+#include "compiler/analysis/waiting_loops.hpp"
+#include "compiler/transforms/tuning.hpp"
+
+namespace kc::cuda {
+
+using namespace ir;
+
+void Needs::add(const Needs& callee) {
+  arguments.insert(callee.arguments.begin(), callee.arguments.end());
+  globals.insert(callee.globals.begin(), callee.globals.end());
+  can_fault |= callee.can_fault;
+  thread |= callee.thread;
+}
+
+bool CallGraph::can_fault(const Node& node) const {
+  if (node.op == Op::Call) return needs[node.immediate].can_fault;
+  return transforms::can_fault(node.op) || (has_checks_ && polls.contains(&node));
+}
+
+CallGraph::CallGraph(const Module& module, const Tuned& tuned)
+    : polls(analysis::find_polls(module)),
+      calls_entry(module.is_reduction() || !tuned.packs.empty() || !tuned.bins.empty() || tuned.rows > 1),
+      needs(module.functions.size()),
+      callers(needs.size()) {
+  walk(module, [&](const Node& node) { has_checks_ |= transforms::can_fault(node.op); });
+  const auto add_root = [&](std::size_t index) {
+    visit(module, index);
+    kernel.add(needs[index]);
+  };
+  for (std::size_t index = 0; index < (module.is_reduction() ? phase_count : 1); ++index) add_root(index);
+  if (!tuned.packs.empty()) add_root(tuned.places);
+  if (tuned.rows > 1) add_root(tuned.single_row);
+  for (const Pack& pack : tuned.packs) kernel.arguments.insert(pack.argument);
+}
+
+void CallGraph::visit(const Module& module, std::size_t index) {
+  Needs& own = needs[index];
+  walk(module.functions[index].region(), [&](const Node& node) {
+    for (const Node* operand : node.operands) {
+      if (operand->op == Op::Argument) own.arguments.insert(operand->immediate);
+      if (operand->op == Op::Global) own.globals.insert(operand->immediate);
+      const bool is_index = operand->op == Op::LaunchIndex || operand->op == Op::ThreadIndex;
+      own.thread |= is_index && (index != 0 || calls_entry);
+    }
+    if (node.op == Op::Call) {
+      if (callers[node.immediate]++ == 0) visit(module, node.immediate);
+      own.add(needs[node.immediate]);
+    }
+    own.can_fault |= can_fault(node);
+  });
+  own.thread |= own.can_fault;
+  order.push_back(index);
+}
+
+}  // namespace kc::cuda

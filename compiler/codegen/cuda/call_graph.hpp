@@ -1,0 +1,45 @@
+// What the functions of a module pass on to those that they call.
+#pragma once
+#include <set>
+
+#include "compiler/codegen/cuda/tuned.hpp"
+
+namespace kc::cuda {
+
+/// What a function needs beyond its parameters, for itself and for those that it calls.
+struct Needs {
+  std::set<std::size_t> arguments, globals;
+  bool can_fault = false;
+  bool thread = false;  ///< A `kc_thread`, which holds the launch index and says where faults go.
+
+  void add(const Needs& callee);
+};
+
+struct CallGraph {
+  /// Requires that no function calls itself, even through others.
+  CallGraph(const ir::Module& module, const Tuned& tuned);
+
+  /// The passes inlined what is small. Inlining what else has several callers could make the code exponentially larger.
+  bool is_out_of_line(std::size_t index) const { return callers[index] > 1; }
+
+  /// Whether the thread may end at this node. One that waits gives up after a fault, which may have ended the index
+  /// that it waits for.
+  bool can_fault(const ir::Node& node) const;
+
+  /// Whether an index may wait for another. Atomics then order all memory accesses, so that they can make a lock.
+  bool waits() const { return !polls.empty(); }
+
+  std::set<const ir::Node*> polls;  ///< See find_polls.
+  bool calls_entry;                 ///< If not, the entry's statements stand in the __global__ function itself.
+  Needs kernel;                     ///< Of the __global__ function.
+  std::vector<Needs> needs;         ///< Of each of the module's.
+  std::vector<int> callers;         ///< How many calls there are to each.
+  std::vector<std::size_t> order;   ///< Those that the kernel reaches, callees first.
+
+ private:
+  void visit(const ir::Module& module, std::size_t index);
+
+  bool has_checks_ = false;
+};
+
+}  // namespace kc::cuda

@@ -1,0 +1,240 @@
+#include "compiler/codegen/cuda/emit.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "compiler/codegen/cuda/float_options.hpp"
+#include "compiler/codegen/cuda/line_info.hpp"
+#include "compiler/codegen/cuda/prologue.hpp"
+#include "compiler/codegen/cuda/statements.hpp"
+
+namespace kc::cuda {
+namespace {
+
+using namespace ir;
+
+constexpr std::size_t line_width = 120;
+
+/// `head`, then the items with commas between them, on as many lines as they need.
+std::string wrapped(std::string head, const std::vector<std::string>& items) {
+  std::size_t column = head.size();
+  for (const std::string& item : items) {
+    const bool is_first = &item == items.data();
+    const bool breaks = column + item.size() + 5 > line_width;
+    head += fmt::format("{}{}{}", is_first ? "" : ",", breaks ? "\n    " : is_first ? "" : " ", item);
+    column = (breaks ? 4 : column + 2) + item.size();
+  }
+  return head;
+}
+
+/// Nothing that reaches the PTX is named after the user's code, except the entry.
+class KernelWriter {
+ public:
+  KernelWriter(const Module& module, const Options& options, std::string entry, Prelude& prelude)
+      : module_(module),
+        options_(options),
+        entry_(std::move(entry)),
+        memory_(module),
+        graph_(module, options.tuned),
+        uses_(analysis::argument_uses(module)),
+        scope_{module, options, memory_, graph_, prelude, fault_sites(module)} {
+    for (const Pack& pack : options.tuned.packs)
+      (pack.is_stored ? uses_[pack.argument].writes : uses_[pack.argument].reads) = true;
+    for (const Argument& argument : module.arguments)
+      scope_.arguments.push_back(scope_.names.take(argument.name.empty() ? "result" : argument.name));
+    for (int axis = 0; axis < module.rank(); ++axis) {
+      scope_.indices.push_back(scope_.names.take(fmt::format("{}{}", module.group.empty() ? "index" : "group", axis)));
+      if (!module.group.empty()) scope_.thread_indices.push_back(scope_.names.take(fmt::format("local{}", axis)));
+    }
+    if (options.tuned.warps) scope_.thread_indices.push_back(scope_.names.take("lane"));
+    scope_.thread = scope_.names.take("thread");
+    scope_.launch = scope_.names.take("launch");
+    for (std::size_t i = 0; i < module.globals.size(); ++i)
+      scope_.globals.push_back(fmt::format("kc_{}_data{}", entry_, i));
+    for (std::size_t i = 0; i < module.functions.size(); ++i)
+      scope_.functions.push_back(fmt::format("kc_{}_part{}", entry_, i));
+  }
+
+  std::string write() {
+    std::string text;
+    for (const std::size_t index : graph_.kernel.globals) text += global(index);
+    for (const std::size_t index : graph_.order)
+      if (!scope_.is_in_kernel(index)) text += function(index);
+    return text + kernel();
+  }
+
+  /// The comment that says how to launch the kernel.
+  std::string summary() const {
+    const Location& at = module_.location;
+    std::string text = fmt::format("//\n// {} is the kernel '{}'{}.\n", entry_, comment_text(module_.name),
+                                   at ? fmt::format(" at {}:{}", comment_text(at->file), at->line) : "");
+    if (!options_.remark.empty()) text += fmt::format("//   {}\n", comment_text(options_.remark));
+    for (const std::string& line : launch_instructions(module_, options_.tuned)) text += fmt::format("//   {}\n", line);
+    text += fmt::format("//   Compile with {}.\n", fmt::join(float_options(options_.fast_math), " "));
+    for (const std::size_t index : graph_.kernel.arguments)
+      text += fmt::format("//   {}: {}\n", scope_.arguments[index], description(index));
+    return text +
+           fmt::format("//   {}: the shape, and a zeroed kc_fault in device memory{}\n", scope_.launch,
+                       module_.is_reduction() ? fmt::format(", with {} bytes free behind it", scratch_bytes) : "");
+  }
+
+ private:
+  std::string description(std::size_t index) const {
+    const Argument& argument = module_.arguments[index];
+    const analysis::Use use = uses_[index];
+    switch (argument.role) {
+      case Role::Buffer:
+        return fmt::format("the first element of an array of rank {} with {}-byte elements, {}", argument.rank,
+                           argument.size,
+                           !use.writes ? "read"
+                           : use.reads ? "read and written"
+                                       : "written");
+      case Role::Extent: return "an extent";
+      case Role::Stride: return "a stride, in elements";
+      case Role::Table: return fmt::format("{} captured bytes, aligned to {}", argument.size, max_alignment);
+      default: return "a captured value";
+    }
+  }
+
+  std::string global(std::size_t index) const {
+    const Global& data = module_.globals[index];
+    const Type element = memory_.element_type(analysis::Origin{Op::Global, index});
+    const Type type = element == Type::Void ? Type::I8 : element;
+    std::vector<std::string> items;
+    for (std::size_t at = 0; at < data.bytes.size(); at += size_of(type)) {
+      Bits bits = 0;
+      std::memcpy(&bits, &data.bytes[at], size_of(type));
+      items.push_back(constant(type, bits, scope_.prelude).assigned());
+    }
+    if (items.empty()) items.emplace_back("0");
+    const std::string head = fmt::format("alignas({}) static __device__ const {} {}[] = {{", max_alignment,
+                                         type_text(type), scope_.globals[index]);
+    return fmt::format("\n// '{}'\n{}}};\n", comment_text(data.name), wrapped(head, items));
+  }
+
+  /// NVRTC takes `__restrict__` to rule out other threads too: it keeps values and drops stores across a barrier or
+  /// a fence.
+  bool is_restricted(std::size_t index) const {
+    return options_.disjoint && ((module_.group.empty() && !graph_.waits()) || !uses_[index].writes);
+  }
+
+  std::string argument_declaration(std::size_t index, bool restricted) const {
+    const Type type = module_.arguments[index].type;
+    if (type != Type::Ptr) return fmt::format("{} {}", type_text(type), scope_.arguments[index]);
+    return fmt::format("{}{}* {}{}", uses_[index].writes ? "" : "const ",
+                       type_text(memory_.element_type(analysis::Origin{Op::Argument, index})),
+                       restricted ? "__restrict__ " : "", scope_.arguments[index]);
+  }
+
+  std::string function(std::size_t index) const {
+    const Function& source = module_.functions[index];
+    const Needs& needs = graph_.needs[index];
+    ValueWriter values(scope_, source);
+    std::vector<std::string> parameters;
+    for (const Node* region_value : source.body().parameters)
+      parameters.push_back(fmt::format("{} {}", type_text(region_value->type), values.declare({region_value})));
+    for (const Node* region_value : source.body().results)
+      parameters.push_back(fmt::format("{}& {}", type_text(region_value->type), values.declare({region_value})));
+    for (const std::size_t argument : needs.arguments) parameters.push_back(argument_declaration(argument, false));
+    if (needs.thread) parameters.push_back(fmt::format("const {}& {}", scope_.prelude.use("kc_thread"), scope_.thread));
+    const std::string head = fmt::format("static __device__ __forceinline__ {} {}(", needs.can_fault ? "bool" : "void",
+                                         scope_.functions[index]);
+    return fmt::format("\n// '{}'{}\n{}{}}}\n{}", comment_text(source.name()),
+                       needs.can_fault ? ". Gives false after a fault." : "", opening(head, parameters),
+                       StatementWriter(scope_, index, values).write(),
+                       graph_.is_out_of_line(index) ? out_of_line(index) : "");
+  }
+
+  /// The one copy of a function. It takes and gives values: references would put them in local memory.
+  std::string out_of_line(std::size_t index) const {
+    const Node& body = module_.functions[index].body();
+    const Needs& needs = graph_.needs[index];
+    const std::string& name = scope_.functions[index];
+    std::vector<std::string> parameters, given;
+    std::string members = needs.can_fault ? " bool ok;" : "";
+    for (const Node* region_value : body.parameters) {
+      given.push_back(fmt::format("kc_in{}", given.size()));
+      parameters.push_back(fmt::format("{} {}", type_text(region_value->type), given.back()));
+    }
+    for (std::size_t i = 0; i < body.results.size(); ++i) {
+      members += fmt::format(" {} part{};", type_text(body.results[i]->type), i);
+      given.push_back(fmt::format("kc_out.part{}", i));
+    }
+    for (const std::size_t argument : needs.arguments) {
+      parameters.push_back(argument_declaration(argument, false));
+      given.push_back(scope_.arguments[argument]);
+    }
+    if (needs.thread) parameters.push_back("kc_thread " + given.emplace_back(scope_.thread));
+    const std::string head = fmt::format("static __device__ __noinline__ {0}_out {0}_call(", name);
+    return fmt::format("\nstruct {0}_out {{{1} }};\n{2}  {0}_out kc_out{{}};\n{3});\n  return kc_out;\n}}\n", name,
+                       members, opening(head, parameters),
+                       wrapped(fmt::format("  {}{}(", needs.can_fault ? "kc_out.ok = " : "", name), given));
+  }
+
+  /// A function up to its first statement. What has no line of its own counts as the launch's.
+  std::string opening(const std::string& head, const std::vector<std::string>& parameters) const {
+    std::string text = wrapped(head, parameters) + ") {\n";
+    return options_.line_info ? text.insert(text.find('\n'), line_mark(module_.location)) : text;
+  }
+
+  std::string kernel() const {
+    std::vector<std::string> parameters;
+    for (const std::size_t index : graph_.kernel.arguments)
+      parameters.push_back(argument_declaration(index, is_restricted(index)));
+    parameters.push_back("kc_launch " + scope_.launch);
+    const std::string head = fmt::format("extern \"C\" __global__ void __launch_bounds__({}) {}(",
+                                         mapping_of(module_, options_.tuned).threads, entry_);
+    std::string statements = prologue(scope_);
+    if (scope_.is_in_kernel(0)) {
+      ValueWriter values(scope_, module_.entry());
+      statements += "\n" + StatementWriter(scope_, 0, values).write();
+    }
+    return fmt::format("\n{}{}}}\n", opening(head, parameters), statements);
+  }
+
+  const Module& module_;
+  const Options& options_;
+  std::string entry_;
+  Memory memory_;
+  CallGraph graph_;
+  std::vector<analysis::Use> uses_;
+  KernelScope scope_;
+};
+
+}  // namespace
+
+std::string entry_name(std::string_view wish) {
+  // The function has C linkage, and no library's name ends like this.
+  const std::string name = identifier_from(wish);
+  if (name.empty()) return "kernel";
+  return name == "kernel" || name.ends_with("_kernel") ? name : name + "_kernel";
+}
+
+std::vector<std::size_t> parameters_of(const Module& body, const Tuned& tuned) {
+  const CallGraph graph(body, tuned);
+  return {graph.kernel.arguments.begin(), graph.kernel.arguments.end()};
+}
+
+std::string emit_source(std::span<const NamedBody> bodies) {
+  Prelude prelude;
+  std::set<std::string> entries;
+  std::string summaries, code;
+  for (const auto& [body, options] : bodies) {
+    const std::string wish = entry_name(options.entry);
+    std::string entry = wish;
+    for (int number = 2; !entries.insert(entry).second; ++number) entry = fmt::format("{}_{}", wish, number);
+    KernelWriter writer(*body, options, entry, prelude);
+    summaries += writer.summary();
+    code += writer.write();
+  }
+  return "// Generated by kernelc. It needs no header.\n" + summaries + prelude.text() + with_line_directives(code);
+}
+
+std::string emit_source(const Module& body, const Options& options) {
+  const NamedBody only{&body, options};
+  return emit_source({&only, 1});
+}
+
+}  // namespace kc::cuda

@@ -1,0 +1,90 @@
+#include "compiler/codegen/cuda/launch_shape.hpp"
+
+#include <kernelc/detail/config.hpp>
+
+#include <algorithm>
+
+namespace kc::cuda {
+namespace {
+
+using detail::divide_up;
+using Kind = Mapping::Kind;
+using Triple = std::array<std::int64_t, 3>;
+
+constexpr Triple max_blocks{INT32_MAX, 65535, 65535};
+constexpr Triple max_threads{1024, 1024, 64};
+
+/// Where there are several rows, a block takes a piece of each: they often read the same data.
+constexpr std::int64_t tile_width = 64;
+
+/// How many places a block takes. A small launch gets small blocks, so that each processor has some.
+std::int64_t room_for(const Mapping& mapping, const Triple& extent) {
+  if (mapping.kind == Kind::Groups) return 1;
+  const std::int64_t lanes = mapping.kind == Kind::Warps ? warp_size : 1, places = extent[0] * extent[1] * extent[2];
+  std::int64_t threads = mapping.threads;
+  while (threads % (4 * std::int64_t{warp_size}) == 0 &&
+         places / (threads / lanes) < 2 * std::int64_t{mapping.processors})
+    threads /= 2;
+  return threads / lanes;
+}
+
+/// Those places on x, y and z. A short axis leaves the rest of the block to the others.
+Triple block_for(const Mapping& mapping, const Triple& extent) {
+  std::int64_t room = room_for(mapping, extent);
+  Triple block{1, 1, 1};
+  const auto grow = [&](std::size_t d, std::int64_t limit) {
+    const std::int64_t most = std::min(room * block[d], limit);
+    room *= block[d];
+    block[d] = std::min<std::int64_t>(most, std::bit_ceil(static_cast<unsigned>(std::min(extent[d], most))));
+    room /= block[d];
+  };
+  grow(0, mapping.width == 1 || mapping.kind == Kind::Columns ? tile_width : max_threads[0]);
+  for (const std::size_t d : {1, 0, 2}) grow(d, max_threads[d]);
+  return block;
+}
+
+Grid sweep(const Mapping& mapping, std::span<const std::int64_t> shape, const Triple& extent,
+           LaunchParameter& parameter) {
+  // A thread with several indices at a time has little to do for each, and so is given more of them.
+  const std::int64_t wanted =
+      divide_up(extent[0] * extent[1] * extent[2], std::int64_t{mapping.threads} * std::min(mapping.width, 4U));
+  const auto blocks = static_cast<unsigned>(std::min<std::int64_t>(wanted, mapping.max_blocks));
+  std::uint64_t rest = std::uint64_t{blocks} * mapping.threads * mapping.width;
+  for (std::size_t axis = shape.size() - 1; axis > 0; --axis) {
+    const std::uint64_t radix =
+        axis + 1 == shape.size() ? static_cast<std::uint64_t>(extent[0]) * mapping.width : shape[axis];
+    parameter.reciprocal[axis] = UINT64_MAX / radix;
+    parameter.stride[axis] = static_cast<std::int64_t>(rest % radix);
+    rest /= radix;
+  }
+  parameter.stride[0] = static_cast<std::int64_t>(rest);
+  return {{blocks, 1, 1}, {mapping.threads, 1, 1}};
+}
+
+}  // namespace
+
+void for_each_grid(const Mapping& mapping, std::span<const std::int64_t> shape, LaunchParameter& parameter,
+                   const std::function<void(const Grid&)>& visit) {
+  std::ranges::copy(shape, parameter.extent.begin());
+  Triple extent{1, 1, 1};
+  for (std::size_t i = 0; i < shape.size(); ++i) extent[std::min<std::size_t>(i, 2)] *= shape[shape.size() - 1 - i];
+  std::int64_t& widened = extent[mapping.kind == Kind::Columns ? 1 : 0];
+  widened = divide_up(widened, mapping.width);
+  if (mapping.kind == Kind::GridStride) return visit(sweep(mapping, shape, extent, parameter));
+  if (shape.size() == 4) parameter.reciprocal[1] = UINT64_MAX / shape[1];
+
+  const Triple block = block_for(mapping, extent);
+  Grid grid{};
+  std::ranges::copy(block, grid.threads.begin());
+  grid.threads[0] *= mapping.kind == Kind::Groups ? mapping.threads : mapping.kind == Kind::Warps ? warp_size : 1;
+  const auto split = [&](std::size_t d, const auto& inner) {
+    for (std::int64_t left = extent[d]; left > 0; left -= grid.blocks[d] * block[d]) {
+      parameter.origin[d] = extent[d] - left;
+      grid.blocks[d] = static_cast<unsigned>(std::min(divide_up(left, block[d]), max_blocks[d]));
+      inner();
+    }
+  };
+  split(2, [&] { split(1, [&] { split(0, [&] { visit(grid); }); }); });
+}
+
+}  // namespace kc::cuda

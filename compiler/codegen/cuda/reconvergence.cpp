@@ -1,0 +1,67 @@
+#include "compiler/codegen/cuda/reconvergence.hpp"
+
+#include <algorithm>
+#include <ranges>
+
+namespace kc::cuda {
+namespace {
+
+using namespace ir;
+
+bool waits(const Node& node) {
+  return is_collective(node.op) || std::ranges::any_of(node.regions, [](const Region& region) {
+           return contains(region, [](const Node& inner) { return is_collective(inner.op); });
+         });
+}
+
+}  // namespace
+
+Reconvergence::Reconvergence(const Function& entry, const CallGraph& graph) {
+  after_[&entry.body()] = nullptr;
+  plan(entry.body(), graph);
+}
+
+const Node* Reconvergence::after_failing(const Node& node) const {
+  const auto found = targets_.find(&node);
+  return found == targets_.end() ? nullptr : found->second;
+}
+
+/// The first meeting on each of them.
+std::set<const Node*> Reconvergence::ways_out_of(const Node& construct) const {
+  std::set<const Node*> ways;
+  for (const Region& region : construct.regions)
+    walk(region, [&](const Node& node) {
+      if (node.op == Op::Exit && after_.contains(node.owner)) ways.insert(after_.at(node.owner));
+    });
+  return ways;
+}
+
+/// Goes backwards. A construct whose ways out lead to different meetings steers the whole group as one, or some of it
+/// would miss a barrier. So the group can meet before it, and inside it.
+void Reconvergence::plan(const Node& construct, const CallGraph& graph) {
+  for (const Region& region : construct.regions) {
+    const Node* next = after_.at(&construct);
+    const auto send_on = [&](const Node& node) {
+      if (next && graph.can_fault(node)) targets_[&node] = next;
+    };
+    for (const Node* node : std::views::reverse(region)) {
+      beside_.insert(node);
+      send_on(*node);
+      if (node->op == Op::Exit) next = after_.at(node->owner);
+      if (node->op == Op::Next || is_collective(node->op)) next = node;
+      if (node->kind() != Kind::Construct) continue;
+      after_[node] = next;
+      const std::set<const Node*> ways = ways_out_of(*node);
+      if (ways.size() > 1 || waits(*node)) {
+        plan(*node, graph);
+        next = node;
+      } else {
+        if (!ways.empty()) next = *ways.begin();
+        for (const Region& inner : node->regions) walk(inner, send_on);
+      }
+      after_.erase(node);
+    }
+  }
+}
+
+}  // namespace kc::cuda

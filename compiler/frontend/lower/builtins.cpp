@@ -1,0 +1,219 @@
+// The functions that kernelc's headers mark with KC_BUILTIN.
+#include <llvm/ADT/StringSwitch.h>
+
+#include "compiler/frontend/lower/lowering.hpp"
+#include "compiler/ir/print_format.hpp"
+
+namespace kc::frontend {
+
+using namespace clang;
+
+namespace {
+
+std::uint64_t axis_of(const FunctionDecl* builtin) {
+  return builtin->getTemplateSpecializationArgs()->get(0).getAsIntegral().getZExtValue();
+}
+
+/// The numbers that an object is made of, by their offsets. Padding is left out.
+using Parts = std::map<std::int64_t, ir::Type>;
+
+void list_parts(const ASTContext& context, const TypeModel& types, QualType type, std::int64_t offset, Parts& parts) {
+  const auto add_all = [&](ir::Type part, std::int64_t first, std::int64_t end) {
+    for (std::int64_t at = first; at < end; at += size_of(part)) parts[offset + at] = part;
+  };
+  const CXXRecordDecl* record = type->getAsCXXRecordDecl();
+  if (const ConstantArrayType* array = context.getAsConstantArrayType(type)) {
+    for (std::int64_t at = 0; at < types.size(type); at += types.size(array->getElementType()))
+      list_parts(context, types, array->getElementType(), offset + at, parts);
+  } else if (record && (!record->isUnion() || !types.members(record).empty())) {
+    for (const Member& member : types.members(record)) {
+      if (!member.field || !member.field->isBitField()) {
+        list_parts(context, types, member.type, offset + member.offset, parts);
+        continue;
+      }
+      const auto first = static_cast<std::int64_t>(context.getFieldOffset(member.field));
+      add_all(ir::Type::I8, first / 8, (first + versions::bit_width_of(member.field) + 7) / 8);
+    }
+  } else if (types.soft(type) == Soft::Extended) {
+    parts[offset] = ir::Type::I64;
+    parts[offset + 8] = ir::Type::I16;
+  } else {
+    const bool is_number = !record && !TypeModel::is_pointer(type) && types.is_supported(type) &&
+                           std::ssize(types.parts(type)) * size_of(types.scalar(type)) == types.size(type);
+    add_all(is_number ? types.scalar(type) : ir::integer_of_size(std::min<std::int64_t>(types.alignment(type), 8)), 0,
+            types.size(type));
+  }
+}
+
+}  // namespace
+
+Address FunctionLowering::handle_address(const Address& handle) {
+  Node* object = b_.load(ir::Type::Ptr, handle.object, handle.offset);
+  Node* offset = b_.load(ir::Type::I64, handle.object, moved(handle, ir::view_offset_offset).offset);
+  return {object, offset, offset, offset};
+}
+
+Values FunctionLowering::lower_atomic(BuiltinCall& call, llvm::StringRef name) {
+  const CallExpr* e = call.e;
+  const Op op = llvm::StringSwitch<Op>(name)
+                    .Case("atomic_add", Op::AtomicAdd)
+                    .Case("atomic_min", Op::AtomicMin)
+                    .Case("atomic_max", Op::AtomicMax)
+                    .Case("atomic_exchange", Op::AtomicSwap)
+                    .Default(Op::AtomicCas);
+  Values operands = all_operands(call);
+  operands.erase(operands.begin() + 2, operands.begin() + 4);  // The reference's bounds.
+  const bool is_unsigned = (op == Op::AtomicMin || op == Op::AtomicMax) && e->getType()->isUnsignedIntegerType();
+  return {b_.emit(op, types_.scalar(e->getType()), operands, is_unsigned)};
+}
+
+// An index on its way into the lambda's parameter, whose type limits the shape.
+std::optional<Values> FunctionLowering::narrow_index(const Expr* e, QualType to) {
+  const auto* call = dyn_cast<CallExpr>(e);
+  if (!call || builtin_name(call->getDirectCallee()) != "launch_index") return std::nullopt;
+  if (to->isFloatingType())
+    kernel_.warnings.emplace_back(
+        nullptr, Mistake{Diagnostic::IndexType,
+                         fmt::format("the lambda takes its index as a '{}', which may round it: take an integer",
+                                     types_.name(to))});
+  if (!to->isIntegerType() || types_.size(to) >= 8) return std::nullopt;
+  const ir::Type narrow = types_.scalar(to);
+  const bool is_signed = types_.is_signed(to);
+  kernel_.module.index_limits[axis_of(call->getDirectCallee())] =
+      is_signed ? signed_max(narrow) : static_cast<std::int64_t>(mask_of(narrow));
+  Node* index = scalar(e);
+  return Values{b_.emit(Op::Trunc, narrow, {index}, is_signed && index->op == Op::LaunchIndex)};
+}
+
+Values FunctionLowering::lower_print(BuiltinCall& call) {
+  const CallExpr* e = call.e;
+  const auto literal = [](const Expr* x) { return dyn_cast<StringLiteral>(x->IgnoreParenImpCasts()); };
+  const auto unsupported = [&](const std::string& why) {
+    return refuse(e, Diagnostic::Unsupported, "kc::print: " + why);
+  };
+  // The arguments are references, which are all bound before any is read. A literal becomes part of the format.
+  std::vector<Values>& places = call.operands.emplace();
+  for (const Expr* item : e->arguments()) places.push_back(literal(item) ? Values{} : address(item).parts());
+  if (!literal(e->getArg(0))) return unsupported("in a kernel the format must be a string literal");
+  if (e->getNumArgs() > 33) return unsupported("one call in a kernel prints at most 32 values");
+  std::string kinds;
+  std::vector<std::string> texts;
+  Values operands;
+  for (const auto& [item, place] : llvm::drop_begin(llvm::zip_equal(e->arguments(), places))) {
+    QualType type = item->getType();
+    texts.push_back(literal(item) ? literal(item)->getString().str() : "");
+    if (literal(item)) {
+      kinds += 's';
+      continue;
+    }
+    const CXXRecordDecl* record = type->getAsCXXRecordDecl();
+    const auto conversions = record ? record->getVisibleConversionFunctions()
+                                    : llvm::iterator_range<CXXRecordDecl::conversion_iterator>({}, {});
+    const auto* conversion = conversions.empty() ? nullptr : dyn_cast<CXXConversionDecl>(*conversions.begin());
+    if (conversion && refuse_callee(conversion, item)) return {};
+    if (conversion) type = conversion->getReturnType();  // A Const, or a half.
+    if (types_.soft(type) == Soft::Int128) return unsupported("print a 128-bit integer as two halves");
+    if (!type->isRealType() && !type->isEnumeralType())
+      return unsupported(fmt::format("a kernel prints numbers and string literals, not '{}'", types_.name(type)));
+    const Values value = conversion ? invoke(conversion, place) : load(Address::from(place), type);
+    const bool is_real = type->isFloatingType();
+    kinds += type->isBooleanType()                                    ? 'b'
+             : context_.hasSameUnqualifiedType(type, context_.CharTy) ? 'c'
+             : is_real                                                ? (types_.size(type) <= 4 ? 'f' : 'd')
+             : types_.is_signed(type)                                 ? 'i'
+                                                                      : 'u';
+    operands.push_back(convert(value, type, is_real ? context_.DoubleTy : context_.LongTy)[0]);
+  }
+  std::vector<ir::PrintPiece> pieces;
+  try {
+    pieces = ir::split_format(literal(e->getArg(0))->getString(), kinds);
+  } catch (const std::invalid_argument& error) {
+    return unsupported(error.what());
+  }
+  for (std::size_t i = 0; i < kinds.size(); ++i)
+    if (kinds[i] == 's') pieces[i] = {pieces[i].text + texts[i]};
+  b_.emit(Op::Print, ir::Type::Void, operands, 0, ir::print_name(pieces));
+  return {};
+}
+
+// A detail::Parcel goes between threads, or between the phases of a reduction, number by number.
+Values FunctionLowering::lower_exchange(BuiltinCall& call, llvm::StringRef name, Destination target) {
+  const CallExpr* e = call.e;
+  const QualType type = name == "yield" ? e->getArg(0)->getType() : e->getType();
+  if (types_.holds_pointers(type))
+    return refuse(e, Diagnostic::ViewEscape, "a pointer or a view cannot pass between threads: pass an index");
+  Parts parts;
+  list_parts(context_, types_, type, 0, parts);
+  if (parts.empty()) parts[0] = ir::Type::I8;
+  const Values v = all_operands(call);
+  Values values;
+  for (const auto& [offset, part] : parts) {
+    Node* value = name == "partial"
+                      ? b_.function().leaf(Op::Partial, part, v[0]->immediate * parts.size() + values.size())
+                      : b_.load(part, v[0], moved(Address::from(v), offset).offset);
+    values.push_back(name == "shuffle" ? b_.emit(Op::Shuffle, part, {value, v.back()}) : value);
+    if (target) b_.store(target->object, moved(*target, offset).offset, values.back());
+  }
+  if (name != "shuffle") kernel_.module.accumulator = ir::types_of(values);
+  if (name == "yield") b_.emit(Op::Yield, ir::Type::Void, values);
+  return {};
+}
+
+std::optional<Values> FunctionLowering::lower_kc_builtin(BuiltinCall& call, const FunctionDecl* callee,
+                                                         Destination target) {
+  const llvm::StringRef name = builtin_name(callee);
+  if (name.empty()) return std::nullopt;
+  const auto all = [&] { return all_operands(call); };
+  const auto self = [&] {
+    const Expr* object = cast<CXXMemberCallExpr>(call.e)->getImplicitObjectArgument();
+    return handle_address(Address::from(evaluate(object)));
+  };
+  if (name.starts_with("atomic_")) return lower_atomic(call, name);
+  if (name == "print") return lower_print(call);
+  if (name == "in_kernel") return Values{b_.boolean(true)};
+  if (name == "from_half") return Values{b_.emit(Op::FromHalf, ir::Type::F32, all())};
+  if (name == "to_half") return Values{b_.emit(Op::ToHalf, ir::Type::I16, all())};
+  if (name == "launch_index")
+    return Values{b_.add(b_.function().leaf(Op::LaunchIndex, ir::Type::I64, axis_of(callee)), all()[0])};
+  if (name == "thread_index") return Values{b_.function().leaf(Op::ThreadIndex, ir::Type::I64, axis_of(callee))};
+  if (name == "warp_size") return Values{b_.function().leaf(Op::WarpSize, ir::Type::I32)};
+  if (name == "phase") return Values{b_.function().leaf(Op::Phase, ir::Type::I32)};
+  if (name == "barrier" || name == "group_shape") {
+    b_.emit(name == "barrier" ? Op::Barrier : Op::GroupShape, ir::Type::Void, all());
+    return Values{};
+  }
+  if (name == "shuffle" || name == "partial" || name == "yield") return lower_exchange(call, name, target);
+  if (name == "check_index") {
+    const Values v = all();
+    return Values{b_.emit(Op::CheckIndex, ir::Type::I64, {v[0], v[1]}, v[2]->immediate)};
+  }
+  if (name == "require") {
+    Values v = all();
+    const std::uint64_t fault = v[1]->immediate;
+    v.erase(v.begin() + 1);
+    b_.emit(Op::Require, ir::Type::Void, v, fault);
+    return Values{};
+  }
+  if (name == "handle_element") {
+    const Address origin = self();
+    const Values v = all();
+    return Values{origin.object, b_.add(origin.offset, v[0]), b_.add(origin.offset, v[1]), b_.add(origin.offset, v[2])};
+  }
+  if (name == "handle_distance") {
+    const Address first = self();
+    return Values{distance(first, handle_address(Address::from(all())))};
+  }
+  if (name == "private" || name == "shared") {
+    const Values v = all();
+    Node* bytes = b_.binary(Op::MulSat, v[0], v[1]);
+    const auto alignment = std::min(v[2]->integer(), ir::max_alignment);
+    b_.store(target->object, target->offset,
+             name == "shared" ? b_.emit(Op::Shared, ir::Type::Ptr, {bytes}, alignment, "shared")
+                              : b_.emit(Op::Private, ir::Type::Ptr, {bytes}, alignment, std::string(local_array_name)));
+    b_.store(target->object, moved(*target, ir::view_offset_offset).offset, b_.i64(0));
+    return Values{};
+  }
+  return std::nullopt;
+}
+
+}  // namespace kc::frontend

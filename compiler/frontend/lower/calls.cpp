@@ -1,0 +1,284 @@
+#include <clang/Basic/Builtins.h>
+#include <llvm/Support/SaveAndRestore.h>
+
+#include "compiler/frontend/lower/lowering.hpp"
+
+namespace kc::frontend {
+
+using namespace clang;
+
+namespace {
+
+/// The call operator that a captureless lambda's function pointer stands for.
+const FunctionDecl* invoked_operator(const CXXMethodDecl* invoker) {
+  CXXMethodDecl* call = invoker->getParent()->getLambdaCallOperator();
+  FunctionTemplateDecl* pattern = call->getDescribedFunctionTemplate();
+  void* position = nullptr;
+  return pattern ? pattern->findSpecialization(invoker->getTemplateSpecializationArgs()->asArray(), position) : call;
+}
+
+bool is_plain_assignment(const CXXMethodDecl* method) {
+  if (!method || !(method->isCopyAssignmentOperator() || method->isMoveAssignmentOperator())) return false;
+  return method->isTrivial() || is_view_class(method->getParent());
+}
+
+/// Whether it is a function of reals inside the standard library's special functions.
+bool is_formula(const FunctionDecl* function) {
+  const auto* space = dyn_cast<NamespaceDecl>(function->getDeclContext());
+  return space && space->getName() == "__detail" && space->isInStdNamespace() &&
+         function->getReturnType()->isRealFloatingType() &&
+         llvm::all_of(function->parameters(), [](const ParmVarDecl* p) { return p->getType()->isRealFloatingType(); });
+}
+
+bool reads_extra_arguments(const Stmt* s) {
+  const auto* call = dyn_cast_or_null<CallExpr>(s);
+  return s && ((call && call->getBuiltinCallee() == Builtin::BI__builtin_va_start) ||
+               llvm::any_of(s->children(), reads_extra_arguments));
+}
+
+/// The `a.f` that names the function of a direct call, as in `a.f()` or `(*a.f)()`.
+const MemberExpr* member_access(const Expr* callee) {
+  callee = callee->IgnoreParenImpCasts();
+  const auto* unary = dyn_cast<UnaryOperator>(callee);
+  return unary ? member_access(unary->getSubExpr()) : dyn_cast<MemberExpr>(callee);
+}
+
+/// Puts the caller's object for each constant in place of the callee's.
+class ConstantSharingInliner : public ir::Rewriter {
+ public:
+  using Storage = llvm::function_ref<Node*(const Node&)>;
+
+  ConstantSharingInliner(const ir::Function& source, ir::Builder& builder, Storage storage)
+      : Rewriter(source, builder), storage_(storage) {}
+
+ private:
+  void rewrite(const Node& node) override {
+    if (!holds_constant(node)) return Rewriter::rewrite(node);
+    bind(&node, storage_(node));
+  }
+
+  Storage storage_;
+};
+
+}  // namespace
+
+bool FunctionLowering::refuse_callee(const FunctionDecl* callee, const Expr* object) {
+  if (callee->isInvalidDecl() || callee->hasAttr<UnavailableAttr>()) return kernel_.met_compile_error = true;
+  const auto* method = dyn_cast<CXXMethodDecl>(callee);
+  const std::string name =
+      isa<CXXConstructorDecl>(callee) ? method->getParent()->getNameAsString() : callee->getNameAsString();
+  if (method && is_heap_container(method->getParent())) {
+    const std::string subject = subject_text(object);
+    refuse({Diagnostic::HostMemory,
+            fmt::format("{} a std::{}, whose elements are in host memory: use a kc::Array, from kc::array or kc::wrap",
+                        subject.empty() ? "this is" : fmt::format("'{}' is", subject),
+                        method->getParent()->getNameAsString()),
+            {},
+            subject});
+  } else if (isa<CXXConstructorDecl>(callee) && name == "function" && method->getParent()->isInStdNamespace()) {
+    refuse({Diagnostic::Unsupported, "a kernel cannot make a std::function: keep the lambda's own type, with auto"});
+  } else if (builtin_name(callee) == "host") {
+    refuse({Diagnostic::HostCall, isa<CXXConstructorDecl>(callee)
+                                      ? "a kernel cannot allocate an Array: use kc::local, or make it before the launch"
+                                      : fmt::format("'{}' works only on the host", name)});
+  } else if (callee->isReplaceableGlobalAllocationFunction()) {
+    refuse({Diagnostic::Unsupported, "a kernel cannot allocate or free memory"});
+  } else if (name.starts_with("__builtin_")) {
+    refuse({Diagnostic::Unsupported,
+            fmt::format("this needs '{}', which kernels lack", llvm::StringRef(name).split("builtin_").second.str())});
+  } else if (!callee->hasBody()) {
+    const bool prints = name == "printf" || name == "puts" || callee->getOverloadedOperator() == OO_LessLess;
+    Mistake mistake{
+        Diagnostic::HostCall,
+        fmt::format("a kernel cannot call '{}', whose body is not in this translation unit{}", name,
+                    prints && !is_users(context_.getSourceManager(), callee->getLocation()) ? ": use kc::print" : "")};
+    if (is_users(context_.getSourceManager(), callee->getLocation()))
+      mistake.notes.push_back({callee->getLocation(), fmt::format("'{}' is declared here", name)});
+    refuse(std::move(mistake));
+  } else if (callee->isVariadic() && reads_extra_arguments(callee->getBody())) {
+    refuse({Diagnostic::Unsupported,
+            fmt::format("a kernel cannot call '{}', which takes '...': use a parameter pack", name)});
+  } else {
+    return false;
+  }
+  return true;
+}
+
+const FunctionDecl* FunctionLowering::support_function(llvm::StringRef name, const char* space) const {
+  const DeclContext* scope = context_.getTranslationUnitDecl();
+  for (const char* inner : {"kc", "detail", space})
+    if (scope) scope = scope->lookup(&context_.Idents.get(inner)).find_first<NamespaceDecl>();
+  return scope ? scope->lookup(&context_.Idents.get(name)).find_first<FunctionDecl>() : nullptr;
+}
+
+// A pointer to a function takes what a call takes. For a lambda's, a thunk supplies the closure that is not there.
+// The pointer's offset holds the function's signature, which no cast changes.
+Address FunctionLowering::function_address(const FunctionDecl* function) {
+  const auto* method = dyn_cast<CXXMethodDecl>(function);
+  const bool is_invoker = method && method->isLambdaStaticInvoker();
+  if (method && method->isVirtual()) refuse({Diagnostic::Unsupported, "a kernel cannot point to a virtual function"});
+  if (!is_invoker && !function->hasBody() && function->getBuiltinID())
+    refuse({Diagnostic::Unsupported,
+            fmt::format("a kernel cannot point to '{}': call it from a lambda", function->getNameAsString())});
+  Node* code = refuse_callee(is_invoker ? invoked_operator(method) : function, nullptr)
+                   ? b_.undefined(ir::Type::Ptr)
+                   : b_.function().leaf(Op::FunctionRef, ir::Type::Ptr,
+                                        kernel_.lower(is_invoker ? function : function->getDefinition()));
+  return {code, b_.i64(kernel_.signature_of(function->getType())), b_.i64(0), b_.i64(0)};
+}
+
+void FunctionLowering::lower_invoker(const CXXMethodDecl* invoker) {
+  Values passed = b_.function().body().parameters;
+  const Values closure = allocate(versions::type_of(invoker->getParent())).parts();
+  passed.insert(passed.begin() + (types_.is_aggregate(invoker->getReturnType()) ? std::ssize(closure) : 0),
+                closure.begin(), closure.end());
+  b_.exit(&b_.function().body(), invoke(invoked_operator(invoker), passed));
+}
+
+Values FunctionLowering::arguments(llvm::ArrayRef<const Expr*> expressions) {
+  Values values;
+  for (const Expr* e : expressions)
+    llvm::append_range(values, types_.is_aggregate(e->getType()) ? address(e).parts() : evaluate(e));
+  return values;
+}
+
+const std::vector<Values>& FunctionLowering::operands(BuiltinCall& call) {
+  if (!call.operands) {
+    call.operands.emplace();
+    for (const Expr* argument : call.e->arguments()) call.operands->push_back(arguments(argument));
+  }
+  return *call.operands;
+}
+
+Values FunctionLowering::all_operands(BuiltinCall& call) {
+  Values all;
+  for (const Values& operand : operands(call)) llvm::append_range(all, operand);
+  return all;
+}
+
+Values FunctionLowering::write_inline(const ir::Function& code, const Values& arguments) {
+  const llvm::SaveAndRestore location(b_.location);
+  const auto storage = [&](const Node& object) {
+    return constant_storage(object.name, object.operand(0)->integer(), object.immediate);
+  };
+  return ConstantSharingInliner(code, b_, storage).write_inline(arguments);
+}
+
+// A formula calls itself only to reflect its argument to where a series converges, as in Ei(-x) = -E1(x). No constant
+// shows that this happens once, so it is written out once, and a second time is a fault.
+Values FunctionLowering::invoke_formula(const FunctionDecl* callee, const Values& arguments) {
+  if (llvm::count(kernel_.open_formulas, callee) == 2) {
+    fail(ir::Fault::Unreached, "a maths function of the standard library recursed more than once");
+    return undefined(types_.parts(callee->getReturnType()));
+  }
+  ir::Function code = declare_function(types_, callee);
+  kernel_.open_formulas.push_back(callee);
+  FunctionLowering(kernel_, callee, code).lower();
+  kernel_.open_formulas.pop_back();
+  kernel_.simplify(code);
+  return write_inline(code, arguments);
+}
+
+Values FunctionLowering::invoke(const FunctionDecl* callee, Values arguments, Destination target) {
+  const ir::Types results = types_.parts(callee->getReturnType());
+  if (!b_.reachable()) return undefined(results);
+  if (is_formula(callee)) return invoke_formula(callee->getDefinition(), arguments);
+  if (target) llvm::append_range(arguments, std::exchange(arguments, target->parts()));
+  const std::size_t number = kernel_.lower(callee->getDefinition());
+  const ir::Function& code = kernel_.module.functions[number];
+  if (callee->isVariadic()) arguments.resize(code.body().parameters.size());
+  if (ir::types_of(arguments) != ir::types_of(code.body().parameters)) {
+    KC_ASSERT(kernel_.met_compile_error);
+    return undefined(results);
+  }
+  const bool folds = builtin_name(callee) == "routine" && llvm::all_of(arguments, std::mem_fn(&Node::is_constant));
+  if (!kernel_.is_inlined(number) && !folds) return b_.call(Op::Call, number, std::move(arguments), results);
+  return write_inline(code, arguments);
+}
+
+Values FunctionLowering::lower_indirect_call(const CallExpr* e, Destination target) {
+  const Expr* callee = e->getCallee()->IgnoreParens();
+  if (const auto* pseudo = dyn_cast<CXXPseudoDestructorExpr>(callee)) {
+    discard(pseudo->getBase());
+    return Values{};
+  }
+  Values object;
+  if (const auto* bound = dyn_cast<BinaryOperator>(callee); bound && bound->isPtrMemOp()) {
+    object = (bound->getOpcode() == BO_PtrMemI ? dereference(bound->getLHS()) : address(bound->getLHS())).parts();
+    callee = bound->getRHS();
+  }
+  if (!callee->getType()->isFunctionPointerType() && !callee->getType()->isMemberFunctionPointerType()) {
+    refuse_unknown(callee);
+    return undefined(parts_of(e));
+  }
+  const Address function = Address::from(evaluate(callee));
+  const QualType type = callee->getType()->getPointeeType();
+  const llvm::ArrayRef<const Expr*> given(e->getArgs(), e->getNumArgs());
+  const std::size_t named = type->castAs<FunctionProtoType>()->getNumParams();
+  Values passed{function.object};
+  if (target) llvm::append_range(passed, target->parts());
+  llvm::append_range(passed, object);
+  llvm::append_range(passed, arguments(given.take_front(named)));
+  arguments(given.drop_front(named));
+  Node* fits = b_.compare(Op::Eq, function.offset, b_.i64(kernel_.signature_of(type)));
+  Node* is_null = b_.compare(Op::Eq, function.object, b_.constant(ir::Type::Ptr, 0));  // Another mistake.
+  b_.emit(Op::Require, ir::Type::Void, {b_.binary(Op::Or, fits, is_null)},
+          static_cast<std::uint64_t>(ir::Fault::Unreached), std::string(miscast_call));
+  return b_.call(Op::CallPointer, 0, std::move(passed), parts_of(e));
+}
+
+Values FunctionLowering::lower_call(const CallExpr* e, Destination target) {
+  const auto* member_call = dyn_cast<CXXMemberCallExpr>(e);
+  const auto* operator_call = dyn_cast<CXXOperatorCallExpr>(e);
+  const FunctionDecl* callee = e->getDirectCallee();
+  const auto* method = dyn_cast_or_null<CXXMethodDecl>(callee);
+  llvm::ArrayRef<const Expr*> rest(e->getArgs(), e->getNumArgs());
+  const Expr* object = member_call ? member_call->getImplicitObjectArgument() : nullptr;
+  if (operator_call && method && !method->isExplicitObjectMemberFunction()) {
+    object = rest.front();
+    rest = rest.drop_front();
+  }
+  locate(operator_call && (operator_call->getOperator() == OO_Subscript || operator_call->getOperator() == OO_Call)
+             ? e->getBeginLoc()
+             : e->getExprLoc(),
+         object);
+  if (!callee) return lower_indirect_call(e, target);
+  BuiltinCall call{e};
+  std::optional<Values> builtin = lower_kc_builtin(call, callee, target);
+  if (!builtin) builtin = lower_library_builtin(call, callee, target);
+  if (builtin) {
+    operands(call);
+    return *builtin;
+  }
+
+  const MemberExpr* access = member_access(e->getCallee());
+  if (method && method->isVirtual() && !(access && access->hasQualifier())) {
+    const CXXMethodDecl* known = method->getDevirtualizedMethod(object, false);
+    if (!known || known->getParent() != method->getParent())
+      return refuse(e, Diagnostic::Unsupported,
+                    fmt::format("a kernel cannot call the virtual function '{}'", method->getNameAsString()));
+  }
+  const bool is_destructor = isa<CXXDestructorDecl>(callee);
+  if (!is_plain_assignment(method) && !is_destructor && refuse_callee(callee, object)) return undefined(parts_of(e));
+
+  // An overloaded assignment evaluates its right side first, like the built-in one.
+  const bool reversed = operator_call && operator_call->isAssignmentOp();
+  const Values last = reversed ? arguments(rest.take_back()) : Values{};
+  Values passed;
+  if (object) passed = (object->getType()->isPointerType() ? dereference(object) : address(object)).parts();
+  if (access && !object) discard(access->getBase());
+  if (method && method->isStatic()) passed.clear();
+  llvm::append_range(passed, call.operands ? all_operands(call) : arguments(reversed ? rest.drop_back() : rest));
+  llvm::append_range(passed, last);
+
+  if (is_destructor) {
+    destroy(Address::from(passed), versions::type_of(method->getParent()));
+    return Values{};
+  }
+  if (!is_plain_assignment(method)) return invoke(callee, std::move(passed), target);
+  const Address self = Address::from(passed);
+  copy(self, Address::from({passed.begin() + 4, passed.end()}), versions::type_of(method->getParent()));
+  return self.parts();
+}
+
+}  // namespace kc::frontend

@@ -1,0 +1,172 @@
+#include "compiler/frontend/lower/kernel.hpp"
+
+#include <llvm/ADT/SmallVectorExtras.h>
+
+#include "compiler/frontend/lower/lowering.hpp"
+#include "compiler/ir/verify.hpp"
+#include "compiler/transforms/transforms.hpp"
+
+namespace kc::frontend {
+
+using namespace clang;
+
+namespace {
+
+/// A larger function stays a function, so that helpers which each call the next twice cannot blow up.
+constexpr std::size_t inline_budget = 20000;
+
+std::string kernel_name(QualType launched) {
+  const CXXRecordDecl* record = launched->getAsCXXRecordDecl();
+  if (!record) return "kernel";
+  for (const DeclContext* scope = record; scope; scope = scope->getParent()) {
+    const auto* named = dyn_cast<NamedDecl>(scope);
+    if (named && named->getIdentifier() && !scope->isNamespace()) return named->getNameAsString();
+  }
+  return "kernel";
+}
+
+SourceLocation origin_of(const ir::Location& place) { return SourceLocation::getFromRawEncoding(place->origin); }
+
+void name_group_extents(ir::Module& module) {
+  for (const ir::Node* node : module.entry().region())
+    for (std::size_t axis = 0; node->op == ir::Op::GroupShape && axis < node->operands.size(); ++axis)
+      if (const ir::Node* extent = node->operand(axis); extent->op == ir::Op::Argument)
+        module.arguments[extent->immediate].name = module.rank() == 1 ? "group" : fmt::format("group.{}", axis);
+}
+
+}  // namespace
+
+void report_findings(const KernelLowering& kernel, SourceLocation root, const char* note, Reporter& reporter) {
+  std::set<std::string> seen;
+  const bool warns = kernel.found.empty();
+  for (const auto& [where, mistake] : warns ? kernel.warnings : kernel.found) {
+    if (!seen.insert(where ? fmt::format("{}:{}", where->file, where->line) : "").second) continue;
+    if (!mistake.topic.empty() && !seen.insert(mistake.topic).second) continue;
+    Finding finding{mistake.diagnostic, mistake.message, where ? origin_of(where) : root, {}, mistake.notes};
+    for (ir::Location call = where ? where->caller : nullptr; call; call = call->caller)
+      finding.notes.push_back({origin_of(call), "called from here"});
+    if (where) finding.notes.push_back({root, note});
+    reporter.report(finding, warns ? DiagnosticsEngine::Warning : DiagnosticsEngine::Error);
+  }
+}
+
+Mistake nested_too_deeply() {
+  return {Diagnostic::Unsupported,
+          fmt::format("expressions, statements, cases and calls nest more than {} deep here: use a loop or a table",
+                      max_nesting),
+          {},
+          "too deep"};
+}
+
+std::size_t KernelLowering::lower(const FunctionDecl* function) {
+  const auto [known, is_new] = numbers_.emplace(function->getCanonicalDecl(), entries_.size());
+  const std::size_t number = known->second;
+  if (!is_new) {
+    entries_[number].stays |= entries_[number].state == Progress::Lowering;
+    return number;
+  }
+  entries_.push_back({.stays = builtin_name(function) == "routine"});
+  ir::Function& code = module.functions.emplace_back(declare_function(types, function));
+  FunctionLowering lowering(*this, function, code);
+  if (!stand_in || !stand_in(function, code)) lowering.lower();
+  if (is_users(context.getSourceManager(), function->getLocation())) {
+    simplify(code, [&] { lowering.lifetimes().check(*this, code); });
+    check_escapes(*this, code);
+  } else {
+    simplify(code);
+  }
+  entries_[number].state = Progress::Done;
+  entries_[number].size = count_nodes(code.region());
+  return number;
+}
+
+std::size_t KernelLowering::declare(const std::string& name, const ir::Types& parameters, const ir::Types& results) {
+  entries_.push_back({.state = Progress::Done, .stays = true});
+  ir::Builder builder(module.functions.emplace_back(name, parameters, results));
+  ir::Values nothing;
+  for (const ir::Type type : results) nothing.push_back(builder.undefined(type));
+  builder.exit(&builder.function().body(), nothing);
+  return entries_.size() - 1;
+}
+
+bool KernelLowering::is_inlined(std::size_t function) const {
+  if (function >= entries_.size()) return false;
+  const LoweredFunction& entry = entries_[function];
+  return entry.state == Progress::Done && !entry.stays && entry.size <= inline_budget;
+}
+
+void KernelLowering::simplify(ir::Function& function, const std::function<void()>& inspect) {
+  // Functions can also recurse through pointers, which shows only as inlining that never ends.
+  int rounds_left = 8;
+  do transforms::simplify_watched(function, inspect);
+  while (rounds_left-- > 0 &&
+         transforms::inline_calls(function, module, [&](const ir::Node& call) { return is_inlined(call.immediate); }));
+}
+
+void KernelLowering::finish_lowering() {
+  transforms::remove_dead_functions(module);
+  entries_.clear();
+}
+
+std::size_t KernelLowering::defer(Mistake mistake) {
+  deferred.push_back(std::move(mistake));
+  return deferred.size() - 1;
+}
+
+// All pointers and references are passed alike, so a callback for a void* may take a pointer to its own type.
+std::int64_t KernelLowering::signature_of(QualType function) {
+  const auto passed = [&](QualType type) {
+    return type->isPointerType() || type->isReferenceType() ? context.VoidPtrTy : type.getUnqualifiedType();
+  };
+  const auto* prototype = function->castAs<FunctionProtoType>();
+  const auto parameters = llvm::map_to_vector(prototype->getParamTypes(), passed);
+  const QualType plain = context.getFunctionType(passed(prototype->getReturnType()), parameters, {});
+  return signatures_.emplace(plain.getCanonicalType().getAsOpaquePtr(), signatures_.size() + 1).first->second;
+}
+
+ir::Location KernelLowering::locate(SourceLocation at, std::string subject) const {
+  const SourceManager& sources = context.getSourceManager();
+  if (!is_users(sources, at)) return nullptr;
+  const PresumedLoc place = sources.getPresumedLoc(sources.getFileLoc(at));
+  return std::make_shared<const ir::SourcePlace>(ir::SourcePlace{
+      place.getFilename(), place.getLine(), place.getColumn(), std::move(subject), {}, at.getRawEncoding()});
+}
+
+QualType launched_type(const CXXRecordDecl* entry) { return entry->field_begin()->getType().getNonReferenceType(); }
+
+std::optional<ir::Module> lower_kernel(const CXXRecordDecl* entry, SourceLocation launch, Reporter& reporter) {
+  ASTContext& context = entry->getASTContext();
+  const auto* run = entry->lookup(&context.Idents.get("run")).find_first<CXXMethodDecl>();
+  const auto* rank = entry->lookup(&context.Idents.get("rank")).find_first<VarDecl>();
+  if (!run || !run->hasBody() || run->isInvalidDecl() || !rank || !rank->getInit()) return std::nullopt;
+
+  KernelLowering kernel(context);
+  ir::Module& module = kernel.module;
+  module.name = kernel_name(launched_type(entry));
+  module.location = kernel.locate(launch);
+  module.index_limits.assign(rank->getInit()->EvaluateKnownConstInt(context).getZExtValue(), INT64_MAX);
+
+  const std::size_t number = kernel.lower(run->getDefinition());
+  if (kernel.met_compile_error) return std::nullopt;
+  const QualType type = versions::type_of(entry);
+  ir::Function start(module.name, {}, {});
+  ir::Builder builder(start);
+  ir::Node* zero = builder.i64(0);
+  ir::Rewriter(module.functions[number], builder)
+      .write_inline({start.leaf(ir::Op::Capture, ir::Type::Ptr), zero, zero, builder.i64(kernel.types.size(type))});
+  builder.exit(&start.body());
+  module.entry() = std::move(start);
+
+  resolve_captures(kernel, type);
+  name_group_extents(module);
+  check_kernel(kernel);
+  if (kernel.found.empty()) {
+    ir::verify(module, "lowering");
+    check_launch_limits(kernel);
+  }
+  report_findings(kernel, launch, "in the kernel launched here", reporter);
+  if (!kernel.found.empty()) return std::nullopt;
+  return std::move(module);
+}
+
+}  // namespace kc::frontend

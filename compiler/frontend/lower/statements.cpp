@@ -1,0 +1,393 @@
+#include <llvm/Support/SaveAndRestore.h>
+
+#include "compiler/frontend/lower/lowering.hpp"
+
+namespace kc::frontend {
+
+using namespace clang;
+using llvm::SaveAndRestore;
+
+namespace {
+
+bool takes_this(const FunctionDecl* function) {
+  const auto* method = dyn_cast<CXXMethodDecl>(function);
+  return method && method->isImplicitObjectMemberFunction();
+}
+
+/// The statements from one label of a switch up to the next.
+struct Section {
+  std::vector<const SwitchCase*> labels;
+  std::vector<const Stmt*> statements;
+};
+
+/// The label that a statement starts with, past any such attribute as [[likely]].
+const SwitchCase* label_of(const Stmt* s) {
+  const auto* attributed = dyn_cast<AttributedStmt>(s);
+  return attributed ? label_of(attributed->getSubStmt()) : dyn_cast<SwitchCase>(s);
+}
+
+std::vector<Section> sections_of(const SwitchStmt* s) {
+  const Stmt* body = s->getBody();
+  const auto* compound = dyn_cast<CompoundStmt>(body);
+  std::vector<Section> sections(1);  // Nothing leads to the first, but it may declare variables.
+  for (const Stmt* item : compound ? llvm::ArrayRef<const Stmt*>(compound->body_begin(), compound->size()) : body) {
+    if (label_of(item)) sections.emplace_back();
+    while (const SwitchCase* label = label_of(item)) {
+      sections.back().labels.push_back(label);
+      item = label->getSubStmt();
+    }
+    sections.back().statements.push_back(item);
+  }
+  return sections;
+}
+
+}  // namespace
+
+ir::Function declare_function(const TypeModel& types, const FunctionDecl* function) {
+  ir::Types parameters;
+  const auto add = [&](QualType type) {
+    llvm::append_range(parameters, types.parts(types.is_aggregate(type) ? function->getASTContext().VoidPtrTy : type));
+  };
+  if (types.is_aggregate(function->getReturnType())) add(function->getReturnType());
+  if (takes_this(function)) add(function->getASTContext().VoidPtrTy);
+  for (const ParmVarDecl* parameter : function->parameters()) add(parameter->getType());
+  return {function->getNameAsString(), parameters, types.parts(function->getReturnType())};
+}
+
+void FunctionLowering::bind_parameters() {
+  llvm::ArrayRef<Node*> rest = b_.function().body().parameters;
+  const auto take = [&](std::size_t count) {
+    return std::exchange(rest, rest.drop_front(count)).take_front(count).vec();
+  };
+  if (types_.is_aggregate(function_->getReturnType())) result_ = Address::from(take(4));
+  if (takes_this(function_)) self_ = Address::from(take(4));
+  for (const ParmVarDecl* parameter : function_->parameters()) {
+    const QualType type = parameter->getType();
+    if (types_.is_aggregate(type) || type->isReferenceType()) {
+      variables_[parameter] = Address::from(take(4));
+    } else {
+      const Address slot = variables_[parameter] = allocate(type, parameter->getNameAsString());
+      store(slot, type, take(types_.parts(type).size()));
+    }
+  }
+  if (const auto* method = dyn_cast<CXXMethodDecl>(function_); method && method->getParent()->isLambda()) {
+    method->getParent()->getCaptureFields(captures_, captured_this_);
+    if (method->isExplicitObjectMemberFunction()) {
+      self_ = variables_[method->getParamDecl(0)];
+      const CXXRecordDecl* record = method->getParamDecl(0)->getType().getNonReferenceType()->getAsCXXRecordDecl();
+      for (const CXXBaseSpecifier* step : context_.LambdaCastPaths.lookup(method)) {  // The closure may be a base.
+        const CXXRecordDecl* base = step->getType()->getAsCXXRecordDecl();
+        self_ = moved(*self_, types_.offset(record, base));
+        record = base;
+      }
+    }
+    for (const FieldDecl* field : method->getParent()->fields())
+      if (field->hasCapturedVLAType())
+        bounds_[field->getCapturedVLAType()->getSizeExpr()] = field_address(*self_, field);
+  }
+}
+
+void FunctionLowering::lower() {
+  if (const auto* method = dyn_cast<CXXMethodDecl>(function_); method && method->isLambdaStaticInvoker())
+    return lower_invoker(method);
+  locate(function_->getLocation());
+  bind_parameters();
+  const QualType result = function_->getReturnType();
+  const Values values = b_.block(types_.parts(result), [&](Node* label) {
+    return_ = {label, 0};
+    storage_depth_ = b_.depth();
+    for (const ParmVarDecl* parameter : function_->parameters()) evaluate_parameter_bounds(parameter);
+    if (const auto* constructor = dyn_cast<CXXConstructorDecl>(function_)) lower_member_initialisers(constructor);
+    statement(function_->getBody());
+    if (result->isVoidType()) return b_.exit(label);
+    locate(function_->getEndLoc());
+    fail(ir::Fault::Unreached, fmt::format("control reached the end of '{}' without a return", b_.function().name()));
+  });
+  if (const auto* destructor = dyn_cast<CXXDestructorDecl>(function_)) destroy_members(*self_, destructor->getParent());
+  b_.exit(&b_.function().body(), values);
+  b_.finish();
+}
+
+void FunctionLowering::run_cleanups(std::size_t down_to, const Node* spared) {
+  for (std::size_t i = cleanups_.size(); i-- > down_to;) {
+    const Cleanup cleanup = cleanups_[i];
+    if (cleanup.object.object == spared) continue;
+    b_.choose(cleanup.flag ? b_.load(ir::Type::I1, cleanup.flag, b_.i64(0)) : b_.boolean(true), {}, [&](bool built) {
+      if (built) destroy(cleanup.object, cleanup.type);
+      // The loop that builds an array's elements comes here again without passing where the flag was cleared.
+      if (built && cleanup.flag) b_.store(cleanup.flag, b_.i64(0), b_.boolean(false));
+      return Values{};
+    });
+  }
+}
+
+void FunctionLowering::scoped(llvm::function_ref<void()> body) {
+  const SaveAndRestore depth(storage_depth_, b_.depth());
+  const SaveAndRestore unconditional(condition_depth_, 0);
+  const std::size_t outer = cleanups_.size();
+  body();
+  run_cleanups(outer);
+  cleanups_.resize(outer);
+}
+
+void FunctionLowering::jump(const Jump& to) {
+  if (!to.label) return refuse({Diagnostic::Unsupported, "a kernel cannot use 'continue' in a loop's test or step"});
+  run_cleanups(to.cleanups);
+  b_.exit(to.label);
+}
+
+void FunctionLowering::lower_declaration(const Decl* declaration) {
+  if (const auto* variable = dyn_cast<VarDecl>(declaration)) return declare(variable);
+  if (const auto* alias = dyn_cast<TypedefNameDecl>(declaration)) return evaluate_bounds(alias->getUnderlyingType());
+  if (!isa<TagDecl, FunctionDecl, BaseUsingDecl, UsingPackDecl, UsingShadowDecl, UsingDirectiveDecl, NamespaceAliasDecl,
+           StaticAssertDecl, LabelDecl, EmptyDecl>(declaration))
+    refuse({Diagnostic::Unsupported,
+            fmt::format("a kernel cannot use this kind of declaration ({})", declaration->getDeclKindName())});
+}
+
+// Only the first call runs a static variable's initialiser. No index of a launch is the first, so the initialiser
+// must do nothing but give a value. Each use of the variable is judged by itself.
+void FunctionLowering::declare_static(const VarDecl* variable) {
+  const Expr* initialiser = variable->getInit();
+  if (initialiser && initialiser->HasSideEffects(context_) && !variable->evaluateValue() &&
+      !computed_constant(variable)) {
+    const std::string name = variable->getNameAsString();
+    refuse({Diagnostic::HostMemory,
+            fmt::format("'{}' is a static variable, which a device cannot initialise: make it constexpr, or not static",
+                        name),
+            {},
+            name});
+  }
+}
+
+void FunctionLowering::declare(const VarDecl* variable) {
+  kernel_.met_compile_error |= variable->isInvalidDecl();
+  if (variable->isInvalidDecl()) return;
+  locate(variable->getLocation());
+  const QualType type = variable->getType();
+  const std::string name = variable->isImplicit() ? "" : variable->getNameAsString();
+  const Expr* initialiser = variable->getInit();
+  evaluate_bounds(type);
+  if (variable->hasGlobalStorage()) return declare_static(variable);
+  if (type->isVariableArrayType()) {
+    variables_[variable] = allocate(context_.CharTy);
+    return refuse({Diagnostic::Unsupported,
+                   fmt::format("the size of '{}' is not a constant: use kc::local, sized by a kc::Const", name)});
+  }
+  if (is_heap_container(type->getAsCXXRecordDecl())) {
+    variables_[variable] = allocate(type);
+    return refuse(
+        {Diagnostic::HostMemory,
+         fmt::format("'{}' is a {}, which needs the host's heap: use kc::local or std::array", name, types_.name(type)),
+         {},
+         name});
+  }
+  if (variable->hasAttr<CleanupAttr>())
+    refuse({Diagnostic::Unsupported, "a kernel cannot use the attribute 'cleanup': use a destructor"});
+  // Constant evaluation may give another value than the same code does when it runs: for one, it fuses no product.
+  const APValue* known = variable->isUsableInConstantExpressions(context_) ? variable->evaluateValue() : nullptr;
+  const bool is_result = variable->isNRVOVariable() && result_;
+  const CXXRecordDecl* record = context_.getBaseElementType(type)->getAsCXXRecordDecl();
+  if (type->isReferenceType()) {
+    const Address referent = known ? Address::from(constant_parts(*known, type)) : address(initialiser);
+    variables_[variable] = referent;
+  } else if (known && (is_result || (record && record->hasMutableFields()))) {
+    const Address at = variables_[variable] = is_result ? *result_ : allocate(type, name);
+    store_constant(at, *known, type);
+  } else if (known && types_.is_aggregate(type)) {
+    const Address at = global_address(variable);
+    variables_[variable] = at;
+  } else if (known && types_.is_supported(type)) {
+    const Address at = variables_[variable] = allocate(type, name);
+    const Values value = constant_parts(*known, type);
+    store(at, type, fixed_[variable] = value);
+  } else if (initialiser && type.isConstQualified() && types_.soft(type) == Soft::Extended) {
+    const Address at = variables_[variable] = allocate(type, name);
+    const Values value = evaluate(initialiser);
+    store(at, type, fixed_[variable] = value);
+  } else {
+    const Address at = variables_[variable] = is_result ? *result_ : allocate(type, name);
+    if (initialiser) initialise(at, type, initialiser);
+    if (types_.needs_destructor(type)) cleanups_.push_back({at, type});
+  }
+  if (const auto* decomposition = dyn_cast<DecompositionDecl>(variable))
+    for (const BindingDecl* binding : decomposition->bindings())
+      if (const VarDecl* holder = binding->getHoldingVar()) declare(holder);
+}
+
+void FunctionLowering::lower_if(const IfStmt* s) {
+  if (s->isConsteval()) return statement(s->isNegatedConsteval() ? s->getThen() : s->getElse());
+  statement(s->getInit());
+  statement(s->getConditionVariableDeclStmt());
+  b_.choose(scalar(s->getCond()), {}, [&](bool taken) {
+    scoped([&] { statement(taken ? s->getThen() : s->getElse()); });
+    return Values{};
+  });
+}
+
+void FunctionLowering::lower_loop(const VarDecl* variable, const Expr* test, llvm::function_ref<void()> body,
+                                  const Expr* step, const Expr* test_after) {
+  b_.loop({}, {}, [&](Node* loop) {
+    const SaveAndRestore leave(break_, Jump{loop, cleanups_.size()});
+    const SaveAndRestore no_trip(continue_, Jump{});
+    const auto leave_unless = [&](const Expr* condition) {
+      if (condition) b_.branch(scalar(condition), {}, [&](Node* self) { b_.exit(self); }, [&](Node*) { jump(break_); });
+    };
+    scoped([&] {
+      if (variable) declare(variable);
+      leave_unless(test);
+      b_.block({}, [&](Node* trip) {
+        const SaveAndRestore skip(continue_, Jump{trip, cleanups_.size()});
+        scoped(body);
+        b_.exit(trip);
+      });
+      if (step) discard(step);
+      leave_unless(test_after);
+    });
+    b_.next({});
+  });
+}
+
+// One block for each section, the first innermost. The tests stand inside them all, and to leave a block is to enter
+// its section, so falling through costs nothing.
+void FunctionLowering::lower_switch(const SwitchStmt* s) {
+  statement(s->getInit());
+  statement(s->getConditionVariableDeclStmt());
+  const Values value = evaluate(s->getCond());
+  const std::vector<Section> sections = sections_of(s);
+  std::size_t labels = 0;
+  for (const SwitchCase* label = s->getSwitchCaseList(); label; label = label->getNextSwitchCase()) ++labels;
+  for (const Section& section : sections) labels -= section.labels.size();
+  if (labels != 0)
+    return refuse({Diagnostic::Unsupported, "a kernel cannot have a case label inside another statement"});
+
+  const SaveAndRestore nesting(kernel_.nesting, kernel_.nesting + static_cast<int>(sections.size()));
+  if (kernel_.nesting > max_nesting) return refuse(nested_too_deeply());
+
+  // Only a variable that needs no initialisation can be seen from a later section.
+  for (const Section& section : sections)
+    for (const Stmt* item : section.statements)
+      if (const auto* declarations = dyn_cast<DeclStmt>(item))
+        for (const Decl* declaration : declarations->decls())
+          if (const auto* variable = dyn_cast<VarDecl>(declaration); variable && variable->hasLocalStorage())
+            variables_[variable] = allocate(variable->getType(), variable->getNameAsString());
+
+  const auto matches = [&](const CaseStmt* label) {
+    const QualType type = s->getCond()->getType();
+    const auto holds = [&](BinaryOperatorKind test, const Expr* bound) {
+      return operate(test, value, type, constant_parts(APValue(bound->EvaluateKnownConstInt(context_)), type), type)[0];
+    };
+    if (!label->getRHS()) return holds(BO_EQ, label->getLHS());
+    return b_.binary(Op::And, holds(BO_GE, label->getLHS()), holds(BO_LE, label->getRHS()));
+  };
+  const std::size_t outer_depth = b_.depth();
+  b_.block({}, [&](Node* end) {
+    const SaveAndRestore leave(break_, Jump{end, cleanups_.size()});
+    Values entries(sections.size());
+    const std::function<void(std::size_t)> up_to = [&](std::size_t last) {
+      if (last == 0) {
+        Node* otherwise = end;
+        for (std::size_t i = 1; i < sections.size(); ++i) {
+          Node* hit = b_.boolean(false);
+          for (const SwitchCase* label : sections[i].labels) {
+            if (isa<DefaultStmt>(label)) otherwise = entries[i];
+            if (const auto* tested = dyn_cast<CaseStmt>(label)) hit = b_.binary(Op::Or, hit, matches(tested));
+          }
+          b_.branch(hit, {}, [&](Node*) { b_.exit(entries[i]); }, [&](Node* self) { b_.exit(self); });
+        }
+        return b_.exit(otherwise);
+      }
+      b_.block({}, [&](Node* entry) {
+        entries[last] = entry;
+        up_to(last - 1);
+        b_.exit(entry);
+      });
+      scoped([&] {
+        storage_depth_ = outer_depth;
+        for (const Stmt* item : sections[last].statements) statement(item);
+      });
+    };
+    up_to(sections.size() - 1);
+    b_.exit(end);
+  });
+}
+
+void FunctionLowering::lower_return(const ReturnStmt* s) {
+  const VarDecl* named = s->getNRVOCandidate();
+  const bool in_place = result_ && named && named->isNRVOVariable();
+  const Values values =
+      s->getRetValue() && !in_place ? evaluate(s->getRetValue(), result_ ? &*result_ : nullptr) : Values{};
+  run_cleanups(0, in_place ? result_->object : nullptr);
+  locate(s->getReturnLoc());
+  b_.exit(return_.label, return_.label->results.empty() ? Values{} : values);
+}
+
+void FunctionLowering::statement(const Stmt* s) {
+  if (!s || !b_.reachable()) return;
+  const SaveAndRestore location(b_.location);
+  locate(s->getBeginLoc());
+  const SaveAndRestore nesting(kernel_.nesting, kernel_.nesting + 1);
+  if (kernel_.nesting > max_nesting) return refuse(nested_too_deeply());
+  if (const auto* e = dyn_cast<Expr>(s)) {
+    full_expression(e, nullptr);
+    return;
+  }
+  const auto unsupported = [&](const char* what) {
+    refuse({Diagnostic::Unsupported, fmt::format("a kernel cannot use {}", what)});
+  };
+  switch (s->getStmtClass()) {
+    case Stmt::NullStmtClass: return;
+    case Stmt::CompoundStmtClass:
+      return scoped([&] {
+        for (const Stmt* item : s->children()) {
+          if (isa<DeclStmt>(item) && s != function_->getBody()) lifetimes_.add(item->getSourceRange(), s->getEndLoc());
+          statement(item);
+        }
+      });
+    case Stmt::DeclStmtClass:
+      for (const Decl* declaration : cast<DeclStmt>(s)->decls()) lower_declaration(declaration);
+      return;
+    case Stmt::AttributedStmtClass: return statement(cast<AttributedStmt>(s)->getSubStmt());
+    case Stmt::LabelStmtClass: return statement(cast<LabelStmt>(s)->getSubStmt());
+    case Stmt::IfStmtClass: return scoped([&] { lower_if(cast<IfStmt>(s)); });
+    case Stmt::SwitchStmtClass: return scoped([&] { lower_switch(cast<SwitchStmt>(s)); });
+    case Stmt::WhileStmtClass: {
+      const auto* loop = cast<WhileStmt>(s);
+      return lower_loop(loop->getConditionVariable(), loop->getCond(), [&] { statement(loop->getBody()); }, nullptr);
+    }
+    case Stmt::DoStmtClass: {
+      const auto* loop = cast<DoStmt>(s);
+      return lower_loop(nullptr, nullptr, [&] { statement(loop->getBody()); }, nullptr, loop->getCond());
+    }
+    case Stmt::ForStmtClass:
+      return scoped([&, loop = cast<ForStmt>(s)] {
+        statement(loop->getInit());
+        lower_loop(loop->getConditionVariable(), loop->getCond(), [&] { statement(loop->getBody()); }, loop->getInc());
+      });
+    case Stmt::CXXForRangeStmtClass:
+      return scoped([&, loop = cast<CXXForRangeStmt>(s)] {
+        for (const Stmt* part : std::initializer_list<const Stmt*>{loop->getInit(), loop->getRangeStmt(),
+                                                                   loop->getBeginStmt(), loop->getEndStmt()})
+          statement(part);
+        const auto body = [&] {
+          statement(loop->getLoopVarStmt());
+          statement(loop->getBody());
+        };
+        lower_loop(nullptr, loop->getCond(), body, loop->getInc());
+      });
+    case Stmt::BreakStmtClass: return jump(break_);
+    case Stmt::ContinueStmtClass: return jump(continue_);
+    case Stmt::ReturnStmtClass: return lower_return(cast<ReturnStmt>(s));
+    case Stmt::CXXTryStmtClass:
+      // Nothing in a kernel throws, so the library's handlers never run. The user's would expect to catch faults.
+      if (b_.location) unsupported("'try': catch its faults around the launch");
+      return statement(cast<CXXTryStmt>(s)->getTryBlock());
+    case Stmt::GotoStmtClass:
+    case Stmt::IndirectGotoStmtClass: return unsupported("'goto'");
+    case Stmt::GCCAsmStmtClass: return unsupported("inline assembly");
+    case Stmt::CoroutineBodyStmtClass: return unsupported("coroutines");
+    default: return unsupported("this kind of statement");
+  }
+}
+
+}  // namespace kc::frontend

@@ -1,0 +1,33 @@
+// What KERNELC_LOG=remarks says about a body.
+#pragma once
+#include <functional>
+#include <set>
+
+#include "compiler/ir/module.hpp"
+
+namespace kc::schedule {
+
+class Remarks {
+ public:
+  explicit Remarks(const ir::Module& body) : body_(body) {}
+
+  /// Without a place, the remark is about the launch.
+  void add(const ir::Location& place, const std::string& text);
+
+  /// For each access of which `why_slow` has something to say, as in "is a gather".
+  void add_accesses(const std::function<std::string(const ir::Node&)>& why_slow);
+
+  /// For each check that is left.
+  void add_checks();
+
+  /// Lines like a compiler's, in the order of the source.
+  std::string text() const;
+
+ private:
+  std::string subject_of(const ir::Node& node, const char* otherwise) const;
+
+  const ir::Module& body_;
+  std::set<std::tuple<bool, std::string, unsigned, std::string>> lines_;
+};
+
+}  // namespace kc::schedule

@@ -1,0 +1,138 @@
+#include <algorithm>
+
+#include "compiler/analysis/uniformity.hpp"
+#include "compiler/ir/builder.hpp"
+#include "compiler/transforms/tuning.hpp"
+
+namespace kc::transforms {
+namespace {
+
+using namespace analysis;
+using namespace ir;
+
+bool only_reads(const Node* node) { return node->kind() == Kind::Pure || node->op == Op::Load; }
+
+/// Moves each pure operation up to the last thing that it needs. A load that several copies share is then used by all
+/// of them at once, and need not wait in a register.
+void compute_early(Region& region) {
+  std::map<const Node*, std::pair<std::size_t, unsigned>> places;
+  for (Node* node : region) {
+    std::size_t after = node->kind() == Kind::Pure ? 0 : places.size() + 1;
+    for (const Node* operand : node->operands)
+      if (const auto found = places.find(operand->op == Op::Result ? operand->owner : operand); found != places.end())
+        after = std::max(after, found->second.first);
+    places.emplace(node, std::pair(after, places.size()));
+    for (Region& inner : node->regions) compute_early(inner);
+  }
+  std::ranges::sort(region, {}, [&](const Node* node) { return places.at(node); });
+}
+
+/// Writes each operation once for each copy. The builder merges those that come out the same.
+class Jammer {
+ public:
+  Jammer(const Function& source, Builder& builder, const Uniformity& uniformity, int axis, int factor)
+      : b_(builder), uniformity_(uniformity), axis_(axis), copies_(factor, NodeMap<Node*>(source)) {
+    body_of(source.body(), 0)(&builder.function().body());
+  }
+
+ private:
+  Node* mapped(const Node* value, std::size_t copy) {
+    if (value->kind() != Kind::Leaf) return copies_[copy][value];
+    Node* leaf = b_.function().leaf(value->op, value->type, value->immediate);
+    return moves(value) ? b_.add(leaf, b_.i64(static_cast<std::int64_t>(copy))) : leaf;
+  }
+
+  bool moves(const Node* value) const {
+    return value->op == Op::LaunchIndex && static_cast<int>(value->immediate) == axis_;
+  }
+
+  std::size_t copies_of(const Node* region_value) const {
+    return uniformity_.of(region_value).is_uniform() ? 1 : copies_.size();
+  }
+
+  Values passed(const Values& operands, const Values& region_values) {
+    Values values;
+    for (std::size_t i = 0; i < region_values.size(); ++i)
+      for (std::size_t copy = 0; copy < copies_of(region_values[i]); ++copy)
+        values.push_back(mapped(operands[i], copy));
+    return values;
+  }
+
+  void bind(const Values& region_values, const Values& values) {
+    std::size_t first = 0;
+    for (const Node* region_value : region_values) {
+      for (std::size_t copy = 0; copy < copies_.size(); ++copy)
+        copies_[copy][region_value] = values[first + copy % copies_of(region_value)];
+      first += copies_of(region_value);
+    }
+  }
+
+  Builder::Body body_of(const Node& construct, std::size_t region) {
+    return [this, &construct, region](Node* label) {
+      copies_[0][&construct] = label;
+      bind(construct.parameters, label->parameters);
+      const Region& nodes = construct.regions[region];
+      for (auto first = nodes.begin(); first != nodes.end() && b_.reachable();) {
+        const auto end = std::find_if_not(first, nodes.end(), only_reads);
+        for (std::size_t copy = 0; copy < copies_.size(); ++copy)
+          for (const Node* node : std::span(first, end)) write_operation(*node, copy);
+        write(**end, construct);
+        first = end + 1;
+      }
+    };
+  }
+
+  void write(const Node& node, const Node& parent) {
+    b_.location = node.location;
+    Types results;
+    for (const Node* result : node.results) results.insert(results.end(), copies_of(result), result->type);
+    switch (node.op) {
+      case Op::Block: return bind(node.results, b_.block(results, body_of(node, 0)));
+      case Op::If:
+        return bind(node.results, b_.branch(mapped(node.operand(0), 0), results, body_of(node, 0), body_of(node, 1)));
+      case Op::Loop:
+        return bind(node.results, b_.loop(passed(node.operands, node.parameters), results, body_of(node, 0)));
+      case Op::Exit: return b_.exit(copies_[0][node.owner], passed(node.operands, node.owner->results));
+      case Op::Next: return b_.next(passed(node.operands, parent.parameters));
+      case Op::Unreachable: return b_.unreachable();
+      default: break;
+    }
+    for (std::size_t copy = 0; copy < copies_.size(); ++copy) write_operation(node, copy);
+  }
+
+  void write_operation(const Node& node, std::size_t copy) {
+    b_.location = node.location;
+    // In this form, one copy's `y + 1` is the next one's `y`.
+    if (node.op == Op::Trunc && copy > 0 && moves(node.operand(0))) {
+      copies_[copy][&node] = b_.add(copies_[0][&node], b_.constant(node.type, static_cast<std::int64_t>(copy)));
+      return;
+    }
+    Values operands;
+    for (const Node* operand : node.operands) operands.push_back(mapped(operand, copy));
+    copies_[copy][&node] = b_.emit(node.op, node.type, operands, node.immediate, node.name);
+  }
+
+  Builder& b_;
+  const Uniformity& uniformity_;
+  int axis_;
+  std::vector<NodeMap<Node*>> copies_;
+};
+
+}  // namespace
+
+std::optional<Module> jam(const Module& module, int axis, int factor) {
+  if (module.functions.size() > 1 || !module.group.empty()) return std::nullopt;
+  const Uniformity uniformity(module, Uniformity::along_axis(axis));
+  const auto is_obstacle = [&](const Node& node) { return can_fault(node.op) || uniformity.diverges(node); };
+  if (contains(module.entry().region(), is_obstacle)) return std::nullopt;
+  Module result = module.blank();
+  Function& function = result.functions.emplace_back(module.entry().blank());
+  Builder builder(function);
+  const Jammer jammer(module.entry(), builder, uniformity, axis, factor);
+  remove_dead_code(function);
+  compute_early(function.region());
+  move_code(function);
+  return result;
+}
+
+}  // namespace kc::transforms

@@ -1,0 +1,92 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "compiler/analysis/provenance.hpp"
+#include "compiler/analysis/stack_frame.hpp"
+#include "compiler/ir/rewriter.hpp"
+#include "compiler/transforms/transforms.hpp"
+
+namespace kc::transforms {
+namespace {
+
+using namespace analysis;
+using namespace ir;
+
+/// An access cannot tell which object it has, so the pointer parts of all objects are the same distance apart.
+struct PointerLayout {
+  std::set<const Node*> objects;
+  std::int64_t distance = 0;
+};
+
+class PointerPartRewriter : public Rewriter {
+ public:
+  PointerPartRewriter(const Function& source, Builder& builder, const PointerLayout& layout)
+      : Rewriter(source, builder), layout_(layout) {}
+
+ private:
+  void rewrite(const Node& node) override {
+    Builder& b = builder();
+    if (layout_.objects.contains(&node)) {
+      Node* size = b.add(mapped(node.operand(0)), b.i64((pointer_part_count - 1) * layout_.distance));
+      bind(&node, b.emit(Op::Private, Type::Ptr, {size}, node.immediate, node.name));
+    } else if (node.op == Op::Load || node.op == Op::Store) {
+      Values operands = mapped(node.operands);
+      operands[1] = b.add(operands[1], b.i64(static_cast<std::int64_t>(node.immediate) * layout_.distance));
+      bind(&node, b.emit(node.op, node.type, operands, 0, node.name));
+    } else {
+      Rewriter::rewrite(node);
+    }
+  }
+
+  const PointerLayout& layout_;
+};
+
+bool has_pointer_part(const Node& node) { return (node.op == Op::Load || node.op == Op::Store) && node.immediate != 0; }
+
+void check_sizes(const Module& module, Op op) {
+  const std::int64_t limit = op == Op::Private ? max_private_bytes : max_shared_bytes;
+  const char* what = op == Op::Private ? "local" : "shared";
+  std::int64_t used = 0;
+  walk(module, [&](const Node& node) {
+    if (node.op != op) return;
+    const auto refuse = [&](const std::string& why) { throw Refusal(Refusal::Cause::Limit, node.location, why); };
+    if (!node.operand(0)->is_constant()) refuse(fmt::format("the size of this {} array is not a constant", what));
+    const std::int64_t size = node.operand(0)->integer();
+    if (size < 0) refuse(fmt::format("this {} array has a negative extent", what));
+    if (size > limit - used)
+      refuse(fmt::format("{} arrays need {} bytes, and the limit is {}", what,
+                         static_cast<std::uint64_t>(used) + static_cast<std::uint64_t>(size), limit));
+    used += aligned(size);
+  });
+}
+
+}  // namespace
+
+void lay_out_memory(Module& module) {
+  check_sizes(module, Op::Shared);
+  check_sizes(module, Op::Private);
+  if (std::ranges::none_of(module.functions, [](const Function& f) { return contains(f.region(), has_pointer_part); }))
+    return;
+  const Provenance provenance(module, module.entry());
+  PointerLayout pointer_parts;
+  walk(module, [&](const Node& node) {
+    if (!has_pointer_part(node)) return;
+    for (const Origin& origin : provenance.origins(node.operand(0))) {
+      if (origin.op != Op::Private) continue;
+      pointer_parts.objects.insert(origin.node);
+      pointer_parts.distance = std::max(pointer_parts.distance, aligned(origin.node->operand(0)->integer()));
+    }
+  });
+  // The old functions must outlive the rewriting of all, since `pointer_parts` knows nodes by address.
+  Module result = module.blank();
+  for (const Function& function : module.functions) {
+    Function& copy = result.functions.emplace_back(function.blank());
+    Builder builder(copy);
+    PointerPartRewriter(function, builder, pointer_parts).write_function(copy.body().parameters);
+  }
+  module = std::move(result);
+  check_sizes(module, Op::Private);
+}
+
+}  // namespace kc::transforms

@@ -1,0 +1,162 @@
+#include <fmt/core.h>
+
+#include <set>
+
+#include "compiler/analysis/waiting_loops.hpp"
+#include "compiler/ir/rewriter.hpp"
+#include "compiler/transforms/transforms.hpp"
+
+namespace kc::transforms {
+namespace {
+
+using namespace analysis;
+using namespace ir;
+
+constexpr int max_recursion_depth = 256;
+constexpr std::size_t max_copies = 4096;
+
+// A copy is inlined up to this many nodes; more if its caller calls nothing else, as then code does not multiply.
+constexpr std::size_t inline_budget = 200;
+constexpr std::size_t sole_call_budget = 5000;
+
+constexpr std::size_t largest_with_group = 200000;
+
+bool uses_group(const Node& node) { return is_collective(node.op) || node.op == Op::Shared; }
+
+/// The values that branches and sizes depend on. A copy for each value of any other parameter would only multiply.
+std::set<const Node*> find_steering_values(const Module& module) {
+  std::set<const Node*> steering;
+  for (std::size_t known = SIZE_MAX; known != steering.size();) {
+    known = steering.size();
+    const auto pass_back = [&](const Values& region_values, const Values& operands) {
+      for (std::size_t i = 0; i < region_values.size(); ++i)
+        if (steering.contains(region_values[i])) steering.insert(operands[i]);
+    };
+    walk(module, [&](const Node& node) {
+      if (node.op == Op::If || node.kind() == Kind::Object) steering.insert(node.operand(0));
+      if (steering.contains(&node)) steering.insert(node.operands.begin(), node.operands.end());
+      if (node.op == Op::Exit) pass_back(node.owner->results, node.operands);
+      if (node.op == Op::Loop) pass_back(node.parameters, node.operands);
+      if (node.op == Op::Loop && next_of(node)) pass_back(node.parameters, next_of(node)->operands);
+      if (node.op == Op::Call) {
+        const Node& callee = module.functions[node.immediate].body();
+        pass_back(callee.parameters, node.operands);
+        pass_back(node.results, callee.results);
+      }
+    });
+  }
+  return steering;
+}
+
+class Specialiser {
+ public:
+  /// For each parameter, the constant that it is bound to.
+  using KnownArguments = std::vector<std::optional<Bits>>;
+
+  explicit Specialiser(const Module& source)
+      : result(source.blank()), source_(source), steering_(find_steering_values(source)) {}
+
+  bool steers(std::size_t callee, std::size_t parameter) const {
+    return steering_.contains(source_.functions[callee].body().parameters[parameter]);
+  }
+
+  /// The number of the copy in `result`.
+  std::size_t copy_for(std::size_t callee, const KnownArguments& constants, const Location& call);
+
+  Module result;
+
+ private:
+  Function bound_copy(const Function& original, const KnownArguments& constants);
+
+  const Module& source_;
+  std::set<const Node*> steering_;
+  std::map<std::pair<std::size_t, KnownArguments>, std::size_t> copies_;
+  std::set<std::size_t> unfinished_;
+};
+
+class CallRewriter : public Rewriter {
+ public:
+  CallRewriter(const Function& source, Builder& builder, Specialiser& specialiser, std::size_t budget)
+      : Rewriter(source, builder), specialiser_(specialiser), budget_(budget) {}
+
+ private:
+  void rewrite(const Node& node) override {
+    if (node.op != Op::Call) return Rewriter::rewrite(node);
+    Specialiser::KnownArguments constants;
+    Values rest;
+    for (Node* argument : mapped(node.operands)) {
+      const bool bound = argument->is_constant() && specialiser_.steers(node.immediate, constants.size());
+      constants.push_back(bound ? std::optional(argument->immediate) : std::nullopt);
+      if (!bound) rest.push_back(argument);
+    }
+    const std::size_t number = specialiser_.copy_for(node.immediate, constants, node.location);
+    const Function& copy = specialiser_.result.functions[number];
+    const std::size_t size = count_nodes(copy.region());
+    const bool must_inline = contains(copy.region(), uses_group);
+    if (must_inline && size + builder().function().id_limit() > largest_with_group)
+      throw Refusal(Refusal::Cause::Recursion, node.location,
+                    fmt::format("'{}' waits for its group, and unfolds into more than {} operations: write a loop",
+                                copy.name(), largest_with_group));
+    // A lane that takes a lock in a callee can go on to release it only if the wait stands in the caller.
+    const std::size_t budget = polls_in_a_loop(copy) ? sole_call_budget : budget_;
+    bind(node.results, size <= budget || must_inline ? Rewriter(copy, builder()).write_inline(rest)
+                                                     : builder().call(Op::Call, number, rest, types_of(node.results)));
+  }
+
+  Specialiser& specialiser_;
+  std::size_t budget_;
+};
+
+Function Specialiser::bound_copy(const Function& original, const KnownArguments& constants) {
+  Function copy(original.name(), {}, types_of(original.body().results));
+  Values arguments;
+  for (const Node* parameter : original.body().parameters) {
+    const auto& constant = constants[arguments.size()];
+    arguments.push_back(constant ? copy.constant(parameter->type, *constant)
+                                 : copy.add_parameter(copy.body(), parameter->type));
+  }
+  Builder builder(copy);
+  Rewriter(original, builder).write_function(arguments);
+  simplify(copy);
+  hoist_shared(copy);
+  unroll_loops(copy);
+
+  std::size_t calls = 0;
+  walk(copy.region(), [&](const Node& node) { calls += node.op == Op::Call; });
+  if (calls == 0) return copy;
+  rewrite_with<CallRewriter>(copy, *this, calls == 1 ? sole_call_budget : inline_budget);
+  simplify(copy);
+  return copy;
+}
+
+std::size_t Specialiser::copy_for(std::size_t callee, const KnownArguments& constants, const Location& call) {
+  const Function& original = source_.functions[callee];
+  const auto refuse = [&](const std::string& how) {
+    throw Refusal(Refusal::Cause::Recursion, call, fmt::format("the recursion of '{}' {}", original.name(), how));
+  };
+  const auto [entry, is_new] = copies_.emplace(std::pair(callee, constants), result.functions.size());
+  const std::size_t number = entry->second;
+  if (!is_new) {
+    if (unfinished_.contains(number)) refuse("does not end: it comes back to the same constants");
+    return number;
+  }
+  if (unfinished_.size() > max_recursion_depth) refuse(fmt::format("goes deeper than {} calls", max_recursion_depth));
+  if (number > max_copies) refuse(fmt::format("meets more than {} different sets of constants", max_copies));
+  result.functions.push_back(original.blank());
+  unfinished_.insert(number);
+  Function copy = bound_copy(original, constants);
+  result.functions[number] = std::move(copy);
+  unfinished_.erase(number);
+  return number;
+}
+
+}  // namespace
+
+void specialise_calls(Module& module) {
+  Specialiser specialiser(module);
+  specialiser.copy_for(0, {}, nullptr);
+  remove_dead_functions(specialiser.result);
+  module = std::move(specialiser.result);
+}
+
+}  // namespace kc::transforms

@@ -1,0 +1,113 @@
+#include <cmath>
+
+#include "compiler/ir/rewriter.hpp"
+#include "compiler/transforms/transforms.hpp"
+
+namespace kc::transforms {
+namespace {
+
+using namespace ir;
+
+// The most nodes that one loop may become.
+constexpr std::size_t plain_budget = 640;
+constexpr std::size_t private_budget = 2500;  // Unrolling lets a private array live in registers.
+constexpr std::size_t call_budget = 20000;    // A recursive call may need the counter as a constant.
+
+/// Runs just the part of a loop that depends on constants.
+class TripCounter {
+ public:
+  explicit TripCounter(const Node& loop) : loop_(loop) { enter(loop.operands); }
+
+  /// How many times the body starts before a test at its top level is sure to leave, if that is at most `limit`.
+  std::optional<std::size_t> count_passes(std::size_t limit) {
+    for (std::size_t passes = 1; passes <= limit; ++passes) {
+      bool any_known = false;
+      for (const Node* node : loop_.regions[0]) {
+        const auto arm = leaving_arm(*node);
+        const auto condition = arm ? value_of(node->operand(0)) : std::nullopt;
+        if (condition && (*condition == 1) == (*arm == 0)) return passes;
+        any_known = any_known || condition;
+      }
+      if (!any_known) break;
+      enter(next_of(loop_)->operands);
+    }
+    return std::nullopt;
+  }
+
+ private:
+  void enter(const Values& values) {
+    decltype(known_) parameters;
+    for (std::size_t i = 0; i < values.size(); ++i) parameters[loop_.parameters[i]] = value_of(values[i]);
+    known_ = std::move(parameters);
+  }
+
+  std::optional<Bits> value_of(const Node* node) {
+    if (node->is_constant()) return node->immediate;
+    if (const auto found = known_.find(node); found != known_.end()) return found->second;
+    if (node->kind() != Kind::Pure || node->id < loop_.id) return std::nullopt;
+    std::vector<Bits> operands;
+    for (const Node* operand : node->operands) {
+      const auto value = value_of(operand);
+      if (!value) return known_[node] = std::nullopt;
+      operands.push_back(*value);
+    }
+    // The builder leaves an operation that makes a NaN in place, so it could not see where such a loop ends.
+    const Bits result = evaluate(*node, operands);
+    const bool is_nan = is_float(node->type) && std::isnan(as_real(node->type, result));
+    return known_[node] = is_nan ? std::nullopt : std::optional(result);
+  }
+
+  const Node& loop_;
+  std::map<const Node*, std::optional<Bits>> known_;
+};
+
+bool is_worth_unrolling(const Node& node);
+
+/// The passes to write out, if `loop` is worth unrolling. Inner loops go first, unless they cannot.
+std::optional<std::size_t> passes_to_unroll(const Node& loop) {
+  if (loop.op != Op::Loop || !next_of(loop)) return std::nullopt;
+  std::size_t size = 0, budget = plain_budget;
+  bool has_loop = false;
+  walk(loop.regions[0], [&](const Node& node) {
+    size += node.op == Op::Private ? 1 + node.operand(0)->immediate / 8 : node.op == Op::Math ? 8 : 1;
+    has_loop = has_loop || node.op == Op::Loop;
+    if (node.op == Op::Call) budget = call_budget;
+    if (node.accesses_memory() && node.operand(0)->op == Op::Private) budget = std::max(budget, private_budget);
+  });
+  const auto passes = TripCounter(loop).count_passes(budget / size + 1);
+  if (!passes || !has_loop) return passes;
+  const bool inner_first = contains(loop.regions[0], is_worth_unrolling);
+  return !inner_first && (budget > plain_budget || *passes <= 5) ? passes : std::nullopt;
+}
+
+bool is_worth_unrolling(const Node& node) { return passes_to_unroll(node).has_value(); }
+
+class Unroller : public Rewriter {
+ public:
+  using Rewriter::Rewriter;
+
+ private:
+  void rewrite(const Node& node) override {
+    const auto passes = passes_to_unroll(node);
+    if (!passes) return Rewriter::rewrite(node);
+    const Region body(node.regions[0].begin(), node.regions[0].end() - 1);
+    bind(node.results, builder().block(types_of(node.results), [&](Node* label) {
+      bind(&node, label);
+      for (std::size_t pass = 0; pass < *passes && builder().reachable(); ++pass) {
+        bind(node.parameters, mapped(pass == 0 ? node.operands : next_of(node)->operands));
+        rewrite_region(body);
+      }
+    }));
+  }
+};
+
+}  // namespace
+
+void unroll_loops(Function& function) {
+  while (contains(function.region(), is_worth_unrolling)) {
+    rewrite_with<Unroller>(function);
+    simplify(function);
+  }
+}
+
+}  // namespace kc::transforms

@@ -1,0 +1,114 @@
+// What a back end gives the runtime.
+#pragma once
+#include <kernelc/device.hpp>
+#include <kernelc/errors.hpp>
+
+#include <memory>
+#include <span>
+
+#include "compiler/analysis/provenance.hpp"
+#include "compiler/ir/fault_record.hpp"
+#include "runtime/core/buffer.hpp"
+#include "runtime/core/queue.hpp"
+#include "runtime/core/specialisation.hpp"
+
+namespace kc::runtime {
+
+class RecordedLaunch;
+class Replay;
+
+using RecordedLaunches = std::vector<std::shared_ptr<const RecordedLaunch>>;
+
+/// An array that a launch uses.
+struct ArrayArgument {
+  std::size_t slot;
+  Buffer* buffer;    ///< Null for a default-constructed Array.
+  Index offset;      ///< Of the view's first element in the buffer, in bytes.
+  Index begin, end;  ///< The bytes of the buffer that the view spans.
+  analysis::Use use;
+
+  std::span<const std::byte> host_bytes() const {
+    return begin == end ? std::span<const std::byte>() : std::span(buffer->host + begin, buffer->host + end);
+  }
+};
+
+/// One launch, with its arguments read. It lives until Executable::run returns, and so do the buffers. RecordedLaunch
+/// copies all that it points to.
+struct Launch {
+  std::span<const Index> shape;  ///< Not empty, and within the limits.
+  Index count;                   ///< The product of the shape.
+
+  /// One for each of the module's arguments. A table's holds the host address of a 16-aligned copy of it. An array's
+  /// is the device's to fill, with the address of the view's first element.
+  std::span<ir::Bits> slots;
+  std::span<const ArrayArgument> arrays;
+  std::string_view name;
+  ir::Coordinates origin{};  ///< Of a kc::range. The kernel adds it by itself, so only a fault's message needs it.
+  Queue* queue = nullptr;    ///< One that the launch's device made, or null for the calling thread's own.
+
+  /// Fills the arrays' slots for a device that works on host memory.
+  void use_host_memory() const;
+};
+
+/// A kernel, compiled for one device and one Specialisation. Many threads may run it at once.
+class Executable {
+ public:
+  virtual ~Executable() = default;
+  virtual void run(const Launch& launch) = 0;
+};
+
+class Device {
+ public:
+  virtual ~Device() = default;
+
+  virtual std::string name() const = 0;
+  virtual std::string description() const = 0;
+  virtual Capabilities capabilities() const;
+
+  virtual bool shares_host_memory() const { return true; }
+
+  /// False if it runs only what modules hold ready for it.
+  virtual bool can_compile() const { return true; }
+
+  /// Takes hold of the hardware, or throws a DeviceError. A device that was only listed does so when it is first used.
+  virtual void acquire() {}
+
+  /// Shapes that differ in this get versions of their own. It has few values.
+  virtual int shape_class(std::span<const Index> /*shape*/) const { return 0; }
+
+  /// See transforms::Bindings.
+  virtual int warp_size() const { return 0; }
+
+  /// Compiles or loads from the disk cache, and says which through Specialisation::log.
+  virtual std::unique_ptr<Executable> compile(std::shared_ptr<const Specialisation> specialisation) = 0;
+
+  /// Waits for the calling thread's launches, and throws what they met.
+  virtual void sync() {}
+
+  virtual std::unique_ptr<Queue> make_queue() { return std::make_unique<Queue>(*this); }
+
+  /// The moment when what `queue` now holds will have run. Null is the calling thread's own.
+  virtual std::unique_ptr<DeviceEvent> record_event(Queue* /*queue*/) { return std::make_unique<DeviceEvent>(*this); }
+
+  /// Null if the launches are best made one by one. They outlive the result.
+  virtual std::unique_ptr<Replay> make_replay(const RecordedLaunches& launches);
+
+  virtual void release_memory() {}
+};
+
+/// There is a driver, but nothing to compile for its GPU with.
+struct MissingNvrtc : DeviceError {
+  using DeviceError::DeviceError;
+};
+
+// Each throws a DeviceError that says why the device cannot be used.
+int count_cuda_devices();
+std::unique_ptr<Device> open_cuda_device(int ordinal);
+std::unique_ptr<Device> open_cpu_device();
+std::unique_ptr<Device> open_interpreter();
+
+/// Opens a device once for the process, and never closes it: launches may come from static destructors.
+Device& find_device(std::string_view name);
+Device& default_device();
+
+}  // namespace kc::runtime

@@ -1,0 +1,93 @@
+#include "runtime/core/kernel.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "compiler/ir/text.hpp"
+#include "runtime/core/log.hpp"
+#include "runtime/devices/checker/checker.hpp"
+
+namespace kc::runtime {
+
+Kernel::Kernel(std::string_view text, const std::vector<cuda::Prebuilt>* prebuilt)
+    : module_(ir::parse(text)), digest_(digest_of(text)), prebuilt_(prebuilt), uses_(analysis::argument_uses(module_)) {
+  for (std::size_t i = 0; i < module_.arguments.size(); ++i) {
+    const ir::Role role = module_.arguments[i].role;
+    if (role == ir::Role::Constant || role == ir::Role::Stride) baked_.push_back(i);
+  }
+  for (const ir::Node* node : module_.entry().region())
+    if (node->op == ir::Op::GroupShape)
+      std::ranges::copy_if(node->operands, std::back_inserter(group_extents_), [](const ir::Node* extent) {
+        return extent->is_constant() || extent->op == ir::Op::Argument;
+      });
+}
+
+ir::Bits Kernel::key_of(std::size_t argument, const Launch& launch) const {
+  const ir::Bits value = launch.slots[argument];
+  return module_.arguments[argument].role == ir::Role::Stride ? value == 1 : value;
+}
+
+std::shared_ptr<Kernel::Entry> Kernel::entry_for(const Request& request, const Launch& launch) {
+  const auto fits = [&](const std::shared_ptr<Entry>& entry) {
+    return entry->request == request &&
+           std::ranges::equal(baked_, entry->key, {}, [&](std::size_t argument) { return key_of(argument, launch); });
+  };
+  const std::lock_guard lock(mutex_);
+  if (const auto found = std::ranges::find_if(entries_, fits); found != entries_.end()) {
+    entries_.splice(entries_.begin(), entries_, found);
+    return *found;
+  }
+  auto entry = std::make_shared<Entry>();
+  entry->request = request;
+  for (const std::size_t argument : baked_) entry->key.push_back(key_of(argument, launch));
+  if (!has_warned_) count_values(*entry, launch.name);
+  if (entries_.size() == max_versions) entries_.pop_back();
+  return entries_.emplace_front(std::move(entry));
+}
+
+void Kernel::count_values(const Entry& entry, std::string_view name) {
+  std::vector<std::string_view> culprits;
+  for (std::size_t i = 0; i < baked_.size(); ++i) {
+    const ir::Argument& argument = module_.arguments[baked_[i]];
+    if (argument.role != ir::Role::Constant) continue;
+    values_[i].insert(entry.key[i]);
+    if (values_[i].size() == many_values) culprits.push_back(argument.name);
+  }
+  if (culprits.empty()) return;
+  say(
+      fmt::format("warning: the Const '{}' has caused {} versions of {}; a value that keeps changing is cheaper as a "
+                  "plain variable",
+                  fmt::join(culprits, "' or '"), many_values, describe_kernel(name, module_)));
+  has_warned_ = true;
+  values_.clear();
+}
+
+Choices Kernel::choices_of(const Entry& entry) const {
+  const Request& request = entry.request;
+  Choices choices{{{}, request.unchecked && !checker::settings().inspects(), request.device->warp_size()},
+                  request.fast_math,
+                  request.disjoint,
+                  request.shape_class};
+  choices.bindings.arguments.resize(module_.arguments.size());
+  for (std::size_t i = 0; i < baked_.size(); ++i)
+    if (module_.arguments[baked_[i]].role == ir::Role::Constant || entry.key[i] == 1)
+      choices.bindings.arguments[baked_[i]] = entry.key[i];
+  return choices;
+}
+
+std::shared_ptr<Executable> Kernel::executable_for(const Request& request, const Launch& launch) {
+  std::shared_ptr<Entry> entry = entry_for(request, launch);
+  if (!entry->ready.load(std::memory_order_acquire)) {
+    const std::lock_guard lock(entry->compiling);
+    if (!entry->version)
+      entry->version = checker::compile(
+          *request.device,
+          std::make_shared<Specialisation>(module_, digest_, choices_of(*entry), std::string(launch.name), prebuilt_));
+    entry->ready.store(true, std::memory_order_release);
+  }
+  Executable* version = entry->version.get();
+  return {std::move(entry), version};
+}
+
+}  // namespace kc::runtime

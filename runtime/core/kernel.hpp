@@ -1,0 +1,62 @@
+// A kernel of the running program, and the versions of it that are in memory.
+#pragma once
+#include <list>
+
+#include "runtime/core/device.hpp"
+
+namespace kc::runtime {
+
+class Kernel {
+ public:
+  static constexpr std::size_t max_versions = 256;
+
+  /// A Const that takes this many values gets a warning.
+  static constexpr std::size_t many_values = 32;
+
+  /// `prebuilt` must outlive this.
+  explicit Kernel(std::string_view text, const std::vector<cuda::Prebuilt>* prebuilt = nullptr);
+
+  const ir::Module& module() const { return module_; }
+  const std::vector<analysis::Use>& uses() const { return uses_; }
+
+  /// The arguments and constants that give the shape of a group, if the kernel has groups.
+  const std::vector<const ir::Node*>& group_extents() const { return group_extents_; }
+
+  struct Request {
+    Device* device;
+    bool fast_math, unchecked, disjoint;
+    int shape_class;
+    bool operator==(const Request&) const = default;
+  };
+
+  /// The version that fits the launch. If it is in memory, this neither allocates nor hashes.
+  std::shared_ptr<Executable> executable_for(const Request& request, const Launch& launch);
+
+ private:
+  struct Entry {
+    Request request;
+    std::vector<ir::Bits> key;  ///< For each of `baked_`.
+    std::mutex compiling;
+    std::unique_ptr<Executable> version;
+    std::atomic<bool> ready{false};
+  };
+
+  ir::Bits key_of(std::size_t argument, const Launch& launch) const;
+  std::shared_ptr<Entry> entry_for(const Request& request, const Launch& launch);
+  void count_values(const Entry& entry, std::string_view name);
+  Choices choices_of(const Entry& entry) const;
+
+  ir::Module module_;
+  Digest digest_;
+  const std::vector<cuda::Prebuilt>* prebuilt_;
+  std::vector<analysis::Use> uses_;
+  std::vector<const ir::Node*> group_extents_;
+  std::vector<std::size_t> baked_;  ///< The arguments that pick a version: Consts and strides.
+
+  std::mutex mutex_;
+  std::list<std::shared_ptr<Entry>> entries_;         ///< The last used comes first.
+  std::map<std::size_t, std::set<ir::Bits>> values_;  ///< That each Const has had, until the warning.
+  bool has_warned_ = false;
+};
+
+}  // namespace kc::runtime

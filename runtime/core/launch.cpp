@@ -1,0 +1,228 @@
+// Reads a launch's arguments out of the user's closure, and hands them to the version that fits.
+#include "runtime/core/launch.hpp"
+
+#include <fmt/format.h>
+#include <kernelc/errors.hpp>
+
+#include <algorithm>
+#include <cstring>
+#include <memory_resource>
+
+#include "compiler/ir/release.hpp"
+#include "runtime/core/claim.hpp"
+#include "runtime/core/recording.hpp"
+#include "runtime/core/thread_state.hpp"
+
+namespace kc {
+namespace runtime {
+namespace {
+
+template <class T>
+T read(const std::byte* at) {
+  T value;
+  std::memcpy(static_cast<void*>(&value), at, sizeof value);
+  return value;
+}
+
+Kernel& kernel_at(detail::Site& site) {
+  Kernel* kernel = site.kernel.load(std::memory_order_acquire);
+  if (kernel) return *kernel;
+  const std::string_view text = site.source();
+  if (ir::release_of(text) != ir::release())
+    throw CompileError(
+        fmt::format("this program was built with kernelc {}, but has loaded the libkernelc of {}: build it "
+                    "again, or install the runtime of its own release",
+                    ir::release_of(text), ir::release()));
+  auto parsed = std::make_unique<Kernel>(text);
+  // A kernel lives as long as the process, so that static destructors can launch it.
+  return site.kernel.compare_exchange_strong(kernel, parsed.get()) ? *parsed.release() : *kernel;
+}
+
+Device& device_for(const Options& options) {
+  if (!options.stream) return options.device.implementation();
+  Device& device = options.stream->implementation().device();
+  if (options.device.is_named() && &options.device.implementation() != &device)
+    throw DeviceError(fmt::format("cannot launch on {} through a stream of {}", options.device.name(), device.name()));
+  return device;
+}
+
+[[noreturn]] void refuse_shape(const ir::Location& launch, std::span<const Index> shape, const std::string& why) {
+  const std::string place = launch ? fmt::format("{}:{}: ", launch->file, launch->line) : "";
+  throw ShapeError(fmt::format("{}cannot launch the shape ({}): {}", place, fmt::join(shape, ", "), why));
+}
+
+Index count_indices(const ir::Location& launch, std::span<const Index> shape) {
+  if (std::ranges::min(shape) < 0) refuse_shape(launch, shape, "an extent is negative");
+  if (std::ranges::min(shape) == 0) return 0;
+  Index count = 1;
+  for (const Index extent : shape)
+    if (__builtin_mul_overflow(count, extent, &count)) refuse_shape(launch, shape, "its size overflows");
+  return count;
+}
+
+/// A limit with an odd number of bits is that of a signed type.
+void check_index_limits(const ir::Module& module, const Launch& launch) {
+  for (std::size_t axis = 0; axis < launch.shape.size(); ++axis) {
+    const Index greatest = module.index_limits[axis], first = launch.origin[axis];
+    if (first + (launch.shape[axis] - 1) > greatest)
+      refuse_shape(module.location, launch.shape,
+                   fmt::format("the lambda's index on axis {} holds at most {}; use kc::Index", axis, greatest));
+    if (first >= 0) continue;
+    const Index least = greatest > 1 && std::popcount(static_cast<ir::Bits>(greatest)) % 2 == 1 ? -greatest - 1 : 0;
+    if (first < least)
+      refuse_shape(module.location, launch.shape,
+                   fmt::format("the lambda's index on axis {} cannot hold {}; use kc::Index", axis, first));
+  }
+}
+
+/// The threads of all groups together must be countable too.
+void check_thread_count(const Kernel& kernel, const Launch& launch) {
+  Index threads = launch.count;
+  for (const ir::Node* extent : kernel.group_extents()) {
+    const auto length = static_cast<Index>(extent->is_constant() ? extent->immediate : launch.slots[extent->immediate]);
+    if (length > 0 && length <= ir::max_group_size && __builtin_mul_overflow(threads, length, &threads))
+      refuse_shape(kernel.module().location, launch.shape, "the number of threads in so many groups overflows");
+  }
+}
+
+bool are_disjoint(std::span<const ArrayArgument> arrays) {
+  for (const ArrayArgument& a : arrays) {
+    if (!a.use.writes) continue;
+    for (const ArrayArgument& b : arrays)
+      if (&a != &b && overlap(a.host_bytes(), b.host_bytes())) return false;
+  }
+  return true;
+}
+
+/// What a launch copies from the host. All but unusually large closures fit without allocating.
+class ClosureArguments {
+ public:
+  ClosureArguments(const Kernel& kernel, const void* closure) {
+    const ir::Module& module = kernel.module();
+    std::pmr::vector<const std::byte*> objects(module.objects.size(), static_cast<const std::byte*>(closure), &memory_);
+    for (std::size_t i = 1; i < objects.size(); ++i)
+      objects[i] = read<const std::byte*>(objects[module.objects[i].parent] + module.objects[i].offset);
+    slots.resize(module.arguments.size());
+    arrays.reserve(slots.size());
+    for (std::size_t i = 0; i < slots.size(); ++i) {
+      const ir::Argument& argument = module.arguments[i];
+      const std::byte* at = objects[argument.object] + argument.offset;
+      if (argument.flag && objects[argument.object][*argument.flag] == std::byte{0}) [[unlikely]]
+        at = absent.data();
+      if (argument.role == ir::Role::Buffer) {
+        ArrayArgument& array = arrays.emplace_back();  // Filled in place: a copy would wait for the stores.
+        array.slot = i;
+        array.use = kernel.uses()[i];
+        const auto& handle = *reinterpret_cast<const detail::Handle*>(at);  // The start of a detail::Layout.
+        set_view(array,
+                 view_for(argument, handle.storage(), handle.offset(), reinterpret_cast<const Index*>(&handle + 1)));
+      } else if (argument.role == ir::Role::Table) {
+        void* copy = std::memcpy(memory_.allocate(argument.size, ir::max_alignment), at, argument.size);
+        slots[i] = reinterpret_cast<ir::Bits>(copy);
+      } else if (ir::size_of(argument.type) == sizeof(ir::Bits)) {
+        slots[i] = read<ir::Bits>(at);
+      } else {
+        std::memcpy(&slots[i], at, ir::size_of(argument.type));
+        slots[i] &= ir::mask_of(argument.type);
+      }
+    }
+  }
+
+ private:
+  /// Reads as a zero of any type, and as an empty array of any rank.
+  alignas(Index) static constexpr std::array<std::byte, sizeof(detail::Layout<6>)> absent{};
+
+  std::array<std::byte, 4096> stack_;
+  std::pmr::monotonic_buffer_resource memory_{stack_.data(), stack_.size()};
+
+ public:
+  std::pmr::vector<ir::Bits> slots{&memory_};
+  std::pmr::vector<ArrayArgument> arrays{&memory_};
+};
+
+/// `gather` gives what has the slots and the arrays. It is not called for an empty shape.
+template <class Gather>
+void launch_with(const InRuntime& inside, Kernel& kernel, const Index* shape, const Index* origin,
+                 const Options& options, const Gather& gather) {
+  Device& device = device_for(options);
+  const ir::Module& module = kernel.module();
+  const std::span extents(shape, module.index_limits.size());
+  const Index count = count_indices(module.location, extents);
+  if (count == 0) return;
+  auto arguments = gather();
+  Launch launch{extents, count, arguments.slots, arguments.arrays, options.name.empty() ? module.name : options.name};
+  if (origin) std::copy_n(origin, extents.size(), launch.origin.begin());
+  if (options.stream) launch.queue = &options.stream->implementation();
+  check_index_limits(module, launch);
+  check_thread_count(kernel, launch);
+  const Kernel::Request request{&device, options.fast_math, options.unchecked, are_disjoint(launch.arrays),
+                                device.shape_class(extents)};
+  run_launch(inside, kernel, request, launch);
+}
+
+/// What every launch from the program goes through.
+template <class Work>
+void enter(const Work& work) {
+  try {
+    const InRuntime inside;
+    inside.run([&] { work(inside); });
+  } catch (const ir::InternalError& error) {
+    throw CompileError(error.what());
+  }
+}
+
+}  // namespace
+
+void run_launch(const InRuntime& inside, Kernel& kernel, const Kernel::Request& request, const Launch& launch) {
+  if (inside.is_diverted()) [[unlikely]]
+    return divert_launch(kernel, request, launch);
+  const std::shared_ptr<Executable> version = kernel.executable_for(request, launch);
+  const Claim claim(launch.arrays, *request.device);
+  version->run(launch);
+}
+
+void set_view(ArrayArgument& array, const detail::Elements& view) {
+  array.buffer = static_cast<Buffer*>(view.storage);
+  Index before = 0, after = view.element_size;
+  for (int axis = 0; axis < view.rank; ++axis) {
+    if (view.extents[axis] == 0) return;
+    const Index reach = (view.extents[axis] - 1) * view.strides[axis] * view.element_size;
+    before += std::min<Index>(reach, 0);
+    after += std::max<Index>(reach, 0);
+  }
+  array.offset = view.offset;
+  array.begin = view.offset + before;
+  array.end = view.offset + after;
+}
+
+void launch(Kernel& kernel, std::span<ir::Bits> slots, std::span<const ArrayArgument> arrays, const Index* shape,
+            const Index* origin, const Options& options) {
+  struct Given {
+    std::span<ir::Bits> slots;
+    std::span<const ArrayArgument> arrays;
+  };
+  enter([&](const InRuntime& inside) {
+    launch_with(inside, kernel, shape, origin, options, [&] { return Given{slots, arrays}; });
+  });
+}
+
+void Launch::use_host_memory() const {
+  for (const ArrayArgument& array : arrays) {
+    if (!array.buffer) continue;
+    const auto needed = array.use.writes ? detail::Access::Write : detail::Access::Read;
+    if (array.buffer->host_access.load(std::memory_order_acquire) < needed) acquire_on_host(*array.buffer, needed);
+    slots[array.slot] = reinterpret_cast<ir::Bits>(array.buffer->host + array.offset);
+  }
+}
+
+}  // namespace runtime
+
+void detail::launch(Site& site, const void* entry, const Index* shape, const Index* origin, const Options& options) {
+  runtime::enter([&](const runtime::InRuntime& inside) {
+    runtime::Kernel& kernel = runtime::kernel_at(site);
+    runtime::launch_with(inside, kernel, shape, origin, options,
+                         [&] { return runtime::ClosureArguments(kernel, entry); });
+  });
+}
+
+}  // namespace kc

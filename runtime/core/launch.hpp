@@ -1,0 +1,27 @@
+// A launch whose arguments do not come from a closure.
+#pragma once
+#include <kernelc/launch.hpp>
+
+#include "runtime/core/kernel.hpp"
+
+namespace kc::runtime {
+
+class InRuntime;
+
+/// A view of the argument's element size and rank. The strides follow `extents`.
+inline detail::Elements view_for(const ir::Argument& argument, detail::Storage* storage, Index offset,
+                                 const Index* extents) {
+  return {storage, offset, argument.size, argument.rank, extents, extents + argument.rank};
+}
+
+/// Fills in all but the slot and the use.
+void set_view(ArrayArgument& array, const detail::Elements& view);
+
+/// Runs a launch that is within its limits, or records it.
+void run_launch(const InRuntime& inside, Kernel& kernel, const Kernel::Request& request, const Launch& launch);
+
+/// `slots` and `arrays` are as in a Launch.
+void launch(Kernel& kernel, std::span<ir::Bits> slots, std::span<const ArrayArgument> arrays, const Index* shape,
+            const Index* origin, const Options& options);
+
+}  // namespace kc::runtime

@@ -1,0 +1,28 @@
+#pragma once
+#include <string_view>
+
+#include "compiler/codegen/cpu/interface.hpp"
+
+namespace kc::runtime::cpu {
+
+/// Machine code from libkernelc-native or from the cache, loaded and ready to run.
+class Image {
+ public:
+  explicit Image(std::string_view bytes);
+
+  const native::ImageHeader& header() const { return header_; }
+  const std::string& remarks() const { return remarks_; }
+  native::EntryPoint body() const { return reinterpret_cast<native::EntryPoint>(code_.get() + header_.entry); }
+
+ private:
+  struct Unmap {
+    std::size_t size;
+    void operator()(char* code) const;
+  };
+
+  native::ImageHeader header_{};
+  std::string remarks_;
+  std::unique_ptr<char, Unmap> code_{nullptr, {0}};
+};
+
+}  // namespace kc::runtime::cpu

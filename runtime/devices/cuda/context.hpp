@@ -1,0 +1,141 @@
+// One GPU: its primary context, its memory pool and its streams.
+#pragma once
+#include <pthread.h>
+#include <kernelc/device.hpp>
+#include <kernelc/errors.hpp>
+
+#include <atomic>
+#include <deque>
+#include <mutex>
+
+#include "runtime/devices/cuda/nvrtc_library.hpp"
+#include "runtime/devices/cuda/stacks.hpp"
+#include "runtime/devices/cuda/stream.hpp"
+#include "runtime/system/classic_locale.hpp"
+
+namespace kc::runtime::cuda {
+
+/// How code is made for a GPU.
+struct CompileTarget {
+  const NvrtcLibrary* nvrtc;  ///< Null if the GPU can run only the cubins of modules.
+  std::string arch;
+  Output output;
+};
+
+/// Lives as long as the process.
+class Context {
+ public:
+  /// Only describes the GPU. Throws a DeviceError that says why it cannot be used.
+  explicit Context(int ordinal);
+
+  /// Takes the primary context, which costs time and GPU memory. Does nothing if that was done, or after close().
+  void open();
+
+  /// Makes the context current, and then restores the caller's. Driver calls are made under one of these.
+  class Current {
+   public:
+    explicit Current(const Context& context);
+    Current(const Current&) = delete;
+    Current& operator=(const Current&) = delete;
+    ~Current();
+
+   private:
+    const Context* outer_;
+    ClassicLocale locale_;  ///< The driver compiles PTX, and formats what kernels print.
+  };
+
+  /// For destructors: calls `release` with the context current, if that is still live. An error that is not sticky is
+  /// reported only once, and after one that is, nothing runs or needs releasing. So a second try settles it.
+  template <class Release>
+  void clean_up(const Release& release) const noexcept {
+    if (is_live()) try_twice(release);
+  }
+
+  /// Sole use of a stream that never holds a user's work.
+  struct Aside {
+    std::unique_lock<std::mutex> lock;
+    CUstream stream;
+  };
+
+  Aside aside() { return {std::unique_lock(aside_mutex_), aside_}; }
+
+  const std::string& name() const { return name_; }
+  const std::string& description() const { return description_; }
+  const Capabilities& capabilities() const { return capabilities_; }
+  const CompileTarget& target() const { return target_; }
+
+  /// Null if the GPU has no stream-ordered allocator.
+  CUmemoryPool pool() const { return pool_; }
+
+  /// The calling thread's stream, or null if it has launched nothing.
+  Stream* find_stream() const { return static_cast<Stream*>(pthread_getspecific(stream_key_)); }
+
+  /// The calling thread's stream, made if need be.
+  Stream& own_stream();
+
+  /// A new stream, or one that was let go.
+  Stream& take_stream(std::thread::id owner);
+
+  /// Call it before a kernel that prints is first launched.
+  void make_room_for_printing();
+
+  /// See Stacks.
+  void reserve_stacks(std::size_t bytes) { stacks_.reserve(*this, bytes); }
+  std::size_t resident_threads() const;
+
+  /// Waits for every stream, since frees may be queued there, and gives the stacks and the pool's unused memory to the
+  /// driver.
+  void release_memory();
+
+  std::vector<Stream*> streams();
+
+  /// Gives back all that the context holds. Requires that its streams have finished.
+  void close() noexcept;
+
+  /// From exit on. A forked child's is never closed, so that using it is an error.
+  bool is_closed() const { return closed_ && !is_forked(); }
+
+  /// Whether driver calls may still be made: it is open and was not reset, and this is not a forked child.
+  bool is_live() const { return is_open_ && !closed_ && !is_forked() && !was_reset(); }
+
+ private:
+  template <class Release>
+  void try_twice(const Release& release) const noexcept {
+    for (int attempt = 0; attempt < 2; ++attempt) {
+      try {
+        const Current current(*this);
+        return release();
+      } catch (const DeviceError&) {  // NOLINT(bugprone-empty-catch): the next call on a broken GPU reports it.
+      }
+    }
+  }
+
+  int attribute(CUdevice_attribute which) const;
+  void create_pool();
+  void release_context() noexcept;
+
+  /// Whether the program has called cudaDeviceReset(), which destroys all that we hold in the context.
+  bool was_reset() const;
+
+  int ordinal_;
+  CUdevice device_ = 0;
+  CUcontext handle_ = nullptr;
+  unsigned long long id_ = 0;  ///< A context that is made anew keeps its handle, but not this.
+  CUmemoryPool pool_ = nullptr;
+  Stacks stacks_;
+  std::string name_, description_;
+  Capabilities capabilities_;
+  CompileTarget target_;
+  std::mutex opening_;
+  std::atomic<bool> is_open_{false}, closed_{false};
+
+  std::once_flag print_buffer_set_;
+  std::mutex aside_mutex_;
+  CUstream aside_ = nullptr;
+
+  pthread_key_t stream_key_{};
+  std::mutex mutex_;  ///< Guards `streams_`.
+  std::deque<Stream> streams_;
+};
+
+}  // namespace kc::runtime::cuda

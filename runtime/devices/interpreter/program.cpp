@@ -1,0 +1,121 @@
+#include "runtime/devices/interpreter/program.hpp"
+
+#include <cstring>
+
+#include "compiler/ir/semantics.hpp"
+
+namespace kc::runtime::interpreter {
+namespace {
+
+using namespace ir;
+
+/// With `From` Void, the operands' type is read from the node.
+template <Op Operation, Type From>
+[[gnu::always_inline]] inline void evaluate_lanes(const Node& node, Bits* __restrict result, const Bits* a,
+                                                  const Bits* b, const Bits* c, int first, int end) {
+  const Type type = node.type, from = From == Type::Void ? node.operand(0)->type : From;
+  const std::uint64_t immediate = node.immediate;
+  for (int lane = first; lane < end; ++lane)
+    result[lane] = compute(Operation, type, from, immediate, a[lane], b[lane], c[lane]);
+}
+
+template <Op Operation, Type From>
+[[gnu::target("avx2,fma")]] void evaluate_with_avx2(const Node& node, Bits* result, const Bits* a, const Bits* b,
+                                                    const Bits* c, int first, int end) {
+  evaluate_lanes<Operation, From>(node, result, a, b, c, first, end);
+}
+
+/// The common types get loops of their own, in vectors where the CPU has AVX2.
+template <Op Operation>
+Program::Evaluator evaluator_for(Type from) {
+  if constexpr (info(Operation).kind == Kind::Pure) {
+    constexpr char operand = info(Operation).signature[2];
+    __builtin_cpu_init();  // Kernels may run before main.
+    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) from = Type::Void;
+    if constexpr (operand == 'b' || Operation == Op::And || Operation == Op::Or || Operation == Op::Xor) {
+      if (from == Type::I1) return evaluate_with_avx2<Operation, Type::I1>;
+    }
+    if constexpr (operand != 'F' && operand != 'f' && operand != 'b') {
+      if (from == Type::I32) return evaluate_with_avx2<Operation, Type::I32>;
+      if (from == Type::I64) return evaluate_with_avx2<Operation, Type::I64>;
+    }
+    if constexpr (operand != 'I' && operand != 'i' && operand != 'l' && operand != 'b') {
+      if (from == Type::F32) return evaluate_with_avx2<Operation, Type::F32>;
+      if (from == Type::F64) return evaluate_with_avx2<Operation, Type::F64>;
+    }
+    return evaluate_lanes<Operation, Type::Void>;
+  }
+  return nullptr;
+}
+
+/// Whether the node's bits are those of its first operand.
+bool passes_on(const Node& node) { return is_range_check(node.op) || node.op == Op::ZExt || node.op == Op::Bitcast; }
+
+constexpr std::array evaluators{
+#define KC_OP(name, ...) &evaluator_for<Op::name>,
+#include "compiler/ir/opcodes.def"
+};
+
+}  // namespace
+
+Program::Program(Module code, int shadows)
+    : module(std::move(code)),
+      frame(analysis::stack_frame_of(module, Op::Private)),
+      shared(analysis::stack_frame_of(module, Op::Shared)),
+      group_size(static_cast<int>(module.group_size())),
+      shadows_(shadows) {
+  for (const Function& function : module.functions) functions.push_back(translate(function.body()));
+  spare = registers;
+  bool pauses = false;
+  walk(module, [&](const Node& node) {
+    pauses |= node.op == Op::Pause;
+    registers = std::max(registers, spare + static_cast<int>(node.parameters.size()) * (1 + shadows));
+  });
+  for (const Global& global : module.globals) {
+    auto& aligned = globals.emplace_back(global.bytes.size() / sizeof(std::max_align_t) + 1);
+    std::memcpy(aligned.data(), global.bytes.data(), global.bytes.size());
+  }
+  constexpr std::int64_t cache_bytes = 256 << 10;
+  batch =
+      static_cast<int>(std::clamp<std::int64_t>(cache_bytes / (std::int64_t{8} * registers + frame.size + 1), 16, 256));
+  batch = module.is_reduction() ? reduction_batch : std::max(batch / group_size, 1);
+  // The groups of a batch pass their barriers together, so one of them could not wait for another.
+  if (!module.group.empty() && pauses) batch = 1;
+}
+
+std::int64_t Program::step_for(std::span<const std::int64_t> shape) const {
+  const bool has_many_rows = std::reduce(shape.begin(), shape.end() - 1, std::int64_t{1}, std::multiplies()) >= batch;
+  return shape.size() > 1 && shape.back() < long_row && has_many_rows && module.group.empty() && !module.is_reduction()
+             ? shape.back()
+             : 1;
+}
+
+int Program::register_of(const Node* value) {
+  const auto [entry, is_new] = numbers_.emplace(value, registers);
+  if (is_new && value->kind() == Kind::Leaf) leaves.emplace_back(value, registers);
+  if (is_new) registers += 1 + shadows_;
+  return entry->second;
+}
+
+Program::Instruction Program::translate(const Node& node) {
+  Instruction step{&node};
+  if (node.kind() == Kind::Pure) step.evaluate = evaluators[static_cast<std::size_t>(node.op)](node.operand(0)->type);
+  if (passes_on(node) && shadows_ == 0) numbers_.emplace(&node, register_of(node.operand(0)));
+  if (node.type != Type::Void) step.result = register_of(&node);
+  if (node.kind() == Kind::Construct) step.result = numbers_[&node] = constructs++;
+  if (node.op == Op::Exit) step.result = numbers_[node.owner];
+  for (const Node* operand : node.operands) step.operands.push_back(register_of(operand));
+  for (const Node* parameter : node.parameters) step.parameters.push_back(register_of(parameter));
+  for (const Node* result : (node.op == Op::Exit ? *node.owner : node).results)
+    step.results.push_back(register_of(result));
+  for (const Region& region : node.regions) {
+    std::vector<Instruction>& steps = step.regions.emplace_back();
+    for (const Node* inner : region) {
+      Instruction next = translate(*inner);
+      if (next.kind != Kind::Pure || next.result != next.operands[0]) steps.push_back(std::move(next));
+    }
+  }
+  return step;
+}
+
+}  // namespace kc::runtime::interpreter

@@ -1,0 +1,84 @@
+#include "runtime/devices/interpreter/run.hpp"
+
+#include "runtime/core/fault.hpp"
+#include "runtime/devices/host/privatised_arrays.hpp"
+#include "runtime/devices/host/reduction.hpp"
+
+namespace kc::runtime::interpreter {
+namespace {
+
+using detail::divide_up;
+
+constexpr Index tasks_per_thread = 32;
+
+class InterpretedReducer final : public Reducer {
+ public:
+  static constexpr Index tile_size = Index{128} * Program::reduction_batch;
+
+  InterpretedReducer(const Program& program, const Launch& launch, FirstFault& first, const MakeWatcher& make_watcher)
+      : program_(program),
+        count_(launch.count),
+        first_(first),
+        machine_(program, launch.slots, launch.shape, tile_size, make_watcher) {}
+
+  bool reduce_tile(Index tile, ir::Bits* accumulator) override {
+    machine_.reduce(tile * tile_size, tile * tile_size + std::min(tile_size, count_ - tile * tile_size), accumulator);
+    return is_sound();
+  }
+  bool join(ir::Bits* accumulators) override {
+    machine_.call(ir::combine_phase, accumulators);
+    return is_sound();
+  }
+  bool finish(ir::Bits* accumulator) override {
+    machine_.call(ir::finish_phase, accumulator);
+    return is_sound();
+  }
+
+ private:
+  bool is_sound() {
+    if (machine_.fault()) first_.offer(program_.module, *machine_.fault());
+    return !machine_.fault();
+  }
+
+  const Program& program_;
+  Index count_;
+  FirstFault& first_;
+  Machine machine_;
+};
+
+void run_each(const Program& program, const Launch& launch, FirstFault& first, const MakeWatcher& make_watcher,
+              std::span<const ir::Type> summed) {
+  const native::ArgumentSet chosen = PrivatisedArrays::choose(launch, summed);
+  const Index tasks = std::min(tasks_per_thread * thread_count(), PrivatisedArrays::most_tasks(launch, summed, chosen));
+  const Index unit = program.batch * program.step_for(launch.shape);
+  const Index per_task = divide_up(divide_up(launch.count, unit), tasks) * unit;
+  run_tasks(divide_up(launch.count, per_task), [&](Index task) {
+    return first.attempt([&] {
+      const Index begin = task * per_task, size = std::min(per_task, launch.count - begin);
+      const PrivatisedArrays sums(launch, summed, chosen);
+      Machine machine(program, {sums.slots(), launch.slots.size()}, launch.shape, size, make_watcher);
+      machine.summed = chosen;
+      machine.run(begin, begin + size);
+      sums.hand_over();
+      if (machine.fault()) first.offer(program.module, *machine.fault());
+      return !machine.fault();
+    });
+  });
+}
+
+}  // namespace
+
+void run(const Program& program, const Launch& launch, const MakeWatcher& make_watcher,
+         std::span<const ir::Type> summed) {
+  FirstFault first;
+  if (program.module.is_reduction()) {
+    run_reduction(divide_up(launch.count, InterpretedReducer::tile_size), tasks_per_thread * thread_count(),
+                  program.functions[ir::step_phase].parameters.size(), first,
+                  [&] { return InterpretedReducer(program, launch, first, make_watcher); });
+  } else {
+    run_each(program, launch, first, make_watcher, summed);
+  }
+  first.throw_if_any(launch.name, launch.origin);
+}
+
+}  // namespace kc::runtime::interpreter

@@ -1,0 +1,16 @@
+#include <fmt/core.h>
+
+#include "tests/compiler/random/generator.hpp"
+
+int main(int argc, char** argv) {
+  if (argc != 3) return fmt::print(stderr, "usage: random-kernels FIRST-SEED COUNT\n"), 2;
+  const unsigned first = std::stoul(argv[1]), count = std::stoul(argv[2]);
+  fmt::print(
+      "#include \"harness.hpp\"\n\nint main(int argc, char**) {{\n"
+      "  const auto [x, m, y, z] = Inputs();\n"
+      "  const int n = argc + 3;\n  const float scale = argc * 1.7f;\n  const kc::Const baked = 6;\n  int passed = "
+      "0;\n");
+  for (unsigned seed = first; seed < first + count; ++seed)
+    fmt::print("  passed += {};\n", kc::test::random_kernel(seed));
+  fmt::print("  kc::print(\"{{}} of {0} kernels agree\\n\", passed);\n  return passed != {0};\n}}\n", count);
+}

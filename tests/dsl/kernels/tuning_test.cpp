@@ -1,0 +1,160 @@
+// Launches large enough for the bodies that a device tunes to their shapes, at sizes that leave ragged edges.
+#include <climits>
+
+#include "tests/dsl/kernels/support.hpp"
+
+using namespace kc::test;
+
+namespace {
+
+template <class T>
+kc::Array<T, 2> matrix(int rows, int columns) {
+  const auto values = scrambled(rows * columns);
+  kc::Array<T, 2> result(rows, columns);
+  std::ranges::copy(values, &result(0, 0));
+  return result;
+}
+
+int fold_halves(const int* values, int t, int n) {
+  if (n == 1) return values[0];
+  const int h = n / 2;
+  return t < h ? fold_halves(values, t, h) - fold_halves(values + h, t, h) : 3 * fold_halves(values + h, t - h, h);
+}
+
+}  // namespace
+
+TEST_CASE("rows that share their loads give what each gives alone") {
+  const auto a = matrix<float>(139, 45), b = matrix<float>(45, 251);
+  check_against_host(139, 251, [=](int i, int j) {
+    float sum = 0.1F;
+    for (int k = 0; k < a.extent(1); ++k) sum += a[i][k] * b[k][j];
+    return sum;
+  });
+  const auto image = matrix<int>(523, 419);
+  check_against_host(523, 419, [=](int y, int x) {
+    int sum = 0;
+    for (int dy = -2; dy <= 2; ++dy)
+      for (int dx = -1; dx <= 1; ++dx) sum = 3 * sum + image(std::clamp(y + dy, 0, 522), std::clamp(x + dx, 0, 418));
+    return sum;
+  });
+  const auto x = scrambled(419);
+  check_against_host([=](int i) { return std::inner_product(x.begin(), x.end(), image[i].begin(), 0); }, 523);
+}
+
+TEST_CASE("neighbouring elements of each size are transposed") {
+  const auto check = []<class T>(T) {
+    const auto a = matrix<T>(611, 597);
+    check_against_host(597, 611, [=](int i, int j) { return a[j][i]; });
+    const auto row = a[0];
+    check_against_host([=](int i) { return std::array{row[3 * i + 2], row[3 * i], row[3 * i + 1]}; });
+    check_against_host([=](int i) { return std::array{a(i, 4), a(i, 3), a(i, 2), a(i, 1), a(i, 0), a(i, 6), T(i)}; });
+  };
+  check(std::int8_t{});
+  check(float{});
+  check(double{});
+}
+
+TEST_CASE("neighbouring accesses keep their order among those that may touch the same elements") {
+  const auto work = [](kc::Array<int, 2> a, kc::Array<int, 2> b, int i, int k) {
+    a(i, 0) = a(i, 1) + 1;
+    a(i, 2) = a(i, 0) * a(i, k);
+    b(i, 3) += 5;
+    a(i, 1) = a(i, 3) - a(i, 2);
+    a(i, k) += 7;
+    a(i, 3) = b(i, 1);
+  };
+  const int k = GENERATE(0, 1, 2);
+  const bool same = GENERATE(false, true);
+  const auto a = matrix<int>(size, 4), b = same ? a : a.copy(), c = a.copy(), d = same ? c : c.copy();
+  kc::parallel_for(size, [=](int i) { work(a, b, i, k); });
+  for (int i = 0; i < size; ++i) work(c, d, i, k);
+  CHECK(a.to_vector() == c.to_vector());
+  CHECK(b.to_vector() == d.to_vector());
+}
+
+TEST_CASE("a load sees an earlier store, though each has a neighbour between them") {
+  const auto a = matrix<int>(size, 4);
+  check_against_host([=](int i) {
+    a(i, 1) = i + 1000;
+    a(i, 2) = a(i, 0) * 3;
+    return a(i, 1);
+  });
+}
+
+TEST_CASE("a short last axis gives the same when it is unrolled, and its faults still name it") {
+  const int width = GENERATE(3, 8);
+  const auto a = matrix<int>(11003, 8).slice<1>(0, width);
+  const kc::Const<int> n = width == 3 ? 2 : 8;
+  check_against_host(11003, width,
+                     [=](int i, int t) { return fold_halves(&a[i][0], t % n, n) + a.at_or(9, i - 1, t); });
+  const auto past_the_end = [=] {
+    kc::parallel_for(a.shape(), [=](int i, int t) { a(i, t + (i == 7000)) = 0; });
+    kc::sync();
+  };
+  CHECK_THROWS_WITH(past_the_end(), contains("launch index (7000, " + std::to_string(width - 1) + ")"));
+}
+
+TEST_CASE("sums into a few bins lose nothing, whatever the view of them") {
+  const auto x = scrambled(50021);
+  const auto counts = counting<int>(2 * 201);
+  const auto reversed = counts.slice(2 * 201 - 1, -1, -2);
+  const kc::Array<double> total(1);
+  std::vector<int> expected = counts.to_vector();
+  const auto add_all = [=](int shift) {
+    kc::parallel_for(x.size(), [=](int i) {
+      kc::atomic_add(reversed[x[i] + shift], i % 3);
+      if (x[i] > 0) kc::atomic_add(total[0], 0.5);
+    });
+    kc::sync();
+  };
+  add_all(100);
+  for (int i = 0; i < x.size(); ++i) expected[2 * (100 - x[i]) + 1] += i % 3;
+  CHECK(counts.to_vector() == expected);
+  CHECK(total[0] == 0.5 * double(std::ranges::count_if(x, [](int value) { return value > 0; })));
+  CHECK_THROWS_WITH(add_all(101), contains("index 201 is outside 'reversed'"));
+}
+
+TEST_CASE("atomics whose old values are used still hand each out once") {
+  const kc::Array<int> next(1), taken(20011);
+  kc::parallel_for(taken.size(), [=](int) { taken[kc::atomic_add(next[0], 1)] += 1; });
+  CHECK(taken.to_vector() == std::vector(taken.size(), 1));
+}
+
+TEST_CASE("indices that wrap, clamp or change sign part of the way along a row") {
+  const auto x = scrambled(700);
+  const int start = GENERATE(0, -150, INT_MAX - 200, INT_MIN + 90);
+  check_against_host(3, 611, [=](int row, int k) {
+    const auto wide = static_cast<unsigned>(start) + static_cast<unsigned>(k);
+    const auto rising = static_cast<int>(wide), falling = static_cast<int>(wide - 2U * k);
+    return std::array<std::int64_t, 12>{rising,
+                                        falling,
+                                        wide * 0x1000000U,
+                                        static_cast<std::int8_t>(k * 128 + row),
+                                        std::clamp(rising, -100, 300),
+                                        std::min(wide, 280U),
+                                        std::max(rising, falling),
+                                        rising < 0,
+                                        wide <= 0x80000000U,
+                                        static_cast<std::int64_t>(std::uint64_t{wide} << 60),
+                                        k > 400 ? x[k - 401] : x[699 - k],
+                                        x[static_cast<std::uint8_t>(k)]};
+  });
+}
+
+TEST_CASE("a launch that outgrows the cache fills whole lines, aligned or not") {
+  if (kc::Device().name() != "cpu") return kc::test::skip("only the cpu device has streaming stores");
+  constexpr int rows = 1101, columns = 403;
+  const auto a = matrix<float>(4 * rows, 4 * columns);
+  const int skipped = GENERATE(0, 1, 4);
+  const auto out = kc::Array<float>(rows * columns * 16 + 4)
+                       .slice(skipped, skipped + rows * columns * 16)
+                       .reshape(rows, columns * 16);
+  kc::parallel_for({rows, columns}, [=](int y, int x) {
+    for (int k = 0; k < 16; ++k) out(y, 16 * x + k) = a(4 * y + k / 4, 4 * x + k % 4);
+  });
+  const float *from = &a(0, 0), *to = &out(0, 0);
+  int wrong = 0;
+  for (int i = 0; i < rows * columns * 16; ++i)
+    wrong += to[i] != from[(i / 16 / columns * 4 + i % 16 / 4) * 4 * columns + i / 16 % columns * 4 + i % 4];
+  CHECK(wrong == 0);
+}
