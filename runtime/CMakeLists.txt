@@ -1,25 +1,27 @@
 find_library(MD_LIBRARY NAMES libmd.so md REQUIRED)
 
-# It keeps no state, so `kernelc cache` can hold a copy.
-add_library(kernelc-disk-cache STATIC cache/disk_cache.cpp)
-target_link_libraries(kernelc-disk-cache PUBLIC kernelc-ir ${MD_LIBRARY})
+# These share no state with the rest, so the `kernelc` command can hold a copy.
+add_library(kernelc-disk-cache STATIC cache/disk_cache.cpp system/machine.cpp system/program_image.cpp)
+target_link_libraries(kernelc-disk-cache PUBLIC kernelc-ir ${MD_LIBRARY} ${CMAKE_DL_LIBS})
 
 # What `kernelc module` writes and the runtime reads.
-add_library(kernelc-module-file STATIC devices/cuda/prebuilt.cpp module/file.cpp)
+add_library(kernelc-module-file STATIC devices/cuda/prebuilt.cpp devices/cuda/released_cubins.cpp
+  module/file.cpp)
 target_link_libraries(kernelc-module-file PUBLIC kernelc-cuda-source ${MD_LIBRARY})
 
 # The tests link the objects, to reach what the library does not export.
 add_library(kernelc-runtime OBJECT
-  core/abi.cpp core/buffer.cpp core/claim.cpp core/copy_kernel.cpp core/element_copy.cpp core/exit.cpp core/fault.cpp
+  core/abi.cpp core/buffer.cpp core/claim.cpp core/copy_kernel.cpp core/element_copy.cpp core/fault.cpp
   core/foreign.cpp core/host_copy.cpp core/kernel.cpp core/launch.cpp core/log.cpp core/recording.cpp
-  core/specialisation.cpp core/stream.cpp core/thread_state.cpp core/trace.cpp
-  system/ample_stack.cpp system/mappings.cpp system/thread_pool.cpp
+  core/scheduler.cpp core/specialisation.cpp core/stream.cpp core/trace.cpp
+  system/ample_stack.cpp system/exit.cpp system/mappings.cpp system/thread_pool.cpp system/thread_state.cpp
   devices/registry.cpp
   devices/host/print.cpp devices/host/privatised_arrays.cpp
   devices/cpu/boxes.cpp devices/cpu/cpu_device.cpp devices/cpu/cpu_executable.cpp devices/cpu/image.cpp
   devices/cpu/native_library.cpp devices/cpu/variants.cpp
-  devices/interpreter/interpreter_device.cpp devices/interpreter/machine.cpp devices/interpreter/operations.cpp
-  devices/interpreter/program.cpp devices/interpreter/registers.cpp devices/interpreter/run.cpp
+  devices/interpreter/expand.cpp devices/interpreter/interpreter_device.cpp devices/interpreter/machine.cpp
+  devices/interpreter/operations.cpp devices/interpreter/program.cpp devices/interpreter/registers.cpp
+  devices/interpreter/run.cpp
   devices/checker/access_batch.cpp devices/checker/array_shadow.cpp devices/checker/checker.cpp
   devices/checker/comparison.cpp devices/checker/error_bound.cpp devices/checker/findings.cpp
   devices/checker/inspector.cpp devices/checker/marks.cpp devices/checker/probed_program.cpp

@@ -2,23 +2,16 @@
 #pragma once
 #include <functional>
 
+#include "compiler/analysis/aliasing.hpp"
 #include "compiler/ir/module.hpp"
 
 namespace kc::analysis {
 
-/// An offset, as a value and a constant that is added to it.
-struct SplitOffset {
-  const ir::Node* base;
-  std::int64_t constant;
-};
-
-SplitOffset split_offset(const ir::Node& access);
-
-/// Plain accesses of one type to consecutive elements, by rising address. The loads of a run may all be made where the
-/// first of them stands, and its stores where the last does.
+/// Plain accesses of one type to consecutive elements, by rising address. The loads of a group may all be made where
+/// the first of them stands, and its stores where the last does.
 using AccessGroup = std::vector<const ir::Node*>;
 
-/// The runs of two or more among the accesses that `chosen` accepts. `disjoint` says that no array which the kernel
+/// The groups of two or more among the accesses that `chosen` accepts. `disjoint` says that no array which the kernel
 /// writes overlaps another.
 std::vector<AccessGroup> find_access_groups(const ir::Module& module, bool disjoint,
                                             const std::function<bool(const ir::Node&)>& chosen);

@@ -67,11 +67,11 @@ std::vector<Use> argument_uses(const Module& module) {
   std::vector<Use> uses(module.arguments.size());
   const Provenance provenance(module, module.entry());
   walk(module, [&](const Node& node) {
-    if (!node.accesses_memory()) return;
+    if (!node.accesses_memory() && !is_vector_access(node.op)) return;
     for (const Origin& origin : provenance.origins(node.operand(0))) {
       if (origin.op != Op::Argument) continue;
-      uses[origin.number].reads |= node.op != Op::Store;
-      uses[origin.number].writes |= node.op != Op::Load;
+      uses[origin.number].reads |= node.op != Op::Store && node.op != Op::StoreVector;
+      uses[origin.number].writes |= node.op != Op::Load && node.op != Op::LoadVector;
     }
   });
   return uses;

@@ -1,6 +1,7 @@
 #include "compiler/analysis/ranges.hpp"
 
 #include <algorithm>
+#include "compiler/analysis/loop_counter.hpp"
 
 namespace kc::analysis {
 
@@ -13,13 +14,6 @@ namespace {
 const Node* same_number(const Node* value) {
   while (value->op == SExt || (value->op == Trunc && value->immediate)) value = value->operand(0);
   return value;
-}
-
-/// What a loop parameter gains on each trip, if it is a counter.
-const Node* step_of(const Node& parameter) {
-  const Node* next = parameter.owner->op == Loop ? next_of(*parameter.owner) : nullptr;
-  const Node* following = next ? next->operand(index_in_owner(parameter)) : nullptr;
-  return following && following->op == Add && following->operand(0) == &parameter ? following->operand(1) : nullptr;
 }
 
 }  // namespace
@@ -103,7 +97,7 @@ void RangeQuery::refine(const Node* value, Range& bounds) {
     bounds.falls |= other.falls;
   }
   // A counter that goes up in steps stops short of a bound that lies between two of them.
-  const Node* step = value->op == Parameter ? step_of(*value) : nullptr;
+  const Node* step = value->op == Parameter ? counter_step(*value) : nullptr;
   if (!never_wraps || !step || !step->is_constant() || step->integer() < 2) return;
   const Range start = range(value->owner->operand(index_in_owner(*value)));
   if (!start || start.low != start.high) return;
@@ -232,7 +226,7 @@ Node* RangeQuery::counter_limit(const Node& parameter, const Node& following, co
 Range RangeQuery::follower(const Node& parameter, const Range& start) {
   const Node& loop = *parameter.owner;
   for (const Node* leader : loop.parameters) {
-    if (leader == &parameter || step_of(*leader) != step_of(parameter)) continue;
+    if (leader == &parameter || counter_step(*leader) != counter_step(parameter)) continue;
     const Range led = range(leader), from = range(loop.operand(index_in_owner(*leader)));
     if (!led || !from || from.low != from.high) continue;
     if (unwrapped_.contains(leader)) unwrapped_.insert(&parameter);
@@ -245,7 +239,7 @@ Range RangeQuery::follower(const Node& parameter, const Range& start) {
 }
 
 Range RangeQuery::counter(const Node& parameter) {
-  const Node* step = step_of(parameter);
+  const Node* step = counter_step(parameter);
   if (!step || !invariants_.holds_for(step)) return {};
   const std::size_t i = index_in_owner(parameter);
   const Range start = range(parameter.owner->operand(i));

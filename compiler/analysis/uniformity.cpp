@@ -157,6 +157,8 @@ void Uniformity::visit(const Node& construct) {
         const Node& callee = module_.functions[node->immediate].body();
         pass(node->operands, callee.parameters);
         pass(callee.results, node->results);
+      } else if (node->op == Op::LoadVector) {
+        for (const Node* element : node->results) merge(element, Variation::varying());
       } else if (node->type != Type::Void) {
         variations_[node] = derive(*node);
       }

@@ -59,7 +59,7 @@ class Builder {
     emit(Op::Store, Type::Void, {object, offset, value}, pointer_part);
   }
 
-  /// A Call or a CallPointer.
+  /// A Call, a CallPointer or a LoadVector.
   Values call(Op op, std::uint64_t callee, Values operands, const Types& results);
 
   Values block(const Types& results, const Body& body);

@@ -60,7 +60,13 @@ struct Node {
 
   /// Whether operands 0 and 1 are an object and a byte offset in it.
   bool accesses_memory() const { return kind() == Kind::Read || kind() == Kind::Write; }
-  Type accessed_type() const { return op == Op::Store ? operands[2]->type : type; }
+  Type accessed_type() const {
+    if (op == Op::Store || op == Op::StoreVector) return operands[2]->type;
+    return op == Op::LoadVector ? results[0]->type : type;
+  }
+
+  /// How many elements a vector access moves.
+  std::size_t vector_length() const { return op == Op::LoadVector ? results.size() : operands.size() - 2; }
 };
 
 /// Owns its nodes. The body is a block, whose parameters and results are the function's: to return is to exit it.

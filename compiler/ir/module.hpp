@@ -11,6 +11,7 @@ namespace kc::ir {
 
 inline constexpr int max_launch_rank = 4;
 inline constexpr std::int64_t max_group_size = 1024;
+inline constexpr int warp_size = 32;
 
 /// The first functions of a reduction, once it is specialised. An accumulator is the values of Module::accumulator.
 enum Phase : std::uint8_t {
@@ -51,6 +52,11 @@ struct Argument {
   int rank = 0;                        ///< Of a buffer.
   std::optional<std::int64_t> flag{};  ///< Inside a std::optional, where its bool is. If that is false, the value is 0.
 
+  /// The kernel only adds to this buffer. It is given a zeroed copy for each CPU task or GPU block, which the device
+  /// then adds to the buffer.
+  bool is_privatised = false;
+  bool is_streamed = false;  ///< Stores to this buffer should bypass the cache.
+
   bool operator==(const Argument&) const = default;
 };
 
@@ -75,12 +81,27 @@ struct Functions : std::deque<Function> {
   Functions& operator=(Functions&&) = default;
 };
 
+/// The entry runs only for each `count`th index on `axis`, and does the work of that many.
+struct Coarsening {
+  int axis = 0, count = 1;
+  bool operator==(const Coarsening&) const = default;
+};
+
+/// How launch indices are given to threads. The default is a thread for each index.
+struct ThreadLayout {
+  Coarsening coarsening;
+  /// 1 or `warp_size`. A warp's threads shuffle as a group's do, and ThreadIndex 0 tells them apart.
+  int threads_per_index = 1;
+  bool is_narrow = false;  ///< Every launch index fits in 31 bits.
+};
+
 struct Module {
   std::string name;
   Location location;                       ///< Of the launch.
   std::vector<std::int64_t> index_limits;  ///< For each axis, the greatest index that the lambda's parameter holds.
   std::vector<std::int64_t> group;  ///< The extents of a group, if the launch has groups and the kernel is specialised.
   Types accumulator;                ///< Of a reduction: the parts of its accumulator.
+  ThreadLayout threads;
   std::vector<HostObject> objects{{}};
   std::vector<Argument> arguments;
   std::vector<Global> globals;
@@ -97,7 +118,9 @@ struct Module {
   std::int64_t group_size() const { return std::accumulate(group.begin(), group.end(), 1L, std::multiplies()); }
 
   /// All but the functions.
-  Module blank() const { return {name, location, index_limits, group, accumulator, objects, arguments, globals, {}}; }
+  Module blank() const {
+    return {name, location, index_limits, group, accumulator, threads, objects, arguments, globals, {}};
+  }
 };
 
 /// Calls `visit` on each node of each function.

@@ -52,6 +52,11 @@ constexpr bool is_commutative(Op op) {
 /// Whether `op` hands back its first operand, known from then on to be below its second.
 constexpr bool is_range_check(Op op) { return op == Op::CheckIndex || op == Op::CheckPointer || op == Op::AssumeIndex; }
 
+constexpr bool is_vector_access(Op op) { return op == Op::LoadVector || op == Op::StoreVector; }
+
+/// Whether a failed `op` is a fault.
+constexpr bool can_fault(Op op) { return info(op).kind == Kind::Check && op != Op::AssumeIndex; }
+
 /// Whether every thread of a group must reach `op` together.
 constexpr bool is_collective(Op op) { return op == Op::Barrier || op == Op::Shuffle; }
 

@@ -50,6 +50,14 @@ class Parser {
       list('[', ']', [&] { module_.group.push_back(in_.number<std::int64_t>()); });
     } else if (in_.accept("total")) {
       list('(', ')', [&] { module_.accumulator.push_back(type()); });
+    } else if (in_.accept("coarsened")) {
+      module_.threads.coarsening.axis = in_.number<int>();
+      if (!in_.accept("by")) in_.fail("expected 'by'");
+      module_.threads.coarsening.count = in_.number<int>();
+    } else if (in_.accept("threads_per_index")) {
+      module_.threads.threads_per_index = in_.number<int>();
+    } else if (in_.accept("narrow")) {
+      module_.threads.is_narrow = true;
     } else if (in_.accept("object")) {
       module_.objects.push_back({in_.number<std::size_t>(), in_.number<std::int64_t>()});
     } else if (in_.accept("argument")) {
@@ -59,6 +67,8 @@ class Parser {
         argument.size = in_.number<std::int64_t>();
         argument.rank = in_.number<int>();
       }
+      argument.is_privatised = in_.accept("privatised");
+      argument.is_streamed = in_.accept("streamed");
       if (in_.accept("if")) argument.flag = in_.number<std::int64_t>();
       module_.arguments.push_back(std::move(argument));
     } else if (in_.accept("global")) {

@@ -48,12 +48,18 @@ class Printer {
     std::vector<std::string_view> parts;
     std::ranges::transform(module.accumulator, std::back_inserter(parts), name_of);
     if (module.is_reduction()) out_ += fmt::format("total ({})\n", fmt::join(parts, ", "));
+    const auto& [coarsening, threads_per_index, is_narrow] = module.threads;
+    if (coarsening.count > 1) out_ += fmt::format("coarsened {} by {}\n", coarsening.axis, coarsening.count);
+    if (threads_per_index > 1) out_ += fmt::format("threads_per_index {}\n", threads_per_index);
+    if (is_narrow) out_ += "narrow\n";
     for (std::size_t i = 1; i < module.objects.size(); ++i)
       out_ += fmt::format("object {} {}\n", module.objects[i].parent, module.objects[i].offset);
     for (const Argument& a : module.arguments) {
       out_ += fmt::format("argument {} {} {} {} {}", quote(a.name), role_names[static_cast<std::size_t>(a.role)],
                           name_of(a.type), a.object, a.offset);
       if (a.type == Type::Ptr) out_ += fmt::format(" {} {}", a.size, a.rank);
+      if (a.is_privatised) out_ += " privatised";
+      if (a.is_streamed) out_ += " streamed";
       out_ += a.flag ? fmt::format(" if {}\n", *a.flag) : "\n";
     }
     for (const Global& global : module.globals) {

@@ -99,6 +99,7 @@ void Rewriter::rewrite(const Node& node) {
     case Op::Unreachable: return builder_.unreachable();
     case Op::Call:
     case Op::CallPointer:
+    case Op::LoadVector:
       return bind(node.results, builder_.call(node.op, node.immediate, mapped(node.operands), types_of(node.results)));
     default: return bind(&node, builder_.emit(node.op, node.type, mapped(node.operands), node.immediate, node.name));
   }
@@ -109,6 +110,12 @@ Function copy_of(const Function& function) {
   Builder builder(result);
   Rewriter(function, builder).write_function(result.body().parameters);
   return result;
+}
+
+Module copy_of(const Module& source) {
+  Module module = source.blank();
+  for (const Function& function : source.functions) module.functions.push_back(copy_of(function));
+  return module;
 }
 
 }  // namespace kc::ir

@@ -1,6 +1,7 @@
 // Copies code through a Builder. A pass that changes code overrides what it wants to differ.
 #pragma once
 #include "compiler/ir/builder.hpp"
+#include "compiler/ir/module.hpp"
 
 namespace kc::ir {
 
@@ -55,5 +56,6 @@ void rewrite_with(Function& function, Extras&&... extras) {
 }
 
 Function copy_of(const Function& function);
+Module copy_of(const Module& source);
 
 }  // namespace kc::ir

@@ -118,6 +118,7 @@ class FunctionVerifier {
             n < 2 * module_.accumulator.size() && module_.accumulator[n % module_.accumulator.size()] == leaf.type,
             "uses no such part of a total");
       case Op::LaunchIndex:
+      case Op::LaunchExtent:
       case Op::ThreadIndex:
       case Op::BoxFirst:
       case Op::BoxLast: return require(n < module_.index_limits.size(), "uses no such axis");
@@ -136,7 +137,7 @@ class FunctionVerifier {
       }
     }
     check_signature(node);
-    const bool is_call = node.op == Op::Call || node.op == Op::CallPointer;
+    const bool is_call = node.op == Op::Call || node.op == Op::CallPointer || node.op == Op::LoadVector;
     require(node.results.empty() || is_call || node.kind() == Kind::Construct, "cannot have results");
     require(node.parameters.empty() || node.op == Op::Loop, "cannot have parameters");
     check_particulars(node);
@@ -156,7 +157,12 @@ class FunctionVerifier {
             node.operands.size() == math_functions()[node.immediate].arity && all_have_type(node.operands, node.type),
             "has the wrong operands");
       case Op::Load:
-      case Op::Store: return require(node.immediate < pointer_part_count, "names no such plane");
+      case Op::Store: return require(node.immediate < pointer_part_count, "names no such part of a pointer");
+      case Op::LoadVector:
+      case Op::StoreVector:
+        return require(node.vector_length() > 0 && all_have_type(node.results, node.accessed_type()) &&
+                           all_have_type(std::span(node.operands).subspan(2), node.accessed_type()),
+                       "does not move elements of one type");
       case Op::Private:
       case Op::Shared:
         return require(std::has_single_bit(node.immediate) && node.immediate <= max_alignment, "has a bad alignment");
@@ -202,6 +208,10 @@ void check_header(const Module& module) {
           "the group has a bad size");
   require(std::ranges::all_of(module.accumulator, [](Type part) { return is_integer(part) || is_float(part); }),
           "a total holds something that is no number");
+  const auto& [coarsening, threads_per_index, is_narrow] = module.threads;
+  require(coarsening.count >= 1 && coarsening.axis >= 0 && coarsening.axis < std::max(module.rank(), 1),
+          "the coarsening is impossible");
+  require(threads_per_index == 1 || threads_per_index == warp_size, "an index has neither a thread nor a warp");
   for (std::size_t i = 1; i < module.objects.size(); ++i)
     require(module.objects[i].parent < i && module.objects[i].offset >= 0, "an object has no earlier parent");
   for (const Argument& argument : module.arguments) {

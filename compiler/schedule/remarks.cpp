@@ -46,4 +46,19 @@ std::string Remarks::text() const {
   return text;
 }
 
+void Remarks::say(std::string_view predicate) { add(nullptr, fmt::format("'{}' {}", body_.name, predicate)); }
+
+std::string remarks_on(const Lowered& lowered, const Target& target, const Schedule& schedule) {
+  Remarks remarks(lowered.body);
+  if (!schedule.has(Step::Prove)) {
+    remarks.say(schedule.has(Step::Edge) ? "runs with every check at its edges"
+                                         : "runs with every check where its bounds could not be proved");
+  } else if (target.kind == DeviceKind::Gpu) {
+    add_gpu_remarks(remarks, lowered.body, schedule);
+  } else {
+    add_cpu_remarks(remarks, lowered, schedule);
+  }
+  return remarks.text();
+}
+
 }  // namespace kc::schedule

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "compiler/ir/module.hpp"
+#include "compiler/schedule/lower.hpp"
 
 namespace kc::schedule {
 
@@ -13,6 +14,9 @@ class Remarks {
 
   /// Without a place, the remark is about the launch.
   void add(const ir::Location& place, const std::string& text);
+
+  /// About the launch, as a sentence whose subject is the kernel.
+  void say(std::string_view predicate);
 
   /// For each access of which `why_slow` has something to say, as in "is a gather".
   void add_accesses(const std::function<std::string(const ir::Node&)>& why_slow);
@@ -29,5 +33,11 @@ class Remarks {
   const ir::Module& body_;
   std::set<std::tuple<bool, std::string, unsigned, std::string>> lines_;
 };
+
+void add_cpu_remarks(Remarks& remarks, const Lowered& lowered, const Schedule& schedule);
+void add_gpu_remarks(Remarks& remarks, const ir::Module& body, const Schedule& schedule);
+
+/// All the remarks on one variant.
+std::string remarks_on(const Lowered& lowered, const Target& target, const Schedule& schedule);
 
 }  // namespace kc::schedule

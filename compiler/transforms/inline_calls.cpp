@@ -1,6 +1,6 @@
 #include "compiler/ir/rewriter.hpp"
+#include "compiler/transforms/schedule_steps.hpp"
 #include "compiler/transforms/transforms.hpp"
-#include "compiler/transforms/tuning.hpp"
 
 namespace kc::transforms {
 namespace {

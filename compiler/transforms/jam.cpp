@@ -2,7 +2,7 @@
 
 #include "compiler/analysis/uniformity.hpp"
 #include "compiler/ir/builder.hpp"
-#include "compiler/transforms/tuning.hpp"
+#include "compiler/transforms/schedule_steps.hpp"
 
 namespace kc::transforms {
 namespace {
@@ -120,19 +120,23 @@ class Jammer {
 
 }  // namespace
 
-std::optional<Module> jam(const Module& module, int axis, int factor) {
-  if (module.functions.size() > 1 || !module.group.empty()) return std::nullopt;
+bool can_jam(const Module& module, int axis) {
+  if (module.functions.size() > 1 || !module.group.empty()) return false;
   const Uniformity uniformity(module, Uniformity::along_axis(axis));
   const auto is_obstacle = [&](const Node& node) { return can_fault(node.op) || uniformity.diverges(node); };
-  if (contains(module.entry().region(), is_obstacle)) return std::nullopt;
-  Module result = module.blank();
-  Function& function = result.functions.emplace_back(module.entry().blank());
+  return !contains(module.entry().region(), is_obstacle);
+}
+
+void jam(Module& module, Coarsening coarsening) {
+  const Uniformity uniformity(module, Uniformity::along_axis(coarsening.axis));
+  Function function = module.entry().blank();
   Builder builder(function);
-  const Jammer jammer(module.entry(), builder, uniformity, axis, factor);
+  const Jammer jammer(module.entry(), builder, uniformity, coarsening.axis, coarsening.count);
   remove_dead_code(function);
   compute_early(function.region());
   move_code(function);
-  return result;
+  module.entry() = std::move(function);
+  module.threads.coarsening = coarsening;
 }
 
 }  // namespace kc::transforms

@@ -1,6 +1,6 @@
 #include "compiler/analysis/provenance.hpp"
 #include "compiler/ir/rewriter.hpp"
-#include "compiler/transforms/tuning.hpp"
+#include "compiler/transforms/schedule_steps.hpp"
 
 namespace kc::transforms {
 namespace {

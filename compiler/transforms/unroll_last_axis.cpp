@@ -1,28 +1,11 @@
 #include "compiler/analysis/uniformity.hpp"
 #include "compiler/ir/rewriter.hpp"
-#include "compiler/transforms/tuning.hpp"
+#include "compiler/transforms/schedule_steps.hpp"
 
 namespace kc::transforms {
-namespace {
 
 using namespace analysis;
 using namespace ir;
-
-class IndexBinder : public Rewriter {
- public:
-  IndexBinder(const Function& source, Builder& builder, std::size_t axis, std::int64_t index)
-      : Rewriter(source, builder), axis_(axis), index_(index) {}
-
- private:
-  Node* rewrite_leaf(const Node& leaf) override {
-    return leaf.op == Op::LaunchIndex && leaf.immediate == axis_ ? builder().i64(index_) : Rewriter::rewrite_leaf(leaf);
-  }
-
-  std::size_t axis_;
-  std::int64_t index_;
-};
-
-}  // namespace
 
 bool last_index_steers(const Module& source) {
   const auto is_last = [&](const Node& node) {
@@ -46,9 +29,10 @@ void unroll_last_axis(Module& module, std::int64_t extent) {
   Function result = module.entry().blank();
   Builder builder(result);
   for (std::int64_t index = 0; index < extent; ++index)
-    IndexBinder(module.entry(), builder, module.rank() - 1, index).write_inline({});
+    IndexBinder(module.entry(), builder, module.rank() - 1, builder.i64(index)).write_inline({});
   builder.exit(&result.body());
   module.entry() = std::move(result);
+  module.threads.coarsening = {module.rank() - 1, static_cast<int>(extent)};
 }
 
 }  // namespace kc::transforms

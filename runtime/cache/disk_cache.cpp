@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
-#include <link.h>
 #include <sha2.h>
 #include <sys/file.h>
 #include <sys/resource.h>
@@ -17,6 +16,7 @@
 #include <thread>
 #include <utility>
 #include <vector>
+#include "runtime/system/program_image.hpp"
 
 namespace kc::runtime {
 namespace {
@@ -71,20 +71,6 @@ std::string checksum(const Digest& key, std::string_view bytes) {
   return {sum.begin(), sum.end()};
 }
 
-/// For dl_iterate_phdr: takes the notes, which hold the linker's build id, of the object that this code is in.
-int read_own_notes(dl_phdr_info* object, std::size_t, void* notes) {
-  const std::span segments(object->dlpi_phdr, object->dlpi_phnum);
-  const auto here = reinterpret_cast<ElfW(Addr)>(&read_own_notes) - object->dlpi_addr;
-  if (std::ranges::none_of(segments,
-                           [&](const auto& s) { return s.p_type == PT_LOAD && here - s.p_vaddr < s.p_memsz; }))
-    return 0;
-  for (const auto& segment : segments)
-    if (segment.p_type == PT_NOTE)  // NOLINTNEXTLINE(performance-no-int-to-ptr)
-      static_cast<std::string*>(notes)->append(reinterpret_cast<char*>(object->dlpi_addr + segment.p_vaddr),
-                                               segment.p_memsz);
-  return 1;
-}
-
 }  // namespace
 
 Digest digest_of(std::string_view bytes) {
@@ -99,11 +85,7 @@ Digest digest_of(std::string_view bytes) {
 std::string to_hex(const Digest& digest) { return fmt::format("{:02x}", fmt::join(digest, "")); }
 
 const std::string& build_id() {
-  static const auto* const id = [] {
-    std::string notes;
-    dl_iterate_phdr(read_own_notes, &notes);
-    return new std::string(to_hex(digest_of(notes)));
-  }();
+  static const auto* const id = new std::string(to_hex(digest_of(own_build_notes())));
   return *id;
 }
 

@@ -12,9 +12,18 @@ namespace kc::runtime {
 
 struct Buffer;
 
-namespace checker {
-class ArrayShadow;
-}
+/// Follows what one thread does with buffers. See ThreadState::observer.
+class BufferObserver {
+ public:
+  virtual ~BufferObserver() = default;
+  virtual void note_new_array(Buffer& buffer) = 0;
+
+  /// Called when the host needs more than `host_access` allows. It may throw.
+  virtual void check_host_access(Buffer& buffer, detail::Access access) const = 0;
+};
+
+/// If set, it is called on each buffer that any thread makes without initialising it.
+inline constinit void (*on_uninitialised_buffer)(Buffer&) = nullptr;
 
 /// A buffer's copies on devices that have memory of their own. Such a device attaches one when it first uses the
 /// buffer, and lowers `host_access` whenever the host must call it before going on.
@@ -44,7 +53,8 @@ struct Buffer : detail::Storage {
 
   std::mutex mutex;  ///< Guards `content`, `host_sharers`, `mirror` and changes to `host_access`.
   std::unique_ptr<Mirror> mirror;
-  std::shared_ptr<checker::ArrayShadow> shadow;  ///< Only under KERNELC_CHECK.
+  std::shared_ptr<void> attachment;            ///< A device's own notes on the buffer.
+  std::atomic<bool> has_silent_writes{false};  ///< A device has written `host` and left `content` as it was.
 
   /// What keeps borrowed memory alive, if anything.
   using Owner = std::unique_ptr<void, void (*)(void*)>;

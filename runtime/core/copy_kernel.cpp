@@ -87,7 +87,7 @@ Kernel& kernel_for(const CopyForm& form) {
 }  // namespace
 
 CopyKernel::CopyKernel(const ElementCopy& copy) : slots_(2) {
-  const Index size = copy.element_size, word = kc::cuda::assumed_alignment(size);
+  const Index size = copy.element_size, word = analysis::assumed_alignment(size);
   CopyForm form{ir::Role::Buffer, word, 0, 0};
   if (copy.value && std::equal(copy.value + word, copy.value + size, copy.value)) {
     form.source = ir::Role::Scalar;

@@ -8,6 +8,7 @@
 
 #include "compiler/analysis/provenance.hpp"
 #include "compiler/ir/fault_record.hpp"
+#include "compiler/schedule/candidates.hpp"
 #include "runtime/core/buffer.hpp"
 #include "runtime/core/queue.hpp"
 #include "runtime/core/specialisation.hpp"
@@ -19,13 +20,8 @@ class Replay;
 
 using RecordedLaunches = std::vector<std::shared_ptr<const RecordedLaunch>>;
 
-/// An array that a launch uses.
-struct ArrayArgument {
-  std::size_t slot;
-  Buffer* buffer;    ///< Null for a default-constructed Array.
-  Index offset;      ///< Of the view's first element in the buffer, in bytes.
-  Index begin, end;  ///< The bytes of the buffer that the view spans.
-  analysis::Use use;
+struct ArrayArgument : schedule::ArrayExtent {
+  Buffer* buffer;  ///< Null for a default-constructed Array.
 
   std::span<const std::byte> host_bytes() const {
     return begin == end ? std::span<const std::byte>() : std::span(buffer->host + begin, buffer->host + end);
@@ -48,6 +44,8 @@ struct Launch {
 
   /// Fills the arrays' slots for a device that works on host memory.
   void use_host_memory() const;
+
+  schedule::LaunchFacts facts() const { return {shape, count, slots, arrays}; }
 };
 
 /// A kernel, compiled for one device and one Specialisation. Many threads may run it at once.
@@ -65,10 +63,11 @@ class Device {
   virtual std::string description() const = 0;
   virtual Capabilities capabilities() const;
 
-  virtual bool shares_host_memory() const { return true; }
+  virtual DeviceKind kind() const = 0;
+  bool shares_host_memory() const { return kind() != DeviceKind::Gpu; }
 
-  /// False if it runs only what modules hold ready for it.
-  virtual bool can_compile() const { return true; }
+  /// Whether fill, assign and copy may run on it as kernels, which it must then compile.
+  virtual bool runs_copies() const { return true; }
 
   /// Takes hold of the hardware, or throws a DeviceError. A device that was only listed does so when it is first used.
   virtual void acquire() {}
@@ -76,8 +75,8 @@ class Device {
   /// Shapes that differ in this get versions of their own. It has few values.
   virtual int shape_class(std::span<const Index> /*shape*/) const { return 0; }
 
-  /// See transforms::Bindings.
-  virtual int warp_size() const { return 0; }
+  /// Adds what the device itself fixes about a specialisation.
+  virtual void bind(transforms::Bindings& /*bindings*/) const {}
 
   /// Compiles or loads from the disk cache, and says which through Specialisation::log.
   virtual std::unique_ptr<Executable> compile(std::shared_ptr<const Specialisation> specialisation) = 0;

@@ -10,9 +10,8 @@
 #include "runtime/core/launch.hpp"
 #include "runtime/core/log.hpp"
 #include "runtime/core/recording.hpp"
-#include "runtime/core/thread_state.hpp"
 #include "runtime/core/trace.hpp"
-#include "runtime/devices/checker/checker.hpp"
+#include "runtime/system/thread_state.hpp"
 
 namespace kc {
 namespace runtime {
@@ -82,14 +81,14 @@ void ElementCopy::simplify(const detail::Elements& target, const Index* source_s
   }
 }
 
-// A target that the host has written stays there, and so do references into it. The checker works on the host's bytes.
+// A target that the host has written stays there, and so do references into it.
 Device* ElementCopy::find_gpu() const {
   Buffer& target = *arrays_[0].buffer;
   if (target.host_access.load(std::memory_order_acquire) == Access::Write) return nullptr;
   Device *for_target = gpu_holding(target), *for_source = value ? nullptr : gpu_holding(*arrays_[1].buffer);
   if (for_target && for_source && for_target != for_source) return nullptr;
   Device* gpu = for_target ? for_target : for_source;
-  return gpu && gpu->can_compile() && !checker::settings().is_on() ? gpu : nullptr;
+  return gpu && gpu->runs_copies() ? gpu : nullptr;
 }
 
 void ElementCopy::run_on_host() const {
@@ -110,7 +109,7 @@ void ElementCopy::launch(Queue* queue) const {
       run_launch(inside, copy.kernel(), copy.request_for(*gpu), copy.launch);
     });
   }
-  if (!inside.thread().is_observed) return run_on_host();
+  if (!inside.thread().logs_launches) return run_on_host();
   Index count = 1;
   for (const Axis& axis : axes()) count *= axis.extent;
   const std::string words = fmt::format("'{}' (kernelc's library) over ({}) on the host", name(), count);

@@ -6,7 +6,7 @@
 #include <bit>
 
 #include "runtime/core/buffer.hpp"
-#include "runtime/core/thread_state.hpp"
+#include "runtime/system/thread_state.hpp"
 
 namespace kc {
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "runtime/system/machine.hpp"
 #include "runtime/system/thread_pool.hpp"
 
 namespace kc::runtime {
@@ -16,13 +17,13 @@ constexpr Index task_bytes = Index{256} << 10;
 /// A shorter row is quicker element by element than by a call or a string instruction.
 constexpr Index long_row_bytes = 128;
 
-/// Repeats the value, whose size divides 8. As in memset, the string instruction spares the CPU reading the old bytes.
+/// Repeats the value, whose size divides 8.
 void fill_with_words(std::byte* target, Index bytes, const std::byte* value, Index size) {
   std::array<std::byte, sizeof(std::uint64_t)> pattern{};
   for (std::size_t i = 0; i < pattern.size(); ++i) pattern[i] = value[i & (size - 1)];
-  std::size_t words = bytes / pattern.size();
-  asm volatile("rep stosq" : "+D"(target), "+c"(words) : "a"(std::bit_cast<std::uint64_t>(pattern)) : "memory");
-  std::memcpy(target, pattern.data(), bytes % pattern.size());
+  const std::size_t words = bytes / pattern.size();
+  fill_words(target, words, std::bit_cast<std::uint64_t>(pattern));
+  std::memcpy(target + words * pattern.size(), pattern.data(), bytes % pattern.size());
 }
 
 /// Doubles what is filled while that stays in the first cache, and then repeats it.

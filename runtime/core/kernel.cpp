@@ -6,11 +6,10 @@
 
 #include "compiler/ir/text.hpp"
 #include "runtime/core/log.hpp"
-#include "runtime/devices/checker/checker.hpp"
 
 namespace kc::runtime {
 
-Kernel::Kernel(std::string_view text, const std::vector<cuda::Prebuilt>* prebuilt)
+Kernel::Kernel(std::string_view text, const std::vector<PrebuiltCode>* prebuilt)
     : module_(ir::parse(text)), digest_(digest_of(text)), prebuilt_(prebuilt), uses_(analysis::argument_uses(module_)) {
   for (std::size_t i = 0; i < module_.arguments.size(); ++i) {
     const ir::Role role = module_.arguments[i].role;
@@ -42,7 +41,7 @@ std::shared_ptr<Kernel::Entry> Kernel::entry_for(const Request& request, const L
   entry->request = request;
   for (const std::size_t argument : baked_) entry->key.push_back(key_of(argument, launch));
   if (!has_warned_) count_values(*entry, launch.name);
-  if (entries_.size() == max_versions) entries_.pop_back();
+  if (entries_.size() == max_specialisations) entries_.pop_back();
   return entries_.emplace_front(std::move(entry));
 }
 
@@ -63,31 +62,31 @@ void Kernel::count_values(const Entry& entry, std::string_view name) {
   values_.clear();
 }
 
-Choices Kernel::choices_of(const Entry& entry) const {
+Assumptions Kernel::assumptions_of(const Entry& entry) const {
   const Request& request = entry.request;
-  Choices choices{{{}, request.unchecked && !checker::settings().inspects(), request.device->warp_size()},
-                  request.fast_math,
-                  request.disjoint,
-                  request.shape_class};
-  choices.bindings.arguments.resize(module_.arguments.size());
+  Assumptions assumptions{.bindings = {.arguments = {}, .unchecked = request.unchecked},
+                          .fast_math = request.fast_math,
+                          .disjoint = request.disjoint,
+                          .shape_class = request.shape_class};
+  request.device->bind(assumptions.bindings);
+  assumptions.bindings.arguments.resize(module_.arguments.size());
   for (std::size_t i = 0; i < baked_.size(); ++i)
     if (module_.arguments[baked_[i]].role == ir::Role::Constant || entry.key[i] == 1)
-      choices.bindings.arguments[baked_[i]] = entry.key[i];
-  return choices;
+      assumptions.bindings.arguments[baked_[i]] = entry.key[i];
+  return assumptions;
 }
 
 std::shared_ptr<Executable> Kernel::executable_for(const Request& request, const Launch& launch) {
   std::shared_ptr<Entry> entry = entry_for(request, launch);
   if (!entry->ready.load(std::memory_order_acquire)) {
     const std::lock_guard lock(entry->compiling);
-    if (!entry->version)
-      entry->version = checker::compile(
-          *request.device,
-          std::make_shared<Specialisation>(module_, digest_, choices_of(*entry), std::string(launch.name), prebuilt_));
+    if (!entry->executable)
+      entry->executable = request.device->compile(std::make_shared<Specialisation>(
+          module_, digest_, assumptions_of(*entry), std::string(launch.name), prebuilt_));
     entry->ready.store(true, std::memory_order_release);
   }
-  Executable* version = entry->version.get();
-  return {std::move(entry), version};
+  Executable* executable = entry->executable.get();
+  return {std::move(entry), executable};
 }
 
 }  // namespace kc::runtime

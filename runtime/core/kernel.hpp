@@ -8,13 +8,13 @@ namespace kc::runtime {
 
 class Kernel {
  public:
-  static constexpr std::size_t max_versions = 256;
+  static constexpr std::size_t max_specialisations = 256;
 
   /// A Const that takes this many values gets a warning.
   static constexpr std::size_t many_values = 32;
 
   /// `prebuilt` must outlive this.
-  explicit Kernel(std::string_view text, const std::vector<cuda::Prebuilt>* prebuilt = nullptr);
+  explicit Kernel(std::string_view text, const std::vector<PrebuiltCode>* prebuilt = nullptr);
 
   const ir::Module& module() const { return module_; }
   const std::vector<analysis::Use>& uses() const { return uses_; }
@@ -37,18 +37,18 @@ class Kernel {
     Request request;
     std::vector<ir::Bits> key;  ///< For each of `baked_`.
     std::mutex compiling;
-    std::unique_ptr<Executable> version;
+    std::unique_ptr<Executable> executable;
     std::atomic<bool> ready{false};
   };
 
   ir::Bits key_of(std::size_t argument, const Launch& launch) const;
   std::shared_ptr<Entry> entry_for(const Request& request, const Launch& launch);
   void count_values(const Entry& entry, std::string_view name);
-  Choices choices_of(const Entry& entry) const;
+  Assumptions assumptions_of(const Entry& entry) const;
 
   ir::Module module_;
   Digest digest_;
-  const std::vector<cuda::Prebuilt>* prebuilt_;
+  const std::vector<PrebuiltCode>* prebuilt_;
   std::vector<analysis::Use> uses_;
   std::vector<const ir::Node*> group_extents_;
   std::vector<std::size_t> baked_;  ///< The arguments that pick a version: Consts and strides.

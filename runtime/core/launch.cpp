@@ -10,8 +10,11 @@
 
 #include "compiler/ir/release.hpp"
 #include "runtime/core/claim.hpp"
+#include "runtime/core/fault.hpp"
+#include "runtime/core/log.hpp"
 #include "runtime/core/recording.hpp"
-#include "runtime/core/thread_state.hpp"
+#include "runtime/core/trace.hpp"
+#include "runtime/system/thread_state.hpp"
 
 namespace kc {
 namespace runtime {
@@ -173,12 +176,34 @@ void enter(const Work& work) {
 
 }  // namespace
 
-void run_launch(const InRuntime& inside, Kernel& kernel, const Kernel::Request& request, const Launch& launch) {
-  if (inside.is_diverted()) [[unlikely]]
-    return divert_launch(kernel, request, launch);
-  const std::shared_ptr<Executable> version = kernel.executable_for(request, launch);
+/// Logs the launch if that is asked for, and gives what was said.
+std::string announce(const Device& device, const ir::Module& module, const Launch& launch) {
+  std::string words = fmt::format("{} over ({}) on {}", describe_kernel(launch.name, module),
+                                  fmt::join(launch.shape, ", "), device.name());
+  if (log_topics().has(ir::Topic::Launch)) say("launch " + words);
+  return words;
+}
+
+void run_diverted(Kernel& kernel, Kernel::Request request, Launch launch) {
+  if (is_exiting) {
+    request.device = &find_device("interpreter");
+    request.shape_class = request.device->shape_class(launch.shape);
+    launch.queue = nullptr;
+  }
+  const std::shared_ptr<Executable> executable = kernel.executable_for(request, launch);
+  const trace::Span span("launch", launch.name, announce(*request.device, kernel.module(), launch));
   const Claim claim(launch.arrays, *request.device);
-  version->run(launch);
+  executable->run(launch);
+}
+
+void run_launch(const InRuntime& inside, Kernel& kernel, const Kernel::Request& request, const Launch& launch) {
+  if (Recorder* recorder = inside.thread().recorder) [[unlikely]]
+    return recorder->add(std::make_shared<RecordedLaunch>(kernel, request, launch));
+  if (inside.is_diverted()) [[unlikely]]
+    return run_diverted(kernel, request, launch);
+  const std::shared_ptr<Executable> executable = kernel.executable_for(request, launch);
+  const Claim claim(launch.arrays, *request.device);
+  executable->run(launch);
 }
 
 void set_view(ArrayArgument& array, const detail::Elements& view) {

@@ -17,6 +17,12 @@ inline detail::Elements view_for(const ir::Argument& argument, detail::Storage* 
 /// Fills in all but the slot and the use.
 void set_view(ArrayArgument& array, const detail::Elements& view);
 
+/// Logs the launch if that is asked for, and gives what was said.
+std::string announce(const Device& device, const ir::Module& module, const Launch& launch);
+
+/// Runs a launch that is logged or traced, or that comes during exit and so goes to the interpreter.
+void run_diverted(Kernel& kernel, Kernel::Request request, Launch launch);
+
 /// Runs a launch that is within its limits, or records it.
 void run_launch(const InRuntime& inside, Kernel& kernel, const Kernel::Request& request, const Launch& launch);
 

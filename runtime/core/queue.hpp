@@ -7,12 +7,21 @@ namespace kc::runtime {
 
 class Device;
 
-class DeviceEvent {
+/// What belongs to one device. A device that wraps another takes over what that one makes.
+class DeviceOwned {
  public:
-  explicit DeviceEvent(Device& device) : device_(device) {}
-  virtual ~DeviceEvent() = default;
+  explicit DeviceOwned(Device& device) : device_(&device) {}
+  Device& device() const { return *device_; }
+  void hand_to(Device& wrapper) { device_ = &wrapper; }
 
-  Device& device() const { return device_; }
+ private:
+  Device* device_;
+};
+
+class DeviceEvent : public DeviceOwned {
+ public:
+  using DeviceOwned::DeviceOwned;
+  virtual ~DeviceEvent() = default;
 
   virtual bool is_done() const { return true; }
   virtual void sync() const {}
@@ -23,24 +32,18 @@ class DeviceEvent {
   }
 
  private:
-  Device& device_;
   std::chrono::steady_clock::time_point made_ = std::chrono::steady_clock::now();
 };
 
-class Queue {
+class Queue : public DeviceOwned {
  public:
-  explicit Queue(Device& device) : device_(device) {}
+  using DeviceOwned::DeviceOwned;
   virtual ~Queue() = default;
-
-  Device& device() const { return device_; }
 
   virtual void sync() {}
 
   /// `event` may be of any device.
   virtual void wait(const DeviceEvent& event) { event.sync(); }
-
- private:
-  Device& device_;
 };
 
 }  // namespace kc::runtime

@@ -9,10 +9,10 @@
 
 #include "runtime/core/claim.hpp"
 #include "runtime/core/copy_kernel.hpp"
+#include "runtime/core/launch.hpp"
 #include "runtime/core/log.hpp"
-#include "runtime/core/thread_state.hpp"
 #include "runtime/core/trace.hpp"
-#include "runtime/devices/checker/checker.hpp"
+#include "runtime/system/thread_state.hpp"
 
 namespace kc::runtime {
 namespace {
@@ -26,24 +26,9 @@ detail::Handle share(Buffer& buffer) {
   return detail::Handle(&buffer);
 }
 
-/// Logs the launch if that is asked for, and gives what was said.
-std::string announce(const Device& device, const ir::Module& module, const Launch& launch) {
-  std::string words = fmt::format("{} over ({}) on {}", describe_kernel(launch.name, module),
-                                  fmt::join(launch.shape, ", "), device.name());
-  if (log_topics().has(ir::Topic::Launch)) say("launch " + words);
-  return words;
-}
-
-void run_diverted(Kernel& kernel, Kernel::Request request, Launch launch) {
-  if (is_exiting) {
-    request.device = &find_device("interpreter");
-    request.shape_class = request.device->shape_class(launch.shape);
-    launch.queue = nullptr;
-  }
-  const std::shared_ptr<Executable> version = kernel.executable_for(request, launch);
-  const trace::Span span("launch", launch.name, announce(*request.device, kernel.module(), launch));
-  const Claim claim(launch.arrays, *request.device);
-  version->run(launch);
+void install(Recorder* recorder) {
+  const InRuntime inside;
+  inside.thread().observer = inside.thread().recorder = recorder;
 }
 
 }  // namespace
@@ -51,7 +36,7 @@ void run_diverted(Kernel& kernel, Kernel::Request request, Launch launch) {
 RecordedLaunch::RecordedLaunch(Kernel& kernel, const Kernel::Request& request, const Launch& launch)
     : kernel_(kernel),
       request_(request),
-      version_(is_exiting ? nullptr : kernel.executable_for(request, launch)),
+      executable_(is_exiting ? nullptr : kernel.executable_for(request, launch)),
       shape_(launch.shape.begin(), launch.shape.end()),
       slots_(launch.slots.begin(), launch.slots.end()),
       arrays_(launch.arrays.begin(), launch.arrays.end()),
@@ -83,7 +68,7 @@ void RecordedLaunch::run(Queue* queue, std::vector<ir::Bits>& slots) const {
   launch.queue = queue;
   if (InRuntime().is_diverted()) return run_diverted(kernel_, request_, launch);
   const Claim claim(launch.arrays, device());
-  version_->run(launch);
+  executable_->run(launch);
 }
 
 RecordedCopy::RecordedCopy(const ElementCopy& copy) : copy_(copy) {
@@ -94,14 +79,14 @@ RecordedCopy::RecordedCopy(const ElementCopy& copy) : copy_(copy) {
 }
 
 Recording::Recording(std::vector<RecordedStep> steps, Device* device) : device_(device), steps_(std::move(steps)) {
-  if (device_ && !device_->shares_host_memory() && !checker::settings().is_on() && !is_exiting) prepare_replay();
+  if (device_ && !device_->shares_host_memory() && !is_exiting) prepare_replay();
 }
 
 void Recording::prepare_replay() {
   for (const RecordedStep& step : steps_) {
     if (const auto* launch = std::get_if<LaunchStep>(&step)) {
       launches_.push_back(*launch);
-    } else if (device_->can_compile()) {
+    } else if (device_->runs_copies()) {
       const CopyKernel copy(std::get<CopyStep>(step)->copy());
       launches_.push_back(std::make_shared<RecordedLaunch>(copy.kernel(), copy.request_for(*device_), copy.launch));
     } else {
@@ -125,7 +110,7 @@ void Recording::run(const InRuntime& inside, Queue* queue) const {
   std::optional<trace::Span> span;
   if (!recorder) span.emplace("launch", "replay");
   if (replay_ && !recorder && !is_exiting) {
-    if (inside.thread().is_observed)
+    if (inside.thread().logs_launches)
       for (const auto& each : launches_) announce(*device_, each->module(), each->launch());
     const Claim claim(arrays_, *device_);
     return replay_->run(queue);
@@ -142,8 +127,8 @@ void Recording::run(const InRuntime& inside, Queue* queue) const {
   }
 }
 
-Recorder::Recorder() : outer_(std::exchange(InRuntime().thread().recorder, this)) {}
-Recorder::~Recorder() { InRuntime().thread().recorder = outer_; }
+Recorder::Recorder() : outer_(InRuntime().thread().recorder) { install(this); }
+Recorder::~Recorder() { install(outer_); }
 
 void Recorder::note_use(const ArrayArgument& array, std::string launch, std::string name) {
   if (array.use.writes || !uses_.contains(array.buffer))
@@ -226,15 +211,6 @@ std::unique_ptr<Recording> Recorder::finish() {
   if (steps_.empty()) return nullptr;
   std::ranges::rotate(steps_, steps_.begin() + recorded);
   return std::make_unique<Recording>(std::move(steps_), device_);
-}
-
-void divert_launch(Kernel& kernel, const Kernel::Request& request, const Launch& launch) {
-  Recorder* recorder = own_state->recorder;
-  if (recorder) {
-    recorder->add(std::make_shared<RecordedLaunch>(kernel, request, launch));
-  } else {
-    run_diverted(kernel, request, launch);
-  }
 }
 
 }  // namespace kc::runtime

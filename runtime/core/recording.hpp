@@ -20,7 +20,7 @@ class RecordedLaunch {
 
   const ir::Module& module() const { return kernel_.module(); }
   Device& device() const { return *request_.device; }
-  Executable& version() const { return *version_; }
+  Executable& executable() const { return *executable_; }
 
   /// Its slots are shared: a device needs with_slots().
   const Launch& launch() const { return launch_; }
@@ -37,7 +37,7 @@ class RecordedLaunch {
 
   Kernel& kernel_;
   Kernel::Request request_;
-  std::shared_ptr<Executable> version_;
+  std::shared_ptr<Executable> executable_;
   std::vector<Index> shape_;
   std::vector<ir::Bits> slots_;
   std::vector<ArrayArgument> arrays_;
@@ -96,19 +96,19 @@ class Recording {
 };
 
 /// While it lives, it takes the launches of the thread that made it.
-class Recorder {
+class Recorder final : public BufferObserver {
  public:
   Recorder();
   Recorder(const Recorder&) = delete;
   Recorder& operator=(const Recorder&) = delete;
-  ~Recorder();
+  ~Recorder() override;
 
   void add(const std::shared_ptr<const RecordedLaunch>& launch);
   void add(const ElementCopy& copy);
-  void note_new_array(Buffer& buffer);
+  void note_new_array(Buffer& buffer) override;
 
   /// Throws if the access would need a recorded launch to have run, or would change what one reads.
-  void check_host_access(Buffer& buffer, detail::Access access) const;
+  void check_host_access(Buffer& buffer, detail::Access access) const override;
 
   /// Null if there was no launch.
   std::unique_ptr<Recording> finish();
@@ -135,8 +135,5 @@ class Recorder {
   std::map<Buffer*, RecordedUse> uses_;
   std::map<Buffer*, NewArray> new_arrays_;
 };
-
-/// Makes or records a launch for which InRuntime::is_diverted().
-void divert_launch(Kernel& kernel, const Kernel::Request& request, const Launch& launch);
 
 }  // namespace kc::runtime

@@ -3,41 +3,18 @@
 #include <fmt/core.h>
 #include <kernelc/errors.hpp>
 
-#include "compiler/ir/text.hpp"
-#include "runtime/core/exit.hpp"
 #include "runtime/core/log.hpp"
 #include "runtime/core/trace.hpp"
+#include "runtime/system/exit.hpp"
 
 namespace kc::runtime {
 
-const ir::Module& Specialisation::checked() const {
-  const std::lock_guard lock(mutex_);
-  try {
-    if (!checked_) checked_ = schedule::specialise(source_, choices_.bindings);
-    return *checked_;
-  } catch (const transforms::Refusal& refusal) {
-    if (refusal.cause == transforms::Refusal::Cause::Limit) throw ShapeError(refusal.what());
-    throw CompileError(refusal.what());
-  }
-}
-
-const schedule::Proved& Specialisation::proved(transforms::Proof proof) const {
-  const std::lock_guard lock(mutex_);
-  std::optional<schedule::Proved>& proved = proved_[static_cast<std::size_t>(proof)];
-  if (!proved) proved = schedule::prove(checked(), proof, choices_.fast_math);
-  return *proved;
-}
-
-std::string Specialisation::interpreted_text() const {
-  const std::optional<ir::Module> lowered = schedule::for_interpreter(checked());
-  return ir::print(lowered ? *lowered : checked());
-}
-
 Specialisation::Built Specialisation::fetch(std::string_view target, const std::function<std::string()>& build) const {
+  const Assumptions& assumed = assumptions();
   std::string identity =
-      fmt::format("{} {} {} {} {} {} {}", build_id(), to_hex(digest_), choices_.bindings.unchecked,
-                  choices_.bindings.warp_size, choices_.fast_math, choices_.disjoint, choices_.shape_class);
-  for (const auto& value : choices_.bindings.arguments) identity += value ? fmt::format(" {:x}", *value) : " -";
+      fmt::format("{} {} {} {} {} {} {}", build_id(), to_hex(digest_), assumed.bindings.unchecked,
+                  assumed.bindings.warp_size, assumed.fast_math, assumed.disjoint, assumed.shape_class);
+  for (const auto& value : assumed.bindings.arguments) identity += value ? fmt::format(" {:x}", *value) : " -";
   const Digest key = digest_of(fmt::format("{}\n{}", identity, target));
   const DiskCache cache = DiskCache::from_environment();
   const auto started = trace::Clock::now();
@@ -51,14 +28,19 @@ Specialisation::Built Specialisation::fetch(std::string_view target, const std::
   const DiskCache::EntryLock lock(cache, key);
   if (auto bytes = cache.load(key)) return traced(std::move(*bytes), true);
   const Compiling compiling;
-  std::string bytes = build();
-  cache.store(key, bytes);
-  return traced(std::move(bytes), false);
+  try {
+    std::string bytes = build();
+    cache.store(key, bytes);
+    return traced(std::move(bytes), false);
+  } catch (const transforms::Refusal& refusal) {
+    if (refusal.cause == transforms::Refusal::Cause::Limit) throw ShapeError(refusal.what());
+    throw CompileError(refusal.what());
+  }
 }
 
 void Specialisation::log(std::string_view device, bool cached) const {
   if (ir::logs(ir::Topic::Jit))
-    say(fmt::format("{} {} for {}", cached ? "cached" : "compiled", describe_kernel(name_, source_), device));
+    say(fmt::format("{} {} for {}", cached ? "cached" : "compiled", describe_kernel(name_, source()), device));
 }
 
 }  // namespace kc::runtime

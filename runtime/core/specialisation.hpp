@@ -1,45 +1,33 @@
-// One version of a kernel, before any device has compiled it.
+// A specialised kernel, and the way to its entries in the disk cache.
 #pragma once
 #include <functional>
-#include <mutex>
 
-#include "compiler/schedule/pipeline.hpp"
+#include "compiler/schedule/lower.hpp"
 #include "runtime/cache/disk_cache.hpp"
 
 namespace kc::runtime {
 
-namespace cuda {
-struct Prebuilt;
-}
+using schedule::Assumptions;
 
-/// All that a launch fixes about its version.
-struct Choices {
-  transforms::Bindings bindings;
-  bool fast_math = false;
-  bool disjoint = false;  ///< No array that the kernel writes overlaps another of its arrays.
-  int shape_class = 0;
+/// Code that a module file holds ready for some device. Only that device reads it.
+struct PrebuiltCode {
+  std::string tag;
+  std::uint32_t version = 0;
+  std::string bytes;
 };
 
-/// Runs the passes only when asked, so that a hit in the disk cache needs none. Safe to share between threads.
-class Specialisation {
+class Specialisation : public schedule::SpecialisedKernel {
  public:
   /// `source` and `prebuilt` must outlive this. `digest` is that of its text.
-  Specialisation(const ir::Module& source, const Digest& digest, Choices choices, std::string name,
-                 const std::vector<cuda::Prebuilt>* prebuilt = nullptr)
-      : source_(source), digest_(digest), choices_(std::move(choices)), name_(std::move(name)), prebuilt_(prebuilt) {}
+  Specialisation(const ir::Module& source, const Digest& digest, Assumptions assumptions, std::string name,
+                 const std::vector<PrebuiltCode>* prebuilt = nullptr)
+      : SpecialisedKernel(source, std::move(assumptions)),
+        digest_(digest),
+        name_(std::move(name)),
+        prebuilt_(prebuilt) {}
 
-  const ir::Module& source() const { return source_; }
-  const Choices& choices() const { return choices_; }
-
-  /// What the kernel's module holds for GPUs, for any choices. Null if it is from no module.
-  const std::vector<cuda::Prebuilt>* prebuilt() const { return prebuilt_; }
-
-  /// Throws CompileError or ShapeError if the kernel cannot be compiled for these constants.
-  const ir::Module& checked() const;
-  const schedule::Proved& proved(transforms::Proof proof) const;
-
-  /// The text of the checked body, as the interpreter runs it.
-  std::string interpreted_text() const;
+  /// What the kernel's module holds, for any assumptions. Null if the kernel is from no module.
+  const std::vector<PrebuiltCode>* prebuilt() const { return prebuilt_; }
 
   struct Built {
     std::string bytes;
@@ -47,22 +35,17 @@ class Specialisation {
   };
 
   /// What `build` makes, from the disk cache if it is there. `target` names all else that decides the bytes: the
-  /// back end, the body, the hardware and the toolchain.
+  /// device, the schedule, the hardware and the toolchain. Throws CompileError or ShapeError if the kernel cannot be
+  /// compiled for its constants.
   Built fetch(std::string_view target, const std::function<std::string()>& build) const;
 
   /// The line of KERNELC_LOG=jit. Call it once.
   void log(std::string_view device, bool cached) const;
 
  private:
-  const ir::Module& source_;
   Digest digest_;
-  Choices choices_;
   std::string name_;
-  const std::vector<cuda::Prebuilt>* prebuilt_;
-
-  mutable std::recursive_mutex mutex_;
-  mutable std::optional<ir::Module> checked_;
-  mutable std::array<std::optional<schedule::Proved>, 2> proved_;
+  const std::vector<PrebuiltCode>* prebuilt_;
 };
 
 }  // namespace kc::runtime

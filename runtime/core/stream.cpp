@@ -4,7 +4,7 @@
 #include <kernelc/stream.hpp>
 
 #include "runtime/core/recording.hpp"
-#include "runtime/core/thread_state.hpp"
+#include "runtime/system/thread_state.hpp"
 
 namespace kc {
 

@@ -10,7 +10,8 @@
 #include <utility>
 
 #include "runtime/core/log.hpp"
-#include "runtime/core/thread_state.hpp"
+#include "runtime/system/program_image.hpp"
+#include "runtime/system/thread_state.hpp"
 
 namespace kc::runtime::trace {
 namespace {
@@ -132,7 +133,7 @@ void add(const Label& label, Clock::time_point start, Clock::time_point end, int
   writer()->append(fmt::format(
       R"({{"ph":"X","cat":"{}","name":{},"ts":{:.3f},"dur":{:.3f},"pid":{},"tid":{},"args":{{"detail":{}}}}})",
       label.category, json_string(label.name), microseconds(start.time_since_epoch()), microseconds(end - start),
-      getpid(), track ? track : gettid(), json_string(label.detail)));
+      getpid(), track ? track : thread_number(), json_string(label.detail)));
 }
 
 Span::Span(std::string_view category, std::string_view name, std::string_view detail) {

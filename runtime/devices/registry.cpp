@@ -1,5 +1,4 @@
 #include <fmt/core.h>
-#include <unistd.h>
 #include <kernelc/errors.hpp>
 #include <kernelc/launch.hpp>
 
@@ -7,10 +6,11 @@
 
 #include "runtime/core/log.hpp"
 #include "runtime/core/recording.hpp"
-#include "runtime/core/thread_state.hpp"
 #include "runtime/devices/checker/checker.hpp"
+#include "runtime/system/machine.hpp"
 #include "runtime/system/mappings.hpp"
 #include "runtime/system/thread_pool.hpp"
+#include "runtime/system/thread_state.hpp"
 
 namespace kc {
 namespace runtime {
@@ -19,6 +19,7 @@ namespace {
 struct Registry {
   std::mutex mutex;
   std::map<std::string, std::unique_ptr<Device>> opened;
+  std::atomic<bool> has_gpu{false};
   std::atomic<int> place{0};  ///< See share_machine.
 };
 
@@ -51,7 +52,8 @@ Device& open_once(std::string_view name) {
   const std::lock_guard lock(registry().mutex);
   auto& opened = registry().opened;
   if (const auto found = opened.find(key); found != opened.end()) return *found->second;
-  inside.run([&] { opened.emplace(key, open_device(name)); });
+  inside.run([&] { opened.emplace(key, checker::wrap(open_device(name))); });
+  if (ordinal) registry().has_gpu = true;
   return *opened[key];
 }
 
@@ -115,8 +117,7 @@ Device& choose_device() {
 }  // namespace
 
 Capabilities Device::capabilities() const {
-  return {.processors = thread_count(),
-          .memory_bytes = static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE))};
+  return {.processors = thread_count(), .memory_bytes = physical_memory_bytes()};
 }
 
 std::unique_ptr<Replay> Device::make_replay(const RecordedLaunches&) { return nullptr; }
@@ -143,6 +144,7 @@ Device::Device(std::string_view name) : device_(&runtime::find_device(name)) {}
 
 runtime::Device& Device::implementation() const { return device_ ? *device_ : runtime::default_device(); }
 std::string Device::name() const { return implementation().name(); }
+DeviceKind Device::kind() const { return implementation().kind(); }
 
 std::string Device::description() const {
   const runtime::InRuntime inside;
@@ -175,6 +177,7 @@ void share_machine(int place, int threads) {
 }
 
 void sync() {
+  if (!runtime::registry().has_gpu) return;  // On the other devices, a launch has run when it returns.
   const runtime::InRuntime inside;
   std::vector<runtime::Device*> opened;
   {

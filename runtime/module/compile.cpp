@@ -1,9 +1,7 @@
 // kc::compile: runs `kernelc module` on files in memory, and keeps the result until a header that it read changes.
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <spawn.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -15,7 +13,8 @@
 
 #include "runtime/cache/disk_cache.hpp"
 #include "runtime/core/log.hpp"
-#include "runtime/core/thread_state.hpp"
+#include "runtime/system/program_image.hpp"
+#include "runtime/system/thread_state.hpp"
 
 namespace kc {
 namespace runtime {
@@ -27,20 +26,8 @@ namespace fs = std::filesystem;
   throw CompileError(fmt::format("kc::compile cannot {}: {}", action, std::strerror(error)));
 }
 
-/// Found as the library is loaded, since the path to it may be relative to a folder that the program then leaves.
-const fs::path& library_folder() {
-  static const fs::path& folder = *new fs::path([] {
-    Dl_info own{};
-    dladdr(reinterpret_cast<void*>(&library_folder), &own);
-    std::error_code ignored;
-    return fs::canonical(own.dli_fname, ignored).parent_path();
-  }());
-  return folder;
-}
-[[maybe_unused]] const fs::path& found_early = library_folder();
-
 fs::path compiler() {
-  const fs::path prefix = library_folder().parent_path();
+  const fs::path prefix = runtime::own_library_folder().parent_path();
   for (const fs::path& root : {prefix, prefix.parent_path()})  // The second is for lib/x86_64-linux-gnu.
     if (const fs::path program = root / "bin/kernelc"; access(program.c_str(), X_OK) == 0) return program;
   throw CompileError(
@@ -51,7 +38,7 @@ class MemoryFile {
  public:
   /// The child's descriptors are 0 to 3, and setting one must not close another of these.
   explicit MemoryFile(std::string_view contents = {}) {
-    const int first = memfd_create("kernelc", MFD_CLOEXEC);
+    const int first = runtime::open_memory_file();
     if (first < 0) fail("make a file in memory");
     descriptor = fcntl(first, F_DUPFD_CLOEXEC, 4);
     close(first);
@@ -119,8 +106,8 @@ std::optional<std::string_view> module_in(std::string_view entry) {
 
 std::string make_entry(std::vector<std::string> command, std::string_view source) {
   const std::array files{MemoryFile(source), MemoryFile(), MemoryFile(), MemoryFile()};
-  command.insert(command.end(), {"-include", "kernelc/kernelc.hpp", "-MD", "-MF", "/proc/self/fd/3", "-MT", "module",
-                                 "-o", "-", "-x", "c++", "-"});
+  command.insert(command.end(), {"-include", "kernelc/kernelc.hpp", "-MD", "-MF", runtime::path_of_descriptor(3), "-MT",
+                                 "module", "-o", "-", "-x", "c++", "-"});
   std::vector<char*> words;
   for (std::string& word : command) words.push_back(word.data());
   words.push_back(nullptr);

@@ -2,7 +2,7 @@
 #pragma once
 #include <kernelc/module.hpp>
 
-#include "runtime/devices/cuda/prebuilt.hpp"
+#include "runtime/core/specialisation.hpp"
 
 namespace kc::runtime {
 
@@ -17,20 +17,20 @@ struct ModuleFile {
 
   static constexpr std::size_t header_size = 52, max_size = std::size_t{1} << 30;
 
-  struct Kernel {
+  struct StoredKernel {
     std::string code;
-    std::vector<cuda::Prebuilt> prebuilt = {};
+    std::vector<PrebuiltCode> prebuilt = {};
   };
 
-  struct Function {
+  struct StoredFunction {
     Module::Function signature;
     bool takes_options = false;
     std::string code;
     std::vector<std::size_t> kernels;  ///< The file's numbers for those that `code` launches.
   };
 
-  std::vector<Kernel> kernels;
-  std::vector<Function> functions;
+  std::vector<StoredKernel> kernels;
+  std::vector<StoredFunction> functions;
 
   std::string write() const;
 

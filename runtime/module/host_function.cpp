@@ -41,7 +41,7 @@ Cell Cell::of(std::span<const std::byte> bytes) {
   return {reinterpret_cast<ir::Bits>(memory->bytes.data()), std::move(memory)};
 }
 
-HostFunction::HostFunction(const ModuleFile::Function& packed, std::deque<Kernel>& kernels)
+HostFunction::HostFunction(const ModuleFile::StoredFunction& packed, std::deque<Kernel>& kernels)
     : module_(ir::parse(packed.code)), takes_options_(packed.takes_options) {
   for (const std::size_t number : packed.kernels) kernels_.push_back(&kernels[number]);
   Cells globals;

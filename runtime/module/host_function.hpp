@@ -29,7 +29,7 @@ using Cells = std::vector<Cell>;
 class HostFunction {
  public:
   /// `kernels` are the file's, and outlive this. Refuses code that does not fit the signature, as ModuleFile does.
-  HostFunction(const ModuleFile::Function& packed, std::deque<Kernel>& kernels);
+  HostFunction(const ModuleFile::StoredFunction& packed, std::deque<Kernel>& kernels);
 
   /// Takes and gives what the entry does. Many threads may call it at once.
   Cells run(const Cells& arguments, const Options& options) const;

@@ -7,10 +7,10 @@
 #include "runtime/core/element_copy.hpp"
 #include "runtime/core/fault.hpp"
 #include "runtime/core/launch.hpp"
-#include "runtime/core/thread_state.hpp"
 #include "runtime/devices/host/print.hpp"
 #include "runtime/devices/interpreter/machine.hpp"
 #include "runtime/module/host_function.hpp"
+#include "runtime/system/thread_state.hpp"
 
 namespace kc::runtime {
 namespace {
@@ -255,13 +255,14 @@ class HostMachine {
     switch (service) {
       case ir::Service::Allocate: {
         const std::vector<Index> shape = shape_at(node, in.data());
+        const ir::Bits element_size = in[3].bits, alignment = in[4].bits, is_zeroed = in[5].bits;
         return {Cell::of(detail::Handle(
-            detail::allocate(shape.data(), static_cast<int>(shape.size()), in[3].bits, in[4].bits, in[5].bits)))};
+            detail::allocate(shape.data(), static_cast<int>(shape.size()), element_size, alignment, is_zeroed)))};
       }
       case ir::Service::Launch: launch_kernel(node, in); break;
       case ir::Service::Sync: options_.stream ? options_.stream->sync() : kc::sync(); break;
       case ir::Service::IsGpu:
-        return {{(options_.stream ? options_.stream->device() : options_.device).name().starts_with("cuda")}};
+        return {{(options_.stream ? options_.stream->device() : options_.device).kind() == DeviceKind::Gpu}};
       case ir::Service::Text: message_ += text_at(node, in.data()); break;
       case ir::Service::Number:
         message_ += in[1].bits ? std::to_string(static_cast<Index>(in[0].bits)) : std::to_string(in[0].bits);
@@ -281,10 +282,11 @@ class HostMachine {
   void launch_kernel(const Node& node, const Cells& in) const {
     Kernel& kernel = *code_.kernels_[in[0].bits];
     const ir::Module& module = kernel.module();
+    const bool fast_math = in[1].bits, unchecked = in[2].bits;
     const std::string name = text_at(node, &in[3]);
     Options options = options_;
-    options.fast_math = in[1].bits || (options_.fast_math && !code_.takes_options_);
-    options.unchecked = in[2].bits || (options_.unchecked && !code_.takes_options_);
+    options.fast_math = fast_math || (options_.fast_math && !code_.takes_options_);
+    options.unchecked = unchecked || (options_.unchecked && !code_.takes_options_);
     if (!name.empty()) options.name = name;
 
     std::vector<Index> numbers(in.size());

@@ -5,8 +5,9 @@
 #include <cstring>
 
 #include "compiler/ir/text.hpp"
-#include "runtime/core/thread_state.hpp"
+#include "runtime/devices/cuda/prebuilt.hpp"
 #include "runtime/module/host_function.hpp"
+#include "runtime/system/thread_state.hpp"
 
 namespace kc {
 namespace runtime {
@@ -28,18 +29,22 @@ class LoadedModule {
 
   explicit LoadedModule(std::string_view contents) : bytes(contents), file_(ModuleFile::read(contents)) {
     try {
-      for (const ModuleFile::Kernel& kernel : file_.kernels)
+      for (const ModuleFile::StoredKernel& kernel : file_.kernels)
         if (kernels_.emplace_back(kernel.code, &kernel.prebuilt).module().rank() == 0)
           ModuleFile::refuse_as_damaged("a kernel has no launch shape");
-      for (const ModuleFile::Function& function : file_.functions) {
+      for (const ModuleFile::StoredFunction& function : file_.functions) {
         signatures.push_back(function.signature);
         functions_.emplace_back(function, kernels_);
       }
+      for (std::size_t i = 0; i < kernels_.size(); ++i)
+        for (const PrebuiltCode& code : file_.kernels[i].prebuilt)
+          if (const auto cubins = cuda::Prebuilt::read(code, kernels_[i].module()))
+            architectures.insert(cubins->architecture);
+    } catch (const ir::BadBytes& error) {
+      ModuleFile::refuse_as_damaged(error.what());
     } catch (const ir::ParseError& error) {
       throw ModuleError(fmt::format("is damaged, or from a newer kernelc: its IR cannot be read: {}", error.what()));
     }
-    for (const ModuleFile::Kernel& kernel : file_.kernels)
-      for (const cuda::Prebuilt& prebuilt : kernel.prebuilt) architectures.insert(prebuilt.architecture);
     for (const int architecture : architectures) cuda::note_cubins(architecture);
   }
 

@@ -69,4 +69,11 @@ void unmap_memory(void* memory, std::size_t bytes) noexcept {
   munmap(spare, bytes + page);
 }
 
+void* map_sparse(std::size_t bytes, bool is_dense) {
+  void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (memory == MAP_FAILED) return nullptr;
+  if (is_dense) madvise(memory, bytes, MADV_HUGEPAGE);
+  return memory;
+}
+
 }  // namespace kc::runtime

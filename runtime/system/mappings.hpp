@@ -13,4 +13,7 @@ void unmap_memory(void* memory, std::size_t bytes) noexcept;
 /// Gives back the mappings that wait for another array.
 void release_spare_mappings() noexcept;
 
+/// Zeros that take memory only where they are written, or null. A dense mapping takes huge pages. Free it with munmap.
+void* map_sparse(std::size_t bytes, bool is_dense);
+
 }  // namespace kc::runtime

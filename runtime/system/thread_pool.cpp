@@ -14,7 +14,7 @@
 #include <thread>
 #include <vector>
 
-#include "runtime/core/thread_state.hpp"
+#include "runtime/system/thread_state.hpp"
 
 namespace kc::runtime {
 namespace {

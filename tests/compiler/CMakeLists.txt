@@ -1,5 +1,7 @@
-add_executable(pass-tests analysis/analysis_test.cpp transforms/bounds_test.cpp transforms/control_test.cpp
-  transforms/machine.cpp transforms/memory_test.cpp transforms/tuning_test.cpp transforms/waiting_test.cpp)
+add_executable(pass-tests analysis/analysis_test.cpp schedule/candidates_test.cpp
+  transforms/bounds_test.cpp transforms/control_test.cpp
+  transforms/gpu_steps_test.cpp transforms/machine.cpp transforms/memory_test.cpp
+  transforms/schedule_steps_test.cpp transforms/waiting_test.cpp)
 target_link_libraries(pass-tests PRIVATE kernelc-ir kernelc-test-main)
 target_compile_options(pass-tests PRIVATE -O0)
 set_source_files_properties(transforms/machine.cpp PROPERTIES COMPILE_OPTIONS -O2)

@@ -75,7 +75,7 @@ bool lacks_library(const Example& example, const Workspace& work) {
     if (example.includes.find(header) == std::string::npos) continue;
     write_file(work.path / "probe.cpp", "#if !__has_include(<" + header + ">)\n#error\n#endif\n");
     if (work.kernelc({"check", "probe.cpp"}).status == 0) continue;
-    skip(example.page + " needs " + header);
+    skip(example.page.string() + " needs " + header);
     return true;
   }
   return false;

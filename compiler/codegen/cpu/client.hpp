@@ -10,13 +10,6 @@
 
 namespace kc::native {
 
-/// For CompileRequest::is_loop_free: whether there is no loop and no call. A reduction's phases are not calls.
-inline bool is_loop_free(const ir::Module& module) {
-  bool light = true;
-  walk(module, [&](const ir::Node& node) { light = light && node.op != ir::Op::Loop && node.op != ir::Op::Call; });
-  return light;
-}
-
 /// Loads the library at `path` and returns its reply. Throws a LoadError if it does not load, and a CompileError if it
 /// refuses the request.
 template <class LoadError, class CompileError>

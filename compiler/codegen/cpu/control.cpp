@@ -67,12 +67,16 @@ void Vectoriser::write_region(const ir::Region& region) {
       case Kind::Write: write_access(*node); break;
       case Kind::Check: write_check(*node); break;
       case Kind::Construct:
-        node->op == Op::EachThread ? write_thread_loops(0, *node, nullptr) : write_construct(*node);
+        if (node->op == Op::EachThread) {
+          write_thread_loops(0, *node, nullptr);
+        } else {
+          write_construct(*node);
+        }
         break;
       case Kind::Terminator:
-        node->op == Op::Exit   ? write_exit(*node)
-        : node->op == Op::Next ? write_next(*node)
-                               : void(b_.CreateUnreachable());
+        if (node->op == Op::Exit) write_exit(*node);
+        if (node->op == Op::Next) write_next(*node);
+        if (node->op == Op::Unreachable) b_.CreateUnreachable();
         break;
       default: write_effect(*node);
     }

@@ -1,44 +1,19 @@
 // The library's one export: from IR text to an image.
 #include <llvm/ExecutionEngine/Orc/CompileUtils.h>
-#include <llvm/ExecutionEngine/Orc/JITTargetMachineBuilder.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Verifier.h>
-#include <llvm/MC/MCSubtargetInfo.h>
 #include <llvm/Passes/PassBuilder.h>
-#include <llvm/Support/TargetSelect.h>
 
 #include "compiler/codegen/cpu/link.hpp"
 #include "compiler/codegen/cpu/masks.hpp"
 #include "compiler/codegen/cpu/vectoriser.hpp"
+#include "compiler/codegen/cpu/x86.hpp"
 #include "compiler/ir/log_topics.hpp"
 #include "compiler/ir/text.hpp"
 #include "compiler/versions/llvm.hpp"
 
 namespace kc::native {
 namespace {
-
-template <class T>
-T or_throw(llvm::Expected<T> value) {
-  if (!value) KC_UNREACHABLE(toString(value.takeError()));
-  return std::move(*value);
-}
-
-std::unique_ptr<llvm::TargetMachine> target_machine() {
-  [[maybe_unused]] static const bool initialised =
-      (llvm::InitializeNativeTarget(), llvm::InitializeNativeTargetAsmPrinter());
-  llvm::orc::JITTargetMachineBuilder builder = or_throw(llvm::orc::JITTargetMachineBuilder::detectHost());
-  if (const char* level = std::getenv("KERNELC_CPU"); level && *level) {
-    if (!llvm::is_contained<std::initializer_list<llvm::StringRef>>({"x86-64", "x86-64-v2", "x86-64-v3", "x86-64-v4"},
-                                                                    level))
-      throw std::runtime_error("KERNELC_CPU is x86-64, x86-64-v2, x86-64-v3 or x86-64-v4");
-    builder.setCPU(level).setFeatures("");
-  }
-  builder.setRelocationModel(llvm::Reloc::PIC_)
-      .setCodeModel(llvm::CodeModel::Small)
-      .setCodeGenOptLevel(llvm::CodeGenOptLevel::Default);
-  builder.getOptions().AllowFPOpFusion = llvm::FPOpFusion::Strict;
-  return or_throw(builder.createTargetMachine());
-}
 
 void optimise(llvm::Module& module, llvm::TargetMachine& machine, const VectorPlan& plan) {
   llvm::LoopAnalysisManager loops;
@@ -78,15 +53,10 @@ std::string assembly_of(llvm::Module& module, llvm::TargetMachine& machine, cons
 }
 
 std::string compile(const CompileRequest& request) {
-  ir::Module body = ir::parse(request.body);
+  const ir::Module body = ir::parse(request.body);
   const std::optional<ir::Module> guard = request.guard ? std::optional(ir::parse(request.guard)) : std::nullopt;
   const std::unique_ptr<llvm::TargetMachine> machine = target_machine();
-  const llvm::MCSubtargetInfo& features = *machine->getMCSubtargetInfo();
-  const VectorPlan plan = make_plan(body, request,
-                                    features.checkFeatures("+avx512f,+avx512bw,+avx512dq") ? 64
-                                    : features.checkFeatures("+avx2")                      ? 32
-                                                                                           : 16);
-
+  const VectorPlan& plan = request.plan;
   // To save registers, LLVM's scheduler finishes a long chain for one vector before it starts the next vector's, and
   // the CPU cannot see far enough ahead to overlap them again.
   versions::PassRemover unscheduled("Machine Instruction Scheduler");
@@ -103,8 +73,13 @@ std::string compile(const CompileRequest& request) {
   if (ir::logs(ir::Topic::Llvm)) module.print(llvm::errs(), nullptr);
   if (request.assembly_symbol) return assembly_of(module, *machine, request.assembly_symbol);
   return link_image(or_throw(llvm::orc::SimpleCompiler(*machine)(module)), body_symbol,
-                    {0, 0, 0, scratch_size, body.group.empty() ? plan.lanes : 1, plan.cost, plan.block, plan.jam}) +
-         remarks_on(body, request, plan);
+                    {.entry = 0,
+                     .code_size = 0,
+                     .relocations = 0,
+                     .scratch_size = scratch_size,
+                     .lanes = body.group.empty() ? plan.lanes : 1,
+                     .cost = plan.cost,
+                     .block = plan.block});
 }
 
 }  // namespace

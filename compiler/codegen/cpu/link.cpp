@@ -1,9 +1,10 @@
 #include "compiler/codegen/cpu/link.hpp"
 
-#include <llvm/ExecutionEngine/JITLink/x86_64.h>
 #include <llvm/ExecutionEngine/Orc/Core.h>
 #include <llvm/ExecutionEngine/Orc/ObjectLinkingLayer.h>
 
+#include <llvm/ExecutionEngine/JITLink/JITLink.h>
+#include "compiler/codegen/cpu/x86.hpp"
 #include "compiler/versions/llvm.hpp"
 
 namespace kc::native {
@@ -52,7 +53,7 @@ class Copier : public orc::ObjectLinkingLayer::Plugin {
       linked_.code.resize(std::max<std::size_t>(linked_.code.size(), offset + block->getSize()));
       if (!block->isZeroFill()) llvm::copy(block->getContent(), &linked_.code[offset]);
       for (const jitlink::Edge& edge : block->edges()) {
-        if (edge.getKind() != jitlink::x86_64::Pointer64) continue;
+        if (!is_absolute_address(edge.getKind())) continue;
         const jitlink::Symbol& target = edge.getTarget();
         Relocation& relocation = linked_.relocations.emplace_back(
             Relocation{offset + edge.getOffset(), static_cast<std::uint64_t>(edge.getAddend()), {}});

@@ -3,12 +3,12 @@
 #include <dlfcn.h>
 #include <fmt/core.h>
 #include <llvm/Analysis/VectorUtils.h>
-#include <llvm/IR/IntrinsicsX86.h>
 
 #include <cmath>
 #include <numbers>
 
 #include "compiler/codegen/cpu/vectoriser.hpp"
+#include "compiler/codegen/cpu/x86.hpp"
 
 namespace kc::native {
 namespace {
@@ -80,15 +80,6 @@ class Polynomials {
   llvm::IRBuilder<>& b_;
   llvm::Type *real_, *integer_;
 };
-
-/// For one register of floats, with a relative error below 2^-11.
-Value* estimate_inverse_root(llvm::IRBuilder<>& b, Value* x) {
-  switch (llvm::cast<llvm::FixedVectorType>(x->getType())->getNumElements()) {
-    case 4: return b.CreateIntrinsic(llvm::Intrinsic::x86_sse_rsqrt_ps, {}, {x});
-    case 8: return b.CreateIntrinsic(llvm::Intrinsic::x86_avx_rsqrt_ps_256, {}, {x});
-    default: return b.CreateIntrinsic(llvm::Intrinsic::x86_avx512_rsqrt14_ps_512, {}, {x, x, b.getInt16(0xFFFF)});
-  }
-}
 
 using Factors = std::vector<std::pair<const ir::Node*, int>>;
 
@@ -172,14 +163,8 @@ llvm::Value* Vectoriser::call_maths(const Node& node, llvm::ArrayRef<Value*> in)
     return name == "expf" ? inlined.exp(in[0]) : inlined.log(in[0]);
   }
 
-  // The names of the x86 vector function ABI.
-  const int bytes = unit_.plan.vector_bytes;
-  const unsigned count = bytes / size_of(node.type);
-  const std::string wide = fmt::format("_ZGV{}N{}{}_{}",
-                                       bytes == 64   ? 'e'
-                                       : bytes == 32 ? 'd'
-                                                     : 'b',
-                                       count, std::string(function.arity, 'v'), name);
+  const unsigned count = unit_.plan.vector_bytes / size_of(node.type);
+  const std::string wide = vector_function_name(name, function.arity, count, unit_.plan.vector_bytes);
   static void* const library = dlopen(vector_maths_library, RTLD_LAZY);
   const bool allowed = function.vector_form == ir::VectorForm::Always ||
                        (function.vector_form == ir::VectorForm::FastMath && unit_.plan.fast_math);

@@ -101,8 +101,8 @@ void Vectoriser::store_vectors(const Node& node, llvm::ArrayRef<std::pair<Value*
     for (const auto& [value, at] : stores) scoped(node, b_.CreateAlignedStore(value, at, llvm::Align(size)));
   };
   const bool in_loop = llvm::any_of(open_, [](const Construct& outer) { return outer.node->op == Op::Loop; });
-  if (!misalignment || object->op != Op::Argument || !(unit_.plan.streamed & set_of(object->immediate)) || size < 4 ||
-      in_loop)
+  if (!misalignment || object->op != Op::Argument || !unit_.module.arguments[object->immediate].is_streamed ||
+      size < 4 || in_loop)
     return store_plainly();
   Block* after = new_block();
   unless(b_.CreateIsNull(misalignment), [&] {
@@ -121,7 +121,7 @@ void Vectoriser::store_vectors(const Node& node, llvm::ArrayRef<std::pair<Value*
 }
 
 void Vectoriser::write_access(const Node& node) {
-  if (const Tile* piece = mask_ ? nullptr : unit_.accesses.piece_of(node)) return write_run(node, *piece);
+  if (const Tile* piece = mask_ ? nullptr : unit_.accesses.tile_of(node)) return write_run(node, *piece);
   if (node.op == Op::Store) return write_store(node);
   values_[&node] = {node.op == Op::Load ? write_load(node) : write_atomic(node)};
 }
@@ -171,7 +171,7 @@ llvm::Value* Vectoriser::write_atomic(const Node& node) {
   llvm::Type *type = type_of(unit_, node.type, false), *word = b_.getIntNTy(width_of(node.type));
   const Node* object = node.operand(0);
   const bool is_ours = object->kind() == ir::Kind::Object ||
-                       (object->op == Op::Argument && (unit_.plan.summed & set_of(object->immediate)));
+                       (object->op == Op::Argument && unit_.module.arguments[object->immediate].is_privatised);
   return for_each_active_lane(node.type, [&](Value* lane) -> Value* {
     Value *at = b_.CreatePtrAdd(in_lane(node.operand(0), lane), in_lane(node.operand(1), lane)),
           *value = in_lane(node.operand(2), lane);

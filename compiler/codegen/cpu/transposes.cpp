@@ -25,13 +25,13 @@ std::vector<Value*> transposed(llvm::IRBuilder<>& b, std::vector<Value*> rows, i
 
 }  // namespace
 
-void Vectoriser::write_run(const Node& access, const Tile& piece) {
-  if (&access != piece.leader) return;
-  const unsigned count = piece.part;
+void Vectoriser::write_run(const Node& access, const Tile& tile) {
+  if (&access != tile.leader) return;
+  const unsigned count = tile.part;
   const ir::Type type = access.accessed_type();
   const llvm::Align align(size_of(type));
   const LaneAddress place = place_of(access);
-  Value* first = b_.CreatePtrAdd(place.first, b_.getInt64(analysis::split_offset(*piece.members[0]).constant -
+  Value* first = b_.CreatePtrAdd(place.first, b_.getInt64(analysis::split_offset(*tile.members[0]).constant -
                                                           analysis::split_offset(access).constant));
   const auto in_lane = [&](unsigned lane) {
     return b_.CreatePtrAdd(first, b_.CreateMul(place.step, b_.getInt64(lane)));
@@ -43,8 +43,8 @@ void Vectoriser::write_run(const Node& access, const Tile& piece) {
 
   std::vector<Value*> columns;
   if (access.op == ir::Op::Store) {
-    for (const Node* member : piece.members) columns.push_back(vector(member->operand(2)));
-    if (piece.is_dense)
+    for (const Node* member : tile.members) columns.push_back(vector(member->operand(2)));
+    if (tile.is_dense)
       return store(
           b_.CreateShuffleVector(llvm::concatenateVectors(b_, columns), llvm::createInterleaveMask(lanes_, count)),
           first);
@@ -65,7 +65,7 @@ void Vectoriser::write_run(const Node& access, const Tile& piece) {
     return store_vectors(access, stores,
                          fills_lines ? b_.CreateAnd(place_bits, adjoin ? 15 : cache_line - 1) : nullptr);
   }
-  Value* whole = piece.is_dense ? load(count * lanes_, first) : nullptr;
+  Value* whole = tile.is_dense ? load(count * lanes_, first) : nullptr;
   for (unsigned i = 0; i < count; ++i) {
     std::vector<Value*> blocks;
     for (unsigned lane = i; !whole && lane < lanes_; lane += count) blocks.push_back(load(count, in_lane(lane)));
@@ -74,7 +74,7 @@ void Vectoriser::write_run(const Node& access, const Tile& piece) {
                                            : llvm::concatenateVectors(b_, blocks));
   }
   if (!whole) columns = transposed(b_, columns, static_cast<int>(lanes_));
-  for (unsigned i = 0; i < count; ++i) values_[piece.members[i]] = {columns[i]};
+  for (unsigned i = 0; i < count; ++i) values_[tile.members[i]] = {columns[i]};
 }
 
 }  // namespace kc::native

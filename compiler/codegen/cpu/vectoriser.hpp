@@ -8,10 +8,13 @@
 
 #include "compiler/analysis/stack_frame.hpp"
 #include "compiler/analysis/uniformity.hpp"
-#include "compiler/codegen/cpu/accesses.hpp"
-#include "compiler/codegen/cpu/plan.hpp"
+#include "compiler/codegen/cpu/interface.hpp"
+#include "compiler/schedule/cpu/accesses.hpp"
+#include "compiler/schedule/cpu/vector_plan.hpp"
 
 namespace kc::native {
+
+using schedule::Accesses, schedule::cache_line, schedule::lane_seeds, schedule::Tile, schedule::VectorPlan;
 
 inline constexpr const char* body_symbol = "body";
 
@@ -143,7 +146,7 @@ class Vectoriser {
   void write_access(const Node& node);
   Value* write_load(const Node& node);
   void write_store(const Node& node);
-  /// Each value at its address. They pass the cache if the plan asks for that and `misalignment` is given and is 0.
+  /// Each value at its address. They pass the cache if their array is streamed, and `misalignment` is given and is 0.
   void store_vectors(const Node& node, llvm::ArrayRef<std::pair<Value*, Value*>> stores, Value* misalignment);
   Value* write_atomic(const Node& node);
   void write_run(const Node& access, const Tile& piece);  // In runs.cpp.

@@ -1,7 +1,6 @@
 #include "compiler/codegen/cuda/call_graph.hpp"
 
 #include "compiler/analysis/waiting_loops.hpp"
-#include "compiler/transforms/tuning.hpp"
 
 namespace kc::cuda {
 
@@ -16,23 +15,19 @@ void Needs::add(const Needs& callee) {
 
 bool CallGraph::can_fault(const Node& node) const {
   if (node.op == Op::Call) return needs[node.immediate].can_fault;
-  return transforms::can_fault(node.op) || (has_checks_ && polls.contains(&node));
+  return ir::can_fault(node.op) || (has_checks_ && polls.contains(&node));
 }
 
-CallGraph::CallGraph(const Module& module, const Tuned& tuned)
+CallGraph::CallGraph(const Module& module)
     : polls(analysis::find_polls(module)),
-      calls_entry(module.is_reduction() || !tuned.packs.empty() || !tuned.bins.empty() || tuned.rows > 1),
+      calls_entry(module.is_reduction() || !privatised_arguments(module).empty()),
       needs(module.functions.size()),
       callers(needs.size()) {
-  walk(module, [&](const Node& node) { has_checks_ |= transforms::can_fault(node.op); });
-  const auto add_root = [&](std::size_t index) {
+  walk(module, [&](const Node& node) { has_checks_ |= ir::can_fault(node.op); });
+  for (std::size_t index = 0; index < (module.is_reduction() ? phase_count : 1); ++index) {
     visit(module, index);
     kernel.add(needs[index]);
-  };
-  for (std::size_t index = 0; index < (module.is_reduction() ? phase_count : 1); ++index) add_root(index);
-  if (!tuned.packs.empty()) add_root(tuned.places);
-  if (tuned.rows > 1) add_root(tuned.single_row);
-  for (const Pack& pack : tuned.packs) kernel.arguments.insert(pack.argument);
+  }
 }
 
 void CallGraph::visit(const Module& module, std::size_t index) {
@@ -41,6 +36,7 @@ void CallGraph::visit(const Module& module, std::size_t index) {
     for (const Node* operand : node.operands) {
       if (operand->op == Op::Argument) own.arguments.insert(operand->immediate);
       if (operand->op == Op::Global) own.globals.insert(operand->immediate);
+      own.extents |= operand->op == Op::LaunchExtent;
       const bool is_index = operand->op == Op::LaunchIndex || operand->op == Op::ThreadIndex;
       own.thread |= is_index && (index != 0 || calls_entry);
     }

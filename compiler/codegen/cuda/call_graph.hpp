@@ -2,7 +2,7 @@
 #pragma once
 #include <set>
 
-#include "compiler/codegen/cuda/tuned.hpp"
+#include "compiler/codegen/cuda/launch_shape.hpp"
 
 namespace kc::cuda {
 
@@ -10,14 +10,15 @@ namespace kc::cuda {
 struct Needs {
   std::set<std::size_t> arguments, globals;
   bool can_fault = false;
-  bool thread = false;  ///< A `kc_thread`, which holds the launch index and says where faults go.
+  bool extents = false;  ///< The `kc_launch`. Only an entry reads those, so it is not passed on.
+  bool thread = false;   ///< A `kc_thread`, which holds the launch index and says where faults go.
 
   void add(const Needs& callee);
 };
 
 struct CallGraph {
   /// Requires that no function calls itself, even through others.
-  CallGraph(const ir::Module& module, const Tuned& tuned);
+  explicit CallGraph(const ir::Module& module);
 
   /// The passes inlined what is small. Inlining what else has several callers could make the code exponentially larger.
   bool is_out_of_line(std::size_t index) const { return callers[index] > 1; }

@@ -32,23 +32,21 @@ std::string wrapped(std::string head, const std::vector<std::string>& items) {
 /// Nothing that reaches the PTX is named after the user's code, except the entry.
 class KernelWriter {
  public:
-  KernelWriter(const Module& module, const Options& options, std::string entry, Prelude& prelude)
+  KernelWriter(const Module& module, const SourceOptions& options, std::string entry, Prelude& prelude)
       : module_(module),
         options_(options),
         entry_(std::move(entry)),
         memory_(module),
-        graph_(module, options.tuned),
+        graph_(module),
         uses_(analysis::argument_uses(module)),
         scope_{module, options, memory_, graph_, prelude, fault_sites(module)} {
-    for (const Pack& pack : options.tuned.packs)
-      (pack.is_stored ? uses_[pack.argument].writes : uses_[pack.argument].reads) = true;
     for (const Argument& argument : module.arguments)
       scope_.arguments.push_back(scope_.names.take(argument.name.empty() ? "result" : argument.name));
     for (int axis = 0; axis < module.rank(); ++axis) {
       scope_.indices.push_back(scope_.names.take(fmt::format("{}{}", module.group.empty() ? "index" : "group", axis)));
       if (!module.group.empty()) scope_.thread_indices.push_back(scope_.names.take(fmt::format("local{}", axis)));
     }
-    if (options.tuned.warps) scope_.thread_indices.push_back(scope_.names.take("lane"));
+    if (module.threads.threads_per_index > 1) scope_.thread_indices.push_back(scope_.names.take("lane"));
     scope_.thread = scope_.names.take("thread");
     scope_.launch = scope_.names.take("launch");
     for (std::size_t i = 0; i < module.globals.size(); ++i)
@@ -71,7 +69,7 @@ class KernelWriter {
     std::string text = fmt::format("//\n// {} is the kernel '{}'{}.\n", entry_, comment_text(module_.name),
                                    at ? fmt::format(" at {}:{}", comment_text(at->file), at->line) : "");
     if (!options_.remark.empty()) text += fmt::format("//   {}\n", comment_text(options_.remark));
-    for (const std::string& line : launch_instructions(module_, options_.tuned)) text += fmt::format("//   {}\n", line);
+    for (const std::string& line : launch_instructions(module_)) text += fmt::format("//   {}\n", line);
     text += fmt::format("//   Compile with {}.\n", fmt::join(float_options(options_.fast_math), " "));
     for (const std::size_t index : graph_.kernel.arguments)
       text += fmt::format("//   {}: {}\n", scope_.arguments[index], description(index));
@@ -139,6 +137,7 @@ class KernelWriter {
       parameters.push_back(fmt::format("{}& {}", type_text(region_value->type), values.declare({region_value})));
     for (const std::size_t argument : needs.arguments) parameters.push_back(argument_declaration(argument, false));
     if (needs.thread) parameters.push_back(fmt::format("const {}& {}", scope_.prelude.use("kc_thread"), scope_.thread));
+    if (needs.extents) parameters.push_back("const kc_launch& " + scope_.launch);
     const std::string head = fmt::format("static __device__ __forceinline__ {} {}(", needs.can_fault ? "bool" : "void",
                                          scope_.functions[index]);
     return fmt::format("\n// '{}'{}\n{}{}}}\n{}", comment_text(source.name()),
@@ -184,8 +183,8 @@ class KernelWriter {
     for (const std::size_t index : graph_.kernel.arguments)
       parameters.push_back(argument_declaration(index, is_restricted(index)));
     parameters.push_back("kc_launch " + scope_.launch);
-    const std::string head = fmt::format("extern \"C\" __global__ void __launch_bounds__({}) {}(",
-                                         mapping_of(module_, options_.tuned).threads, entry_);
+    const std::string head =
+        fmt::format("extern \"C\" __global__ void __launch_bounds__({}) {}(", mapping_of(module_).threads, entry_);
     std::string statements = prologue(scope_);
     if (scope_.is_in_kernel(0)) {
       ValueWriter values(scope_, module_.entry());
@@ -195,7 +194,7 @@ class KernelWriter {
   }
 
   const Module& module_;
-  const Options& options_;
+  const SourceOptions& options_;
   std::string entry_;
   Memory memory_;
   CallGraph graph_;
@@ -212,12 +211,16 @@ std::string entry_name(std::string_view wish) {
   return name == "kernel" || name.ends_with("_kernel") ? name : name + "_kernel";
 }
 
-std::vector<std::size_t> parameters_of(const Module& body, const Tuned& tuned) {
-  const CallGraph graph(body, tuned);
-  return {graph.kernel.arguments.begin(), graph.kernel.arguments.end()};
+LaunchRecord describe_launch(const Module& body) {
+  const CallGraph graph(body);
+  LaunchRecord record{.mapping = mapping_of(body),
+                      .slots = {graph.kernel.arguments.begin(), graph.kernel.arguments.end()}};
+  for (const std::size_t slot : privatised_arguments(body))
+    record.privatised.push_back({slot, size_of(Memory(body).element_type({Op::Argument, slot}))});
+  return record;
 }
 
-std::string emit_source(std::span<const NamedBody> bodies) {
+std::string emit_source(std::span<const NamedKernel> bodies) {
   Prelude prelude;
   std::set<std::string> entries;
   std::string summaries, code;
@@ -232,8 +235,8 @@ std::string emit_source(std::span<const NamedBody> bodies) {
   return "// Generated by kernelc. It needs no header.\n" + summaries + prelude.text() + with_line_directives(code);
 }
 
-std::string emit_source(const Module& body, const Options& options) {
-  const NamedBody only{&body, options};
+std::string emit_source(const Module& body, const SourceOptions& options) {
+  const NamedKernel only{&body, options};
   return emit_source({&only, 1});
 }
 

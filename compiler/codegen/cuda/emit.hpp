@@ -4,34 +4,32 @@
 #include <string>
 #include <vector>
 
-#include "compiler/codegen/cuda/tuned.hpp"
+#include "compiler/codegen/cuda/launch_shape.hpp"
 
 namespace kc::cuda {
 
-struct Options {
+struct SourceOptions {
   bool fast_math = false;
   bool disjoint = false;         ///< No array that the kernel writes overlaps another of its arrays.
   std::string entry = "kernel";  ///< Any text: entry_name() makes an identifier of it.
   bool line_info = false;        ///< Places are given by #line directives, and not in comments.
-  Tuned tuned = {};
-  std::string remark = {};  ///< For the comment on top.
+  std::string remark = {};       ///< For the comment on top.
 };
 
-struct NamedBody {
+struct NamedKernel {
   const ir::Module* body;
-  Options options;
+  SourceOptions options;
 };
 
-/// Requires a module from schedule::specialise, schedule::prove or tune(). mapping_of() says how to launch the result.
-std::string emit_source(const ir::Module& body, const Options& options);
+/// Requires a specialised module, as from schedule::lower. describe_launch() says how to launch the result.
+std::string emit_source(const ir::Module& body, const SourceOptions& options);
 
 /// One file with a __global__ function for each body. A name that is taken gets a number.
-std::string emit_source(std::span<const NamedBody> bodies);
+std::string emit_source(std::span<const NamedKernel> bodies);
 
-/// The name of the __global__ function, given Options::entry.
+/// The name of the __global__ function, given SourceOptions::entry.
 std::string entry_name(std::string_view wish);
 
-/// The module's arguments that its __global__ function takes, in order. A LaunchParameter follows them.
-std::vector<std::size_t> parameters_of(const ir::Module& body, const Tuned& tuned = {});
+LaunchRecord describe_launch(const ir::Module& body);
 
 }  // namespace kc::cuda

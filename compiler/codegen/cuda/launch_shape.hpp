@@ -5,11 +5,10 @@
 #include <functional>
 #include <span>
 
+#include "compiler/ir/bytes.hpp"
 #include "compiler/ir/fault_record.hpp"
 
 namespace kc::cuda {
-
-inline constexpr unsigned warp_size = 32;
 
 /// The greatest size of a block that is not a group.
 inline constexpr unsigned threads_per_block = 256;
@@ -33,24 +32,45 @@ struct LaunchParameter {
   std::array<std::int64_t, ir::max_launch_rank> extent{};
   std::array<std::int64_t, 3> origin{};                         ///< What the grid adds to its x, y and z.
   std::array<std::uint64_t, ir::max_launch_rank> reciprocal{};  ///< (2^64 - 1) / extent, which saves dividing.
-  std::array<std::int64_t, ir::max_launch_rank> stride{};       ///< From a sweeping thread's index to its next.
-  std::array<std::int64_t, 4> bins{};                           ///< How many each of Tuned::bins has.
+  std::array<std::int64_t, ir::max_launch_rank> stride{};       ///< Of a grid-stride loop.
+  std::array<std::int64_t, 4> privatised{};                     ///< How many elements each privatised array has.
   std::uint64_t alarm = 0;  ///< Unless 0, the address of 32 bits that a fault sets to 1. The host can watch them.
 };
 
 struct Mapping {
-  enum class Kind : std::uint8_t {
+  enum class Scheme : std::uint8_t {
     Threads,     ///< A thread for each index: x is the last axis, y the one before, and z the rest.
     Warps,       ///< The same, with a warp for each.
     Groups,      ///< The same, with a block for each.
     GridStride,  ///< One grid of bounded size, whose threads take the indices in turn, in row-major order.
     Columns,     ///< Like Threads, but `width` is on the axis before the last.
   };
-  Kind kind = Kind::Threads;
+  Scheme kind = Scheme::Threads;
   unsigned width = 1;  ///< A thread takes so many neighbours on the last axis at a time.
   unsigned threads = threads_per_block;
-  unsigned max_blocks = 0;  ///< Of a sweep.
+  unsigned max_blocks = 0;  ///< Of a grid-stride loop.
   unsigned processors = 0;  ///< Of the GPU, where that is known.
+};
+
+Mapping mapping_of(const ir::Module& body);
+
+std::vector<std::size_t> privatised_arguments(const ir::Module& body);
+
+/// All that the runtime must know of a compiled kernel to launch it.
+struct LaunchRecord {
+  struct PrivatisedArray {
+    std::size_t slot;
+    std::int64_t element_bytes;
+  };
+
+  Mapping mapping;
+  std::vector<std::size_t> slots;  ///< The module's arguments that the kernel takes. A LaunchParameter follows them.
+  std::vector<PrivatisedArray> privatised = {};
+
+  void write(ir::ByteWriter& out) const;
+
+  /// For a module with so many arguments.
+  static LaunchRecord read(ir::ByteReader& in, std::size_t arguments);
 };
 
 struct Grid {

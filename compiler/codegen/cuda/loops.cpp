@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "compiler/analysis/loop_counter.hpp"
 #include "compiler/codegen/cuda/statements.hpp"
 
 namespace kc::cuda {
@@ -22,11 +23,10 @@ std::optional<Expression> StatementWriter::loop_condition(const Node& loop, cons
 
 /// The parameter, if any, that a `for` can declare and advance: it adds something that the loop does not change.
 const Node* StatementWriter::counter_of(const Node& loop) const {
-  const Node* next = next_of(loop);
-  for (std::size_t i = 0; next && i < loop.parameters.size(); ++i) {
-    const Node *parameter = loop.parameters[i], *sum = next->operand(i);
-    if (is_integer(sum->type) && sum->op == Op::Add && sum->operand(0) == parameter && placement_.is_folded({sum}) &&
-        sum->operand(1)->kind() == Kind::Leaf && !placement_.outlives_loop(parameter))
+  for (const Node* parameter : loop.parameters) {
+    const Node* step = analysis::counter_step(*parameter);
+    if (step && step->kind() == Kind::Leaf && !placement_.outlives_loop(parameter) &&
+        placement_.is_folded({next_of(loop)->operand(index_in_owner(*parameter))}))
       return parameter;
   }
   return nullptr;
@@ -82,18 +82,23 @@ void StatementWriter::write_loop(const Node& loop, Lines& out) {
                                    : fmt::format("while ({})", condition ? condition->text : "true");
   // A short trip is mostly a wait for memory, which is shorter the more loads are under way.
   constexpr std::size_t short_trip = 24;
-  if (kernel_.options.tuned.warps && count_nodes(loop.regions[0]) <= short_trip) out.emplace_back("#pragma unroll 16");
+  const ThreadLayout& threads = kernel_.module.threads;
+  if (threads.threads_per_index > 1 && count_nodes(loop.regions[0]) <= short_trip)
+    out.emplace_back("#pragma unroll 16");
+  // The loop over the few indices that coarsening leaves over.
+  const auto is_call = [](const Node& node) { return node.op == Op::Call; };
+  if (threads.coarsening.count > 1 && contains(loop.regions[0], is_call)) out.emplace_back("#pragma unroll 1");
   out.push_back(head + " {" + place(condition ? *nodes[0] : loop));
   if (condition) nodes.erase(nodes.begin());
 
-  // `continue` would skip a meeting at the end of the body.
+  // `continue` would skip a reconvergence point at the end of the body.
   const bool ends_in_block =
       reconvergence_.empty() && !nodes.empty() && nodes.back()->op == Op::Block && nodes.back()->results.empty();
   const Jumps outer = std::exchange(jumps_, {&loop, only_counter_moves && ends_in_block ? nodes.back() : nullptr});
   if (jumps_.continued) nodes.pop_back();
   append(out, write_nodes(nodes, nullptr), "  ");
   if (jumps_.continued) append(out, write_continued(*jumps_.continued), "  ");
-  if (Lines meeting; next && write_meeting(*next, meeting)) append(out, meeting, "  ");
+  if (Lines lines; next && write_reconvergence(*next, lines)) append(out, lines, "  ");
   append(out, advance(loop, counter), "  ");
   out.emplace_back("}");
   jumps_ = outer;

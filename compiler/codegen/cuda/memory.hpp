@@ -3,14 +3,10 @@
 #include <map>
 #include <unordered_map>
 
+#include "compiler/analysis/alignment.hpp"
 #include "compiler/analysis/provenance.hpp"
 
 namespace kc::cuda {
-
-/// What generated code takes the address of an array's first element to be a multiple of.
-constexpr std::int64_t assumed_alignment(std::int64_t element_size) {
-  return std::min<std::int64_t>(element_size & -element_size, 8);
-}
 
 class Memory {
  public:
@@ -22,24 +18,15 @@ class Memory {
   /// The same for a ptr value. Void, too, unless it is one known object.
   ir::Type element_type(const ir::Node* object) const;
 
-  /// What the address of an access is known to be a multiple of, up to its size. A GPU traps on a misaligned access,
-  /// and the members of packed structs are misaligned.
-  int alignment(const ir::Node& access) const;
+  /// A GPU traps on a misaligned access, and the members of packed structs are misaligned.
+  int alignment(const ir::Node& access) const { return alignment_.of_access(access, provenance_); }
 
   bool may_be_private(const ir::Node& access) const;
 
  private:
-  void find_element_types();
-  int zero_bits(const ir::Node* value) const;
-  int zero_bits_of_result(const ir::Node& node) const;
-  bool lower(const ir::Node* value, int bits);
-  bool flow(const ir::Values& from, const ir::Values& to);
-  bool propagate(const ir::Node& node);
-
-  const ir::Module& module_;
   analysis::Provenance provenance_;
+  analysis::Alignment alignment_;
   std::map<analysis::Origin, ir::Type> element_types_;
-  std::unordered_map<const ir::Node*, int> zero_bits_;  ///< How many of an integer's lowest bits are always 0.
 };
 
 }  // namespace kc::cuda

@@ -14,12 +14,6 @@ constexpr int max_expression_depth = 4;
 
 bool is_expression(const Node& node) { return node.kind() == Kind::Pure || node.op == Op::Load; }
 
-/// The constant that a Mul or a Shl multiplies its first operand by, or 0.
-Bits factor_of(const Node& node) {
-  if ((node.op != Op::Mul && node.op != Op::Shl) || !node.operand(1)->is_constant()) return 0;
-  return node.op == Op::Mul ? node.operand(1)->immediate : Bits{1} << node.operand(1)->immediate % 64;
-}
-
 }  // namespace
 
 Placement::Placement(const Function& function, const Memory& memory) : memory_(memory) {
@@ -46,26 +40,15 @@ void Placement::share_variables(const Node& loop) {
 ScaledValue Placement::resolve(ScaledValue value) const {
   const Node& node = *value.node;
   if (is_range_check(node.op)) return resolve({node.operand(0), value.unit});
-  if (value.unit > 1 && factor_of(node) == static_cast<Bits>(value.unit)) return resolve({node.operand(0)});
+  if (value.unit > 1 && node.op == Op::Mul && node.operand(1)->is(value.unit)) return resolve({node.operand(0)});
   const auto shared = parameter_of_result_.find(&node);
   return shared == parameter_of_result_.end() ? value : ScaledValue{shared->second};
-}
-
-bool Placement::is_multiple(const Node* node, int unit) const {
-  if (unit == 1) return true;
-  if (node->is_constant()) return node->integer() % unit == 0;
-  if (const auto known = multiples_.find({node, unit}); known != multiples_.end()) return known->second;
-  const auto operand = [&](std::size_t i) { return is_multiple(node->operand(i), unit); };
-  return multiples_[{node, unit}] = is_range_check(node->op)                     ? operand(0)
-                                    : node->op == Op::Add || node->op == Op::Sub ? operand(0) && operand(1)
-                                    : node->op == Op::Mul                        ? operand(0) || operand(1)
-                                                          : node->op == Op::Shl && factor_of(*node) == Bits(unit);
 }
 
 bool Placement::is_indexed(const Node& access) const {
   const int size = size_of(access.accessed_type());
   return memory_.element_type(access.operand(0)) == access.accessed_type() && memory_.alignment(access) == size &&
-         is_multiple(access.operand(1), size);
+         division_.divides(access.operand(1), size);
 }
 
 std::vector<ScaledValue> Placement::operands(ScaledValue value) const {
@@ -73,11 +56,8 @@ std::vector<ScaledValue> Placement::operands(ScaledValue value) const {
   std::vector<ScaledValue> operands;
   for (const Node* operand : node.operands) operands.push_back({operand});
   if (node.accesses_memory() && is_indexed(node)) operands[1].unit = size_of(node.accessed_type());
-  if (value.unit > 1 && node.op == Op::Mul) {
-    operands[is_multiple(node.operand(1), value.unit) ? 1 : 0].unit = value.unit;
-  } else if (value.unit > 1) {
-    for (ScaledValue& operand : operands) operand.unit = value.unit;
-  }
+  for (std::size_t i = 0; value.unit > 1 && i < operands.size(); ++i)
+    operands[i].unit = division_.divisor_of_operand(node, i, value.unit);
   for (ScaledValue& operand : operands) operand = resolve(operand);
   return operands;
 }

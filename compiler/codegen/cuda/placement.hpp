@@ -1,5 +1,5 @@
 // Which values of a function get variables, and which are written where they are used. Names play no part, so two
-// spellings of one kernel get one plan, and the same machine code.
+// spellings of one kernel get one placement, and the same machine code.
 #pragma once
 #include "compiler/codegen/cuda/memory.hpp"
 
@@ -51,7 +51,6 @@ class Placement {
   };
 
   void share_variables(const ir::Node& loop);
-  bool is_multiple(const ir::Node* node, int unit) const;
   void survey(const ir::Region& region);
   void decide(ScaledValue value, const ir::Region& region);
   void use_operands(ScaledValue value, const TextSite& site, int times);
@@ -59,7 +58,7 @@ class Placement {
   const Memory& memory_;
   std::map<const ir::Node*, const ir::Node*> parameter_of_result_;
   std::set<const ir::Node*> outliving_;
-  mutable std::map<ScaledValue, bool> multiples_;
+  analysis::ExactDivision division_;
   std::map<ScaledValue, ValueUsage> usage_;
   int epoch_ = 0;
 };

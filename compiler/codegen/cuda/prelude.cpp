@@ -22,7 +22,7 @@ struct kc_fault { u64 site, index[4], values[4], launch, finished; };
 
 // `origin` is added to a thread's x, y and z, so that several grids can cover one shape. A fault also sets
 // `*alarm`, unless that is null. Few kernels read the rest.
-struct kc_launch { kc_fault* fault; u64 number, extent[4], origin[3], reciprocal[4], stride[4], bins[4]; u32* alarm; };
+struct kc_launch { kc_fault* fault; u64 number, extent[4], origin[3], reciprocal[4], stride[4], privatised[4]; u32* alarm; };
 )";
 
 struct Helper {
@@ -69,8 +69,8 @@ template <class T, int alignment = sizeof(T)> __device__ void kc_store(char* at,
   memcpy(__builtin_assume_aligned(at, alignment), &value, sizeof value);
 }
 )"},
-    {"kc_pack", R"(
-template <class T, int count> struct alignas(sizeof(T) * count < 16 ? sizeof(T) * count : 16) kc_pack { T at[count]; };
+    {"kc_vector", R"(
+template <class T, int count> struct alignas(sizeof(T) * count < 16 ? sizeof(T) * count : 16) kc_vector { T at[count]; };
 )"},
     {"kc_split", R"(
 // Divides `number` by `extent`, and gives the remainder. `reciprocal` is (2^64 - 1) / extent.

@@ -3,15 +3,16 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include "compiler/schedule/cuda/thresholds.hpp"
 
 namespace kc::cuda {
 namespace {
 
 using namespace ir;
 using Words = std::vector<std::string>;
-using enum Mapping::Kind;
+using enum Mapping::Scheme;
 
-/// A thread adds up so many steps before it joins them to its total, which keeps the chains of roundings short.
+/// A thread adds up so many steps before it joins them to its accumulator, which keeps the chains of roundings short.
 constexpr int steps_in_run = 16;
 
 /// Its own variables start with kc_, like none of the user's.
@@ -20,8 +21,8 @@ class PrologueWriter {
   explicit PrologueWriter(const KernelScope& kernel)
       : kernel_(kernel),
         module_(kernel.module),
-        tuned_(kernel.options.tuned),
-        mapping_(mapping_of(module_, tuned_)),
+        privatised_(privatised_arguments(module_)),
+        mapping_(mapping_of(module_)),
         launch_(kernel.launch),
         indices_(kernel.indices),
         arguments_(kernel.arguments) {}
@@ -32,11 +33,10 @@ class PrologueWriter {
       if (module_.is_reduction()) {
         reduce();
       } else {
-        fill_bins();
+        add_to_copies();
       }
     } else {
       find_index();
-      if (kernel_.graph.calls_entry) visit();
     }
     return std::move(text_);
   }
@@ -53,9 +53,9 @@ class PrologueWriter {
 
   int last_axis() const { return module_.rank() - 1; }
   int wide_axis() const { return last_axis() - (mapping_.kind == Columns ? 1 : 0); }
-  std::string_view word() const { return tuned_.narrow ? "u32" : "u64"; }
+  std::string_view word() const { return module_.threads.is_narrow ? "u32" : "u64"; }
   std::string field(std::string_view name, int axis) const {
-    return fmt::format("{}{}.{}[{}]", tuned_.narrow ? "(u32)" : "", launch_, name, axis);
+    return fmt::format("{}{}.{}[{}]", module_.threads.is_narrow ? "(u32)" : "", launch_, name, axis);
   }
   std::string times_width(const std::string& value) const {
     return mapping_.width == 1 ? value : fmt::format("({}) * {}", value, mapping_.width);
@@ -67,7 +67,7 @@ class PrologueWriter {
   std::string coordinate(int d) const {
     if (mapping_.kind == Groups) return fmt::format("{}.origin[{}] + blockIdx.{}", launch_, d, "xyz"[d]);
     // Two axes share z at rank 4, so it may not fit where each index does.
-    const bool is_wide = !tuned_.narrow || (d == 2 && module_.rank() == 4);
+    const bool is_wide = !module_.threads.is_narrow || (d == 2 && module_.rank() == 4);
     const char* per_warp = mapping_.kind == Warps && d == 0 ? " / 32" : "";
     const std::string size = fmt::format(fmt::runtime(*per_warp ? "(blockDim.{} / 32)" : "blockDim.{}"), "xyz"[d]);
     return fmt::format("{0}{1}.origin[{2}] + {3}blockIdx.{4} * {5} + threadIdx.{4}{6}", is_wide ? "" : "(u32)", launch_,
@@ -87,7 +87,8 @@ class PrologueWriter {
     }
     std::string outside;
     for (int axis = 0; axis < rank && mapping_.kind != Groups; ++axis)
-      outside += fmt::format("{}{} >= {} || ", tuned_.narrow ? "(u32)" : "", indices_[axis], field("extent", axis));
+      outside += fmt::format("{}{} >= {} || ", module_.threads.is_narrow ? "(u32)" : "", indices_[axis],
+                             field("extent", axis));
     // Another block may fail while this one starts, so threads that will wait for each other must agree on the answer.
     std::string faulted = launch_ + ".fault->site != 0";
     const auto waits = [](const Node& node) { return is_collective(node.op); };
@@ -106,7 +107,7 @@ class PrologueWriter {
            inner > 1 ? fmt::format(" / {}", inner) : "", axis > 0 ? fmt::format(" % {}", extent) : "");
       global[axis] += fmt::format(" * {} + {}", extent, kernel_.thread_indices[axis]);
     }
-    if (kernel_.graph.kernel.thread && !kernel_.graph.calls_entry) declare_thread(global);
+    if (kernel_.graph.kernel.thread) declare_thread(global);
   }
 
   void declare_thread(const Words& index) {
@@ -114,7 +115,7 @@ class PrologueWriter {
          kernel_.thread, launch_, fmt::join(index, ", "));
   }
 
-  /// A row is swept as if it were a whole number of widths.
+  /// A row is walked as if it were a whole number of widths.
   std::string radix(int axis) const {
     std::string extent = field("extent", axis);
     if (axis < last_axis() || mapping_.width == 1) return extent;
@@ -143,102 +144,24 @@ class PrologueWriter {
     const Needs& needs = kernel_.graph.needs[index];
     for (const std::size_t argument : needs.arguments) given.push_back(arguments_[argument]);
     if (needs.thread) given.push_back(kernel_.thread);
+    if (needs.extents) given.push_back(launch_);
     const std::string text = fmt::format("{}({})", kernel_.functions[index], fmt::join(given, ", "));
     if (!needs.can_fault) return line("{};", text);
-    if (mapping_.kind == GridStride) {
-      line("kc_ok = kc_ok && {};", text);
-    } else {
-      line("if (!{}) return;", text);
-    }
+    line("kc_ok = kc_ok && {};", text);
   }
 
-  Words parts(std::initializer_list<std::string_view> totals) const {
+  Words parts(std::initializer_list<std::string_view> accumulators) const {
     Words words;
-    for (const std::string_view total : totals)
-      for (std::size_t i = 0; i < module_.accumulator.size(); ++i) words.push_back(fmt::format("{}.part{}", total, i));
+    for (const std::string_view accumulator : accumulators)
+      for (std::size_t i = 0; i < module_.accumulator.size(); ++i)
+        words.push_back(fmt::format("{}.part{}", accumulator, i));
     return words;
   }
 
-  /// Runs the entry for the index that has this element of each pack.
-  void call_entry(std::string_view element) {
-    Words given;
-    for (const bool stored : {false, true}) {
-      std::ranges::copy(parts({"kc_run"}), std::back_inserter(given));
-      for (std::size_t i = 0; i < tuned_.packs.size(); ++i) {
-        const Pack& pack = tuned_.packs[i];
-        for (int field = 0; field < pack.fields && pack.is_stored == stored; ++field)
-          given.push_back(pack.fields == 1 ? fmt::format("kc_pack{}.at[{}]", i, element)
-                                           : fmt::format("kc_pack{}.at[{} * {} + {}]", i, element, pack.fields, field));
-      }
-    }
-    call_function(0, given);
-  }
-
-  void declare_thread_at(std::string_view lane) {
-    Words index = indices_;
-    if (!lane.empty()) index[wide_axis()] += fmt::format(" + {}", lane);
-    declare_thread(index);
-  }
-
-  /// Runs `count` neighbouring indices, with one access for each pack.
-  void visit_together(unsigned count, std::string_view first) {
-    const std::vector<Pack>& packs = tuned_.packs;
-    Words places;
-    for (std::size_t i = 0; i < packs.size(); ++i) places.push_back(fmt::format("kc_at{}", i));
-    const auto type = [&](std::size_t i) {
-      return fmt::format("{}<{}, {}>", kernel_.prelude.use("kc_pack"), type_text(packs[i].type),
-                         count * packs[i].fields);
-    };
-    const auto memory = [&](std::size_t i) {
-      return fmt::format("*({0}{1}*)(({0}char*){2} + {3})", packs[i].is_stored ? "" : "const ", type(i),
-                         arguments_[packs[i].argument], places[i]);
-    };
-    declare_thread_at(first);
-    if (!packs.empty()) line("u64 {};", fmt::join(places, ", "));
-    if (!packs.empty()) call_function(tuned_.places, places);
-    for (std::size_t i = 0; i < packs.size(); ++i) {
-      if (packs[i].is_stored) {
-        line("{} kc_pack{};", type(i), i);
-      } else {
-        line("const auto kc_pack{} = {};", i, memory(i));
-      }
-    }
-    if (count > 1) {
-      line("#pragma unroll");
-      line("for (u32 kc_lane = 0; kc_lane < {}; ++kc_lane) {{", count);
-      declare_thread_at("kc_lane");
-    }
-    call_entry(count > 1 ? "kc_lane" : "0");
-    if (count > 1) line("}}");
-    for (std::size_t i = 0; i < packs.size(); ++i)
-      if (packs[i].is_stored) line("{}{} = kc_pack{};", mapping_.kind == GridStride ? "if (kc_ok) " : "", memory(i), i);
-  }
-
-  void visit_rows(std::size_t function, std::string_view first) {
-    declare_thread_at(first);
-    call_function(function, {});
-  }
-
-  /// Runs the indices that the thread takes at a time. The end of their axis may have fewer.
+  /// Runs the entry for the thread's present index.
   void visit() {
-    if (mapping_.width == 1 || tuned_.whole_row) return visit_together(1, "");
-    const std::string &index = indices_[wide_axis()], extent = field("extent", wide_axis());
-    line("if ({} + {} <= {}) {{", index, mapping_.width, extent);
-    if (mapping_.kind == Columns) {
-      visit_rows(0, "");
-    } else {
-      visit_together(mapping_.width, "");
-    }
-    line("}} else {{");
-    line("#pragma unroll 1");
-    line("for (u32 kc_lane = 0; {} + kc_lane < {}; ++kc_lane) {{", index, extent);
-    if (mapping_.kind == Columns) {
-      visit_rows(tuned_.single_row, "kc_lane");
-    } else {
-      visit_together(1, "kc_lane");
-    }
-    line("}}");
-    line("}}");
+    declare_thread(indices_);
+    call_function(0, parts({"kc_run", "kc_run"}));
   }
 
   void reduce() {
@@ -247,23 +170,23 @@ class PrologueWriter {
       members.push_back(fmt::format("{} part{};", type_text(part), members.size()));
     const int alignment =
         std::max(4, size_of(std::ranges::max(module_.accumulator, {}, size_of)));  // It moves as u32s.
-    line("struct alignas({}) kc_total {{ {} }};", alignment, fmt::join(members, " "));
-    if (mapping_.threads == warp_size) {
-      line("kc_total* const kc_warps = nullptr;");
+    line("struct alignas({}) kc_accumulator {{ {} }};", alignment, fmt::join(members, " "));
+    if (mapping_.threads == ir::warp_size) {
+      line("kc_accumulator* const kc_warps = nullptr;");
     } else {
-      line("__shared__ kc_total kc_warps[{}];", mapping_.threads / warp_size - 1);
+      line("__shared__ kc_accumulator kc_warps[{}];", mapping_.threads / ir::warp_size - 1);
     }
     declare_thread({});
-    line("const auto kc_join = [&](kc_total& kc_left, const kc_total& kc_right) {{");
+    line("const auto kc_join = [&](kc_accumulator& kc_left, const kc_accumulator& kc_right) {{");
     if (!kernel_.graph.needs[combine_phase].can_fault) line("if (!kc_ok) return;");
     call_function(combine_phase, parts({"kc_left", "kc_right", "kc_left"}));
     line("}};");
-    line("kc_total kc_identity{{}};");
+    line("kc_accumulator kc_identity{{}};");
     call_function(start_phase, parts({"kc_identity"}));
     line("");
-    line("kc_total kc_whole = kc_identity;");
+    line("kc_accumulator kc_whole = kc_identity;");
     line("while ({}) {{", has_index());
-    line("kc_total kc_run = kc_identity;");
+    line("kc_accumulator kc_run = kc_identity;");
     line("for (int kc_step = 0; kc_step < {} && {}; ++kc_step) {{", steps_in_run, has_index());
     visit();
     advance();
@@ -275,15 +198,16 @@ class PrologueWriter {
     call_function(finish_phase, parts({"kc_whole"}));
   }
 
-  void fill_bins() {
-    const auto each_bin = [&](std::size_t i) {
-      return fmt::format("for (u32 kc_bin = threadIdx.x; kc_bin < {}.bins[{}]; kc_bin += blockDim.x)", launch_, i);
+  void add_to_copies() {
+    const auto each_element = [&](std::size_t i) {
+      return fmt::format("for (u32 kc_at = threadIdx.x; kc_at < {}.privatised[{}]; kc_at += blockDim.x)", launch_, i);
     };
-    for (std::size_t i = 0; i < tuned_.bins.size(); ++i) {
-      const Type type = kernel_.memory.element_type(analysis::Origin{Op::Argument, tuned_.bins[i]});
-      line("__shared__ {} kc_bins{}[{}];", type_text(type), i, tuned_.bin_bytes() / size_of(type));
-      line("{} kc_bins{}[kc_bin] = 0;", each_bin(i), i);
-      arguments_[tuned_.bins[i]] = fmt::format("kc_bins{}", i);
+    for (std::size_t i = 0; i < privatised_.size(); ++i) {
+      const Type type = kernel_.memory.element_type(analysis::Origin{Op::Argument, privatised_[i]});
+      line("__shared__ {} kc_copy{}[{}];", type_text(type), i,
+           schedule::CudaThresholds::bytes_of_each_copy(privatised_.size()) / size_of(type));
+      line("{} kc_copy{}[kc_at] = 0;", each_element(i), i);
+      arguments_[privatised_[i]] = fmt::format("kc_copy{}", i);
     }
     line("__syncthreads();");
     line("while ({}) {{", has_index());
@@ -291,16 +215,16 @@ class PrologueWriter {
     advance();
     line("}}");
     line("if (__syncthreads_or(!kc_ok)) return;");
-    for (std::size_t i = 0; i < tuned_.bins.size(); ++i) {
-      line("{}", each_bin(i));
-      line("  if (kc_bins{0}[kc_bin] != 0) atomicAdd(&{1}[kc_bin], kc_bins{0}[kc_bin]);", i,
-           kernel_.arguments[tuned_.bins[i]]);
+    for (std::size_t i = 0; i < privatised_.size(); ++i) {
+      line("{}", each_element(i));
+      line("  if (kc_copy{0}[kc_at] != 0) atomicAdd(&{1}[kc_at], kc_copy{0}[kc_at]);", i,
+           kernel_.arguments[privatised_[i]]);
     }
   }
 
   const KernelScope& kernel_;
   const Module& module_;
-  const Tuned& tuned_;
+  std::vector<std::size_t> privatised_;
   Mapping mapping_;
   const std::string& launch_;
   const Words& indices_;
@@ -313,10 +237,10 @@ class PrologueWriter {
 
 std::string prologue(const KernelScope& kernel) { return PrologueWriter(kernel).write(); }
 
-Words launch_instructions(const Module& module, const Tuned& tuned) {
+Words launch_instructions(const Module& module) {
   constexpr std::array axes{"x is 0", "x is axis 0", "x is axis 1 and y axis 0", "x is axis 2, y axis 1 and z axis 0",
                             "x is axis 3, y axis 2, and z runs over axes 0 and 1"};
-  const Mapping mapping = mapping_of(module, tuned);
+  const Mapping mapping = mapping_of(module);
   const std::string taken = mapping.width == 1 ? "each index"
                                                : fmt::format("each {} indices of the {} axis", mapping.width,
                                                              mapping.kind == Columns ? "second last" : "last");
@@ -330,19 +254,25 @@ Words launch_instructions(const Module& module, const Tuned& tuned) {
                                 fmt::join(module.group, ", "), axes[module.rank()]));
   } else {
     lines.push_back(fmt::format("Launch {} for {}, at most {} to a block: {}.",
-                                tuned.warps ? "32 threads along x" : "one thread", taken, mapping.threads,
+                                mapping.kind == Warps ? "32 threads along x" : "one thread", taken, mapping.threads,
                                 axes[module.rank()]));
   }
   if (module.rank() > (mapping.kind == GridStride ? 1 : 3))
     lines.emplace_back("The launch needs its `reciprocal`s: see kc_split.");
-  if (tuned.whole_row) lines.push_back(fmt::format("The last extent must be {}.", tuned.whole_row));
-  if (tuned.narrow) lines.emplace_back("Extents, and the bytes that each array spans, must be below 2^31 - 2^25.");
-  if (!tuned.packs.empty())
-    lines.emplace_back("The rows of the arrays that move as a kc_pack must be aligned like it.");
-  if (!tuned.bins.empty())
+  const auto has = [&](const auto& holds) { return contains(module.entry().region(), holds); };
+  const auto reads_extent = [](const Node& node) {
+    return std::ranges::any_of(node.operands, [](const Node* operand) { return operand->op == Op::LaunchExtent; });
+  };
+  if (mapping.width > 1 && !has(reads_extent))
+    lines.push_back(fmt::format("The last extent must be {}.", mapping.width));
+  if (module.threads.is_narrow)
+    lines.emplace_back("Extents, and the bytes that each array spans, must be below 2^31 - 2^25.");
+  if (has([](const Node& node) { return is_vector_access(node.op); }))
+    lines.emplace_back("The rows of the arrays that move as a kc_vector must be aligned like it.");
+  if (const std::size_t count = privatised_arguments(module).size())
     lines.push_back(
-        fmt::format("The launch's `bins` count the elements of the arrays that are added to, each at most {} bytes.",
-                    tuned.bin_bytes()));
+        fmt::format("The launch's `privatised` counts the elements of each array that is added to: at most {} bytes.",
+                    schedule::CudaThresholds::bytes_of_each_copy(count)));
   return lines;
 }
 

@@ -1,5 +1,5 @@
-// What a __global__ function does around the module's own code: it finds its indices, moves packs, keeps bins and
-// joins totals.
+// What a __global__ function does around the module's own code: it finds its indices, keeps the copies of privatised
+// arrays, and joins accumulators.
 #pragma once
 #include "compiler/codegen/cuda/values.hpp"
 
@@ -9,6 +9,6 @@ namespace kc::cuda {
 std::string prologue(const KernelScope& kernel);
 
 /// Lines for a reader who wants to launch the kernel by hand.
-std::vector<std::string> launch_instructions(const ir::Module& module, const Tuned& tuned);
+std::vector<std::string> launch_instructions(const ir::Module& module);
 
 }  // namespace kc::cuda

@@ -36,8 +36,8 @@ std::set<const Node*> Reconvergence::ways_out_of(const Node& construct) const {
   return ways;
 }
 
-/// Goes backwards. A construct whose ways out lead to different meetings steers the whole group as one, or some of it
-/// would miss a barrier. So the group can meet before it, and inside it.
+/// Goes backwards. A construct whose ways out lead to different reconvergence points steers the whole group as one, or
+/// some of it would miss a barrier. So the group can meet before it, and inside it.
 void Reconvergence::plan(const Node& construct, const CallGraph& graph) {
   for (const Region& region : construct.regions) {
     const Node* next = after_.at(&construct);

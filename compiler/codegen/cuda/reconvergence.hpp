@@ -1,6 +1,6 @@
 // How a group leaves together. A thread whose check fails cannot return, since the others would wait for it at a
-// barrier, and cannot go on, since it no longer knows which way they take. It jumps to a meeting: the next place that
-// all of them are sure to reach, where they vote.
+// barrier, and cannot go on, since it no longer knows which way they take. It jumps to a reconvergence point: the next
+// place that all of them are sure to reach, where they vote.
 #pragma once
 #include "compiler/codegen/cuda/call_graph.hpp"
 
@@ -19,7 +19,7 @@ class Reconvergence {
 
   bool empty() const { return targets_.empty(); }
 
-  /// Whether the node stands in a region that may hold a meeting.
+  /// Whether the node stands in a region that may hold a reconvergence point.
   bool is_beside_one(const ir::Node* node) const { return beside_.contains(node); }
 
  private:

@@ -17,6 +17,7 @@ StatementWriter::StatementWriter(const KernelScope& kernel, std::size_t index, V
       body_(kernel.module.functions[index].body()),
       values_(values),
       placement_(values.placement()),
+      reporter_(kernel.thread),
       returns_success_(!kernel.is_in_kernel(index) && kernel.graph.needs[index].can_fault) {
   if (index == 0 && !kernel.module.group.empty()) reconvergence_ = Reconvergence(kernel.module.entry(), kernel.graph);
 }
@@ -33,6 +34,10 @@ std::string StatementWriter::write() {
     if (node.op == Op::Private) out.push_back(array_declaration(node));
   });
   if (!reconvergence_.empty()) out.push_back(fmt::format("bool {} = false;", failed_ = values_.take_name("failed")));
+  if (contains(body_.regions[0], [](const Node& node) { return node.op == Op::AtIndex; })) {
+    reporter_ = values_.take_name("reporter");
+    out.push_back(fmt::format("kc_thread {} = {};", reporter_, kernel_.thread));
+  }
   append(out, write_nodes(body_.regions[0], &body_));
   std::string text;
   for (const std::string& line : out) text += "  " + line + "\n";
@@ -64,7 +69,7 @@ StatementWriter::Lines StatementWriter::write_nodes(std::span<Node* const> nodes
 }
 
 void StatementWriter::write_node(const Node& node, const Node* ended, Lines& out) {
-  const bool has_met = write_meeting(node, out);
+  const bool has_reconverged = write_reconvergence(node, out);
   if (node.kind() == Kind::Pure || node.op == Op::Load) {
     for (const ScaledValue value : placement_.variables(node)) define(value, out);
   } else if (node.op == Op::Store) {
@@ -75,15 +80,22 @@ void StatementWriter::write_node(const Node& node, const Node* ended, Lines& out
     write_check(node, out);
   } else if (node.op == Op::Call) {
     write_call(node, out);
+  } else if (is_vector_access(node.op)) {
+    write_vector_access(node, out);
+  } else if (node.op == Op::AtIndex) {
+    out.push_back(fmt::format("{}.index[{}] = {};", reporter_, kernel_.module.threads.coarsening.axis,
+                              values_.operands(node)[0].assigned()));
   } else if (node.op == Op::Barrier) {
-    if (!has_met) out.push_back("__syncthreads();" + place(node));
+    if (!has_reconverged) out.push_back("__syncthreads();" + place(node));
   } else if (node.op == Op::Shuffle) {
     write_shuffle(node, out);
   } else if (node.op == Op::Print) {
     out.push_back(printf_call(node, values_.operands(node)).text + ";" + place(node));
   } else if (node.kind() == Kind::Construct) {
     declare_results(node, out);
-    node.op == Op::If ? write_if(node, out) : node.op == Op::Loop ? write_loop(node, out) : write_block(node, out);
+    if (node.op == Op::If) write_if(node, out);
+    if (node.op == Op::Loop) write_loop(node, out);
+    if (node.op == Op::Block) write_block(node, out);
     write_label(node, out);
   } else if (node.op == Op::Exit) {
     write_exit(node, ended, out);
@@ -113,6 +125,23 @@ void StatementWriter::declare_results(const Node& node, Lines& out) {
       out.push_back(fmt::format("{} {};", type_text(result->type), values_.declare({result})));
 }
 
+void StatementWriter::write_vector_access(const Node& node, Lines& out) {
+  const std::vector<Expression> operands = values_.operands(node);
+  const std::string address = infix(operands[0], "+", Binding::Sum, operands[1]).text;
+  const std::string type = fmt::format("{}<{}, {}>", kernel_.prelude.use("kc_vector"), type_text(node.accessed_type()),
+                                       node.vector_length());
+  if (node.op == Op::StoreVector) {
+    std::string elements;
+    for (const Expression& element : std::span(operands).subspan(2))
+      elements += (elements.empty() ? "" : ", ") + element.text;
+    return out.push_back(fmt::format("*({}*)({}) = {{{{{}}}}};{}", type, address, elements, place(node)));
+  }
+  const std::string vector = values_.take_name("loaded");
+  out.push_back(fmt::format("const auto {} = *(const {}*)({});{}", vector, type, address, place(node)));
+  for (const Node* element : node.results)
+    values_.alias({element}, fmt::format("{}.at[{}]", vector, index_in_owner(*element)));
+}
+
 void StatementWriter::write_atomic(const Node& node, Lines& out) {
   if (!kernel_.graph.waits()) return define({&node}, out);
   const std::string fence = kernel_.prelude.use("kc_fence") + "();";
@@ -134,8 +163,7 @@ void StatementWriter::write_check(const Node& node, Lines& out) {
   const bool is_require = node.op == Op::Require;
   const Expression failed =
       is_require ? prefix("!", operands[0]) : infix(operands[0], ">=", Binding::Comparison, operands[1]);
-  std::string report =
-      fmt::format("{}({}, {}", kernel_.prelude.use("kc_fail"), kernel_.thread, kernel_.sites.at(&node));
+  std::string report = fmt::format("{}({}, {}", kernel_.prelude.use("kc_fail"), reporter_, kernel_.sites.at(&node));
   for (std::size_t i = is_require ? 1 : 0; i < operands.size(); ++i) report += ", " + operands[i].assigned();
   if (const std::string jump = go_to_reconvergence(node); !jump.empty())
     return out.push_back(fmt::format("if ({}) {{ {}); {} }}{}", failed.text, report, jump, place(node)));

@@ -35,6 +35,7 @@ class StatementWriter {
                          bool is_const) const;
   void define(ScaledValue value, Lines& out);
   void declare_results(const Node& node, Lines& out);
+  void write_vector_access(const Node& node, Lines& out);
   void write_atomic(const Node& node, Lines& out);
   std::string leave(const Node& node);
   void write_check(const Node& node, Lines& out);
@@ -57,19 +58,20 @@ class StatementWriter {
   void declare_shared(Lines& out);
   void write_shuffle(const Node& node, Lines& out);
   std::string go_to_reconvergence(const Node& node);
-  bool write_meeting(const Node& node, Lines& out);
+  bool write_reconvergence(const Node& node, Lines& out);
 
   const KernelScope& kernel_;
   const Node& body_;
   ValueWriter& values_;
   const Placement& placement_;
+  std::string reporter_;  ///< The `kc_thread` whose index a fault names.
   bool returns_success_;
   Jumps jumps_;
   std::map<const Node*, std::size_t> labels_;
   std::string last_place_;
 
   Reconvergence reconvergence_;
-  std::map<const Node*, int> awaited_;  ///< The meetings that have been jumped to and not yet written.
+  std::map<const Node*, int> awaited_;  ///< The reconvergence points that have been jumped to and not yet written.
   int meeting_count_ = 0;
   std::string failed_, exchange_;
   std::set<const Node*> far_shuffles_;  ///< Those that go through shared memory.

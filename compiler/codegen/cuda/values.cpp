@@ -42,6 +42,10 @@ Expression ValueWriter::name_of(ScaledValue value) const {
     case Op::Undefined: return constant(node.type, 0, kernel_.prelude);
     case Op::Argument: return {kernel_.arguments[node.immediate]};
     case Op::Global: return {kernel_.globals[node.immediate]};
+    case Op::LaunchExtent: {
+      const Expression extent{fmt::format("{}.extent[{}]", kernel_.launch, node.immediate)};
+      return kernel_.module.threads.is_narrow ? cast("u64", cast("u32", extent)) : extent;
+    }
     case Op::LaunchIndex:
     case Op::ThreadIndex: return index(node);
     default: break;

@@ -11,7 +11,7 @@ namespace kc::cuda {
 /// What the functions of one kernel share.
 struct KernelScope {
   const ir::Module& module;
-  const Options& options;
+  const SourceOptions& options;
   const Memory& memory;
   const CallGraph& graph;
   Prelude& prelude;
@@ -33,6 +33,7 @@ class ValueWriter {
   /// Gives `value` a variable, and returns its name.
   const std::string& declare(ScaledValue value);
 
+  void alias(ScaledValue value, std::string text) { variables_[value] = std::move(text); }
   std::string take_name(std::string_view wish) { return names_.take(wish); }
 
   /// The variable that holds `value`, or else its computation.

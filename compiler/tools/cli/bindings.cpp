@@ -4,7 +4,6 @@
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringRef.h>
 
-#include "compiler/schedule/pipeline.hpp"
 #include "compiler/tools/cli/flags.hpp"
 
 namespace kc::cli {
@@ -52,7 +51,9 @@ void bind_last_strides(const ir::Module& kernel, transforms::Bindings& bindings)
       if (is_last_stride(stride, array)) value = 1;
 }
 
-ir::Module specialise_or_fail(const ir::Module& kernel, const transforms::Bindings& bindings) {
+void specialise_or_fail(const schedule::SpecialisedKernel& specialised) {
+  const ir::Module& kernel = specialised.source();
+  const transforms::Bindings& bindings = specialised.assumptions().bindings;
   std::string missing;
   for (const auto& [argument, value] : llvm::zip(kernel.arguments, bindings.arguments))
     if (argument.role == ir::Role::Constant && !value) missing += fmt::format(" --const {}=VALUE", argument.name);
@@ -65,7 +66,7 @@ ir::Module specialise_or_fail(const ir::Module& kernel, const transforms::Bindin
       }))
     throw Failure(need);
   try {
-    return schedule::specialise(kernel, bindings);
+    specialised.checked();
   } catch (const transforms::Refusal& refusal) {
     throw Failure(missing.empty() ? refusal.what() : need);
   }

@@ -1,5 +1,6 @@
 // Which versions of a kernel `emit` and `module` compile ahead of any launch.
 #pragma once
+#include "compiler/schedule/lower.hpp"
 #include "compiler/tools/cli/commands.hpp"
 #include "compiler/transforms/transforms.hpp"
 
@@ -21,6 +22,6 @@ ir::Bits constant_bits(const std::string& name, ir::Type type, const std::string
 void bind_last_strides(const ir::Module& kernel, transforms::Bindings& bindings);
 
 /// Throws a Failure, which names the Consts that are missing.
-ir::Module specialise_or_fail(const ir::Module& kernel, const transforms::Bindings& bindings);
+void specialise_or_fail(const schedule::SpecialisedKernel& specialised);
 
 }  // namespace kc::cli

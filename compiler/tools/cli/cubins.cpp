@@ -4,18 +4,20 @@
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringRef.h>
 
+#include "compiler/codegen/cuda/emit.hpp"
 #include "compiler/ir/host_service.hpp"
 #include "compiler/ir/rewriter.hpp"
 #include "compiler/ir/text.hpp"
 #include "runtime/devices/cuda/nvrtc.hpp"
+#include "runtime/devices/cuda/prebuilt.hpp"
 
 namespace kc::cli {
 namespace {
 
-using runtime::Choices;
 using runtime::ModuleFile;
-using runtime::cuda::Body;
 using runtime::cuda::Prebuilt;
+using schedule::Assumptions;
+using schedule::Step, schedule::StepSet;
 
 constexpr std::size_t max_combinations = 256;
 
@@ -72,11 +74,11 @@ class ParameterBinder : public ir::Rewriter {
 class CubinMaker {
  public:
   CubinMaker(ModuleFile& file, const CubinRequest& request) : file_(file), request_(request) {
-    for (const ModuleFile::Kernel& kernel : file.kernels) kernels_.push_back(ir::parse(kernel.code));
+    for (const ModuleFile::StoredKernel& kernel : file.kernels) kernels_.push_back(ir::parse(kernel.code));
   }
 
   /// Launches whose Consts and options are constants once the function is simplified need no --const.
-  void add(const ModuleFile::Function& function, const Combination& values) {
+  void add(const ModuleFile::StoredFunction& function, const Combination& values) {
     ir::Module host = ir::parse(function.code);
     ir::rewrite_with<ParameterBinder>(host.entry(), function.signature, values, used);
     transforms::simplify(host.entry());
@@ -93,10 +95,12 @@ class CubinMaker {
  private:
   void add_launch(std::size_t number, const ir::Node& call, const Combination& values) {
     const ir::Module& kernel = kernels_[number];
-    Choices choices{{{}, call.operand(2)->is(1), cuda::warp_size}, call.operand(1)->is(1)};
+    const bool fast_math = call.operand(1)->is(1), unchecked = call.operand(2)->is(1);
+    Assumptions assumptions{.bindings = {.arguments = {}, .unchecked = unchecked, .warp_size = ir::warp_size},
+                            .fast_math = fast_math};
     std::size_t at = ir::launch_prefix + 2 * kernel.index_limits.size();
     for (const ir::Argument& argument : kernel.arguments) {
-      std::optional<ir::Bits>& value = choices.bindings.arguments.emplace_back();
+      std::optional<ir::Bits>& value = assumptions.bindings.arguments.emplace_back();
       const ir::Node* passed = call.operand(at);
       at +=
           argument.type != ir::Type::Ptr ? 1 : ir::view_operands(argument.role == ir::Role::Buffer ? argument.rank : 0);
@@ -108,67 +112,69 @@ class CubinMaker {
         used.insert(argument.name);
       }
     }
-    add_general_version(number, choices);
-    choices.disjoint = true;
-    bind_last_strides(kernel, choices.bindings);
-    add_version(number, choices);
-    if (request_.fast_math && !std::exchange(choices.fast_math, true)) add_version(number, choices);
+    add_general_specialisation(number, assumptions);
+    assumptions.disjoint = true;
+    bind_last_strides(kernel, assumptions.bindings);
+    add_specialisation(number, assumptions);
+    if (request_.fast_math && !std::exchange(assumptions.fast_math, true)) add_specialisation(number, assumptions);
   }
 
   /// It leaves the Consts open too, if they decide no size and no recursion.
-  void add_general_version(std::size_t number, const Choices& choices) {
-    Choices open = choices;
+  void add_general_specialisation(std::size_t number, const Assumptions& assumptions) {
+    Assumptions open = assumptions;
     std::ranges::fill(open.bindings.arguments, std::nullopt);
     try {
-      specialise_or_fail(kernels_[number], open.bindings);
+      specialise_or_fail({kernels_[number], open});
     } catch (const Failure&) {
-      return add_version(number, choices);
+      return add_specialisation(number, assumptions);
     }
-    add_version(number, open);
+    add_specialisation(number, open);
   }
 
-  void add_version(std::size_t number, const Choices& choices) {
-    std::vector<Prebuilt>& made = file_.kernels[number].prebuilt;
-    const auto is_same = [&](const Prebuilt& other) {
-      return other.serves(choices) && Prebuilt{0, choices, {}, {}}.serves(other.choices);
+  void add_specialisation(std::size_t number, const Assumptions& assumptions) {
+    const auto is_same = [&](const Assumptions& other) {
+      return runtime::cuda::serves(other, assumptions) && runtime::cuda::serves(assumptions, other);
     };
-    if (llvm::any_of(made, is_same)) return;
-    const ir::Module checked = specialise_or_fail(kernels_[number], choices.bindings);
-    Prebuilt version{0, choices, choices.disjoint ? runtime::cuda::guard_text(checked, choices) : "", {}};
+    if (llvm::any_of(made_[number], is_same)) return;
+    made_[number].push_back(assumptions);
+
+    constexpr schedule::Target gpu{.kind = DeviceKind::Gpu};
+    const schedule::SpecialisedKernel kernel(kernels_[number], assumptions);
+    specialise_or_fail(kernel);
+    Prebuilt prebuilt{.assumptions = assumptions, .candidates = {.ranked = {schedule::Candidate{}}}};
+    if (assumptions.disjoint) prebuilt.candidates = candidates(kernel, gpu);
+    const cuda::SourceOptions options{.fast_math = assumptions.fast_math,
+                                      .disjoint = assumptions.disjoint,
+                                      .entry = kernel.source().name,
+                                      .line_info = true};
+    std::deque<std::string> texts{cuda::entry_name(options.entry)};
     std::vector<std::string> sources;
-    for (const Body body : choices.disjoint ? tuned_bodies(checked, choices) : std::vector<Body>(1)) {
-      const runtime::cuda::Translation translation = runtime::cuda::translate(checked, choices, body);
-      sources.push_back(cuda::emit_source(translation.body, translation.options));
-      version.bodies.push_back({body.number(),
-                                ir::print(translation.body),
-                                cuda::entry_name(translation.options.entry),
-                                runtime::cuda::launch_line(translation),
-                                {}});
+    for (const schedule::Candidate& candidate : prebuilt.candidates.ranked) {
+      if (assumptions.disjoint && !is_wanted(candidate.steps, prebuilt.candidates.conditions)) continue;
+      const ir::Module body = std::move(lower(kernel, gpu, {.steps = candidate.steps})->body);
+      sources.push_back(cuda::emit_source(body, options));
+      prebuilt.variants.push_back({.steps = candidate.steps,
+                                   .code = texts.emplace_back(ir::print(body)),
+                                   .entry = texts.front(),
+                                   .launch = cuda::describe_launch(body),
+                                   .cubin = {}});
     }
     for (const std::string& architecture : request_.architectures) {
-      version.architecture = number_of(architecture);
-      for (const auto& [body, source] : llvm::zip(version.bodies, sources))
-        body.cubin = runtime::cuda::compile(source, architecture, runtime::cuda::Output::Cubin, choices.fast_math);
-      made.push_back(version);
+      prebuilt.architecture = number_of(architecture);
+      for (const auto& [variant, source] : llvm::zip(prebuilt.variants, sources))
+        variant.cubin = texts.emplace_back(
+            runtime::cuda::compile(source, architecture, runtime::cuda::Output::Cubin, assumptions.fast_math));
+      file_.kernels[number].prebuilt.push_back(prebuilt.write());
     }
   }
 
-  /// All that the guard can pick for arrays below 2 GiB, short of whole rows, and a plain one for larger arrays.
-  static std::vector<Body> tuned_bodies(const ir::Module& checked, const Choices& choices) {
-    const cuda::Conditions conditions =
-        cuda::tuning_conditions(cuda::prove(checked, choices.fast_math).body, {choices.fast_math, true});
-    const ir::Values& answers = conditions.guard.entry().region().back()->operands;
-    std::vector<Body> bodies{{true}};
-    for (const bool packs : {false, true})
-      for (const bool warps : {false, true})
-        for (const bool columns : {false, true})
-          for (const bool bins : {false, true})
-            if (!answers[0]->is(!packs) && !answers[1]->is(!warps) && !answers[2]->is(!columns) &&
-                !(bins && (warps || conditions.bins.empty())))
-              bodies.push_back({true, {true, packs, warps, bins, columns}});
-    return bodies;
+  /// All that a launch can get for arrays below 2 GiB, short of unrolling, and the plain variant for larger arrays.
+  static bool is_wanted(StepSet steps, const schedule::Conditions& conditions) {
+    if (steps.has(Step::Unroll) || (steps & conditions.never_pays) != StepSet()) return false;
+    return steps.has(Step::Narrow) || steps == StepSet::of({Step::Prove});
   }
 
+  std::map<std::size_t, std::vector<Assumptions>> made_;  ///< By kernel.
   ModuleFile& file_;
   const CubinRequest& request_;
   std::deque<ir::Module> kernels_;
@@ -181,7 +187,7 @@ void add_cubins(ModuleFile& file, const CubinRequest& request) {
   llvm::for_each(request.architectures, number_of);
   CubinMaker maker(file, request);
   for (const Combination& values : combinations_of(request.constants))
-    for (const ModuleFile::Function& function : file.functions) maker.add(function, values);
+    for (const ModuleFile::StoredFunction& function : file.functions) maker.add(function, values);
   for (const auto& [name, values] : request.constants)
     if (!maker.used.contains(name)) throw Failure(fmt::format("no Const named '{}' is left open by the source", name));
 }

@@ -6,14 +6,15 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "compiler/codegen/cuda/tune.hpp"
+#include "compiler/codegen/cuda/emit.hpp"
 #include "compiler/ir/text.hpp"
-#include "compiler/schedule/pipeline.hpp"
+#include "compiler/schedule/candidates.hpp"
 #include "compiler/tools/cli/assembly.hpp"
 #include "compiler/tools/cli/bindings.hpp"
 #include "compiler/tools/cli/flags.hpp"
 #include "compiler/tools/cli/output.hpp"
 #include "runtime/devices/cuda/nvrtc.hpp"
+#include "runtime/system/machine.hpp"
 
 namespace kc::cli {
 namespace {
@@ -29,15 +30,15 @@ struct EmitOptions {
 EmitOptions parse_request(const Arguments& arguments) {
   EmitOptions request;
   request.form = arguments.empty() ? "" : arguments[0];
-  if (!llvm::is_contained({"ir", "cuda", "ptx", "cubin", "asm"}, request.form))
-    throw Misuse("emit needs one of ir, cuda, ptx, cubin and asm, then a source file");
+  if (!llvm::is_contained({"ir", "cuda", "ptx", "cubin", "asm", "schedules"}, request.form))
+    throw Misuse("emit needs one of ir, cuda, ptx, cubin, asm and schedules, then a source file");
   Arguments& flags = request.flags;
   flags.assign(arguments.begin() + 1, arguments.end());
   request.constants = take_constants(flags);
   for (const auto& [name, values] : request.constants)
     if (values.size() > 1) throw Misuse(fmt::format("emit takes one value for the Const '{}'", name));
   request.architectures = take_architectures(flags);
-  if (request.architectures.empty() || request.form == "ir" || request.form == "cuda")
+  if (request.architectures.empty() || request.form == "ir" || request.form == "cuda" || request.form == "schedules")
     request.architectures = {request.form == "asm" ? "" : "sm_90"};
   for (const std::string& level : request.architectures)
     if (request.form == "asm" && !llvm::is_contained({"", "x86-64", "x86-64-v2", "x86-64-v3", "x86-64-v4"}, level))
@@ -85,13 +86,16 @@ std::string default_group(const ir::Module& source, transforms::Bindings& bindin
   return options.empty() ? "" : "A launch gives the shape of its groups. This is as with" + options + ".";
 }
 
+constexpr schedule::Target gpu{.kind = DeviceKind::Gpu};
+
 struct Specialised {
-  ir::Module checked;
+  std::unique_ptr<schedule::SpecialisedKernel> kernel;
   std::string remark;
 };
 
-Specialised specialise(const ir::Module& source, const EmitOptions& request) {
-  transforms::Bindings bindings{{}, request.unchecked, request.form == "asm" ? 0 : static_cast<int>(cuda::warp_size)};
+Specialised specialise(const ir::Module& source, const EmitOptions& request, DeviceKind kind) {
+  transforms::Bindings bindings{
+      .arguments = {}, .unchecked = request.unchecked, .warp_size = kind == DeviceKind::Gpu ? ir::warp_size : 0};
   for (const ir::Argument& argument : source.arguments) {
     std::optional<ir::Bits>& value = bindings.arguments.emplace_back();
     const auto given = request.constants.find(argument.name);
@@ -100,7 +104,37 @@ Specialised specialise(const ir::Module& source, const EmitOptions& request) {
   }
   bind_last_strides(source, bindings);
   const std::string remark = default_group(source, bindings);
-  return {specialise_or_fail(source, bindings), remark};
+  const schedule::Assumptions assumptions{.bindings = bindings,
+                                          .fast_math = request.fast_math,
+                                          .disjoint = true,
+                                          .shape_class = schedule::VectorAxis{.axis = source.rank() - 1}.number()};
+  auto kernel = std::make_unique<schedule::SpecialisedKernel>(source, assumptions);
+  specialise_or_fail(*kernel);
+  return {std::move(kernel), remark};
+}
+
+/// The best that a launch on a GPU can get, short of unrolling, which needs its extent.
+schedule::StepSet best_steps(const schedule::SpecialisedKernel& kernel) {
+  const schedule::Candidates all = candidates(kernel, gpu);
+  const schedule::StepSet excluded = all.conditions.never_pays | schedule::StepSet::of({schedule::Step::Unroll});
+  const auto can_win = [&](const schedule::Candidate& one) { return (one.steps & excluded) == schedule::StepSet(); };
+  return std::ranges::find_if(all.ranked, can_win)->steps;
+}
+
+std::string schedules_of(const std::vector<ir::Module>& kernels, const EmitOptions& request) {
+  const schedule::Target cpu{.kind = DeviceKind::Cpu, .vector_bytes = runtime::vector_bytes()};
+  std::string text;
+  for (const ir::Module& source : kernels) {
+    text += fmt::format("{} (line {}):\n", ir::quote(source.name), source.location ? source.location->line : 0);
+    for (const auto& [prefix, target] : {std::pair("cpu", cpu), {"cuda", gpu}}) {
+      const schedule::Candidates all = candidates(*specialise(source, request, target.kind).kernel, target);
+      for (const auto& [steps, keeps_bits] : all.ranked)
+        text += fmt::format("  {}:{}{}{}\n", prefix, name_of(steps),
+                            (steps & all.conditions.never_pays) == schedule::StepSet() ? "" : ", only if forced",
+                            keeps_bits ? "" : ", may round differently");
+    }
+  }
+  return text;
 }
 
 std::vector<ir::Module> chosen_kernels(std::vector<ir::Module> kernels, const EmitOptions& request) {
@@ -131,7 +165,7 @@ std::vector<ir::Module> chosen_kernels(std::vector<ir::Module> kernels, const Em
 /// IR, or else CUDA.
 std::string source_of(const std::vector<ir::Module>& kernels, const EmitOptions& request) {
   std::deque<ir::Module> modules;
-  std::vector<cuda::NamedBody> bodies;
+  std::vector<cuda::NamedKernel> bodies;
   std::string text;
   const auto show = [&](const ir::Module& module, std::string_view what) {
     text += fmt::format("; {}\n{}\n", what, ir::print(module));
@@ -141,53 +175,53 @@ std::string source_of(const std::vector<ir::Module>& kernels, const EmitOptions&
       show(kernel, "As the program holds it.");
       continue;
     }
-    const auto [checked, remark] = specialise(kernel, request);
+    const auto [specialised, remark] = specialise(kernel, request, DeviceKind::Gpu);
     if (!remark.empty()) text += fmt::format("; {}\n", remark);
-    const schedule::Proved proved = cuda::prove(checked, request.fast_math);
-    const auto add = [&](std::string_view name, const ir::Module& body, cuda::Tunings tunings, std::string_view what) {
-      if (request.body.empty() ? name == "tuned" && request.form == "ir" : request.body != name) return;
-      cuda::Options options{request.fast_math, true, kernel.name, request.line_info};
-      options.remark = remark;
-      if (name != "proved") options.entry += fmt::format("_{}", name);
-      modules.push_back(cuda::tune(body, tunings, options));
-      show(name == "tuned" ? modules.back() : body, what);
-      bodies.push_back({&modules.back(), options});
+    const auto is_shown = [&](std::string_view name) {
+      return request.body.empty() ? name != "tuned" || request.form != "ir" : request.body == name;
     };
-    if (request.body.empty()) show(proved.guard, "The guard, which each launch evaluates.");
-    add("tuned", proved.body, {true, true, true, true, true},
-        "The body that a GPU runs when the guard holds and the arrays suit.");
-    add("proved", proved.body, {}, "The body that runs when the guard holds.");
-    add("checked", checked, {}, "The body with every check.");
+    const auto add = [&](std::string_view name, schedule::StepSet steps, std::string_view what) {
+      const ir::Module& body = modules.emplace_back(std::move(lower(*specialised, gpu, {.steps = steps})->body));
+      show(body, what);
+      bodies.push_back({&body,
+                        {.fast_math = request.fast_math,
+                         .disjoint = true,
+                         .entry = name == "proved" ? kernel.name : fmt::format("{}_{}", kernel.name, name),
+                         .line_info = request.line_info,
+                         .remark = remark}});
+    };
+    if (request.body.empty()) show(specialised->proved(gpu).guard, "The guard, which each launch evaluates.");
+    if (is_shown("tuned"))
+      add("tuned", best_steps(*specialised), "The body that a GPU runs when the guard holds and the arrays suit.");
+    if (is_shown("proved"))
+      add("proved", schedule::StepSet::of({schedule::Step::Prove}), "The body that runs when the guard holds.");
+    if (is_shown("checked")) add("checked", {}, "The body with every check.");
   }
   return request.form == "ir" ? text : cuda::emit_source(bodies);
 }
 
 std::vector<std::string> assemblies_of(const std::vector<ir::Module>& kernels, const EmitOptions& request) {
-  std::deque<ir::Module> modules;
-  std::vector<AssemblyBody> bodies;
-  const auto keep = [&](ir::Module module, bool is_body) {
-    std::optional<ir::Module> lowered = is_body ? schedule::for_cpu(module) : std::nullopt;
-    return &modules.emplace_back(std::move(lowered).value_or(std::move(module)));
-  };
+  std::deque<Specialised> specialised;
+  std::vector<AssemblyVariant> variants;
   std::map<std::string, int> uses;
-  for (const ir::Module& kernel : kernels) {
-    ir::Module checked = specialise(kernel, request).checked;
-    schedule::Proved proved = schedule::prove(checked, transforms::Proof::Interior, request.fast_math);
-    std::string symbol = cuda::entry_name(kernel.name);
+  for (const ir::Module& source : kernels) {
+    const auto* kernel = specialised.emplace_back(specialise(source, request, DeviceKind::Cpu)).kernel.get();
+    std::string symbol = cuda::entry_name(source.name);
     if (const int earlier = uses[symbol]++) symbol += fmt::format("_{}", earlier + 1);
-    if (request.body != "checked")
-      bodies.push_back({symbol, keep(std::move(proved.body), true), keep(std::move(proved.guard), false)});
-    if (request.body != "proved") bodies.push_back({symbol + "_checked", keep(std::move(checked), true), nullptr});
+    if (request.body != "checked") variants.push_back({.symbol = symbol, .kernel = kernel, .is_proved = true});
+    if (request.body != "proved")
+      variants.push_back({.symbol = symbol + "_checked", .kernel = kernel, .is_proved = false});
   }
   std::vector<std::string> results(request.architectures.size());
   std::ranges::transform(request.architectures, results.begin(),
-                         [&](const std::string& level) { return assembly_of(bodies, level, request.fast_math); });
+                         [&](const std::string& level) { return assembly_of(variants, level); });
   return results;
 }
 
 /// One result for each architecture.
 std::vector<std::string> translate(const std::vector<ir::Module>& kernels, const EmitOptions& request) {
   if (request.form == "asm") return assemblies_of(kernels, request);
+  if (request.form == "schedules") return {schedules_of(kernels, request)};
   const std::string source = source_of(kernels, request);
   if (request.form == "ir" || request.form == "cuda") return {source};
   using runtime::cuda::Output;

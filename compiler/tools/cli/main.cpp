@@ -27,6 +27,7 @@ constexpr std::array commands{
         "  -p BUILD_DIR             take the flags, and unless some are given the files, from compile_commands.json\n",
         "-p build --format sarif"},
     Command{"emit", emit, "ir|cuda|ptx|cubin|asm app.cpp", "show the kernels' code",
+            "  emit schedules app.cpp   list each kernel's candidates for KERNELC_SCHEDULE instead\n"
             "  -o FILE                  where to write it (standard output)\n"
             "  --arch sm_90,sm_100      the GPUs, for ptx and cubin; with several, FILE gets each one's name\n"
             "  --arch x86-64-v3         the same for asm, which otherwise suits this machine\n"

@@ -21,7 +21,8 @@ int list(const std::string& path) {
 std::vector<std::size_t> add_kernels(runtime::ModuleFile& file, const frontend::PackedFunction& function) {
   std::vector<std::size_t> numbers;
   for (const std::string& code : function.kernels) {
-    numbers.push_back(std::ranges::find(file.kernels, code, &runtime::ModuleFile::Kernel::code) - file.kernels.begin());
+    numbers.push_back(std::ranges::find(file.kernels, code, &runtime::ModuleFile::StoredKernel::code) -
+                      file.kernels.begin());
     if (numbers.back() == file.kernels.size()) file.kernels.push_back({code});
   }
   return numbers;

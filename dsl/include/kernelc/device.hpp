@@ -11,6 +11,8 @@ namespace runtime {
 class Device;
 }
 
+enum class DeviceKind { Interpreter, Cpu, Gpu };
+
 struct Capabilities {
   bool is_asynchronous = false;    ///< A launch may return before it has run.
   bool shares_host_memory = true;  ///< Arrays are never copied for it.
@@ -32,6 +34,7 @@ class KC_API Device {
   explicit Device(runtime::Device& implementation) : device_(&implementation) {}
 
   std::string name() const;
+  DeviceKind kind() const;
 
   /// The hardware, in words.
   std::string description() const;

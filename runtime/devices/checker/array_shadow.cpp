@@ -17,21 +17,21 @@ std::uint32_t pattern_at(Index offset) {
 
 void ArrayShadow::poison(Buffer& buffer) {
   const auto size = static_cast<Index>(buffer.size);
-  buffer.shadow = std::make_shared<ArrayShadow>(size);
+  const auto shadow = std::make_shared<ArrayShadow>(size);
+  buffer.attachment = shadow;
   for (Index offset = 0; offset < size; offset += word_size) {
     const std::uint32_t pattern = pattern_at(offset);
-    size - offset >= word_size ? std::memcpy(buffer.host + offset, &pattern, word_size)
-                               : std::memcpy(buffer.host + offset, &pattern, size - offset);
+    std::memcpy(buffer.host + offset, &pattern, std::min<Index>(word_size, size - offset));
   }
-  if (size > 0) buffer.shadow->flag(0, size);
+  if (size > 0) shadow->flag(0, size);
 }
 
 ArrayShadow& ArrayShadow::of(Buffer& buffer, Index begin, Index end) {
   const std::lock_guard lock(buffer.mutex);
-  if (!buffer.shadow) buffer.shadow = std::make_shared<ArrayShadow>(buffer.size);
-  if (buffer.content == Buffer::Content::Data && buffer.shadow->has_undefined_)
-    buffer.shadow->note_host_writes(buffer, begin, end);
-  return *buffer.shadow;
+  if (!buffer.attachment) buffer.attachment = std::make_shared<ArrayShadow>(buffer.size);
+  auto& shadow = *static_cast<ArrayShadow*>(buffer.attachment.get());
+  if (buffer.content == Buffer::Content::Data && shadow.has_undefined_) shadow.note_host_writes(buffer, begin, end);
+  return shadow;
 }
 
 /// A quick test, which may miss unless they are a run.

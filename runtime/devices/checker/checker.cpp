@@ -45,6 +45,49 @@ const std::optional<CheckSettings>& parsed() {
   return once;
 }
 
+// Arrays may be made before any device is opened.
+[[maybe_unused]] const bool is_hooked = on_uninitialised_buffer = [](Buffer& buffer) {
+  if (parsed().value_or(CheckSettings{}).uninitialised) ArrayShadow::poison(buffer);
+};
+
+/// It makes no replay and runs no copies, since the checker must see each launch, and works on the host's bytes.
+class CheckedDevice final : public Device {
+ public:
+  explicit CheckedDevice(std::unique_ptr<Device> inner) : inner_(std::move(inner)) {}
+
+  std::string name() const override { return inner_->name(); }
+  std::string description() const override { return inner_->description(); }
+  Capabilities capabilities() const override { return inner_->capabilities(); }
+  DeviceKind kind() const override { return inner_->kind(); }
+  int shape_class(std::span<const Index> shape) const override { return inner_->shape_class(shape); }
+  bool runs_copies() const override { return false; }
+  void acquire() override { inner_->acquire(); }
+  void sync() override { inner_->sync(); }
+  void release_memory() override { inner_->release_memory(); }
+  std::unique_ptr<Queue> make_queue() override { return take_over(inner_->make_queue()); }
+  std::unique_ptr<DeviceEvent> record_event(Queue* queue) override { return take_over(inner_->record_event(queue)); }
+
+  void bind(transforms::Bindings& bindings) const override {
+    inner_->bind(bindings);
+    if (settings().inspects()) bindings.unchecked = false;
+  }
+
+  std::unique_ptr<Executable> compile(std::shared_ptr<const Specialisation> specialisation) override {
+    if (settings().inspects()) return compile_inspected(*specialisation);
+    if (kind() == DeviceKind::Interpreter) return inner_->compile(specialisation);
+    return compile_compared(*inner_, specialisation);
+  }
+
+ private:
+  template <class Owned>
+  std::unique_ptr<Owned> take_over(std::unique_ptr<Owned> made) {
+    made->hand_to(*this);
+    return made;
+  }
+
+  std::unique_ptr<Device> inner_;
+};
+
 }  // namespace
 
 const CheckSettings& settings() {
@@ -55,14 +98,8 @@ const CheckSettings& settings() {
                   value_of_variable()));
 }
 
-void note_uninitialised(Buffer& buffer) {
-  if (parsed().value_or(CheckSettings{}).uninitialised) ArrayShadow::poison(buffer);
-}
-
-std::unique_ptr<Executable> compile(Device& device, const std::shared_ptr<const Specialisation>& specialisation) {
-  if (settings().inspects()) return compile_inspected(*specialisation);
-  if (settings().compares && device.name() != "interpreter") return compile_compared(device, specialisation);
-  return device.compile(specialisation);
+std::unique_ptr<Device> wrap(std::unique_ptr<Device> device) {
+  return settings().is_on() ? std::make_unique<CheckedDevice>(std::move(device)) : std::move(device);
 }
 
 }  // namespace kc::runtime::checker

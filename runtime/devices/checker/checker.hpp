@@ -16,10 +16,8 @@ struct CheckSettings {
 /// Those of KERNELC_CHECK. Throws a DeviceError if its value is bad.
 const CheckSettings& settings();
 
-/// Call it for each array that is made without initialising it.
-void note_uninitialised(Buffer& buffer);
-
-/// What `device` compiles, or a version that checks, if the settings ask for one.
-std::unique_ptr<Executable> compile(Device& device, const std::shared_ptr<const Specialisation>& specialisation);
+/// `device` itself, unless the settings ask for checks. Then, a device that has its name and its streams, and whose
+/// kernels run under the checker.
+std::unique_ptr<Device> wrap(std::unique_ptr<Device> device);
 
 }  // namespace kc::runtime::checker

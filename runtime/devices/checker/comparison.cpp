@@ -221,9 +221,9 @@ class ComparedExecutable : public Executable {
  public:
   ComparedExecutable(Device& device, const std::shared_ptr<const Specialisation>& specialisation)
       : device_(device),
-        version_(device.compile(specialisation)),
+        executable_(device.compile(specialisation)),
         code_(checked_body(*specialisation, false), std::array{bits_of(unbounded)}, false),
-        freedoms_(freedoms_of(code_, specialisation->choices().fast_math)) {}
+        freedoms_(freedoms_of(code_, specialisation->assumptions().fast_math)) {}
 
   void run(const Launch& launch) override {
     launch.use_host_memory();
@@ -232,7 +232,7 @@ class ComparedExecutable : public Executable {
     on_copies.slots = reference.slots;
     interpreter::run(code_.program, on_copies,
                      [&](Machine& machine) { return std::make_unique<SlackWatcher>(reference, machine, freedoms_); });
-    version_->run(launch);
+    executable_->run(launch);
     for (const View& view : reference.views) acquire_on_host(*view.array->buffer, detail::Access::Read);
     for (std::size_t span = 0; span < reference.spans.size(); ++span)
       if (reference.spans[span].is_written) compare(reference, span);
@@ -274,7 +274,7 @@ class ComparedExecutable : public Executable {
   }
 
   Device& device_;
-  std::unique_ptr<Executable> version_;
+  std::unique_ptr<Executable> executable_;
   ProbedProgram code_;
   std::vector<Freedom> freedoms_;  ///< By site.
 };

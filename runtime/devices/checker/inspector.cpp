@@ -325,6 +325,7 @@ class InspectedExecutable : public Executable {
     for (const ArrayArgument& array : launch.arrays) {
       if (!array.buffer) continue;
       take_back_from_gpu(array);
+      array.buffer->has_silent_writes = true;
       launch.slots[array.slot] = reinterpret_cast<Bits>(array.buffer->host + array.offset);
     }
     Inspection inspection(code_, launch);

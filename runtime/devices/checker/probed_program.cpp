@@ -83,7 +83,8 @@ std::string ProbedProgram::place_of(int site) const {
 }
 
 Module checked_body(const Specialisation& specialisation, bool logs) {
-  const auto built = specialisation.fetch("checker", [&] { return specialisation.interpreted_text(); });
+  const auto built =
+      specialisation.fetch("checker", [&] { return print(schedule::lower(specialisation, {}, {})->body); });
   if (logs) specialisation.log("interpreter", built.cached);
   return parse(built.bytes);
 }

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <cstdlib>
 #include <memory>
+#include "runtime/system/mappings.hpp"
 
 namespace kc::runtime::checker {
 
@@ -18,12 +19,8 @@ class SparseTable {
   /// A dense one takes huge pages.
   explicit SparseTable(std::size_t count, bool is_dense = false) : entries_(nullptr, Release{(count + 1) * sizeof(T)}) {
     const std::size_t bytes = entries_.get_deleter().bytes;
-    void* memory = bytes < least_mapped ? std::calloc(bytes, 1)
-                                        : mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
-                                               MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (!memory || memory == MAP_FAILED)
-      throw DeviceError(fmt::format("out of host memory: the checker needs {} bytes", bytes));
-    if (is_dense && bytes >= least_mapped) madvise(memory, bytes, MADV_HUGEPAGE);
+    void* memory = bytes < least_mapped ? std::calloc(bytes, 1) : map_sparse(bytes, is_dense);
+    if (!memory) throw DeviceError(fmt::format("out of host memory: the checker needs {} bytes", bytes));
     entries_.reset(static_cast<T*>(memory));
   }
 
@@ -34,7 +31,10 @@ class SparseTable {
 
   struct Release {
     std::size_t bytes;
-    void operator()(T* entries) const { bytes < least_mapped ? std::free(entries) : void(munmap(entries, bytes)); }
+    void operator()(T* entries) const {
+      if (bytes < least_mapped) return std::free(entries);
+      munmap(entries, bytes);
+    }
   };
 
   std::unique_ptr<T, Release> entries_{nullptr, Release{0}};

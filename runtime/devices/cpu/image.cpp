@@ -37,7 +37,6 @@ Image::Image(std::string_view bytes) {
   const std::size_t size = header_.code_size;
   const std::size_t start = sizeof header_ + header_.relocations * sizeof(native::Relocation);
   KC_ASSERT(bytes.size() >= start + size);
-  remarks_ = bytes.substr(start + size);
   const auto fail = [] {
     throw DeviceError(fmt::format("cannot load a kernel's machine code: {}", std::strerror(errno)));
   };

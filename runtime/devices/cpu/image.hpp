@@ -11,8 +11,7 @@ class Image {
   explicit Image(std::string_view bytes);
 
   const native::ImageHeader& header() const { return header_; }
-  const std::string& remarks() const { return remarks_; }
-  native::EntryPoint body() const { return reinterpret_cast<native::EntryPoint>(code_.get() + header_.entry); }
+  native::EntryPoint entry() const { return reinterpret_cast<native::EntryPoint>(code_.get() + header_.entry); }
 
  private:
   struct Unmap {
@@ -21,7 +20,6 @@ class Image {
   };
 
   native::ImageHeader header_{};
-  std::string remarks_;
   std::unique_ptr<char, Unmap> code_{nullptr, {0}};
 };
 

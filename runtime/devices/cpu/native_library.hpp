@@ -22,7 +22,4 @@ class NativeLibrary {
   std::string target_;
 };
 
-/// The processor's name.
-std::string cpu_name();
-
 }  // namespace kc::runtime::cpu

@@ -19,9 +19,8 @@ if(KERNELC_CUDA AND KERNELC_NVRTC_LIBRARY AND EXISTS ${KERNELC_CUDA_INCLUDE_DIR}
   target_link_libraries(kernelc-nvrtc PRIVATE kernelc-cuda-headers fmt::fmt ${CMAKE_DL_LIBS})
 
   target_sources(kernelc-runtime PRIVATE
-    context.cpp cuda_device.cpp cuda_executable.cpp device_copy.cpp device_memory.cpp driver.cpp graph.cpp guard.cpp
-    interop.cpp launch_memory.cpp loaded_kernel.cpp queue.cpp residents.cpp shutdown.cpp stacks.cpp stream.cpp
-    timeline.cpp)
+    context.cpp cuda_device.cpp cuda_executable.cpp device_copy.cpp device_memory.cpp driver.cpp graph.cpp interop.cpp
+    launch_memory.cpp loaded_kernel.cpp queue.cpp residents.cpp shutdown.cpp stacks.cpp stream.cpp timeline.cpp)
   target_link_libraries(kernelc-runtime PUBLIC kernelc-cuda-source PRIVATE kernelc-cuda-headers)
 else()
   if(KERNELC_CUDA)

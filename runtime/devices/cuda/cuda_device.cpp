@@ -15,9 +15,9 @@ class CudaDevice final : public Device {
   std::string description() const override { return context_.description(); }
   Capabilities capabilities() const override { return context_.capabilities(); }
 
-  bool shares_host_memory() const override { return false; }
-  bool can_compile() const override { return context_.target().nvrtc; }
-  int warp_size() const override { return 32; }
+  DeviceKind kind() const override { return DeviceKind::Gpu; }
+  bool runs_copies() const override { return context_.target().nvrtc; }
+  void bind(transforms::Bindings& bindings) const override { bindings.warp_size = ir::warp_size; }
 
   void acquire() override { context_.open(); }
 

@@ -13,12 +13,12 @@ namespace kc::runtime::cuda {
 namespace {
 
 /// Whether compiling for `wanted` would give nothing better.
-bool is_as_good(const Prebuilt& prebuilt, const Choices& wanted, const ir::Module& source) {
+bool is_as_good(const Prebuilt& prebuilt, const Assumptions& wanted, const ir::Module& source) {
   if (prebuilt.abi < abi_version) return false;
-  const Choices& own = prebuilt.choices;
+  const Assumptions& own = prebuilt.assumptions;
   for (std::size_t i = 0; i < source.arguments.size(); ++i)
     if (source.arguments[i].role == ir::Role::Constant && !own.bindings.arguments[i]) return false;
-  return !prebuilt.guard.empty() && own.fast_math == wanted.fast_math &&
+  return prebuilt.candidates.conditions.proof && own.fast_math == wanted.fast_math &&
          own.bindings.unchecked == wanted.bindings.unchecked;
 }
 
@@ -27,19 +27,26 @@ bool is_as_good(const Prebuilt& prebuilt, const Choices& wanted, const ir::Modul
 CudaExecutable::CudaExecutable(Context& context, std::shared_ptr<const Specialisation> specialisation)
     : context_(context), specialisation_(std::move(specialisation)) {
   if (!specialisation_->prebuilt()) return;
-  const Choices& choices = specialisation_->choices();
-  for (const Prebuilt& prebuilt : *specialisation_->prebuilt()) {
-    if (!runs_on(prebuilt.architecture, context.capabilities().compute_capability) || !prebuilt.serves(choices) ||
-        (context.target().nvrtc && !is_as_good(prebuilt, choices, specialisation_->source())))
+  const Assumptions& wanted = specialisation_->assumptions();
+  const bool has_nvrtc = context.target().nvrtc;
+  for (const PrebuiltCode& code : *specialisation_->prebuilt()) {
+    std::optional<Prebuilt> prebuilt = Prebuilt::read(code, specialisation_->source());
+    if (!prebuilt || !runs_on(prebuilt->architecture, context.capabilities().compute_capability) ||
+        !serves(prebuilt->assumptions, wanted) ||
+        (has_nvrtc && !is_as_good(*prebuilt, wanted, specialisation_->source())))
       continue;
-    candidates_.push_back({&prebuilt, prebuilt.guard.empty() ? std::nullopt : std::optional(Guard(prebuilt.guard))});
+    // With NVRTC, only the very variant that would be compiled will do. Without it, the best that is there does.
+    std::erase_if(prebuilt->candidates.ranked, [&](const schedule::Candidate& candidate) {
+      return !has_nvrtc && std::ranges::count(prebuilt->variants, candidate.steps, &PrebuiltVariant::steps) == 0;
+    });
+    substitutes_.push_back({std::move(*prebuilt)});
   }
-  std::ranges::sort(candidates_, std::greater(), [](const Candidate& candidate) {
-    const Choices& own = candidate.prebuilt->choices;
-    const bool keeps_domains = !own.fast_math || candidate.prebuilt->abi > 3;
+  std::ranges::sort(substitutes_, std::greater(), [](const Substitute& substitute) {
+    const Assumptions& own = substitute.prebuilt.assumptions;
+    const bool keeps_domains = !own.fast_math || substitute.prebuilt.abi > 3;
     return std::tuple(keeps_domains, own.disjoint,
                       -std::ranges::count(own.bindings.arguments, std::optional<ir::Bits>()), own.fast_math,
-                      candidate.prebuilt->architecture);
+                      substitute.prebuilt.architecture);
   });
 }
 
@@ -48,7 +55,7 @@ void CudaExecutable::run(const Launch& launch) {
   Stream& stream = stream_of(context_, launch.queue);
   stream.throw_fault(Stream::everything);
   LaunchMemory memory(launch, specialisation_->source(), stream);
-  stream.launch(program_for(launch), launch);
+  stream.launch(variant_for(launch), launch);
   memory.finish();
 }
 
@@ -62,50 +69,47 @@ std::shared_ptr<const LoadedKernel> CudaExecutable::load(const Source& source) {
   return program;
 }
 
-// With NVRTC, only the very body that the guard picks will do. Without it, one with fewer tunings does.
-std::shared_ptr<const LoadedKernel> CudaExecutable::prebuilt_program_for(const Launch& launch) {
-  for (Candidate& candidate : candidates_) {
-    const std::size_t wanted = candidate.guard ? candidate.guard->choose(launch).number() : 0;
-    const PrebuiltBody* best = nullptr;
-    for (const PrebuiltBody& body : candidate.prebuilt->bodies)
-      if ((context_.target().nvrtc ? body.number : body.number | wanted) == wanted &&
-          (!best || body.number > best->number))
-        best = &body;
-    if (!best) continue;
-    std::shared_ptr<const LoadedKernel>& program = candidate.programs[best->number];
+std::shared_ptr<const LoadedKernel> CudaExecutable::prebuilt_variant_for(const Launch& launch) {
+  const schedule::Policy policy = context_.target().nvrtc ? Scheduler::policy_for(DeviceKind::Gpu) : schedule::Policy{};
+  for (auto& [prebuilt, loaded] : substitutes_) {
+    const std::optional<Schedule> chosen =
+        choose(specialisation_->source(), prebuilt.candidates, {.kind = DeviceKind::Gpu}, launch.facts(), policy);
+    if (!chosen) continue;
+    const auto variant = std::ranges::find(prebuilt.variants, chosen->steps, &PrebuiltVariant::steps);
+    if (variant == prebuilt.variants.end()) continue;
+    std::shared_ptr<const LoadedKernel>& program = loaded[{chosen->steps, 0}];
     try {
-      return program ? program : program = load(*best);
+      if (!program) program = load(*variant);
+      return program;
     } catch (const DeviceError&) {  // The driver may be older than the NVRTC that made the cubin.
       if (!context_.target().nvrtc) throw;
     }
-    candidates_.clear();
+    substitutes_.clear();
     break;
   }
   return nullptr;
 }
 
-std::shared_ptr<const LoadedKernel> CudaExecutable::program_for(const Launch& launch) {
-  std::shared_ptr<const LoadedKernel> program = find_program(launch);
+std::shared_ptr<const LoadedKernel> CudaExecutable::variant_for(const Launch& launch) {
+  std::shared_ptr<const LoadedKernel> program = find_variant(launch);
   context_.reserve_stacks(program->stack_bytes());
   return program;
 }
 
-std::shared_ptr<const LoadedKernel> CudaExecutable::find_program(const Launch& launch) {
+std::shared_ptr<const LoadedKernel> CudaExecutable::find_variant(const Launch& launch) {
   const std::lock_guard lock(mutex_);
-  if (auto program = prebuilt_program_for(launch)) return program;
+  if (auto program = prebuilt_variant_for(launch)) return program;
   if (!context_.target().nvrtc)
     throw DeviceError(fmt::format("cannot compile {} for {} without NVRTC, and {}",
                                   describe_kernel(launch.name, specialisation_->source()), context_.description(),
                                   specialisation_->prebuilt()
                                       ? "its module has no cubin for that GPU and these Consts: see --arch and --const"
                                       : "it is in no module"));
-  const auto choose = [&](int whole_row) {
-    return guards_.try_emplace(whole_row, *specialisation_, whole_row).first->second.choose(launch);
-  };
-  Body body = choose(0);
-  if (body.tunings.whole_row) body = choose(body.tunings.whole_row);
-  std::shared_ptr<const LoadedKernel>& program = programs_[body.number()];
-  return program ? program : program = load(body);
+  if (!scheduler_) scheduler_.emplace(*specialisation_, Target{.kind = DeviceKind::Gpu});
+  const Schedule chosen = scheduler_->choose(launch.facts());
+  std::shared_ptr<const LoadedKernel>& program = loaded_[{chosen.steps, chosen.unrolled_extent}];
+  if (!program) program = load(chosen);
+  return program;
 }
 
 }  // namespace kc::runtime::cuda

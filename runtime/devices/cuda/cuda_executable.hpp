@@ -1,6 +1,5 @@
-// A version of a kernel on a GPU.
+// One specialisation on a GPU.
 #pragma once
-#include "runtime/devices/cuda/guard.hpp"
 #include "runtime/devices/cuda/loaded_kernel.hpp"
 
 namespace kc::runtime::cuda {
@@ -11,22 +10,22 @@ class CudaExecutable final : public Executable {
 
   void run(const Launch& launch) override;
 
-  /// The body that the guard picks, compiled when a launch first needs it. Most versions only ever need one. The GPU
-  /// then has room for its local arrays.
-  std::shared_ptr<const LoadedKernel> program_for(const Launch& launch);
+  /// The variant that the launch gets, compiled when it is first needed. Most specialisations only ever need one. The
+  /// GPU then has room for its local arrays.
+  std::shared_ptr<const LoadedKernel> variant_for(const Launch& launch);
 
  private:
-  using Programs = std::map<std::size_t, std::shared_ptr<const LoadedKernel>>;  ///< By Body::number().
+  /// By their steps and the unrolled extent.
+  using Loaded = std::map<std::pair<StepSet, int>, std::shared_ptr<const LoadedKernel>>;
 
-  /// A version from a module that serves this one.
-  struct Candidate {
-    const Prebuilt* prebuilt;
-    std::optional<Guard> guard;
-    Programs programs = {};
+  /// A specialisation from a module that serves this one.
+  struct Substitute {
+    Prebuilt prebuilt;
+    Loaded loaded = {};
   };
 
-  std::shared_ptr<const LoadedKernel> find_program(const Launch& launch);
-  std::shared_ptr<const LoadedKernel> prebuilt_program_for(const Launch& launch);
+  std::shared_ptr<const LoadedKernel> find_variant(const Launch& launch);
+  std::shared_ptr<const LoadedKernel> prebuilt_variant_for(const Launch& launch);
 
   template <class Source>
   std::shared_ptr<const LoadedKernel> load(const Source& source);
@@ -34,10 +33,10 @@ class CudaExecutable final : public Executable {
   Context& context_;
   std::shared_ptr<const Specialisation> specialisation_;
 
-  std::mutex mutex_;                   ///< Guards all that follows.
-  std::vector<Candidate> candidates_;  ///< The best comes first.
-  std::map<int, Guard> guards_;        ///< By Tunings::whole_row.
-  Programs programs_;
+  std::mutex mutex_;                     ///< Guards all that follows.
+  std::vector<Substitute> substitutes_;  ///< The best comes first.
+  std::optional<Scheduler> scheduler_;
+  Loaded loaded_;
   bool has_loaded_ = false;
 };
 

@@ -7,7 +7,7 @@
 #include <atomic>
 #include <climits>
 
-#include "runtime/core/thread_state.hpp"
+#include "runtime/system/thread_state.hpp"
 
 namespace kc::runtime::cuda {
 namespace {

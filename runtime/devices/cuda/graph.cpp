@@ -46,7 +46,7 @@ class GraphReplay final : public Replay {
       const Launch launch = each->with_slots(slots[steps.size()]);
       residents.fill_slots(launch);
       place_tables(launch, each->module(), stream, instance.memory);
-      steps.push_back({static_cast<CudaExecutable&>(each->version()).program_for(launch), launch});
+      steps.push_back({static_cast<CudaExecutable&>(each->executable()).variant_for(launch), launch});
     }
     instance.graph = std::make_shared<CapturedGraph>(stream, steps);
     return instance;

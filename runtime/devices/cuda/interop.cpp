@@ -4,13 +4,12 @@
 
 #include <bit>
 
-#include "compiler/codegen/cuda/memory.hpp"
+#include "compiler/analysis/alignment.hpp"
 #include "runtime/core/device.hpp"
 #include "runtime/core/foreign.hpp"
-#include "runtime/core/thread_state.hpp"
-#include "runtime/devices/checker/checker.hpp"
 #include "runtime/devices/cuda/device_copy.hpp"
 #include "runtime/devices/cuda/queue.hpp"
+#include "runtime/system/thread_state.hpp"
 
 namespace kc {
 namespace {
@@ -50,8 +49,7 @@ CUdeviceptr lend(Buffer& buffer, gpu::Stream& stream, bool writes) {
   const std::lock_guard lock(buffer.mutex);
   if (buffer.source == Buffer::Source::Borrowed || buffer.host_sharers > 0)
     throw DeviceError("an array whose host memory is shared does not stay on a GPU: copy() it first");
-  // The checker's launches write the host's bytes without saying so.
-  if (runtime::checker::settings().inspects()) buffer.content = Buffer::Content::Data;
+  if (buffer.has_silent_writes) buffer.content = Buffer::Content::Data;
   return gpu::DeviceCopy::of(buffer, stream).lend(stream, writes);
 }
 
@@ -79,7 +77,7 @@ void* detail::lend_to_gpu(const Handle& handle, Access access, const Stream& str
 }
 
 detail::Handle detail::borrow_on_gpu(const Foreign& elements, const Stream& stream) {
-  const auto assumed = static_cast<std::size_t>(cuda::assumed_alignment(static_cast<Index>(elements.element_size)));
+  const auto assumed = static_cast<std::size_t>(analysis::assumed_alignment(static_cast<Index>(elements.element_size)));
   const runtime::ByteRange range = runtime::byte_range_of(elements, std::max(elements.alignment, assumed));
   gpu::Stream& user = behind(stream);
   if (range.size == 0) return borrow_strided(elements);

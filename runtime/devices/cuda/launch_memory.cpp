@@ -78,7 +78,7 @@ void LaunchMemory::place_visiting() {
 /// Arrays that overlap on the host overlap in the same way on the GPU.
 void LaunchMemory::place_together(std::span<const ArrayArgument* const> arrays, const std::byte* end) {
   const auto alignment = [&](const ArrayArgument* array) {
-    return kc::cuda::assumed_alignment(module_.arguments[array->slot].size);
+    return analysis::assumed_alignment(module_.arguments[array->slot].size);
   };
   const std::byte* begin = first_byte(arrays[0]);
   const ArrayArgument* strictest = std::ranges::max(arrays, {}, alignment);

@@ -5,39 +5,48 @@
 
 #include <algorithm>
 #include <memory_resource>
-#include <sstream>
 
-#include "compiler/codegen/cuda/remarks.hpp"
+#include "compiler/codegen/cuda/emit.hpp"
 #include "compiler/ir/text.hpp"
+#include "compiler/schedule/remarks.hpp"
 #include "runtime/core/device.hpp"
 #include "runtime/core/log.hpp"
 
 namespace kc::runtime::cuda {
 
-LoadedKernel::LoadedKernel(const Context& context, std::shared_ptr<const Specialisation> specialisation, Body body)
-    : context_(context), specialisation_(std::move(specialisation)), body_(body) {
+constexpr Target gpu{.kind = DeviceKind::Gpu};
+
+LoadedKernel::LoadedKernel(const Context& context, std::shared_ptr<const Specialisation> specialisation,
+                           const Schedule& schedule)
+    : context_(context), specialisation_(std::move(specialisation)), schedule_(schedule) {
   const CompileTarget& target = context.target();
-  const std::string key =
-      fmt::format("cuda {} {} nvrtc {} {}", body.number(), target.arch, target.nvrtc->version(), context.description());
+  const ir::Module& source = specialisation_->source();
+  const std::string key = fmt::format("cuda {} {} nvrtc {} {}", schedule.key(), target.arch, target.nvrtc->version(),
+                                      context.description());
   const Specialisation::Built built = specialisation_->fetch(key, [&] {
-    const auto& [code, options] = translation();
-    return launch_line(translation()) + '\n' +
-           target.nvrtc->compile(kc::cuda::emit_source(code, options), target.arch, target.output, options.fast_math);
+    const Assumptions& assumed = specialisation_->assumptions();
+    const std::string code = kc::cuda::emit_source(
+        body(),
+        {.fast_math = assumed.fast_math, .disjoint = assumed.disjoint, .entry = source.name, .line_info = true});
+    ir::ByteWriter out;
+    kc::cuda::describe_launch(body()).write(out);
+    return out.bytes + target.nvrtc->compile(code, target.arch, target.output, assumed.fast_math);
   });
   cached_ = built.cached;
-  if (log_topics().has(ir::Topic::Remarks))
-    std::fputs(kc::cuda::remarks_on(translation().body, translation().options.tuned, body.is_proved).c_str(), stderr);
-
-  const std::size_t line_end = built.bytes.find('\n');
-  read_launch_line(built.bytes.substr(0, line_end));
-  load(built.bytes.substr(line_end + 1), kc::cuda::entry_name(specialisation_->source().name));
+  if (log_topics().has(ir::Topic::Remarks)) std::fputs(remarks_on(lowered(), gpu, schedule).c_str(), stderr);
+  ir::ByteReader in{built.bytes};
+  record_ = kc::cuda::LaunchRecord::read(in, source.arguments.size());
+  load(std::string(in.rest), kc::cuda::entry_name(source.name));
 }
 
 LoadedKernel::LoadedKernel(const Context& context, std::shared_ptr<const Specialisation> specialisation,
-                           const PrebuiltBody& prebuilt)
-    : context_(context), specialisation_(std::move(specialisation)), prebuilt_(&prebuilt), cached_(true) {
-  read_launch_line(prebuilt.launch_line);
-  load(prebuilt.cubin, prebuilt.entry);
+                           const PrebuiltVariant& prebuilt)
+    : context_(context),
+      specialisation_(std::move(specialisation)),
+      prebuilt_code_(prebuilt.code),
+      cached_(true),
+      record_(prebuilt.launch) {
+  load(std::string(prebuilt.cubin), std::string(prebuilt.entry));
 }
 
 // A string of its own is aligned, and ends in 0 as PTX must.
@@ -58,56 +67,46 @@ LoadedKernel::~LoadedKernel() {
 }
 
 CUresult LoadedKernel::find_function(const std::string& entry) {
+  record_.mapping.processors = context_.capabilities().processors;
   CUresult result = driver().cuModuleGetFunction(&function_, module_, entry.c_str());
   if (result == CUDA_SUCCESS)
     result = driver().cuFuncGetAttribute(&stack_bytes_, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, function_);
-  using enum kc::cuda::Mapping::Kind;
-  if (result != CUDA_SUCCESS || mapping_.kind == Groups || mapping_.kind == GridStride) return result;
+  using enum kc::cuda::Mapping::Scheme;
+  if (result != CUDA_SUCCESS || record_.mapping.kind == Groups || record_.mapping.kind == GridStride) return result;
   int blocks = 0, threads = 0;
   result = driver().cuOccupancyMaxPotentialBlockSize(&blocks, &threads, function_, nullptr, 0,
-                                                     static_cast<int>(mapping_.threads));
-  mapping_.threads = std::max(static_cast<unsigned>(threads), kc::cuda::warp_size);
+                                                     static_cast<int>(record_.mapping.threads));
+  record_.mapping.threads = std::max(static_cast<unsigned>(threads), unsigned{ir::warp_size});
   return result;
 }
 
-const Translation& LoadedKernel::translation() const {
-  std::call_once(translated_, [&] {
-    translation_ = prebuilt_ ? Translation{ir::parse(prebuilt_->code), {}}
-                             : translate(specialisation_->checked(), specialisation_->choices(), body_);
+const schedule::Lowered& LoadedKernel::lowered() const {
+  std::call_once(is_lowered_, [&] {
+    lowered_ = prebuilt_code_.empty() ? lower(*specialisation_, gpu, schedule_).value()
+                                      : schedule::Lowered{.body = ir::parse(prebuilt_code_)};
   });
-  return translation_;
-}
-
-void LoadedKernel::read_launch_line(const std::string& text) {
-  std::istringstream line(text);
-  line.imbue(std::locale::classic());  // Another may take spaces for thousands separators.
-  std::size_t kind = 0, bins = 0;
-  line >> kind >> mapping_.width >> mapping_.threads >> mapping_.max_blocks >> bins;
-  mapping_.processors = context_.capabilities().processors;
-  mapping_.kind = static_cast<kc::cuda::Mapping::Kind>(kind);
-  bins_.resize(bins);
-  for (auto& [slot, size] : bins_) line >> slot >> size;
-  for (std::size_t slot = 0; line >> slot;) slots_.push_back(slot);
+  return lowered_;
 }
 
 void LoadedKernel::launch(const Launch& launch, kc::cuda::LaunchParameter parameter, CUstream stream) const {
-  for (std::size_t i = 0; i < bins_.size(); ++i) {
-    const ArrayArgument& array = *std::ranges::find(launch.arrays, bins_[i].first, &ArrayArgument::slot);
-    parameter.bins[i] = (array.end - array.begin) / bins_[i].second;
+  for (std::size_t i = 0; i < record_.privatised.size(); ++i) {
+    const auto [slot, element_bytes] = record_.privatised[i];
+    parameter.privatised.at(i) = std::ranges::find(launch.arrays, slot, &ArrayArgument::slot)->bytes() / element_bytes;
   }
+
   // The driver reads as many bytes as each parameter has, and a slot holds its low bytes first.
   std::array<std::byte, 1024> stack;
   std::pmr::monotonic_buffer_resource memory(stack.data(), stack.size());
   std::pmr::vector<void*> parameters(&memory);
-  parameters.reserve(slots_.size() + 1);
-  for (const std::size_t slot : slots_) parameters.push_back(&launch.slots[slot]);
+  parameters.reserve(record_.slots.size() + 1);
+  for (const std::size_t slot : record_.slots) parameters.push_back(&launch.slots[slot]);
   parameters.push_back(&parameter);
   const auto queue = [&](const kc::cuda::Grid& grid) {
     check(driver().cuLaunchKernel(function_, grid.blocks[0], grid.blocks[1], grid.blocks[2], grid.threads[0],
                                   grid.threads[1], grid.threads[2], 0, stream, parameters.data(), nullptr),
           "launch a kernel");
   };
-  kc::cuda::for_each_grid(mapping_, launch.shape, parameter, std::ref(queue));
+  kc::cuda::for_each_grid(record_.mapping, launch.shape, parameter, std::ref(queue));
 }
 
 }  // namespace kc::runtime::cuda

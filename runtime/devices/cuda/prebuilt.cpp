@@ -1,11 +1,7 @@
 #include "runtime/devices/cuda/prebuilt.hpp"
 
-#include <fmt/format.h>
-
+#include <algorithm>
 #include <atomic>
-
-#include "compiler/codegen/cuda/memory.hpp"
-#include "compiler/ir/text.hpp"
 
 namespace kc::runtime::cuda {
 namespace {
@@ -14,39 +10,64 @@ constinit std::array<std::atomic<bool>, 1000> loaded_architectures{};
 
 }  // namespace
 
-Translation translate(const ir::Module& checked, const Choices& choices, Body body) {
-  kc::cuda::Options options{choices.fast_math, choices.disjoint, checked.name, true};
-  ir::Module tuned = body.is_proved
-                         ? kc::cuda::tune(kc::cuda::prove(checked, choices.fast_math).body, body.tunings, options)
-                         : kc::cuda::tune(checked, {}, options);
-  return {std::move(tuned), std::move(options)};
+PrebuiltCode Prebuilt::write() const {
+  ir::ByteWriter out;
+  out.number(architecture);
+  for (const bool flag : {assumptions.fast_math, assumptions.bindings.unchecked, assumptions.disjoint})
+    out.number(flag);
+  out.list(assumptions.bindings.arguments, [&](const std::optional<ir::Bits>& value) {
+    out.number(value.has_value());
+    out.number(value.value_or(0));
+  });
+  out.text(candidates.bytes());
+  out.list(variants, [&](const PrebuiltVariant& variant) {
+    out.number(variant.steps.bits);
+    out.text(variant.code);
+    out.text(variant.entry);
+    variant.launch.write(out);
+    out.text(variant.cubin);
+  });
+  return {.tag = std::string(section_tag), .version = abi_version, .bytes = std::move(out.bytes)};
 }
 
-std::string guard_text(const ir::Module& checked, const Choices& choices, int whole_row) {
-  const schedule::Proved proved = kc::cuda::prove(checked, choices.fast_math);
-  const kc::cuda::Conditions conditions =
-      kc::cuda::tuning_conditions(proved.body, {choices.fast_math, choices.disjoint}, whole_row);
-  return fmt::format("{}\n{}{}{}", fmt::join(conditions.bins, " "), ir::print(proved.guard), '\0',
-                     ir::print(conditions.guard));
+std::optional<Prebuilt> Prebuilt::read(const PrebuiltCode& code, const ir::Module& kernel) {
+  if (code.tag != section_tag || code.version < oldest_abi_version || code.version > abi_version) return std::nullopt;
+  const bool is_text = code.version == 3;
+  const std::size_t arguments = kernel.arguments.size();
+  ir::ByteReader in{code.bytes};
+  Prebuilt read{.architecture = in.below<int>(loaded_architectures.size()),
+                .assumptions = {},
+                .candidates = {},
+                .abi = code.version};
+  Assumptions& assumed = read.assumptions;
+  for (bool* flag : {&assumed.fast_math, &assumed.bindings.unchecked, &assumed.disjoint}) *flag = in.flag();
+  in.list(assumed.bindings.arguments, [&] {
+    const bool is_bound = in.flag();
+    const ir::Bits value = in.number();
+    return is_bound ? std::optional(value) : std::nullopt;
+  });
+  const std::string_view candidates = in.view();
+  in.list(read.variants, [&] {
+    return PrebuiltVariant{
+        .steps = {in.below<std::uint32_t>(schedule::StepSet::all().bits + 1)},
+        .code = in.view(),
+        .entry = in.view(),
+        .launch = is_text ? read_launch_line(in.view(), arguments) : kc::cuda::LaunchRecord::read(in, arguments),
+        .cubin = in.view()};
+  });
+  if (!in.rest.empty()) throw ir::BadBytes("a section is longer than what it holds");
+  read.candidates = is_text ? read_released_guards(candidates, read.variants, arguments)
+                            : schedule::Candidates::from_bytes(candidates, arguments);
+  return read;
 }
 
-std::string launch_line(const Translation& translation) {
-  const auto& [body, options] = translation;
-  const kc::cuda::Mapping mapping = kc::cuda::mapping_of(body, options.tuned);
-  std::string line = fmt::format("{} {} {} {} {}", static_cast<int>(mapping.kind), mapping.width, mapping.threads,
-                                 mapping.max_blocks, options.tuned.bins.size());
-  for (const std::size_t slot : options.tuned.bins)
-    line += fmt::format(" {} {}", slot, size_of(kc::cuda::Memory(body).element_type({ir::Op::Argument, slot})));
-  return fmt::format("{} {}", line, fmt::join(kc::cuda::parameters_of(body, options.tuned), " "));
-}
-
-bool Prebuilt::serves(const Choices& wanted) const {
+bool serves(const Assumptions& made, const Assumptions& wanted) {
   const auto agrees = [](const std::optional<ir::Bits>& baked, const std::optional<ir::Bits>& value) {
     return !baked || baked == value;
   };
-  return choices.fast_math <= wanted.fast_math && choices.disjoint <= wanted.disjoint &&
-         choices.bindings.unchecked <= wanted.bindings.unchecked &&
-         std::ranges::equal(choices.bindings.arguments, wanted.bindings.arguments, agrees);
+  return made.fast_math <= wanted.fast_math && made.disjoint <= wanted.disjoint &&
+         made.bindings.unchecked <= wanted.bindings.unchecked &&
+         std::ranges::equal(made.bindings.arguments, wanted.bindings.arguments, agrees);
 }
 
 void note_cubins(int architecture) { loaded_architectures.at(architecture) = true; }

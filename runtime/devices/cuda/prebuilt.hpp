@@ -1,12 +1,13 @@
-// What a GPU needs of one version of a kernel, in the form that the disk cache and modules keep. Needs no driver.
+// The cubins that a module file holds. Needs no driver.
 #pragma once
-#include "compiler/codegen/cuda/tune.hpp"
+#include "compiler/codegen/cuda/launch_shape.hpp"
+#include "compiler/schedule/candidates.hpp"
 #include "runtime/core/specialisation.hpp"
 
 namespace kc::runtime::cuda {
 
 /// Raise this with any change that a cubin from before would not survive: to a kernel's parameters, LaunchParameter,
-/// FaultSlot, the scratch memory, the grids of a Mapping, what a tuning asks of a launch, the two texts below, or how
+/// FaultSlot, the scratch memory, the grids of a Mapping, what a step asks of a launch, the records below, or how
 /// checks are numbered. Modules' cubins of a number outside these are left aside for their IR, which takes NVRTC, so
 /// keep the released ones running. Raise it too when a wrong result is fixed, since NVRTC then replaces them. Those of
 /// 3 have no fences around a lock, may keep the sign of a NaN, and under fast_math give NaN for a negative number's
@@ -17,49 +18,39 @@ static_assert(sizeof(kc::cuda::LaunchParameter) == 176 && sizeof(kc::cuda::Fault
                   kc::cuda::scratch_bytes == 128 << 10,
               "raise abi_version");
 
-struct Body {
-  bool is_proved = false;  ///< It lacks the checks that the guard proves. Only such a body is tuned.
-  kc::cuda::Tunings tunings = {};
+inline constexpr std::string_view section_tag = "cuda";
 
-  static constexpr std::size_t count = 64;
-
-  /// Below `count`, unless it takes whole rows. A body may stand in for one whose number has all its bits.
-  std::size_t number() const {
-    return is_proved + 2 * tunings.narrow + 4 * tunings.packs + 8 * tunings.warps + 16 * tunings.bins +
-           32 * tunings.columns + count * tunings.whole_row;
-  }
+/// One variant that `kernelc module` has compiled. Its texts belong to whoever made it.
+struct PrebuiltVariant {
+  schedule::StepSet steps;
+  std::string_view code;  ///< The IR, whose checks the faults name.
+  std::string_view entry;
+  kc::cuda::LaunchRecord launch;
+  std::string_view cubin;
 };
 
-struct Translation {
-  ir::Module body;
-  kc::cuda::Options options;
-};
-
-Translation translate(const ir::Module& checked, const Choices& choices, Body body);
-
-/// A line with the bins, then the two guards with a 0 between them.
-std::string guard_text(const ir::Module& checked, const Choices& choices, int whole_row = 0);
-
-/// A line of numbers that says how to launch the kernel.
-std::string launch_line(const Translation& translation);
-
-struct PrebuiltBody {
-  std::size_t number = 0;
-  std::string code;  ///< The IR, whose checks the faults name.
-  std::string entry, launch_line, cubin;
-};
-
-/// A version that `kernelc module` has compiled.
+/// One specialisation that `kernelc module` has compiled.
 struct Prebuilt {
   int architecture = 0;  ///< 90 for sm_90.
-  Choices choices;
-  std::string guard;  ///< Empty if there is only the checked body.
-  std::vector<PrebuiltBody> bodies;
+  Assumptions assumptions;
+  schedule::Candidates candidates;  ///< Not all of them need have a variant.
+  std::vector<PrebuiltVariant> variants = {};
   std::uint32_t abi = abi_version;
 
-  /// Whether its code is right for a launch that makes these choices.
-  bool serves(const Choices& wanted) const;
+  PrebuiltCode write() const;
+
+  /// Nothing if the code is for another device, or of an ABI that is passed over. The result points into `code`.
+  /// Throws ir::BadBytes or ir::ParseError.
+  static std::optional<Prebuilt> read(const PrebuiltCode& code, const ir::Module& kernel);
 };
+
+/// Whether code that was compiled under `made` is right for a launch that could assume `wanted`.
+bool serves(const Assumptions& made, const Assumptions& wanted);
+
+// ABI 3 kept these as text. They are in released_cubins.cpp.
+kc::cuda::LaunchRecord read_launch_line(std::string_view line, std::size_t arguments);
+schedule::Candidates read_released_guards(std::string_view text, std::span<const PrebuiltVariant> variants,
+                                          std::size_t arguments);
 
 /// Whether a cubin for one architecture runs on a GPU of another.
 constexpr bool runs_on(int cubin, int gpu) { return cubin / 10 == gpu / 10 && cubin <= gpu; }

@@ -6,8 +6,8 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "runtime/core/thread_state.hpp"
 #include "runtime/devices/cuda/device_copy.hpp"
+#include "runtime/system/thread_state.hpp"
 
 namespace kc::runtime::cuda {
 namespace {

@@ -7,9 +7,9 @@
 
 #include "runtime/core/fault.hpp"
 #include "runtime/core/log.hpp"
-#include "runtime/core/thread_state.hpp"
 #include "runtime/devices/cuda/graph.hpp"
 #include "runtime/devices/cuda/loaded_kernel.hpp"
+#include "runtime/system/thread_state.hpp"
 
 namespace kc::runtime::cuda {
 namespace {

@@ -3,16 +3,10 @@
 #include <algorithm>
 #include <cstring>
 
-#include "runtime/system/thread_pool.hpp"
+#include "compiler/schedule/cpu/thresholds.hpp"
 
 namespace kc::runtime {
 namespace {
-
-/// A copy should stay in its core's cache.
-constexpr Index largest_copy = Index{512} << 10;
-
-/// Each of a copy's numbers should stand for this many launch indices, and a launch should be worth a second body.
-constexpr Index indices_per_number = 8, fewest_indices = 4096;
 
 Index numbers_in(const ArrayArgument& array, ir::Type type) { return (array.end - array.begin) / size_of(type); }
 
@@ -27,33 +21,23 @@ void add_to(std::byte* target, std::span<const std::byte> sums) {
 
 }  // namespace
 
-native::ArgumentSet PrivatisedArrays::choose(const Launch& launch, std::span<const ir::Type> summed) {
-  native::ArgumentSet chosen = 0;
-  if (summed.empty() || launch.count < fewest_indices) return chosen;
-  for (const ArrayArgument& array : launch.arrays) {
-    const ir::Type type = summed[array.slot];
-    if (type != ir::Type::Void && array.end > array.begin && array.end - array.begin <= largest_copy &&
-        numbers_in(array, type) * indices_per_number * thread_count() <= launch.count)
-      chosen |= native::set_of(array.slot);
-  }
-  return chosen;
-}
-
-Index PrivatisedArrays::most_tasks(const Launch& launch, std::span<const ir::Type> summed, native::ArgumentSet chosen) {
+Index PrivatisedArrays::most_tasks(const Launch& launch, std::span<const ir::Type> types,
+                                   schedule::ArgumentSet chosen) {
   Index most = launch.count;
   for (const ArrayArgument& array : launch.arrays)
-    if (chosen & native::set_of(array.slot))
-      most = std::min(most, launch.count / (numbers_in(array, summed[array.slot]) * indices_per_number));
-  return most;
+    if (chosen & schedule::set_of(array.slot) && array.bytes() > 0)
+      most = std::min(
+          most, launch.count / (numbers_in(array, types[array.slot]) * schedule::CpuThresholds::indices_per_element));
+  return std::max<Index>(most, 1);
 }
 
-PrivatisedArrays::PrivatisedArrays(const Launch& launch, std::span<const ir::Type> summed, native::ArgumentSet chosen)
+PrivatisedArrays::PrivatisedArrays(const Launch& launch, std::span<const ir::Type> types, schedule::ArgumentSet chosen)
     : launch_(launch) {
   if (!chosen) return;
   slots_.assign(launch.slots.begin(), launch.slots.end());
   for (const ArrayArgument& array : launch.arrays) {
-    if (!(chosen & native::set_of(array.slot))) continue;
-    copies_.push_back({&array, summed[array.slot], std::vector<std::byte>(array.end - array.begin)});
+    if (!(chosen & schedule::set_of(array.slot))) continue;
+    copies_.push_back({&array, types[array.slot], std::vector<std::byte>(array.end - array.begin)});
     slots_[array.slot] = reinterpret_cast<ir::Bits>(copies_.back().bytes.data() + (array.offset - array.begin));
   }
 }

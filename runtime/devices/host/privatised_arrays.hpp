@@ -1,22 +1,17 @@
-// A small array that a launch only adds to, as a histogram's bins. Each task adds to zeros of its own with plain
-// instructions, and hands over what it has by a few atomics at its end.
+// The private copies of one task on a host device: see ir::Argument::is_privatised.
 #pragma once
-#include <vector>
-
-#include "compiler/codegen/cpu/interface.hpp"
 #include "runtime/core/device.hpp"
 
 namespace kc::runtime {
 
+/// Each task adds to zeros of its own with plain instructions, and hands over what it has by a few atomics at its end.
 class PrivatisedArrays {
  public:
-  /// `summed` is from analysis::privatisable_arguments, or empty to choose none.
-  static native::ArgumentSet choose(const Launch& launch, std::span<const ir::Type> summed);
+  /// `types` is from analysis::privatisable_arguments.
+  PrivatisedArrays(const Launch& launch, std::span<const ir::Type> types, schedule::ArgumentSet chosen);
 
   /// The most tasks for which the copies cost little beside the work.
-  static Index most_tasks(const Launch& launch, std::span<const ir::Type> summed, native::ArgumentSet chosen);
-
-  PrivatisedArrays(const Launch& launch, std::span<const ir::Type> summed, native::ArgumentSet chosen);
+  static Index most_tasks(const Launch& launch, std::span<const ir::Type> types, schedule::ArgumentSet chosen);
 
   /// The launch's, with the copies in place of the arrays.
   const ir::Bits* slots() const { return copies_.empty() ? launch_.slots.data() : slots_.data(); }

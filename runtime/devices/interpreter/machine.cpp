@@ -28,18 +28,20 @@ Machine::Machine(const Program& program, std::span<const Bits> slots, std::span<
     : registers(program.registers + 1,
                 static_cast<int>(std::min<std::int64_t>(program.batch, most)) * program.group_size),
       program_(program),
-      shape_(shape),
+      blocks_(program.blocks_of(shape)),
+      shape_(blocks_.data(), shape.size()),
       private_memory_(program.frame.size * width() / sizeof(std::max_align_t) + 1),
       shared_memory_(program.shared.size * (width() / program.group_size) / sizeof(std::max_align_t) + 1),
       waiting_(program.constructs),
       others_(program.constructs),
       is_shuffled_(program.constructs),
-      positions_{.step = program.step_for(shape)} {
+      positions_{.step = program.step_for(shape_)} {
   for (const auto& [leaf, reg] : program.leaves) {
-    const Bits value = leaf->op == Op::Constant   ? leaf->immediate
-                       : leaf->op == Op::Argument ? slots[leaf->immediate]
-                       : leaf->op == Op::Global   ? reinterpret_cast<Bits>(program.globals[leaf->immediate].data())
-                                                  : 0;
+    const Bits value = leaf->op == Op::Constant       ? leaf->immediate
+                       : leaf->op == Op::Argument     ? slots[leaf->immediate]
+                       : leaf->op == Op::LaunchExtent ? shape[leaf->immediate]
+                       : leaf->op == Op::Global       ? reinterpret_cast<Bits>(program.globals[leaf->immediate].data())
+                                                      : 0;
     registers.set(reg, {value});
     if (leaf->op == Op::LaunchIndex) launch_indices_.emplace_back(leaf->immediate, reg);
     if (leaf->op != Op::ThreadIndex) continue;
@@ -245,6 +247,10 @@ void Machine::take_effect(const Instruction& step, Lanes& lanes) {
   switch (step.node->op) {
     case Op::Print: return print(step, lanes);
     case Op::Barrier: return;
+    case Op::AtIndex:
+      announced_.resize(width());
+      for (const int lane : lanes) announced_[lane] = registers.value(in[0], lane);
+      return;
     case Op::Pause:
       if (!FirstFault::pause()) throw FirstFault::Abandoned();
       return;
@@ -275,7 +281,10 @@ void Machine::record_fault(const Instruction& check, int lane) {
   const std::vector<std::int64_t>& group = program_.module.group;
   const Coordinates thread = coordinates_of(lane % program_.group_size, group);
   Coordinates index = coordinates_of(positions_.first + lane / program_.group_size * positions_.step, shape_);
-  for (std::size_t axis = 0; axis < group.size(); ++axis) index[axis] = index[axis] * group[axis] + thread[axis];
+  const ThreadLayout& threads = program_.module.threads;
+  if (!announced_.empty()) index[threads.coarsening.axis] = static_cast<std::int64_t>(announced_[lane]);
+  for (std::size_t axis = 0; axis < group.size() && threads.threads_per_index == 1; ++axis)
+    index[axis] = index[axis] * group[axis] + thread[axis];
   fault_ = FaultRecord{fault_sites(program_.module).at(check.node), index, {}};
   for (std::size_t skipped = check.node->op == Op::Require, i = skipped; i < check.operands.size(); ++i)
     fault_->values[i - skipped] = static_cast<std::int64_t>(registers.value(check.operands[i], lane));

@@ -4,7 +4,6 @@
 #include <functional>
 #include <span>
 
-#include "compiler/codegen/cpu/interface.hpp"
 #include "runtime/devices/interpreter/program.hpp"
 #include "runtime/devices/interpreter/registers.hpp"
 
@@ -54,7 +53,6 @@ class Machine {
   std::span<const std::byte> shared_memory() const { return std::as_bytes(std::span(shared_memory_)); }
 
   Registers registers;
-  native::ArgumentSet summed = 0;  ///< Arrays that no other thread sees, and that are only added to.
 
  private:
   void run_function(const Instruction& function, Lanes& lanes, std::optional<Positions> positions);
@@ -78,8 +76,10 @@ class Machine {
   void check(const Instruction& step, const Lanes& lanes);
 
   const Program& program_;
-  std::span<const std::int64_t> shape_;
-  int last_lane_ = 0;  ///< Of the batch.
+  ir::Coordinates blocks_;
+  std::span<const std::int64_t> shape_;  ///< Of `blocks_`.
+  std::vector<ir::Bits> announced_;      ///< For each lane, the operand of its last AtIndex.
+  int last_lane_ = 0;                    ///< Of the batch.
   std::vector<std::max_align_t> private_memory_, shared_memory_;
   std::vector<Lanes> waiting_;             ///< At the end of each construct.
   std::vector<Lanes> others_;              ///< For the second arm of each if.

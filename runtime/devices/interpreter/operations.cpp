@@ -97,8 +97,8 @@ void add_alone(const Instruction& step, Registers& registers, const Lanes& lanes
 }
 
 template <class Word>
-void access_as(const Instruction& step, Registers& registers, const Lanes& lanes, bool is_summed) {
-  if (is_summed) return add_alone<Word>(step, registers, lanes);
+void access_as(const Instruction& step, Registers& registers, const Lanes& lanes, bool is_privatised) {
+  if (is_privatised) return add_alone<Word>(step, registers, lanes);
   const int object = step.operands[0], offset = step.operands[1];
   if (!registers.line(object)) {
     const Bits *objects = registers.read(object), *offsets = registers.read(offset);
@@ -161,12 +161,12 @@ void Machine::calculate(const Instruction& step, const Lanes& lanes) {
 
 void Machine::access(const Instruction& step, const Lanes& lanes) {
   const Node& object = *step.node->operand(0);
-  const bool is_summed = object.op == Op::Argument && (summed & native::set_of(object.immediate));
+  const bool is_privatised = object.op == Op::Argument && (program_.privatised & schedule::set_of(object.immediate));
   switch (size_of(step.node->accessed_type())) {
-    case 1: return access_as<std::uint8_t>(step, registers, lanes, is_summed);
-    case 2: return access_as<std::uint16_t>(step, registers, lanes, is_summed);
-    case 4: return access_as<std::uint32_t>(step, registers, lanes, is_summed);
-    default: return access_as<std::uint64_t>(step, registers, lanes, is_summed);
+    case 1: return access_as<std::uint8_t>(step, registers, lanes, is_privatised);
+    case 2: return access_as<std::uint16_t>(step, registers, lanes, is_privatised);
+    case 4: return access_as<std::uint32_t>(step, registers, lanes, is_privatised);
+    default: return access_as<std::uint64_t>(step, registers, lanes, is_privatised);
   }
 }
 

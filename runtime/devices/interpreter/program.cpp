@@ -2,7 +2,10 @@
 
 #include <cstring>
 
+#include "compiler/analysis/privatisable.hpp"
 #include "compiler/ir/semantics.hpp"
+#include "runtime/devices/interpreter/expand.hpp"
+#include "runtime/system/machine.hpp"
 
 namespace kc::runtime::interpreter {
 namespace {
@@ -20,28 +23,27 @@ template <Op Operation, Type From>
 }
 
 template <Op Operation, Type From>
-[[gnu::target("avx2,fma")]] void evaluate_with_avx2(const Node& node, Bits* result, const Bits* a, const Bits* b,
-                                                    const Bits* c, int first, int end) {
+KC_WIDE_VECTORS void evaluate_in_vectors(const Node& node, Bits* result, const Bits* a, const Bits* b, const Bits* c,
+                                         int first, int end) {
   evaluate_lanes<Operation, From>(node, result, a, b, c, first, end);
 }
 
-/// The common types get loops of their own, in vectors where the CPU has AVX2.
+/// The common types get loops of their own, in vectors where the CPU has wide ones.
 template <Op Operation>
 Program::Evaluator evaluator_for(Type from) {
   if constexpr (info(Operation).kind == Kind::Pure) {
     constexpr char operand = info(Operation).signature[2];
-    __builtin_cpu_init();  // Kernels may run before main.
-    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) from = Type::Void;
+    if (!has_wide_vectors()) from = Type::Void;
     if constexpr (operand == 'b' || Operation == Op::And || Operation == Op::Or || Operation == Op::Xor) {
-      if (from == Type::I1) return evaluate_with_avx2<Operation, Type::I1>;
+      if (from == Type::I1) return evaluate_in_vectors<Operation, Type::I1>;
     }
     if constexpr (operand != 'F' && operand != 'f' && operand != 'b') {
-      if (from == Type::I32) return evaluate_with_avx2<Operation, Type::I32>;
-      if (from == Type::I64) return evaluate_with_avx2<Operation, Type::I64>;
+      if (from == Type::I32) return evaluate_in_vectors<Operation, Type::I32>;
+      if (from == Type::I64) return evaluate_in_vectors<Operation, Type::I64>;
     }
     if constexpr (operand != 'I' && operand != 'i' && operand != 'l' && operand != 'b') {
-      if (from == Type::F32) return evaluate_with_avx2<Operation, Type::F32>;
-      if (from == Type::F64) return evaluate_with_avx2<Operation, Type::F64>;
+      if (from == Type::F32) return evaluate_in_vectors<Operation, Type::F32>;
+      if (from == Type::F64) return evaluate_in_vectors<Operation, Type::F64>;
     }
     return evaluate_lanes<Operation, Type::Void>;
   }
@@ -59,12 +61,15 @@ constexpr std::array evaluators{
 }  // namespace
 
 Program::Program(Module code, int shadows)
-    : module(std::move(code)),
+    : module(expand(std::move(code))),
       frame(analysis::stack_frame_of(module, Op::Private)),
       shared(analysis::stack_frame_of(module, Op::Shared)),
       group_size(static_cast<int>(module.group_size())),
       shadows_(shadows) {
   for (const Function& function : module.functions) functions.push_back(translate(function.body()));
+  for (std::size_t i = 0; i < module.arguments.size(); ++i)
+    if (module.arguments[i].is_privatised) privatised |= schedule::set_of(i);
+  if (privatised) added_types = analysis::privatisable_arguments(module);
   spare = registers;
   bool pauses = false;
   walk(module, [&](const Node& node) {
@@ -81,6 +86,14 @@ Program::Program(Module code, int shadows)
   batch = module.is_reduction() ? reduction_batch : std::max(batch / group_size, 1);
   // The groups of a batch pass their barriers together, so one of them could not wait for another.
   if (!module.group.empty() && pauses) batch = 1;
+}
+
+Coordinates Program::blocks_of(std::span<const std::int64_t> shape) const {
+  Coordinates blocks{};
+  std::ranges::copy(shape, blocks.begin());
+  const auto [axis, count] = module.threads.coarsening;
+  blocks[axis] = (blocks[axis] + count - 1) / count;
+  return blocks;
 }
 
 std::int64_t Program::step_for(std::span<const std::int64_t> shape) const {

@@ -4,7 +4,9 @@
 #include <unordered_map>
 
 #include "compiler/analysis/stack_frame.hpp"
+#include "compiler/ir/fault_record.hpp"
 #include "compiler/ir/module.hpp"
+#include "compiler/schedule/schedule.hpp"
 
 namespace kc::runtime::interpreter {
 
@@ -28,6 +30,9 @@ class Program {
     int site = 0;  ///< For a Watcher.
   };
 
+  /// The shape over which the entry runs, which is the launch's unless it is coarsened.
+  ir::Coordinates blocks_of(std::span<const std::int64_t> shape) const;
+
   /// How far apart a batch's indices are. Where rows are short and many, a batch takes one index from each.
   std::int64_t step_for(std::span<const std::int64_t> shape) const;
 
@@ -43,6 +48,8 @@ class Program {
   ir::Module module;
   analysis::StackFrame frame, shared;
   int group_size;
+  schedule::ArgumentSet privatised = 0;
+  std::vector<ir::Type> added_types;  ///< Of the privatised arrays, by argument.
   std::vector<Instruction> functions;
   std::vector<std::pair<const ir::Node*, int>> leaves;
   std::vector<std::vector<std::max_align_t>> globals;

@@ -15,9 +15,10 @@ class InterpretedReducer final : public Reducer {
  public:
   static constexpr Index tile_size = Index{128} * Program::reduction_batch;
 
-  InterpretedReducer(const Program& program, const Launch& launch, FirstFault& first, const MakeWatcher& make_watcher)
+  InterpretedReducer(const Program& program, const Launch& launch, Index count, FirstFault& first,
+                     const MakeWatcher& make_watcher)
       : program_(program),
-        count_(launch.count),
+        count_(count),
         first_(first),
         machine_(program, launch.slots, launch.shape, tile_size, make_watcher) {}
 
@@ -46,20 +47,20 @@ class InterpretedReducer final : public Reducer {
   Machine machine_;
 };
 
-void run_each(const Program& program, const Launch& launch, FirstFault& first, const MakeWatcher& make_watcher,
-              std::span<const ir::Type> summed) {
-  const native::ArgumentSet chosen = PrivatisedArrays::choose(launch, summed);
-  const Index tasks = std::min(tasks_per_thread * thread_count(), PrivatisedArrays::most_tasks(launch, summed, chosen));
-  const Index unit = program.batch * program.step_for(launch.shape);
-  const Index per_task = divide_up(divide_up(launch.count, unit), tasks) * unit;
-  run_tasks(divide_up(launch.count, per_task), [&](Index task) {
+void run_each(const Program& program, const Launch& launch, Index count, FirstFault& first,
+              const MakeWatcher& make_watcher) {
+  const Index tasks = std::min(tasks_per_thread * thread_count(),
+                               PrivatisedArrays::most_tasks(launch, program.added_types, program.privatised));
+  const ir::Coordinates blocks = program.blocks_of(launch.shape);
+  const Index unit = program.batch * program.step_for(std::span(blocks).first(launch.shape.size()));
+  const Index per_task = divide_up(divide_up(count, unit), tasks) * unit;
+  run_tasks(divide_up(count, per_task), [&](Index task) {
     return first.attempt([&] {
-      const Index begin = task * per_task, size = std::min(per_task, launch.count - begin);
-      const PrivatisedArrays sums(launch, summed, chosen);
-      Machine machine(program, {sums.slots(), launch.slots.size()}, launch.shape, size, make_watcher);
-      machine.summed = chosen;
+      const Index begin = task * per_task, size = std::min(per_task, count - begin);
+      const PrivatisedArrays copies(launch, program.added_types, program.privatised);
+      Machine machine(program, {copies.slots(), launch.slots.size()}, launch.shape, size, make_watcher);
       machine.run(begin, begin + size);
-      sums.hand_over();
+      copies.hand_over();
       if (machine.fault()) first.offer(program.module, *machine.fault());
       return !machine.fault();
     });
@@ -68,15 +69,16 @@ void run_each(const Program& program, const Launch& launch, FirstFault& first, c
 
 }  // namespace
 
-void run(const Program& program, const Launch& launch, const MakeWatcher& make_watcher,
-         std::span<const ir::Type> summed) {
+void run(const Program& program, const Launch& launch, const MakeWatcher& make_watcher) {
+  const int axis = program.module.threads.coarsening.axis;
+  const Index count = launch.count / launch.shape[axis] * program.blocks_of(launch.shape)[axis];
   FirstFault first;
   if (program.module.is_reduction()) {
-    run_reduction(divide_up(launch.count, InterpretedReducer::tile_size), tasks_per_thread * thread_count(),
+    run_reduction(divide_up(count, InterpretedReducer::tile_size), tasks_per_thread * thread_count(),
                   program.functions[ir::step_phase].parameters.size(), first,
-                  [&] { return InterpretedReducer(program, launch, first, make_watcher); });
+                  [&] { return InterpretedReducer(program, launch, count, first, make_watcher); });
   } else {
-    run_each(program, launch, first, make_watcher, summed);
+    run_each(program, launch, count, first, make_watcher);
   }
   first.throw_if_any(launch.name, launch.origin);
 }

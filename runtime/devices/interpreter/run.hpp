@@ -6,8 +6,6 @@
 namespace kc::runtime::interpreter {
 
 /// The launch's slots hold host addresses. Throws its fault, or what a Watcher threw.
-/// `summed` is from analysis::privatisable_arguments, or empty if the arrays overlap or every access must be watched.
-void run(const Program& program, const Launch& launch, const MakeWatcher& make_watcher = {},
-         std::span<const ir::Type> summed = {});
+void run(const Program& program, const Launch& launch, const MakeWatcher& make_watcher = {});
 
 }  // namespace kc::runtime::interpreter

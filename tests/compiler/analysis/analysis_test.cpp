@@ -138,12 +138,12 @@ TEST_CASE("an array is traced through private memory and a call") {
 }
 
 TEST_CASE("a loop or a call makes a kernel heavy, and the phases of a reduction do not") {
-  CHECK_FALSE(native::is_loop_free(module_of(entry("loop ^1 { exit ^1 }"))));
-  CHECK_FALSE(native::is_loop_free(module_of(entry("call[1]") + entry(""))));
+  CHECK_FALSE(schedule::is_loop_free(module_of(entry("loop ^1 { exit ^1 }"))));
+  CHECK_FALSE(schedule::is_loop_free(module_of(entry("call[1]") + entry(""))));
   ir::Module reduction = module_of("total (i32)\n" + entry("yield partial[0]:i32"));
-  CHECK(native::is_loop_free(reduction));
+  CHECK(schedule::is_loop_free(reduction));
   split_reduction(reduction);
-  CHECK(native::is_loop_free(reduction));
+  CHECK(schedule::is_loop_free(reduction));
 }
 
 }  // namespace

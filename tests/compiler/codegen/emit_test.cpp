@@ -16,7 +16,7 @@ using test::contains;
 
 namespace {
 
-std::string source_of(const std::string& functions, const cuda::Options& options = {}) {
+std::string source_of(const std::string& functions, const cuda::SourceOptions& options = {}) {
   return cuda::emit_source(ir::parse(test::module_text(functions)), options);
 }
 
@@ -29,7 +29,7 @@ bool becomes_cubin(const std::string& source) {
 }
 
 /// A sum over b, in which everything that can have a name has this one.
-std::string source_named(const std::string& name, int line, const cuda::Options& options = {}) {
+std::string source_named(const std::string& name, int line, const cuda::SourceOptions& options = {}) {
   ir::Module module = ir::parse(test::module_text(fmt::format(R"(file {0}
 global {0} "\01\00\00\00\02\00\00\00"
 function {0} () () {{
@@ -79,7 +79,8 @@ TEST_CASE("arrays are indexed by element, and checks keep their lines") {
   CHECK_THAT(source, contains("//   b: the first element of an array of rank 1 with 4-byte elements, read\n"));
   CHECK_THAT(source, !contains("__restrict__"));
   CHECK_THAT(source_of(test::add_text, {.disjoint = true}), contains("const u32* __restrict__ b"));
-  CHECK(cuda::parameters_of(ir::parse(test::module_text(test::add_text))) == std::vector<std::size_t>{0, 1, 2, 3, 5});
+  CHECK(cuda::describe_launch(ir::parse(test::module_text(test::add_text))).slots ==
+        std::vector<std::size_t>{0, 1, 2, 3, 5});
 }
 
 TEST_CASE("loops keep the user's variables, and only an exit from two of them is a goto") {
@@ -216,7 +217,7 @@ TEST_CASE("more parameters than CUDA allows are refused", "[nvrtc][limit]") {
 TEST_CASE("several kernels share a file", "[nvrtc]") {
   const ir::Module add = ir::parse(test::module_text(test::add_text));
   const ir::Module factors = ir::parse(test::module_text(test::factors_text, 4));
-  const std::vector<cuda::NamedBody> bodies{{&add, {.entry = "sin"}}, {&factors, {.entry = "sin"}}, {&add, {}}};
+  const std::vector<cuda::NamedKernel> bodies{{&add, {.entry = "sin"}}, {&factors, {.entry = "sin"}}, {&add, {}}};
   const std::string source = cuda::emit_source(bodies);
   CHECK_THAT(ptx_of(source),
              contains(".entry sin_kernel(") && contains(".entry sin_kernel_2(") && contains(".entry kernel("));

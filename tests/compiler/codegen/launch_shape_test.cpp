@@ -31,7 +31,7 @@ TEST_CASE("a short last axis leaves the block to the axes before it") {
 TEST_CASE("a block takes a piece of several rows, if there are several") {
   CHECK(grids_of({1000, 1000})[0].threads == std::array<unsigned, 3>{64, 4, 1});
   CHECK(grids_of({2, 1000})[0].threads == std::array<unsigned, 3>{128, 2, 1});
-  CHECK(grids_of({1001, 1000}, {.kind = Mapping::Kind::Columns, .width = 4})[0].blocks ==
+  CHECK(grids_of({1001, 1000}, {.kind = Mapping::Scheme::Columns, .width = 4})[0].blocks ==
         std::array<unsigned, 3>{16, 63, 1});
 }
 
@@ -57,12 +57,12 @@ TEST_CASE("an axis past CUDA's limit takes several grids, which meet exactly") {
 TEST_CASE("a block has the size that occupancy asks for, even if that is no power of two") {
   CHECK(grids_of({1000}, {.threads = 192})[0].blocks[0] == 6);
   CHECK(grids_of({1000, 20}, {.threads = 192})[0].threads == std::array<unsigned, 3>{32, 6, 1});
-  CHECK(grids_of({1000, 2}, {.kind = Mapping::Kind::Warps, .threads = 192})[0].threads ==
+  CHECK(grids_of({1000, 2}, {.kind = Mapping::Scheme::Warps, .threads = 192})[0].threads ==
         std::array<unsigned, 3>{64, 3, 1});
 }
 
 TEST_CASE("groups past CUDA's limit take several grids") {
-  const std::vector<Grid> grids = grids_of({70000, 3}, {.kind = Mapping::Kind::Groups, .threads = 1000});
+  const std::vector<Grid> grids = grids_of({70000, 3}, {.kind = Mapping::Scheme::Groups, .threads = 1000});
   REQUIRE(grids.size() == 2);
   CHECK(grids[1].threads == std::array<unsigned, 3>{1000, 1, 1});
   CHECK(grids[1].blocks == std::array<unsigned, 3>{3, 70000 - 65535, 1});
@@ -70,7 +70,7 @@ TEST_CASE("groups past CUDA's limit take several grids") {
 
 TEST_CASE("a sweep is one grid, whose reach is written as an index") {
   const std::vector<Grid> grids =
-      grids_of({1000000, 10, 7}, {.kind = Mapping::Kind::GridStride, .width = 4, .max_blocks = 2});
+      grids_of({1000000, 10, 7}, {.kind = Mapping::Scheme::GridStride, .width = 4, .max_blocks = 2});
   REQUIRE(grids.size() == 1);
   CHECK(grids[0].blocks[0] == 2);
   CHECK(grids[0].stride == std::array<std::int64_t, 4>{25, 6, 0, 0});  // 2048 places, in rows of 8.

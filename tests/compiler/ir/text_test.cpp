@@ -62,7 +62,7 @@ TEST_CASE("the text fills in the module") {
   CHECK(module.index_limits == std::vector<std::int64_t>{INT32_MAX, 255});
   CHECK(module.arguments[0] == Argument{"w", Role::Buffer, Type::Ptr, 1, 0, 4, 2});
   CHECK(module.globals[0].bytes == std::string("\0\xff\x41", 3));
-  const Place& place = *module.entry().region()[0]->location;
+  const SourcePlace& place = *module.entry().region()[0]->location;
   CHECK((place.file == "app.cpp" && place.line == 5 && place.column == 17 && place.subject == "w"));
 }
 

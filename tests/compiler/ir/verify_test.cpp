@@ -28,7 +28,7 @@ TEST_CASE("each rule for operations has its message") {
       {"%3 = bitcast.f64 %0", "bitcast in f changes the width"},
       {"%3 = math.f32[pow] %1", "math in f has the wrong operands"},
       {"%3 = math.f32[pow] %1, %0", "math in f has the wrong operands"},
-      {"store[4] %2, 0:i64, %0", "store in f names no such plane"},
+      {"store[4] %2, 0:i64, %0", "store in f names no such part of a pointer"},
       {"%3 = private.ptr[3] 8:i64", "private in f has a bad alignment"},
       {"%3 = shared.ptr[32] 8:i64", "shared in f has a bad alignment"},
       {"%3 = check_pointer.i64[0] 0:i64, 8:i64", "check_pointer in f checks no bytes"},

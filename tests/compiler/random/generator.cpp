@@ -20,6 +20,8 @@ enum class Style {
   /// computed one is rounded to it.
   ExactRows,
   Grid,
+  /// A grid's kernel with no branch or loop, whose accesses move with the last index, so that a GPU can make vectors.
+  Elementwise,
 };
 
 /// Expands patterns, in which a letter after `$` stands for something random: I an int, F a float, B a condition,
@@ -60,6 +62,7 @@ class Generator {
   std::string item(char kind, int depth) {
     const int inner = std::min(depth, 2);
     if (style_ == Style::Grid && kind != 'S') return grid_item(kind, inner);
+    if (style_ == Style::Elementwise && kind != 'S') return elementwise_item(kind, inner);
     switch (kind) {
       case 'I': return integer(inner);
       case 'F': return style_ == Style::ExactRows ? exact_real(inner) : real(inner);
@@ -107,6 +110,13 @@ class Generator {
         if (depth <= 0 || below(4) == 0) return one_of({"a", "b", "($X)", "int($C)", "int($C)", "($N)", "($N)"}, 0);
         return one_of({"($I + $I)", "($I * 3 - $I)", "($I ^ $I)", "($B ? $I : $I)", "cells[$I & 3]"}, depth);
     }
+  }
+
+  std::string elementwise_item(char kind, int depth) {
+    if (kind == 'C') return below(2) ? "g.plane(i, j)" : fmt::format("g.quads(i, j)[{}]", below(4));
+    if (depth <= 0 || below(3) == 0)
+      return one_of({"a", "b", "i", "j", "int($C)", "g.in(i, j)", "g.in(i + 1, j + 4)", "g.in(i, 3)"}, 0);
+    return one_of({"($I + $I)", "($I * 3 - $I)", "($I ^ $I)", "std::max<int>($I, $I)"}, depth);
   }
 
   std::string grid_statement(int depth) {
@@ -172,6 +182,10 @@ class Generator {
 
   std::string statement(int depth) {
     if (style_ == Style::Grid) return grid_statement(depth);
+    if (style_ == Style::Elementwise)
+      return one_of({"a += $I;", "b = $I;", "g.plane(i, j) = $I;", "g.plane(i, j) += $I;",
+                     "for (auto& part : g.quads(i, j)) part += $I;", "kc::atomic_add(g.sums[$I & 15], $I);"},
+                    3);
     const bool is_exact = style_ == Style::ExactRows;
     if (is_exact && depth > 0 && below(4) == 0)
       return one_of({"f = 0; for (int v : $R) f += float(v % 8) * z[wrap(v, rows)];",
@@ -215,10 +229,11 @@ class Generator {
   std::vector<std::string> counters_;
 };
 
-// The shapes are those that get jammed, unrolled and edge bodies, and lanes on either axis.
+constexpr std::array cells{"int", "std::uint8_t", "int", "short", "std::int64_t", "int", "int"};
+
+// The shapes are those that get coarsened, unrolled and edge variants, and lanes on either axis.
 std::string grid_kernel(unsigned seed, const std::string& options) {
   constexpr std::array shapes{"301, 131", "11003, 3", "203, 259", "2603, 13", "5, 7001"};
-  constexpr std::array cells{"int", "std::uint8_t", "int", "short", "std::int64_t", "int", "int"};
   constexpr auto shared_loads = "for (int k = 0; k < n; ++k) b += g.in(k, j) * g.in(k + 1, j) + g.in(i, k);";
   return Generator(seed, Style::Grid)
       .expand(fmt::format("agrees_on_grid<{}>({}, {}, {}, {}, [=](int i, int j, const auto& g) {{\n"
@@ -230,6 +245,18 @@ std::string grid_kernel(unsigned seed, const std::string& options) {
               3);
 }
 
+// The rows are aligned for vectors in all but the last shape. One kernel in four starts with a loop for a warp.
+std::string elementwise_kernel(unsigned seed, const std::string& options) {
+  constexpr std::array shapes{"67, 144", "1203, 4", "3, 2080", "515, 16", "41, 130"};
+  constexpr auto row_sums = "for (int k = 1; k < g.height; ++k) { a += g.in(k, j) ^ i; b = std::min(b, g.in(k, 0)); }";
+  return Generator(seed, Style::Elementwise)
+      .expand(fmt::format("agrees_on_grid<{}>({}, {}, {}, false, [=](int i, int j, const auto& g) {{\n"
+                          "    int a = j, b = n;\n    {} $S $S\n    return a * 5 + b;\n  }})",
+                          cells[seed % cells.size()], seed, options, shapes[seed % shapes.size()],
+                          seed / 8 % 4 == 3 ? row_sums : ""),
+              3);
+}
+
 }  // namespace
 
 // Most kernels are short, since those get the widest lanes and the most copies of their bodies.
@@ -238,6 +265,7 @@ std::string random_kernel(unsigned seed) {
   const bool fast_math = choice % 4 == 0, unchecked = choice / 4 % 4 == 0;
   const std::string options = fmt::format("{{.fast_math = {}, .unchecked = {}}}", fast_math, unchecked);
   if (seed % 8 == 2) return grid_kernel(seed, options);
+  if (seed % 8 == 6) return elementwise_kernel(seed, options);
   const bool is_long = seed % 16 == 0, has_group = seed % 8 == 1, has_aggregates = seed % 8 == 4;
   return Generator(seed, fast_math ? Style::ExactRows : Style::Rows)
       .expand(

@@ -94,8 +94,8 @@ bool agrees(int seed, kc::Options options, Kernel kernel) {
   return all;
 }
 
-/// What a kernel of a large launch works on. Index (i, j) has row (i, j) of `own` and `other`, and three cells of
-/// `flat`.
+/// What a kernel of a large launch works on. Index (i, j) has row (i, j) of `own` and `other`, three cells of
+/// `flat`, and element (i, j) of `plane` and `quads`.
 template <class Cell>
 struct Grid {
   int height, width;
@@ -103,11 +103,14 @@ struct Grid {
   bool overlaps;
   kc::Array<Cell, 3> own{height, width, 5}, other = overlaps ? own.template slice<2>(1, 5) : own.copy();
   kc::Array<Cell> flat{height * width * 3};
+  kc::Array<Cell, 2> plane{height, width};
+  kc::Array<std::array<Cell, 4>, 2> quads{height, width};
   kc::Array<int> sums{16};
   kc::Array<int, 2> results{height, width};
 
   auto contents() const {
-    return std::tuple(own.to_vector(), other.to_vector(), flat.to_vector(), sums.to_vector(), results.to_vector());
+    return std::tuple(own.to_vector(), other.to_vector(), flat.to_vector(), plane.to_vector(), quads.to_vector(),
+                      sums.to_vector(), results.to_vector());
   }
 };
 
@@ -119,7 +122,7 @@ bool agrees_on_grid(int seed, kc::Options options, int height, int width, bool o
   for (int& value : in.reshape(in.size())) value = int(rng.next() % 2001) - 1000;
   const auto outcome = [&](auto launch) -> std::optional<decltype(std::declval<Grid<Cell>>().contents())> {
     const Grid<Cell> g{height, width, in, overlaps};
-    for (const std::span<Cell> cells : {g.own.host_span(), g.flat.host_span()})
+    for (const std::span<Cell> cells : {g.own.host_span(), g.flat.host_span(), g.plane.host_span()})
       std::iota(cells.begin(), cells.end(), Cell{});
     try {
       launch([=](int i, int j) { g.results(i, j) = kernel(i, j, g); });

@@ -3,7 +3,10 @@
 #include "tests/compiler/random/generator.hpp"
 
 int main(int argc, char** argv) {
-  if (argc != 3) return fmt::print(stderr, "usage: random-kernels FIRST-SEED COUNT\n"), 2;
+  if (argc != 3) {
+    fmt::print(stderr, "usage: random-kernels FIRST-SEED COUNT\n");
+    return 2;
+  }
   const unsigned first = std::stoul(argv[1]), count = std::stoul(argv[2]);
   fmt::print(
       "#include \"harness.hpp\"\n\nint main(int argc, char**) {{\n"

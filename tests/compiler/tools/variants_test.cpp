@@ -48,7 +48,7 @@ int main(int, char** argv) {
   all.at(argv[1])(std::stoi(argv[2]));
 })";
 
-std::string remarks(const std::string& launch, int size) {
+std::string remarks(const std::string& launch, int size, const std::string& schedule = "") {
   static const Workspace work;
   static const bool is_built = [] {
     work.source("app.cpp", program);
@@ -56,7 +56,8 @@ std::string remarks(const std::string& launch, int size) {
   }();
   REQUIRE(is_built);
   return work
-      .run({"KERNELC_DEVICE=cpu", "KERNELC_THREADS=2", "KERNELC_LOG=remarks", "./app", launch, std::to_string(size)})
+      .run({"KERNELC_DEVICE=cpu", "KERNELC_THREADS=2", "KERNELC_LOG=remarks", "KERNELC_SCHEDULE=" + schedule, "./app",
+            launch, std::to_string(size)})
       .err;
 }
 
@@ -92,4 +93,19 @@ TEST_CASE("stores that would not stay in the cache bypass it") {
 TEST_CASE("thin edges get a variant that is quick to compile, and wide ones a vectorised one") {
   CHECK_THAT(remarks("smooth", 1000), contains("every check at its edges"));
   CHECK_THAT(remarks("smooth", 8), contains("every check where"));
+}
+
+TEST_CASE("KERNELC_SCHEDULE forces a step, or rules it out") {
+  CHECK_THAT(remarks("count", 1000, "privatise"), contains("private copy"));
+  CHECK_THAT(remarks("count", 10000, "cpu:plain"), !contains("private copy"));
+  CHECK_THAT(remarks("count", 10000, "cuda:plain"), contains("private copy"));
+  CHECK_THAT(remarks("count", 1000, "fast"), contains("KERNELC_SCHEDULE is 'fast'") && contains("privatise, coarsen"));
+}
+
+TEST_CASE("emit schedules lists each target's candidates, with the best first") {
+  const Workspace work;
+  work.source("app.cpp", program);
+  CHECK_THAT(output_of(work.kernelc({"emit", "schedules", "--kernel", "count", "app.cpp"})),
+             contains("  cpu:privatise\n  cpu:plain\n") && contains("  cpu:scalar, only if forced\n") &&
+                 contains("  cuda:plain\n  cuda:checked\n"));
 }

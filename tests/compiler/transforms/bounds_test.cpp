@@ -1,14 +1,14 @@
 // prove_bounds is sound if, wherever its guard passes, the body without checks does just what the checked body does.
 #include <algorithm>
 
-#include "compiler/schedule/pipeline.hpp"
+#include "compiler/schedule/lower.hpp"
 #include "tests/compiler/ir/expect.hpp"
 #include "tests/compiler/transforms/machine.hpp"
 
 namespace kc::test {
 namespace {
 
-using namespace analysis;
+using namespace schedule;
 using namespace transforms;
 
 /// A kernel that prints what its check lets through. The code has the launch index as an int in %0, and the arguments

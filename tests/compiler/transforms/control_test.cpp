@@ -1,5 +1,5 @@
 // The passes that remove, copy and move code.
-#include "compiler/schedule/pipeline.hpp"
+#include "compiler/schedule/lower.hpp"
 #include "tests/compiler/ir/expect.hpp"
 
 namespace kc::test {
@@ -157,17 +157,17 @@ TEST_CASE("specialise_calls refuses recursion that does not end") {
   CHECK_THROWS_WITH(specialise_calls(runaway), "the recursion of 'power' goes deeper than 256 calls");
 }
 
-TEST_CASE("schedule moves invariant arithmetic out of a loop, and leaves loads and checks in it") {
+TEST_CASE("move_code moves invariant arithmetic out of a loop, and leaves loads and checks in it") {
   const std::string product = "%4 = mul.i64 index[0]:i64, argument[2]:i64\n";
   const std::string use = "%5 = check_index.i64[0] %4, argument[3]:i64\n%6 = load.i32 argument[0]:ptr, %5\nprint %6";
-  expect(schedule, entry(loop_to(s, product + use)), entry(product + loop_to(s, use)));
+  expect(move_code, entry(loop_to(s, product + use)), entry(product + loop_to(s, use)));
 }
 
-TEST_CASE("schedule moves arithmetic into the one arm that needs it") {
+TEST_CASE("move_code moves arithmetic into the one arm that needs it") {
   const std::string test = "%0 = eq.i1 index[0]:i64, 0:i64\n", product = "%1 = mul.i64 index[0]:i64, 3:i64\n";
-  expect(schedule, entry(product + test + "if ^1 %0 { print %1\nexit ^1 } else { exit ^1 }"),
+  expect(move_code, entry(product + test + "if ^1 %0 { print %1\nexit ^1 } else { exit ^1 }"),
          entry(test + "if ^1 %0 { " + product + "print %1\nexit ^1 } else { exit ^1 }"));
-  expect_unchanged(schedule, entry(test + product + "if ^1 %0 { print %1\nexit ^1 } else { print %1\nexit ^1 }"));
+  expect_unchanged(move_code, entry(test + product + "if ^1 %0 { print %1\nexit ^1 } else { print %1\nexit ^1 }"));
 }
 
 TEST_CASE("splitting at barriers keeps a loaded value in memory, and computes an index again") {
@@ -199,7 +199,7 @@ TEST_CASE("the pipeline lets a Const end recursion, and leaves its source as it 
   Bindings bindings;
   bindings.arguments.resize(5);
   bindings.arguments[4] = 2;
-  CHECK(code_of(specialise(source, bindings)) ==
+  CHECK(code_of(schedule::specialise(source, bindings)) ==
         code_of(module_of(entry("%0 = mul.i64 index[0]:i64, index[0]:i64\nprint %0"))));
   CHECK(ir::print(source) == before);
 }

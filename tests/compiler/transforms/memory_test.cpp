@@ -142,7 +142,7 @@ TEST_CASE("lay_out_memory gives planes bytes of their own, in the objects that h
 TEST_CASE("objects lie apart, and aligned") {
   const ir::Module module =
       module_of(function("%3 = private.ptr[1] 1:i64\n%4 = shared.ptr[4] 4:i64\n%5 = private.ptr[8] 17:i64"));
-  const Frame frame = stack_frame_of(module, ir::Op::Private);
+  const StackFrame frame = stack_frame_of(module, ir::Op::Private);
   CHECK(frame.offsets.at(module.entry().region()[2]) == 16);
   CHECK(frame.size == 48);
 }

@@ -5,7 +5,7 @@
 namespace kc::detail {
 
 inline bool is_gpu(const Options& options) {
-  return (options.stream ? options.stream->device() : options.device).name().starts_with("cuda");
+  return (options.stream ? options.stream->device() : options.device).kind() == DeviceKind::Gpu;
 }
 
 /// The elements [first, first + count) of an array.

@@ -110,7 +110,7 @@ TEST_CASE("a thread takes a whole short row whose index picks the code") {
     };
     return compare([=](Options o) { return generate({rows, extent}, component, o); });
   };
-  CHECK_SOURCE(mix(17000, 8), contains("last extent must be 8") && packed);
+  CHECK_SOURCE(mix(17000, 8), contains("last extent must be 8") && uses_vectors);
   CHECK_SOURCE(mix(17000, 3), contains("last extent must be 3"));
   CHECK_SOURCE(mix(100, 8), !contains("last extent must be"));
   CHECK_THROWS_WITH(mix(17000, 9), contains("index 8 is outside 'values'"));

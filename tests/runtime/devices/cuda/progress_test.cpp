@@ -31,7 +31,7 @@ TEST_CASE("a lock protects plain loads and stores") {
   };
   parallel_for(count, visit, on_gpu);
   CHECK(totals.to_vector() == std::vector{count, count * (count - 1) / 2, 2 * count, -count});
-  CHECK_SOURCE(last_source(), fenced && !packed && !binned && !contains("__restrict__"));
+  CHECK_SOURCE(last_source(), fenced && !uses_vectors && !privatised && !contains("__restrict__"));
 }
 
 TEST_CASE("a ticket lock serves each index in turn, in a launch and in a reduction") {

@@ -14,13 +14,14 @@ using namespace kc::test;
 TEST_CASE("the workloads agree with the interpreter") {
   const auto x = numbers(1003), y = numbers(1004, 1);
   const auto matrix = numbers(9 * 132).reshape(9, 132);
-  CHECK_SOURCE(compare([&](Options o) { return saxpy(3, x, y, o); }), packed && narrow);
-  CHECK_SOURCE(compare([&](Options o) { return dot(x, y, o); }), packed);
-  CHECK_SOURCE(compare([&](Options o) { return add_column(matrix.reshape(3, 3, 132), x, 2, o); }), packed);
+  CHECK_SOURCE(compare([&](Options o) { return saxpy(3, x, y, o); }), uses_vectors && narrow);
+  CHECK_SOURCE(compare([&](Options o) { return dot(x, y, o); }), uses_vectors);
+  CHECK_SOURCE(compare([&](Options o) { return add_column(matrix.reshape(3, 3, 132), x, 2, o); }), uses_vectors);
   CHECK_SOURCE(compare([&](Options o) { return dense(matrix, x, y, o); }, true), warp_for_each);
   CHECK_SOURCE(compare([&](Options o) { return matmul(matrix, matrix.reshape(132, 9), o); }, true), !warp_for_each);
-  CHECK_SOURCE(compare([&](Options o) { return histogram(numbers<std::uint8_t>(70001), o); }), binned && packed);
-  CHECK_SOURCE(compare([&](Options o) { return pack_lhs(matrix.slice<1>(0, 45), o); }), narrow && packed);
+  CHECK_SOURCE(compare([&](Options o) { return histogram(numbers<std::uint8_t>(70001), o); }),
+               privatised && uses_vectors);
+  CHECK_SOURCE(compare([&](Options o) { return pack_lhs(matrix.slice<1>(0, 45), o); }), narrow && uses_vectors);
   CHECK_SOURCE(compare([&](Options o) { return blur(matrix, numbers(25).reshape(5, 5), o); }), narrow);
   compare([&](Options o) { return sedenion(numbers(48).reshape(3, 16), numbers(48, 1).reshape(3, 16), o); });
   compare([&](Options o) { return mandelbrot(20, o); });
@@ -31,7 +32,7 @@ TEST_CASE("the workloads agree with the interpreter") {
 TEST_CASE("Black-Scholes is close to the interpreter's") {
   const auto y = numbers(1004, 1);
   const auto got = black_scholes(y, y, y, {.device = "cuda"}).to_vector();
-  CHECK_SOURCE(last_source(), packed);
+  CHECK_SOURCE(last_source(), uses_vectors);
   const auto expected = black_scholes(y, y, y, {.device = "interpreter"}).to_vector();
   CHECK(std::ranges::equal(got, expected, [](float a, float b) { return std::abs(a - b) < 1e-4F; }));
 }
@@ -42,10 +43,10 @@ TEST_CASE("packs need aligned rows, and leave the end of a row to single accesse
     return compare(
         [=](Options o) { return generate(a.shape(), [=](int y, int x) { return a(y, x) * float(x - y); }, o); });
   };
-  CHECK_SOURCE(scale(whole), packed);
-  CHECK_SOURCE(scale(whole.slice(4, -1, -1).slice<1>(4, 12)), packed);
-  CHECK_SOURCE(scale(whole.slice<1>(1, 9)), !packed);
-  CHECK_SOURCE(scale(whole.reshape(4, 30).slice<1>(0, 8)), !packed);
+  CHECK_SOURCE(scale(whole), uses_vectors);
+  CHECK_SOURCE(scale(whole.slice(4, -1, -1).slice<1>(4, 12)), uses_vectors);
+  CHECK_SOURCE(scale(whole.slice<1>(1, 9)), !uses_vectors);
+  CHECK_SOURCE(scale(whole.reshape(4, 30).slice<1>(0, 8)), !uses_vectors);
 
   const int width = GENERATE(1, 4, 7);
   const auto negate_part = [&](Options o) {
@@ -53,19 +54,19 @@ TEST_CASE("packs need aligned rows, and leave the end of a row to single accesse
     parallel_for({5, width}, [=](int y, int x) { a(y, x) = -a(y, x); }, o);
     return a;
   };
-  CHECK_SOURCE(compare(negate_part), packed);
+  CHECK_SOURCE(compare(negate_part), uses_vectors);
 }
 
 TEST_CASE("packs hold elements of any size up to 64 bytes") {
   const auto bytes = numbers<std::int8_t>(37);
   const auto wide = numbers<double>(37);
   const auto each = [](auto f) { return compare([=](Options o) { return generate(37, f, o); }); };
-  CHECK_SOURCE(each([=](int i) { return bytes[i] > 0; }), contains("kc_pack<u8, 16>"));
+  CHECK_SOURCE(each([=](int i) { return bytes[i] > 0; }), contains("kc_vector<u8, 16>"));
   CHECK_SOURCE(each([=](int i) { return bytes[i] * wide[i]; }),
-               contains("kc_pack<u8, 2>") && contains("kc_pack<double, 2>"));
-  CHECK_SOURCE(each([=](int i) { return std::pair(float(wide[i]), i); }), contains("kc_pack<float, 4>"));
-  CHECK_SOURCE(each([=](int i) { return std::array{wide[i], 1., 2., -wide[i]}; }), contains("kc_pack<double, 4>"));
-  CHECK_SOURCE(each([=](int i) { return std::array{i, 1, 2}; }), !packed);
+               contains("kc_vector<u8, 2>") && contains("kc_vector<double, 2>"));
+  CHECK_SOURCE(each([=](int i) { return std::pair(float(wide[i]), i); }), contains("kc_vector<float, 4>"));
+  CHECK_SOURCE(each([=](int i) { return std::array{wide[i], 1., 2., -wide[i]}; }), contains("kc_vector<double, 4>"));
+  CHECK_SOURCE(each([=](int i) { return std::array{i, 1, 2}; }), !uses_vectors);
 }
 
 TEST_CASE("a pack begins where an element does") {
@@ -73,8 +74,8 @@ TEST_CASE("a pack begins where an element does") {
   const auto column = [=](int k) {
     return compare([=](Options o) { return generate(128, [=](int i) { return rows[i][k]; }, o); });
   };
-  CHECK_SOURCE(column(0), packed);
-  CHECK_SOURCE(column(4), !packed);
+  CHECK_SOURCE(column(0), uses_vectors);
+  CHECK_SOURCE(column(4), !uses_vectors);
 }
 
 TEST_CASE("an access stays out of a pack if moving it could be noticed") {
@@ -86,18 +87,19 @@ TEST_CASE("an access stays out of a pack if moving it could be noticed") {
     });
   };
   const auto store_then_load = [](Array<int> a, Array<int> b, int i) { a[i] = i, a[i] += b[i]; };
-  CHECK_SOURCE(change(false, store_then_load), packed);
-  CHECK_SOURCE(change(true, store_then_load), !packed);
-  CHECK_SOURCE(change(true, [](Array<int> a, Array<int> b, int i) { a[i] *= b[i] + 1; }), packed);
-  CHECK_SOURCE(change(false, [](Array<int> a, Array<int> b, int i) { a[i] = i, b[i] = a[i + b[i] / 100]; }), !packed);
-  CHECK_SOURCE(change(false, [](Array<int> a, Array<int> b, int i) { b[i] > 4 && (a[i] = 1); }), !packed);
+  CHECK_SOURCE(change(false, store_then_load), uses_vectors);
+  CHECK_SOURCE(change(true, store_then_load), !uses_vectors);
+  CHECK_SOURCE(change(true, [](Array<int> a, Array<int> b, int i) { a[i] *= b[i] + 1; }), uses_vectors);
+  CHECK_SOURCE(change(false, [](Array<int> a, Array<int> b, int i) { a[i] = i, b[i] = a[i + b[i] / 100]; }),
+               !uses_vectors);
+  CHECK_SOURCE(change(false, [](Array<int> a, Array<int> b, int i) { b[i] > 4 && (a[i] = 1); }), !uses_vectors);
 
   const auto set_one_member = [](Options o) {
     const auto pairs = array(std::vector(9, std::pair(1, 2)));
     parallel_for(9, [=](int i) { pairs[i].second = i; }, o);
     return pairs;
   };
-  CHECK_SOURCE(compare(set_one_member), !packed);
+  CHECK_SOURCE(compare(set_one_member), !uses_vectors);
 }
 
 TEST_CASE("an offset from a pack or a total is not taken to be aligned") {
@@ -109,7 +111,8 @@ TEST_CASE("an offset from a pack or a total is not taken to be aligned") {
   for (int i = 0; i < 17; ++i) table[i].value[1] = static_cast<std::uint8_t>(i);
   const auto keys = numbers<int>(64, 0);
   const auto value = [=](int key) { return std::bit_cast<unsigned>(table[key].value); };
-  CHECK_SOURCE(compare([=](Options o) { return generate(64, [=](int i) { return value(keys[i]); }, o); }), packed);
+  CHECK_SOURCE(compare([=](Options o) { return generate(64, [=](int i) { return value(keys[i]); }, o); }),
+               uses_vectors);
   const auto better = [=](int a, int b) { return value(a) < value(b) ? b : a; };
   compare([=](Options o) { return array({reduce(64, 0, better, [=](int i) { return keys[i]; }, o)}); });
 }
@@ -120,7 +123,7 @@ TEST_CASE("a fault in a pack names its own index") {
   divisors[bad] = 0;
   CHECK_THROWS_WITH(generate(23, [=](int i) { return 100 / divisors[i]; }, {.device = "cuda"}).to_vector(),
                     contains("launch index (" + std::to_string(bad) + ")"));
-  CHECK_SOURCE(last_source(), packed);
+  CHECK_SOURCE(last_source(), uses_vectors);
 }
 
 TEST_CASE("offsets are narrow, in either direction, unless an array spans 2 GiB") {
@@ -148,9 +151,9 @@ TEST_CASE("one index's neighbouring elements move at once, where they are aligne
       return out;
     });
   };
-  CHECK_SOURCE(reverse_each_eight(whole), contains("const kc_pack<float, 8>") && contains("= kc_pack1;"));
-  CHECK_SOURCE(reverse_each_eight(whole.slice<1>(2, 34)), !packed);
-  CHECK_SOURCE(reverse_each_eight(whole.reshape(480).slice(0, 396).reshape(12, 33)), !packed);
+  CHECK_SOURCE(reverse_each_eight(whole), contains("const kc_vector<float, 8>") && contains("*(kc_vector<float, 8>*)"));
+  CHECK_SOURCE(reverse_each_eight(whole.slice<1>(2, 34)), !uses_vectors);
+  CHECK_SOURCE(reverse_each_eight(whole.reshape(480).slice(0, 396).reshape(12, 33)), !uses_vectors);
 }
 
 TEST_CASE("a run leaves alone what lies beside it, and what might notice its move") {
@@ -163,14 +166,14 @@ TEST_CASE("a run leaves alone what lies beside it, and what might notice its mov
   };
   CHECK_SOURCE(
       change([](Array<int> a, int at) { a[at + 7] = a[at + 3] + a[at + 4] * a[at + 5] - a[at + 6] * a[at + 7]; }),
-      contains("kc_pack<u32, 4>"));
-  CHECK_SOURCE(change([](Array<int> a, int at) { a[at] = a[at + 1] = a[at + 3] = a[at + 4] = at; }), !packed);
-  CHECK_SOURCE(change([](Array<int> a, int at) { a[at + 1] = a[at + 2] = a[at + 3] = a[at + 4] = at; }), !packed);
+      contains("kc_vector<u32, 4>"));
+  CHECK_SOURCE(change([](Array<int> a, int at) { a[at] = a[at + 1] = a[at + 3] = a[at + 4] = at; }), !uses_vectors);
+  CHECK_SOURCE(change([](Array<int> a, int at) { a[at + 1] = a[at + 2] = a[at + 3] = a[at + 4] = at; }), !uses_vectors);
   const auto reads_back = [](Array<int> a, int at) {
     a[at] = a[at + 1] = a[at + 2] = a[at + 3] = at;
     a[at + 7] = a[at + (a[at + 6] & 3)];
   };
-  CHECK_SOURCE(change(reads_back), !packed);
+  CHECK_SOURCE(change(reads_back), !uses_vectors);
 }
 
 TEST_CASE("bins are kept in shared memory if they fit, and if nothing looks at them") {
@@ -185,22 +188,22 @@ TEST_CASE("bins are kept in shared memory if they fit, and if nothing looks at t
       return all;
     });
   };
-  CHECK_SOURCE(tally(1024, 0, 1), binned && contains("kc_bins1"));
-  CHECK_SOURCE(tally(60, 1, 3), binned);
-  CHECK_SOURCE(tally(1025, 0, 1), !binned);
-  CHECK_SOURCE(tally(17, 16, -1), !binned);
+  CHECK_SOURCE(tally(1024, 0, 1), privatised && contains("kc_copy1"));
+  CHECK_SOURCE(tally(60, 1, 3), privatised);
+  CHECK_SOURCE(tally(1025, 0, 1), !privatised);
+  CHECK_SOURCE(tally(17, 16, -1), !privatised);
 
   const auto take_tickets = [=](Options o) {
     const Array<int> next(17), total(1);
     parallel_for(999, [=](int i) { atomic_add(total[0], atomic_add(next[keys(0, i)], 1)); }, o);
     return total;
   };
-  CHECK_SOURCE(compare(take_tickets), binned && !contains("kc_bins1"));
+  CHECK_SOURCE(compare(take_tickets), privatised && !contains("kc_copy1"));
 
   const Array<int> few(16);
   CHECK_THROWS_AS((parallel_for(999, [=](int i) { atomic_add(few[keys(0, i)], 1); }, {.device = "cuda"}), few[0]),
                   BoundsError);
-  CHECK_SOURCE(last_source(), binned);
+  CHECK_SOURCE(last_source(), privatised);
 }
 
 TEST_CASE("a reduction visits each index once, whatever the shape") {
@@ -223,10 +226,10 @@ TEST_CASE("a float sum has the same bits in any order of blocks, aligned or not"
   for (int i = 0; i < count; ++i) shifted[i] = aligned[i] = std::sin(float(i)) * float(i);
   const auto total = [=](Array<float> a) { return sum(count, [=](int i) { return a[i]; }, {.device = "cuda"}); };
   const float first = total(aligned);
-  CHECK_SOURCE(last_source(), packed);
+  CHECK_SOURCE(last_source(), uses_vectors);
   CHECK(total(aligned) == first);
   CHECK(total(shifted) == first);
-  CHECK_SOURCE(last_source(), !packed);
+  CHECK_SOURCE(last_source(), !uses_vectors);
 
   // Some blocks have been counted by the time that the last one fails.
   CHECK_THROWS_WITH(total(aligned.slice(0, count - 1)), contains("launch index (30010)"));

@@ -37,7 +37,7 @@ std::optional<std::string> compare(const Launch& launch, bool fast_math = false)
   return source;
 }
 
-inline const auto packed = contains("kc_pack<"), narrow = contains("(u32)launch.extent"), binned = contains("kc_bins0"),
-                  warp_for_each = contains("lane = threadIdx.x % 32");
+inline const auto uses_vectors = contains("kc_vector<"), narrow = contains("(u32)launch.extent"),
+                  privatised = contains("kc_copy0"), warp_for_each = contains("lane = threadIdx.x % 32");
 
 }  // namespace kc::test

@@ -1,0 +1,131 @@
+#include "compiler/analysis/alignment.hpp"
+
+#include <bit>
+#include <numeric>
+#include <utility>
+
+namespace kc::analysis {
+
+using namespace ir;
+
+/// No access is wider than 8 bytes.
+constexpr int enough_zero_bits = 3;
+
+Alignment::Alignment(const Module& module) : module_(module) {
+  // The device calls these itself, with parts of accumulators, which may be anything.
+  for (std::size_t index = 0; index < (module.is_reduction() ? phase_count : 1); ++index)
+    for (const Node* parameter : module.functions[index].body().parameters) lower(parameter, 0);
+  // Values start at the best, so that an offset which a loop advances by whole elements stays aligned.
+  for (bool changed = true; std::exchange(changed, false);)
+    walk(module, [&](const Node& node) { changed |= propagate(node); });
+}
+
+int Alignment::of_access(const Node& access, const Provenance& provenance) const {
+  std::int64_t known = std::min(size_of(access.accessed_type()), 1 << zero_bits(access.operand(1)));
+  for (const Origin& origin : provenance.origins(access.operand(0)))
+    if (origin.op == Op::Argument && module_.arguments[origin.number].role == Role::Buffer)
+      known = std::min(known, assumed_alignment(module_.arguments[origin.number].size));
+  return static_cast<int>(known);
+}
+
+int Alignment::zero_bits(const Node* value) const {
+  if (value->is_constant()) return std::min(std::countr_zero(value->immediate), enough_zero_bits);
+  if (value->kind() == Kind::Leaf) return value->op == Op::Undefined ? enough_zero_bits : 0;
+  const auto found = zero_bits_.find(value);
+  return found == zero_bits_.end() ? enough_zero_bits : found->second;
+}
+
+int Alignment::zero_bits_of_result(const Node& node) const {
+  const auto of = [&](std::size_t i) { return zero_bits(node.operand(i)); };
+  if (is_range_check(node.op)) return of(0);
+  switch (node.op) {
+    case Op::Add:
+    case Op::Sub:
+    case Op::Or:
+    case Op::SMin:
+    case Op::SMax: return std::min(of(0), of(1));
+    case Op::Select: return std::min(of(1), of(2));
+    case Op::And: return std::max(of(0), of(1));
+    case Op::Mul: return of(0) + of(1);
+    case Op::Shl:
+      if (!node.operand(1)->is_constant()) return of(0);
+      return of(0) + static_cast<int>(node.operand(1)->immediate % width_of(node.type));
+    case Op::SExt:
+    case Op::ZExt:
+    case Op::Trunc: return of(0);
+    default: return 0;
+  }
+}
+
+bool Alignment::lower(const Node* value, int bits) {
+  if (bits >= zero_bits(value)) return false;
+  zero_bits_[value] = bits;
+  return true;
+}
+
+bool Alignment::flow(const Values& from, const Values& to) {
+  bool changed = false;
+  for (std::size_t i = 0; i < to.size(); ++i) changed |= lower(to[i], zero_bits(from[i]));
+  return changed;
+}
+
+bool Alignment::propagate(const Node& node) {
+  if (node.op == Op::Exit) return flow(node.operands, node.owner->results);
+  if (node.op == Op::Loop) {
+    const Node* next = next_of(node);
+    return flow(node.operands, node.parameters) || (next && flow(next->operands, node.parameters));
+  }
+  if (node.op == Op::Call) {
+    const Node& callee = module_.functions[node.immediate].body();
+    return flow(node.operands, callee.parameters) || flow(callee.results, node.results);
+  }
+  if (node.op == Op::LoadVector)
+    return std::ranges::count_if(node.results, [&](const Node* element) { return lower(element, 0); }) > 0;
+  return is_integer(node.type) && lower(&node, zero_bits_of_result(node));
+}
+
+bool ExactDivision::divides(const Node* value, int divisor) const {
+  if (divisor == 1) return true;
+  if (value->is_constant()) return value->integer() % divisor == 0;
+  if (is_range_check(value->op)) return divides(value->operand(0), divisor);
+  if (value->op != Op::Add && value->op != Op::Sub && value->op != Op::Mul) return false;
+  if (const auto found = known_.find({value, divisor}); found != known_.end()) return found->second;
+  const bool left = divides(value->operand(0), divisor), right = divides(value->operand(1), divisor);
+  return known_[{value, divisor}] = value->op == Op::Mul ? left || right : left && right;
+}
+
+int ExactDivision::divisor_of_operand(const Node& node, std::size_t i, int divisor) const {
+  if (node.op != Op::Mul) return divisor;
+  return divides(node.operand(1), divisor) == (i == 1) ? divisor : 1;
+}
+
+Node* AlignmentCondition::is_multiple(const Node* value, std::int64_t of, std::int64_t step) {
+  const auto [known, is_new] = known_.try_emplace({value, of, step});
+  if (is_new) known->second = derive(value, of, step);
+  return known->second;
+}
+
+Node* AlignmentCondition::derive(const Node* value, std::int64_t of, std::int64_t step) {
+  Builder& guard = invariants_.guard();
+  if (of == 1) return guard.boolean(true);
+  if (invariants_.holds_for(value)) {
+    Node* rest = guard.binary(Op::And, invariants_.in_guard(value), guard.constant(value->type, of - 1));
+    return guard.compare(Op::Eq, rest, guard.constant(value->type, 0));
+  }
+  const auto operand = [&](std::size_t i) { return is_multiple(value->operand(i), of, step); };
+  switch (value->op) {
+    case Op::LaunchIndex:
+      return guard.boolean(std::cmp_equal(value->immediate, invariants_.module().rank() - 1) && step % of == 0);
+    case Op::Add:
+    case Op::Sub: return guard.binary(Op::And, operand(0), operand(1));
+    case Op::Mul:
+      if (!value->operand(1)->is_constant()) return guard.binary(Op::Or, operand(0), operand(1));
+      return is_multiple(value->operand(0), of / std::gcd(value->operand(1)->integer() % of, of), step);
+    case Op::SExt:
+    case Op::ZExt:
+    case Op::Trunc: return value->operand(0)->type == Type::I1 ? guard.boolean(false) : operand(0);
+    default: return guard.boolean(false);
+  }
+}
+
+}  // namespace kc::analysis

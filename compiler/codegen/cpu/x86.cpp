@@ -1,0 +1,43 @@
+#include "compiler/codegen/cpu/x86.hpp"
+
+#include <fmt/core.h>
+#include <llvm/ExecutionEngine/JITLink/x86_64.h>
+#include <llvm/ExecutionEngine/Orc/JITTargetMachineBuilder.h>
+#include <llvm/IR/IntrinsicsX86.h>
+#include <llvm/Support/TargetSelect.h>
+
+namespace kc::native {
+
+std::unique_ptr<llvm::TargetMachine> target_machine() {
+  [[maybe_unused]] static const bool initialised =
+      !llvm::InitializeNativeTarget() && !llvm::InitializeNativeTargetAsmPrinter();
+  llvm::orc::JITTargetMachineBuilder builder = or_throw(llvm::orc::JITTargetMachineBuilder::detectHost());
+  if (const char* level = std::getenv("KERNELC_CPU"); level && *level) {
+    if (!llvm::is_contained<std::initializer_list<llvm::StringRef>>({"x86-64", "x86-64-v2", "x86-64-v3", "x86-64-v4"},
+                                                                    level))
+      throw std::runtime_error("KERNELC_CPU is x86-64, x86-64-v2, x86-64-v3 or x86-64-v4");
+    builder.setCPU(level).setFeatures("");
+  }
+  builder.setRelocationModel(llvm::Reloc::PIC_)
+      .setCodeModel(llvm::CodeModel::Small)
+      .setCodeGenOptLevel(llvm::CodeGenOptLevel::Default);
+  builder.getOptions().AllowFPOpFusion = llvm::FPOpFusion::Strict;
+  return or_throw(builder.createTargetMachine());
+}
+
+llvm::Value* estimate_inverse_root(llvm::IRBuilder<>& b, llvm::Value* x) {
+  switch (llvm::cast<llvm::FixedVectorType>(x->getType())->getNumElements()) {
+    case 4: return b.CreateIntrinsic(llvm::Intrinsic::x86_sse_rsqrt_ps, {}, {x});
+    case 8: return b.CreateIntrinsic(llvm::Intrinsic::x86_avx_rsqrt_ps_256, {}, {x});
+    default: return b.CreateIntrinsic(llvm::Intrinsic::x86_avx512_rsqrt14_ps_512, {}, {x, x, b.getInt16(0xFFFF)});
+  }
+}
+
+std::string vector_function_name(std::string_view name, std::size_t arity, unsigned count, int vector_bytes) {
+  const char instruction_set = vector_bytes == 64 ? 'e' : vector_bytes == 32 ? 'd' : 'b';
+  return fmt::format("_ZGV{}N{}{}_{}", instruction_set, count, std::string(arity, 'v'), name);
+}
+
+bool is_absolute_address(std::uint8_t edge_kind) { return edge_kind == llvm::jitlink::x86_64::Pointer64; }
+
+}  // namespace kc::native

@@ -1,0 +1,29 @@
+// All that the code generator knows of x86-64 by name. Another architecture would need this file again.
+#pragma once
+#include <llvm/IR/IRBuilder.h>
+#include <llvm/Support/Error.h>
+#include <llvm/Target/TargetMachine.h>
+
+#include "compiler/ir/assert.hpp"
+
+namespace kc::native {
+
+template <class T>
+T or_throw(llvm::Expected<T> value) {
+  if (!value) KC_UNREACHABLE(toString(value.takeError()));
+  return std::move(*value);
+}
+
+/// For the CPU at hand, or the level that KERNELC_CPU names.
+std::unique_ptr<llvm::TargetMachine> target_machine();
+
+/// For one register of floats, with a relative error below 2^-11.
+llvm::Value* estimate_inverse_root(llvm::IRBuilder<>& b, llvm::Value* x);
+
+/// The symbol in libmvec that applies a maths function to `count` elements.
+std::string vector_function_name(std::string_view name, std::size_t arity, unsigned count, int vector_bytes);
+
+/// Whether a JITLink edge of this kind holds a whole address, which the loader must then fill in.
+bool is_absolute_address(std::uint8_t edge_kind);
+
+}  // namespace kc::native

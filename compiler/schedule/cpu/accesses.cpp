@@ -1,0 +1,76 @@
+#include "compiler/schedule/cpu/accesses.hpp"
+
+#include <algorithm>
+#include <set>
+
+namespace kc::schedule {
+namespace {
+
+using namespace ir;
+
+/// An object can be interleaved if it is only ever accessed directly, and always in pieces of one size.
+std::unordered_set<const Node*> find_interleaved(const Module& module) {
+  std::map<const Node*, std::set<int>> sizes;
+  walk(module, [&](const Node& node) {
+    const bool is_plain = node.op == Op::Load || node.op == Op::Store;
+    for (std::size_t i = 0; i < node.operands.size(); ++i)
+      if (node.operand(i)->op == Op::Private)
+        sizes[node.operand(i)].insert(is_plain && i == 0 ? size_of(node.accessed_type()) : 0);
+  });
+  std::unordered_set<const Node*> objects;
+  for (const auto& [object, used] : sizes)
+    if (used.size() == 1 && !used.contains(0)) objects.insert(object);
+  return objects;
+}
+
+}  // namespace
+
+Accesses::Accesses(const Module& module, const analysis::Uniformity& uniformity, int lanes, bool disjoint)
+    : uniformity_(uniformity) {
+  if (lanes == 1) return;
+  interleaved_ = find_interleaved(module);
+  const auto is_strided = [&](const Node& access) {
+    const Type type = access.accessed_type();
+    return pattern_of(access) == Pattern::Strided && type != Type::I1 && type != Type::Ptr;
+  };
+  for (const analysis::AccessGroup& group : analysis::find_access_groups(module, disjoint, is_strided))
+    cut(group, lanes);
+}
+
+// x86 shuffles are cheap within 16 bytes, so that is what a lane takes at a time. It stores up to a whole cache line
+// of such parts before the next lane does.
+void Accesses::cut(const analysis::AccessGroup& group, int lanes) {
+  const std::int64_t size = size_of(group[0]->accessed_type()), length = std::ssize(group);
+  const bool is_dense =
+      length <= 4 && length * size < 16 && uniformity_.of(group[0]->operand(1)).is_linear(length * size);
+  for (auto first = group.begin(); group.end() - first > 1;) {
+    const auto fitting = std::bit_floor<std::size_t>(std::min<std::int64_t>({group.end() - first, 16 / size, lanes}));
+    const auto part = static_cast<std::int64_t>(fitting);
+    const std::int64_t parts = group[0]->op == Op::Store ? std::min(group.end() - first, cache_line / size) / part : 1;
+    const analysis::AccessGroup members(first, first + (is_dense ? length : parts * part));
+    const auto [earliest, latest] = std::ranges::minmax(members, {}, &Node::id);
+    const auto tile =
+        std::make_shared<const Tile>(Tile{members, group[0]->op == Op::Load ? earliest : latest, is_dense,
+                                          is_dense ? static_cast<unsigned>(length) : static_cast<unsigned>(part)});
+    for (const Node* member : members) tiles_[member] = tile;
+    first += std::ssize(members);
+  }
+}
+
+const Tile* Accesses::tile_of(const Node& access) const {
+  const auto found = tiles_.find(&access);
+  return found == tiles_.end() ? nullptr : found->second.get();
+}
+
+Accesses::Pattern Accesses::pattern_of(const Node& access) const {
+  const analysis::Variation offset = uniformity_.of(access.operand(1));
+  if (is_interleaved(access.operand(0))) return offset.is_uniform() ? Pattern::Contiguous : Pattern::Gathered;
+  if (offset.is_varying() || !uniformity_.of(access.operand(0)).is_uniform()) return Pattern::Gathered;
+  if (offset.is_uniform()) return Pattern::Broadcast;
+  const int size = size_of(access.accessed_type());
+  return offset.is_linear(size) || offset.is_linear(-size) ? Pattern::Contiguous
+         : tile_of(access)                                 ? Pattern::Transposed
+                                                           : Pattern::Strided;
+}
+
+}  // namespace kc::schedule

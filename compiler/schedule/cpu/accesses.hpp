@@ -1,0 +1,48 @@
+// How the lanes of each load and store lie in memory.
+#pragma once
+#include <unordered_map>
+
+#include "compiler/analysis/access_groups.hpp"
+#include "compiler/analysis/uniformity.hpp"
+
+namespace kc::schedule {
+
+inline constexpr std::int64_t cache_line = 64;
+
+/// A part of a analysis::AccessGroup that is made as one.
+struct Tile {
+  analysis::AccessGroup members;
+  const ir::Node* leader;  ///< The member at whose place it is made.
+  bool is_dense;           ///< One lane's elements end where the next lane's start.
+  unsigned part;           ///< How many members a lane moves with one instruction.
+};
+
+class Accesses {
+ public:
+  enum class Pattern : std::uint8_t {
+    Broadcast,
+    Contiguous,  ///< Either way round.
+    Transposed,  ///< Strided, but part of a Tile.
+    Strided,
+    Gathered,
+  };
+
+  Accesses(const ir::Module& module, const analysis::Uniformity& uniformity, int lanes, bool disjoint);
+
+  Pattern pattern_of(const ir::Node& access) const;
+
+  /// Null unless the access is Transposed.
+  const Tile* tile_of(const ir::Node& access) const;
+
+  /// Whether this is a private object whose lanes alternate element by element.
+  bool is_interleaved(const ir::Node* object) const { return interleaved_.contains(object); }
+
+ private:
+  void cut(const analysis::AccessGroup& run, int lanes);
+
+  const analysis::Uniformity& uniformity_;
+  std::unordered_set<const ir::Node*> interleaved_;
+  std::unordered_map<const ir::Node*, std::shared_ptr<const Tile>> tiles_;
+};
+
+}  // namespace kc::schedule

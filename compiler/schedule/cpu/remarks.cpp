@@ -1,0 +1,54 @@
+#include "compiler/schedule/remarks.hpp"
+
+#include <fmt/core.h>
+
+#include "compiler/schedule/cpu/accesses.hpp"
+#include "compiler/schedule/cpu/vector_plan.hpp"
+
+namespace kc::schedule {
+namespace {
+
+std::string how_vectorised(const ir::Module& body, const VectorPlan& plan) {
+  switch (plan.reason) {
+    case VectorPlan::Reason::None:
+      return fmt::format("is widened to {} lanes along axis {}{}", plan.lanes, plan.lane_axis,
+                         body.group.empty() ? "" : " of the group");
+    case VectorPlan::Reason::InnerLoop:
+      return "is widened along its inner loop, since lanes across the launch would gather";
+    case VectorPlan::Reason::Cheaper: return "is not widened: its gathers or atomics would cost more than lanes gain";
+    case VectorPlan::Reason::Divergent: return "is not widened: it has too many branches on which lanes may disagree";
+    case VectorPlan::Reason::Forced:
+    case VectorPlan::Reason::Edge: return "is not widened";
+  }
+  return {};
+}
+
+}  // namespace
+
+void add_cpu_remarks(Remarks& remarks, const Lowered& lowered, const Schedule& schedule) {
+  const ir::Module& body = lowered.body;
+  const VectorPlan& plan = lowered.vectors;
+  if (schedule.has(Step::Coarsen))
+    return remarks.say(fmt::format("runs {} indices on axis {} side by side, to share their loads", plan.block.count,
+                                   plan.block.axis));
+  remarks.say(how_vectorised(body, plan));
+  if (schedule.has(Step::Unroll)) remarks.say("has its last axis unrolled");
+  const analysis::Uniformity uniformity(body, lane_seeds(body, plan.lane_axis));
+  const Accesses accesses(body, uniformity, plan.lanes, plan.disjoint);
+  remarks.add_accesses([&](const ir::Node& access) -> std::string {
+    const ir::Node* object = access.operand(0);
+    const ArgumentSet own = object->op == ir::Op::Argument ? set_of(object->immediate) : 0;
+    if (own & schedule.privatised) return "goes to a private copy in each thread";
+    if (own & schedule.streamed) return "bypasses the cache";
+    if (access.op != ir::Op::Load && access.op != ir::Op::Store) return "runs for one index at a time";
+    switch (plan.lanes > 1 ? accesses.pattern_of(access) : Accesses::Pattern::Broadcast) {
+      case Accesses::Pattern::Transposed: return "is strided, and is transposed together with its neighbours";
+      case Accesses::Pattern::Strided: return "is strided, and runs for one lane at a time";
+      case Accesses::Pattern::Gathered: return access.op == ir::Op::Load ? "is a gather" : "is a scatter";
+      default: return "";
+    }
+  });
+  remarks.add_checks();
+}
+
+}  // namespace kc::schedule

@@ -1,0 +1,55 @@
+// The numbers behind the choice of a schedule on a GPU. Sizes of kernels count operations of the IR. None depends on
+// the card, so that the order of a sum is the same on every GPU.
+#pragma once
+#include <bit>
+
+#include "compiler/ir/module.hpp"
+
+namespace kc::schedule {
+
+struct CudaThresholds {
+  static constexpr std::size_t operations_to_flatten = 4000;  ///< Bounds NVRTC's time once all calls are inlined.
+  static constexpr unsigned grid_stride_blocks = 1024;        ///< About what an H100 holds at once.
+
+  // Narrow.
+  /// Of extents and of arrays' bytes. It leaves room for a grid's overhang, and for the constant part of an offset.
+  static constexpr std::int64_t narrow_limit = (std::int64_t{1} << 31) - (1 << 25);
+
+  // Vector accesses.
+  static constexpr std::int64_t access_bytes = 16;      ///< The widest that the hardware has.
+  static constexpr std::int64_t element_bytes = 64;     ///< An element is loaded whole, whichever fields are used.
+  static constexpr std::int64_t bytes_per_index = 256;  ///< All the vectors are in registers at once.
+  static constexpr std::size_t operations_with_vectors = 1024;  ///< A longer kernel does not wait for memory anyway.
+
+  // A warp for each index.
+  static constexpr std::int64_t fewest_trips = 2 * ir::warp_size;  ///< With fewer, shuffles cost more than lanes save.
+  static constexpr std::int64_t few_indices = 1 << 14;             ///< So many leave most of a GPU idle,
+  static constexpr std::int64_t many_trips = 8 * ir::warp_size;    ///< and then so many trips pay, coalesced or not.
+
+  // Privatise.
+  static constexpr std::size_t most_privatised = 4;  ///< LaunchParameter has room for so many arrays.
+
+  /// The copies share 16 KiB, which leaves room for several blocks on a multiprocessor.
+  static constexpr std::int64_t bytes_of_each_copy(std::size_t arrays) {
+    return (16 << 10) / static_cast<std::int64_t>(std::bit_ceil(arrays));
+  }
+
+  // Coarsen.
+  static constexpr int rows_at_once = 4;                      ///< More would take too many registers.
+  static constexpr std::size_t operations_to_coarsen = 600;   ///< So would a longer kernel.
+  static constexpr std::int64_t fewest_to_coarsen = 1 << 18;  ///< With fewer indices, the threads would not fill a GPU.
+  static constexpr std::int64_t loads_saved_per_row = 3;      ///< A kernel that saves fewer does better with vectors,
+  static constexpr std::int64_t loads_per_saved_load = 4;     ///< and so does one that saves a smaller part.
+
+  // Unroll.
+  static constexpr std::int64_t longest_unrolled = 16;      ///< Each extent needs a variant of its own.
+  static constexpr std::size_t operations_unrolled = 4000;  ///< Bounds NVRTC's time.
+  static constexpr std::int64_t fewest_rows = 1 << 14;      ///< With fewer, the threads would not fill a GPU.
+
+  // Reductions.
+  static constexpr int reduction_width = 4;  ///< Neighbours that a thread takes at a time: 128 bits of floats.
+  static constexpr std::size_t accumulator_parts = 32;       ///< With more, a thread has enough to do with one index.
+  static constexpr std::int64_t local_bytes_to_copy = 1024;  ///< Each copy of a body has local arrays of its own.
+};
+
+}  // namespace kc::schedule

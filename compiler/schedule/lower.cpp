@@ -1,0 +1,174 @@
+#include "compiler/schedule/lower.hpp"
+
+#include <fmt/core.h>
+
+#include "compiler/analysis/waiting_loops.hpp"
+#include "compiler/ir/log_topics.hpp"
+#include "compiler/ir/rewriter.hpp"
+#include "compiler/ir/text.hpp"
+#include "compiler/ir/verify.hpp"
+#include "compiler/schedule/cpu/thresholds.hpp"
+#include "compiler/schedule/cuda/thresholds.hpp"
+#include "compiler/schedule/targets.hpp"
+#include "compiler/transforms/schedule_steps.hpp"
+
+namespace kc::schedule {
+namespace {
+
+using namespace analysis;
+using namespace ir;
+using namespace transforms;
+
+/// Runs transforms over its own copy of a module. After each it verifies, and prints if KERNELC_LOG has `passes`.
+class Runner {
+ public:
+  explicit Runner(const Module& source) : module(copy_of(source)) {}
+
+  template <class Pass>
+  void operator()(std::string_view name, Pass pass) {
+    if constexpr (std::is_invocable_v<Pass, Module&>) {
+      pass(module);
+    } else {
+      for (Function& function : module.functions) pass(function);
+    }
+    if (logs(Topic::Passes)) fmt::print(stderr, "; after {}\n{}", name, print(module));
+    verify(module, name);
+  }
+
+  Module module;
+};
+
+}  // namespace
+
+Module specialise(const Module& source, const Bindings& bindings) {
+  Runner run(source);
+  run("bind_arguments", [&](Module& module) { bind_arguments(module, bindings); });
+  run("specialise_calls", specialise_calls);  // Constants decide where recursion ends, and which loops unroll.
+  run("settle_group", settle_group);
+  run("split_reduction", split_reduction);
+  run("lay_out_memory", lay_out_memory);  // Only now is it known what stays in memory, and how large it is.
+  run("move_code", move_code);
+  return std::move(run.module);
+}
+
+Proved prove(const Module& checked, Proof proof, bool fast_math) {
+  Runner run(checked);
+  Module guard = checked.blank();
+  guard.accumulator.clear();
+  run("prove_bounds", [&](Module& module) { guard.functions.push_back(prove_bounds(module, proof, fast_math)); });
+  verify(guard, "prove_bounds");
+  run("simplify", simplify);    // Without its checks, a branch may be a select and a load may repeat another.
+  run("move_code", move_code);  // Without its checks, a row's address can leave the loop.
+  return {std::move(run.module), std::move(guard)};
+}
+
+const Module& SpecialisedKernel::checked() const {
+  const std::lock_guard lock(mutex_);
+  if (!checked_) checked_ = specialise(source_, assumptions_.bindings);
+  return *checked_;
+}
+
+const Proved& SpecialisedKernel::proved(const Target& target) const {
+  const std::lock_guard lock(mutex_);
+  if (const auto found = proved_.find(target.kind); found != proved_.end()) return found->second;
+  // A CPU can split a launch around the box where its guard holds.
+  if (target.kind != DeviceKind::Gpu)
+    return proved_[target.kind] = prove(checked(), Proof::Interior, assumptions_.fast_math);
+  // A GPU cannot. It inlines the calls first if that stays small, so that their checks are proved too.
+  if (checked().functions.size() > 1 && !checked().is_reduction()) {
+    Runner run(checked());
+    bool is_flat = false;
+    run("flatten", [&](Module& module) { is_flat = flatten(module, CudaThresholds::operations_to_flatten); });
+    if (is_flat) return proved_[target.kind] = prove(run.module, Proof::Launch, assumptions_.fast_math);
+  }
+  return proved_[target.kind] = prove(checked(), Proof::Launch, assumptions_.fast_math);
+}
+
+namespace {
+
+/// A CPU unrolls the source, so that the constant indices can end recursions, and help the proof.
+std::optional<Proved> unroll_and_prove(const SpecialisedKernel& kernel, const Schedule& schedule) {
+  constexpr std::size_t budget = CpuThresholds::operations_unrolled_with_checks;
+  const Assumptions& assumptions = kernel.assumptions();
+  if (count_nodes(kernel.source().entry().region()) * schedule.unrolled_extent > budget) return std::nullopt;
+  Bindings bindings = assumptions.bindings;
+  for (std::size_t i = 0; i < bindings.arguments.size(); ++i)
+    if (schedule.packed_strides & set_of(i)) bindings.arguments[i] = schedule.unrolled_extent;
+
+  Runner run(kernel.source());
+  run("unroll_last_axis", [&](Module& module) { unroll_last_axis(module, schedule.unrolled_extent); });
+  try {
+    run.module = specialise(run.module, bindings);
+  } catch (const Refusal&) {  // The copies together may be past a limit that one is within.
+    return std::nullopt;
+  }
+  bool is_flat = false;
+  run("flatten", [&](Module& module) { is_flat = flatten(module, budget); });  // Only the entry's checks can be proved.
+  if (!is_flat) return std::nullopt;
+  Proved proved = prove(run.module, Proof::Interior, assumptions.fast_math);
+  if (contains(proved.body.entry().region(), [](const Node& node) { return can_fault(node.op); })) return std::nullopt;
+  run.module = std::move(proved.body);
+  if (assumptions.disjoint) run("reuse_loads", reuse_loads);
+  run("remove_dead_code", remove_dead_code);
+  if (count_nodes(run.module.entry().region()) > CpuThresholds::operations_unrolled) return std::nullopt;
+  return Proved{std::move(run.module), std::move(proved.guard)};
+}
+
+void lower_for_host(Runner& run, Lowered& lowered, const SpecialisedKernel& kernel, const Target& target,
+                    const Schedule& schedule) {
+  if (schedule.privatised || schedule.streamed) {
+    run("mark_arrays", [&](Module& module) {
+      for (std::size_t i = 0; i < module.arguments.size(); ++i) {
+        module.arguments[i].is_privatised = schedule.privatised & set_of(i);
+        module.arguments[i].is_streamed = schedule.streamed & set_of(i);
+      }
+    });
+  }
+  // The interpreter runs a whole group in lockstep. The cpu device runs a vector so, and a group's vectors in turn.
+  if (target.kind == DeviceKind::Cpu && !run.module.group.empty()) {
+    run("split_at_barriers", split_at_barriers);
+    run("remove_dead_code", remove_dead_code);  // Not simplify, which would take a thread's memory for the group's.
+  }
+  if (!analysis::find_waiting_loops(run.module).empty()) run("suspend_waiting_loops", suspend_waiting_loops);
+  if (target.kind == DeviceKind::Cpu) lowered.vectors = plan_vectors(run.module, kernel, target, schedule);
+  if (schedule.has(Step::Coarsen)) run("jam", [&](Module& module) { jam(module, schedule.coarsening); });
+}
+
+void lower_for_gpu(Runner& run, const SpecialisedKernel& kernel, const Schedule& schedule) {
+  Function unused("conditions", {}, {});
+  Builder guard(unused);
+  for (const Step step : {Step::Unroll, Step::WarpPerIndex, Step::Privatise, Step::Coarsen, Step::VectorAccesses}) {
+    if (!schedule.has(step)) continue;
+    run(step_names[static_cast<std::size_t>(step)],
+        [&](Module& module) { KC_ASSERT(apply_gpu_step(step, module, kernel, schedule.unrolled_extent, guard)); });
+  }
+  // With or without vector accesses, a thread of a reduction takes the same indices, so that the order is the same.
+  if (run.module.is_reduction() && run.module.threads.coarsening.count < reduction_width(kernel.checked()))
+    run("coarsen", [&](Module& module) { coarsen_reduction(module, reduction_width(kernel.checked())); });
+  if (schedule.has(Step::Narrow)) run("narrow_offsets", narrow_offsets);
+  run("move_code", move_code);
+}
+
+}  // namespace
+
+std::optional<Lowered> lower(const SpecialisedKernel& kernel, const Target& target, const Schedule& schedule) {
+  if (logs(Topic::Passes)) fmt::print(stderr, "; the schedule is {}\n", name_of(schedule.steps));
+  std::optional<Proved> unrolled;
+  if (target.kind == DeviceKind::Cpu && schedule.has(Step::Unroll)) {
+    unrolled = unroll_and_prove(kernel, schedule);
+    if (!unrolled) return std::nullopt;
+  }
+  const Proved* proved = unrolled ? &*unrolled : schedule.has(Step::Prove) ? &kernel.proved(target) : nullptr;
+  Runner run(proved ? proved->body : kernel.checked());
+  Lowered lowered;
+  if (proved) lowered.guard = copy_of(proved->guard);
+  if (target.kind == DeviceKind::Gpu) {
+    lower_for_gpu(run, kernel, schedule);
+  } else {
+    lower_for_host(run, lowered, kernel, target, schedule);
+  }
+  lowered.body = std::move(run.module);
+  return lowered;
+}
+
+}  // namespace kc::schedule

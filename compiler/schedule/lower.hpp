@@ -1,0 +1,63 @@
+// From the IR in a user's program to what a code generator prints. Each step is logged and verified.
+#pragma once
+#include <mutex>
+
+#include "compiler/schedule/cpu/vector_plan.hpp"
+#include "compiler/transforms/transforms.hpp"
+
+namespace kc::schedule {
+
+/// The body with every check that the source has. Throws a Refusal.
+ir::Module specialise(const ir::Module& source, const transforms::Bindings& bindings);
+
+/// A faster body, which may run for a box of indices wherever its guard says so.
+struct Proved {
+  ir::Module body;
+  ir::Module guard;  ///< Its entry returns an i1.
+};
+
+Proved prove(const ir::Module& checked, transforms::Proof proof, bool fast_math);
+
+/// All that a launch fixes about a kernel before any schedule is chosen.
+struct Assumptions {
+  transforms::Bindings bindings;
+  bool fast_math = false;
+  bool disjoint = false;  ///< No array that the kernel writes overlaps another of its arrays.
+  int shape_class = 0;
+};
+
+/// A kernel under its assumptions. It makes what its schedules share when that is first needed, so that a hit in the
+/// disk cache runs no transform. Safe to share between threads.
+class SpecialisedKernel {
+ public:
+  /// `source` must outlive this.
+  SpecialisedKernel(const ir::Module& source, Assumptions assumptions)
+      : source_(source), assumptions_(std::move(assumptions)) {}
+
+  const ir::Module& source() const { return source_; }
+  const Assumptions& assumptions() const { return assumptions_; }
+
+  // Each of these throws a Refusal if the kernel cannot be compiled for its constants.
+  const ir::Module& checked() const;
+  const Proved& proved(const Target& target) const;
+
+ private:
+  const ir::Module& source_;
+  Assumptions assumptions_;
+
+  mutable std::recursive_mutex mutex_;
+  mutable std::optional<ir::Module> checked_;
+  mutable std::map<DeviceKind, Proved> proved_;
+};
+
+struct Lowered {
+  ir::Module body;
+  std::optional<ir::Module> guard = {};  ///< With Step::Prove.
+  VectorPlan vectors = {};               ///< For the cpu device.
+};
+
+/// The schedule must be of one of the kernel's candidates. Nothing if, on the cpu device, the unrolled kernel turns out
+/// too large or keeps a check, whose fault could not name its index.
+std::optional<Lowered> lower(const SpecialisedKernel& kernel, const Target& target, const Schedule& schedule);
+
+}  // namespace kc::schedule

@@ -1,0 +1,87 @@
+// The transforms that a schedule may choose. Each says what is possible; compiler/schedule decides what pays.
+#pragma once
+#include "compiler/ir/rewriter.hpp"
+#include "compiler/transforms/transforms.hpp"
+
+namespace kc::transforms {
+
+/// Inlines every call, in a module with no recursion left. Gives up, returning false, past `budget` operations.
+bool flatten(ir::Module&, std::size_t budget);
+
+/// Drops repeated loads from arrays that the kernel only reads. Requires that no array which it writes overlaps those.
+void reuse_loads(ir::Module&);
+
+/// Whether neighbouring indices on `axis` take the same path, and no check is left.
+bool can_jam(const ir::Module&, int axis);
+
+/// Unroll and jam: the entry does the work of several indices side by side, with one copy of each loop and of each
+/// load that they share. It is right only for whole blocks of indices. Requires can_jam.
+void jam(ir::Module&, ir::Coarsening);
+
+/// Whether some branch follows from the last launch index and constants alone, so that unrolling would remove it.
+bool last_index_steers(const ir::Module&);
+
+/// Makes the entry do the work of each index on the last axis in turn, with that index a constant.
+void unroll_last_axis(ir::Module&, std::int64_t extent);
+
+/// Copies a function, with another value for the launch index on one axis.
+class IndexBinder : public ir::Rewriter {
+ public:
+  IndexBinder(const ir::Function& source, ir::Builder& builder, int axis, ir::Node* index)
+      : Rewriter(source, builder), axis_(axis), index_(index) {}
+
+  /// If the source can fault, makes its faults name the new index.
+  void announce_index();
+
+ private:
+  ir::Node* rewrite_leaf(const ir::Node& leaf) override;
+
+  int axis_;
+  ir::Node* index_;
+};
+
+/// Writes the work of a whole block of indices. It takes and gives a reduction's accumulator.
+using BlockWriter = std::function<ir::Values(ir::Builder&, ir::Values accumulator)>;
+
+/// Thread coarsening for any extent: a whole block goes to `write_block`, and the indices of any other block go to the
+/// old entry, one by one. With no `write_block`, all do. Requires that the entry calls nothing.
+void coarsen(ir::Module&, ir::Coarsening, const BlockWriter& write_block);
+
+/// The name of the function that holds that old entry.
+inline constexpr std::string_view remainder_name = "remainder";
+
+/// For `coarsen`: a copy of the entry for each index, in turn.
+BlockWriter copies_in_turn(const ir::Module&, ir::Coarsening);
+
+struct VectorLimits {
+  std::int64_t access_bytes;     ///< Of the widest access.
+  std::int64_t element_bytes;    ///< Of the largest element that neighbouring indices move together.
+  std::int64_t bytes_per_index;  ///< That one index moves in vectors of its own.
+  std::size_t operations;        ///< In the copies of the entry for all of a thread's indices.
+  int reduction_width;           ///< How many indices a thread of a reduction must take.
+};
+
+/// Moves neighbouring elements with vector accesses. Either a thread takes neighbouring indices, if every access that
+/// moves with the last index allows that, or the elements are those of one index. Returns the alignment that a launch
+/// must have, as an i1 of `guard`. Returns null, and changes nothing, if there are no such accesses.
+ir::Node* vectorise_accesses(ir::Module&, const VectorLimits&, bool disjoint, bool fast_math, ir::Builder& guard);
+
+struct WarpLoop {
+  ir::Node* is_legal;  ///< An i1 of the guard.
+  ir::Node* trips;     ///< An i64 of the guard.
+
+  /// Whether the loop's loads are more coalesced across the lanes of a warp than they were across launch indices.
+  enum class Loads : std::uint8_t { Worse, Same, Better } loads;
+  bool reorders_floats;
+};
+
+/// If the only loop does nothing but sum or take extremes, gives each index a warp, and each lane every 32nd trip.
+/// Floats need fast_math. Otherwise changes nothing.
+std::optional<WarpLoop> spread_over_warp(ir::Module&, bool fast_math, ir::Builder& guard);
+
+/// Computes the offsets into arrays in 32 bits. What wraps on the way does no harm, since the result fits. Leaves
+/// those in loops, where NVRTC can advance an address only if it knows that nothing wraps. Compares an int with an
+/// extent in 32 bits too, which tells it that a counter does not wrap, and so lets it unroll the loop.
+void narrow_offsets(ir::Module&);
+
+}  // namespace kc::transforms

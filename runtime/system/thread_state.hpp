@@ -1,0 +1,82 @@
+// What the runtime keeps for each of the program's threads, and how fork() is kept out of the runtime's locks.
+#pragma once
+#include <atomic>
+#include <cstdint>
+
+#include "runtime/system/ample_stack.hpp"
+#include "runtime/system/float_environment.hpp"
+
+namespace kc::runtime {
+
+class BufferObserver;
+class Recorder;
+
+struct alignas(64) ThreadState {
+  std::atomic<int> depth{0};     ///< How many InRuntime the thread holds. Only the thread itself changes it.
+  std::uint64_t id = 0;          ///< Never that of another thread, even one that has ended.
+  Recorder* recorder = nullptr;  ///< What takes the thread's launches while it makes a Graph.
+  BufferObserver* observer = nullptr;
+  bool logs_launches = false;  ///< Whether launches are logged or traced.
+  AmpleStack stack;
+};
+
+/// Null until the thread first holds an InRuntime.
+[[gnu::tls_model("initial-exec")]] extern constinit thread_local ThreadState* own_state;
+extern constinit std::atomic<bool> is_shut;
+
+/// See exit.hpp.
+extern constinit std::atomic<bool> is_exiting;
+
+/// Held by every call from the program that takes a lock, loads a library or compiles. fork() waits until no other
+/// thread holds one, so the child finds no lock taken and nothing half made. It costs two plain stores, since the
+/// fence is on fork's side. A task in the thread pool is covered by its launch's, and must not take one.
+///
+/// It also sets the default floating-point environment, which the threads of the pool inherit when they are made.
+class InRuntime {
+ public:
+  InRuntime() : state_(own_state ? *own_state : enrol()) {
+    const int depth = state_.depth.load(std::memory_order_relaxed);
+    state_.depth.store(depth + 1, std::memory_order_relaxed);
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    if (is_shut.load(std::memory_order_relaxed) && depth == 0) [[unlikely]]
+      wait_outside();
+  }
+  InRuntime(const InRuntime&) = delete;
+  InRuntime& operator=(const InRuntime&) = delete;
+  ~InRuntime() { state_.depth.store(state_.depth.load(std::memory_order_relaxed) - 1, std::memory_order_release); }
+
+  ThreadState& thread() const { return state_; }
+
+  /// For work that may compile, load a library or run a kernel. See AmpleStack.
+  template <class Work>
+  void run(const Work& work) const {
+    state_.stack.run(work);
+  }
+
+  /// Whether a launch needs more than to be run where it asks.
+  bool is_diverted() const {
+    return state_.recorder || state_.logs_launches || is_exiting.load(std::memory_order_relaxed);
+  }
+
+ private:
+  static ThreadState& enrol();
+  void wait_outside();
+
+  ThreadState& state_;
+  DefaultFloatEnvironment environment_;
+};
+
+/// Sets `is_exiting`, when the calls that other threads are in have ended or have had some seconds to. Their next calls
+/// wait until this is destroyed.
+class ExitPause {
+ public:
+  ExitPause();
+  ExitPause(const ExitPause&) = delete;
+  ExitPause& operator=(const ExitPause&) = delete;
+  ~ExitPause();
+};
+
+/// 0 in the process that loaded the runtime, and one more in each forked child than in its parent.
+int fork_generation();
+
+}  // namespace kc::runtime
