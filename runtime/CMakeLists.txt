@@ -12,9 +12,10 @@ target_link_libraries(kernelc-module-file PUBLIC kernelc-cuda-source ${MD_LIBRAR
 # The tests link the objects, to reach what the library does not export.
 add_library(kernelc-runtime OBJECT
   core/abi.cpp core/buffer.cpp core/claim.cpp core/copy_kernel.cpp core/element_copy.cpp core/fault.cpp
-  core/foreign.cpp core/host_copy.cpp core/kernel.cpp core/launch.cpp core/log.cpp core/recording.cpp
-  core/scheduler.cpp core/specialisation.cpp core/stream.cpp core/trace.cpp
-  system/ample_stack.cpp system/exit.cpp system/mappings.cpp system/thread_pool.cpp system/thread_state.cpp
+  core/foreign.cpp core/host_copy.cpp core/kernel.cpp core/launch.cpp core/recording.cpp core/scheduler.cpp
+  core/specialisation.cpp core/stream.cpp core/trace.cpp
+  system/ample_stack.cpp system/exit.cpp system/log.cpp system/mappings.cpp system/thread_pool.cpp
+  system/thread_state.cpp
   devices/registry.cpp
   devices/host/print.cpp devices/host/privatised_arrays.cpp
   devices/cpu/boxes.cpp devices/cpu/cpu_device.cpp devices/cpu/cpu_executable.cpp devices/cpu/image.cpp

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "compiler/codegen/cuda/memory.hpp"
+#include "compiler/analysis/alignment.hpp"
 
 namespace kc::runtime {
 namespace {

@@ -8,9 +8,9 @@
 #include "runtime/core/copy_kernel.hpp"
 #include "runtime/core/host_copy.hpp"
 #include "runtime/core/launch.hpp"
-#include "runtime/core/log.hpp"
 #include "runtime/core/recording.hpp"
 #include "runtime/core/trace.hpp"
+#include "runtime/system/log.hpp"
 #include "runtime/system/thread_state.hpp"
 
 namespace kc {

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "compiler/ir/text.hpp"
-#include "runtime/core/log.hpp"
+#include "runtime/system/log.hpp"
 
 namespace kc::runtime {
 

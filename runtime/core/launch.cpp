@@ -11,9 +11,9 @@
 #include "compiler/ir/release.hpp"
 #include "runtime/core/claim.hpp"
 #include "runtime/core/fault.hpp"
-#include "runtime/core/log.hpp"
 #include "runtime/core/recording.hpp"
 #include "runtime/core/trace.hpp"
+#include "runtime/system/log.hpp"
 #include "runtime/system/thread_state.hpp"
 
 namespace kc {

@@ -10,8 +10,8 @@
 #include "runtime/core/claim.hpp"
 #include "runtime/core/copy_kernel.hpp"
 #include "runtime/core/launch.hpp"
-#include "runtime/core/log.hpp"
 #include "runtime/core/trace.hpp"
+#include "runtime/system/log.hpp"
 #include "runtime/system/thread_state.hpp"
 
 namespace kc::runtime {

@@ -3,9 +3,9 @@
 #include <fmt/core.h>
 #include <kernelc/errors.hpp>
 
-#include "runtime/core/log.hpp"
 #include "runtime/core/trace.hpp"
 #include "runtime/system/exit.hpp"
+#include "runtime/system/log.hpp"
 
 namespace kc::runtime {
 

@@ -9,7 +9,7 @@
 #include <mutex>
 #include <utility>
 
-#include "runtime/core/log.hpp"
+#include "runtime/system/log.hpp"
 #include "runtime/system/program_image.hpp"
 #include "runtime/system/thread_state.hpp"
 

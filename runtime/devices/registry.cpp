@@ -4,9 +4,9 @@
 
 #include <charconv>
 
-#include "runtime/core/log.hpp"
 #include "runtime/core/recording.hpp"
 #include "runtime/devices/checker/checker.hpp"
+#include "runtime/system/log.hpp"
 #include "runtime/system/machine.hpp"
 #include "runtime/system/mappings.hpp"
 #include "runtime/system/thread_pool.hpp"

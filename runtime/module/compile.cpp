@@ -12,7 +12,7 @@
 #include <mutex>
 
 #include "runtime/cache/disk_cache.hpp"
-#include "runtime/core/log.hpp"
+#include "runtime/system/log.hpp"
 #include "runtime/system/program_image.hpp"
 #include "runtime/system/thread_state.hpp"
 

@@ -10,7 +10,7 @@
 #include <thread>
 #include <utility>
 
-#include "runtime/core/log.hpp"
+#include "runtime/system/log.hpp"
 
 namespace kc::runtime {
 

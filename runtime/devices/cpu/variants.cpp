@@ -6,7 +6,7 @@
 
 #include "compiler/ir/text.hpp"
 #include "compiler/schedule/remarks.hpp"
-#include "runtime/core/log.hpp"
+#include "runtime/system/log.hpp"
 
 namespace kc::runtime::cpu {
 

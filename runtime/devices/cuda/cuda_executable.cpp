@@ -5,9 +5,9 @@
 
 #include <algorithm>
 
-#include "runtime/core/log.hpp"
 #include "runtime/devices/cuda/launch_memory.hpp"
 #include "runtime/devices/cuda/queue.hpp"
+#include "runtime/system/log.hpp"
 
 namespace kc::runtime::cuda {
 namespace {

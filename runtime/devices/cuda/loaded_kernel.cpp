@@ -10,7 +10,7 @@
 #include "compiler/ir/text.hpp"
 #include "compiler/schedule/remarks.hpp"
 #include "runtime/core/device.hpp"
-#include "runtime/core/log.hpp"
+#include "runtime/system/log.hpp"
 
 namespace kc::runtime::cuda {
 

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "runtime/core/log.hpp"
+#include "runtime/system/log.hpp"
 
 namespace kc::runtime::cuda {
 namespace {

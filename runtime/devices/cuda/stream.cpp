@@ -6,9 +6,9 @@
 #include <utility>
 
 #include "runtime/core/fault.hpp"
-#include "runtime/core/log.hpp"
 #include "runtime/devices/cuda/graph.hpp"
 #include "runtime/devices/cuda/loaded_kernel.hpp"
+#include "runtime/system/log.hpp"
 #include "runtime/system/thread_state.hpp"
 
 namespace kc::runtime::cuda {

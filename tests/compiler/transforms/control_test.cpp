@@ -1,4 +1,5 @@
 // The passes that remove, copy and move code.
+#include "compiler/ir/rewriter.hpp"
 #include "compiler/schedule/lower.hpp"
 #include "tests/compiler/ir/expect.hpp"
 
@@ -30,6 +31,23 @@ std::string power(const std::string& step) {
 }
 
 std::string call_power(const std::string& n) { return entry("%0:i64 = call[1] index[0]:i64, " + n + "\nprint %0"); }
+
+class Doubler : public ir::Rewriter {
+  using Rewriter::Rewriter;
+
+  void rewrite(const ir::Node& node) override {
+    if (node.op != ir::Op::Add || !is_integer(node.type) || node.operand(0) != node.operand(1))
+      return Rewriter::rewrite(node);
+    bind(&node, builder().mul(mapped(node.operand(0)), builder().constant(node.type, 2)));
+  }
+};
+
+void double_by_multiplying(ir::Function& function) { ir::rewrite_with<Doubler>(function); }
+
+TEST_CASE("the manual's transform doubles integers") {
+  expect(double_by_multiplying, entry("%0 = add.i64 index[0]:i64, index[0]:i64\nprint %0"),
+         entry("%0 = mul.i64 index[0]:i64, 2:i64\nprint %0"));
+}
 
 TEST_CASE("remove_dead_code removes what nothing needs, also a value that only feeds itself") {
   expect(remove_dead_code, entry(R"(

@@ -1,4 +1,4 @@
-#include "runtime/core/log.hpp"
+#include "runtime/system/log.hpp"
 
 #include <fmt/format.h>
 
