@@ -3,11 +3,11 @@ find_library(CLANG_LIBRARY NAMES clang-cpp libclang-cpp.so.${LLVM_VERSION_MAJOR}
 
 add_library(kernelc-frontend STATIC
   action.cpp preamble.cpp private_copies.cpp
-  diagnose/diagnostics.cpp diagnose/held_diagnostics.cpp diagnose/kernel_rules.cpp diagnose/launch_limits.cpp
-  diagnose/lifetimes.cpp diagnose/lookups.cpp diagnose/messages.cpp diagnose/reword_error.cpp diagnose/survey.cpp
-  lower/arithmetic.cpp lower/builtins.cpp lower/calls.cpp lower/capture_layout.cpp lower/captures.cpp
-  lower/constants.cpp lower/expressions.cpp lower/initialisers.cpp lower/kernel.cpp lower/library_builtins.cpp
-  lower/objects.cpp lower/soft_numbers.cpp lower/statements.cpp lower/types.cpp lower/variable_arrays.cpp
+  diagnose/diagnostics.cpp diagnose/kernel_rules.cpp diagnose/launch_limits.cpp diagnose/lifetimes.cpp
+  diagnose/lookups.cpp diagnose/messages.cpp diagnose/reword_error.cpp diagnose/survey.cpp
+  lower/arithmetic.cpp lower/builtins.cpp lower/calls.cpp lower/captures.cpp lower/constants.cpp lower/expressions.cpp
+  lower/initialisers.cpp lower/kernel.cpp lower/library_builtins.cpp lower/objects.cpp lower/soft_numbers.cpp
+  lower/statements.cpp lower/types.cpp lower/variable_arrays.cpp
   module/host_code.cpp module/packing.cpp)
 target_link_libraries(kernelc-frontend PUBLIC kernelc-ir ${CLANG_LIBRARY} kernelc-llvm)
 target_precompile_headers(kernelc-frontend PRIVATE clang.hpp)

@@ -21,14 +21,6 @@ namespace {
 
 using namespace clang;
 
-struct Session {
-  HeldDiagnostics& held;
-  Outcome& outcome;
-  bool collects;
-  Packing* packing;
-  PrivateCopies private_copies{};
-};
-
 /// Each launch instantiates kc::detail::kernel_source. Asking the template also finds those in a precompiled header.
 std::vector<FunctionDecl*> kernel_sources(ASTContext& context) {
   const DeclContext* scope = context.getTranslationUnitDecl();
@@ -59,7 +51,7 @@ void embed(ASTContext& context, FunctionDecl* source, const std::string& text) {
   source->setBody(CompoundStmt::Create(context, statement, {}, at, at));
 }
 
-/// A lambda that does not compile seems not to fit its launch either. That second error is noise.
+/// A lambda that does not compile also gets kc-launch-shape at its launch. This drops that second error, the echo.
 void drop_echoes(const SourceManager& sources, const Survey& survey, HeldDiagnostics& held) {
   const auto is_echo = [](const DiagnosticGroup& group) {
     return std::string_view(group.id()) == id_of(Diagnostic::LaunchShape);
@@ -72,7 +64,7 @@ void drop_echoes(const SourceManager& sources, const Survey& survey, HeldDiagnos
     });
   });
   llvm::erase_if(held.groups, [&](const DiagnosticGroup& group) {
-    // Clang gives no way back to the user where the lambda's own error has just shown it.
+    // The echo has no line of the user's if the lambda's own error has just printed the same instantiation notes.
     if (is_echo(group) && !broken.empty() && !is_users(sources, group.main.getLocation())) return true;
     return is_echo(group) && llvm::any_of(broken, [&](const LambdaExpr* lambda) {
              const unsigned start = sources.getExpansionLineNumber(lambda->getBeginLoc());
@@ -89,23 +81,24 @@ void drop_echoes(const SourceManager& sources, const Survey& survey, HeldDiagnos
 
 class KernelConsumer : public ASTConsumer {
  public:
-  explicit KernelConsumer(Session& session) : session_(session) {}
+  KernelConsumer(const Settings& settings, HeldDiagnostics& held, Outcome& outcome, PrivateCopies& private_copies)
+      : settings_(settings), held_(held), outcome_(outcome), private_copies_(private_copies) {}
 
   void HandleTranslationUnit(ASTContext& context) override {
     DiagnosticsEngine& engine = context.getDiagnostics();
     if (!engine.hasFatalErrorOccurred()) {
       Reporter reporter(engine);
       const Survey survey = survey_users_code(context);
-      explain_lookups(context, survey, session_.held, reporter);
+      explain_lookups(context, survey, held_, reporter);
       warn_of_idle_rebinding(context, survey);
-      if (session_.collects) add_lookup_hovers(context, survey, session_.outcome.hovers);
-      for (DiagnosticGroup& group : session_.held.groups) explain_mixed_arguments(group);
-      session_.held.move_to_users_lines(engine);
-      drop_echoes(context.getSourceManager(), survey, session_.held);
+      if (settings_.collects) add_lookup_hovers(context, survey, outcome_.hovers);
+      for (DiagnosticGroup& group : held_.groups) explain_mixed_arguments(group);
+      held_.move_to_users_lines(engine);
+      drop_echoes(context.getSourceManager(), survey, held_);
       for (FunctionDecl* source : kernel_sources(context)) lower(context, survey, source, reporter);
-      if (session_.packing && !engine.hasErrorOccurred()) pack(context, reporter);
+      if (settings_.packing && !engine.hasErrorOccurred()) pack(context, reporter);
     }
-    session_.held.release(engine);
+    held_.release(engine);
   }
 
  private:
@@ -120,10 +113,10 @@ class KernelConsumer : public ASTConsumer {
     try {
       std::optional<ir::Module> module = lower_kernel(entry, launch, reporter);
       if (!module) return;
-      if (session_.collects) session_.outcome.hovers.push_back(launch_hover(context, launch, *module));
+      if (settings_.collects) outcome_.hovers.push_back(launch_hover(context, launch, *module));
       embed(context, source, fmt::format("{}{}\n{}", ir::release_prefix, ir::release(), ir::print(*module)));
-      session_.private_copies.add_launched(context, versions::type_of(entry));
-      session_.outcome.kernels.push_back(std::move(*module));
+      private_copies_.add_launched(context, versions::type_of(entry));
+      outcome_.kernels.push_back(std::move(*module));
       entries_.push_back(entry);
     } catch (const ir::InternalError& error) {
       if (!had_errors) reporter.report_internal_error(launch, error.what());
@@ -132,30 +125,33 @@ class KernelConsumer : public ASTConsumer {
 
   void pack(ASTContext& context, Reporter& reporter) {
     LoweredKernels kernels;
-    for (const auto& [entry, kernel] : llvm::zip(entries_, session_.outcome.kernels)) kernels[entry] = &kernel;
-    pack_functions(context, kernels, *session_.packing, reporter);
+    for (const auto& [entry, kernel] : llvm::zip(entries_, outcome_.kernels)) kernels[entry] = &kernel;
+    pack_functions(context, kernels, *settings_.packing, reporter);
   }
 
-  Session& session_;
+  const Settings& settings_;
+  HeldDiagnostics& held_;
+  Outcome& outcome_;
+  PrivateCopies& private_copies_;
   std::vector<const CXXRecordDecl*> entries_;  ///< Of the outcome's kernels.
 };
 
 class KernelAction : public WrapperFrontendAction {
  public:
-  KernelAction(std::unique_ptr<FrontendAction> own, Session& session)
-      : WrapperFrontendAction(std::move(own)), session_(session) {}
+  KernelAction(std::unique_ptr<FrontendAction> own, const KernelConsumer& kernels)
+      : WrapperFrontendAction(std::move(own)), kernels_(kernels) {}
 
  private:
   std::unique_ptr<ASTConsumer> CreateASTConsumer(CompilerInstance& compiler, llvm::StringRef file) override {
     std::unique_ptr<ASTConsumer> own = WrapperFrontendAction::CreateASTConsumer(compiler, file);
     if (!own || compiler.getFrontendOpts().ProgramAction == clang::frontend::GeneratePCH) return own;
     std::vector<std::unique_ptr<ASTConsumer>> both;
-    both.push_back(std::make_unique<KernelConsumer>(session_));
+    both.push_back(std::make_unique<KernelConsumer>(kernels_));
     both.push_back(std::move(own));
     return std::make_unique<MultiplexConsumer>(std::move(both));
   }
 
-  Session& session_;
+  KernelConsumer kernels_;
 };
 
 struct PrivateCopiesPass : llvm::PassInfoMixin<PrivateCopiesPass> {
@@ -199,10 +195,10 @@ Outcome run(std::span<const char* const> arguments, const Settings& settings) {
   versions::start_diagnostics(compiler, held);
   outcome.files = prepare_files(compiler, settings);
   if (settings.only_preamble) return {};
-  Session session{*held, outcome, settings.collects, settings.packing};
+  PrivateCopies private_copies;
   compiler.getCodeGenOpts().PassBuilderCallbacks.emplace_back([&](llvm::PassBuilder& passes) {
     passes.registerPipelineStartEPCallback([&](llvm::ModulePassManager& pipeline, llvm::OptimizationLevel) {
-      pipeline.addPass(PrivateCopiesPass{{}, &session.private_copies});
+      pipeline.addPass(PrivateCopiesPass{{}, &private_copies});
       if (compiler.getLangOpts().Sanitize.has(SanitizerKind::Thread))  // Registered only now, it follows the sanitizer.
         passes.registerOptimizerLastEPCallback(
             [](llvm::ModulePassManager& last, auto...) { last.addPass(PlainCopiesPass()); });
@@ -210,7 +206,7 @@ Outcome run(std::span<const char* const> arguments, const Settings& settings) {
   });
   std::unique_ptr<FrontendAction> own = CreateFrontendAction(compiler);
   if (!own) return {};
-  KernelAction action(std::move(own), session);
+  KernelAction action(std::move(own), {settings, *held, outcome, private_copies});
   outcome.succeeded = compiler.ExecuteAction(action);
   if (settings.collects && compiler.hasSourceManager()) outcome.files.merge(users_files(compiler.getSourceManager()));
   llvm::stable_sort(outcome.kernels, [](const ir::Module& a, const ir::Module& b) {

@@ -59,7 +59,7 @@ struct Settings {
   std::map<std::string, std::string> unsaved{};  ///< Contents by absolute path, which hide the files on disk.
 
   std::shared_ptr<Preamble>* preamble = nullptr;  ///< Used unless it is stale.
-  bool only_preamble = false;                     ///< Does nothing but make it again if it is.
+  bool only_preamble = false;                     ///< Only rebuilds a stale preamble, and compiles nothing.
 
   Packing* packing = nullptr;  ///< Gets the functions for a module. Then no code may be generated.
 };

@@ -1,7 +1,7 @@
 // The rules that can only be judged on simplified IR.
 #include "compiler/analysis/provenance.hpp"
 #include "compiler/analysis/uniformity.hpp"
-#include "compiler/frontend/diagnose/lifetimes.hpp"
+#include "compiler/frontend/lower/kernel.hpp"
 #include "compiler/ir/rewriter.hpp"
 
 namespace kc::frontend {
@@ -143,7 +143,7 @@ void check_kernel(KernelLowering& kernel) {
               : Mistake{Diagnostic::HostMemory, "a pointer in an array points to host memory: store an index"});
     }
   });
-  // What the front end refused outright explains more than what followed from it.
+  // Code that lowering refused goes first, since the other mistakes may only be its consequences.
   kernel.found.insert(kernel.found.begin(), direct.begin(), direct.end());
   check_recursion(kernel, constants);
   if (!kernel.found.empty()) return;

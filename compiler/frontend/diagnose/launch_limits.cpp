@@ -1,4 +1,4 @@
-// Rehearses the first passes of the JIT, on what no kc::Const has a say in.
+// Runs the JIT's first passes at build time, on the code that does not depend on any kc::Const.
 #include "compiler/analysis/uniformity.hpp"
 #include "compiler/frontend/lower/kernel.hpp"
 #include "compiler/ir/rewriter.hpp"
@@ -24,7 +24,7 @@ bool recurses(const Module& module) {
   return meets_cycle(0);
 }
 
-/// Unrolling and pointers can multiply what is counted here, so it asks for much less than a limit.
+/// Unrolling and pointers can multiply the bytes counted here, so the threshold is far below any real limit.
 bool has_large_objects(const Module& module) {
   constexpr std::int64_t harmless = 8192;
   std::int64_t bytes = 0;

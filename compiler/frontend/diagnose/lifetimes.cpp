@@ -1,4 +1,5 @@
-#include "compiler/frontend/diagnose/lifetimes.hpp"
+// Finds uses of a variable's memory after the end of its block.
+#include "compiler/frontend/lower/kernel.hpp"
 
 namespace kc::frontend {
 namespace {
@@ -8,6 +9,11 @@ using analysis::Origin;
 using analysis::Provenance;
 
 bool is_variable(const Node& node) { return node.op == Op::Private && !node.name.empty() && !holds_constant(node); }
+
+bool is_variable_in(const Region& region, const Origin& origin) {
+  return origin.op == Op::Private && is_variable(*origin.node) &&
+         contains(region, [&](const Node& node) { return &node == origin.node; });
+}
 
 std::string describe(const Node& object) {
   return object.name == local_array_name ? "a view of a local array" : fmt::format("a pointer to '{}'", object.name);
@@ -27,8 +33,8 @@ clang::SourceLocation written_at(const Node& node) {
 
 }  // namespace
 
-void Lifetimes::check(KernelLowering& kernel, const Function& code) const {
-  if (variables_.empty()) return;
+void check_lifetimes(KernelLowering& kernel, const Function& code, llvm::ArrayRef<Lifetime> variables) {
+  if (variables.empty()) return;
   const clang::SourceManager& sources = kernel.context.getSourceManager();
   const auto precedes = [&](clang::SourceLocation a, clang::SourceLocation b) {
     return a.isValid() && b.isValid() &&
@@ -38,10 +44,10 @@ void Lifetimes::check(KernelLowering& kernel, const Function& code) const {
   walk(code.region(), [&](const Node& node) {
     const clang::SourceLocation at = written_at(node);
     if (!is_variable(node) || at.isInvalid()) return;
-    const auto owner = llvm::find_if(variables_, [&](const Variable& variable) {
+    const auto owner = llvm::find_if(variables, [&](const Lifetime& variable) {
       return !precedes(variable.declaration.getEnd(), at) && !precedes(at, variable.declaration.getBegin());
     });
-    if (owner != variables_.end()) ends[&node] = owner->end;
+    if (owner != variables.end()) ends[&node] = owner->end;
   });
   if (ends.empty()) return;
   const Provenance provenance(kernel.module, code, false);
@@ -61,8 +67,7 @@ void Lifetimes::check(KernelLowering& kernel, const Function& code) const {
 void check_trips(KernelLowering& kernel, const Provenance& provenance, const Node& loop) {
   for (const Node* parameter : loop.parameters) {
     for (const Origin& origin : provenance.origins(parameter)) {
-      if (origin.op == Op::Private && is_variable(*origin.node) &&
-          contains(loop.regions[0], [&](const Node& node) { return &node == origin.node; }))
+      if (is_variable_in(loop.regions[0], origin))
         kernel.found.emplace(kernel.found.begin(), origin.node->location,  // It says more than a use after the loop.
                              Mistake{Diagnostic::ViewEscape,
                                      describe(*origin.node) + " outlives the trip of the loop that made it",
@@ -82,8 +87,7 @@ void check_escapes(KernelLowering& kernel, const Function& function) {
   const Provenance provenance(kernel.module, function);
   const auto check = [&](const Node& at, const Node* value) {
     for (const Origin& origin : provenance.origins(value))
-      if (origin.op == Op::Private && is_variable(*origin.node) &&
-          contains(function.region(), [&](const Node& node) { return &node == origin.node; }))
+      if (is_variable_in(function.region(), origin))
         kernel.report(at.location,
                       {Diagnostic::ViewEscape, describe(*origin.node) + " outlives the function that made it"});
   };

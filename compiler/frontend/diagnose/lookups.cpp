@@ -27,11 +27,6 @@ bool mentions(const Stmt* s, const VarDecl* variable) {
                llvm::any_of(s->children(), [&](const Stmt* c) { return mentions(c, variable); }));
 }
 
-bool is_lookup(const CXXOperatorCallExpr* call) {
-  return call && (call->getOperator() == OO_Subscript || call->getOperator() == OO_Call) &&
-         as_kc_array(call->getArg(0)->getType());
-}
-
 bool in_one_statement(const SourceManager& sources, SourceLocation first, SourceLocation last) {
   const std::string_view between(sources.getCharacterData(sources.getExpansionLoc(first)),
                                  sources.getCharacterData(sources.getExpansionLoc(last)));
@@ -102,8 +97,7 @@ class Explainer {
     finding.at = comma->getOperatorLoc();
     finding.range = comma->getSourceRange();
     const bool is_indexed_further = llvm::any_of(survey_.array_calls, [&](const Survey::Call& other) {
-      return isa<CXXOperatorCallExpr>(other.call) && is_lookup(cast<CXXOperatorCallExpr>(other.call)) &&
-             spelled(other.call->getArg(0)) == lookup;
+      return is_lookup(dyn_cast<CXXOperatorCallExpr>(other.call)) && spelled(other.call->getArg(0)) == lookup;
     });
     const auto* earlier = dyn_cast<BinaryOperator>(comma->getLHS()->IgnoreImplicit());
     if (whole.rank - whole.given == 2 && !is_indexed_further && !(earlier && earlier->isCommaOp()))

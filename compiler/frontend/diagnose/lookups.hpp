@@ -1,7 +1,6 @@
 // Misused lookups, in the user's terms.
 #pragma once
 #include "compiler/frontend/diagnose/diagnostics.hpp"
-#include "compiler/frontend/diagnose/held_diagnostics.hpp"
 #include "compiler/frontend/diagnose/survey.hpp"
 
 namespace kc::frontend {

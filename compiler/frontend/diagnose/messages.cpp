@@ -99,10 +99,8 @@ std::unique_ptr<DiagnosticConsumer> collect_into(std::vector<Message>& messages)
 void add_lookup_hovers(const ASTContext& context, const Survey& survey, std::vector<Annotation>& hovers) {
   for (const Survey::Call& use : survey.array_calls) {
     const auto* lookup = dyn_cast<CXXOperatorCallExpr>(use.call);
-    if (!lookup || (lookup->getOperator() != OO_Subscript && lookup->getOperator() != OO_Call)) continue;
-    const auto array = as_kc_array(lookup->getArg(0)->getType());
-    if (!array) continue;
-    const auto view = as_kc_array(lookup->getType());
+    if (!is_lookup(lookup)) continue;
+    const auto array = as_kc_array(lookup->getArg(0)->getType()), view = as_kc_array(lookup->getType());
     const std::string element = array->element.getAsString(context.getPrintingPolicy());
     hovers.push_back({span_of(context.getSourceManager(), context.getLangOpts(),
                               CharSourceRange::getTokenRange(lookup->getSourceRange())),

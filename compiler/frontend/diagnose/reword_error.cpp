@@ -108,7 +108,7 @@ bool element_has_member(const ASTContext& context, const Lookup& lookup, const T
 }  // namespace
 
 void explain_mixed_arguments(DiagnosticGroup& error) {
-  // In the order in which they can hold each other's values, or nearly.
+  // Each type can hold the values of those before it, or nearly.
   static constexpr std::array<llvm::StringLiteral, 14> numbers{
       "bool",         "char",          "signed char",        "unsigned char", "short", "unsigned short", "int",
       "unsigned int", "unsigned long", "unsigned long long", "long long",     "long",  "float",          "double"};

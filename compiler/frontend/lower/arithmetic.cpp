@@ -16,12 +16,7 @@ std::vector<Values> sides_of(const Values& number, std::size_t count) {
   return {Values(number.begin(), middle), Values(middle, number.end())};
 }
 
-Values joined(Values real, const Values& imaginary) {
-  llvm::append_range(real, imaginary);
-  return real;
-}
-
-/// Looks through what leaves no trace in Clang's own code, and notes the left sides of the commas on the way.
+/// Skips the wrappers for which Clang generates no code. Adds the left side of each comma to `skipped`.
 const Expr* bare(const ASTContext& context, const Expr* e, std::vector<const Expr*>& skipped) {
   e = e->IgnoreParens();
   const Expr* inner = nullptr;
@@ -57,7 +52,7 @@ Values FunctionLowering::convert(const Values& value, QualType from, QualType to
     const auto part = [&](const Values& x) { return convert(x, element_of(from), element_of(to)); };
     const std::vector<Values> sides = sides_of(value, types_.parts(element_of(from)).size());
     if (!to->isAnyComplexType()) return part(sides[0]);
-    return joined(part(sides[0]), sides.size() == 2 ? part(sides[1]) : zero_parts(element_of(to)));
+    return joined({part(sides[0]), sides.size() == 2 ? part(sides[1]) : zero_parts(element_of(to))});
   }
   if (types_.is_pointer(from))
     return to->isBooleanType() ? Values{b_.compare(Op::Ne, value[0], b_.constant(ir::Type::Ptr, 0))} : value;
@@ -137,13 +132,13 @@ Values FunctionLowering::operate_on_complex(BinaryOperatorKind kind, const Value
   const Values nothing = zero_parts(element);
   std::vector<Values> a = sides_of(left, nothing.size()), b = sides_of(right, nothing.size());
   if (kind == BO_Mul && a.size() == 1) std::swap(a, b);
-  if (b.size() == 1 && (kind == BO_Mul || kind == BO_Div)) return joined(each(a[0], b[0]), each(a[1], b[0]));
-  if (b.size() == 1 && BinaryOperator::isAdditiveOp(kind)) return joined(each(a[0], b[0]), a[1]);
+  if (b.size() == 1 && (kind == BO_Mul || kind == BO_Div)) return joined({each(a[0], b[0]), each(a[1], b[0])});
+  if (b.size() == 1 && BinaryOperator::isAdditiveOp(kind)) return joined({each(a[0], b[0]), a[1]});
   if (a.size() == 1 && BinaryOperator::isAdditiveOp(kind))
-    return joined(each(a[0], b[0]), kind == BO_Add ? b[1] : negated(b[1], element));
+    return joined({each(a[0], b[0]), kind == BO_Add ? b[1] : negated(b[1], element)});
   a.resize(2, nothing);
   b.resize(2, nothing);
-  if (BinaryOperator::isAdditiveOp(kind)) return joined(each(a[0], b[0]), each(a[1], b[1]));
+  if (BinaryOperator::isAdditiveOp(kind)) return joined({each(a[0], b[0]), each(a[1], b[1])});
   if (BinaryOperator::isEqualityOp(kind))
     return {b_.binary(kind == BO_EQ ? Op::And : Op::Or, each(a[0], b[0])[0], each(a[1], b[1])[0])};
   const char* suffix = types_.is_wide(element) ? "l" : types_.size(element) == 4 ? "f" : "";
@@ -185,7 +180,7 @@ Values FunctionLowering::lower_unary(const UnaryOperator* e) {
       const std::vector<Values> sides = sides_of(evaluate(operand), types_.parts(element).size());
       const bool minus = e->getOpcode() == UO_Minus;
       if (sides.size() == 2)  // ~z conjugates.
-        return joined(minus ? negated(sides[0], element) : sides[0], negated(sides[1], element));
+        return joined({minus ? negated(sides[0], element) : sides[0], negated(sides[1], element)});
       if (minus) return negated(sides[0], type);
       return operate(BO_Xor, sides[0], type, convert({b_.i64(-1)}, context_.LongTy, type), type);
     }

@@ -1,5 +1,4 @@
 #include <clang/Basic/Builtins.h>
-#include <llvm/Support/SaveAndRestore.h>
 
 #include "compiler/frontend/lower/lowering.hpp"
 
@@ -150,14 +149,8 @@ const std::vector<Values>& FunctionLowering::operands(BuiltinCall& call) {
   return *call.operands;
 }
 
-Values FunctionLowering::all_operands(BuiltinCall& call) {
-  Values all;
-  for (const Values& operand : operands(call)) llvm::append_range(all, operand);
-  return all;
-}
-
 Values FunctionLowering::write_inline(const ir::Function& code, const Values& arguments) {
-  const llvm::SaveAndRestore location(b_.location);
+  const SaveAndRestore location(b_.location);
   const auto storage = [&](const Node& object) {
     return constant_storage(object.name, object.operand(0)->integer(), object.immediate);
   };
@@ -183,7 +176,7 @@ Values FunctionLowering::invoke(const FunctionDecl* callee, Values arguments, De
   const ir::Types results = types_.parts(callee->getReturnType());
   if (!b_.reachable()) return undefined(results);
   if (is_formula(callee)) return invoke_formula(callee->getDefinition(), arguments);
-  if (target) llvm::append_range(arguments, std::exchange(arguments, target->parts()));
+  if (target) arguments = joined({target->parts(), arguments});
   const std::size_t number = kernel_.lower(callee->getDefinition());
   const ir::Function& code = kernel_.module.functions[number];
   if (callee->isVariadic()) arguments.resize(code.body().parameters.size());
@@ -215,13 +208,11 @@ Values FunctionLowering::lower_indirect_call(const CallExpr* e, Destination targ
   const QualType type = callee->getType()->getPointeeType();
   const llvm::ArrayRef<const Expr*> given(e->getArgs(), e->getNumArgs());
   const std::size_t named = type->castAs<FunctionProtoType>()->getNumParams();
-  Values passed{function.object};
-  if (target) llvm::append_range(passed, target->parts());
-  llvm::append_range(passed, object);
-  llvm::append_range(passed, arguments(given.take_front(named)));
+  Values passed =
+      joined({{function.object}, target ? target->parts() : Values{}, object, arguments(given.take_front(named))});
   arguments(given.drop_front(named));
   Node* fits = b_.compare(Op::Eq, function.offset, b_.i64(kernel_.signature_of(type)));
-  Node* is_null = b_.compare(Op::Eq, function.object, b_.constant(ir::Type::Ptr, 0));  // Another mistake.
+  Node* is_null = b_.compare(Op::Eq, function.object, b_.constant(ir::Type::Ptr, 0));  // Reported separately.
   b_.emit(Op::Require, ir::Type::Void, {b_.binary(Op::Or, fits, is_null)},
           static_cast<std::uint64_t>(ir::Fault::Unreached), std::string(miscast_call));
   return b_.call(Op::CallPointer, 0, std::move(passed), parts_of(e));
@@ -268,8 +259,7 @@ Values FunctionLowering::lower_call(const CallExpr* e, Destination target) {
   if (object) passed = (object->getType()->isPointerType() ? dereference(object) : address(object)).parts();
   if (access && !object) discard(access->getBase());
   if (method && method->isStatic()) passed.clear();
-  llvm::append_range(passed, call.operands ? all_operands(call) : arguments(reversed ? rest.drop_back() : rest));
-  llvm::append_range(passed, last);
+  passed = joined({passed, call.operands ? all_operands(call) : arguments(reversed ? rest.drop_back() : rest), last});
 
   if (is_destructor) {
     destroy(Address::from(passed), versions::type_of(method->getParent()));

@@ -1,7 +1,7 @@
 // A read of the closure at a constant offset becomes an argument, and one at a computed offset becomes a read of a
 // table. What is left, such as a computed choice among captured views, reads a private copy made of those two kinds.
+#include "compiler/analysis/constant_range.hpp"
 #include "compiler/analysis/provenance.hpp"
-#include "compiler/frontend/lower/capture_layout.hpp"
 #include "compiler/frontend/lower/kernel.hpp"
 #include "compiler/ir/rewriter.hpp"
 #include "compiler/transforms/transforms.hpp"
@@ -10,11 +10,142 @@ namespace kc::frontend {
 namespace {
 
 using namespace ir;
-using Category = HostField::Category;
 using analysis::Interval;
 
-/// Only references that form a cycle need more.
+/// Only references that form a cycle need more rounds than this.
 constexpr int max_copy_rounds = 8;
+
+/// A part of a host object that the kernel may read.
+struct HostField {
+  enum class Category : std::uint8_t {
+    Data,        ///< A number, or an array or union of plain data.
+    ViewOffset,  ///< A handle's offset, which a launch folds into the buffer's address.
+    Buffer,
+    Reference,  ///< Or a captured `this`: followed at each launch.
+    Pointer,    ///< Leads to memory of unknown extent, which no launch can copy.
+  };
+
+  Category category;
+  Role role;
+  std::string name;
+  clang::QualType type;  ///< For a buffer, its Array.
+  Interval bytes;
+  clang::SourceLocation declared;
+  std::optional<std::int64_t> flag{};  ///< See ir::Argument.
+};
+
+using Category = HostField::Category;
+
+std::string member_name(const std::string& outer, const std::string& inner) {
+  return outer.empty() || inner.empty() ? outer + inner : outer + "." + inner;
+}
+
+clang::QualType optional_value(const clang::CXXRecordDecl* record) {
+  const auto* instance = llvm::dyn_cast_or_null<clang::ClassTemplateSpecializationDecl>(record);
+  return instance && instance->isInStdNamespace() && instance->getName() == "optional"
+             ? instance->getTemplateArgs()[0].getAsType()
+             : clang::QualType();
+}
+
+class FieldLister {
+ public:
+  FieldLister(const clang::ASTContext& context, const TypeModel& types) : context_(context), types_(types) {}
+
+  /// `field` has all but its category and its last byte.
+  void list(HostField field) {
+    const clang::QualType type = field.type;
+    const clang::CXXRecordDecl* record = type->getAsCXXRecordDecl();
+    if (const auto array = as_kc_array(type); array && record) return list_view(field, array->rank);
+    if (type->isReferenceType()) return add(field, Category::Reference, sizeof(void*));
+    if (types_.is_pointer(type) && !type->isNullPtrType()) return add(field, Category::Pointer, types_.size(type));
+    if (builtin_name(record) == "const") field.role = Role::Constant;
+    const auto is_special = [&](clang::QualType part) {
+      return types_.is_pointer(part) || builtin_name(part->getAsCXXRecordDecl()) == "const";
+    };
+    if (const clang::ConstantArrayType* array = context_.getAsConstantArrayType(type);
+        array && types_.has_part(type, is_special)) {
+      for (std::int64_t i = 0; i < array->getSExtSize(); ++i)
+        list(inside(field, array->getElementType(), i * types_.size(array->getElementType()),
+                    fmt::format("{}[{}]", field.name, i)));
+    } else if (const clang::QualType value = optional_value(record);
+               !value.isNull() && !field.flag && types_.has_part(value, is_special)) {
+      list_optional(field, value);
+    } else if (record && !record->isUnion()) {
+      list_members(field, record);
+    } else {
+      add(field, Category::Data, types_.size(type));
+    }
+  }
+
+  std::vector<HostField> fields;
+
+ private:
+  static HostField inside(HostField outer, clang::QualType type, std::int64_t offset, std::string name) {
+    outer.type = type;
+    outer.bytes.low += offset;
+    outer.name = std::move(name);
+    return outer;
+  }
+
+  void add(HostField field, Category category, std::int64_t size) {
+    // A reference inside an optional cannot be followed, since the optional may be empty.
+    field.category = category == Category::Reference && field.flag ? Category::Pointer : category;
+    field.bytes.high = field.bytes.low + size - 1;
+    fields.push_back(std::move(field));
+  }
+
+  void list_view(const HostField& view, int rank) {
+    add(view, Category::Buffer, sizeof(void*));
+    add(inside(view, context_.LongTy, view_offset_offset, view.name), Category::ViewOffset, 8);
+    for (std::int64_t i = 0; i < std::int64_t{2} * rank; ++i) {
+      HostField part = inside(view, context_.LongTy, extent_offset(i),
+                              fmt::format("{}.{}{}", view.name, i < rank ? "extent" : "stride", i % rank));
+      part.role = i < rank ? Role::Extent : Role::Stride;
+      add(part, Category::Data, 8);
+    }
+  }
+
+  /// Both libstdc++ and libc++ keep the value first, and then the flag.
+  void list_optional(const HostField& optional, clang::QualType value) {
+    const HostField flag =
+        inside(optional, context_.BoolTy, types_.size(value), member_name(optional.name, "has_value"));
+    HostField content = inside(optional, value, 0, optional.name);
+    content.flag = flag.bytes.low;
+    list(content);
+    list(flag);
+  }
+
+  void list_members(const HostField& object, const clang::CXXRecordDecl* record) {
+    llvm::DenseMap<const clang::ValueDecl*, clang::FieldDecl*> captures;
+    clang::FieldDecl* captured_this = nullptr;
+    if (record->isLambda()) record->getCaptureFields(captures, captured_this);
+    for (const Member& member : types_.members(record)) {
+      // A library's own members mean nothing to the user, and a closure is known by its captures alone.
+      const clang::NamedDecl* named =
+          member.field && is_users(context_.getSourceManager(), member.field->getLocation()) ? member.field : nullptr;
+      for (const auto& [variable, field] : captures)
+        if (field == member.field) named = variable;
+      HostField part =
+          inside(object, member.type, member.offset,
+                 member_name(record->isLambda() ? "" : object.name, named ? named->getNameAsString() : ""));
+      if (named) part.declared = named->getLocation();
+      if (member.field && member.field->isBitField()) {
+        const std::uint64_t first = context_.getFieldOffset(member.field);
+        const std::uint64_t last = first + versions::bit_width_of(member.field) - 1;
+        part.bytes.low += static_cast<std::int64_t>(first / 8);
+        part.type = context_.UnsignedCharTy;
+        add(part, Category::Data, static_cast<std::int64_t>(last / 8 - first / 8 + 1));
+      } else if (member.field && member.field == captured_this && member.type->isPointerType()) {
+        add(part, Category::Reference, sizeof(void*));
+      } else {
+        list(part);
+      }
+    }
+  }
+
+  const clang::ASTContext& context_;
+  const TypeModel& types_;
+};
 
 bool starts_with_base(const TypeModel& types, const clang::CXXRecordDecl* record, const clang::CXXRecordDecl* base) {
   return llvm::any_of(types.members(record), [&](const Member& member) {
@@ -52,7 +183,8 @@ class HostObjects {
   }
 
   bool is_data(std::size_t object, Interval bytes) const {
-    return llvm::all_of(fields_in(object, bytes), [](const HostField* field) { return field->form == Category::Data; });
+    return llvm::all_of(fields_in(object, bytes),
+                        [](const HostField* field) { return field->category == Category::Data; });
   }
 
   /// Whether the bytes belong to a class derived from the object's, which the host's object may or may not be.
@@ -65,8 +197,8 @@ class HostObjects {
   /// The pointer that a load of a pointer's part would read, if that is host memory.
   const HostField* host_pointer(std::size_t object, const Node& load) const {
     for (const HostField* field : fields_in(object, analysis::touched_bytes(load)))
-      if (field->form == Category::Pointer ||
-          (field->form == Category::Data && (load.type == Type::Ptr || load.immediate) &&
+      if (field->category == Category::Pointer ||
+          (field->category == Category::Data && (load.type == Type::Ptr || load.immediate) &&
            load.operand(1)->is_constant()))
         return field;
     return nullptr;
@@ -77,7 +209,7 @@ class HostObjects {
     const auto fields = fields_in(object, {offset, offset});
     if (fields.empty()) return b.undefined(type);  // Padding.
     const HostField& field = *fields[0];
-    switch (field.form) {
+    switch (field.category) {
       case Category::ViewOffset: return b.constant(type, 0);
       case Category::Buffer: {
         const auto array = *as_kc_array(field.type);
@@ -113,7 +245,10 @@ class HostObjects {
   };
 
   void add(clang::QualType type, const std::string& name) {
-    objects_.push_back({host_fields(kernel_.context, kernel_.types, type, name), type});
+    FieldLister lister(kernel_.context, kernel_.types);
+    lister.list({Category::Data, Role::Scalar, name, type, {0, 0}, {}});
+    llvm::sort(lister.fields, [](const HostField& a, const HostField& b) { return a.bytes.low < b.bytes.low; });
+    objects_.push_back({std::move(lister.fields), type});
   }
 
   std::size_t follow(std::size_t parent, const HostField& reference) {
@@ -188,7 +323,7 @@ class ObjectCopier : public Rewriter {
     for (const Interval& range : ranges)
       for (const HostField* field : objects_.fields_in(object, range)) fields[field->bytes.low] = field;
     const auto is_variable = [](const auto& entry) {
-      return entry.second->form == Category::Data && entry.second->role == Role::Scalar;
+      return entry.second->category == Category::Data && entry.second->role == Role::Scalar;
     };
     if (!fields.empty() && llvm::all_of(fields, is_variable))
       return objects_.table(b, object, 0, {fields.begin()->first, fields.rbegin()->second->bytes.high});
@@ -205,11 +340,11 @@ class ObjectCopier : public Rewriter {
       b.store(to, at, b.load(type, from, at, pointer_part), pointer_part);
     };
     const std::int64_t size = field.bytes.high - field.bytes.low + 1;
-    if (field.form == Category::Buffer || field.form == Category::Reference) {
-      for (int pointer_part = 0; pointer_part < (field.form == Category::Buffer ? 1 : pointer_part_count);
+    if (field.category == Category::Buffer || field.category == Category::Reference) {
+      for (int pointer_part = 0; pointer_part < (field.category == Category::Buffer ? 1 : pointer_part_count);
            ++pointer_part)
         move(pointer_part == 0 ? Type::Ptr : Type::I64, offset, pointer_part);
-    } else if (field.form == Category::Pointer) {
+    } else if (field.category == Category::Pointer) {
       for (int pointer_part = 0; pointer_part < pointer_part_count; ++pointer_part)
         b.store(to, offset, b.constant(pointer_part == 0 ? Type::Ptr : Type::I64, 0), pointer_part);
     } else if (const Types parts = types_.parts(field.type); parts.size() == 1 && size_of(parts[0]) == size) {
@@ -268,7 +403,7 @@ Reads remaining_reads(KernelLowering& kernel, const HostObjects& objects) {
         kernel.report(
             node.location,
             mistake_about(Diagnostic::HostMemory, pointer,
-                          pointer->form == Category::Data
+                          pointer->category == Category::Data
                               ? "is a union that may hold a view or a pointer, and a launch "
                                 "cannot tell whether it does: use one std::optional, or an Array that may be empty"
                           : pointer->type->isFunctionPointerType()

@@ -54,11 +54,7 @@ Values FunctionLowering::constant_parts(const APValue& value, QualType type) {
   if (types_.is_supported(type)) {
     if (value.isInt()) return words(value.getInt().extOrTrunc(64 * parts.size()));
     if (value.isFloat()) return real(value.getFloat());
-    if (value.isComplexFloat()) {
-      Values both = real(value.getComplexFloatReal());
-      llvm::append_range(both, real(value.getComplexFloatImag()));
-      return both;
-    }
+    if (value.isComplexFloat()) return joined({real(value.getComplexFloatReal()), real(value.getComplexFloatImag())});
   }
   if (value.isMemberPointer() && value.getMemberPointerPath().empty()) {
     const ValueDecl* member = value.getMemberPointerDecl();
@@ -159,11 +155,7 @@ Address FunctionLowering::constant_object(const void* identity, const std::strin
 }
 
 Address FunctionLowering::string_address(const StringLiteral* e) {
-  return global_bytes(e, "text", [&] {
-    std::string bytes = e->getBytes().str();
-    bytes.append(e->getCharByteWidth(), '\0');
-    return bytes;
-  });
+  return global_bytes(e, "text", [&] { return e->getBytes().str() + std::string(e->getCharByteWidth(), '\0'); });
 }
 
 // `const double pi = std::acos(-1)` is no constant expression, yet its value depends on nothing. It is built again in

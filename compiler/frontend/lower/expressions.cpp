@@ -1,12 +1,9 @@
 // The walk over expressions, and those that name or choose objects.
-#include <llvm/Support/SaveAndRestore.h>
-
 #include "compiler/frontend/lower/lowering.hpp"
 
 namespace kc::frontend {
 
 using namespace clang;
-using llvm::SaveAndRestore;
 
 namespace {
 
@@ -22,9 +19,7 @@ const Expr* designator(const Expr* e) {
 
 /// Whether it evaluates each operand, in order, and changes nothing itself.
 bool has_only_operands_effects(const Expr* e) {
-  if (const auto* lookup = dyn_cast<CXXOperatorCallExpr>(e))
-    return (lookup->getOperator() == OO_Subscript || lookup->getOperator() == OO_Call) &&
-           as_kc_array(lookup->getArg(0)->getType());
+  if (const auto* call = dyn_cast<CXXOperatorCallExpr>(e)) return is_lookup(call);
   if (const auto* binary = dyn_cast<BinaryOperator>(e)) return !binary->isAssignmentOp() && !binary->isLogicalOp();
   if (const auto* unary = dyn_cast<UnaryOperator>(e)) return !unary->isIncrementDecrementOp();
   if (isa<ExplicitCastExpr>(e)) return !e->getType()->isVariablyModifiedType();
@@ -185,15 +180,11 @@ void FunctionLowering::write(const Expr* glvalue, const Address& at, const Value
 void FunctionLowering::with_temporaries(llvm::function_ref<void()> body) {
   const std::size_t outer = cleanups_.size();
   body();
-  const auto first = cleanups_.begin() + static_cast<std::ptrdiff_t>(outer);
-  std::vector<Cleanup> extended;
-  std::copy_if(first, cleanups_.end(), std::back_inserter(extended),
-               [](const Cleanup& c) { return c.outlives_expression; });
-  cleanups_.erase(std::remove_if(first, cleanups_.end(), [](const Cleanup& c) { return c.outlives_expression; }),
-                  cleanups_.end());
-  run_cleanups(outer);
-  cleanups_.resize(outer);
-  llvm::append_range(cleanups_, extended);
+  const auto ending = std::stable_partition(cleanups_.begin() + static_cast<std::ptrdiff_t>(outer), cleanups_.end(),
+                                            std::mem_fn(&Cleanup::outlives_expression));
+  const std::size_t kept = ending - cleanups_.begin();
+  run_cleanups(kept);
+  cleanups_.resize(kept);
 }
 
 Values FunctionLowering::full_expression(const Expr* e, Destination target) {
@@ -324,10 +315,7 @@ Values FunctionLowering::lower_cast(const CastExpr* e, Destination target) {
       return {array.object, array.offset, array.offset, moved(array, size_in_bytes(from)).offset};
     }
     case CK_NullToPointer:
-    case CK_NullToMemberPointer: {
-      discard(operand);
-      return zero_parts(to);
-    }
+    case CK_NullToMemberPointer: discard(operand); return zero_parts(to);
     case CK_DerivedToBase:
     case CK_UncheckedDerivedToBase:
     case CK_BaseToDerived: {
@@ -407,8 +395,8 @@ Values FunctionLowering::lower_statement_expression(const StmtExpr* e, Destinati
   return value;
 }
 
-// The kinds that can give anything. The others either build an aggregate or give a value, and each of those two
-// functions refuses what it does not know, so that no kind can leave a target untouched.
+// Handles the kinds of expression that can be either an aggregate or a value. The rest go to build() or lower_value().
+// Both refuse what they do not know, so a target is never silently left uninitialised.
 Values FunctionLowering::dispatch(const Expr* e, Destination target) {
   if (const Expr* inner = stands_for(e)) return evaluate(inner, target);
   if (const auto* call = dyn_cast<CallExpr>(e)) return lower_call(call, target);

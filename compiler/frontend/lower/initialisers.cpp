@@ -1,12 +1,9 @@
 // Building objects: lists, constructors, closures.
-#include <llvm/Support/SaveAndRestore.h>
-
 #include "compiler/frontend/lower/lowering.hpp"
 
 namespace kc::frontend {
 
 using namespace clang;
-using llvm::SaveAndRestore;
 
 namespace {
 
@@ -146,9 +143,7 @@ void FunctionLowering::lower_construction(const CXXConstructExpr* e, const Addre
         // The temporaries of one element's default arguments end before the next element is built.
         with_temporaries([&] { construct(moved(object, offset), array->getElementType()); });
       });
-    Values passed = object.parts();
-    llvm::append_range(passed, arguments({e->getArgs(), e->getNumArgs()}));
-    invoke(constructor, passed);
+    invoke(constructor, joined({object.parts(), arguments({e->getArgs(), e->getNumArgs()})}));
   };
   construct(at, e->getType());
 }

@@ -16,9 +16,7 @@ namespace {
 constexpr std::size_t inline_budget = 20000;
 
 std::string kernel_name(QualType launched) {
-  const CXXRecordDecl* record = launched->getAsCXXRecordDecl();
-  if (!record) return "kernel";
-  for (const DeclContext* scope = record; scope; scope = scope->getParent()) {
+  for (const DeclContext* scope = launched->getAsCXXRecordDecl(); scope; scope = scope->getParent()) {
     const auto* named = dyn_cast<NamedDecl>(scope);
     if (named && named->getIdentifier() && !scope->isNamespace()) return named->getNameAsString();
   }
@@ -62,7 +60,7 @@ std::size_t KernelLowering::lower(const FunctionDecl* function) {
   const auto [known, is_new] = numbers_.emplace(function->getCanonicalDecl(), entries_.size());
   const std::size_t number = known->second;
   if (!is_new) {
-    entries_[number].stays |= entries_[number].state == Progress::Lowering;
+    entries_[number].stays |= !entries_[number].is_done;
     return number;
   }
   entries_.push_back({.stays = builtin_name(function) == "routine"});
@@ -70,18 +68,18 @@ std::size_t KernelLowering::lower(const FunctionDecl* function) {
   FunctionLowering lowering(*this, function, code);
   if (!stand_in || !stand_in(function, code)) lowering.lower();
   if (is_users(context.getSourceManager(), function->getLocation())) {
-    simplify(code, [&] { lowering.lifetimes().check(*this, code); });
+    simplify(code, [&] { check_lifetimes(*this, code, lowering.lifetimes()); });
     check_escapes(*this, code);
   } else {
     simplify(code);
   }
-  entries_[number].state = Progress::Done;
+  entries_[number].is_done = true;
   entries_[number].size = count_nodes(code.region());
   return number;
 }
 
 std::size_t KernelLowering::declare(const std::string& name, const ir::Types& parameters, const ir::Types& results) {
-  entries_.push_back({.state = Progress::Done, .stays = true});
+  entries_.push_back({.is_done = true, .stays = true});
   ir::Builder builder(module.functions.emplace_back(name, parameters, results));
   ir::Values nothing;
   for (const ir::Type type : results) nothing.push_back(builder.undefined(type));
@@ -92,7 +90,7 @@ std::size_t KernelLowering::declare(const std::string& name, const ir::Types& pa
 bool KernelLowering::is_inlined(std::size_t function) const {
   if (function >= entries_.size()) return false;
   const LoweredFunction& entry = entries_[function];
-  return entry.state == Progress::Done && !entry.stays && entry.size <= inline_budget;
+  return entry.is_done && !entry.stays && entry.size <= inline_budget;
 }
 
 void KernelLowering::simplify(ir::Function& function, const std::function<void()>& inspect) {

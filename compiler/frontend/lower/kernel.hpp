@@ -3,6 +3,7 @@
 #include <functional>
 #include <map>
 
+#include "compiler/analysis/provenance.hpp"
 #include "compiler/frontend/diagnose/diagnostics.hpp"
 #include "compiler/frontend/lower/types.hpp"
 #include "compiler/ir/module.hpp"
@@ -85,9 +86,8 @@ class KernelLowering {
   bool met_compile_error = false;  ///< Clang has already reported why this kernel cannot be lowered.
 
  private:
-  enum class Progress : std::uint8_t { Lowering, Done };
   struct LoweredFunction {
-    Progress state = Progress::Lowering;
+    bool is_done = false;
     bool stays = false;  ///< It recurses, or is one of the long routines of kc::detail::soft.
     std::size_t size = 0;
   };
@@ -110,6 +110,22 @@ clang::QualType launched_type(const clang::CXXRecordDecl* entry);
 
 /// Replaces what the entry reads through Capture 0, an object of type `entry`, with arguments.
 void resolve_captures(KernelLowering& kernel, clang::QualType entry);
+
+/// A variable that is declared in an inner block, and the end of that block.
+struct Lifetime {
+  clang::SourceRange declaration;
+  clang::SourceLocation end;
+};
+
+/// Reports accesses to a variable, or to the local array that it was made with, after the end of its block.
+/// Simplification removes the blocks, so this compares the source locations of the operations.
+void check_lifetimes(KernelLowering& kernel, const ir::Function& code, llvm::ArrayRef<Lifetime> variables);
+
+/// Reports views and pointers that `function` lets outlive its own variables.
+void check_escapes(KernelLowering& kernel, const ir::Function& function);
+
+/// The iterations of a loop share each variable's memory, so reports pointers that one hands to the next.
+void check_trips(KernelLowering& kernel, const analysis::Provenance& provenance, const ir::Node& loop);
 
 /// Reports what is left in a finished kernel that no device can run.
 void check_kernel(KernelLowering& kernel);

@@ -1,5 +1,5 @@
-// The bottom of the standard library: the compiler's builtins and the C functions that have no body. All above them
-// is lowered from its own source.
+// The compiler's builtins and the C functions that have no body. The rest of the standard library is lowered from its
+// own source.
 #include <llvm/ADT/StringSwitch.h>
 
 #include <cmath>
@@ -67,18 +67,21 @@ bool is_form_of(llvm::StringRef name, llvm::StringRef base) {
 /// What a pointer pointed to before it became a void*.
 QualType pointee_of(const Expr* pointer) {
   QualType type = pointer->IgnoreParenImpCasts()->getType();
-  if (type->isArrayType()) return QualType(type->getBaseElementTypeUnsafe(), 0);
-  type = type->getPointeeType();
+  if (!type->isArrayType()) type = type->getPointeeType();
   return type.isNull() ? type : QualType(type->getBaseElementTypeUnsafe(), 0);
 }
 
-/// The type of a variable that holds pointers, if a cast such as (void*) hides that `pointer` leads to one. Its
-/// pointers are more than their bytes, unlike the host's in an array.
+bool leads_to_pointers(const TypeModel& types, const Expr* pointer) {
+  return !pointee_of(pointer).isNull() && types.holds_pointers(pointee_of(pointer));
+}
+
+/// The type of a variable that holds pointers, if a cast such as (void*) hides that `pointer` leads to one. In
+/// private memory a pointer is four values, so it cannot be copied or cleared as bytes.
 QualType hidden_holder(const TypeModel& types, const Expr* pointer, const Address& at) {
   const auto* conversion = dyn_cast<ExplicitCastExpr>(pointer->IgnoreParenImpCasts());
   if (!conversion || at.object->op != Op::Private) return {};
-  const QualType type = pointee_of(conversion->getSubExpr());
-  return !type.isNull() && types.holds_pointers(type) ? type : hidden_holder(types, conversion->getSubExpr(), at);
+  const Expr* inner = conversion->getSubExpr();
+  return leads_to_pointers(types, inner) ? pointee_of(inner) : hidden_holder(types, inner, at);
 }
 
 }  // namespace
@@ -226,29 +229,28 @@ Values FunctionLowering::lower_memory_copy(BuiltinCall& call) {
   }
   const std::int64_t size = types_.size(unit);
   Node* count = b_.binary(Op::UDiv, bytes, b_.i64(size));
-  const auto copy_unit = [&](Node* i) {
-    Node* offset = b_.mul(i, b_.i64(size));
-    const Address reading = checked(moved(from, offset), unit);
-    copy(checked(moved(to, offset), unit), reading, unit);
-  };
   const bool may_overlap = e->getDirectCallee()->getName().ends_with("memmove");
-  b_.choose(may_overlap ? b_.compare(Op::SLt, b_.i64(0), distance(to, from)) : b_.boolean(false), {},
-            [&](bool backwards) {
-              const auto step = [&](Node* i) { copy_unit(backwards ? b_.sub(b_.add(count, b_.i64(-1)), i) : i); };
-              if (!count->is_constant() || count->immediate > 16) {
-                b_.repeat(count, step);
-                return Values{};
-              }
-              for (std::int64_t i = 0; i < count->integer(); ++i) step(b_.i64(i));
-              return Values{};
-            });
+  Node* goes_up = may_overlap ? b_.compare(Op::SLt, b_.i64(0), distance(to, from)) : b_.boolean(false);
+  b_.choose(goes_up, {}, [&](bool backwards) {
+    const auto copy_unit = [&](Node* i) {
+      Node* offset = b_.mul(backwards ? b_.sub(b_.add(count, b_.i64(-1)), i) : i, b_.i64(size));
+      const Address reading = checked(moved(from, offset), unit);
+      copy(checked(moved(to, offset), unit), reading, unit);
+    };
+    if (count->is_constant() && count->immediate <= 16) {
+      for (std::int64_t i = 0; i < count->integer(); ++i) copy_unit(b_.i64(i));
+    } else {
+      b_.repeat(count, copy_unit);
+    }
+    return Values{};
+  });
   return to.parts();
 }
 
 // Bytes that are set to zero make null pointers.
 Values FunctionLowering::lower_memory_fill(BuiltinCall& call) {
   const CallExpr* e = call.e;
-  if (!pointee_of(e->getArg(0)).isNull() && types_.holds_pointers(pointee_of(e->getArg(0))))
+  if (leads_to_pointers(types_, e->getArg(0)))
     return refuse(e, Diagnostic::Unsupported, "a kernel cannot set the bytes of a pointer or a view: assign {} to it");
   const Values passed = all_operands(call);
   const Address to = Address::from(passed);
@@ -262,7 +264,7 @@ Values FunctionLowering::lower_memory_fill(BuiltinCall& call) {
   return to.parts();
 }
 
-// Those that are no C function, so that without "__builtin_" the name means something else.
+// The builtins that have no C function of the same name. They are recognised only with the prefix "__builtin_".
 std::optional<Values> FunctionLowering::lower_compiler_builtin(BuiltinCall& call, llvm::StringRef name) {
   const CallExpr* e = call.e;
   if (name == "is_constant_evaluated") return Values{b_.boolean(false)};
@@ -293,9 +295,8 @@ std::optional<Values> FunctionLowering::lower_library_builtin(BuiltinCall& call,
   if (!callee->getIdentifier() || !is_from_library(callee)) return std::nullopt;
   llvm::StringRef name = callee->getName();
   if (name.consume_front("__throw_")) return fail(ir::Fault::Thrown, "std::" + name.str());
-  if (callee->getBuiltinID() && callee->isInStdNamespace()) {  // Clang gives move, forward and their kin no body.
+  if (callee->getBuiltinID() && callee->isInStdNamespace())  // Clang gives std::move and the like no body.
     return operands(call)[0];
-  }
   if (name == "__glibcxx_assert_fail") return fail(ir::Fault::Assertion, "a precondition of the standard library");
   if (callee->hasBody() && is_users(context_.getSourceManager(), callee->getDefinition()->getLocation()))
     return std::nullopt;
@@ -326,10 +327,7 @@ std::optional<Values> FunctionLowering::lower_library_builtin(BuiltinCall& call,
   };
   if (name == "memcmp" && points_to_pointers(e->getArg(0)) && points_to_pointers(e->getArg(1)))  // As in std::equal.
     name = "compare_pointers";
-  const auto holds_pointers = [&](const Expr* x) {
-    return !pointee_of(x).isNull() && types_.holds_pointers(pointee_of(x));
-  };
-  if (name == "memcmp" && llvm::any_of(e->arguments(), holds_pointers))
+  if (name == "memcmp" && llvm::any_of(e->arguments(), [&](const Expr* x) { return leads_to_pointers(types_, x); }))
     return refuse(e, Diagnostic::Unsupported, "a kernel cannot compare the bytes of a pointer or a view: use ==");
   if (auto values = lower_maths(call, name)) return values;
   if (auto values = lower_float_test(call, name)) return values;

@@ -1,6 +1,8 @@
 // Lowers one C++ function. Every variable starts in private memory with Clang's layout; promote_memory frees it.
 #pragma once
-#include "compiler/frontend/diagnose/lifetimes.hpp"
+#include <llvm/Support/SaveAndRestore.h>
+
+#include "compiler/frontend/lower/kernel.hpp"
 #include "compiler/ir/rewriter.hpp"
 
 namespace kc::frontend {
@@ -8,6 +10,13 @@ namespace kc::frontend {
 using ir::Node;
 using ir::Op;
 using ir::Values;
+using llvm::SaveAndRestore;
+
+inline Values joined(llvm::ArrayRef<Values> lists) {
+  Values all;
+  for (const Values& list : lists) llvm::append_range(all, list);
+  return all;
+}
 
 /// A pointer, a reference or a glvalue: an object, a byte offset in it, and the bytes [low, high) that it may reach.
 struct Address {
@@ -27,7 +36,7 @@ class FunctionLowering {
       : kernel_(kernel), context_(kernel.context), types_(kernel.types), function_(function), b_(code) {}
 
   void lower();
-  const Lifetimes& lifetimes() const { return lifetimes_; }
+  llvm::ArrayRef<Lifetime> lifetimes() const { return lifetimes_; }
 
  private:
   using Expr = clang::Expr;
@@ -169,15 +178,15 @@ class FunctionLowering {
   Values lower_constant(const Expr* e, Destination target);
 
   // calls.cpp
-  /// A call that a builtin may stand in for. Whatever the builtin does, lower_call has each argument evaluated once,
-  /// unless the builtin says that C++ evaluates none.
+  /// A call that may be to a builtin. lower_call evaluates each argument exactly once, even if the builtin ignores it,
+  /// unless the builtin calls leave_unevaluated().
   struct BuiltinCall {
     const clang::CallExpr* e;
     std::optional<std::vector<Values>> operands{};
     void leave_unevaluated() { operands.emplace(); }
   };
   const std::vector<Values>& operands(BuiltinCall& call);
-  Values all_operands(BuiltinCall& call);
+  Values all_operands(BuiltinCall& call) { return joined(operands(call)); }
   Values lower_call(const clang::CallExpr* e, Destination target);
   Values lower_indirect_call(const clang::CallExpr* e, Destination target);
   void lower_invoker(const clang::CXXMethodDecl* invoker);
@@ -217,7 +226,7 @@ class FunctionLowering {
   std::optional<Address> being_built_;  ///< What `this` is in a default member initialiser.
   std::optional<Address> aggregate_;    ///< The aggregate whose braced list is being lowered.
   llvm::DenseMap<const clang::ValueDecl*, Address> variables_;
-  llvm::DenseMap<const clang::ValueDecl*, Values> fixed_;  ///< Constants, and const long doubles, which may be.
+  llvm::DenseMap<const clang::ValueDecl*, Values> fixed_;  ///< Constants, and const long doubles, which may fold.
   llvm::DenseMap<const clang::ValueDecl*, clang::FieldDecl*> captures_;
   clang::FieldDecl* captured_this_ = nullptr;
   llvm::DenseMap<const clang::OpaqueValueExpr*, Values> opaque_;
@@ -228,9 +237,10 @@ class FunctionLowering {
   Node* array_index_ = nullptr;
   const Expr* default_use_ = nullptr;  ///< The outermost use of a default argument or initialiser, for __builtin_LINE.
 
-  Lifetimes lifetimes_;
+  std::vector<Lifetime> lifetimes_;
   std::vector<Cleanup> cleanups_;
-  Jump break_, continue_, return_;
+  Jump break_, continue_;
+  Node* return_ = nullptr;         ///< The block that a return leaves.
   std::size_t storage_depth_ = 0;  ///< Objects are made outside the branches of the statement that they belong to.
   int condition_depth_ = 0;
 };

@@ -10,8 +10,6 @@ namespace {
 /// An array of up to about this many scalars is handled element by element, which lets it leave memory.
 constexpr std::int64_t short_array = 64;
 
-bool is_handle(const CXXRecordDecl* record) { return builtin_name(record) == "handle"; }
-
 /// The part of a bit-field that lies in one byte, and in one word of its value. Whole bytes are the only unit that
 /// neighbours never disagree on.
 struct BitSpan {
@@ -30,6 +28,13 @@ std::vector<BitSpan> spans_of(const FieldDecl* field, unsigned value_width) {
         {static_cast<std::int64_t>(bit / 8), shift, std::min({8 - shift, width - done, 64 - done % 64}), done});
   }
   return spans;
+}
+
+/// What stands for a union with several members: an array of the widest integers that its alignment allows.
+QualType as_words(ASTContext& context, const TypeModel& types, QualType type) {
+  const std::int64_t word = std::min<std::int64_t>(types.alignment(type), 8);
+  return context.getConstantArrayType(context.getIntTypeForBitwidth(8 * word, 0),
+                                      llvm::APInt(64, types.size(type) / word), nullptr, ArraySizeModifier::Normal, 0);
 }
 
 }  // namespace
@@ -144,17 +149,6 @@ void FunctionLowering::for_each_element(QualType array, llvm::function_ref<void(
   for (std::int64_t i = first; i < count->integer(); ++i) at(b_.i64(i));
 }
 
-namespace {
-
-/// What stands for a union with several members: an array of the widest integers that its alignment allows.
-QualType as_words(ASTContext& context, const TypeModel& types, QualType type) {
-  const std::int64_t word = std::min<std::int64_t>(types.alignment(type), 8);
-  return context.getConstantArrayType(context.getIntTypeForBitwidth(8 * word, 0),
-                                      llvm::APInt(64, types.size(type) / word), nullptr, ArraySizeModifier::Normal, 0);
-}
-
-}  // namespace
-
 void FunctionLowering::copy(const Address& to, const Address& from, QualType type, const FieldDecl* field) {
   if (const clang::ArrayType* array = context_.getAsArrayType(type))
     return for_each_element(type,
@@ -163,7 +157,7 @@ void FunctionLowering::copy(const Address& to, const Address& from, QualType typ
   if (!record && (!types_.is_supported(type) || types_.soft(type) == Soft::Half))
     return copy(to, from, as_words(context_, types_, type));
   if (!record) return store(to, type, load(from, type, field), field);
-  if (is_handle(record)) {
+  if (builtin_name(record) == "handle") {
     const Address held = handle_address(from);
     b_.store(to.object, to.offset, held.object);
     return b_.store(to.object, moved(to, ir::view_offset_offset).offset, held.offset);

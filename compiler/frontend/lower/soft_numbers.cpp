@@ -33,11 +33,9 @@ bool is_promoted_operator(const Expr* e) {
 }  // namespace
 
 Values FunctionLowering::call_soft(llvm::StringRef name, llvm::ArrayRef<Values> operands) {
-  Values all;
-  for (const Values& operand : operands) llvm::append_range(all, operand);
   const FunctionDecl* routine = support_function(name, "soft");
   KC_ASSERT(routine);
-  return invoke(routine, std::move(all));
+  return invoke(routine, joined(operands));
 }
 
 // Clang computes an expression of _Float16 in float, and rounds only its result.

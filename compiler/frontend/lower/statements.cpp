@@ -1,11 +1,8 @@
-#include <llvm/Support/SaveAndRestore.h>
-
 #include "compiler/frontend/lower/lowering.hpp"
 
 namespace kc::frontend {
 
 using namespace clang;
-using llvm::SaveAndRestore;
 
 namespace {
 
@@ -94,7 +91,7 @@ void FunctionLowering::lower() {
   bind_parameters();
   const QualType result = function_->getReturnType();
   const Values values = b_.block(types_.parts(result), [&](Node* label) {
-    return_ = {label, 0};
+    return_ = label;
     storage_depth_ = b_.depth();
     for (const ParmVarDecl* parameter : function_->parameters()) evaluate_parameter_bounds(parameter);
     if (const auto* constructor = dyn_cast<CXXConstructorDecl>(function_)) lower_member_initialisers(constructor);
@@ -188,6 +185,7 @@ void FunctionLowering::declare(const VarDecl* variable) {
   const APValue* known = variable->isUsableInConstantExpressions(context_) ? variable->evaluateValue() : nullptr;
   const bool is_result = variable->isNRVOVariable() && result_;
   const CXXRecordDecl* record = context_.getBaseElementType(type)->getAsCXXRecordDecl();
+  const bool is_const_long_double = initialiser && type.isConstQualified() && types_.soft(type) == Soft::Extended;
   if (type->isReferenceType()) {
     const Address referent = known ? Address::from(constant_parts(*known, type)) : address(initialiser);
     variables_[variable] = referent;
@@ -197,13 +195,9 @@ void FunctionLowering::declare(const VarDecl* variable) {
   } else if (known && types_.is_aggregate(type)) {
     const Address at = global_address(variable);
     variables_[variable] = at;
-  } else if (known && types_.is_supported(type)) {
+  } else if (known ? types_.is_supported(type) : is_const_long_double) {
     const Address at = variables_[variable] = allocate(type, name);
-    const Values value = constant_parts(*known, type);
-    store(at, type, fixed_[variable] = value);
-  } else if (initialiser && type.isConstQualified() && types_.soft(type) == Soft::Extended) {
-    const Address at = variables_[variable] = allocate(type, name);
-    const Values value = evaluate(initialiser);
+    const Values value = known ? constant_parts(*known, type) : evaluate(initialiser);
     store(at, type, fixed_[variable] = value);
   } else {
     const Address at = variables_[variable] = is_result ? *result_ : allocate(type, name);
@@ -319,7 +313,7 @@ void FunctionLowering::lower_return(const ReturnStmt* s) {
       s->getRetValue() && !in_place ? evaluate(s->getRetValue(), result_ ? &*result_ : nullptr) : Values{};
   run_cleanups(0, in_place ? result_->object : nullptr);
   locate(s->getReturnLoc());
-  b_.exit(return_.label, return_.label->results.empty() ? Values{} : values);
+  b_.exit(return_, return_->results.empty() ? Values{} : values);
 }
 
 void FunctionLowering::statement(const Stmt* s) {
@@ -340,7 +334,8 @@ void FunctionLowering::statement(const Stmt* s) {
     case Stmt::CompoundStmtClass:
       return scoped([&] {
         for (const Stmt* item : s->children()) {
-          if (isa<DeclStmt>(item) && s != function_->getBody()) lifetimes_.add(item->getSourceRange(), s->getEndLoc());
+          if (isa<DeclStmt>(item) && s != function_->getBody())
+            lifetimes_.push_back({item->getSourceRange(), s->getEndLoc()});
           statement(item);
         }
       });

@@ -20,6 +20,11 @@ std::optional<ArrayType> as_kc_array(QualType type) {
   return ArrayType{arguments[0].getAsType(), static_cast<int>(arguments[1].getAsIntegral().getExtValue())};
 }
 
+bool is_lookup(const CXXOperatorCallExpr* call) {
+  return call && (call->getOperator() == OO_Subscript || call->getOperator() == OO_Call) &&
+         as_kc_array(call->getArg(0)->getType());
+}
+
 bool is_view_class(const CXXRecordDecl* record) {
   const llvm::StringRef name = builtin_name(record);
   return name == "array" || name == "layout" || name == "handle";

@@ -16,6 +16,9 @@ struct ArrayType {
 /// If `type` is a kc::Array, or a reference to one.
 std::optional<ArrayType> as_kc_array(clang::QualType type);
 
+/// Whether it is `a[...]` or `a(...)` on a kc::Array. False for null.
+bool is_lookup(const clang::CXXOperatorCallExpr* call);
+
 /// Whether it is an Array or a part of one. Kernels count no references, so they copy these like plain data.
 bool is_view_class(const clang::CXXRecordDecl* record);
 

@@ -116,7 +116,7 @@ class ServiceWriter {
   }
 
   void allocate() {
-    const ViewOperands extents = pointer();
+    const Place extents = pointer();
     Node *rank = b_.resize(next(), ir::Type::I64, true), *size = next(), *alignment = next(), *zeroed = next();
     Node* array =
         call(Service::Allocate, {extents.object, extents.offset, rank, size, alignment, zeroed}, {ir::Type::Ptr})[0];
@@ -125,8 +125,8 @@ class ServiceWriter {
 
   /// Reads the kernel's arguments here, so that a file does not depend on how closures are laid out.
   void launch(const ir::Module& kernel, std::size_t number) {
-    std::vector<ViewOperands> objects{pointer()};
-    const ViewOperands shape = pointer(), origin = pointer(), options = pointer();
+    std::vector<Place> objects{pointer()};
+    const Place shape = pointer(), origin = pointer(), options = pointer();
     const QualType type = function_->getParamDecl(3)->getType().getNonReferenceType();
     const auto option = [&](const char* name) { return moved(options, field_offset(types_, type, name)); };
     Values operands{b_.i64(static_cast<std::int64_t>(number)), load(ir::Type::I1, option("fast_math")),
@@ -134,7 +134,7 @@ class ServiceWriter {
     const auto* name =
         type->getAsCXXRecordDecl()->lookup(&lowering_.context.Idents.get("name")).find_first<FieldDecl>();
     llvm::append_range(operands, sequence(option("name"), name->getType()));
-    const auto on_each_axis = [&](const ViewOperands& at) {
+    const auto on_each_axis = [&](const Place& at) {
       Values values;
       for (std::int64_t axis = 0; axis < kernel.rank(); ++axis)
         values.push_back(load(ir::Type::I64, moved(at, 8 * axis)));
@@ -148,7 +148,7 @@ class ServiceWriter {
     for (const ir::HostObject& object : llvm::drop_begin(kernel.objects))
       objects.push_back(follow(moved(objects[object.parent], object.offset)));
     for (const ir::Argument& argument : kernel.arguments) {
-      const ViewOperands at = moved(objects[argument.object], argument.offset);
+      const Place at = moved(objects[argument.object], argument.offset);
       llvm::append_range(operands, argument.role == ir::Role::Buffer
                                        ? load_view(b_, at.object, at.offset, argument.rank)
                                    : argument.role == ir::Role::Table ? Values{at.object, at.offset}
@@ -160,10 +160,10 @@ class ServiceWriter {
 
   void copy() {
     const auto array = *as_kc_array(cast<CXXMethodDecl>(function_)->getFunctionObjectParameterType());
-    const ViewOperands self = pointer();
+    const Place self = pointer();
     Node *size = b_.i64(types_.size(array.element)), *zero = b_.i64(0);
     Values operands = load_view(b_, self.object, self.offset, array.rank), source(operands.size(), zero);
-    const ViewOperands given = pointer();
+    const Place given = pointer();
     if (function_->getName() == "launch_copy") {
       source = load_view(b_, given.object, given.offset, array.rank);
     } else {
@@ -189,7 +189,7 @@ class ServiceWriter {
       if (piece == MessagePiece::Number) {
         Node* is_signed = b_.boolean(TypeModel::is_signed(parameter->getType()));
         call(Service::Number, {b_.resize(next(), ir::Type::I64, is_signed->is(1)), is_signed});
-      } else if (const ViewOperands at = pointer(); piece == MessagePiece::Literal) {
+      } else if (const Place at = pointer(); piece == MessagePiece::Literal) {
         call(Service::Text, {at.object, at.offset, b_.i64(-1)});
       } else {
         call(piece == MessagePiece::View ? Service::Text : Service::Shape, sequence(at, parameter->getType()));
@@ -208,35 +208,31 @@ class ServiceWriter {
   }
 
  private:
-  struct ViewOperands {
+  struct Place {
     Node *object, *offset;
   };
 
   Node* next() { return b_.function().body().parameters[taken_++]; }
 
-  ViewOperands pointer() {
-    const ViewOperands at{next(), next()};
+  Place pointer() {
+    const Place at{next(), next()};
     taken_ += 2;
     return at;
   }
 
-  ViewOperands moved(const ViewOperands& at, std::int64_t bytes) {
-    return {at.object, b_.add(at.offset, b_.i64(bytes))};
-  }
-  Node* load(ir::Type type, const ViewOperands& at) { return b_.load(type, at.object, at.offset); }
-  ViewOperands follow(const ViewOperands& at) {
-    return {load(ir::Type::Ptr, at), b_.load(ir::Type::I64, at.object, at.offset, 1)};
-  }
+  Place moved(const Place& at, std::int64_t bytes) { return {at.object, b_.add(at.offset, b_.i64(bytes))}; }
+  Node* load(ir::Type type, const Place& at) { return b_.load(type, at.object, at.offset); }
+  Place follow(const Place& at) { return {load(ir::Type::Ptr, at), b_.load(ir::Type::I64, at.object, at.offset, 1)}; }
 
   /// The object, the offset and the length of a string_view or a span.
-  Values sequence(const ViewOperands& at, QualType type) {
+  Values sequence(const Place& at, QualType type) {
     Values found(3);
     for (const Member& member : types_.members(type->getAsCXXRecordDecl())) {
       if (!member.type->isPointerType()) {
         found[2] = load(ir::Type::I64, moved(at, member.offset));
         continue;
       }
-      const ViewOperands first = follow(moved(at, member.offset));
+      const Place first = follow(moved(at, member.offset));
       found[0] = first.object;
       found[1] = first.offset;
     }
@@ -274,7 +270,7 @@ Values load_view(ir::Builder& b, Node* object, Node* offset, int rank) {
   return view;
 }
 
-// The call of a new function, which takes the parts of the message.
+// Replaces a throw with a call to a new function, whose arguments are the parts of the message.
 Expr* HostCode::call_for(CXXThrowExpr* e) {
   Throw thrown;
   std::vector<Expr*> values;

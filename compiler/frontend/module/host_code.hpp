@@ -17,7 +17,7 @@ class HostCode {
  public:
   HostCode(clang::ASTContext& context, const LoweredKernels& kernels) : context_(context), kernels_(kernels) {}
 
-  /// Lifts a kernel's rules from all that `function` may call, and says whether any of that launches.
+  /// Allows host-only calls and throws in everything that `function` may call. Returns whether any of it launches.
   bool prepare(clang::FunctionDecl* function);
 
   /// Writes the code of a function that stands for a service, if this is one. Adds what it launches to `launched`.

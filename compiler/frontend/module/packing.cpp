@@ -195,7 +195,7 @@ class Packer {
     return code;
   }
 
-  /// The lowering's messages speak of kernels.
+  /// Reports what cannot be packed. The messages were written for kernels, so "a kernel" becomes "a module".
   bool has_only_what_runs() {
     std::vector<std::pair<ir::Location, Mistake>>& found = lowering_.found;
     ir::walk(lowering_.module, [&](const Node& node) {

@@ -1,12 +1,12 @@
 add_executable(kernelc-cli
-  assembly.cpp bindings.cpp cache.cpp check.cpp clang_leaks.cpp compile.cpp cubins.cpp devices.cpp emit.cpp explain.cpp
-  flags.cpp gcc.cpp launch.cpp launcher.cpp main.cpp module.cpp output.cpp process.cpp project.cpp reports.cpp)
+  bindings.cpp check.cpp clang_leaks.cpp compile.cpp emit.cpp flags.cpp gcc.cpp info.cpp launch.cpp launcher.cpp
+  main.cpp module.cpp project.cpp reports.cpp system.cpp)
 # Nearly all of this code's time is spent in Clang, and little in itself.
 target_compile_options(kernelc-cli PRIVATE $<$<CONFIG:Release>:-O1>)
 # Every kernel file is compiled again when kernelc is linked again, so a new runtime alone must not cause that.
 set_target_properties(kernelc-cli PROPERTIES OUTPUT_NAME kernelc LINK_DEPENDS_NO_SHARED ON)
 target_link_libraries(kernelc-cli PRIVATE kernelc-frontend kernelc-module-file kernelc-disk-cache kernelc-nvrtc kernelc)
-target_link_options(kernelc-cli PRIVATE LINKER:--build-id) # By which ccache knows it.
+target_link_options(kernelc-cli PRIVATE LINKER:--build-id) # The launcher puts it in ccache's key.
 # Clang's driver finds its own headers, and the system's, from where its executable would be.
 set_property(SOURCE compile.cpp PROPERTY COMPILE_DEFINITIONS KERNELC_CLANG="${LLVM_TOOLS_BINARY_DIR}/clang")
 if(KERNELC_SANITIZE)

@@ -1,4 +1,4 @@
-// Which versions of a kernel `emit` and `module` compile ahead of any launch.
+// Which specialisations of a kernel `emit` and `module` compile ahead of any launch.
 #pragma once
 #include "compiler/schedule/lower.hpp"
 #include "compiler/tools/cli/commands.hpp"

@@ -4,9 +4,9 @@
 #include <llvm/Support/MemoryBuffer.h>
 
 #include "compiler/tools/cli/flags.hpp"
-#include "compiler/tools/cli/output.hpp"
 #include "compiler/tools/cli/project.hpp"
 #include "compiler/tools/cli/reports.hpp"
+#include "compiler/tools/cli/system.hpp"
 
 namespace kc::cli {
 namespace {
@@ -29,7 +29,7 @@ std::vector<FileCommand> commands_for(const Arguments& flags, const std::string&
   return commands;
 }
 
-/// A message in a header that several files include comes once.
+/// Reports a message only once, even if it is in a header that several files include.
 frontend::Outcome check_all(const std::vector<FileCommand>& commands, bool collects) {
   frontend::Outcome whole{true, {}};
   for (const FileCommand& command : commands) {
@@ -55,7 +55,7 @@ void apply(const std::string& file, const std::set<Annotation>& edits) {
   fs::permissions(target, permissions);
 }
 
-/// Only kernelc's own fixes are certain. One that touches an earlier one waits for another run.
+/// Applies only kernelc's own fixes, as Clang's are guesses. A fix that overlaps an earlier one is skipped.
 void fix(const std::vector<Message>& messages) {
   std::map<std::string, std::set<Annotation>> edits;
   for (const Message& message : messages) {

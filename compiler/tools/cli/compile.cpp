@@ -9,9 +9,7 @@
 #include <kernelc/version.hpp>
 
 #include "compiler/tools/cli/flags.hpp"
-#include "compiler/tools/cli/gcc.hpp"
-#include "compiler/tools/cli/output.hpp"
-#include "compiler/tools/cli/process.hpp"
+#include "compiler/tools/cli/system.hpp"
 #include "compiler/versions/clang.hpp"
 
 namespace kc::cli {
@@ -42,10 +40,10 @@ frontend::Outcome compile(const Arguments& flags, const frontend::Settings& sett
                 canonical(installation() / "include")};
   llvm::append_range(all, library_flags);
   llvm::append_range(all, flags);
-  all.emplace_back("-fno-sanitize=function");  // g++'s library lacks it, and g++'s functions the mark that it reads.
+  all.emplace_back("-fno-sanitize=function");  // g++ has neither its handler nor the type mark that it reads.
   std::vector<const char*> words;
   for (const std::string& word : all) {
-    // Where kernelc is installed in /usr. Ahead of the C++ library, that folder would break its #include_next.
+    // If kernelc is installed in /usr, -isystem would put that folder before the C++ library and break #include_next.
     if (word == "/usr/include" && words.back() == std::string_view("-isystem")) words.back() = "-idirafter";
     words.push_back(word.c_str());
   }
@@ -57,9 +55,9 @@ frontend::Outcome compile(const Arguments& flags, const frontend::Settings& sett
   clang::driver::Driver driver(KERNELC_CLANG, llvm::sys::getDefaultTargetTriple(), engine);
   driver.setCheckInputsExist(settings.unsaved.empty());
   const std::unique_ptr<clang::driver::Compilation> plan(driver.BuildCompilation(words));
-  if ((!plan || engine.hasErrorOccurred()) && settings.collects)
-    throw Failure("the compiler's flags or files are wrong");
-  if (!plan || engine.hasErrorOccurred()) return {};
+  const bool is_refused = !plan || engine.hasErrorOccurred();
+  if (is_refused && settings.collects) throw Failure("the compiler's flags or files are wrong");
+  if (is_refused) return {};
 
   frontend::Outcome whole{true, {}};
   for (const clang::driver::Command& job : plan->getJobs()) {
@@ -105,11 +103,11 @@ frontend::Outcome analyse(const Arguments& arguments, const frontend::Settings& 
 
 int build(const Arguments& arguments) {
   const CommandLine line = parse_command_line(arguments);
-  refuse_to_overwrite(line, output_of(line));
+  line.refuse_to_overwrite(output_of(line));
   if (!line.links) {
     Arguments flags;
     for (const CommandLine::Item& item : line.items)
-      if (item.use != Purpose::Link || !item.words[0].starts_with('-')) llvm::append_range(flags, item.words);
+      if (item.purpose != Purpose::Link || !item.words[0].starts_with('-')) llvm::append_range(flags, item.words);
     return compile(flags).succeeded ? 0 : 1;
   }
   if (line.inputs().empty()) throw Failure("no input files; see kernelc --help");
@@ -118,12 +116,12 @@ int build(const Arguments& arguments) {
   Arguments link{host_compiler()};
   bool compiled = true;
   for (const CommandLine::Item& item : line.items) {
-    if (item.use == Purpose::Source) {
+    if (item.purpose == Purpose::Source) {
       link.push_back(scratch.file(std::to_string(link.size()) + ".o"));
       Arguments flags = line.words({Purpose::Both, Purpose::Compile});
       llvm::append_range(flags, Arguments{"-c", "-x", item.language, item.words[0], "-o", link.back()});
       compiled = compile(flags).succeeded && compiled;
-    } else if (item.use != Purpose::Compile) {
+    } else if (item.purpose != Purpose::Compile) {
       llvm::append_range(link, item.words);
     }
   }

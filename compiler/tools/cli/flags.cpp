@@ -7,28 +7,28 @@
 #include <llvm/Support/Error.h>
 #include <llvm/Support/Path.h>
 
+#include <filesystem>
 #include <fstream>
 
-#include "compiler/tools/cli/gcc.hpp"
 #include "compiler/versions/driver.hpp"
 
 namespace kc::cli {
 namespace {
 
 namespace options = versions::driver::options;
+namespace types = clang::driver::types;
 using Purpose = CommandLine::Purpose;
 
-bool is_header(llvm::StringRef path) {
-  namespace types = clang::driver::types;
-  return types::lookupTypeForExtension(llvm::sys::path::extension(path).substr(1)) == types::TY_CXXHeader;
+types::ID type_of(llvm::StringRef path) {
+  return types::lookupTypeForExtension(llvm::sys::path::extension(path).substr(1));
 }
 
-/// Of the files that g++ preprocesses although their names do not say C++.
+/// The -x for a file that g++ preprocesses although its extension is not one of C++'s.
 llvm::StringRef implied_language(std::string_view path) {
   return path.ends_with(".c") ? "c++" : path.ends_with(".S") ? "assembler-with-cpp" : "none";
 }
 
-Purpose use_of(const llvm::opt::Arg& argument, std::string_view word, bool language_is_given) {
+Purpose purpose_of(const llvm::opt::Arg& argument, std::string_view word, bool language_is_given) {
   const llvm::opt::Option option = argument.getOption();
   if (option.matches(options::OPT_INPUT))
     return language_is_given || is_cpp_source(argument.getValue()) ? Purpose::Source : Purpose::Link;
@@ -44,8 +44,8 @@ Purpose use_of(const llvm::opt::Arg& argument, std::string_view word, bool langu
                                                                                                    : Purpose::Compile;
 }
 
-/// What CMake's header for precompiling includes. It is not itself included, since it makes them all system headers,
-/// in which kernelc would point to no line.
+/// An -include for each header in CMake's precompiled header. Including that file itself would make them all system
+/// headers, in which kernelc reports no locations.
 Arguments includes_in(const std::string& cmake_header) {
   Arguments flags;
   std::ifstream in(cmake_header);
@@ -57,10 +57,7 @@ Arguments includes_in(const std::string& cmake_header) {
 
 }  // namespace
 
-bool is_cpp_source(std::string_view path) {
-  namespace types = clang::driver::types;
-  return types::isCXX(types::lookupTypeForExtension(llvm::sys::path::extension(path).substr(1)));
-}
+bool is_cpp_source(std::string_view path) { return types::isCXX(type_of(path)); }
 
 std::optional<std::string> take_option(Arguments& arguments, const std::string& name) {
   const std::string joined = name.size() == 2 ? name : name + "=";  // As in -oFILE.
@@ -86,19 +83,26 @@ Arguments take_list(Arguments& arguments, const std::string& name) {
   return values;
 }
 
-Arguments CommandLine::words(std::initializer_list<Purpose> uses) const {
+Arguments CommandLine::words(std::initializer_list<Purpose> purposes) const {
   Arguments found;
   for (const Item& item : items)
-    if (llvm::is_contained(uses, item.use)) llvm::append_range(found, item.words);
+    if (llvm::is_contained(purposes, item.purpose)) llvm::append_range(found, item.words);
   return found;
 }
 
 Arguments CommandLine::inputs() const {
   Arguments files;
   for (const Item& item : items)
-    if (item.use == Purpose::Source || (item.use == Purpose::Link && !item.words[0].starts_with('-')))
+    if (item.purpose == Purpose::Source || (item.purpose == Purpose::Link && !item.words[0].starts_with('-')))
       files.push_back(item.words[0]);
   return files;
+}
+
+void CommandLine::refuse_to_overwrite(const std::string& output) const {
+  std::error_code absent;
+  for (const std::string& word : inputs())
+    if (output != "-" && std::filesystem::equivalent(word, output, absent))
+      throw Failure(fmt::format("the output would overwrite the source '{}'", word));
 }
 
 Arguments expand_response_files(const Arguments& arguments) {
@@ -146,14 +150,15 @@ CommandLine parse_command_line(const Arguments& arguments) {
   const std::vector<const llvm::opt::Arg*> parsed(list.begin(), list.end());
   for (std::size_t i = 0; i < parsed.size(); ++i) {
     const llvm::opt::Arg& argument = *parsed[i];
+    const std::string_view word = words[argument.getIndex()];
     if (argument.getOption().matches(options::OPT_x)) language = argument.getValue();
     if (argument.getOption().matches(options::OPT_INPUT))
-      has_only_headers &= language == "none" ? is_header(argument.getValue()) : language.ends_with("header");
+      has_only_headers &= language == "none" ? type_of(word) == types::TY_CXXHeader : language.ends_with("header");
     const std::size_t end = i + 1 < parsed.size() ? parsed[i + 1]->getIndex() : words.size();
-    const std::string_view word = words[argument.getIndex()];
     const llvm::StringRef own = language == "none" ? implied_language(word) : language;
-    line.items.push_back(
-        {use_of(argument, word, own != "none"), {words.begin() + argument.getIndex(), words.begin() + end}, own.str()});
+    line.items.push_back({purpose_of(argument, word, own != "none"),
+                          {words.begin() + argument.getIndex(), words.begin() + end},
+                          own.str()});
   }
   const bool has_sources = !line.words({Purpose::Source}).empty();
   line.links =

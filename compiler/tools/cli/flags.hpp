@@ -10,7 +10,7 @@ namespace kc::cli {
 struct CommandLine {
   enum class Purpose : std::uint8_t { Both, Compile, Link, Source, Output };
   struct Item {
-    Purpose use;
+    Purpose purpose;
     Arguments words;
     std::string language{};  ///< Of a source, as -x takes it.
   };
@@ -18,14 +18,17 @@ struct CommandLine {
   std::vector<Item> items;
   bool links = true;  ///< There is no -c, -S, -E or the like.
 
-  /// The words of the items with one of these uses, in order.
-  Arguments words(std::initializer_list<Purpose> uses) const;
+  /// The words of the items with one of these purposes, in order.
+  Arguments words(std::initializer_list<Purpose> purposes) const;
 
   /// The files that are named to be compiled or linked.
   Arguments inputs() const;
+
+  /// Throws a Failure if `output` is the same file as one of the inputs.
+  void refuse_to_overwrite(const std::string& output) const;
 };
 
-/// Means nothing. With what follows it, it tells ccache which kernelc this is.
+/// kernelc ignores this flag. Its value puts the build of kernelc into ccache's key.
 inline constexpr std::string_view identity_flag = "--kernelc-build=";
 
 bool is_cpp_source(std::string_view path);
@@ -43,7 +46,7 @@ std::optional<Number> number_from(std::string_view word) {
   return error == std::errc() && end == word.data() + word.size() ? std::optional(value) : std::nullopt;
 }
 
-/// Removes them all, and gives the values, of which each may be a list with commas.
+/// Removes every `name A,B,...` from `arguments`, and gives all the values.
 Arguments take_list(Arguments& arguments, const std::string& name);
 
 Arguments expand_response_files(const Arguments& arguments);
@@ -53,5 +56,16 @@ Arguments with_headers_as_text(const Arguments& flags);
 
 /// Expands response files. Throws a Failure for a flag that kernelc cannot honour.
 CommandLine parse_command_line(const Arguments& arguments);
+
+// In gcc.cpp.
+
+/// Whether the flag only tunes g++'s optimiser, messages or debug information, and so can be dropped.
+bool is_only_for_gcc(std::string_view flag);
+
+/// Throws a Failure that names a flag whose effect under g++ kernelc cannot give.
+void refuse_what_clang_would_change(const Arguments& flags);
+
+/// Throws a Failure that names a flag whose objects need a library of Clang's, unless `linker` is Clang.
+void refuse_what_gcc_cannot_link(const Arguments& flags, const std::string& linker);
 
 }  // namespace kc::cli

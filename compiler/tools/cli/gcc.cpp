@@ -1,10 +1,10 @@
-#include "compiler/tools/cli/gcc.hpp"
-
+// Where g++ and Clang differ: flags that only g++ has, and code that only Clang can link.
 #include <fmt/core.h>
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringExtras.h>
 
-#include "compiler/tools/cli/process.hpp"
+#include "compiler/tools/cli/flags.hpp"
+#include "compiler/tools/cli/system.hpp"
 
 namespace kc::cli {
 namespace {

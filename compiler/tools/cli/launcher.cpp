@@ -1,12 +1,10 @@
-// kernelc launcher [LAUNCHER... --then] COMPILER FLAGS...: what kernelc_sources puts before a target's compile
-// commands.
+// kernelc launcher [LAUNCHER... --then] COMPILER FLAGS...: kernelc_sources puts it before each compile command.
 #include <link.h>
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringExtras.h>
 
 #include "compiler/tools/cli/flags.hpp"
-#include "compiler/tools/cli/gcc.hpp"
-#include "compiler/tools/cli/process.hpp"
+#include "compiler/tools/cli/system.hpp"
 
 namespace kc::cli {
 namespace {
@@ -29,7 +27,7 @@ std::string build_id_of(const dl_phdr_info& object) {
          std::to_string(fs::last_write_time(file).time_since_epoch().count());
 }
 
-/// Changes with any code that has a say in an object file: this program's, Clang's and LLVM's.
+/// Changes with any code that can affect an object file: this program's, Clang's and LLVM's.
 std::string compiler_identity() {
   std::string identity;
   dl_iterate_phdr(

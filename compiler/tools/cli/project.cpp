@@ -13,21 +13,15 @@ namespace tooling = clang::tooling;
 
 constexpr const char* database_name = "compile_commands.json";
 
-struct Project::Database {
-  std::unique_ptr<tooling::CompilationDatabase> commands;
-};
-
 Project::Project(const fs::path& build_folder) {
   std::string problem;
   const fs::path path = build_folder / database_name;
   auto listed =
       tooling::JSONCompilationDatabase::loadFromFile(path.string(), problem, tooling::JSONCommandLineSyntax::Gnu);
   if (!listed) throw Failure("cannot read '" + path.string() + "': " + problem);
-  database_ = std::make_unique<Database>(Database{tooling::inferMissingCompileCommands(
-      tooling::expandResponseFiles(std::move(listed), llvm::vfs::getRealFileSystem()))});
+  database_ = tooling::inferMissingCompileCommands(
+      tooling::expandResponseFiles(std::move(listed), llvm::vfs::getRealFileSystem()));
 }
-
-Project::~Project() = default;
 
 fs::path Project::find_for(const fs::path& file) {
   std::error_code unreadable;
@@ -41,7 +35,7 @@ fs::path Project::find_for(const fs::path& file) {
 
 std::vector<std::string> Project::kernel_sources() const {
   std::set<std::string> marked, all;
-  for (const tooling::CompileCommand& command : database_->commands->getAllCompileCommands()) {
+  for (const tooling::CompileCommand& command : database_->getAllCompileCommands()) {
     const std::string file = (fs::path(command.Directory) / command.Filename).lexically_normal();
     if (llvm::is_contained(command.CommandLine, "-DKERNELC_SOURCE")) marked.insert(file);
     if (is_cpp_source(file)) all.insert(file);
@@ -51,15 +45,14 @@ std::vector<std::string> Project::kernel_sources() const {
 }
 
 FileCommand Project::command_for(const std::string& file) const {
-  const std::vector<tooling::CompileCommand> commands = database_->commands->getCompileCommands(file);
+  const std::vector<tooling::CompileCommand> commands = database_->getCompileCommands(file);
   if (commands.empty()) return default_command(file);
   // Checking writes nothing, and reads precompiled headers as text: they are another compiler's.
   const Arguments words =
       with_headers_as_text(tooling::getClangStripDependencyFileAdjuster()(commands[0].CommandLine, file));
   Arguments flags;
-  for (std::size_t i = 1; i < words.size() && words[i] != "--"; ++i) {
+  for (std::size_t i = 1; i < words.size() && words[i] != "--"; ++i)
     if (words[i] != "-c" && !words[i].starts_with("-fopenmp")) flags.push_back(words[i]);
-  }
   FileCommand result{commands[0].Directory,
                      parse_command_line(flags).words({CommandLine::Purpose::Both, CommandLine::Purpose::Compile})};
   llvm::append_range(result.arguments, default_command(file).arguments);

@@ -1,7 +1,8 @@
 // The flags of a project's files, from its compile_commands.json.
 #pragma once
+#include <clang/Tooling/CompilationDatabase.h>
+
 #include <filesystem>
-#include <memory>
 
 #include "compiler/tools/cli/commands.hpp"
 
@@ -17,7 +18,6 @@ class Project {
  public:
   /// Throws a Failure if `build_folder` has no compile_commands.json that can be read.
   explicit Project(const std::filesystem::path& build_folder);
-  ~Project();
 
   /// The nearest folder above `file`, or `build` in one, that has a compile_commands.json. Empty if there is none.
   static std::filesystem::path find_for(const std::filesystem::path& file);
@@ -29,8 +29,7 @@ class Project {
   FileCommand command_for(const std::string& file) const;
 
  private:
-  struct Database;
-  std::unique_ptr<Database> database_;
+  std::unique_ptr<clang::tooling::CompilationDatabase> database_;
 };
 
 /// For a file outside any project.

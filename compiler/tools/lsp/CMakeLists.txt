@@ -1,1 +1,1 @@
-target_sources(kernelc-cli PRIVATE analysis.cpp server.cpp transport.cpp)
+target_sources(kernelc-cli PRIVATE analysis.cpp server.cpp)

@@ -5,8 +5,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "compiler/tools/cli/output.hpp"
 #include "compiler/tools/cli/reports.hpp"
+#include "compiler/tools/cli/system.hpp"
 
 namespace kc::lsp {
 namespace {

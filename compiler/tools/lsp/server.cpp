@@ -1,12 +1,17 @@
 // kernelc lsp: a language server that runs beside clangd, and says only what kernelc knows.
+#include <fcntl.h>
 #include <llvm/ADT/StringExtras.h>
+#include <llvm/Support/Errno.h>
+#include <llvm/Support/FormatVariadic.h>
+#include <poll.h>
+#include <unistd.h>
 
+#include <csignal>
 #include <fstream>
 
-#include "compiler/tools/cli/process.hpp"
 #include "compiler/tools/cli/reports.hpp"
+#include "compiler/tools/cli/system.hpp"
 #include "compiler/tools/lsp/analysis.hpp"
-#include "compiler/tools/lsp/transport.hpp"
 
 namespace kc::lsp {
 namespace {
@@ -20,7 +25,7 @@ constexpr const char* show_cuda = "kernelc.showCuda";
 /// A check starts when the user has stopped typing for this long.
 constexpr int pause_milliseconds = 100;
 
-constexpr std::size_t deepest_message = 512;
+constexpr std::size_t deepest_message = 512, longest_message = std::size_t{256} << 20;
 
 struct ProtocolError {
   enum Code : int { Parse = -32700, Request = -32600, Method = -32601, Parameters = -32602, Failed = -32803 };
@@ -87,6 +92,67 @@ bool is_too_deep(llvm::StringRef text) {
   }
   return depth > deepest_message;
 }
+
+/// JSON-RPC messages on standard input and output, each after its Content-Length.
+class Transport {
+ public:
+  /// Keeps standard output for itself: whatever else is written there goes to standard error.
+  Transport() : output_(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)) {
+    dup2(STDERR_FILENO, STDOUT_FILENO);
+    std::signal(SIGPIPE, SIG_IGN);
+  }
+
+  /// The text of the next message, or nothing at the end of the input. Skips lines that are not headers.
+  std::optional<std::string> receive() {
+    constexpr llvm::StringRef header = "content-length:";
+    std::optional<std::size_t> length;
+    while (true) {
+      const std::size_t end = pending_.find('\n');
+      if (end == std::string::npos) {
+        if (!read_more()) return std::nullopt;
+        continue;
+      }
+      const std::string line = llvm::StringRef(pending_).take_front(end).trim().lower();
+      pending_.erase(0, end + 1);
+      if (line.empty() && length) break;
+      // The rest of a message that was longer than it said may stand before the header.
+      const std::size_t at = line.rfind(header);
+      std::size_t value = 0;
+      if (at != std::string::npos && !llvm::StringRef(line).substr(at + header.size()).trim().getAsInteger(10, value) &&
+          value <= longest_message)
+        length = value;
+    }
+    while (pending_.size() < *length)
+      if (!read_more()) return std::nullopt;
+    std::string message = pending_.substr(0, *length);
+    pending_.erase(0, *length);
+    return message;
+  }
+
+  /// Whether more input comes within this time.
+  bool has_input(int milliseconds) const {
+    pollfd input{STDIN_FILENO, POLLIN, 0};
+    return pending_.find_first_not_of(" \r\n") != std::string::npos || poll(&input, 1, milliseconds) > 0;
+  }
+
+  void send(Object message) const {
+    message["jsonrpc"] = "2.0";
+    const std::string text = llvm::formatv("{0}", Value(std::move(message)));
+    // If this fails the client has gone, and the input ends too.
+    cli::write_all(output_, "Content-Length: " + std::to_string(text.size()) + "\r\n\r\n" + text);
+  }
+
+ private:
+  bool read_more() {
+    std::array<char, 1 << 16> piece;
+    const ssize_t got = llvm::sys::RetryAfterSignal(-1, read, STDIN_FILENO, piece.data(), piece.size());
+    if (got > 0) pending_.append(piece.data(), got);
+    return got > 0;
+  }
+
+  int output_;
+  std::string pending_;
+};
 
 class Server {
  public:
@@ -210,7 +276,7 @@ class Server {
     return document.findings;
   }
 
-  /// What all the open files have found in one, each once.
+  /// The diagnostics that the checks of all open files have found in `path`, without repeats.
   Array diagnostics_in(const std::string& path) const {
     Array all;
     for (const auto& [source, document] : documents_)
@@ -223,7 +289,7 @@ class Server {
     return all;
   }
 
-  /// For each file that either set of findings speaks of.
+  /// Sends the diagnostics of each file that either set of findings mentions.
   void publish(const Value& findings, const Value& before = nullptr) const {
     std::set<std::string> paths;
     for (const Value* those : {&findings, &before})

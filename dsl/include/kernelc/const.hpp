@@ -5,7 +5,7 @@
 
 namespace kc {
 
-/// A host value that is baked into a kernel when it is compiled: one version of the kernel for each bit pattern.
+/// A host value that is baked into a kernel when it is compiled: one specialisation for each bit pattern.
 template <class T>
 class KC_BUILTIN("const") Const {
   static_assert(std::is_trivially_copyable_v<T>, "a Const holds a number, an enumerator or a plain struct");

@@ -51,7 +51,7 @@ class Thread {
   void sync() const { detail::barrier(); }
 
   /// An array that the group shares, not initialised. Its extents are literals or follow from `Const`s. A call in a
-  /// loop gives the same memory on each trip.
+  /// loop gives the same memory in each iteration.
   template <class T, detail::Integer... I>
   Array<T, sizeof...(I)> shared(I... extents) const {
     return detail::row_major<T>(detail::shared_memory(detail::count_of(Index(extents)...), sizeof(T), alignof(T)),
@@ -93,7 +93,7 @@ class Thread {
 
   Thread() = default;
 
-  /// By selects, so that the thread stays in registers and the front end sees which values the group agrees on.
+  /// Selects instead of indexing, so that a Thread stays in registers and the front end sees which values are uniform.
   static Index on(const Shape<Rank>& values, int axis) {
     detail::require(axis >= 0 && axis < Rank, detail::Fault::Axis, axis, Rank);
     return [&]<int... Axis>(std::integer_sequence<int, Axis...>) {
@@ -156,7 +156,7 @@ struct Groups<F, std::integer_sequence<int, Axis...>> {
 }  // namespace detail
 
 /// Calls `f(Thread<Rank>)` for each thread of each group. `groups` counts the groups on each axis, and `group_shape`
-/// the threads of one, at most 1024 in all. Like a `Const`, each group shape gets a version of the kernel.
+/// the threads of one, at most 1024 in all. Like a `Const`, each group shape gets its own specialisation.
 template <detail::PlainShape G, detail::PlainShape S, class F>
 KC_HOST_ONLY void parallel_groups(const G& groups, const S& group_shape, F&& f, const Options& options = {}) {
   using Lambda = std::remove_reference_t<F>;

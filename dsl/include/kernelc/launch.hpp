@@ -19,7 +19,7 @@ struct Options {
   std::optional<Stream> stream{};  ///< Without one, the calling thread's own.
 };
 
-/// Waits for this thread's launches, and throws what they met.
+/// Waits for this thread's launches, and throws any fault that they raised.
 KC_API void sync();
 
 namespace detail {

@@ -17,14 +17,14 @@ enum class Phase : std::int32_t { Step, Combine, Start, Finish };  // NOLINT(per
 
 KC_BUILTIN("phase") Phase phase();
 
-/// The first or the second total that this phase is given.
+/// The first or the second accumulator that this phase is given.
 template <class T>
 KC_BUILTIN("partial")
 Parcel<T> partial(int /*which*/) {
   __builtin_trap();
 }
 
-/// The total that this phase gives.
+/// The accumulator that this phase gives.
 template <class T>
 KC_BUILTIN("yield")
 void yield(const Parcel<T>& /*total*/) {}
@@ -58,7 +58,7 @@ struct Reduce<F, Combine, T, Out, Domain, std::integer_sequence<int, Axis...>> {
   }
 };
 
-/// A device keeps a total in registers. A larger one stays in memory, and takes a tree of ordinary launches.
+/// A device keeps an accumulator in registers. A larger one stays in memory, and takes a tree of ordinary launches.
 inline constexpr std::size_t largest_total_in_registers = 256;
 
 /// The first few indices on the last axis each combine an evenly spaced share of it.

@@ -28,7 +28,7 @@ class KC_API Stream {
 
   Device device() const;
 
-  /// Waits for the stream's launches, and throws what they met.
+  /// Waits for the stream's launches, and throws any fault that they raised.
   void sync() const;
 
   /// Holds the stream's later launches back until the event. On the event's own device, the host does not wait.
@@ -54,7 +54,7 @@ class KC_API Event {
   /// Whether the moment has come. Never waits.
   bool is_done() const;
 
-  /// Waits for the launches before the event, and throws what they met.
+  /// Waits for the launches before the event, and throws any fault that they raised.
   void sync() const;
 
   /// Waits for both events, which must be of one device, and gives the time between them by that device's clock.

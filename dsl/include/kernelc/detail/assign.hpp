@@ -64,11 +64,11 @@ Index position_at(const Layout<Rank>& layout, Index offset) {
   return rest == 0 ? position : -1;
 }
 
-/// A kernel cannot allocate a temporary.
+/// Copies between overlapping views in place, since a kernel cannot allocate a temporary.
 ///
 /// Each copy must come before the one that overwrites its source. That orders the copies into chains and cycles: a
-/// chain is run from its head, and a cycle from its least position, with one element held aside. It takes
-/// copies, since indexing a layout by a variable keeps that layout in memory.
+/// chain is run from its head, and a cycle from its least position, with one element held aside. The layouts are
+/// passed by value, since indexing a layout by a variable keeps that layout in memory.
 template <class T, int Rank>
 void assign_overlapping(const Layout<Rank> target, const Layout<Rank> source) {
   const Index shift = source.handle.distance_from(target.handle) / Index{sizeof(T)};

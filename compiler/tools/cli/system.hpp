@@ -1,3 +1,4 @@
+// Running other programs, and writing files.
 #pragma once
 #include <filesystem>
 
@@ -16,6 +17,12 @@ std::filesystem::path real_program(const std::string& name);
 
 /// The folder that holds kernelc's `bin`, `include` and `lib`.
 std::filesystem::path installation();
+
+/// Returns the errno, or 0.
+int write_all(int descriptor, std::string_view bytes);
+
+/// Writes the whole file or leaves what was there. "-" is standard output.
+void write_output(const std::string& path, std::string_view bytes);
 
 /// A new private folder, removed with all that it holds.
 class ScratchFolder {
