@@ -15,7 +15,7 @@ class GroupFinder {
 
   void search(const Region& region) {
     for (const Node* node : region) {
-      if (node->op == Op::Load || node->op == Op::Store) {
+      if (node->is_load_or_store()) {
         close_conflicting(*node);
         if (chosen_(*node)) add(*node);
       } else if (node->op == Op::If && only_loads(*node)) {

@@ -2,8 +2,7 @@
 #pragma once
 #include <functional>
 
-#include "compiler/analysis/aliasing.hpp"
-#include "compiler/ir/module.hpp"
+#include "compiler/analysis/provenance.hpp"
 
 namespace kc::analysis {
 

@@ -16,8 +16,14 @@ Alignment::Alignment(const Module& module) : module_(module) {
   for (std::size_t index = 0; index < (module.is_reduction() ? phase_count : 1); ++index)
     for (const Node* parameter : module.functions[index].body().parameters) lower(parameter, 0);
   // Values start at the best, so that an offset which a loop advances by whole elements stays aligned.
-  for (bool changed = true; std::exchange(changed, false);)
-    walk(module, [&](const Node& node) { changed |= propagate(node); });
+  for (bool changed = true; std::exchange(changed, false);) {
+    walk(module, [&](const Node& node) {
+      for_each_flow(module, node, [&](const Node* from, const Node* to) { changed |= lower(to, zero_bits(from)); });
+      if (is_integer(node.type)) changed |= lower(&node, zero_bits_of_result(node));
+      if (node.op == Op::LoadVector)
+        for (const Node* element : node.results) changed |= lower(element, 0);
+    });
+  }
 }
 
 int Alignment::of_access(const Node& access, const Provenance& provenance) const {
@@ -31,8 +37,7 @@ int Alignment::of_access(const Node& access, const Provenance& provenance) const
 int Alignment::zero_bits(const Node* value) const {
   if (value->is_constant()) return std::min(std::countr_zero(value->immediate), enough_zero_bits);
   if (value->kind() == Kind::Leaf) return value->op == Op::Undefined ? enough_zero_bits : 0;
-  const auto found = zero_bits_.find(value);
-  return found == zero_bits_.end() ? enough_zero_bits : found->second;
+  return find_or(zero_bits_, value, enough_zero_bits);
 }
 
 int Alignment::zero_bits_of_result(const Node& node) const {
@@ -61,27 +66,6 @@ bool Alignment::lower(const Node* value, int bits) {
   if (bits >= zero_bits(value)) return false;
   zero_bits_[value] = bits;
   return true;
-}
-
-bool Alignment::flow(const Values& from, const Values& to) {
-  bool changed = false;
-  for (std::size_t i = 0; i < to.size(); ++i) changed |= lower(to[i], zero_bits(from[i]));
-  return changed;
-}
-
-bool Alignment::propagate(const Node& node) {
-  if (node.op == Op::Exit) return flow(node.operands, node.owner->results);
-  if (node.op == Op::Loop) {
-    const Node* next = next_of(node);
-    return flow(node.operands, node.parameters) || (next && flow(next->operands, node.parameters));
-  }
-  if (node.op == Op::Call) {
-    const Node& callee = module_.functions[node.immediate].body();
-    return flow(node.operands, callee.parameters) || flow(callee.results, node.results);
-  }
-  if (node.op == Op::LoadVector)
-    return std::ranges::count_if(node.results, [&](const Node* element) { return lower(element, 0); }) > 0;
-  return is_integer(node.type) && lower(&node, zero_bits_of_result(node));
 }
 
 bool ExactDivision::divides(const Node* value, int divisor) const {
@@ -117,7 +101,7 @@ Node* AlignmentCondition::derive(const Node* value, std::int64_t of, std::int64_
     case Op::LaunchIndex:
       return guard.boolean(std::cmp_equal(value->immediate, invariants_.module().rank() - 1) && step % of == 0);
     case Op::Add:
-    case Op::Sub: return guard.binary(Op::And, operand(0), operand(1));
+    case Op::Sub: return guard.both(operand(0), operand(1));
     case Op::Mul:
       if (!value->operand(1)->is_constant()) return guard.binary(Op::Or, operand(0), operand(1));
       return is_multiple(value->operand(0), of / std::gcd(value->operand(1)->integer() % of, of), step);

@@ -24,8 +24,6 @@ class Alignment {
   int zero_bits(const ir::Node* value) const;
   int zero_bits_of_result(const ir::Node& node) const;
   bool lower(const ir::Node* value, int bits);
-  bool flow(const ir::Values& from, const ir::Values& to);
-  bool propagate(const ir::Node& node);
 
   const ir::Module& module_;
   std::unordered_map<const ir::Node*, int> zero_bits_;  ///< How many of an integer's lowest bits are always 0.

@@ -1,6 +1,6 @@
-#include <set>
-
 #include "compiler/analysis/privatisable.hpp"
+
+#include <set>
 
 namespace kc::analysis {
 

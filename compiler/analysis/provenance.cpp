@@ -25,30 +25,20 @@ std::set<Origin> Provenance::origins(const Node* value) const {
   if (value->is_constant() || value->op == Op::Undefined) return {};
   if (value->kind() == Kind::Leaf) return {{value->op, value->immediate}};
   if (value->kind() == Kind::Object) return {{value->op, 0, value}};
-  const auto found = origins_.find(value);
-  return found == origins_.end() ? std::set<Origin>{} : found->second;
+  return find_or(origins_, value);
 }
 
 void Provenance::flow(const Node* from, std::set<Origin>& to) {
   for (const Origin& origin : origins(from)) changed_ |= to.insert(origin).second;
 }
 
-void Provenance::flow(const Values& from, const Values& to) {
-  for (std::size_t i = 0; i < to.size(); ++i)
-    if (to[i]->type == Type::Ptr) flow(from[i], origins_[to[i]]);
-}
-
 void Provenance::visit(const Node& node) {
-  if (node.op == Op::Exit) {
-    flow(node.operands, node.owner->results);
-  } else if (node.op == Op::Loop) {
-    flow(node.operands, node.parameters);
-    if (const Node* next = next_of(node)) flow(next->operands, node.parameters);
-  } else if (node.op == Op::Call) {
+  for_each_flow(module_, node, [&](const Node* from, const Node* to) {
+    if (to->type == Type::Ptr) flow(from, origins_[to]);
+  });
+  if (node.op == Op::Call) {
     const Function& callee = module_.functions[node.immediate];
     if (std::ranges::find(functions_, &callee) == functions_.end()) functions_.push_back(&callee);
-    flow(node.operands, callee.body().parameters);
-    flow(callee.body().results, node.results);
   } else if (node.op == Op::Select && node.type == Type::Ptr) {
     flow(node.operand(1), origins_[&node]);
     flow(node.operand(2), origins_[&node]);
@@ -75,6 +65,28 @@ std::vector<Use> argument_uses(const Module& module) {
     }
   });
   return uses;
+}
+
+SplitOffset split_offset(const Node& access) {
+  constexpr std::int64_t reach = std::int64_t{1} << 40;  // So that sums of these constants cannot overflow.
+  const Node* offset = access.operand(1);
+  const Node* constant = offset->op == Op::Add ? offset->operand(1) : offset;
+  if (!constant->is_constant() || constant->integer() < -reach || constant->integer() > reach) return {offset, 0};
+  return {constant == offset ? nullptr : offset->operand(0), constant->integer()};
+}
+
+bool Aliasing::may_overlap(const Node& a, const Node& b) const {
+  if (a.operand(0) == b.operand(0)) {
+    const SplitOffset p = split_offset(a), q = split_offset(b);
+    return p.base != q.base || (p.constant < q.constant + size_of(b.accessed_type()) &&
+                                q.constant < p.constant + size_of(a.accessed_type()));
+  }
+  if (!provenance_) provenance_.emplace(module_, module_.entry());
+  const std::set<Origin> first = provenance_->origins(a.operand(0)), second = provenance_->origins(b.operand(0));
+  for (const Origin& x : first)
+    for (const Origin& y : second)
+      if (x == y || (x.op == Op::Argument && y.op == Op::Argument && !disjoint_)) return true;
+  return first.empty() || second.empty();
 }
 
 }  // namespace kc::analysis

@@ -1,4 +1,4 @@
-// Which objects a ptr value may be.
+// Which objects a ptr value may be, and so whether two accesses of one launch index may touch the same bytes.
 #pragma once
 #include <set>
 #include <unordered_map>
@@ -27,7 +27,6 @@ class Provenance {
 
  private:
   void flow(const ir::Node* from, std::set<Origin>& to);
-  void flow(const ir::Values& from, const ir::Values& to);
   void visit(const ir::Node& node);
 
   const ir::Module& module_;
@@ -43,5 +42,27 @@ struct Use {
 
 /// What the kernel may do to the memory of each argument.
 std::vector<Use> argument_uses(const ir::Module& module);
+
+/// An offset, as a value and a constant that is added to it.
+struct SplitOffset {
+  const ir::Node* base;
+  std::int64_t constant;
+};
+
+SplitOffset split_offset(const ir::Node& access);
+
+class Aliasing {
+ public:
+  /// `disjoint` says that no array which the kernel writes overlaps another.
+  Aliasing(const ir::Module& module, bool disjoint) : module_(module), disjoint_(disjoint) {}
+
+  /// At least one of the two writes.
+  bool may_overlap(const ir::Node& a, const ir::Node& b) const;
+
+ private:
+  const ir::Module& module_;
+  bool disjoint_;
+  mutable std::optional<Provenance> provenance_;  ///< Made when first needed.
+};
 
 }  // namespace kc::analysis

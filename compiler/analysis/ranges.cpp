@@ -1,6 +1,7 @@
 #include "compiler/analysis/ranges.hpp"
 
 #include <algorithm>
+
 #include "compiler/analysis/loop_counter.hpp"
 
 namespace kc::analysis {
@@ -44,16 +45,6 @@ Invariants::Invariants(const Module& module, const Function& source, Builder& gu
 bool Invariants::holds_for(const Node* value) const {
   if (value->type == Type::Ptr || (fast_math_ && is_float(value->type))) return false;
   return value->is_constant() || value->op == Op::Argument || invariant_[value];
-}
-
-Node* Invariants::in_guard(const Node* value) {
-  if (value->kind() == Kind::Leaf) return guard_.function().leaf(value->op, value->type, value->immediate);
-  if (!copies_[value]) {
-    Values operands;
-    for (const Node* operand : value->operands) operands.push_back(in_guard(operand));
-    copies_[value] = guard_.emit(value->op, value->type, operands, value->immediate);
-  }
-  return copies_[value];
 }
 
 Range RangeQuery::range(const Node* value) {
@@ -266,8 +257,8 @@ Range RangeQuery::counter(const Node& parameter) {
 Range RangeQuery::compute(const Node& node) {
   switch (node.op) {
     case LaunchIndex:
-      return {guard_.function().leaf(BoxFirst, Type::I64, node.immediate),
-              guard_.function().leaf(BoxLast, Type::I64, node.immediate), std::uint64_t{1} << node.immediate};
+      return {guard_.on_axis(BoxFirst, node.immediate), guard_.on_axis(BoxLast, node.immediate),
+              std::uint64_t{1} << node.immediate};
     case ThreadIndex:
       return {guard_.i64(0), guard_.i64(invariants_.module().group[node.immediate] - 1),
               std::uint64_t{1} << (max_launch_rank + node.immediate)};
@@ -297,14 +288,10 @@ Range RangeQuery::compute(const Node& node) {
     case URem:
     case AShr:
     case LShr: return quotient(node);
-    case And: {
+    case And:
       if (!node.operand(1)->is_constant() || node.operand(1)->integer() < 0) return {};
       return {guard_.i64(0), guard_.i64(node.operand(1)->integer())};
-    }
-    case CheckIndex:
-    case CheckPointer:
-    case AssumeIndex: return range(node.operand(0));
-    default: return {};
+    default: return is_range_check(node.op) ? range(node.operand(0)) : Range{};
   }
 }
 

@@ -35,7 +35,7 @@ class Invariants {
   Invariants(const ir::Module& module, const ir::Function& source, ir::Builder& guard, bool fast_math);
 
   bool holds_for(const ir::Node* value) const;
-  ir::Node* in_guard(const ir::Node* value);
+  ir::Node* in_guard(const ir::Node* value) { return guard_.recompute(value, copies_); }
   ir::Builder& guard() const { return guard_; }
   const ir::Module& module() const { return module_; }
 

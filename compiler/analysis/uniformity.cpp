@@ -44,16 +44,9 @@ Uniformity::Seeds Uniformity::within_group() {
   };
 }
 
-const Node* Uniformity::diverged_at(const Node& effect) const {
-  const auto found = diverged_.find(&effect);
-  return found == diverged_.end() ? nullptr : found->second;
-}
-
 Variation Uniformity::of(const Node* value) const {
   if (const auto given = seeds_(*value)) return *given;
-  if (value->kind() == Kind::Leaf) return Variation::uniform();
-  const auto found = variations_.find(value);
-  return found == variations_.end() ? Variation{} : found->second;
+  return value->kind() == Kind::Leaf ? Variation::uniform() : find_or(variations_, value);
 }
 
 void Uniformity::merge(const Node* region_value, Variation incoming) {
@@ -108,7 +101,8 @@ Variation Uniformity::derive(const Node& node) const {
   return Variation::varying();
 }
 
-// Once the exit crosses a construct whose lanes have parted, it takes only some, and from there out all diverge.
+// An exit that crosses a construct whose lanes have diverged takes only some lanes, so each construct that it crosses
+// after that diverges too.
 void Uniformity::visit_exit(const Node& exit) {
   const Node* cause = nullptr;
   for (std::size_t i = enclosing_.size(); i-- > 0;) {

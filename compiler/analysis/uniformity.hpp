@@ -1,4 +1,4 @@
-// How values differ between the lanes of a vector, and where lanes part ways.
+// How values differ between the lanes of a vector, and where lanes diverge.
 #pragma once
 #include <functional>
 #include <unordered_map>
@@ -8,7 +8,7 @@
 
 namespace kc::analysis {
 
-/// Speaks only of the lanes that are active where the value is made.
+/// Describes only the lanes that are active where the value is made.
 struct Variation {
   enum class Form : std::uint8_t {
     Unknown,  ///< Not reached yet.
@@ -54,8 +54,8 @@ class Uniformity {
   /// Whether only some of the lanes that entered its construct may take an exit.
   bool is_partial(const ir::Node& exit) const { return partial_.contains(&exit); }
 
-  /// Of an Effect: null if all lanes reach it together, and otherwise the if that parts them.
-  const ir::Node* diverged_at(const ir::Node& effect) const;
+  /// Of an Effect: null if all lanes reach it together, and otherwise the if at which they diverge.
+  const ir::Node* diverged_at(const ir::Node& effect) const { return ir::find_or(diverged_, &effect); }
 
  private:
   struct Enclosing {
@@ -72,7 +72,7 @@ class Uniformity {
   const ir::Module& module_;
   Seeds seeds_;
   std::unordered_map<const ir::Node*, Variation> variations_;
-  std::unordered_map<const ir::Node*, const ir::Node*> divergent_;  ///< Constructs, and what first parts their lanes.
+  std::unordered_map<const ir::Node*, const ir::Node*> divergent_;  ///< Constructs, and where their lanes diverge.
   std::unordered_map<const ir::Node*, const ir::Node*> diverged_;   ///< The same for effects and called functions.
   std::unordered_set<const ir::Node*> partial_;
   std::vector<Enclosing> enclosing_;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "compiler/ir/control_flow.hpp"
 #include "compiler/ir/fold.hpp"
 
 namespace kc::ir {
@@ -33,7 +32,7 @@ void Builder::remember(const Key& key, Node* value) {
   if (available_.emplace(key, value).second) scopes_.back().keys.push_back(key);
 }
 
-// What is known of a condition is kept as an available If of it.
+// A condition's known value is kept in `available_`, under the key of an If on it.
 void Builder::assume(Node* condition, bool holds) {
   remember({Op::If, Type::I1, 0, {condition}, 0}, boolean(holds));
   if (condition->op == (holds ? Op::And : Op::Or))
@@ -41,8 +40,7 @@ void Builder::assume(Node* condition, bool holds) {
 }
 
 Node* Builder::known(Node* condition) const {
-  const auto found = available_.find({Op::If, Type::I1, 0, {condition}, 0});
-  return found == available_.end() ? condition : found->second;
+  return find_or(available_, {Op::If, Type::I1, 0, {condition}, 0}, condition);
 }
 
 Node* Builder::append(Op op, Type type, Values operands, std::uint64_t immediate) {
@@ -92,6 +90,14 @@ Node* Builder::emit_outside(std::size_t depth, Op op, Type type, Values operands
 Node* Builder::resize(Node* value, Type type, bool is_signed) {
   if (value->type == type) return value;
   return emit(width_of(type) < width_of(value->type) ? Op::Trunc : is_signed ? Op::SExt : Op::ZExt, type, {value});
+}
+
+Node* Builder::recompute(const Node* value, NodeMap<Node*>& copies) {
+  if (value->kind() == Kind::Leaf) return function_.leaf(value->op, value->type, value->immediate);
+  if (copies[value]) return copies[value];
+  Values operands;
+  for (const Node* operand : value->operands) operands.push_back(recompute(operand, copies));
+  return copies[value] = emit(value->op, value->type, operands, value->immediate);
 }
 
 Values Builder::undefined(const Types& types) const {
@@ -188,10 +194,14 @@ Values Builder::choose(Node* condition, const Types& results, const std::functio
       condition, results, [&](Node* label) { exit(label, arm(true)); }, [&](Node* label) { exit(label, arm(false)); });
 }
 
+void Builder::exit_unless(Node* condition, Node* construct, const Values& values) {
+  branch(condition, {}, [&](Node* self) { exit(self); }, [&](Node*) { exit(construct, values); });
+}
+
 void Builder::repeat(Node* count, const std::function<void(Node*)>& body) {
   loop({i64(0)}, {}, [&](Node* label) {
     Node* i = label->parameters[0];
-    branch(compare(Op::SLt, i, count), {}, [&](Node* self) { exit(self); }, [&](Node*) { exit(label); });
+    exit_unless(compare(Op::SLt, i, count), label);
     body(i);
     next({add(i, i64(1))});
   });

@@ -31,6 +31,9 @@ class Builder {
   Node* real(Type type, double value) const { return constant(type, real_bits(type, value)); }
   Node* undefined(Type type) const { return function_.leaf(Op::Undefined, type); }
 
+  /// An i64 leaf that belongs to an axis, such as a LaunchIndex.
+  Node* on_axis(Op op, std::uint64_t axis) const { return function_.leaf(op, Type::I64, axis); }
+
   /// Any operation but a construct, a call or a terminator. Null if it has no result.
   Node* emit(Op op, Type type, Values operands, std::uint64_t immediate = 0, const std::string& name = {});
 
@@ -45,12 +48,16 @@ class Builder {
   Node* add(Node* a, Node* b) { return binary(Op::Add, a, b); }
   Node* sub(Node* a, Node* b) { return binary(Op::Sub, a, b); }
   Node* mul(Node* a, Node* b) { return binary(Op::Mul, a, b); }
+  Node* both(Node* a, Node* b) { return binary(Op::And, a, b); }
   Node* compare(Op op, Node* a, Node* b) { return emit(op, Type::I1, {a, b}); }
   Node* negate(Node* condition) { return binary(Op::Xor, condition, boolean(true)); }
   Node* select(Node* condition, Node* a, Node* b) { return emit(Op::Select, a->type, {condition, a, b}); }
 
   /// An integer at another width.
   Node* resize(Node* value, Type type, bool is_signed);
+
+  /// Computes a Pure value of another function here, from its leaves. `copies` remembers what has been computed.
+  Node* recompute(const Node* value, NodeMap<Node*>& copies);
 
   Node* load(Type type, Node* object, Node* offset, int pointer_part = 0) {
     return emit(Op::Load, type, {object, offset}, pointer_part);
@@ -69,6 +76,8 @@ class Builder {
 
   /// A branch whose arms end by giving their values.
   Values choose(Node* condition, const Types& results, const std::function<Values(bool taken)>& arm);
+
+  void exit_unless(Node* condition, Node* construct, const Values& values = {});
 
   /// Runs `body` for each i64 from 0 up to `count`.
   void repeat(Node* count, const std::function<void(Node* i)>& body);

@@ -1,7 +1,6 @@
-#include "compiler/ir/control_flow.hpp"
-
-#include <algorithm>
 #include <utility>
+
+#include "compiler/ir/fold.hpp"
 
 namespace kc::ir {
 namespace {

@@ -12,9 +12,6 @@ using enum Op;
 /// Stands for the distance between two different objects.
 constexpr std::int64_t far_apart = std::int64_t{1} << 48;
 
-/// Whether `node` is `x op constant`.
-bool has_constant(const Node* node, Op op) { return node->op == op && node->operand(1)->is_constant(); }
-
 bool selects_constants(const Node* node) {
   return node->op == Select && node->operand(1)->is_constant() && node->operand(2)->is_constant();
 }
@@ -27,11 +24,11 @@ bool is_own_object(const Node* node) {
 
 Node* fold_add(Builder& b, Node* x, Node* y) {
   if (y->is(0)) return x;
-  if (has_constant(x, Add)) {
+  if (x->has_constant(Add)) {
     if (y->is_constant()) return b.add(x->operand(0), b.add(x->operand(1), y));
     return b.add(b.add(x->operand(0), y), x->operand(1));
   }
-  if (has_constant(y, Add)) return b.add(b.add(x, y->operand(0)), y->operand(1));
+  if (y->has_constant(Add)) return b.add(b.add(x, y->operand(0)), y->operand(1));
   if (y->op == Sub && y->operand(1) == x) return y->operand(0);
   if (x->op == Sub && x->operand(1) == y) return x->operand(0);
   return nullptr;
@@ -42,8 +39,8 @@ Node* fold_sub(Builder& b, Node* x, Node* y) {
   if (x->op == Bitcast && y->op == Bitcast && is_own_object(x->operand(0)) && is_own_object(y->operand(0)))
     return b.i64(x->operand(0)->id < y->operand(0)->id ? -far_apart : far_apart);
   if (y->is_constant()) return b.add(x, b.constant(x->type, 0 - y->immediate));
-  if (has_constant(x, Add)) return b.add(b.sub(x->operand(0), y), x->operand(1));
-  if (has_constant(y, Add)) return b.sub(b.sub(x, y->operand(0)), y->operand(1));
+  if (x->has_constant(Add)) return b.add(b.sub(x->operand(0), y), x->operand(1));
+  if (y->has_constant(Add)) return b.sub(b.sub(x, y->operand(0)), y->operand(1));
   if (x->op == Add && x->operand(0) == y) return x->operand(1);
   if (x->op == Add && x->operand(1) == y) return x->operand(0);
   if (x->op == Add && y->op == Add && x->operand(0) == y->operand(0)) return b.sub(x->operand(1), y->operand(1));
@@ -56,8 +53,8 @@ Node* fold_mul(Builder& b, Node* x, Node* y) {
   if (y->is(0)) return y;
   if (y->is(1)) return x;
   if (!y->is_constant()) return nullptr;
-  if (has_constant(x, Mul)) return b.mul(x->operand(0), b.mul(x->operand(1), y));
-  if (has_constant(x, Add)) return b.add(b.mul(x->operand(0), y), b.mul(x->operand(1), y));
+  if (x->has_constant(Mul)) return b.mul(x->operand(0), b.mul(x->operand(1), y));
+  if (x->has_constant(Add)) return b.add(b.mul(x->operand(0), y), b.mul(x->operand(1), y));
   return nullptr;
 }
 
@@ -116,7 +113,7 @@ Node* fold_equality(Builder& b, Op op, Node* x, Node* y) {
 Node* fold_select(Builder& b, Node* condition, Node* x, Node* y) {
   if (condition->is_constant()) return condition->is(1) ? x : y;
   if (x == y) return x;
-  if (has_constant(condition, Xor)) return b.select(condition->operand(0), y, x);
+  if (condition->has_constant(Xor)) return b.select(condition->operand(0), y, x);
   if (x->op == Select && x->operand(0) == condition) return b.select(condition, x->operand(1), y);
   if (y->op == Select && y->operand(0) == condition) return b.select(condition, x, y->operand(2));
   if (x->type == Type::I1) {
@@ -159,7 +156,7 @@ Node* fold_through_select(Builder& b, Op op, Type type, const Values& operands, 
   return b.select(condition, b.emit(op, type, arms[0], immediate), b.emit(op, type, arms[1], immediate));
 }
 
-/// Such an operation stays, for the checker to point at.
+/// An operation that makes a NaN from numbers is not folded, so that the checker can point at it.
 bool makes_nan(Type type, const Values& constants, Bits result) {
   const auto is_number = [](const Node* x) { return is_float(x->type) && !std::isnan(as_real(x->type, x->immediate)); };
   return is_float(type) && std::isnan(as_real(type, result)) && std::ranges::all_of(constants, is_number);

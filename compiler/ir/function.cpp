@@ -68,9 +68,7 @@ std::size_t index_in_owner(const Node& region_value) {
 }
 
 std::size_t count_nodes(const Region& region) {
-  std::size_t count = 0;
-  walk(region, [&](const Node&) { ++count; });
-  return count;
+  return count_nodes(region, [](const Node&) { return true; });
 }
 
 bool exits_to(const Region& region, const Node& construct) {

@@ -1,5 +1,6 @@
 // Typed SSA with structured control flow. docs/ir.md describes the rules that verify() enforces.
 #pragma once
+#include <algorithm>
 #include <deque>
 #include <map>
 #include <memory>
@@ -58,6 +59,11 @@ struct Node {
     return is_constant() && !is_float(type) && immediate == (static_cast<Bits>(value) & mask_of(type));
   }
 
+  /// Whether this is `x with constant`, as in `x + 4`.
+  bool has_constant(Op with) const { return op == with && operands[1]->is_constant(); }
+
+  bool is_load_or_store() const { return op == Op::Load || op == Op::Store; }
+
   /// Whether operands 0 and 1 are an object and a byte offset in it.
   bool accesses_memory() const { return kind() == Kind::Read || kind() == Kind::Write; }
   Type accessed_type() const {
@@ -75,9 +81,6 @@ class Function {
   Function(std::string name, const Types& parameters, const Types& results);
   Function(Function&&) = default;
   Function& operator=(Function&&) = default;
-  Function(const Function&) = delete;
-  Function& operator=(const Function&) = delete;
-  ~Function() = default;
 
   /// An empty function with the same name and signature.
   Function blank() const;
@@ -128,6 +131,19 @@ bool contains(const Region& region, Predicate&& holds) {
   return false;
 }
 
+template <class Predicate>
+bool is_or_contains(const Node& node, Predicate&& holds) {
+  return holds(node) || std::ranges::any_of(node.regions, [&](const Region& inner) { return contains(inner, holds); });
+}
+
+/// How many nodes of a region or a module satisfy `holds`.
+template <class Code, class Predicate>
+std::size_t count_nodes(const Code& code, Predicate&& holds) {
+  std::size_t count = 0;
+  walk(code, [&](const Node& node) { count += holds(node); });
+  return count;
+}
+
 std::size_t count_nodes(const Region& region);
 
 /// Whether some exit in `region` leaves exactly `construct`.
@@ -145,6 +161,13 @@ Node* next_of(const Node& loop);
 
 /// The value of a Pure node, given those of its operands.
 Bits evaluate(const Node& node, std::span<const Bits> operands);
+
+/// What a map holds for `key`, or else a default value.
+template <class Map>
+Map::mapped_type find_or(const Map& map, const typename Map::key_type& key, typename Map::mapped_type otherwise = {}) {
+  const auto found = map.find(key);
+  return found == map.end() ? otherwise : found->second;
+}
 
 /// A table with an entry for each node that a function had when the table was made.
 template <class T>

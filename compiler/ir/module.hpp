@@ -1,9 +1,6 @@
 // One kernel: its functions, and how a launch finds its arguments in the user's closure.
 #pragma once
-#include <deque>
 #include <numeric>
-#include <string>
-#include <vector>
 
 #include "compiler/ir/function.hpp"
 
@@ -74,7 +71,7 @@ struct Global {
 /// The greatest alignment that private memory, tables and globals honour.
 inline constexpr std::int64_t max_alignment = 16;
 
-/// A deque, so that adding a function moves none. It says that it cannot be copied, which a plain one would not.
+/// A deque, so that adding a function moves none. Unlike a plain deque, it does not claim to be copyable.
 struct Functions : std::deque<Function> {
   Functions() = default;
   Functions(Functions&&) = default;
@@ -127,6 +124,29 @@ struct Module {
 template <class Visit>
 void walk(const Module& module, Visit&& visit) {
   for (const Function& function : module.functions) walk(function.region(), visit);
+}
+
+template <class Predicate>
+bool contains(const Module& module, Predicate&& holds) {
+  return std::ranges::any_of(module.functions, [&](const Function& each) { return contains(each.region(), holds); });
+}
+
+/// Calls `visit(from, to)` for each value that an exit, a loop or a call hands to a parameter or a result.
+template <class Visit>
+void for_each_flow(const Module& module, const Node& node, Visit&& visit) {
+  const auto pass = [&](const Values& from, const Values& to) {
+    for (std::size_t i = 0; i < to.size(); ++i) visit(from[i], to[i]);
+  };
+  if (node.op == Op::Exit) {
+    pass(node.operands, node.owner->results);
+  } else if (node.op == Op::Loop) {
+    pass(node.operands, node.parameters);
+    if (const Node* next = next_of(node)) pass(next->operands, node.parameters);
+  } else if (node.op == Op::Call) {
+    const Node& callee = module.functions[node.immediate].body();
+    pass(node.operands, callee.parameters);
+    pass(callee.results, node.results);
+  }
 }
 
 }  // namespace kc::ir

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 #include "compiler/ir/text.hpp"
 
@@ -28,6 +29,10 @@ std::string immediate_text(const Node& node) {
   return "";
 }
 
+std::string types_text(const Types& types) {
+  return fmt::to_string(fmt::join(types | std::views::transform(name_of), ", "));
+}
+
 class Printer {
  public:
   explicit Printer(Detail detail) : full_(detail == Detail::Full) {}
@@ -45,9 +50,7 @@ class Printer {
     out_ += fmt::format("kernel {} [{}]{}\n", quote(module.name), fmt::join(module.index_limits, ", "),
                         location_text(module.location));
     if (!module.group.empty()) out_ += fmt::format("group [{}]\n", fmt::join(module.group, ", "));
-    std::vector<std::string_view> parts;
-    std::ranges::transform(module.accumulator, std::back_inserter(parts), name_of);
-    if (module.is_reduction()) out_ += fmt::format("total ({})\n", fmt::join(parts, ", "));
+    if (module.is_reduction()) out_ += fmt::format("total ({})\n", types_text(module.accumulator));
     const auto& [coarsening, threads_per_index, is_narrow] = module.threads;
     if (coarsening.count > 1) out_ += fmt::format("coarsened {} by {}\n", coarsening.axis, coarsening.count);
     if (threads_per_index > 1) out_ += fmt::format("threads_per_index {}\n", threads_per_index);
@@ -93,22 +96,19 @@ class Printer {
     return found == numbers_.end() ? "%?" : fmt::format("%{}", found->second);
   }
 
-  std::string ports_text(const Values& region_values) {
+  std::string definitions_text(const Values& region_values) {
     std::vector<std::string> texts;
-    for (const Node* region_value : region_values)
-      texts.push_back(
-          fmt::format("{}:{}{}", define(region_value), name_of(region_value->type), name_text(*region_value)));
-    return fmt::format("{}", fmt::join(texts, ", "));
+    for (const Node* value : region_values)
+      texts.push_back(fmt::format("{}:{}{}", define(value), name_of(value->type), name_text(*value)));
+    return fmt::to_string(fmt::join(texts, ", "));
   }
 
   void print_function(const Function& function) {
     numbers_ = {{&function.body(), 0}};
     value_count_ = 0;
     label_count_ = 1;
-    std::vector<std::string_view> results;
-    for (const Node* result : function.body().results) results.push_back(name_of(result->type));
     out_ += fmt::format("function {} ({}) ({}) {{\n", quote(full_ ? function.name() : ""),
-                        ports_text(function.body().parameters), fmt::join(results, ", "));
+                        definitions_text(function.body().parameters), types_text(types_of(function.body().results)));
     print_region(function.region(), 1);
     out_ += "}\n";
   }
@@ -128,13 +128,13 @@ class Printer {
 
   void print_operation(const Node& node) {
     if (node.type != Type::Void) out_ += define(&node) + " = ";
-    if (!node.results.empty()) out_ += ports_text(node.results) + " = ";
+    if (!node.results.empty()) out_ += definitions_text(node.results) + " = ";
     out_ += info(node.op).text;
     if (node.type != Type::Void) out_ += fmt::format(".{}", name_of(node.type));
     out_ += immediate_text(node);
     if (node.kind() == Kind::Construct) out_ += fmt::format(" ^{}", numbers_[&node] = label_count_++);
     if (node.op == Op::Exit) out_ += fmt::format(" ^{}", numbers_[node.owner]);
-    if (!node.parameters.empty()) out_ += fmt::format(" ({})", ports_text(node.parameters));
+    if (!node.parameters.empty()) out_ += fmt::format(" ({})", definitions_text(node.parameters));
     for (std::size_t i = 0; i < node.operands.size(); ++i) out_ += (i ? ", " : " ") + use(node.operand(i));
     out_ += name_text(node) + location_text(node.location);
     if (full_ && node.kind() == Kind::Check && node.location && !node.location->subject.empty())
@@ -154,11 +154,8 @@ std::string quote(std::string_view text) {
   std::string quoted = "\"";
   for (const char c : text) {
     const auto byte = static_cast<unsigned char>(c);
-    if (byte < ' ' || byte == 0x7F || c == '"' || c == '\\') {
-      quoted += fmt::format("\\{:02x}", byte);
-    } else {
-      quoted += c;
-    }
+    const bool is_special = byte < ' ' || byte == 0x7F || c == '"' || c == '\\';
+    quoted += is_special ? fmt::format("\\{:02x}", byte) : std::string(1, c);
   }
   return quoted + '"';
 }

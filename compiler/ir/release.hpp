@@ -14,7 +14,7 @@ inline constexpr std::string_view release_prefix = "; kernelc ";
 /// Patches of a release share its binary interface.
 inline std::string release() { return fmt::format("{}.{}", KERNELC_VERSION_MAJOR, KERNELC_VERSION_MINOR); }
 
-/// Of embedded IR. The first release did not name itself.
+/// The release that wrote this embedded IR. Release 0.1 wrote no prefix.
 inline std::string_view release_of(std::string_view text) {
   if (!text.starts_with(release_prefix)) return "0.1";
   return text.substr(release_prefix.size(), text.find('\n') - release_prefix.size());

@@ -46,12 +46,13 @@ class Rewriter {
   std::map<const SourcePlace*, Location> inlined_places_;
 };
 
-/// Replaces `function` with what a `Pass`, made of it, a builder and `extras`, writes.
+/// Replaces `function` with what `Pass(function, builder, extras...)` writes.
 template <class Pass = Rewriter, class... Extras>
 void rewrite_with(Function& function, Extras&&... extras) {
   Function result = function.blank();
   Builder builder(result);
-  Pass(function, builder, std::forward<Extras>(extras)...).write_function(result.body().parameters);
+  const Values parameters = result.body().parameters;  // The pass may add more.
+  Pass(function, builder, std::forward<Extras>(extras)...).write_function(parameters);
   function = std::move(result);
 }
 

@@ -3,7 +3,6 @@
 #include <memory_resource>
 #include <numeric>
 
-#include "compiler/ir/assert.hpp"
 #include "compiler/ir/bytes.hpp"
 #include "compiler/ir/text.hpp"
 #include "compiler/schedule/targets.hpp"

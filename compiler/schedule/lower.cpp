@@ -4,7 +4,6 @@
 
 #include "compiler/analysis/waiting_loops.hpp"
 #include "compiler/ir/log_topics.hpp"
-#include "compiler/ir/rewriter.hpp"
 #include "compiler/ir/text.hpp"
 #include "compiler/ir/verify.hpp"
 #include "compiler/schedule/cpu/thresholds.hpp"
@@ -124,7 +123,7 @@ void lower_for_host(Runner& run, Lowered& lowered, const SpecialisedKernel& kern
       }
     });
   }
-  // The interpreter runs a whole group in lockstep. The cpu device runs a vector so, and a group's vectors in turn.
+  // The interpreter runs a whole group in lockstep, but the cpu device runs a group's vectors in turn.
   if (target.kind == DeviceKind::Cpu && !run.module.group.empty()) {
     run("split_at_barriers", split_at_barriers);
     run("remove_dead_code", remove_dead_code);  // Not simplify, which would take a thread's memory for the group's.

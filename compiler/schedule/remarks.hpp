@@ -3,7 +3,6 @@
 #include <functional>
 #include <set>
 
-#include "compiler/ir/module.hpp"
 #include "compiler/schedule/lower.hpp"
 
 namespace kc::schedule {
@@ -11,9 +10,6 @@ namespace kc::schedule {
 class Remarks {
  public:
   explicit Remarks(const ir::Module& body) : body_(body) {}
-
-  /// Without a place, the remark is about the launch.
-  void add(const ir::Location& place, const std::string& text);
 
   /// About the launch, as a sentence whose subject is the kernel.
   void say(std::string_view predicate);
@@ -28,6 +24,7 @@ class Remarks {
   std::string text() const;
 
  private:
+  void add(const ir::Location& place, const std::string& text);  ///< Without a place, it is about the launch.
   std::string subject_of(const ir::Node& node, const char* otherwise) const;
 
   const ir::Module& body_;

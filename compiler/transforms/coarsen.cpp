@@ -16,7 +16,7 @@ Function remainder_of(const Function& entry, int axis) {
   const Values accumulator = function.body().parameters;
   Builder b(function);
   Node* counter = b.resize(function.add_parameter(function.body(), Type::I32), Type::I64, false);
-  IndexBinder single(entry, b, axis, b.add(function.leaf(Op::LaunchIndex, Type::I64, axis), counter));
+  IndexBinder single(entry, b, axis, b.add(b.on_axis(Op::LaunchIndex, axis), counter));
   single.announce_index();
   b.exit(&function.body(), single.write_inline(accumulator));
   return function;
@@ -29,8 +29,7 @@ Values call_for_each(Builder& b, std::size_t callee, Node* first, Node* end, Val
   return b.loop(accumulator, results, [&](Node* loop) {
     Values carried(loop->parameters.begin(), loop->parameters.end() - 1);
     Node *counter = loop->parameters.back(), *index = b.add(first, b.resize(counter, Type::I64, false));
-    b.branch(
-        b.compare(Op::ULt, index, end), {}, [&](Node* self) { b.exit(self); }, [&](Node*) { b.exit(loop, carried); });
+    b.exit_unless(b.compare(Op::ULt, index, end), loop, carried);
     carried.push_back(counter);
     carried = b.call(Op::Call, callee, carried, results);
     carried.push_back(b.add(counter, b.constant(Type::I32, 1)));
@@ -51,7 +50,7 @@ Node* IndexBinder::rewrite_leaf(const Node& leaf) {
 
 BlockWriter copies_in_turn(const Module& module, Coarsening coarsening) {
   return [&module, coarsening](Builder& b, Values accumulator) {
-    Node* first = b.function().leaf(Op::LaunchIndex, Type::I64, coarsening.axis);
+    Node* first = b.on_axis(Op::LaunchIndex, coarsening.axis);
     for (int copy = 0; copy < coarsening.count; ++copy) {
       IndexBinder single(module.entry(), b, coarsening.axis, b.add(first, b.i64(copy)));
       single.announce_index();
@@ -64,8 +63,8 @@ BlockWriter copies_in_turn(const Module& module, Coarsening coarsening) {
 void coarsen(Module& module, Coarsening coarsening, const BlockWriter& write_block) {
   Function entry = module.entry().blank();
   Builder b(entry);
-  Node *first = entry.leaf(Op::LaunchIndex, Type::I64, coarsening.axis), *end = b.add(first, b.i64(coarsening.count));
-  Node* extent = entry.leaf(Op::LaunchExtent, Type::I64, coarsening.axis);
+  Node *first = b.on_axis(Op::LaunchIndex, coarsening.axis), *end = b.add(first, b.i64(coarsening.count));
+  Node* extent = b.on_axis(Op::LaunchExtent, coarsening.axis);
   const Values& accumulator = entry.body().parameters;
   const auto write = [&](bool is_whole) {
     if (is_whole) return write_block(b, accumulator);

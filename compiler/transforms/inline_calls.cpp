@@ -1,6 +1,4 @@
-#include "compiler/ir/rewriter.hpp"
 #include "compiler/transforms/schedule_steps.hpp"
-#include "compiler/transforms/transforms.hpp"
 
 namespace kc::transforms {
 namespace {

@@ -1,7 +1,6 @@
 #include <algorithm>
 
 #include "compiler/analysis/uniformity.hpp"
-#include "compiler/ir/builder.hpp"
 #include "compiler/transforms/schedule_steps.hpp"
 
 namespace kc::transforms {

@@ -30,7 +30,7 @@ class PointerPartRewriter : public Rewriter {
     if (layout_.objects.contains(&node)) {
       Node* size = b.add(mapped(node.operand(0)), b.i64((pointer_part_count - 1) * layout_.distance));
       bind(&node, b.emit(Op::Private, Type::Ptr, {size}, node.immediate, node.name));
-    } else if (node.op == Op::Load || node.op == Op::Store) {
+    } else if (node.is_load_or_store()) {
       Values operands = mapped(node.operands);
       operands[1] = b.add(operands[1], b.i64(static_cast<std::int64_t>(node.immediate) * layout_.distance));
       bind(&node, b.emit(node.op, node.type, operands, 0, node.name));
@@ -42,7 +42,7 @@ class PointerPartRewriter : public Rewriter {
   const PointerLayout& layout_;
 };
 
-bool has_pointer_part(const Node& node) { return (node.op == Op::Load || node.op == Op::Store) && node.immediate != 0; }
+bool has_pointer_part(const Node& node) { return node.is_load_or_store() && node.immediate != 0; }
 
 void check_sizes(const Module& module, Op op) {
   const std::int64_t limit = op == Op::Private ? max_private_bytes : max_shared_bytes;
@@ -66,24 +66,23 @@ void check_sizes(const Module& module, Op op) {
 void lay_out_memory(Module& module) {
   check_sizes(module, Op::Shared);
   check_sizes(module, Op::Private);
-  if (std::ranges::none_of(module.functions, [](const Function& f) { return contains(f.region(), has_pointer_part); }))
-    return;
+  if (!contains(module, has_pointer_part)) return;
   const Provenance provenance(module, module.entry());
-  PointerLayout pointer_parts;
+  PointerLayout layout;
   walk(module, [&](const Node& node) {
     if (!has_pointer_part(node)) return;
     for (const Origin& origin : provenance.origins(node.operand(0))) {
       if (origin.op != Op::Private) continue;
-      pointer_parts.objects.insert(origin.node);
-      pointer_parts.distance = std::max(pointer_parts.distance, aligned(origin.node->operand(0)->integer()));
+      layout.objects.insert(origin.node);
+      layout.distance = std::max(layout.distance, aligned(origin.node->operand(0)->integer()));
     }
   });
-  // The old functions must outlive the rewriting of all, since `pointer_parts` knows nodes by address.
+  // The old functions must outlive the rewriting of all, since `layout` knows nodes by address.
   Module result = module.blank();
   for (const Function& function : module.functions) {
     Function& copy = result.functions.emplace_back(function.blank());
     Builder builder(copy);
-    PointerPartRewriter(function, builder, pointer_parts).write_function(copy.body().parameters);
+    PointerPartRewriter(function, builder, layout).write_function(copy.body().parameters);
   }
   module = std::move(result);
   check_sizes(module, Op::Private);

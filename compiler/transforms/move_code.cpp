@@ -113,6 +113,6 @@ class CodeMover {
 
 }  // namespace
 
-void move_code(Function& function) { const CodeMover scheduler(function); }
+void move_code(Function& function) { const CodeMover mover(function); }
 
 }  // namespace kc::transforms

@@ -1,7 +1,5 @@
 #include "compiler/analysis/alignment.hpp"
-#include "compiler/ir/rewriter.hpp"
 #include "compiler/transforms/schedule_steps.hpp"
-#include "compiler/transforms/transforms.hpp"
 
 namespace kc::transforms {
 namespace {
@@ -43,7 +41,7 @@ class Narrower : public Rewriter {
 
   Node* narrowed(const Node* offset, int unit) {
     Builder& b = builder();
-    if (offset->op == Op::Add && offset->operand(1)->is_constant()) {
+    if (offset->has_constant(Op::Add)) {
       const std::int64_t displacement = offset->operand(1)->integer();
       if (displacement >= -max_displacement && displacement <= max_displacement)
         return b.add(narrowed_whole(offset->operand(0), unit), b.i64(displacement));

@@ -29,7 +29,7 @@ std::optional<Field> field_read(const Node& node, const Node& body, std::size_t 
   if (node.op != Op::Load || node.operand(0) != body.parameters[parameter]) return std::nullopt;
   const Node *offset = node.operand(1), *base = body.parameters[parameter + 1];
   if (offset == base) return Field{0, node.immediate, node.type};
-  if (offset->op != Op::Add || offset->operand(0) != base || !offset->operand(1)->is_constant()) return std::nullopt;
+  if (!offset->has_constant(Op::Add) || offset->operand(0) != base) return std::nullopt;
   return Field{offset->operand(1)->integer(), node.immediate, node.type};
 }
 
@@ -59,18 +59,14 @@ bool is_stable(const Module& module, const Provenance& provenance, const Node* o
            std::ranges::any_of(provenance.origins(node.operand(0)),
                                [&](const Origin& o) { return origins.contains(o); });
   };
-  return !origins.empty() && std::ranges::all_of(origins, is_variable) &&
-         std::ranges::none_of(module.functions,
-                              [&](const Function& f) { return contains(f.region(), writes_from_afar); });
+  return !origins.empty() && std::ranges::all_of(origins, is_variable) && !contains(module, writes_from_afar);
 }
 
 std::optional<Promotion> find_promotion(const Module& module) {
   const auto has_pointer = [](const Node& node) {
     return std::ranges::any_of(node.operands, [](const Node* operand) { return operand->op == Op::FunctionRef; });
   };
-  if (module.functions.size() == 1 ||
-      std::ranges::any_of(module.functions, [&](const Function& f) { return contains(f.region(), has_pointer); }))
-    return std::nullopt;
+  if (module.functions.size() == 1 || contains(module, has_pointer)) return std::nullopt;
   const Provenance provenance(module, module.entry());
   for (std::size_t number = 1; number < module.functions.size(); ++number) {
     const Values& parameters = module.functions[number].body().parameters;
@@ -143,14 +139,8 @@ bool clear_unused_arguments(Module& module) {
 
 bool promote_arguments(Module& module) {
   const std::optional<Promotion> promotion = find_promotion(module);
-  for (std::size_t number = 0; promotion && number < module.functions.size(); ++number) {
-    Function& function = module.functions[number];
-    Function result = function.blank();
-    Builder builder(result);
-    const Values parameters = result.body().parameters;
-    ArgumentPromoter(function, builder, *promotion, number == promotion->function).write_function(parameters);
-    function = std::move(result);
-  }
+  for (std::size_t number = 0; promotion && number < module.functions.size(); ++number)
+    rewrite_with<ArgumentPromoter>(module.functions[number], *promotion, number == promotion->function);
   if (!clear_unused_arguments(module) && !promotion) return false;
   for (Function& function : module.functions) simplify(function);
   return true;

@@ -32,11 +32,10 @@ class SlotFinder {
  private:
   void note_uses(const Node& node) {
     if (node.op == Op::Eq || node.op == Op::Ne || node.op == Op::Bitcast) return;  // No access can come of these.
-    const bool plain = node.op == Op::Load || node.op == Op::Store;
     for (std::size_t i = 0; i < node.operands.size(); ++i) {
       const Node* object = node.operand(i);
       if (object->op != Op::Private) continue;
-      if (plain && i == 0) {
+      if (node.is_load_or_store() && i == 0) {
         accesses_[{object->id, node.immediate}].push_back(&node);
       } else {
         escapes_[object] = true;

@@ -60,10 +60,11 @@ class Prover : public Rewriter {
     Rewriter::rewrite(node);
   }
 
-  /// Adds the query's conditions to the guard, unless it could then never pass.
-  bool commit(const RangeQuery& query) {
+  /// Replaces `node` and adds the query's conditions to the guard, unless the guard could then never pass.
+  bool commit(const Node& node, Node* replacement, const RangeQuery& query) {
     if (std::ranges::any_of(query.conditions, [](const Node* condition) { return condition->is(0); })) return false;
     conditions_.insert(conditions_.end(), query.conditions.begin(), query.conditions.end());
+    bind(&node, replacement);
     return true;
   }
 
@@ -82,21 +83,14 @@ class Prover : public Rewriter {
       if (!limit || (range.rises & limit.rises) || (range.falls & limit.falls)) return false;
       query.assume(SLt, range.high, limit.low);
     }
-    Node* wide = widened(index, query);
-    if (!commit(query)) return false;
-    bind(&check, wide);
-    return true;
+    return commit(check, widened(index, query), query);
   }
 
   /// An index that has no check, as in at_or, still gains from being visibly linear.
   bool widen_address(const Node& index) {
     if (invariants_.holds_for(&index) || !is_shifted_index(&index)) return false;
     RangeQuery query(invariants_, {}, false);
-    if (!query.range(&index)) return false;
-    Node* wide = widened(&index, query);
-    if (!commit(query)) return false;
-    bind(&index, wide);
-    return true;
+    return query.range(&index) && commit(index, widened(&index, query), query);
   }
 
   /// `value` as an i64, with the arithmetic that cannot wrap done in 64 bits, where it is visibly linear.
@@ -119,7 +113,7 @@ class Prover : public Rewriter {
     return b.emit(SExt, Type::I64, {mapped(value)}, 1);
   }
 
-  /// Gives a comparison of something that follows the launch index with an edge the answer that it has inside.
+  /// Replaces a test for an edge, such as `i + 1 < n`, with the answer that it has in the interior.
   bool settle_edge_test(const Node& test) {
     const bool edge_first = invariants_.holds_for(test.operand(0));
     const Node *moving = test.operand(edge_first ? 1 : 0), *edge = test.operand(edge_first ? 0 : 1);
@@ -137,9 +131,7 @@ class Prover : public Rewriter {
     } else {
       query.assume(relation, range.high, at);
     }
-    if (!commit(query)) return false;
-    bind(&test, builder().boolean(answer));
-    return true;
+    return commit(test, builder().boolean(answer), query);
   }
 
   /// Whether `value` is a sum of scaled indices and counters. A test of `i % 2`, say, is no test for an edge.
@@ -171,7 +163,7 @@ Function prove_bounds(Module& module, Proof proof, bool fast_math) {
   Node* all = builder.boolean(true);
   std::set<const Node*> seen;
   for (Node* condition : conditions)
-    if (seen.insert(condition).second) all = builder.binary(And, all, condition);
+    if (seen.insert(condition).second) all = builder.both(all, condition);
   builder.exit(&guard.body(), {all});
   remove_dead_code(guard);
   return guard;

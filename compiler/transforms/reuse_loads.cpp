@@ -1,5 +1,4 @@
 #include "compiler/analysis/provenance.hpp"
-#include "compiler/ir/rewriter.hpp"
 #include "compiler/transforms/schedule_steps.hpp"
 
 namespace kc::transforms {

@@ -16,13 +16,13 @@ void simplify(ir::Function& function) {
 }
 
 void simplify_watched(ir::Function& function, const std::function<void()>& inspect) {
-  const auto promote = [&] { return promote_memory(function) && (inspect(), true); };
-  promote();
+  if (promote_memory(function)) inspect();
   for (std::size_t before = SIZE_MAX;;) {
     split_accesses(function);  // Like any copy, it also folds.
     remove_dead_code(function);
     const std::size_t weight = weight_of(function);
-    if (promote()) {
+    if (promote_memory(function)) {
+      inspect();
       before = SIZE_MAX;
     } else if (weight < before) {
       before = weight;

@@ -28,21 +28,12 @@ std::set<const Node*> find_steering_values(const Module& module) {
   std::set<const Node*> steering;
   for (std::size_t known = SIZE_MAX; known != steering.size();) {
     known = steering.size();
-    const auto pass_back = [&](const Values& region_values, const Values& operands) {
-      for (std::size_t i = 0; i < region_values.size(); ++i)
-        if (steering.contains(region_values[i])) steering.insert(operands[i]);
-    };
     walk(module, [&](const Node& node) {
       if (node.op == Op::If || node.kind() == Kind::Object) steering.insert(node.operand(0));
       if (steering.contains(&node)) steering.insert(node.operands.begin(), node.operands.end());
-      if (node.op == Op::Exit) pass_back(node.owner->results, node.operands);
-      if (node.op == Op::Loop) pass_back(node.parameters, node.operands);
-      if (node.op == Op::Loop && next_of(node)) pass_back(node.parameters, next_of(node)->operands);
-      if (node.op == Op::Call) {
-        const Node& callee = module.functions[node.immediate].body();
-        pass_back(callee.parameters, node.operands);
-        pass_back(node.results, callee.results);
-      }
+      for_each_flow(module, node, [&](const Node* from, const Node* to) {
+        if (steering.contains(to)) steering.insert(from);
+      });
     });
   }
   return steering;
@@ -121,8 +112,7 @@ Function Specialiser::bound_copy(const Function& original, const KnownArguments&
   hoist_shared(copy);
   unroll_loops(copy);
 
-  std::size_t calls = 0;
-  walk(copy.region(), [&](const Node& node) { calls += node.op == Op::Call; });
+  const std::size_t calls = count_nodes(copy.region(), [](const Node& node) { return node.op == Op::Call; });
   if (calls == 0) return copy;
   rewrite_with<CallRewriter>(copy, *this, calls == 1 ? sole_call_budget : inline_budget);
   simplify(copy);

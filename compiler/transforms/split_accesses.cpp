@@ -31,7 +31,7 @@ class Splitter : public Rewriter {
 
  private:
   void rewrite(const Node& node) override {
-    if (node.op != Op::Load && node.op != Op::Store) return Rewriter::rewrite(node);
+    if (!node.is_load_or_store()) return Rewriter::rewrite(node);
     bind(&node, access(node, mapped(node.operands), max_depth));
   }
 

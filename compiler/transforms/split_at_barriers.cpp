@@ -43,7 +43,7 @@ class ShuffleExpander : public Rewriter {
     }
     Node *own = b.i64(0), *size = b.i64(size_of(node.type));
     for (int axis = 0; axis < module_.rank(); ++axis)
-      own = b.add(b.mul(own, b.i64(module_.group[axis])), b.function().leaf(Op::ThreadIndex, Type::I64, axis));
+      own = b.add(b.mul(own, b.i64(module_.group[axis])), b.on_axis(Op::ThreadIndex, axis));
     Node* values = new_object(b, Op::Shared, node.type, module_.group_size());
     b.store(values, b.mul(own, size), mapped(node.operand(0)));
     b.emit(Op::Barrier, Type::Void, {});
@@ -73,7 +73,7 @@ class GroupPlan {
   bool is_uniform(const Node* value) const { return uniformity_.of(value).is_uniform(); }
 
   /// Whether a region value of a collective construct stays a region value, with one value for the group.
-  bool stays_port(const Node* region_value) const {
+  bool is_passed_directly(const Node* region_value) const {
     return region_value->kind() == Kind::RegionValue && is_collective(region_value->owner) &&
            !uniformity_.diverges(*region_value->owner) && is_uniform(region_value);
   }
@@ -97,7 +97,7 @@ class GroupPlan {
   std::vector<const Node*> flagged;  ///< The constructs that a thread may leave before their last barrier region.
 
  private:
-  /// An exit that the whole group takes together is as good as a barrier.
+  /// An exit that the whole group takes together counts as a barrier.
   void find_collective(const Node& construct) {
     for (const Region& region : construct.regions) {
       for (const Node* node : region) {
@@ -112,7 +112,7 @@ class GroupPlan {
   }
 
   int depth_of(const Node* value) const {
-    if (value->kind() == Kind::Leaf || value->kind() == Kind::Object || stays_port(value)) return 0;
+    if (value->kind() == Kind::Leaf || value->kind() == Kind::Object || is_passed_directly(value)) return 0;
     if (const auto known = depths_.find(value); known != depths_.end()) return known->second;
     const bool is_cheap = is_range_check(value->op) || (value->kind() == Kind::Pure && !is_float(value->type));
     int depth = is_cheap ? 0 : longest_recomputation + 1;
@@ -152,7 +152,7 @@ class GroupPlan {
     for (std::size_t i = 0; i < node.operands.size(); ++i) {
       const Node* value = node.operand(i);
       const Node* maker = value->kind() == Kind::RegionValue ? value->owner : value;
-      const bool is_stored = node.op != Op::If && !stays_port(targets_of(node, parent)[i]);
+      const bool is_stored = node.op != Op::If && !is_passed_directly(targets_of(node, parent)[i]);
       if (!is_stored || std::ranges::find(barrier_region, maker) == barrier_region.end()) need(value);
     }
     survey(node);
@@ -174,8 +174,8 @@ class BarrierSplitter : public Rewriter {
         for_group_[&node] = b_.emit(node.op, node.type, mapped(node.operands), node.immediate, node.name);
     });
     for (const Node* value : plan_.kept) {
-      const bool is_port = value->kind() == Kind::RegionValue && plan_.is_collective(value->owner);
-      slots_[value] = new_object(b_, plan_.is_uniform(value) && !is_port ? Op::Shared : Op::Private, value->type);
+      const bool is_collective = value->kind() == Kind::RegionValue && plan_.is_collective(value->owner);
+      slots_[value] = new_object(b_, plan_.is_uniform(value) && !is_collective ? Op::Shared : Op::Private, value->type);
     }
     for (const Node* construct : plan_.flagged) has_left_[construct] = new_object(b_, Op::Private, Type::I32);
     write_barrier_region({}, &source().body(), source().body());
@@ -212,13 +212,13 @@ class BarrierSplitter : public Rewriter {
     set_left(node.owner, true);
     if (has_left_.contains(node.owner) && std::ranges::find(left_early_, node.owner) == left_early_.end())
       left_early_.push_back(node.owner);
-    b_.exit(stretch_);
+    b_.exit(barrier_region_);
   }
 
   /// `following` is the collective node after the barrier region, if there is one.
   void write_barrier_region(const Region& barrier_region, const Node* following, const Node& parent) {
     b_.each_thread([&](Node* label) {
-      stretch_ = label;
+      barrier_region_ = label;
       for (const Node* construct : left_early_) {
         Node* left = b_.compare(Op::Ne, b_.load(Type::I32, has_left_[construct], b_.i64(0)), b_.constant(Type::I32, 0));
         b_.branch(left, {}, [&](Node*) { b_.exit(label); }, [&](Node* self) { b_.exit(self); });
@@ -242,14 +242,14 @@ class BarrierSplitter : public Rewriter {
     const Values& region_values = targets_of(node, parent);
     Values contents;
     for (std::size_t i = 0; i < region_values.size(); ++i)
-      contents.push_back(plan_.stays_port(region_values[i]) ? nullptr : fetch(node.operand(i), known));
+      contents.push_back(plan_.is_passed_directly(region_values[i]) ? nullptr : fetch(node.operand(i), known));
     for (std::size_t i = 0; i < region_values.size(); ++i) keep(region_values[i], contents[i]);
   }
 
   Values staying(const Values& region_values) const {
     Values values;
     std::ranges::copy_if(region_values, std::back_inserter(values),
-                         [&](const Node* region_value) { return plan_.stays_port(region_value); });
+                         [&](const Node* region_value) { return plan_.is_passed_directly(region_value); });
     return values;
   }
 
@@ -322,7 +322,7 @@ class BarrierSplitter : public Rewriter {
   Known for_group_;  ///< Objects, collective constructs and the region values that stay.
   Known slots_, has_left_;
   std::vector<const Node*> left_early_;  ///< The open constructs that some threads may have left by now.
-  Node* stretch_ = nullptr;
+  Node* barrier_region_ = nullptr;
 };
 
 }  // namespace

@@ -34,14 +34,9 @@ constexpr int patience = 64;
 /// In `resume`, a thread of a group that has come to the end.
 constexpr int finished = -1;
 
-bool is_or_holds(const Node& node, const std::function<bool(const Node&)>& holds) {
-  return holds(node) ||
-         std::ranges::any_of(node.regions, [&](const Region& region) { return contains(region, holds); });
-}
-
 /// Whether the threads of a group meet in it, so that one of them cannot be suspended there alone.
 bool is_for_whole_group(const Node& node) {
-  return is_or_holds(node, [](const Node& inner) { return is_collective(inner.op) || inner.op == Op::EachThread; });
+  return is_or_contains(node, [](const Node& inner) { return is_collective(inner.op) || inner.op == Op::EachThread; });
 }
 
 std::map<const Node*, int> count_uses(const Region& region) {

@@ -1,4 +1,4 @@
-// The passes, one to a file. pipeline.cpp gives their order and the reasons for it.
+// The passes, one to a file. schedule/lower.cpp gives their order and the reasons for it.
 #pragma once
 #include <functional>
 #include <stdexcept>
@@ -10,7 +10,11 @@ namespace kc::transforms {
 /// The user's kernel cannot be compiled for these values of its `Const`s.
 struct Refusal : std::runtime_error {
   enum class Cause : std::uint8_t { Limit, Recursion };
-  Refusal(Cause why, const ir::Location& at, const std::string& message);
+  Refusal(Cause why, const ir::Location& at, const std::string& message)
+      : std::runtime_error(at ? at->file + ":" + std::to_string(at->line) + ": " + message : message),
+        cause(why),
+        where(at),
+        reason(message) {}
   Cause cause;
   ir::Location where;
   std::string reason;  ///< The message, without its place.
@@ -45,7 +49,7 @@ void unroll_loops(ir::Function&);
 /// a closure that is passed down then shows its constants, and stays out of memory. Returns whether it did any.
 bool promote_arguments(ir::Module&);
 
-/// What a launch fixes when it picks a version of a kernel.
+/// What a launch fixes when it picks a specialisation.
 struct Bindings {
   std::vector<std::optional<ir::Bits>> arguments;  ///< The value of each that is baked in.
   bool unchecked = false;
@@ -59,7 +63,7 @@ void bind_arguments(ir::Module&, const Bindings&);
 /// Throws a Refusal if the recursion runs away.
 void specialise_calls(ir::Module&);
 
-/// Moves shared objects of constant size to the start, so that a loop's trips have one even once it is unrolled.
+/// Moves shared objects of constant size to the start, so that a loop's trips share one even after unrolling.
 void hoist_shared(ir::Function&);
 
 /// Fills Module::group, if the kernel has groups. Throws a Refusal if the group is past its limit.

@@ -1,5 +1,4 @@
 #include "compiler/analysis/uniformity.hpp"
-#include "compiler/ir/rewriter.hpp"
 #include "compiler/transforms/schedule_steps.hpp"
 
 namespace kc::transforms {
@@ -18,11 +17,9 @@ bool last_index_steers(const Module& source) {
                                                   : node.op != Op::LaunchIndex || is_last(node);
     return !is_known || node.accesses_memory() ? std::optional(Variation::varying()) : std::nullopt;
   });
-  bool steers = false;
-  walk(source, [&](const Node& node) {
-    steers = steers || (node.op == Op::If && by_last.diverges(node) && !by_others.diverges(node));
+  return contains(source, [&](const Node& node) {
+    return node.op == Op::If && by_last.diverges(node) && !by_others.diverges(node);
   });
-  return steers;
 }
 
 void unroll_last_axis(Module& module, std::int64_t extent) {

@@ -112,7 +112,7 @@ class AccessVectoriser {
   }
 
  private:
-  /// Those are plain accesses to arrays, certain to happen, at places that are known before the entry runs.
+  /// A movable access is a plain one to an array, certain to happen, at a place that is known before the entry runs.
   void find_movable_accesses() {
     const Region& region = module_.entry().region();
     const std::set<const Node*> certain(region.begin(), region.end());
@@ -175,8 +175,8 @@ class AccessVectoriser {
     if (vector.displacement % alignment != 0) return guard_.boolean(false);
     Node* array = guard_.function().leaf(Op::Argument, Type::Ptr, vector.array->immediate);
     Node* rest = guard_.binary(Op::And, guard_.emit(Op::Bitcast, Type::I64, {array}), guard_.i64(alignment - 1));
-    return guard_.binary(Op::And, guard_.compare(Op::Eq, rest, guard_.i64(0)),
-                         alignment_.is_multiple(vector.moving, std::max(alignment, vector.boundary), width));
+    return guard_.both(guard_.compare(Op::Eq, rest, guard_.i64(0)),
+                       alignment_.is_multiple(vector.moving, std::max(alignment, vector.boundary), width));
   }
 
   bool stores_have_holes() const {
@@ -204,23 +204,17 @@ class AccessVectoriser {
   }
 
   Values write_block(Builder& b, Values accumulator, int width) const {
-    std::map<const Node*, Node*> copies;
-    const std::function<Node*(const Node*)> copy = [&](const Node* value) {
-      if (value->kind() == Kind::Leaf) return b.function().leaf(value->op, value->type, value->immediate);
-      if (copies.contains(value)) return copies[value];
-      Values operands;
-      for (const Node* operand : value->operands) operands.push_back(copy(operand));
-      return copies[value] = b.emit(value->op, value->type, operands, value->immediate);
-    };
+    NodeMap<Node*> copies(module_.entry());
     const auto place_of = [&](const VectorAccess& vector) {
-      return Values{copy(vector.array), b.add(copy(vector.moving), b.i64(vector.displacement))};
+      return Values{b.recompute(vector.array, copies),
+                    b.add(b.recompute(vector.moving, copies), b.i64(vector.displacement))};
     };
     std::vector<Values> elements;
     for (const VectorAccess& vector : vectors_) {
       const Types types(width * vector.fields, vector.type);
       elements.push_back(vector.is_stored ? Values(types.size()) : b.call(Op::LoadVector, 0, place_of(vector), types));
     }
-    Node* first = b.function().leaf(Op::LaunchIndex, Type::I64, module_.rank() - 1);
+    Node* first = b.on_axis(Op::LaunchIndex, module_.rank() - 1);
     for (int lane = 0; lane < width; ++lane) {
       const auto element = [&](VectorField at) -> Node*& {
         return elements[at.vector][lane * vectors_[at.vector].fields + at.field];
@@ -241,8 +235,7 @@ class AccessVectoriser {
   Node* apply(int width) {
     if (vectors_.empty() || stores_have_holes() || !keeps_order()) return nullptr;
     Node* condition = guard_.boolean(true);
-    for (const VectorAccess& vector : vectors_)
-      condition = guard_.binary(Op::And, condition, is_aligned(vector, width));
+    for (const VectorAccess& vector : vectors_) condition = guard_.both(condition, is_aligned(vector, width));
     if (condition->is(0)) return nullptr;
     const auto write = [&](Builder& b, Values accumulator) { return write_block(b, std::move(accumulator), width); };
     if (width > 1) {

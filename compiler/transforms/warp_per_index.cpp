@@ -3,9 +3,7 @@
 #include "compiler/analysis/loop_counter.hpp"
 #include "compiler/analysis/ranges.hpp"
 #include "compiler/analysis/uniformity.hpp"
-#include "compiler/ir/rewriter.hpp"
 #include "compiler/transforms/schedule_steps.hpp"
-#include "compiler/transforms/transforms.hpp"
 
 namespace kc::transforms {
 namespace {
@@ -24,12 +22,12 @@ std::int64_t greatest_end(const RowLoop& row) { return signed_max(row.counter->t
 
 /// The one loop, if all before it may run in every lane.
 const Node* only_loop(const Function& entry) {
-  int loops = 0;
-  walk(entry.region(), [&](const Node& node) { loops += node.op == Op::Loop || node.op == Op::Call ? 1 : 0; });
+  const auto is_loop_or_call = [](const Node& node) { return node.op == Op::Loop || node.op == Op::Call; };
+  if (count_nodes(entry.region(), is_loop_or_call) != 1) return nullptr;
   const auto first = std::ranges::find_if(entry.region(), [](const Node* node) {
     return node->kind() != Kind::Pure && node->kind() != Kind::Check && node->op != Op::Load;
   });
-  return loops == 1 && (*first)->op == Op::Loop && next_of(**first) ? *first : nullptr;
+  return (*first)->op == Op::Loop && next_of(**first) ? *first : nullptr;
 }
 
 bool find_counter(RowLoop& row) {
@@ -88,7 +86,7 @@ bool find_joins(RowLoop& row, bool fast_math) {
 
 using Loads = WarpLoop::Loads;
 
-/// Worse if some load would be scattered across lanes that is not across threads. Else better if one is the reverse.
+/// Worse if giving the trips to lanes would scatter a coalesced load. Otherwise better if it would coalesce one.
 Loads effect_on_loads(const Module& module, const RowLoop& row) {
   const Uniformity across(module, Uniformity::along_axis(module.rank() - 1));
   const Uniformity along(module, [&](const Node& node) {
@@ -110,7 +108,7 @@ Loads effect_on_loads(const Module& module, const RowLoop& row) {
 class Spreader : public Rewriter {
  public:
   Spreader(const Function& source, Builder& builder, const RowLoop& row)
-      : Rewriter(source, builder), row_(row), lane_(builder.function().leaf(Op::ThreadIndex, Type::I64)) {}
+      : Rewriter(source, builder), row_(row), lane_(builder.on_axis(Op::ThreadIndex, 0)) {}
 
  private:
   void rewrite(const Node& node) override {
@@ -135,7 +133,7 @@ class Spreader : public Rewriter {
       }
     }
     bind(node.results, results);
-    b.branch(is_first, {}, [&](Node* self) { b.exit(self); }, [&](Node*) { b.exit(&b.function().body()); });
+    b.exit_unless(is_first, &b.function().body());
   }
 
   void write_trip(Node* label) {
@@ -145,13 +143,10 @@ class Spreader : public Rewriter {
     for (const Node* node : row_.loop->regions[0]) {
       b.location = node->location;
       if (node == row_.test) {
-        // The guard has seen to the limit already. NVRTC needs it to count the trips, and so to unroll them.
+        // The guard has checked this limit already. NVRTC needs it to count the trips, and so to unroll them.
         Node* end = b.binary(Op::SMin, b.resize(mapped(row_.end), counter->type, true),
                              b.constant(counter->type, greatest_end(row_)));
-        Node* goes_on = b.compare(Op::SLt, counter, end);
-        b.branch(
-            goes_on, {}, [&](Node* self) { b.exit(self); },
-            [&](Node*) { b.exit(label, mapped(row_.leaving->operands)); });
+        b.exit_unless(b.compare(Op::SLt, counter, end), label, mapped(row_.leaving->operands));
       } else if (node->op == Op::Next) {
         Values following = mapped(node->operands);
         following[index_in_owner(*row_.counter)] = b.add(counter, b.constant(counter->type, warp_size));
@@ -179,10 +174,9 @@ std::optional<WarpLoop> spread_over_warp(Module& module, bool fast_math, Builder
   // With 0 <= start <= end <= greatest_end, every kind of test means the same.
   Node* start = guard.resize(invariants.in_guard(first), Type::I64, true);
   Node* end = guard.resize(invariants.in_guard(row.end), Type::I64, true);
-  Node* is_legal =
-      guard.binary(Op::And, guard.compare(Op::SLe, guard.i64(0), start), guard.compare(Op::SLe, start, end));
+  Node* is_legal = guard.both(guard.compare(Op::SLe, guard.i64(0), start), guard.compare(Op::SLe, start, end));
   const WarpLoop found{
-      .is_legal = guard.binary(Op::And, is_legal, guard.compare(Op::SLe, end, guard.i64(greatest_end(row)))),
+      .is_legal = guard.both(is_legal, guard.compare(Op::SLe, end, guard.i64(greatest_end(row)))),
       .trips = guard.sub(end, start),
       .loads = effect_on_loads(module, row),
       .reorders_floats = std::ranges::any_of(row.joins, [](const auto& join) { return is_float(join.first->type); })};

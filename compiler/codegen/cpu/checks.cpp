@@ -19,7 +19,7 @@ void Vectoriser::write_fault(const Node& check, Value* lane) {
   }
   for (std::size_t skipped = check.op == Op::Require, i = skipped; i < check.operands.size(); ++i)
     record(offsetof(ir::FaultRecord, values) + sizeof(std::int64_t) * (i - skipped), in_lane(check.operand(i), lane));
-  b_.CreateRet(b_.getInt32(static_cast<std::uint32_t>(Status::Fault)));
+  b_.CreateRet(enumerator(Status::Fault));
 }
 
 void Vectoriser::write_check(const Node& node) {

@@ -9,20 +9,14 @@ namespace kc::native {
 using ir::Kind;
 using ir::Op;
 
-llvm::Value* Vectoriser::bits(Value* mask) { return b_.CreateBitCast(mask, b_.getIntNTy(lanes_)); }
-
 llvm::Value* Vectoriser::lowest_lane(Value* mask) {
   return b_.CreateZExtOrTrunc(b_.CreateBinaryIntrinsic(llvm::Intrinsic::cttz, bits(mask), b_.getTrue()),
                               b_.getInt64Ty());
 }
 
-// Between blocks, a mask is kept as the words that comparisons give. As a vector of bits it would be packed each time.
-llvm::Value* Vectoriser::load_mask(Value* from) {
-  return b_.CreateIsNeg(b_.CreateLoad(type_of(unit_, ir::Type::I32, true), from));
-}
-void Vectoriser::store_mask(Value* mask, Value* to) {
-  b_.CreateStore(b_.CreateSExt(mask, type_of(unit_, ir::Type::I32, true)), to);
-}
+// Between blocks, a mask is kept as the words that comparisons give. A vector of bits would be converted each time.
+llvm::Value* Vectoriser::load_mask(Value* from) { return b_.CreateIsNeg(b_.CreateLoad(mask_type(), from)); }
+void Vectoriser::store_mask(Value* mask, Value* to) { b_.CreateStore(b_.CreateSExt(mask, mask_type()), to); }
 
 void Vectoriser::unless(Value* likely, llvm::function_ref<void()> body) {
   Block *rare = new_block(), *after = new_block();
@@ -59,27 +53,26 @@ llvm::BasicBlock* Vectoriser::innermost_resume() const {
 }
 
 void Vectoriser::write_region(const ir::Region& region) {
-  for (const Node* node : region) {
-    switch (node->kind()) {
-      case Kind::Pure: write_pure(*node); break;
-      case Kind::Object: break;  // Its address depends on the thread that uses it.
-      case Kind::Read:
-      case Kind::Write: write_access(*node); break;
-      case Kind::Check: write_check(*node); break;
-      case Kind::Construct:
-        if (node->op == Op::EachThread) {
-          write_thread_loops(0, *node, nullptr);
-        } else {
-          write_construct(*node);
-        }
-        break;
-      case Kind::Terminator:
-        if (node->op == Op::Exit) write_exit(*node);
-        if (node->op == Op::Next) write_next(*node);
-        if (node->op == Op::Unreachable) b_.CreateUnreachable();
-        break;
-      default: write_effect(*node);
-    }
+  for (const Node* node : region) write_node(*node);
+}
+
+void Vectoriser::write_node(const Node& node) {
+  if (node.kind() == Kind::Object) return;  // Its address depends on the thread that uses it.
+  if (node.kind() == Kind::Pure) return write_pure(node);
+  if (node.kind() == Kind::Check) return write_check(node);
+  if (node.accesses_memory()) return write_access(node);
+  switch (node.op) {
+    case Op::Block:
+    case Op::If:
+    case Op::Loop: return write_construct(node);
+    case Op::EachThread: return write_thread_loops(0, node, nullptr);
+    case Op::Exit: return write_exit(node);
+    case Op::Next: return write_next(node);
+    case Op::Call: return write_call(node);
+    case Op::Pause: return write_pause();
+    case Op::Print: return write_print(node);
+    case Op::Unreachable: b_.CreateUnreachable(); return;
+    default: KC_UNREACHABLE("the cpu device met an operation that it cannot run");
   }
 }
 
@@ -158,7 +151,7 @@ void Vectoriser::write_construct(const Node& node) {
   for (const Node* result : node.results) construct.results.push_back(variable(type_of(result)));
   if (unit_.uniformity.diverges(node)) {
     construct.resume = construct.end;
-    construct.arrived = variable(type_of(unit_, ir::Type::I32, true));
+    construct.arrived = variable(mask_type());
     store_mask(splat(b_.getFalse()), construct.arrived);
     for (std::size_t i = 0; i < node.results.size(); ++i)
       b_.CreateStore(llvm::Constant::getNullValue(type_of(node.results[i])), construct.results[i]);
@@ -168,7 +161,7 @@ void Vectoriser::write_construct(const Node& node) {
       construct.parameters.push_back(variable(type_of(node.parameters[i])));
       b_.CreateStore(in_form_of(node.parameters[i], node.operand(i)), construct.parameters[i]);
     }
-    if (construct.arrived) store_mask(full_mask(), construct.running = variable(type_of(unit_, ir::Type::I32, true)));
+    if (construct.arrived) store_mask(full_mask(), construct.running = variable(mask_type()));
     b_.CreateBr(construct.header = new_block());
     b_.SetInsertPoint(construct.header);
     if (construct.running) mask_ = load_mask(construct.running);
@@ -204,26 +197,16 @@ void Vectoriser::write_construct(const Node& node) {
     values_[node.results[i]] = {b_.CreateLoad(type_of(node.results[i]), construct.results[i])};
 }
 
-void Vectoriser::write_effect(const Node& node) {
-  switch (node.op) {
-    case Op::Call: return write_call(node);
-    case Op::Pause: return write_pause();
-    case Op::Print: return write_print(node);
-    default: KC_UNREACHABLE("the cpu device met an operation that it cannot run");
-  }
-}
-
 void Vectoriser::write_pause() {
   Value* goes_on = b_.CreateCall(unit_.target.getOrInsertFunction(pause_symbol, b_.getInt8Ty()));
-  unless(b_.CreateIsNotNull(goes_on),
-         [&] { b_.CreateRet(b_.getInt32(static_cast<std::uint32_t>(Status::Abandoned))); });
+  unless(b_.CreateIsNotNull(goes_on), [&] { b_.CreateRet(enumerator(Status::Abandoned)); });
 }
 
 void Vectoriser::write_call(const Node& node) {
   const Node& callee = unit_.module.functions[node.immediate].body();
   std::vector<Value*> passed{slots_, box_, scratch_, fault_}, results;
   llvm::append_range(passed, position_);
-  passed.push_back(b_.CreateSExt(full_mask(), type_of(unit_, ir::Type::I32, true)));
+  passed.push_back(b_.CreateSExt(full_mask(), mask_type()));
   for (std::size_t i = 0; i < node.operands.size(); ++i)
     passed.push_back(in_form_of(callee.parameters[i], node.operand(i)));
   for (const Node* result : node.results) passed.push_back(results.emplace_back(variable(type_of(result))));
@@ -239,7 +222,7 @@ void Vectoriser::write_print(const Node& node) {
       unit_.target.getOrInsertFunction(print_symbol, b_.getVoidTy(), b_.getPtrTy(), b_.getPtrTy());
   for_each_active_lane(ir::Type::I8, [&](Value* lane) {
     for (std::size_t i = 0; i < node.operands.size(); ++i)
-      b_.CreateStore(in_lane(node.operand(i), lane), b_.CreateConstGEP1_64(b_.getInt64Ty(), values, i));
+      b_.CreateStore(in_lane(node.operand(i), lane), word_at(values, i));
     b_.CreateCall(print, {b_.CreateGlobalString(node.name), values});
     return b_.getInt8(0);
   });

@@ -4,8 +4,7 @@
 #include <llvm/IR/Verifier.h>
 #include <llvm/Passes/PassBuilder.h>
 
-#include "compiler/codegen/cpu/link.hpp"
-#include "compiler/codegen/cpu/masks.hpp"
+#include "compiler/codegen/cpu/steps.hpp"
 #include "compiler/codegen/cpu/vectoriser.hpp"
 #include "compiler/codegen/cpu/x86.hpp"
 #include "compiler/ir/log_topics.hpp"
@@ -73,10 +72,7 @@ std::string compile(const CompileRequest& request) {
   if (ir::logs(ir::Topic::Llvm)) module.print(llvm::errs(), nullptr);
   if (request.assembly_symbol) return assembly_of(module, *machine, request.assembly_symbol);
   return link_image(or_throw(llvm::orc::SimpleCompiler(*machine)(module)), body_symbol,
-                    {.entry = 0,
-                     .code_size = 0,
-                     .relocations = 0,
-                     .scratch_size = scratch_size,
+                    {.scratch_size = scratch_size,
                      .lanes = body.group.empty() ? plan.lanes : 1,
                      .cost = plan.cost,
                      .block = plan.block});

@@ -31,7 +31,7 @@ using EntryPoint = Status (*)(const ir::Bits* slots, const Box* box, std::byte* 
 
 /// An image is this header, the relocations and the code. It can be loaded at any address, without LLVM.
 struct ImageHeader {
-  std::uint64_t entry, code_size, relocations;
+  std::uint64_t entry = 0, code_size = 0, relocations = 0;
   std::int64_t scratch_size;
   std::int64_t lanes;    ///< Launch indices in a vector: 1 if lanes are the threads of a group.
   double cost;           ///< A guess at the nanoseconds for one index.

@@ -1,5 +1,4 @@
 // The loops that take the lanes over a box of launch indices or over a group, and the accumulators of a reduction.
-#include <llvm/Analysis/VectorUtils.h>
 
 #include "compiler/codegen/cpu/vectoriser.hpp"
 
@@ -49,10 +48,8 @@ void Vectoriser::write_axis(Value*& index, Value* first, Value* end, int block, 
 }
 
 void Vectoriser::write_box_loops(int axis) {
-  if (axis == unit_.plan.loop_axes) return write_index();
-  const auto bound = [&](int i) {
-    return b_.CreateLoad(b_.getInt64Ty(), b_.CreateConstGEP1_64(b_.getInt64Ty(), box_, i));
-  };
+  if (axis == unit_.plan.loop_axes) return accumulate(unit_.module.entry(), load_accumulators());
+  const auto bound = [&](int i) { return b_.CreateLoad(b_.getInt64Ty(), word_at(box_, i)); };
   write_axis(index(axis), bound(axis), bound(ir::max_launch_rank + axis),
              axis == unit_.plan.block.axis ? unit_.plan.block.count : 1,
              axis == unit_.plan.lane_axis && unit_.module.group.empty(), [&] { write_box_loops(axis + 1); });
@@ -70,20 +67,17 @@ void Vectoriser::write_thread_loops(int axis, const Node& barrier_region, Value*
   vector_number() = b_.getInt64(0);
 }
 
-void Vectoriser::write_index() {
-  write_function(unit_.module.entry(), load_totals());
-  store_totals(unit_.module.entry());
-}
-
-std::vector<llvm::Value*> Vectoriser::load_totals() {
+std::vector<llvm::Value*> Vectoriser::load_accumulators() {
   std::vector<Value*> values;
   for (const auto [part, accumulator] : llvm::zip_equal(unit_.module.accumulator, accumulators_))
     values.push_back(b_.CreateLoad(type_of(unit_, part, lanes_ > 1), accumulator));
   return values;
 }
 
-void Vectoriser::store_totals(const ir::Function& giver) {
-  for (const auto [result, accumulator] : llvm::zip_equal(giver.body().results, accumulators_)) {
+/// Writes the function, and makes its results the active lanes' accumulators. Only a reduction has any.
+void Vectoriser::accumulate(const ir::Function& function, llvm::ArrayRef<Value*> arguments) {
+  write_function(function, arguments);
+  for (const auto [result, accumulator] : llvm::zip_equal(function.body().results, accumulators_)) {
     Value* value = lanes_ > 1 ? vector(result) : scalar(result);
     b_.CreateStore(mask_ ? b_.CreateSelect(mask_, value, b_.CreateLoad(value->getType(), accumulator)) : value,
                    accumulator);
@@ -102,32 +96,30 @@ void Vectoriser::write_rounds(Value* count) {
   write_axis(round, b_.getInt64(0), count, 1, false, [&] {
     std::vector<Value*> arguments;
     for (const auto& half : {even, odd})
-      for (Value* accumulator : load_totals()) arguments.push_back(b_.CreateShuffleVector(accumulator, half));
-    write_function(unit_.module.functions[ir::combine_phase], arguments);
-    store_totals(unit_.module.functions[ir::combine_phase]);
+      for (Value* accumulator : load_accumulators()) arguments.push_back(b_.CreateShuffleVector(accumulator, half));
+    accumulate(unit_.module.functions[ir::combine_phase], arguments);
   });
 }
 
 void Vectoriser::write_reduction(Value* accumulators, Value* task) {
   const ir::Types& parts = unit_.module.accumulator;
   for (const ir::Type part : parts) accumulators_.push_back(variable(type_of(unit_, part, lanes_ > 1)));
-  const auto word = [&](std::size_t i) { return b_.CreateConstGEP1_64(b_.getInt64Ty(), accumulators, i); };
   const auto given = [&](std::size_t count) {
     std::vector<Value*> values;
     for (std::size_t i = 0; i < count * parts.size(); ++i) {
       const ir::Type part = parts[i % parts.size()];
-      values.push_back(b_.CreateTrunc(b_.CreateLoad(memory_type(part), word(i)), type_of(unit_, part, false)));
+      values.push_back(
+          b_.CreateTrunc(b_.CreateLoad(memory_type(part), word_at(accumulators, i)), type_of(unit_, part, false)));
     }
     return values;
   };
   Block *run = new_block(), *join = new_block(), *finish = new_block(), *give = new_block(), *after = new_block();
   llvm::SwitchInst* choice = b_.CreateSwitch(task, run);
-  choice->addCase(b_.getInt32(static_cast<std::uint32_t>(Task::Join)), join);
-  choice->addCase(b_.getInt32(static_cast<std::uint32_t>(Task::Finish)), finish);
+  choice->addCase(enumerator(Task::Join), join);
+  choice->addCase(enumerator(Task::Finish), finish);
 
   b_.SetInsertPoint(run);
-  write_function(unit_.module.functions[ir::start_phase], {});
-  store_totals(unit_.module.functions[ir::start_phase]);
+  accumulate(unit_.module.functions[ir::start_phase], {});
   write_box_loops(0);
   if (lanes_ > 1) write_rounds(b_.getInt64(llvm::Log2_32(lanes_)));
   b_.CreateBr(give);
@@ -135,13 +127,13 @@ void Vectoriser::write_reduction(Value* accumulators, Value* task) {
   b_.SetInsertPoint(join);
   std::vector<Value*> pair = given(2);
   for (Value*& value : pair) value = lanes_ > 1 ? splat(value) : value;
-  write_function(unit_.module.functions[ir::combine_phase], pair);
-  store_totals(unit_.module.functions[ir::combine_phase]);
+  accumulate(unit_.module.functions[ir::combine_phase], pair);
   b_.CreateBr(give);
 
   b_.SetInsertPoint(give);
-  for (const auto [i, accumulator] : llvm::enumerate(load_totals()))
-    b_.CreateStore(lanes_ > 1 ? b_.CreateExtractElement(accumulator, std::uint64_t{0}) : accumulator, word(i));
+  for (const auto [i, accumulator] : llvm::enumerate(load_accumulators()))
+    b_.CreateStore(lanes_ > 1 ? b_.CreateExtractElement(accumulator, std::uint64_t{0}) : accumulator,
+                   word_at(accumulators, i));
   b_.CreateBr(after);
 
   b_.SetInsertPoint(finish);

@@ -1,9 +1,8 @@
-#include "compiler/codegen/cpu/link.hpp"
-
+#include <llvm/ExecutionEngine/JITLink/JITLink.h>
 #include <llvm/ExecutionEngine/Orc/Core.h>
 #include <llvm/ExecutionEngine/Orc/ObjectLinkingLayer.h>
 
-#include <llvm/ExecutionEngine/JITLink/JITLink.h>
+#include "compiler/codegen/cpu/steps.hpp"
 #include "compiler/codegen/cpu/x86.hpp"
 #include "compiler/versions/llvm.hpp"
 

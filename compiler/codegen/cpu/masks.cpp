@@ -1,10 +1,10 @@
-#include "compiler/codegen/cpu/masks.hpp"
-
 #include <llvm/ADT/PostOrderIterator.h>
 #include <llvm/Analysis/VectorUtils.h>
 #include <llvm/IR/CFG.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/PatternMatch.h>
+
+#include "compiler/codegen/cpu/steps.hpp"
 
 namespace kc::native {
 namespace {
@@ -96,7 +96,7 @@ class MaskRewriter {
         cast<PHINode>(copy)->addIncoming(word(phi.getIncomingValue(edge), i), phi.getIncomingBlock(edge));
   }
 
-  /// Gives the mask to something that is none.
+  /// Rewrites a use of a mask by an instruction that is not logic on masks.
   void serve(Use& use) {
     auto* user = cast<Instruction>(use.getUser());
     if (isa<CmpInst>(use) && cast<Instruction>(use)->getParent() == user->getParent()) return;

@@ -10,7 +10,7 @@ using ir::Op;
 
 namespace {
 
-/// LaneValues up to this many elements apart are loaded together with what lies between them.
+/// Lanes up to this many elements apart are loaded together with what lies between them.
 constexpr std::int64_t widest_stride = 4;
 
 std::optional<std::int64_t> constant_of(const llvm::Value* value) {
@@ -121,7 +121,7 @@ void Vectoriser::store_vectors(const Node& node, llvm::ArrayRef<std::pair<Value*
 }
 
 void Vectoriser::write_access(const Node& node) {
-  if (const Tile* piece = mask_ ? nullptr : unit_.accesses.tile_of(node)) return write_run(node, *piece);
+  if (const Tile* tile = mask_ ? nullptr : unit_.accesses.tile_of(node)) return write_tile(node, *tile);
   if (node.op == Op::Store) return write_store(node);
   values_[&node] = {node.op == Op::Load ? write_load(node) : write_atomic(node)};
 }

@@ -8,12 +8,6 @@ namespace kc::native {
 using ir::Op;
 namespace intrinsic = llvm::Intrinsic;
 
-namespace {
-
-bool is_arithmetic(Op op) { return op == Op::Add || op == Op::Sub || op == Op::Mul || op == Op::Div || op == Op::Fma; }
-
-}  // namespace
-
 void Vectoriser::write_pure(const Node& node) {
   if (Value* power = over_odd_power_of_root(node)) {
     values_[&node] = {power};
@@ -79,7 +73,7 @@ llvm::Value* Vectoriser::compute(const Node& node, llvm::ArrayRef<Value*> in, ll
   const auto binary = [&](intrinsic::ID id) { return b_.CreateBinaryIntrinsic(id, x, y); };
   // fast_math is for arithmetic. With its flags, LLVM would change what other functions give at 0 and at infinity.
   const llvm::IRBuilderBase::FastMathFlagGuard restore_flags(b_);
-  if (!is_arithmetic(node.op)) b_.clearFastMathFlags();
+  if (!llvm::is_contained({Op::Add, Op::Sub, Op::Mul, Op::Div, Op::Fma}, node.op)) b_.clearFastMathFlags();
   const auto count = [&] { return b_.CreateAnd(y, width_of(node.type) - 1); };
   switch (node.op) {
     case Op::Add: return real ? b_.CreateFAdd(x, y) : b_.CreateAdd(x, y);

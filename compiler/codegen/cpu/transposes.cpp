@@ -25,7 +25,7 @@ std::vector<Value*> transposed(llvm::IRBuilder<>& b, std::vector<Value*> rows, i
 
 }  // namespace
 
-void Vectoriser::write_run(const Node& access, const Tile& tile) {
+void Vectoriser::write_tile(const Node& access, const Tile& tile) {
   if (&access != tile.leader) return;
   const unsigned count = tile.part;
   const ir::Type type = access.accessed_type();
@@ -58,7 +58,7 @@ void Vectoriser::write_run(const Node& access, const Tile& tile) {
         stores.emplace_back(
             b_.CreateShuffleVector(rows[lane % count], llvm::createSequentialMask(lane / count * count, count, 0)),
             b_.CreatePtrAdd(in_lane(lane), b_.getInt64(i * part_bytes)));
-    // Stores that pass the cache must fill whole lines, alone or with their neighbours.
+    // Stores that bypass the cache must fill whole lines, alone or with their neighbours.
     const bool adjoin = variation(access.operand(1)).is_linear(static_cast<std::int64_t>(bytes));
     Value* place_bits = b_.CreateOr(b_.CreatePtrToInt(first, b_.getInt64Ty()), place.step);
     const bool fills_lines = part_bytes == 16 && (adjoin || bytes == cache_line);

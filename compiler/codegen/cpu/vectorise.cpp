@@ -83,12 +83,6 @@ llvm::Type* Vectoriser::type_of(const Unit& unit, ir::Type type, bool varying) {
   return varying ? llvm::FixedVectorType::get(element, unit.plan.lanes) : element;
 }
 
-llvm::Value* Vectoriser::variable(llvm::Type* type) { return prologue_.CreateAlloca(type); }
-
-llvm::Value* Vectoriser::ramp(llvm::Type* type) {
-  return b_.CreateStepVector(llvm::FixedVectorType::get(type, lanes_));
-}
-
 llvm::Value* Vectoriser::scalar(const Node* value) {
   if (value->kind() == ir::Kind::Object) return object_address(*value);
   if (value->kind() != ir::Kind::Leaf) return values_.at(value).value;
@@ -142,14 +136,13 @@ void Vectoriser::write_function(const ir::Function& function, llvm::ArrayRef<Val
 
 void Vectoriser::write_entry(const ir::Module* guard) {
   Value *accumulators = function_->getArg(common_parameters), *task = function_->getArg(common_parameters + 1);
-  const auto status = [&](Status value) { return b_.getInt32(static_cast<std::uint32_t>(value)); };
   if (guard) {
-    unless(b_.CreateICmpNE(task, b_.getInt32(static_cast<std::uint32_t>(Task::Guard))), [&] {
+    unless(b_.CreateICmpNE(task, enumerator(Task::Guard)), [&] {
       const llvm::IRBuilderBase::FastMathFlagGuard exact(b_);
       b_.clearFastMathFlags();
       write_construct(guard->entry().body());
-      b_.CreateRet(
-          b_.CreateSelect(scalar(guard->entry().body().results[0]), status(Status::Done), status(Status::GuardFailed)));
+      b_.CreateRet(b_.CreateSelect(scalar(guard->entry().body().results[0]), enumerator(Status::Done),
+                                   enumerator(Status::GuardFailed)));
     });
   }
   if (unit_.module.is_reduction()) {
@@ -157,7 +150,7 @@ void Vectoriser::write_entry(const ir::Module* guard) {
   } else {
     write_box_loops(0);
   }
-  b_.CreateRet(status(Status::Done));
+  b_.CreateRet(enumerator(Status::Done));
 }
 
 llvm::FunctionType* Vectoriser::callee_type(const Unit& unit, const ir::Function& function) {
@@ -179,7 +172,7 @@ void Vectoriser::write_callee(const ir::Function& function) {
   for (Value*& argument : arguments) argument = function_->getArg(next++);
   write_function(function, arguments);
   for (const Node* result : function.body().results) b_.CreateStore(scalar(result), function_->getArg(next++));
-  b_.CreateRet(b_.getInt32(static_cast<std::uint32_t>(Status::Done)));
+  b_.CreateRet(enumerator(Status::Done));
 }
 
 std::int64_t vectorise(const ir::Module& body, const ir::Module* guard, const VectorPlan& plan, llvm::Module& target) {
@@ -204,11 +197,11 @@ std::int64_t vectorise(const ir::Module& body, const ir::Module* guard, const Ve
     function->addFnAttr(llvm::Attribute::getWithStackAlignment(target.getContext(), llvm::Align(plan.vector_bytes)));
     for (const char* attribute : {"min-legal-vector-width", "prefer-vector-width"})
       function->addFnAttr(attribute, std::to_string(8 * plan.vector_bytes));
-    Vectoriser widener(unit, function);
+    Vectoriser vectoriser(unit, function);
     if (i == 0) {
-      widener.write_entry(guard);
+      vectoriser.write_entry(guard);
     } else {
-      widener.write_callee(body.functions[i]);
+      vectoriser.write_callee(body.functions[i]);
     }
   }
   return unit.frame.size * plan.lanes * unit.vectors + unit.shared.size;

@@ -1,4 +1,4 @@
-// Masked widening: LLVM IR that runs one launch index in each lane.
+// Masked vectorisation: LLVM IR that runs one launch index in each lane.
 //
 // A uniform value is a scalar, a linear or strided one is lane 0's scalar and a step, and only the rest are vectors.
 // Code never runs with an empty mask, so a uniform load, store or check is a plain scalar one.
@@ -7,10 +7,8 @@
 #include <llvm/IR/Module.h>
 
 #include "compiler/analysis/stack_frame.hpp"
-#include "compiler/analysis/uniformity.hpp"
 #include "compiler/codegen/cpu/interface.hpp"
 #include "compiler/schedule/cpu/accesses.hpp"
-#include "compiler/schedule/cpu/vector_plan.hpp"
 
 namespace kc::native {
 
@@ -53,7 +51,7 @@ class Vectoriser {
   using Value = llvm::Value;
   using Block = llvm::BasicBlock;
 
-  // widen.cpp: values.
+  // vectorise.cpp: values.
   struct LaneValues {
     Value* value = nullptr;
     Value* step = nullptr;  ///< Of a strided value.
@@ -70,8 +68,10 @@ class Vectoriser {
     return is_varying(region_value) ? vector(value) : scalar(value);
   }
   Value* splat(Value* value) { return b_.CreateVectorSplat(lanes_, value); }
-  Value* ramp(llvm::Type* type);
-  Value* variable(llvm::Type* type);
+  Value* ramp(llvm::Type* type) { return b_.CreateStepVector(llvm::FixedVectorType::get(type, lanes_)); }
+  Value* variable(llvm::Type* type) { return prologue_.CreateAlloca(type); }
+  Value* word_at(Value* base, std::uint64_t i) { return b_.CreateConstGEP1_64(b_.getInt64Ty(), base, i); }
+  llvm::ConstantInt* enumerator(auto value) { return b_.getInt32(static_cast<std::uint32_t>(value)); }
   Block* new_block() { return Block::Create(function_->getContext(), "", function_); }
   void write_function(const ir::Function& function, llvm::ArrayRef<Value*> arguments);
 
@@ -80,11 +80,10 @@ class Vectoriser {
                   llvm::function_ref<void()> body);
   void write_box_loops(int axis);
   void write_thread_loops(int axis, const Node& barrier_region, Value* count);
-  void write_index();
   void write_reduction(Value* accumulators, Value* task);
   void write_rounds(Value* count);
-  std::vector<Value*> load_totals();
-  void store_totals(const ir::Function& giver);
+  std::vector<Value*> load_accumulators();
+  void accumulate(const ir::Function& function, llvm::ArrayRef<Value*> arguments);
 
   // control.cpp
   struct Construct {
@@ -98,18 +97,19 @@ class Vectoriser {
     bool is_crossed = false;   ///< Some exit goes past its end.
   };
   void write_region(const ir::Region& region);
+  void write_node(const Node& node);
   void write_construct(const Node& node);
   void write_divergent_if(const Node& node);
   void write_exit(const Node& node);
   void leave(const Node& exit, Value* blended);
   const Node* leave_on_uniform_part(const Node& branch);
   void write_next(const Node& node);
-  void write_effect(const Node& node);
   void write_call(const Node& node);
   void write_pause();
   void write_print(const Node& node);
   Block* innermost_resume() const;
-  Value* bits(Value* mask);
+  llvm::Type* mask_type() const { return type_of(unit_, ir::Type::I32, true); }
+  Value* bits(Value* mask) { return b_.CreateBitCast(mask, b_.getIntNTy(lanes_)); }
   Value* lowest_lane(Value* mask);
   Value* any(Value* mask) { return b_.CreateIsNotNull(bits(mask)); }
   Value* active(Value* condition) { return mask_ ? b_.CreateAnd(mask_, condition) : condition; }
@@ -146,10 +146,10 @@ class Vectoriser {
   void write_access(const Node& node);
   Value* write_load(const Node& node);
   void write_store(const Node& node);
-  /// Each value at its address. They pass the cache if their array is streamed, and `misalignment` is given and is 0.
+  /// Each value at its address. They bypass the cache if their array is streamed and `misalignment` is given and is 0.
   void store_vectors(const Node& node, llvm::ArrayRef<std::pair<Value*, Value*>> stores, Value* misalignment);
   Value* write_atomic(const Node& node);
-  void write_run(const Node& access, const Tile& piece);  // In runs.cpp.
+  void write_tile(const Node& access, const Tile& tile);  // In transposes.cpp.
   llvm::Type* memory_type(ir::Type type) const;
   llvm::Instruction* scoped(const Node& access, llvm::Instruction* instruction) const;
 

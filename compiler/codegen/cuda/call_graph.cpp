@@ -22,8 +22,8 @@ CallGraph::CallGraph(const Module& module)
     : polls(analysis::find_polls(module)),
       calls_entry(module.is_reduction() || !privatised_arguments(module).empty()),
       needs(module.functions.size()),
-      callers(needs.size()) {
-  walk(module, [&](const Node& node) { has_checks_ |= ir::can_fault(node.op); });
+      callers(needs.size()),
+      has_checks_(contains(module, [](const Node& node) { return ir::can_fault(node.op); })) {
   for (std::size_t index = 0; index < (module.is_reduction() ? phase_count : 1); ++index) {
     visit(module, index);
     kernel.add(needs[index]);

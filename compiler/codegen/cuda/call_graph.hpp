@@ -20,7 +20,7 @@ struct CallGraph {
   /// Requires that no function calls itself, even through others.
   explicit CallGraph(const ir::Module& module);
 
-  /// The passes inlined what is small. Inlining what else has several callers could make the code exponentially larger.
+  /// Small functions are inlined already. Inlining others that have several callers could grow the code exponentially.
   bool is_out_of_line(std::size_t index) const { return callers[index] > 1; }
 
   /// Whether the thread may end at this node. One that waits gives up after a fault, which may have ended the index
@@ -40,7 +40,7 @@ struct CallGraph {
  private:
   void visit(const ir::Module& module, std::size_t index);
 
-  bool has_checks_ = false;
+  bool has_checks_;
 };
 
 }  // namespace kc::cuda

@@ -2,12 +2,9 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <cstring>
 
 #include "compiler/codegen/cuda/float_options.hpp"
-#include "compiler/codegen/cuda/line_info.hpp"
-#include "compiler/codegen/cuda/prologue.hpp"
 #include "compiler/codegen/cuda/statements.hpp"
 
 namespace kc::cuda {
@@ -34,12 +31,9 @@ class KernelWriter {
  public:
   KernelWriter(const Module& module, const SourceOptions& options, std::string entry, Prelude& prelude)
       : module_(module),
-        options_(options),
         entry_(std::move(entry)),
-        memory_(module),
-        graph_(module),
         uses_(analysis::argument_uses(module)),
-        scope_{module, options, memory_, graph_, prelude, fault_sites(module)} {
+        scope_{module, options, prelude} {
     for (const Argument& argument : module.arguments)
       scope_.arguments.push_back(scope_.names.take(argument.name.empty() ? "result" : argument.name));
     for (int axis = 0; axis < module.rank(); ++axis) {
@@ -57,8 +51,8 @@ class KernelWriter {
 
   std::string write() {
     std::string text;
-    for (const std::size_t index : graph_.kernel.globals) text += global(index);
-    for (const std::size_t index : graph_.order)
+    for (const std::size_t index : scope_.graph.kernel.globals) text += global(index);
+    for (const std::size_t index : scope_.graph.order)
       if (!scope_.is_in_kernel(index)) text += function(index);
     return text + kernel();
   }
@@ -68,10 +62,10 @@ class KernelWriter {
     const Location& at = module_.location;
     std::string text = fmt::format("//\n// {} is the kernel '{}'{}.\n", entry_, comment_text(module_.name),
                                    at ? fmt::format(" at {}:{}", comment_text(at->file), at->line) : "");
-    if (!options_.remark.empty()) text += fmt::format("//   {}\n", comment_text(options_.remark));
+    if (!scope_.options.remark.empty()) text += fmt::format("//   {}\n", comment_text(scope_.options.remark));
     for (const std::string& line : launch_instructions(module_)) text += fmt::format("//   {}\n", line);
-    text += fmt::format("//   Compile with {}.\n", fmt::join(float_options(options_.fast_math), " "));
-    for (const std::size_t index : graph_.kernel.arguments)
+    text += fmt::format("//   Compile with {}.\n", fmt::join(float_options(scope_.options.fast_math), " "));
+    for (const std::size_t index : scope_.graph.kernel.arguments)
       text += fmt::format("//   {}: {}\n", scope_.arguments[index], description(index));
     return text +
            fmt::format("//   {}: the shape, and a zeroed kc_fault in device memory{}\n", scope_.launch,
@@ -98,7 +92,7 @@ class KernelWriter {
 
   std::string global(std::size_t index) const {
     const Global& data = module_.globals[index];
-    const Type element = memory_.element_type(analysis::Origin{Op::Global, index});
+    const Type element = scope_.memory.element_type({Op::Global, index});
     const Type type = element == Type::Void ? Type::I8 : element;
     std::vector<std::string> items;
     for (std::size_t at = 0; at < data.bytes.size(); at += size_of(type)) {
@@ -115,20 +109,20 @@ class KernelWriter {
   /// NVRTC takes `__restrict__` to rule out other threads too: it keeps values and drops stores across a barrier or
   /// a fence.
   bool is_restricted(std::size_t index) const {
-    return options_.disjoint && ((module_.group.empty() && !graph_.waits()) || !uses_[index].writes);
+    return scope_.options.disjoint && ((module_.group.empty() && !scope_.graph.waits()) || !uses_[index].writes);
   }
 
   std::string argument_declaration(std::size_t index, bool restricted) const {
     const Type type = module_.arguments[index].type;
     if (type != Type::Ptr) return fmt::format("{} {}", type_text(type), scope_.arguments[index]);
     return fmt::format("{}{}* {}{}", uses_[index].writes ? "" : "const ",
-                       type_text(memory_.element_type(analysis::Origin{Op::Argument, index})),
-                       restricted ? "__restrict__ " : "", scope_.arguments[index]);
+                       type_text(scope_.memory.element_type({Op::Argument, index})), restricted ? "__restrict__ " : "",
+                       scope_.arguments[index]);
   }
 
   std::string function(std::size_t index) const {
     const Function& source = module_.functions[index];
-    const Needs& needs = graph_.needs[index];
+    const Needs& needs = scope_.graph.needs[index];
     ValueWriter values(scope_, source);
     std::vector<std::string> parameters;
     for (const Node* region_value : source.body().parameters)
@@ -143,13 +137,13 @@ class KernelWriter {
     return fmt::format("\n// '{}'{}\n{}{}}}\n{}", comment_text(source.name()),
                        needs.can_fault ? ". Gives false after a fault." : "", opening(head, parameters),
                        StatementWriter(scope_, index, values).write(),
-                       graph_.is_out_of_line(index) ? out_of_line(index) : "");
+                       scope_.graph.is_out_of_line(index) ? out_of_line(index) : "");
   }
 
   /// The one copy of a function. It takes and gives values: references would put them in local memory.
   std::string out_of_line(std::size_t index) const {
     const Node& body = module_.functions[index].body();
-    const Needs& needs = graph_.needs[index];
+    const Needs& needs = scope_.graph.needs[index];
     const std::string& name = scope_.functions[index];
     std::vector<std::string> parameters, given;
     std::string members = needs.can_fault ? " bool ok;" : "";
@@ -175,12 +169,12 @@ class KernelWriter {
   /// A function up to its first statement. What has no line of its own counts as the launch's.
   std::string opening(const std::string& head, const std::vector<std::string>& parameters) const {
     std::string text = wrapped(head, parameters) + ") {\n";
-    return options_.line_info ? text.insert(text.find('\n'), line_mark(module_.location)) : text;
+    return scope_.options.line_info ? text.insert(text.find('\n'), line_mark(module_.location)) : text;
   }
 
   std::string kernel() const {
     std::vector<std::string> parameters;
-    for (const std::size_t index : graph_.kernel.arguments)
+    for (const std::size_t index : scope_.graph.kernel.arguments)
       parameters.push_back(argument_declaration(index, is_restricted(index)));
     parameters.push_back("kc_launch " + scope_.launch);
     const std::string head =
@@ -194,10 +188,7 @@ class KernelWriter {
   }
 
   const Module& module_;
-  const SourceOptions& options_;
   std::string entry_;
-  Memory memory_;
-  CallGraph graph_;
   std::vector<analysis::Use> uses_;
   KernelScope scope_;
 };

@@ -10,6 +10,7 @@ namespace kc::cuda {
 namespace {
 
 using namespace ir;
+using analysis::aligned;
 
 /// Works out values for one thread, where they follow from its place in the group alone.
 class ThreadValues {
@@ -41,22 +42,20 @@ class ThreadValues {
 
 bool stays_in_warp(const Node& shuffle, const Module& module) {
   const auto size = static_cast<Bits>(module.group_size());
-  for (Bits thread = 0; size > ir::warp_size && thread < size; ++thread) {
+  for (Bits thread = 0; size > warp_size && thread < size; ++thread) {
     const auto source = ThreadValues(module.group, static_cast<std::int64_t>(thread)).of(shuffle.operand(1));
-    if (!source || *source >= size || *source / ir::warp_size != thread / ir::warp_size) return false;
+    if (!source || *source >= size || *source / warp_size != thread / warp_size) return false;
   }
   return true;
 }
 
 /// The lanes that the thread's warp has. Only a group's last may lack some.
 std::string lanes_of(const Module& module) {
-  const std::int64_t size = module.group_size(), rest = size % ir::warp_size;
+  const std::int64_t size = module.group_size(), rest = size % warp_size;
   if (module.group.empty() || rest == 0) return "~0u";
   const std::string last = fmt::format("{:#x}u", (1U << rest) - 1);
   return size == rest ? last : fmt::format("threadIdx.x < {} ? ~0u : {}", size - rest, last);
 }
-
-std::int64_t aligned(std::int64_t bytes) { return (bytes + max_alignment - 1) / max_alignment * max_alignment; }
 
 }  // namespace
 

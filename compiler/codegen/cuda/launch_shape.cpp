@@ -3,6 +3,7 @@
 #include <kernelc/detail/config.hpp>
 
 #include <algorithm>
+
 #include "compiler/schedule/cuda/thresholds.hpp"
 
 namespace kc::cuda {

@@ -18,10 +18,10 @@ inline constexpr unsigned threads_per_block = 256;
 struct FaultSlot {
   ir::FaultRecord record;
   std::uint64_t launch = 0;    ///< The LaunchParameter::number of the launch that met the fault.
-  std::uint64_t finished = 0;  ///< How many blocks of a reduction have left their totals. The last sets it back to 0.
+  std::uint64_t finished = 0;  ///< The blocks of a reduction that have left an accumulator. The last sets it to 0.
 };
 
-/// On the GPU, room for those totals follows each FaultSlot. What it holds between launches does not matter.
+/// On the GPU, room for those accumulators follows each FaultSlot. What it holds between launches does not matter.
 inline constexpr std::size_t scratch_bytes = 128 << 10;
 inline constexpr std::size_t slot_and_scratch_bytes = sizeof(FaultSlot) + scratch_bytes;
 

@@ -1,10 +1,9 @@
-// What the source may assume about the memory that a module touches.
+// Loads, stores and atomics in CUDA C++, and what they may assume about the memory that a module touches.
 #pragma once
 #include <map>
-#include <unordered_map>
 
 #include "compiler/analysis/alignment.hpp"
-#include "compiler/analysis/provenance.hpp"
+#include "compiler/codegen/cuda/expression.hpp"
 
 namespace kc::cuda {
 
@@ -13,7 +12,9 @@ class Memory {
   explicit Memory(const ir::Module& module);
 
   /// The type of every access to this object, or Void if they differ. The object is declared as an array of it.
-  ir::Type element_type(const analysis::Origin& object) const;
+  ir::Type element_type(const analysis::Origin& object) const {
+    return find_or(element_types_, object, ir::Type::Void);
+  }
 
   /// The same for a ptr value. Void, too, unless it is one known object.
   ir::Type element_type(const ir::Node* object) const;
@@ -28,5 +29,10 @@ class Memory {
   analysis::Alignment alignment_;
   std::map<analysis::Origin, ir::Type> element_types_;
 };
+
+/// The expression that carries out `node`. If `indexed`, the first two operands are an array and an index into it;
+/// otherwise they are a `char*` and a byte offset.
+Expression access(const ir::Node& node, const std::vector<Expression>& operands, bool indexed, const Memory& memory,
+                  Prelude& prelude);
 
 }  // namespace kc::cuda

@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "compiler/ir/opcode.hpp"
-
 namespace kc::cuda {
 namespace {
 
@@ -38,6 +36,24 @@ bool is_reserved(std::string_view name) {
          (name.ends_with('f') && is_function(name.substr(0, name.size() - 1)));
 }
 
+/// Control characters in the user's text never reach the source.
+constexpr char mark = '\1';
+
+/// NVRTC writes a quote into the PTX as it is, and crashes on a name that ends in a slash. So those are escaped, as
+/// are backslashes and control characters.
+std::string file_text(std::string_view file) {
+  std::string safe;
+  for (const char& c : file) {
+    const auto byte = static_cast<unsigned char>(c);
+    if (byte < ' ' || c == '\\' || c == '"' || (c == '/' && &c == &file.back())) {
+      safe += fmt::format("%{:02X}", byte);
+    } else {
+      safe += byte > '~' || c == '?' ? fmt::format("\\{:03o}", byte) : std::string(1, c);
+    }
+  }
+  return safe;
+}
+
 }  // namespace
 
 std::string identifier_from(std::string_view text) {
@@ -60,6 +76,25 @@ std::string comment_text(std::string_view text) {
     safe += byte < ' ' || byte > '~' || c == '\\' ? fmt::format("%{:02X}", byte) : std::string(1, c);
   }
   return safe;
+}
+
+std::string line_mark(const ir::Location& location) {
+  if (!location || location->file.empty() || location->line == 0 || location->line > INT32_MAX) return "";
+  return fmt::format("{}#line {} \"{}\"", mark, location->line, file_text(location->file));
+}
+
+std::string with_line_directives(std::string_view marked) {
+  std::string text;
+  std::string_view directive;
+  while (!marked.empty()) {
+    const std::string_view line = marked.substr(0, marked.find('\n'));
+    marked.remove_prefix(std::min(line.size() + 1, marked.size()));
+    const std::size_t end = line.find(mark);
+    if (end != std::string_view::npos) directive = line.substr(end + 1);
+    if (!directive.empty() && !line.empty()) text += fmt::format("{}\n", directive);
+    text += fmt::format("{}\n", line.substr(0, end));
+  }
+  return text;
 }
 
 std::string Names::take(std::string_view wish) {

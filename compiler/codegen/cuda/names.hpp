@@ -1,9 +1,9 @@
-// The user's words, made harmless in CUDA source.
+// The user's names and file names, made harmless in CUDA source.
 #pragma once
 #include <map>
 #include <set>
-#include <string>
-#include <string_view>
+
+#include "compiler/ir/function.hpp"
 
 namespace kc::cuda {
 
@@ -12,6 +12,12 @@ std::string identifier_from(std::string_view text);
 
 /// Printable ASCII with no backslash: any other byte becomes `%` and two hex digits.
 std::string comment_text(std::string_view text);
+
+/// Put at the end of a line, says that it and those after it come from this place.
+std::string line_mark(const ir::Location& location);
+
+/// Replaces the marks with #line directives, so that a profiler shows the user's source.
+std::string with_line_directives(std::string_view marked);
 
 /// The variables of one function.
 class Names {

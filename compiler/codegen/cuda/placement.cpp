@@ -69,11 +69,6 @@ std::vector<ScaledValue> Placement::variables(const Node& node) const {
   return values;
 }
 
-bool Placement::is_folded(ScaledValue value) const {
-  const auto found = usage_.find(value);
-  return found != usage_.end() && found->second.folded;
-}
-
 bool Placement::mentions(ScaledValue value, const Node* parameter) const {
   if (!is_folded(value)) return value.node == parameter;
   return std::ranges::any_of(operands(value), [&](ScaledValue operand) { return mentions(operand, parameter); });

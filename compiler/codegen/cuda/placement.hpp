@@ -16,16 +16,16 @@ class Placement {
  public:
   Placement(const ir::Function& function, const Memory& memory);
 
-  /// The simplest value that is equal to `value`. All others here take and give such values.
+  /// The simplest value that is equal to `value`. The other functions take and give only such values.
   ScaledValue resolve(ScaledValue value) const;
 
-  /// Those from which `value`, or the statement that its node is, is written.
+  /// The values that the text of `value`, or of its node's statement, uses.
   std::vector<ScaledValue> operands(ScaledValue value) const;
 
   /// The values of a Pure node or a Load that need a variable.
   std::vector<ScaledValue> variables(const ir::Node& node) const;
 
-  bool is_folded(ScaledValue value) const;
+  bool is_folded(ScaledValue value) const { return ir::find_or(usage_, value).folded; }
 
   /// Whether the text of `value` reads this loop parameter.
   bool mentions(ScaledValue value, const ir::Node* parameter) const;

@@ -1,8 +1,10 @@
-#include "compiler/codegen/cuda/prologue.hpp"
-
+// What a __global__ function does around the module's own code: it finds its indices, keeps the copies of privatised
+// arrays, and joins accumulators.
 #include <fmt/format.h>
 
 #include <algorithm>
+
+#include "compiler/codegen/cuda/statements.hpp"
 #include "compiler/schedule/cuda/thresholds.hpp"
 
 namespace kc::cuda {
@@ -28,15 +30,12 @@ class PrologueWriter {
         arguments_(kernel.arguments) {}
 
   std::string write() && {
-    if (mapping_.kind == GridStride) {
-      find_first_index();
-      if (module_.is_reduction()) {
-        reduce();
-      } else {
-        add_to_copies();
-      }
-    } else {
+    if (mapping_.kind != GridStride) {
       find_index();
+    } else if (module_.is_reduction()) {
+      reduce();
+    } else {
+      add_to_copies();
     }
     return std::move(text_);
   }
@@ -165,6 +164,7 @@ class PrologueWriter {
   }
 
   void reduce() {
+    find_first_index();
     Words members;
     for (const Type part : module_.accumulator)
       members.push_back(fmt::format("{} part{};", type_text(part), members.size()));
@@ -199,11 +199,12 @@ class PrologueWriter {
   }
 
   void add_to_copies() {
+    find_first_index();
     const auto each_element = [&](std::size_t i) {
       return fmt::format("for (u32 kc_at = threadIdx.x; kc_at < {}.privatised[{}]; kc_at += blockDim.x)", launch_, i);
     };
     for (std::size_t i = 0; i < privatised_.size(); ++i) {
-      const Type type = kernel_.memory.element_type(analysis::Origin{Op::Argument, privatised_[i]});
+      const Type type = kernel_.memory.element_type({Op::Argument, privatised_[i]});
       line("__shared__ {} kc_copy{}[{}];", type_text(type), i,
            schedule::CudaThresholds::bytes_of_each_copy(privatised_.size()) / size_of(type));
       line("{} kc_copy{}[kc_at] = 0;", each_element(i), i);

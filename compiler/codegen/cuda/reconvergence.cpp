@@ -1,32 +1,17 @@
 #include "compiler/codegen/cuda/reconvergence.hpp"
 
-#include <algorithm>
 #include <ranges>
 
 namespace kc::cuda {
-namespace {
 
 using namespace ir;
-
-bool waits(const Node& node) {
-  return is_collective(node.op) || std::ranges::any_of(node.regions, [](const Region& region) {
-           return contains(region, [](const Node& inner) { return is_collective(inner.op); });
-         });
-}
-
-}  // namespace
 
 Reconvergence::Reconvergence(const Function& entry, const CallGraph& graph) {
   after_[&entry.body()] = nullptr;
   plan(entry.body(), graph);
 }
 
-const Node* Reconvergence::after_failing(const Node& node) const {
-  const auto found = targets_.find(&node);
-  return found == targets_.end() ? nullptr : found->second;
-}
-
-/// The first meeting on each of them.
+/// For each exit from the construct, the first reconvergence point after it.
 std::set<const Node*> Reconvergence::ways_out_of(const Node& construct) const {
   std::set<const Node*> ways;
   for (const Region& region : construct.regions)
@@ -52,7 +37,7 @@ void Reconvergence::plan(const Node& construct, const CallGraph& graph) {
       if (node->kind() != Kind::Construct) continue;
       after_[node] = next;
       const std::set<const Node*> ways = ways_out_of(*node);
-      if (ways.size() > 1 || waits(*node)) {
+      if (ways.size() > 1 || is_or_contains(*node, [](const Node& inner) { return is_collective(inner.op); })) {
         plan(*node, graph);
         next = node;
       } else {

@@ -8,14 +8,14 @@ namespace kc::cuda {
 
 class Reconvergence {
  public:
-  /// There are none.
+  /// With no reconvergence points.
   Reconvergence() = default;
 
   /// Requires that all the threads of a group reach each barrier and shuffle, or none does.
   Reconvergence(const ir::Function& entry, const CallGraph& graph);
 
   /// The node before which the group meets if this check or call fails. Null if nobody will wait for the thread.
-  const ir::Node* after_failing(const ir::Node& node) const;
+  const ir::Node* after_failing(const ir::Node& node) const { return ir::find_or(targets_, &node); }
 
   bool empty() const { return targets_.empty(); }
 
@@ -27,7 +27,7 @@ class Reconvergence {
   std::set<const ir::Node*> ways_out_of(const ir::Node& construct) const;
 
   std::map<const ir::Node*, const ir::Node*> targets_;
-  std::map<const ir::Node*, const ir::Node*> after_;  ///< The first meeting after each construct that is open.
+  std::map<const ir::Node*, const ir::Node*> after_;  ///< The first point after each open construct.
   std::set<const ir::Node*> beside_;
 };
 

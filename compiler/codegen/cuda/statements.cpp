@@ -5,8 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "compiler/codegen/cuda/line_info.hpp"
-#include "compiler/codegen/cuda/printf_call.hpp"
+#include "compiler/codegen/cuda/operations.hpp"
 
 namespace kc::cuda {
 

@@ -7,6 +7,12 @@
 
 namespace kc::cuda {
 
+/// The statements of the __global__ function. If the entry is written there too, it follows them.
+std::string prologue(const KernelScope& kernel);
+
+/// Lines for a reader who wants to launch the kernel by hand.
+std::vector<std::string> launch_instructions(const ir::Module& module);
+
 /// A __device__ function gives its results through references, and if it can fault, whether it did not.
 class StatementWriter {
  public:

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "compiler/codegen/cuda/accesses.hpp"
 #include "compiler/codegen/cuda/operations.hpp"
 
 namespace kc::cuda {

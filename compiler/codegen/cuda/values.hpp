@@ -2,7 +2,6 @@
 #pragma once
 #include "compiler/codegen/cuda/call_graph.hpp"
 #include "compiler/codegen/cuda/emit.hpp"
-#include "compiler/codegen/cuda/expression.hpp"
 #include "compiler/codegen/cuda/names.hpp"
 #include "compiler/codegen/cuda/placement.hpp"
 
@@ -12,11 +11,11 @@ namespace kc::cuda {
 struct KernelScope {
   const ir::Module& module;
   const SourceOptions& options;
-  const Memory& memory;
-  const CallGraph& graph;
   Prelude& prelude;
-  std::map<const ir::Node*, std::int64_t> sites;  ///< From ir::fault_sites.
-  Names names = {};                               ///< Holds the names below.
+  Memory memory{module};
+  CallGraph graph{module};
+  std::map<const ir::Node*, std::int64_t> sites = ir::fault_sites(module);
+  Names names = {};  ///< Holds the names below.
   std::string launch = {}, thread = {};
   std::vector<std::string> arguments = {}, globals = {}, functions = {}, indices = {}, thread_indices = {};
 

@@ -12,10 +12,9 @@ using namespace ir;
 std::unordered_set<const Node*> find_interleaved(const Module& module) {
   std::map<const Node*, std::set<int>> sizes;
   walk(module, [&](const Node& node) {
-    const bool is_plain = node.op == Op::Load || node.op == Op::Store;
     for (std::size_t i = 0; i < node.operands.size(); ++i)
       if (node.operand(i)->op == Op::Private)
-        sizes[node.operand(i)].insert(is_plain && i == 0 ? size_of(node.accessed_type()) : 0);
+        sizes[node.operand(i)].insert(node.is_load_or_store() && i == 0 ? size_of(node.accessed_type()) : 0);
   });
   std::unordered_set<const Node*> objects;
   for (const auto& [object, used] : sizes)
@@ -49,17 +48,11 @@ void Accesses::cut(const analysis::AccessGroup& group, int lanes) {
     const std::int64_t parts = group[0]->op == Op::Store ? std::min(group.end() - first, cache_line / size) / part : 1;
     const analysis::AccessGroup members(first, first + (is_dense ? length : parts * part));
     const auto [earliest, latest] = std::ranges::minmax(members, {}, &Node::id);
-    const auto tile =
-        std::make_shared<const Tile>(Tile{members, group[0]->op == Op::Load ? earliest : latest, is_dense,
-                                          is_dense ? static_cast<unsigned>(length) : static_cast<unsigned>(part)});
+    const Node* leader = group[0]->op == Op::Load ? earliest : latest;
+    const auto tile = std::make_shared<const Tile>(Tile{members, leader, is_dense, unsigned(is_dense ? length : part)});
     for (const Node* member : members) tiles_[member] = tile;
     first += std::ssize(members);
   }
-}
-
-const Tile* Accesses::tile_of(const Node& access) const {
-  const auto found = tiles_.find(&access);
-  return found == tiles_.end() ? nullptr : found->second.get();
 }
 
 Accesses::Pattern Accesses::pattern_of(const Node& access) const {

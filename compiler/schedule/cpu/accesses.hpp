@@ -9,7 +9,7 @@ namespace kc::schedule {
 
 inline constexpr std::int64_t cache_line = 64;
 
-/// A part of a analysis::AccessGroup that is made as one.
+/// A part of an analysis::AccessGroup that is made as one.
 struct Tile {
   analysis::AccessGroup members;
   const ir::Node* leader;  ///< The member at whose place it is made.
@@ -32,7 +32,7 @@ class Accesses {
   Pattern pattern_of(const ir::Node& access) const;
 
   /// Null unless the access is Transposed.
-  const Tile* tile_of(const ir::Node& access) const;
+  const Tile* tile_of(const ir::Node& access) const { return ir::find_or(tiles_, &access).get(); }
 
   /// Whether this is a private object whose lanes alternate element by element.
   bool is_interleaved(const ir::Node* object) const { return interleaved_.contains(object); }

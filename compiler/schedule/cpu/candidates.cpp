@@ -110,8 +110,8 @@ Prospects host_prospects(const SpecialisedKernel& kernel, const Target& target) 
     found.possible.add(Stream, is_plain_launch);
     found.possible.add(Edge, !source.is_reduction());
 
-    bool depends_on_width = source.is_reduction() || kernel.assumptions().fast_math;
-    walk(lowered.body, [&](const ir::Node& node) { depends_on_width |= node.op == ir::Op::Math; });
+    const bool depends_on_width = source.is_reduction() || kernel.assumptions().fast_math ||
+                                  contains(lowered.body, [](const ir::Node& node) { return node.op == ir::Op::Math; });
     found.changes_bits.add(Scalar, depends_on_width);
     found.changes_bits.add(Vector, depends_on_width);
   }

@@ -34,7 +34,7 @@ class Estimator {
     for (const Region& region : node.regions) total += of(region, masked || diverges);
     if (node.op == Op::EachThread) return total * static_cast<double>(module_.group_size());
     if (node.op != Op::Loop) return total;
-    // A trip cannot be shorter than the wait for a float that it carries. LaneValues that have left a loop are wasted.
+    // A trip cannot be shorter than the wait for a float that it carries. Lanes that have left a loop are wasted.
     constexpr double float_latency = 14;
     if (std::ranges::any_of(node.parameters, [](const Node* carried) { return is_float(carried->type); }))
       total = std::max(total, float_latency);
@@ -42,7 +42,7 @@ class Estimator {
   }
 
   double of_access(const Node& node, bool masked) const {
-    if (node.op != Op::Load && node.op != Op::Store) return lanes_ > 1 ? 16.0 * lanes_ : 12;
+    if (!node.is_load_or_store()) return lanes_ > 1 ? 16.0 * lanes_ : 12;
     const Pattern form = lanes_ > 1 ? accesses_.pattern_of(node) : Pattern::Broadcast;
     if (form <= Pattern::Contiguous) return masked && form == Pattern::Contiguous ? 3 : 1;
     return lanes_ * (masked || form == Pattern::Gathered ? 4 : form == Pattern::Strided ? 2 : 0.5);

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include "compiler/schedule/cpu/accesses.hpp"
-#include "compiler/schedule/cpu/vector_plan.hpp"
 
 namespace kc::schedule {
 namespace {
@@ -40,7 +39,7 @@ void add_cpu_remarks(Remarks& remarks, const Lowered& lowered, const Schedule& s
     const ArgumentSet own = object->op == ir::Op::Argument ? set_of(object->immediate) : 0;
     if (own & schedule.privatised) return "goes to a private copy in each thread";
     if (own & schedule.streamed) return "bypasses the cache";
-    if (access.op != ir::Op::Load && access.op != ir::Op::Store) return "runs for one index at a time";
+    if (!access.is_load_or_store()) return "runs for one index at a time";
     switch (plan.lanes > 1 ? accesses.pattern_of(access) : Accesses::Pattern::Broadcast) {
       case Accesses::Pattern::Transposed: return "is strided, and is transposed together with its neighbours";
       case Accesses::Pattern::Strided: return "is strided, and runs for one lane at a time";

@@ -21,8 +21,8 @@ struct CpuThresholds {
   static constexpr std::size_t operations_to_copy = 1200;    ///< Past this, a copy costs more to compile than it saves.
   static constexpr std::size_t operations_to_repeat = 24;    ///< Up to this, the loop itself is much of the time.
   static constexpr std::size_t operations_with_maths = 200;  ///< Up to this, several vectors' maths calls overlap.
-  static constexpr int divergent_constructs = 200;  ///< Masked code with more takes LLVM many seconds to compile.
-  static constexpr double instructions_per_nanosecond = 4;  ///< Turns the cost model's unit into time.
+  static constexpr std::size_t divergent_constructs = 200;   ///< With more, masked code takes LLVM many seconds.
+  static constexpr double instructions_per_nanosecond = 4;   ///< Turns the cost model's unit into time.
 
   // Coarsen.
   static constexpr double loads_left = 0.75;  ///< It pays if sharing leaves less than this part of the loads.

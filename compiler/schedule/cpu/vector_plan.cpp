@@ -22,15 +22,13 @@ using Limits = CpuThresholds;
 bool is_loop(const Node& node) { return node.op == Op::Loop; }
 int words_of(Type type) { return (size_of(type) + 3) / 4; }
 
-/// How many of the loop's accesses would be gathers or scatters.
-int count_gathers(const Node& loop, const Uniformity& uniformity) {
-  int gathers = 0;
-  walk(loop.regions[0], [&](const Node& node) {
-    if (!node.accesses_memory()) return;
+/// Whether any of the loop's accesses would be a gather or a scatter.
+bool has_gathers(const Node& loop, const Uniformity& uniformity) {
+  return contains(loop.regions[0], [&](const Node& node) {
+    if (!node.accesses_memory()) return false;
     const Variation offset = uniformity.of(node.operand(1));
-    gathers += !offset.is_uniform() && !offset.is_linear(size_of(node.accessed_type()));
+    return !offset.is_uniform() && !offset.is_linear(size_of(node.accessed_type()));
   });
-  return gathers;
 }
 
 /// Whether LLVM can vectorise this loop, with contiguous accesses: it has one test, and does nothing but compute, load
@@ -58,17 +56,16 @@ bool can_vectorise_trips(const Module& module, const Node& loop, const VectorPla
     const auto found = given.find(&node);
     return found == given.end() ? std::nullopt : std::optional(found->second);
   });
-  return count_gathers(loop, across_trips) == 0;
+  return !has_gathers(loop, across_trips);
 }
 
 /// Whether masked code would take LLVM many seconds to compile, as a switch with hundreds of cases does.
 bool is_too_divergent(const Module& module, const Uniformity& uniformity) {
-  int divergent = 0;
-  walk(module, [&](const Node& node) { divergent += uniformity.diverges(node); });
-  return divergent > Limits::divergent_constructs;
+  return count_nodes(module, [&](const Node& node) { return uniformity.diverges(node); }) >
+         Limits::divergent_constructs;
 }
 
-/// The last that fills a vector, or else the longest.
+/// The group's last axis that fills a vector, or else its longest.
 int thread_lane_axis(const Module& body, int lanes) {
   int best = 0;
   for (int axis = 1; axis < body.rank(); ++axis)
@@ -90,10 +87,10 @@ struct LoopProfile {
       calls_maths = calls_maths || node.op == Op::Math;
       has_doubles = has_doubles || node.type == Type::F64;
       if (!is_loop(node) || contains(node.regions[0], is_loop)) return;
-      const bool has_gathers = count_gathers(node, uniformity) > 0;
+      const bool loop_gathers = has_gathers(node, uniformity);
       ++innermost_loops;
-      better_across_trips += has_gathers && can_vectorise_trips(body, node, plan);
-      gathers = gathers || has_gathers;
+      better_across_trips += loop_gathers && can_vectorise_trips(body, node, plan);
+      gathers = gathers || loop_gathers;
       diverges = diverges || uniformity.diverges(node);
       int words = 0;
       for (const Node* parameter : node.parameters)
@@ -152,16 +149,14 @@ Uniformity::Seeds lane_seeds(const Module& body, int axis) {
   if (!body.group.empty()) return Uniformity::along_thread_axis(axis);
   if (!body.is_reduction()) return Uniformity::along_axis(axis);
   return [&body, others = Uniformity::along_axis(axis)](const Node& node) {
-    const bool is_total = node.op == Op::Parameter && (node.owner == &body.functions[step_phase].body() ||
-                                                       node.owner == &body.functions[combine_phase].body());
-    return is_total ? std::optional(Variation::varying()) : others(node);
+    const bool is_accumulator = node.op == Op::Parameter && (node.owner == &body.functions[step_phase].body() ||
+                                                             node.owner == &body.functions[combine_phase].body());
+    return is_accumulator ? std::optional(Variation::varying()) : others(node);
   };
 }
 
 bool is_loop_free(const Module& module) {
-  bool is_free = true;
-  walk(module, [&](const Node& node) { is_free = is_free && node.op != Op::Loop && node.op != Op::Call; });
-  return is_free;
+  return !contains(module, [](const Node& node) { return node.op == Op::Loop || node.op == Op::Call; });
 }
 
 // Neighbours on the axis before the lanes are worth running together if they share a good part of their loads.

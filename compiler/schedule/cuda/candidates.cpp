@@ -20,9 +20,7 @@ using enum Step;
 using Limits = CudaThresholds;
 using Outcome = std::optional<StepCondition>;
 
-Node* extent_of(int axis, Builder& guard) {
-  return guard.add(guard.function().leaf(Op::BoxLast, Type::I64, axis), guard.i64(1));
-}
+Node* extent_of(int axis, Builder& guard) { return guard.add(guard.on_axis(Op::BoxLast, axis), guard.i64(1)); }
 
 Node* count_indices(const Module& module, Builder& guard) {
   Node* count = guard.i64(1);
@@ -36,7 +34,7 @@ Node* at_least(Node* value, std::int64_t least, Builder& guard) {
 
 std::int64_t local_bytes(const Module& module) { return analysis::stack_frame_of(module, Op::Private).size; }
 
-/// One in a loop counts as many.
+/// A load in a loop counts as eight.
 std::int64_t count_loads(const Region& region) {
   std::int64_t count = 0;
   for (const Node* node : region) {
@@ -65,8 +63,8 @@ Outcome use_warps(Module& module, bool fast_math, Builder& guard) {
   Node* pays = guard.boolean(false);
   if (loop->loads == WarpLoop::Loads::Better) pays = at_least(loop->trips, Limits::fewest_trips, guard);
   if (loop->loads == WarpLoop::Loads::Same)
-    pays = guard.binary(Op::And, at_least(loop->trips, Limits::many_trips, guard),
-                        guard.compare(Op::SLe, count_indices(module, guard), guard.i64(Limits::few_indices)));
+    pays = guard.both(at_least(loop->trips, Limits::many_trips, guard),
+                      guard.compare(Op::SLe, count_indices(module, guard), guard.i64(Limits::few_indices)));
   return StepCondition{.is_legal = loop->is_legal, .pays = pays, .changes_bits = loop->reorders_floats};
 }
 
@@ -121,13 +119,13 @@ Outcome coarsen_rows(Module& module, bool disjoint, Builder& guard) {
 
   Node* pays = guard.boolean(saved >= Limits::loads_saved_per_row * rows.count &&
                              saved * Limits::loads_per_saved_load >= before);
-  pays = guard.binary(Op::And, pays, at_least(count_indices(module, guard), Limits::fewest_to_coarsen, guard));
-  pays = guard.binary(Op::And, pays, at_least(extent_of(rows.axis, guard), 4 * rows.count + 1, guard));
+  pays = guard.both(pays, at_least(count_indices(module, guard), Limits::fewest_to_coarsen, guard));
+  pays = guard.both(pays, at_least(extent_of(rows.axis, guard), 4 * rows.count + 1, guard));
   return StepCondition{.is_legal = guard.boolean(true), .pays = pays};
 }
 
-/// It pays if the last index decides which code runs, since the lanes of a warp then take turns. An extent of 0 only
-/// asks.
+/// It pays if the last index decides which code runs, since the lanes of a warp then take turns. With an extent of 0,
+/// this gives the condition and changes nothing.
 Outcome unroll(Module& module, int extent, bool disjoint, Builder& guard) {
   if (module.rank() < 2 || module.is_reduction() || !module.group.empty() || module.functions.size() > 1 ||
       local_bytes(module) > 0 || contains(module.entry().region(), [](const Node& node) { return can_fault(node.op); }))
@@ -136,7 +134,7 @@ Outcome unroll(Module& module, int extent, bool disjoint, Builder& guard) {
   Node* has_rows =
       guard.compare(Op::SLe, guard.mul(last, guard.i64(Limits::fewest_rows)), count_indices(module, guard));
   const StepCondition condition{.is_legal = guard.compare(Op::SLe, last, guard.i64(Limits::longest_unrolled)),
-                                .pays = guard.binary(Op::And, guard.boolean(last_index_steers(module)), has_rows)};
+                                .pays = guard.both(guard.boolean(last_index_steers(module)), has_rows)};
   if (extent == 0) return condition;
   Module unrolled = copy_of(module);
   unroll_last_axis(unrolled, extent);
@@ -229,7 +227,7 @@ Prospects gpu_prospects(const SpecialisedKernel& kernel, int unrolled_extent) {
     found.changes_bits.add(step, outcome->changes_bits);
     conditions.never_pays.add(step, outcome->pays->is(0));
     if (const std::size_t i = std::ranges::find(tested_steps, step) - tested_steps.begin(); i < tested_steps.size()) {
-      results[i] = guard.binary(Op::And, outcome->is_legal, outcome->pays);
+      results[i] = guard.both(outcome->is_legal, outcome->pays);
       results[tested_steps.size() + i] = outcome->is_legal;
     }
     return true;

@@ -36,10 +36,9 @@ void add_gpu_remarks(Remarks& remarks, const Module& body, const Schedule& sched
     if (body.arguments[array->immediate].is_privatised) return "goes to a copy in shared memory";
     // Narrowing hides how an offset moves, and does not change it.
     const Node* offset = access.operand(1);
-    if (offset->op == Op::Add && offset->operand(1)->is_constant()) offset = offset->operand(0);
+    if (offset->has_constant(Op::Add)) offset = offset->operand(0);
     Bits unit = 1;
-    if (offset->op == Op::Mul && offset->operand(1)->is_constant())
-      unit = std::exchange(offset, offset->operand(0))->operand(1)->immediate;
+    if (offset->has_constant(Op::Mul)) unit = std::exchange(offset, offset->operand(0))->operand(1)->immediate;
     const analysis::Variation moves = lanes.of(offset->op == Op::SExt ? offset->operand(0) : offset);
     const std::int64_t step = std::abs(static_cast<std::int64_t>(static_cast<Bits>(moves.step) * unit));
     if (moves.is_uniform() || (moves.is_linear(moves.step) && step <= body.arguments[array->immediate].size)) return "";
