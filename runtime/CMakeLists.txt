@@ -12,24 +12,18 @@ target_link_libraries(kernelc-module-file PUBLIC kernelc-cuda-source ${MD_LIBRAR
 # The tests link the objects, to reach what the library does not export.
 add_library(kernelc-runtime OBJECT
   core/abi.cpp core/buffer.cpp core/claim.cpp core/copy_kernel.cpp core/element_copy.cpp core/fault.cpp
-  core/foreign.cpp core/host_copy.cpp core/kernel.cpp core/launch.cpp core/recording.cpp core/scheduler.cpp
-  core/specialisation.cpp core/stream.cpp core/trace.cpp
-  system/ample_stack.cpp system/exit.cpp system/log.cpp system/mappings.cpp system/thread_pool.cpp
-  system/thread_state.cpp
-  devices/registry.cpp
-  devices/host/print.cpp devices/host/privatised_arrays.cpp
-  devices/cpu/boxes.cpp devices/cpu/cpu_device.cpp devices/cpu/cpu_executable.cpp devices/cpu/image.cpp
-  devices/cpu/native_library.cpp devices/cpu/variants.cpp
-  devices/interpreter/expand.cpp devices/interpreter/interpreter_device.cpp devices/interpreter/machine.cpp
-  devices/interpreter/operations.cpp devices/interpreter/program.cpp devices/interpreter/registers.cpp
-  devices/interpreter/run.cpp
-  devices/checker/access_batch.cpp devices/checker/array_shadow.cpp devices/checker/checker.cpp
-  devices/checker/comparison.cpp devices/checker/error_bound.cpp devices/checker/findings.cpp
-  devices/checker/inspector.cpp devices/checker/marks.cpp devices/checker/probed_program.cpp
-  devices/checker/race_finder.cpp devices/checker/races.cpp devices/checker/watched_launch.cpp
-  devices/checker/witnesses.cpp
+  core/host_copy.cpp core/kernel.cpp core/launch.cpp core/recording.cpp core/scheduler.cpp core/specialisation.cpp
+  core/stream.cpp core/trace.cpp
+  system/ample_stack.cpp system/log.cpp system/mappings.cpp system/thread_pool.cpp system/thread_state.cpp
+  devices/host/print.cpp devices/host/privatised_arrays.cpp devices/registry.cpp
+  devices/cpu/boxes.cpp devices/cpu/cpu_device.cpp devices/cpu/image.cpp devices/cpu/variants.cpp
+  devices/interpreter/interpreter_device.cpp devices/interpreter/machine.cpp devices/interpreter/operations.cpp
+  devices/interpreter/program.cpp devices/interpreter/registers.cpp devices/interpreter/run.cpp
+  devices/checker/array_shadow.cpp devices/checker/checker.cpp devices/checker/comparison.cpp
+  devices/checker/error_bound.cpp devices/checker/findings.cpp devices/checker/inspector.cpp devices/checker/marks.cpp
+  devices/checker/probed_program.cpp devices/checker/races.cpp devices/checker/watched_launch.cpp
   module/compile.cpp module/host_function.cpp module/host_machine.cpp module/module.cpp module/value.cpp
-  npy/convert.cpp npy/files.cpp npy/header.cpp)
+  npy/files.cpp npy/header.cpp)
 target_link_libraries(kernelc-runtime PUBLIC kernelc-disk-cache kernelc-module-file Threads::Threads ${CMAKE_DL_LIBS})
 add_subdirectory(devices/cuda)
 
@@ -51,5 +45,5 @@ endif()
 # The cpu device looks for LLVM without loading it.
 get_target_property(llvm_library LLVM LOCATION)
 file(REAL_PATH ${llvm_library} llvm_library)
-set_property(SOURCE devices/cpu/native_library.cpp
+set_property(SOURCE devices/cpu/variants.cpp
   PROPERTY COMPILE_DEFINITIONS KERNELC_LLVM_LIBRARY="${llvm_library}")

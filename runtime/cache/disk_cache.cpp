@@ -11,11 +11,11 @@
 #include <algorithm>
 #include <cstring>
 #include <fstream>
-#include <span>
 #include <sstream>
 #include <thread>
 #include <utility>
 #include <vector>
+
 #include "runtime/system/program_image.hpp"
 
 namespace kc::runtime {
@@ -29,7 +29,7 @@ struct CacheFile {
   fs::file_time_type time;
   std::uintmax_t size;
   fs::path path;
-  bool is_draft;  ///< Or a claim: its process removes it, unless that is killed.
+  bool is_draft;  ///< A draft or a lock file. Its process removes it, unless that is killed.
   auto operator<=>(const CacheFile&) const = default;
 };
 

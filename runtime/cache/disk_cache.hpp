@@ -36,7 +36,7 @@ class DiskCache {
   /// While a process holds one for a key, others that want that key wait, and then find its entry.
   class EntryLock {
    public:
-    /// Goes on without the claim if that cannot be had, or its holder takes longer than `patience`.
+    /// Goes on without the lock if that cannot be had, or its holder takes longer than `patience`.
     EntryLock(const DiskCache& cache, const Digest& key, std::chrono::milliseconds patience = std::chrono::seconds(20));
     EntryLock(const EntryLock&) = delete;
     EntryLock& operator=(const EntryLock&) = delete;

@@ -1,8 +1,9 @@
 // The memory behind an Array and all its views.
 #pragma once
-#include <kernelc/detail/handle.hpp>
+#include <kernelc/wrap.hpp>
 
 #include <array>
+#include <cstring>
 #include <memory>
 #include <mutex>
 #include <span>
@@ -11,16 +12,6 @@
 namespace kc::runtime {
 
 struct Buffer;
-
-/// Follows what one thread does with buffers. See ThreadState::observer.
-class BufferObserver {
- public:
-  virtual ~BufferObserver() = default;
-  virtual void note_new_array(Buffer& buffer) = 0;
-
-  /// Called when the host needs more than `host_access` allows. It may throw.
-  virtual void check_host_access(Buffer& buffer, detail::Access access) const = 0;
-};
 
 /// If set, it is called on each buffer that any thread makes without initialising it.
 inline constinit void (*on_uninitialised_buffer)(Buffer&) = nullptr;
@@ -33,7 +24,7 @@ class Mirror {
 
   /// Waits for the launches that conflict with `access` and brings the host's bytes up to date. For a write, also
   /// marks the copies stale. Called with the buffer's mutex held. Throws a fault that the wait finds.
-  virtual void release_to_host(Buffer& buffer, detail::Access access) = 0;
+  virtual void release_to_host(detail::Access access) = 0;
 
   /// The name of the device whose copy is current and can be used, or nothing. Called with the buffer's mutex held.
   virtual std::string_view current_device() const = 0;
@@ -64,9 +55,27 @@ struct Buffer : detail::Storage {
   alignas(std::max_align_t) std::array<std::byte, 32> inside{};
 };
 
+/// The T at an address that need not be aligned.
+template <class T>
+T read_as(const std::byte* address) {
+  T value;
+  std::memcpy(static_cast<void*>(&value), address, sizeof value);
+  return value;
+}
+
 inline bool overlap(std::span<const std::byte> a, std::span<const std::byte> b) {
   const std::less<> before;
   return !a.empty() && !b.empty() && before(a.data(), b.data() + b.size()) && before(b.data(), a.data() + a.size());
 }
+
+/// The bytes from a view's lowest element to the end of its highest. With no elements, all is 0.
+struct ByteRange {
+  std::uintptr_t begin = 0;
+  Index size = 0;
+  Index first = 0;  ///< The offset of the element whose indices are 0.
+};
+
+/// Throws ShapeError unless the elements are aligned, and lie as those of an array's own views do.
+ByteRange byte_range_of(const detail::Foreign& elements, std::size_t alignment);
 
 }  // namespace kc::runtime

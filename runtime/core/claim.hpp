@@ -1,4 +1,4 @@
-// Order belongs to the array: launches from different threads do not overlap if they conflict.
+// Keeps launches from different threads from running at once if they conflict on an array.
 #pragma once
 #include <span>
 
@@ -6,8 +6,8 @@
 
 namespace kc::runtime {
 
-/// Held while a launch runs on the host, or is queued on a GPU. Two claims conflict if their bytes of host memory meet
-/// and either writes them. Claims are served in the order in which they are made.
+/// Held while a launch runs on the host, or is queued on a GPU. Two claims conflict if their bytes of host memory
+/// overlap and either writes them. Claims are served in the order in which they are made.
 class Claim {
  public:
   /// A device with memory of its own copies whole buffers, so it claims more than the views span.

@@ -1,11 +1,11 @@
-#include "runtime/core/copy_kernel.hpp"
-
+// Writes the IR of an ElementCopy, and the arguments of its launch.
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <cstring>
 
 #include "compiler/analysis/alignment.hpp"
+#include "runtime/core/element_copy.hpp"
 
 namespace kc::runtime {
 namespace {

@@ -3,6 +3,7 @@
 #include <kernelc/device.hpp>
 #include <kernelc/errors.hpp>
 
+#include <chrono>
 #include <memory>
 #include <span>
 
@@ -10,13 +11,13 @@
 #include "compiler/ir/fault_record.hpp"
 #include "compiler/schedule/candidates.hpp"
 #include "runtime/core/buffer.hpp"
-#include "runtime/core/queue.hpp"
 #include "runtime/core/specialisation.hpp"
 
 namespace kc::runtime {
 
+class Device;
+class Queue;
 class RecordedLaunch;
-class Replay;
 
 using RecordedLaunches = std::vector<std::shared_ptr<const RecordedLaunch>>;
 
@@ -55,6 +56,54 @@ class Executable {
   virtual void run(const Launch& launch) = 0;
 };
 
+/// What belongs to one device. A device that wraps another takes over what that one makes.
+class DeviceOwned {
+ public:
+  explicit DeviceOwned(Device& device) : device_(&device) {}
+  Device& device() const { return *device_; }
+  void hand_to(Device& wrapper) { device_ = &wrapper; }
+
+ private:
+  Device* device_;
+};
+
+/// What stands behind Event. As it is, it serves a device whose launches have run when they return.
+class DeviceEvent : public DeviceOwned {
+ public:
+  using DeviceOwned::DeviceOwned;
+  virtual ~DeviceEvent() = default;
+
+  virtual bool is_done() const { return true; }
+  virtual void sync() const {}
+
+  /// Both are done, and belong to one device.
+  virtual double seconds_since(const DeviceEvent& earlier) const {
+    return std::chrono::duration<double>(made_ - earlier.made_).count();
+  }
+
+ private:
+  std::chrono::steady_clock::time_point made_ = std::chrono::steady_clock::now();
+};
+
+/// What stands behind Stream. A device that queues its launches derives from this and from DeviceEvent.
+class Queue : public DeviceOwned {
+ public:
+  using DeviceOwned::DeviceOwned;
+  virtual ~Queue() = default;
+
+  virtual void sync() {}
+
+  /// `event` may be of any device.
+  virtual void wait(const DeviceEvent& event) { event.sync(); }
+};
+
+/// A device's way to make all of a recording's launches at once. Many threads may use it together.
+class Replay {
+ public:
+  virtual ~Replay() = default;
+  virtual void run(Queue* queue) = 0;
+};
+
 class Device {
  public:
   virtual ~Device() = default;
@@ -72,7 +121,7 @@ class Device {
   /// Takes hold of the hardware, or throws a DeviceError. A device that was only listed does so when it is first used.
   virtual void acquire() {}
 
-  /// Shapes that differ in this get versions of their own. It has few values.
+  /// Shapes that differ in this get specialisations of their own. It has few values.
   virtual int shape_class(std::span<const Index> /*shape*/) const { return 0; }
 
   /// Adds what the device itself fixes about a specialisation.
@@ -90,7 +139,7 @@ class Device {
   virtual std::unique_ptr<DeviceEvent> record_event(Queue* /*queue*/) { return std::make_unique<DeviceEvent>(*this); }
 
   /// Null if the launches are best made one by one. They outlive the result.
-  virtual std::unique_ptr<Replay> make_replay(const RecordedLaunches& launches);
+  virtual std::unique_ptr<Replay> make_replay(const RecordedLaunches& /*launches*/) { return nullptr; }
 
   virtual void release_memory() {}
 };

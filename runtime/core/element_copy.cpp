@@ -4,9 +4,6 @@
 
 #include <algorithm>
 
-#include "runtime/core/claim.hpp"
-#include "runtime/core/copy_kernel.hpp"
-#include "runtime/core/host_copy.hpp"
 #include "runtime/core/launch.hpp"
 #include "runtime/core/recording.hpp"
 #include "runtime/core/trace.hpp"
@@ -18,14 +15,6 @@ namespace runtime {
 namespace {
 
 using detail::Access;
-
-ArrayArgument argument_for(const detail::Elements& view, std::size_t slot, analysis::Use use) {
-  ArrayArgument array{};
-  array.slot = slot;
-  array.use = use;
-  set_view(array, view);
-  return array;
-}
 
 /// The GPU that has the buffer's current bytes, if there is one.
 Device* gpu_holding(Buffer& buffer) {
@@ -41,19 +30,19 @@ bool is_empty(const detail::Elements& view) { return std::ranges::count(std::spa
 }  // namespace
 
 ElementCopy::ElementCopy(const detail::Elements& target, const detail::Elements& source)
-    : element_size(target.element_size),
-      arrays_{argument_for(target, 0, {.writes = true}), argument_for(source, 1, {.reads = true})} {
+    : element_size(target.element_size) {
+  set_argument(arrays_[0], 0, {.writes = true}, target);
+  set_argument(arrays_[1], 1, {.reads = true}, source);
   simplify(target, source.strides);
 }
 
 ElementCopy::ElementCopy(const detail::Elements& target, const void* filler)
-    : value(static_cast<const std::byte*>(filler)),
-      element_size(target.element_size),
-      arrays_{argument_for(target, 0, {.writes = true})} {
+    : value(static_cast<const std::byte*>(filler)), element_size(target.element_size) {
+  set_argument(arrays_[0], 0, {.writes = true}, target);
   simplify(target, nullptr);
 }
 
-// The order of the elements is free, so this turns and sorts the axes to walk the target upward, and then merges them.
+// Elements may be copied in any order, so this flips and sorts the axes to walk the target upward, then merges them.
 void ElementCopy::simplify(const detail::Elements& target, const Index* source_strides) {
   std::size_t count = 0;
   for (int i = 0; i < target.rank; ++i) {
@@ -89,14 +78,6 @@ Device* ElementCopy::find_gpu() const {
   if (for_target && for_source && for_target != for_source) return nullptr;
   Device* gpu = for_target ? for_target : for_source;
   return gpu && gpu->runs_copies() ? gpu : nullptr;
-}
-
-void ElementCopy::run_on_host() const {
-  const Claim claim(arrays(), Claim::Reach::Views);
-  std::array<ir::Bits, 2> addresses{0, reinterpret_cast<ir::Bits>(value)};
-  Launch{.shape = {}, .count = 0, .slots = addresses, .arrays = arrays(), .name = {}}.use_host_memory();
-  copy_in_host_memory(std::bit_cast<std::byte*>(addresses[0]), std::bit_cast<const std::byte*>(addresses[1]), axes(),
-                      element_size);
 }
 
 void ElementCopy::launch(Queue* queue) const {

@@ -1,8 +1,8 @@
-// Array's fill, assign and copy. They are launches that the runtime brings along, so they need no kernelc to build.
+// Array's fill, assign and copy. The runtime implements them, so a program that uses them needs no kernelc to build.
 #pragma once
 #include <kernelc/detail/assign.hpp>
 
-#include "runtime/core/device.hpp"
+#include "runtime/core/kernel.hpp"
 
 namespace kc::runtime {
 
@@ -48,6 +48,26 @@ class ElementCopy {
   std::array<ArrayArgument, 2> arrays_{};
   Axes axes_{};
   std::size_t rank_ = 0;
+};
+
+/// An ElementCopy as the launch of a kernel, for a GPU.
+class CopyKernel {
+ public:
+  /// `copy` must outlive this.
+  explicit CopyKernel(const ElementCopy& copy);
+  CopyKernel(const CopyKernel&) = delete;
+  CopyKernel& operator=(const CopyKernel&) = delete;
+
+  Kernel& kernel() const { return *kernel_; }
+  Kernel::Request request_for(Device& device) const;
+
+  Launch launch{};
+
+ private:
+  Kernel* kernel_;
+  std::vector<Index> shape_;
+  std::vector<ir::Bits> slots_;
+  std::vector<std::max_align_t> table_;
 };
 
 }  // namespace kc::runtime

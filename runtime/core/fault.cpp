@@ -16,7 +16,7 @@ static_assert(static_cast<int>(detail::Fault::Assign) == static_cast<int>(ir::Fa
 
 /// The words around what went wrong.
 struct FaultContext {
-  std::string before, subject = "the array", after;
+  std::string before = "", subject = "the array", after = "";
 
   template <class E, class... Values>
   std::exception_ptr error(fmt::format_string<Values...> what, Values&&... values) const {
@@ -80,47 +80,44 @@ void detail::throw_fault(Fault fault, Index a, Index b, Index c, Index d) {
 namespace runtime {
 
 void throw_host_fault(std::string place, const ir::Node& check, const FaultValues& values) {
-  FaultContext context;
-  context.before = std::move(place);
-  std::rethrow_exception(check_error(context, check, values));
+  std::rethrow_exception(check_error({.before = std::move(place)}, check, values));
 }
 
-std::exception_ptr fault_exception(const ir::Module& body, const ir::FaultRecord& fault, std::string_view kernel,
+std::exception_ptr fault_exception(const ir::Module& module, const ir::FaultRecord& fault, std::string_view kernel,
                                    const ir::Coordinates& origin) {
-  const auto sites = ir::fault_sites(body);
+  const auto sites = ir::fault_sites(module);
   const auto site = std::ranges::find_if(sites, [&](const auto& entry) { return entry.second == fault.site; });
   KC_ASSERT(site != sites.end());
   const ir::Node& check = *site->first;
 
   FaultContext context;
   if (check.op == ir::Op::CheckPointer) context.subject = "a pointer";
-  if (const ir::Location& place = check.location ? check.location : body.location) {
+  if (const ir::Location& place = check.location ? check.location : module.location) {
     context.before = fmt::format("{}:{}: ", place->file, place->line);
     if (!place->subject.empty()) context.subject = fmt::format("'{}'", place->subject);
   }
   ir::Coordinates index{};
   std::ranges::transform(fault.index, origin, index.begin(), std::plus());
   context.after = fmt::format(", at launch index ({}) of kernel '{}'",
-                              fmt::join(index.begin(), index.begin() + body.rank(), ", "), kernel);
+                              fmt::join(index.begin(), index.begin() + module.rank(), ", "), kernel);
   return check_error(context, check, fault.values);
 }
 
 constinit thread_local FirstFault* FirstFault::attempted_ = nullptr;
 
 bool FirstFault::pause() noexcept {
-  // The awaited thread may need this CPU. Most pauses are only for a lane of the same vector, so few make a system
-  // call.
+  // The awaited thread may need this CPU. But most pauses wait only for a lane of the same vector, so few yield.
   constexpr unsigned pauses_per_yield = 64;
   static constinit thread_local unsigned pauses = 0;
   if (++pauses % pauses_per_yield == 0) std::this_thread::yield();
   return !attempted_ || !attempted_->has_failed_.load(std::memory_order_relaxed);
 }
 
-void FirstFault::offer(const ir::Module& body, const ir::FaultRecord& fault) {
+void FirstFault::offer(const ir::Module& module, const ir::FaultRecord& fault) {
   has_failed_ = true;
   const std::lock_guard lock(mutex_);
-  if (body_ && fault_.index <= fault.index) return;
-  body_ = &body;
+  if (module_ && fault_.index <= fault.index) return;
+  module_ = &module;
   fault_ = fault;
 }
 
@@ -132,7 +129,7 @@ void FirstFault::offer(std::exception_ptr error) {
 
 void FirstFault::throw_if_any(std::string_view kernel, const ir::Coordinates& origin) const {
   if (error_) std::rethrow_exception(error_);
-  if (body_) std::rethrow_exception(fault_exception(*body_, fault_, kernel, origin));
+  if (module_) std::rethrow_exception(fault_exception(*module_, fault_, kernel, origin));
 }
 
 }  // namespace runtime

@@ -13,14 +13,14 @@ using FaultValues = decltype(ir::FaultRecord::values);
 /// For a CheckIndex or a Require of a module's host code: what compiled code would throw, with `place` in front.
 [[noreturn]] void throw_host_fault(std::string place, const ir::Node& check, const FaultValues& values);
 
-/// `body` is the module that was running. `kernel` and `origin` are the launch's name and first index.
-std::exception_ptr fault_exception(const ir::Module& body, const ir::FaultRecord& fault, std::string_view kernel,
+/// `module` is the IR that was running. `kernel` and `origin` are the launch's name and first index.
+std::exception_ptr fault_exception(const ir::Module& module, const ir::FaultRecord& fault, std::string_view kernel,
                                    const ir::Coordinates& origin = {});
 
 /// Of the faults that the threads of one launch meet, keeps the one at the least index.
 class FirstFault {
  public:
-  void offer(const ir::Module& body, const ir::FaultRecord& fault);
+  void offer(const ir::Module& module, const ir::FaultRecord& fault);
   void offer(std::exception_ptr error);
 
   /// What `work` gives, or false if it throws.
@@ -50,7 +50,7 @@ class FirstFault {
 
   std::atomic<bool> has_failed_{false};
   std::mutex mutex_;  ///< Guards what follows.
-  const ir::Module* body_ = nullptr;
+  const ir::Module* module_ = nullptr;
   ir::FaultRecord fault_;
   std::exception_ptr error_;
 };

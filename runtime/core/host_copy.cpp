@@ -1,8 +1,9 @@
-#include "runtime/core/host_copy.hpp"
-
+// An ElementCopy in host memory: plain C++, so that it needs no compiler and opens no device.
 #include <algorithm>
 #include <cstring>
 
+#include "runtime/core/claim.hpp"
+#include "runtime/core/element_copy.hpp"
 #include "runtime/system/machine.hpp"
 #include "runtime/system/thread_pool.hpp"
 
@@ -26,7 +27,7 @@ void fill_with_words(std::byte* target, Index bytes, const std::byte* value, Ind
   std::memcpy(target + words * pattern.size(), pattern.data(), bytes % pattern.size());
 }
 
-/// Doubles what is filled while that stays in the first cache, and then repeats it.
+/// Doubles what is filled while that fits in the L1 cache, and then repeats it.
 void fill_by_copying(std::byte* target, Index bytes, const std::byte* value, Index size) {
   constexpr Index largest_block = Index{16} << 10;
   std::memcpy(target, value, size);
@@ -75,22 +76,27 @@ void copy_alone(std::byte* target, const std::byte* source, std::span<const Axis
 
 }  // namespace
 
-void copy_in_host_memory(std::byte* target, const std::byte* source, std::span<const Axis> axes, Index element_size) {
+void ElementCopy::run_on_host() const {
+  const Claim claim(arrays(), Claim::Reach::Views);
+  std::array<ir::Bits, 2> addresses{0, reinterpret_cast<ir::Bits>(value)};
+  Launch{.shape = {}, .count = 0, .slots = addresses, .arrays = arrays(), .name = {}}.use_host_memory();
+  auto* target = std::bit_cast<std::byte*>(addresses[0]);
+  const auto* source = std::bit_cast<const std::byte*>(addresses[1]);
+
   Index bytes = element_size;
-  for (const Axis& axis : axes) bytes *= axis.extent;
+  for (const Axis& axis : axes()) bytes *= axis.extent;
   // Until a device is in use, the program may still take a share of the machine, and so change the number of threads.
-  if (bytes < 2 * task_bytes || !is_thread_count_fixed()) return copy_alone(target, source, axes, element_size);
+  if (bytes < 2 * task_bytes || !is_thread_count_fixed()) return copy_alone(target, source, axes(), element_size);
 
   // One task for each thread, since memcpy bypasses the cache only for a large block.
-  const Axis& outer = axes.front();
+  const Axis& outer = axes_[0];
   const Index length = detail::divide_up(outer.extent, std::min<Index>(bytes / task_bytes, thread_count()));
   run_tasks(detail::divide_up(outer.extent, length), [&](Index task) {
     const Index first = task * length;
-    ElementCopy::Axes part{};
-    std::ranges::copy(axes, part.begin());
+    Axes part = axes_;
     part[0].extent = std::min(length, outer.extent - first);
-    copy_alone(target + first * outer.target_step, source + first * outer.source_step,
-               std::span(part).first(axes.size()), element_size);
+    copy_alone(target + first * outer.target_step, source + first * outer.source_step, std::span(part).first(rank_),
+               element_size);
     return true;
   });
 }

@@ -1,4 +1,4 @@
-// A kernel of the running program, and the versions of it that are in memory.
+// A kernel of the running program, and those of its specialisations that are in memory.
 #pragma once
 #include <list>
 
@@ -29,7 +29,7 @@ class Kernel {
     bool operator==(const Request&) const = default;
   };
 
-  /// The version that fits the launch. If it is in memory, this neither allocates nor hashes.
+  /// The specialisation that fits the launch. If it is in memory, this neither allocates nor hashes.
   std::shared_ptr<Executable> executable_for(const Request& request, const Launch& launch);
 
  private:
@@ -51,11 +51,11 @@ class Kernel {
   const std::vector<PrebuiltCode>* prebuilt_;
   std::vector<analysis::Use> uses_;
   std::vector<const ir::Node*> group_extents_;
-  std::vector<std::size_t> baked_;  ///< The arguments that pick a version: Consts and strides.
+  std::vector<std::size_t> baked_;  ///< The arguments that pick a specialisation: Consts and strides.
 
   std::mutex mutex_;
   std::list<std::shared_ptr<Entry>> entries_;         ///< The last used comes first.
-  std::map<std::size_t, std::set<ir::Bits>> values_;  ///< That each Const has had, until the warning.
+  std::map<std::size_t, std::set<ir::Bits>> values_;  ///< Those that each Const has had, until the warning.
   bool has_warned_ = false;
 };
 

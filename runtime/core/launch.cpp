@@ -1,8 +1,7 @@
-// Reads a launch's arguments out of the user's closure, and hands them to the version that fits.
+// Reads a launch's arguments out of the user's closure, and hands them to the specialisation that fits.
 #include "runtime/core/launch.hpp"
 
 #include <fmt/format.h>
-#include <kernelc/errors.hpp>
 
 #include <algorithm>
 #include <cstring>
@@ -19,13 +18,6 @@
 namespace kc {
 namespace runtime {
 namespace {
-
-template <class T>
-T read(const std::byte* at) {
-  T value;
-  std::memcpy(static_cast<void*>(&value), at, sizeof value);
-  return value;
-}
 
 Kernel& kernel_at(detail::Site& site) {
   Kernel* kernel = site.kernel.load(std::memory_order_acquire);
@@ -104,7 +96,7 @@ class ClosureArguments {
     const ir::Module& module = kernel.module();
     std::pmr::vector<const std::byte*> objects(module.objects.size(), static_cast<const std::byte*>(closure), &memory_);
     for (std::size_t i = 1; i < objects.size(); ++i)
-      objects[i] = read<const std::byte*>(objects[module.objects[i].parent] + module.objects[i].offset);
+      objects[i] = read_as<const std::byte*>(objects[module.objects[i].parent] + module.objects[i].offset);
     slots.resize(module.arguments.size());
     arrays.reserve(slots.size());
     for (std::size_t i = 0; i < slots.size(); ++i) {
@@ -113,17 +105,15 @@ class ClosureArguments {
       if (argument.flag && objects[argument.object][*argument.flag] == std::byte{0}) [[unlikely]]
         at = absent.data();
       if (argument.role == ir::Role::Buffer) {
-        ArrayArgument& array = arrays.emplace_back();  // Filled in place: a copy would wait for the stores.
-        array.slot = i;
-        array.use = kernel.uses()[i];
         const auto& handle = *reinterpret_cast<const detail::Handle*>(at);  // The start of a detail::Layout.
-        set_view(array,
-                 view_for(argument, handle.storage(), handle.offset(), reinterpret_cast<const Index*>(&handle + 1)));
+        set_argument(
+            arrays.emplace_back(), i, kernel.uses()[i],
+            view_for(argument, handle.storage(), handle.offset(), reinterpret_cast<const Index*>(&handle + 1)));
       } else if (argument.role == ir::Role::Table) {
         void* copy = std::memcpy(memory_.allocate(argument.size, ir::max_alignment), at, argument.size);
         slots[i] = reinterpret_cast<ir::Bits>(copy);
       } else if (ir::size_of(argument.type) == sizeof(ir::Bits)) {
-        slots[i] = read<ir::Bits>(at);
+        slots[i] = read_as<ir::Bits>(at);
       } else {
         std::memcpy(&slots[i], at, ir::size_of(argument.type));
         slots[i] &= ir::mask_of(argument.type);
@@ -143,7 +133,7 @@ class ClosureArguments {
   std::pmr::vector<ArrayArgument> arrays{&memory_};
 };
 
-/// `gather` gives what has the slots and the arrays. It is not called for an empty shape.
+/// `gather()` returns an object with the slots and the arrays. It is not called for an empty shape.
 template <class Gather>
 void launch_with(const InRuntime& inside, Kernel& kernel, const Index* shape, const Index* origin,
                  const Options& options, const Gather& gather) {
@@ -176,7 +166,6 @@ void enter(const Work& work) {
 
 }  // namespace
 
-/// Logs the launch if that is asked for, and gives what was said.
 std::string announce(const Device& device, const ir::Module& module, const Launch& launch) {
   std::string words = fmt::format("{} over ({}) on {}", describe_kernel(launch.name, module),
                                   fmt::join(launch.shape, ", "), device.name());
@@ -206,7 +195,9 @@ void run_launch(const InRuntime& inside, Kernel& kernel, const Kernel::Request& 
   executable->run(launch);
 }
 
-void set_view(ArrayArgument& array, const detail::Elements& view) {
+void set_argument(ArrayArgument& array, std::size_t slot, analysis::Use use, const detail::Elements& view) {
+  array.slot = slot;
+  array.use = use;
   array.buffer = static_cast<Buffer*>(view.storage);
   Index before = 0, after = view.element_size;
   for (int axis = 0; axis < view.rank; ++axis) {

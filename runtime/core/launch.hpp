@@ -14,10 +14,10 @@ inline detail::Elements view_for(const ir::Argument& argument, detail::Storage* 
   return {storage, offset, argument.size, argument.rank, extents, extents + argument.rank};
 }
 
-/// Fills in all but the slot and the use.
-void set_view(ArrayArgument& array, const detail::Elements& view);
+/// Fills in `array`, which is zeroed. It works in place, since a copy would have to wait for the stores.
+void set_argument(ArrayArgument& array, std::size_t slot, analysis::Use use, const detail::Elements& view);
 
-/// Logs the launch if that is asked for, and gives what was said.
+/// Logs the launch if that is asked for, and returns its description.
 std::string announce(const Device& device, const ir::Module& module, const Launch& launch);
 
 /// Runs a launch that is logged or traced, or that comes during exit and so goes to the interpreter.

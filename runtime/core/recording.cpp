@@ -1,14 +1,11 @@
 #include "runtime/core/recording.hpp"
 
 #include <fmt/format.h>
-#include <kernelc/errors.hpp>
-#include <kernelc/launch.hpp>
 
 #include <algorithm>
 #include <cstring>
 
 #include "runtime/core/claim.hpp"
-#include "runtime/core/copy_kernel.hpp"
 #include "runtime/core/launch.hpp"
 #include "runtime/core/trace.hpp"
 #include "runtime/system/log.hpp"
@@ -24,11 +21,6 @@ using CopyStep = std::shared_ptr<const RecordedCopy>;
 detail::Handle share(Buffer& buffer) {
   buffer.references.fetch_add(1, std::memory_order_relaxed);
   return detail::Handle(&buffer);
-}
-
-void install(Recorder* recorder) {
-  const InRuntime inside;
-  inside.thread().observer = inside.thread().recorder = recorder;
 }
 
 }  // namespace
@@ -47,7 +39,7 @@ RecordedLaunch::RecordedLaunch(Kernel& kernel, const Kernel::Request& request, c
   for (std::size_t slot = 0; slot < module().arguments.size(); ++slot) {
     if (module().arguments[slot].role != ir::Role::Table) continue;
     const std::size_t size = module().arguments[slot].size;
-    void* copy = tables_.emplace_back(size / sizeof(TablePiece) + 1).data();
+    void* copy = tables_.emplace_back(size / sizeof(std::max_align_t) + 1).data();
     slots_[slot] = std::bit_cast<ir::Bits>(std::memcpy(copy, std::bit_cast<const void*>(slots_[slot]), size));
   }
   launch_.shape = shape_;
@@ -127,8 +119,8 @@ void Recording::run(const InRuntime& inside, Queue* queue) const {
   }
 }
 
-Recorder::Recorder() : outer_(InRuntime().thread().recorder) { install(this); }
-Recorder::~Recorder() { install(outer_); }
+Recorder::Recorder() : outer_(std::exchange(InRuntime().thread().recorder, this)) {}
+Recorder::~Recorder() { InRuntime().thread().recorder = outer_; }
 
 void Recorder::note_use(const ArrayArgument& array, std::string launch, std::string name) {
   if (array.use.writes || !uses_.contains(array.buffer))
@@ -147,12 +139,12 @@ void Recorder::add(const std::shared_ptr<const RecordedLaunch>& launch) {
                                   device.name(), device_->name()));
   device_ = &device;
   for (const ArrayArgument& array : launch->launch().arrays)
-    if (array.buffer) note_use(array, kernel, describe_argument(launch->module(), array.slot));
+    if (array.buffer) note_use(array, kernel, describe_argument(launch->module().arguments[array.slot]));
   steps_.emplace_back(launch);
 }
 
-// Arrays that the recorded function has made, and that no step has used, are still being made. A copy among those runs
-// at once, so that the host can go on to touch them, and each replay starts them as they then are.
+// A copy among arrays that the recorded function has made, and that no step has used yet, runs at once. The host can
+// then go on to initialise them, and each replay resets them to those contents.
 void Recorder::add(const ElementCopy& copy) {
   const auto is_being_made = [&](const ArrayArgument& array) {
     return new_arrays_.contains(array.buffer) && !uses_.contains(array.buffer);

@@ -4,7 +4,6 @@
 #include <variant>
 
 #include "runtime/core/element_copy.hpp"
-#include "runtime/core/kernel.hpp"
 
 namespace kc::runtime {
 
@@ -31,10 +30,6 @@ class RecordedLaunch {
   void run(Queue* queue, std::vector<ir::Bits>& slots) const;
 
  private:
-  struct alignas(ir::max_alignment) TablePiece {
-    std::array<std::byte, ir::max_alignment> bytes;
-  };
-
   Kernel& kernel_;
   Kernel::Request request_;
   std::shared_ptr<Executable> executable_;
@@ -42,7 +37,7 @@ class RecordedLaunch {
   std::vector<ir::Bits> slots_;
   std::vector<ArrayArgument> arrays_;
   std::vector<detail::Handle> owners_;
-  std::vector<std::vector<TablePiece>> tables_;
+  std::vector<std::vector<std::max_align_t>> tables_;
   std::string name_;
   Launch launch_;
 };
@@ -64,13 +59,6 @@ class RecordedCopy {
 
 /// A copy is not tied to a device, as a kernel's launch is.
 using RecordedStep = std::variant<std::shared_ptr<const RecordedLaunch>, std::shared_ptr<const RecordedCopy>>;
-
-/// A device's way to make all of a recording's launches at once. Many threads may use it together.
-class Replay {
- public:
-  virtual ~Replay() = default;
-  virtual void run(Queue* queue) = 0;
-};
 
 class Recording {
  public:
@@ -96,27 +84,27 @@ class Recording {
 };
 
 /// While it lives, it takes the launches of the thread that made it.
-class Recorder final : public BufferObserver {
+class Recorder {
  public:
   Recorder();
   Recorder(const Recorder&) = delete;
   Recorder& operator=(const Recorder&) = delete;
-  ~Recorder() override;
+  ~Recorder();
 
   void add(const std::shared_ptr<const RecordedLaunch>& launch);
   void add(const ElementCopy& copy);
-  void note_new_array(Buffer& buffer) override;
+  void note_new_array(Buffer& buffer);
 
-  /// Throws if the access would need a recorded launch to have run, or would change what one reads.
-  void check_host_access(Buffer& buffer, detail::Access access) const override;
+  /// For an access beyond `host_access`. Throws if it needs a recorded launch to have run, or changes what one reads.
+  void check_host_access(Buffer& buffer, detail::Access access) const;
 
   /// Null if there was no launch.
   std::unique_ptr<Recording> finish();
 
  private:
+  /// Of the last launch that writes a buffer, or else the first that reads it.
   struct RecordedUse {
-    std::string launch,
-        array;  ///< In words. The launch is the last that writes the buffer, or the first that reads it.
+    std::string launch, array;  ///< As messages name them.
     bool writes;
   };
 

@@ -4,8 +4,8 @@
 #include <kernelc/errors.hpp>
 
 #include "runtime/core/trace.hpp"
-#include "runtime/system/exit.hpp"
 #include "runtime/system/log.hpp"
+#include "runtime/system/thread_state.hpp"
 
 namespace kc::runtime {
 

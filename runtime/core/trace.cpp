@@ -102,10 +102,7 @@ std::size_t sequence_length(std::string_view text) {
   return code >= least && code <= 0x10FFFF && (code < 0xD800 || code > 0xDFFF) ? length : 0;
 }
 
-}  // namespace
-
-bool is_on() { return writer(); }
-
+/// `text` as a JSON string. A byte that is not UTF-8 becomes U+FFFD.
 std::string json_string(std::string_view text) {
   std::string json = "\"";
   while (!text.empty()) {
@@ -120,6 +117,10 @@ std::string json_string(std::string_view text) {
   }
   return json + '"';
 }
+
+}  // namespace
+
+bool is_on() { return writer(); }
 
 int add_track(std::string_view name) {
   static constinit std::atomic<int> next{first_track};

@@ -34,7 +34,4 @@ class Span {
   Clock::time_point start_;
 };
 
-/// `text` as a JSON string. A byte that is not UTF-8 becomes U+FFFD.
-std::string json_string(std::string_view text);
-
 }  // namespace kc::runtime::trace

@@ -4,7 +4,6 @@
 
 #include <charconv>
 
-#include "runtime/core/recording.hpp"
 #include "runtime/devices/checker/checker.hpp"
 #include "runtime/system/log.hpp"
 #include "runtime/system/machine.hpp"
@@ -37,14 +36,13 @@ std::optional<int> cuda_ordinal(std::string_view name) {
                                                                                   : std::nullopt;
 }
 
-std::unique_ptr<Device> open_device(std::string_view name) {
-  if (const auto ordinal = cuda_ordinal(name)) return open_cuda_device(*ordinal);
+std::unique_ptr<Device> open_host_device(std::string_view name) {
   if (name == "cpu") return open_cpu_device();
   if (name == "interpreter") return open_interpreter();
   throw DeviceError("the devices are cuda, cuda:N, cpu and interpreter");
 }
 
-/// Throws the bare reason.
+/// What it throws gives only the reason, without the device's name.
 Device& open_once(std::string_view name) {
   const InRuntime inside;
   const auto ordinal = cuda_ordinal(name);
@@ -52,7 +50,8 @@ Device& open_once(std::string_view name) {
   const std::lock_guard lock(registry().mutex);
   auto& opened = registry().opened;
   if (const auto found = opened.find(key); found != opened.end()) return *found->second;
-  inside.run([&] { opened.emplace(key, checker::wrap(open_device(name))); });
+  inside.run(
+      [&] { opened.emplace(key, checker::wrap(ordinal ? open_cuda_device(*ordinal) : open_host_device(name))); });
   if (ordinal) registry().has_gpu = true;
   return *opened[key];
 }
@@ -119,8 +118,6 @@ Device& choose_device() {
 Capabilities Device::capabilities() const {
   return {.processors = thread_count(), .memory_bytes = physical_memory_bytes()};
 }
-
-std::unique_ptr<Replay> Device::make_replay(const RecordedLaunches&) { return nullptr; }
 
 Device& find_device(std::string_view name) {
   try {

@@ -27,7 +27,7 @@ namespace fs = std::filesystem;
 }
 
 fs::path compiler() {
-  const fs::path prefix = runtime::own_library_folder().parent_path();
+  const fs::path prefix = own_library_folder().parent_path();
   for (const fs::path& root : {prefix, prefix.parent_path()})  // The second is for lib/x86_64-linux-gnu.
     if (const fs::path program = root / "bin/kernelc"; access(program.c_str(), X_OK) == 0) return program;
   throw CompileError(
@@ -38,7 +38,7 @@ class MemoryFile {
  public:
   /// The child's descriptors are 0 to 3, and setting one must not close another of these.
   explicit MemoryFile(std::string_view contents = {}) {
-    const int first = runtime::open_memory_file();
+    const int first = open_memory_file();
     if (first < 0) fail("make a file in memory");
     descriptor = fcntl(first, F_DUPFD_CLOEXEC, 4);
     close(first);
@@ -106,7 +106,7 @@ std::optional<std::string_view> module_in(std::string_view entry) {
 
 std::string make_entry(std::vector<std::string> command, std::string_view source) {
   const std::array files{MemoryFile(source), MemoryFile(), MemoryFile(), MemoryFile()};
-  command.insert(command.end(), {"-include", "kernelc/kernelc.hpp", "-MD", "-MF", runtime::path_of_descriptor(3), "-MT",
+  command.insert(command.end(), {"-include", "kernelc/kernelc.hpp", "-MD", "-MF", path_of_descriptor(3), "-MT",
                                  "module", "-o", "-", "-x", "c++", "-"});
   std::vector<char*> words;
   for (std::string& word : command) words.push_back(word.data());
@@ -120,7 +120,7 @@ std::string make_entry(std::vector<std::string> command, std::string_view source
   const int error = posix_spawn(&child, words[0], &actions, nullptr, words.data(), environ);
   posix_spawn_file_actions_destroy(&actions);
   if (error) fail("run " + command[0], error);
-  int status = 0;  // It stays so if the program has children reaped for it. The output then tells.
+  int status = 0;  // Stays 0 if the program ignores SIGCHLD. An empty output then shows a failure.
   while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
   }
   const std::string module = files[1].contents();

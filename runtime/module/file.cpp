@@ -4,6 +4,7 @@
 #include <sha2.h>
 
 #include <cstring>
+
 #include "compiler/ir/bytes.hpp"
 
 namespace kc::runtime {

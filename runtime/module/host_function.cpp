@@ -41,9 +41,9 @@ Cell Cell::of(std::span<const std::byte> bytes) {
   return {reinterpret_cast<ir::Bits>(memory->bytes.data()), std::move(memory)};
 }
 
-HostFunction::HostFunction(const ModuleFile::StoredFunction& packed, std::deque<Kernel>& kernels)
-    : module_(ir::parse(packed.code)), takes_options_(packed.takes_options) {
-  for (const std::size_t number : packed.kernels) kernels_.push_back(&kernels[number]);
+HostFunction::HostFunction(const ModuleFile::StoredFunction& stored, std::deque<Kernel>& kernels)
+    : module_(ir::parse(stored.code)), takes_options_(stored.takes_options) {
+  for (const std::size_t number : stored.kernels) kernels_.push_back(&kernels[number]);
   Cells globals;
   for (const ir::Global& global : module_.globals)
     globals.emplace_back(Cell::of(std::as_bytes(std::span(global.bytes)))).memory->is_constant = true;
@@ -55,7 +55,7 @@ HostFunction::HostFunction(const ModuleFile::StoredFunction& packed, std::deque<
                             ? std::nullopt
                             : std::optional(static_cast<Service>(known - ir::service_names.begin())));
   }
-  check_entry(packed.signature);
+  check_entry(stored.signature);
   for (const ir::Function& function : module_.functions) {
     Cells& frame = frames_.emplace_back(function.id_limit());
     ir::walk(function.region(), [&](const ir::Node& node) {

@@ -1,4 +1,4 @@
-// The host code of a packed function, and a machine that runs it one operation at a time.
+// The host code of a module's function, and a machine that runs it one operation at a time.
 #pragma once
 #include "compiler/ir/host_service.hpp"
 #include "runtime/core/kernel.hpp"
@@ -29,7 +29,7 @@ using Cells = std::vector<Cell>;
 class HostFunction {
  public:
   /// `kernels` are the file's, and outlive this. Refuses code that does not fit the signature, as ModuleFile does.
-  HostFunction(const ModuleFile::StoredFunction& packed, std::deque<Kernel>& kernels);
+  HostFunction(const ModuleFile::StoredFunction& stored, std::deque<Kernel>& kernels);
 
   /// Takes and gives what the entry does. Many threads may call it at once.
   Cells run(const Cells& arguments, const Options& options) const;

@@ -298,10 +298,8 @@ class HostMachine {
     for (std::size_t slot = 0; slot < slots.size(); ++slot) {
       const ir::Argument& argument = module.arguments[slot];
       if (argument.role == ir::Role::Buffer) {
-        ArrayArgument& array = arrays.emplace_back();
-        array.slot = slot;
-        array.use = kernel.uses()[slot];
-        set_view(array, view_for(argument, storage_of(in[at]), numbers[at + 1], &numbers[at + 2]));
+        set_argument(arrays.emplace_back(), slot, kernel.uses()[slot],
+                     view_for(argument, storage_of(in[at]), numbers[at + 1], &numbers[at + 2]));
         at += ir::view_operands(argument.rank);
       } else if (argument.role == ir::Role::Table) {
         const std::byte* bytes = reach(node, in[at], in[at + 1].bits, argument.size, Access::Read);

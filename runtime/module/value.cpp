@@ -1,38 +1,32 @@
 // Module's types, and its values.
 #include <fmt/format.h>
-#include <kernelc/module.hpp>
 
 #include <algorithm>
 #include <cstring>
 
+#include "runtime/core/buffer.hpp"
 #include "runtime/module/file.hpp"
 
 namespace kc {
 namespace {
 
+using runtime::read_as;
 using Element = Module::Element;
 using Kind = Element::Kind;
 
 /// Enough for any element that a module's arrays can have, short of one that asks for more than a cache line.
 constexpr std::size_t alignment = 64;
 
-template <class T>
-T read(const std::byte* bytes) {
-  T value;
-  std::memcpy(static_cast<void*>(&value), bytes, sizeof value);
-  return value;
-}
-
 bool is_integer(Element element) { return element.kind == Kind::Signed || element.kind == Kind::Unsigned; }
 bool is_real(Element element) { return element.kind == Kind::Float || element.kind == Kind::BFloat; }
 
 /// A long double holds every value of every such type.
 long double number_in(Element element, const std::byte* bytes) {
-  if (element.kind == Kind::BFloat) return static_cast<float>(read<bfloat16>(bytes));
+  if (element.kind == Kind::BFloat) return static_cast<float>(read_as<bfloat16>(bytes));
   if (element.kind == Kind::Float)
-    return element.size == 2   ? static_cast<float>(read<half>(bytes))
-           : element.size == 4 ? read<float>(bytes)
-                               : read<double>(bytes);
+    return element.size == 2   ? static_cast<float>(read_as<half>(bytes))
+           : element.size == 4 ? read_as<float>(bytes)
+                               : read_as<double>(bytes);
   std::uint64_t bits = 0;
   std::memcpy(&bits, bytes, element.size);
   const std::size_t unused = 64 - 8 * element.size;

@@ -5,10 +5,12 @@
 #include <kernelc/npy.hpp>
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 #include <filesystem>
 
-#include "runtime/npy/convert.hpp"
+#include "runtime/core/buffer.hpp"
+#include "runtime/npy/header.hpp"
 
 namespace kc {
 namespace runtime::npy {
@@ -134,9 +136,47 @@ detail::Handle to_row_major(const detail::Handle& columns, const Header& header)
   return rows;
 }
 
+/// A long double holds every value of every type here.
+struct Codec {
+  NumberType type;
+  long double (*read)(const std::byte*);
+  bool (*write)(long double, std::byte*);
+};
+
+template <class T>
+constexpr Codec codec{detail::number_type_of<T>(),
+                      [](const std::byte* at) { return static_cast<long double>(read_as<T>(at)); },
+                      [](long double number, std::byte* at) {
+                        using Limits = std::numeric_limits<T>;
+                        if constexpr (Limits::is_integer)
+                          if (number != std::trunc(number) || number < Limits::lowest() || number > Limits::max())
+                            return false;
+                        const auto value = static_cast<T>(number);
+                        std::memcpy(at, &value, sizeof value);
+                        return std::isinf(static_cast<long double>(value)) == std::isinf(number);
+                      }};
+
+const Codec& codec_of(NumberType type) {
+  static constexpr std::array all{codec<bool>,          codec<std::int8_t>,  codec<std::int16_t>,  codec<std::int32_t>,
+                                  codec<std::int64_t>,  codec<std::uint8_t>, codec<std::uint16_t>, codec<std::uint32_t>,
+                                  codec<std::uint64_t>, codec<half>,         codec<float>,         codec<double>,
+                                  codec<long double>};
+  for (const Codec& each : all)
+    if (each.type == type) return each;
+  throw Flaw(fmt::format("only real numbers are converted, not {}", name_of(type)));
+}
+
+/// Converts real numbers. Floats are rounded. Throws a Flaw at the first value that an integer or a bool cannot
+/// hold, or that would become infinite.
 detail::Handle converted(const detail::Handle& memory, const Header& header, NumberType type) {
   const detail::Handle result = allocate({type, false, false, header.shape});
-  convert(bytes_of(memory), header.type, bytes_of(result), type, data_size(header) / header.type.bytes);
+  const Codec &source = codec_of(header.type), &target = codec_of(type);
+  const std::byte* from = bytes_of(memory);
+  std::byte* to = bytes_of(result);
+  for (std::size_t i = 0, count = data_size(header) / header.type.bytes; i < count; ++i)
+    if (const long double number = source.read(from + i * header.type.bytes);
+        !target.write(number, to + i * type.bytes))
+      throw Flaw(fmt::format("element {} is {}, which {} cannot hold", i, static_cast<double>(number), name_of(type)));
   return result;
 }
 

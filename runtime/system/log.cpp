@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include "compiler/ir/module.hpp"
 #include "runtime/core/trace.hpp"
 
 namespace kc::runtime {
@@ -34,9 +33,8 @@ std::string describe_kernel(std::string_view name, const ir::Module& module) {
                : fmt::format("'{}' (kernelc's library)", name);
 }
 
-std::string describe_argument(const ir::Module& module, std::size_t slot) {
-  const std::string& name = module.arguments[slot].name;
-  return name.empty() ? "the result" : fmt::format("'{}'", name);
+std::string describe_argument(const ir::Argument& argument) {
+  return argument.name.empty() ? "the result" : fmt::format("'{}'", argument.name);
 }
 
 }  // namespace kc::runtime

@@ -4,10 +4,7 @@
 #include <string_view>
 
 #include "compiler/ir/log_topics.hpp"
-
-namespace kc::ir {
-struct Module;
-}
+#include "compiler/ir/module.hpp"
 
 namespace kc::runtime {
 
@@ -17,7 +14,7 @@ void say(std::string_view line) noexcept;
 /// KERNELC_LOG as it was when the runtime was first used.
 const ir::LogTopics& log_topics();
 
-/// Whether they are logged or traced. Where not, nobody puts them into words.
+/// Whether they are logged or traced. If not, no description of them is formatted.
 bool observes_launches();
 bool observes_copies();
 
@@ -25,6 +22,6 @@ bool observes_copies();
 std::string describe_kernel(std::string_view name, const ir::Module& module);
 
 /// As in "'weights'". What generate and reduce write has no name in the program, and is "the result".
-std::string describe_argument(const ir::Module& module, std::size_t slot);
+std::string describe_argument(const ir::Argument& argument);
 
 }  // namespace kc::runtime

@@ -10,7 +10,7 @@ int thread_count();
 /// Whether thread_count() has been called.
 bool is_thread_count_fixed();
 
-/// Counts only before the first thread_count().
+/// Has no effect once thread_count() has been called.
 void set_thread_share(int threads);
 
 /// Must not throw. Returns false to have the later tasks that nobody has started dropped.

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <chrono>
+#include <cstdlib>
 #include <mutex>
 #include <thread>
 #include <utility>
@@ -28,12 +29,12 @@ struct ThreadSlot : ThreadState {
 };
 
 constinit std::mutex gate;  ///< Held while the runtime is shut, as it is across fork(). Guards the two that follow.
-constinit ThreadSlot* places = nullptr;
+constinit ThreadSlot* slots = nullptr;
 constinit std::uint64_t last_id = 0;
 
 constinit std::atomic<int> generation{0};
-pthread_key_t place_key;
-bool has_place_key = false;
+pthread_key_t slot_key;
+bool has_slot_key = false;
 
 /// Acts as a fence in every thread of the process.
 void fence_all_threads() {
@@ -47,10 +48,10 @@ void shut(Clock::time_point deadline) {
   gate.lock();
   is_shut = true;
   bool fenced = false;
-  for (const ThreadSlot* place = places; place; place = place->next) {
-    if (place == own_state || !place->is_taken) continue;
+  for (const ThreadSlot* slot = slots; slot; slot = slot->next) {
+    if (slot == own_state || !slot->is_taken) continue;
     if (!std::exchange(fenced, true)) fence_all_threads();
-    while (place->depth != 0 && Clock::now() < deadline) std::this_thread::sleep_for(std::chrono::microseconds(50));
+    while (slot->depth != 0 && Clock::now() < deadline) std::this_thread::sleep_for(std::chrono::microseconds(50));
   }
 }
 
@@ -61,8 +62,8 @@ void reopen() {
 
 void reopen_in_child() {
   ++generation;
-  for (ThreadSlot* place = places; place; place = place->next)
-    if (place != own_state) place->is_taken = false;
+  for (ThreadSlot* slot = slots; slot; slot = slot->next)
+    if (slot != own_state) slot->is_taken = false;
   reopen();
 }
 
@@ -71,30 +72,48 @@ void reopen_in_child() {
 [[gnu::constructor(101)]] void watch_threads() {
   pthread_atfork([] { shut(Clock::time_point::max()); }, reopen, reopen_in_child);
   // Unlike a thread_local, a key outlasts the destructors of the thread's own objects, which may launch.
-  has_place_key = pthread_key_create(&place_key, [](void* place) {
-                    own_state = nullptr;
-                    static_cast<ThreadSlot*>(place)->is_taken = false;
-                  }) == 0;
+  has_slot_key = pthread_key_create(&slot_key, [](void* slot) {
+                   own_state = nullptr;
+                   static_cast<ThreadSlot*>(slot)->is_taken = false;
+                 }) == 0;
+}
+
+constinit std::atomic<int> compiling{0};
+
+void begin_exit() {
+  if (is_exiting) return;
+  const ExitPause pause;
+}
+
+/// exit() destroys its own thread's objects before any static. That catches a compiler which another thread is still
+/// loading, and for which no exit handler is registered yet.
+[[gnu::constructor]] void watch_loading_thread() {
+  struct Watch {
+    ~Watch() {
+      if (compiling > 0 && gettid() == getpid()) begin_exit();
+    }
+  };
+  static thread_local const Watch watch;
 }
 
 }  // namespace
 
 ThreadState& InRuntime::enrol() {
   const std::lock_guard lock(gate);
-  ThreadSlot* place = places;
-  while (place && place->is_taken) place = place->next;
-  if (!place) {
-    place = new ThreadSlot;
-    place->next = std::exchange(places, place);
+  ThreadSlot* slot = slots;
+  while (slot && slot->is_taken) slot = slot->next;
+  if (!slot) {
+    slot = new ThreadSlot;
+    slot->next = std::exchange(slots, slot);
   }
-  place->is_taken = true;
-  place->depth = 0;
-  place->id = ++last_id;
-  place->recorder = nullptr;
-  place->stack.forget_thread();
-  place->logs_launches = observes_launches();
-  if (has_place_key) pthread_setspecific(place_key, place);
-  return *(own_state = place);
+  slot->is_taken = true;
+  slot->depth = 0;
+  slot->id = ++last_id;
+  slot->recorder = nullptr;
+  slot->stack.forget_thread();
+  slot->logs_launches = observes_launches();
+  if (has_slot_key) pthread_setspecific(slot_key, slot);
+  return *(own_state = slot);
 }
 
 void InRuntime::wait_outside() {
@@ -116,5 +135,13 @@ ExitPause::~ExitPause() {
 }
 
 int fork_generation() { return generation.load(std::memory_order_relaxed); }
+
+Compiling::Compiling() { ++compiling; }
+
+/// Handlers run last first, and any compilation may have made new statics.
+Compiling::~Compiling() {
+  std::atexit(begin_exit);
+  --compiling;
+}
 
 }  // namespace kc::runtime

@@ -1,22 +1,20 @@
-// What the runtime keeps for each of the program's threads, and how fork() is kept out of the runtime's locks.
+// What the runtime keeps for each of the program's threads, and how fork() and exit() wait for those threads.
 #pragma once
 #include <atomic>
 #include <cstdint>
 
 #include "runtime/system/ample_stack.hpp"
-#include "runtime/system/float_environment.hpp"
+#include "runtime/system/thread_environment.hpp"
 
 namespace kc::runtime {
 
-class BufferObserver;
 class Recorder;
 
 struct alignas(64) ThreadState {
   std::atomic<int> depth{0};     ///< How many InRuntime the thread holds. Only the thread itself changes it.
   std::uint64_t id = 0;          ///< Never that of another thread, even one that has ended.
   Recorder* recorder = nullptr;  ///< What takes the thread's launches while it makes a Graph.
-  BufferObserver* observer = nullptr;
-  bool logs_launches = false;  ///< Whether launches are logged or traced.
+  bool logs_launches = false;    ///< Whether launches are logged or traced.
   AmpleStack stack;
 };
 
@@ -24,7 +22,8 @@ struct alignas(64) ThreadState {
 [[gnu::tls_model("initial-exec")]] extern constinit thread_local ThreadState* own_state;
 extern constinit std::atomic<bool> is_shut;
 
-/// See exit.hpp.
+/// LLVM and NVRTC are loaded late, so their statics are destroyed before the program's, whose destructors may launch.
+/// This is set from that point of exit on, and every launch then runs on the interpreter.
 extern constinit std::atomic<bool> is_exiting;
 
 /// Held by every call from the program that takes a lock, loads a library or compiles. fork() waits until no other
@@ -74,6 +73,18 @@ class ExitPause {
   ExitPause(const ExitPause&) = delete;
   ExitPause& operator=(const ExitPause&) = delete;
   ~ExitPause();
+};
+
+/// Held while a back end's compiler may be at work.
+class Compiling {
+ public:
+  Compiling();
+  Compiling(const Compiling&) = delete;
+  Compiling& operator=(const Compiling&) = delete;
+  ~Compiling();
+
+ private:
+  ClassicLocale locale_;
 };
 
 /// 0 in the process that loaded the runtime, and one more in each forked child than in its parent.

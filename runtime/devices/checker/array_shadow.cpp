@@ -34,7 +34,7 @@ ArrayShadow& ArrayShadow::of(Buffer& buffer, Index begin, Index end) {
   return shadow;
 }
 
-/// A quick test, which may miss unless they are a run.
+/// A quick test of the range that encloses the batch. It may give a false negative, unless the batch is a run.
 bool ArrayShadow::lie_among_defined(const AccessBatch& batch, ir::Bits buffer) const {
   const ir::Bits extent = batch.end - batch.begin;
   return batch.offsets.empty() ||

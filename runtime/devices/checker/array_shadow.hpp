@@ -1,9 +1,8 @@
 // Which bits of an array have never been given a value.
 #pragma once
-#include "compiler/ir/type.hpp"
 #include "runtime/core/buffer.hpp"
-#include "runtime/devices/checker/access_batch.hpp"
 #include "runtime/devices/checker/sparse_table.hpp"
+#include "runtime/devices/checker/watched_launch.hpp"
 
 namespace kc::runtime::checker {
 

@@ -1,11 +1,8 @@
 #include "runtime/devices/checker/checker.hpp"
 
 #include <fmt/core.h>
-#include <kernelc/errors.hpp>
 
 #include "runtime/devices/checker/array_shadow.hpp"
-#include "runtime/devices/checker/comparison.hpp"
-#include "runtime/devices/checker/inspector.hpp"
 
 namespace kc::runtime::checker {
 namespace {

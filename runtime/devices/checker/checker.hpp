@@ -1,4 +1,4 @@
-// KERNELC_CHECK, as the rest of the runtime sees it. docs/checker.md says what is found.
+// KERNELC_CHECK. docs/checker.md says what is found.
 #pragma once
 #include "runtime/core/device.hpp"
 
@@ -19,5 +19,12 @@ const CheckSettings& settings();
 /// `device` itself, unless the settings ask for checks. Then, a device that has its name and its streams, and whose
 /// kernels run under the checker.
 std::unique_ptr<Device> wrap(std::unique_ptr<Device> device);
+
+/// Runs each launch on the interpreter, and looks for races, uninitialised values and NaNs.
+std::unique_ptr<Executable> compile_inspected(const Specialisation& specialisation);
+
+/// Runs each launch on the interpreter, on copies of its arrays, and then on `device`, and compares what they wrote.
+std::unique_ptr<Executable> compile_compared(Device& device,
+                                             const std::shared_ptr<const Specialisation>& specialisation);
 
 }  // namespace kc::runtime::checker

@@ -1,14 +1,13 @@
-#include "runtime/devices/checker/comparison.hpp"
-
+// KERNELC_CHECK=compare: see compile_compared.
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <cstring>
 
+#include "runtime/devices/checker/checker.hpp"
 #include "runtime/devices/checker/error_bound.hpp"
 #include "runtime/devices/checker/sparse_table.hpp"
 #include "runtime/devices/checker/watched_launch.hpp"
-#include "runtime/devices/interpreter/run.hpp"
 
 namespace kc::runtime::checker {
 namespace {
@@ -71,9 +70,9 @@ struct ReferenceRun : WatchedLaunch {
 };
 
 /// Keeps the error bound of each value in its one shadow.
-class SlackWatcher final : public interpreter::Watcher {
+class BoundWatcher final : public interpreter::Watcher {
  public:
-  SlackWatcher(ReferenceRun& launch, Machine& machine, const std::vector<Freedom>& freedoms)
+  BoundWatcher(ReferenceRun& launch, Machine& machine, const std::vector<Freedom>& freedoms)
       : launch_(launch),
         machine_(machine),
         freedoms_(freedoms),
@@ -81,15 +80,13 @@ class SlackWatcher final : public interpreter::Watcher {
         threads_(machine.width()),
         strayed_(machine.width()) {
     for (std::size_t i = 0; i < memories_.size(); ++i)
-      slacks_[i].resize(memories_[i].size() >> launch.code.local_granule);
+      bounds_[i].resize(memories_[i].size() >> launch.code.local_granule);
   }
 
   void start_batch(std::optional<interpreter::Positions> positions) override {
     launch_.number_threads(positions, threads_);
     strayed_.assign(strayed_.size(), !positions && launch_.has_strayed);
   }
-
-  void end_batch() override {}
 
   void watch(const Instruction& probe, const Lanes& lanes) override {
     const Node& node = *probe.node;
@@ -105,7 +102,7 @@ class SlackWatcher final : public interpreter::Watcher {
         access(probe, lane);
       } else if (node.kind() == Kind::Object) {
         if (node.op == Op::Private || lane == first_of_group(lane))
-          std::fill_n(local_slack(machine_.registers.value(probe.result, lane)),
+          std::fill_n(local_bound(machine_.registers.value(probe.result, lane)),
                       node.operand(0)->immediate >> launch_.code.local_granule, unbounded);
       } else if (node.op == Op::Shuffle) {
         set(probe.result, lane,
@@ -132,15 +129,15 @@ class SlackWatcher final : public interpreter::Watcher {
     launch_.has_strayed = true;
   }
 
-  double* local_slack(Bits address) {
+  double* local_bound(Bits address) {
     for (std::size_t i = 0; i < memories_.size(); ++i)
       if (const Bits offset = address - reinterpret_cast<Bits>(memories_[i].data()); offset < memories_[i].size())
-        return &slacks_[i][offset >> launch_.code.local_granule];
+        return &bounds_[i][offset >> launch_.code.local_granule];
     return nullptr;
   }
 
   /// What an atomic adds to the error bound of its element.
-  double slack_of_update(const Instruction& probe, int lane) const {
+  double error_of_update(const Instruction& probe, int lane) const {
     const Node& node = *probe.node;
     const Approximate operand = get(probe.operands[2], lane);
     if (node.op == Op::AtomicSwap || node.op == Op::AtomicCas) return unbounded;
@@ -154,7 +151,7 @@ class SlackWatcher final : public interpreter::Watcher {
     const Approximate object = get(probe.operands[0], lane), offset = get(probe.operands[1], lane);
     if (object.error_bound != 0 || offset.error_bound != 0) stray(lane);
     const Bits address = object.value + offset.value;
-    double* local = local_slack(address);
+    double* local = local_bound(address);
     Stored* stored = local ? nullptr : launch_.stored_at(address);
     const int granules = std::max(size_of(node.accessed_type()) >> launch_.code.local_granule, 1);
     if (node.op == Op::Load) {
@@ -166,7 +163,7 @@ class SlackWatcher final : public interpreter::Watcher {
     const bool is_plain = node.op == Op::Store;
     const double error_bound = strayed_[lane] ? unbounded
                                : is_plain     ? get(probe.operands[2], lane).error_bound
-                                              : slack_of_update(probe, lane);
+                                              : error_of_update(probe, lane);
     if (!is_plain) set(probe.result, lane, unbounded);  // The old value depends on who came first.
     if (local) std::fill_n(local, granules, is_plain ? error_bound : *local + error_bound);
     if (!stored) return;
@@ -183,7 +180,7 @@ class SlackWatcher final : public interpreter::Watcher {
   Machine& machine_;
   const std::vector<Freedom>& freedoms_;
   std::array<std::span<const std::byte>, 2> memories_;
-  std::array<std::vector<double>, 2> slacks_;
+  std::array<std::vector<double>, 2> bounds_;
   std::vector<Bits> threads_;
   std::vector<bool> strayed_;
 };
@@ -194,26 +191,26 @@ std::string spell_value(Type type, Bits bits) {
                              : fmt::to_string(type == Type::I1 ? Index(bits) : as_signed(type, bits));
 }
 
-/// Adds the values of `region` that follow from a total.
-void find_totals(const Region& region, std::set<const Node*>& totals) {
+/// Adds the values of `region` that depend on one of `partial`.
+void add_dependents(const Region& region, std::set<const Node*>& partial) {
   walk(region, [&](const Node& node) {
-    if (std::ranges::none_of(node.operands, [&](const Node* operand) { return totals.contains(operand); })) return;
-    totals.insert(&node);
+    if (std::ranges::none_of(node.operands, [&](const Node* operand) { return partial.contains(operand); })) return;
+    partial.insert(&node);
     for (const Node* holder : {&node, static_cast<const Node*>(node.owner)})
-      if (holder) totals.insert(holder->results.begin(), holder->results.end());
+      if (holder) partial.insert(holder->results.begin(), holder->results.end());
   });
 }
 
 std::vector<Freedom> freedoms_of(const ProbedProgram& code, bool fast_math) {
-  std::set<const Node*> totals;
+  std::set<const Node*> partial;  // The values that depend on an accumulator.
   for (std::size_t phase = step_phase; code.module().is_reduction() && phase <= combine_phase; ++phase) {
     const Function& function = code.module().functions[phase];
-    totals.insert(function.body().parameters.begin(), function.body().parameters.end());
-    find_totals(function.region(), totals);
+    partial.insert(function.body().parameters.begin(), function.body().parameters.end());
+    add_dependents(function.region(), partial);
   }
   std::vector<Freedom> freedoms;
   for (const ProbedProgram::ProbeSite& site : code.sites)
-    freedoms.push_back(fast_math ? Freedom::FastMath : totals.contains(site.node) ? Freedom::Order : Freedom::None);
+    freedoms.push_back(fast_math ? Freedom::FastMath : partial.contains(site.node) ? Freedom::Order : Freedom::None);
   return freedoms;
 }
 
@@ -222,7 +219,7 @@ class ComparedExecutable : public Executable {
   ComparedExecutable(Device& device, const std::shared_ptr<const Specialisation>& specialisation)
       : device_(device),
         executable_(device.compile(specialisation)),
-        code_(checked_body(*specialisation, false), std::array{bits_of(unbounded)}, false),
+        code_(checked_module(*specialisation, false), std::array{bits_of(unbounded)}, false),
         freedoms_(freedoms_of(code_, specialisation->assumptions().fast_math)) {}
 
   void run(const Launch& launch) override {
@@ -231,7 +228,7 @@ class ComparedExecutable : public Executable {
     Launch on_copies = launch;
     on_copies.slots = reference.slots;
     interpreter::run(code_.program, on_copies,
-                     [&](Machine& machine) { return std::make_unique<SlackWatcher>(reference, machine, freedoms_); });
+                     [&](Machine& machine) { return std::make_unique<BoundWatcher>(reference, machine, freedoms_); });
     executable_->run(launch);
     for (const View& view : reference.views) acquire_on_host(*view.array->buffer, detail::Access::Read);
     for (std::size_t span = 0; span < reference.spans.size(); ++span)

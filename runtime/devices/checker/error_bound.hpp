@@ -16,14 +16,14 @@ inline constexpr double unbounded = INFINITY;
 
 enum class Freedom : std::uint8_t {
   None,
-  Order,  ///< The operation works on a total, whose parts a device may combine in any order.
+  Order,  ///< The operation works on an accumulator, whose parts a device may combine in any order.
   FastMath,
 };
 
 /// The error bound of the `result` of a Pure operation.
 double error_bound_of(const ir::Node& node, std::span<const Approximate> operands, Bits result, Freedom freedom);
 
-/// What adding `a` and `b` at another turn may change.
+/// The error that may come of adding `a` and `b` at another point in a sum.
 double error_of_reordering(ir::Type type, Bits a, Bits b);
 
 /// Whether `other` is within the error bound of `expected`. Any NaN stands for any other.

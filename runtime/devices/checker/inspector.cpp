@@ -1,14 +1,10 @@
-#include "runtime/devices/checker/inspector.hpp"
-
+// KERNELC_CHECK=races, uninitialised and nan: see compile_inspected.
 #include <algorithm>
-#include <cstring>
 
 #include "runtime/devices/checker/array_shadow.hpp"
 #include "runtime/devices/checker/checker.hpp"
 #include "runtime/devices/checker/findings.hpp"
-#include "runtime/devices/checker/local_shadow.hpp"
-#include "runtime/devices/checker/race_finder.hpp"
-#include "runtime/devices/interpreter/run.hpp"
+#include "runtime/devices/interpreter/machine.hpp"
 
 namespace kc::runtime::checker {
 namespace {
@@ -85,6 +81,7 @@ class Inspector final : public interpreter::Watcher {
     Origin origin{};  ///< Set while all that they stored is uninitialised.
   };
 
+  /// The operands from which an operation made a NaN.
   struct Birth {
     Bits origin = 0;
     std::array<Bits, 3> operands{};
@@ -102,7 +99,10 @@ class Inspector final : public interpreter::Watcher {
 
   /// A quick test for all the lanes at once, which may miss.
   bool is_unmarked(int reg) const { return registers_.is_zero(reg + 2); }
-  void unmark(int reg) const { registers_.set(reg + 1, {}), registers_.set(reg + 2, {}); }
+  void unmark(int reg) const {
+    registers_.set(reg + 1, {});
+    registers_.set(reg + 2, {});
+  }
 
   void require_defined(const Instruction& probe, std::span<const int> registers, const Lanes& lanes,
                        const char* use) const {
@@ -307,7 +307,7 @@ std::array<Bits, 2> unset_variable() {
   return {~Bits{0}, Origin(Taint::Unset, 0, 0).bits()};
 }
 
-/// Stands for use_host_memory(), whose write access would pass for the host's own. Only an array that the program's own
+/// Replaces use_host_memory(), whose write access would look like the host's own. Only an array that the program's own
 /// CUDA code shares is on a GPU.
 void take_back_from_gpu(const ArrayArgument& array) {
   std::unique_lock lock(array.buffer->mutex);
@@ -319,7 +319,7 @@ void take_back_from_gpu(const ArrayArgument& array) {
 class InspectedExecutable : public Executable {
  public:
   explicit InspectedExecutable(const Specialisation& specialisation)
-      : code_(checked_body(specialisation, true), unset_variable(), true) {}
+      : code_(checked_module(specialisation, true), unset_variable(), true) {}
 
   void run(const Launch& launch) override {
     for (const ArrayArgument& array : launch.arrays) {

@@ -1,7 +1,5 @@
 #include "runtime/devices/checker/marks.hpp"
 
-#include <algorithm>
-
 #include "compiler/ir/semantics.hpp"
 
 namespace kc::runtime::checker {

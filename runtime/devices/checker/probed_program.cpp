@@ -82,7 +82,7 @@ std::string ProbedProgram::place_of(int site) const {
   return place ? fmt::format("{}:{}", place->file, place->line) : "kernelc's library";
 }
 
-Module checked_body(const Specialisation& specialisation, bool logs) {
+Module checked_module(const Specialisation& specialisation, bool logs) {
   const auto built =
       specialisation.fetch("checker", [&] { return print(schedule::lower(specialisation, {}, {})->body); });
   if (logs) specialisation.log("interpreter", built.cached);

@@ -1,6 +1,5 @@
 // An interpreter's program in which each value has shadow registers, and a Watcher sees what may concern them.
 #pragma once
-#include "runtime/core/device.hpp"
 #include "runtime/devices/interpreter/machine.hpp"
 
 namespace kc::runtime::checker {
@@ -9,7 +8,7 @@ using interpreter::Instruction;
 using interpreter::Lanes;
 using ir::Bits;
 
-/// Shadows start as zero, and follow their values through constructs, calls and a reduction's totals by themselves.
+/// Shadows start as zero, and follow their values through constructs, calls and accumulators by themselves.
 /// A probe stands before each check, if and print, and after each other operation but integer arithmetic on values
 /// whose shadows are always zero.
 class ProbedProgram {
@@ -49,7 +48,7 @@ class ProbedProgram {
   std::map<std::pair<std::string, unsigned>, int> lines_;
 };
 
-/// The body with every check, from the disk cache if it is there.
-ir::Module checked_body(const Specialisation& specialisation, bool logs);
+/// The IR with every check, from the disk cache if it is there.
+ir::Module checked_module(const Specialisation& specialisation, bool logs);
 
 }  // namespace kc::runtime::checker

@@ -1,6 +1,9 @@
 #include "runtime/devices/checker/races.hpp"
 
 #include <algorithm>
+#include <map>
+
+#include "runtime/devices/checker/findings.hpp"
 
 namespace kc::runtime::checker {
 namespace {
@@ -28,7 +31,7 @@ bool races(Access earlier, Access access, int shift) {
 
 int thread_bits(const WatchedLaunch& launch) {
   const int bits = static_cast<int>(std::bit_width(static_cast<Bits>(launch.launch.count - 1))) + launch.group_shift;
-  return std::min(bits, static_cast<int>(std::bit_width(Access::no_thread)));
+  return std::min(bits, static_cast<int>(std::bit_width(no_thread)));
 }
 
 /// Whether most of the granules may well be used, by a loop if not one by one.
@@ -37,6 +40,22 @@ bool is_dense(const WatchedLaunch& launch, std::size_t granules) {
 }
 
 }  // namespace
+
+AccessCode::AccessCode(const WatchedLaunch& launch, std::size_t span) : ranks_(launch.code.sites.size()) {
+  std::map<std::pair<int, AccessKind>, std::uint32_t> by_line;
+  for (int site = 1; site < std::ssize(ranks_); ++site) {
+    const ir::Node& node = *launch.code.sites[site].node;
+    if (!node.accesses_memory() || node.operand(0)->kind() == ir::Kind::Object) continue;
+    if (const WatchedLaunch::View* view = launch.argument_of(node); view && view->span != span) continue;
+    const Access access(use_of(node.op), site, 0);
+    const auto [rank, is_new] =
+        by_line.try_emplace({launch.code.sites[site].line, access.kind()}, static_cast<std::uint32_t>(sites_.size()));
+    ranks_[access.site()] = rank->second;
+    if (is_new) sites_.push_back(access);
+  }
+  site_bits_ = std::max(1, static_cast<int>(std::bit_width(sites_.size() - 1)));
+  site_mask_ = (Bits{1} << site_bits_) - 1;
+}
 
 Access BetweenBarriers::add_among_others(Access access) { return testify(first_, second_, access, 0); }
 
@@ -208,6 +227,44 @@ void LaunchAccesses::pass_barrier(std::span<const Bits> groups, std::span<const 
     }
     return is_needed;
   });
+}
+
+RaceFinder::RaceFinder(const WatchedLaunch& launch, std::deque<LaunchAccesses>& arrays, std::span<const Bits> threads,
+                       std::size_t shared_granules)
+    : launch_(launch), arrays_(arrays), threads_(threads), shared_(shared_granules), epochs_(threads.size()) {
+  for (const LaunchAccesses& accesses : arrays) dirty_lists_.push_back(accesses.new_dirty_list());
+}
+
+void RaceFinder::start_batch() {
+  std::ranges::fill(epochs_, ++epoch_);
+  for (DirtyList& dirty : dirty_lists_) dirty.keep([](std::size_t) { return false; });
+}
+
+void RaceFinder::pass_barrier(const Lanes& lanes) {
+  ++epoch_;
+  waiting_.clear();
+  for (const int lane : lanes) {
+    epochs_[lane] = epoch_;
+    const Bits group = threads_[lane] >> launch_.group_shift;
+    if (waiting_.empty() || waiting_.back() != group) waiting_.push_back(group);
+  }
+  std::ranges::sort(waiting_);
+  for (std::size_t span = 0; span < dirty_lists_.size(); ++span)
+    arrays_[span].pass_barrier(waiting_, threads_, dirty_lists_[span]);
+}
+
+void RaceFinder::add(const Instruction& probe, const View& view, const AccessBatch& batch) {
+  const AccessKind use = use_of(probe.node->op);
+  if (const auto race = arrays_[view.span].add({use, probe.site, 0}, batch, dirty_lists_[view.span]))
+    report_race(launch_, WatchedLaunch::describe_element(view, batch.object + batch.offsets[race->touch]),
+                race->earlier, {use, probe.site, batch.threads[race->touch]});
+}
+
+void RaceFinder::add_shared(const Instruction& probe, int lane, std::size_t first, std::size_t count) {
+  const Access access(use_of(probe.node->op), probe.site, threads_[lane]);
+  for (BetweenBarriers& granule : std::span(shared_).subspan(first, count))
+    if (const Access other = granule.add(access, epochs_[lane]))
+      report_race(launch_, describe_object(launch_, *probe.node), other, access);
 }
 
 }  // namespace kc::runtime::checker

@@ -1,17 +1,48 @@
 // Finds races from what may happen, not from the order in which the interpreter happens to run: two accesses race if
 // their threads differ, they are not both reads or both atomic, and no barrier of a common group stands between them.
 //
-// Two earlier accesses are witnesses enough for any later one. Until there is a race, a place has either been used by
-// one party alone, or by several in the same way.
+// It is enough to keep two earlier accesses to a place, its witnesses. Until there is a race, the place has either been
+// used by one party (a thread or a group) alone, or by several in the same way.
 #pragma once
 #include <atomic>
+#include <deque>
 #include <utility>
 
-#include "runtime/devices/checker/access_batch.hpp"
-#include "runtime/devices/checker/stripe_lock.hpp"
-#include "runtime/devices/checker/witnesses.hpp"
+#include "runtime/devices/checker/sparse_table.hpp"
+#include "runtime/devices/checker/watched_launch.hpp"
 
 namespace kc::runtime::checker {
+
+enum class AccessKind : std::uint8_t { None, Read, Atomic, Write };
+using Access = Event<AccessKind>;
+
+constexpr AccessKind use_of(ir::Op access) {
+  return access == ir::Op::Load ? AccessKind::Read : access == ir::Op::Store ? AccessKind::Write : AccessKind::Atomic;
+}
+
+/// Numbers the accesses to one span of arrays. No access is 0. A finding names only a line and a use, so the sites
+/// that agree in both have one number, and unrolled code takes no more bits than a loop.
+class AccessCode {
+ public:
+  AccessCode(const WatchedLaunch& launch, std::size_t span);
+
+  /// How many bits a code takes, if a thread takes so many.
+  int bits_with(int thread_bits) const { return thread_bits + site_bits_; }
+
+  Bits encode(Access access) const { return access.thread() << site_bits_ | ranks_[access.site()]; }
+  int site_bits() const { return site_bits_; }
+  AccessKind kind_of(Bits code) const { return sites_[code & site_mask_].kind(); }
+  Access decode(Bits code) const {
+    const Access site = sites_[code & site_mask_];
+    return {site.kind(), site.site(), code >> site_bits_};
+  }
+
+ private:
+  std::vector<Access> sites_{Access()};  ///< Of those that may reach the span, as accesses by thread 0.
+  std::vector<std::uint32_t> ranks_;     ///< For each site, the one among them that stands for it.
+  int site_bits_;
+  Bits site_mask_;
+};
 
 /// The accesses of one group's threads to one granule of shared memory, since their last barrier.
 class BetweenBarriers {
@@ -82,7 +113,7 @@ class LaunchAccesses {
 
   DirtyList new_dirty_list() const { return DirtyList(has_barriers_ ? granules_ : 0); }
 
-  /// Each of the batch is `site`, by its own thread. Stops at one that races.
+  /// Adds the batch's accesses, each made at `site` by its own thread. Stops at one that races.
   std::optional<Race> add(Access site, const AccessBatch& batch, DirtyList& dirty);
 
   /// Orders what these groups have done before all that they will do. `running` are all the machine's threads.
@@ -129,6 +160,35 @@ class LaunchAccesses {
   ///   kind that `first_` is not. Unless its high half is 0, that and `first_` are the witnesses since the barrier.
   PackedTable others_;
   std::atomic<bool> has_others_;
+};
+
+/// One machine's part in finding races: it knows which thread each lane is, and which barriers it has passed. Throws a
+/// CheckError at an access that races.
+class RaceFinder {
+ public:
+  using View = WatchedLaunch::View;
+
+  /// `arrays` has an entry for each span, or none if races are not looked for. `threads` is by lane.
+  RaceFinder(const WatchedLaunch& launch, std::deque<LaunchAccesses>& arrays, std::span<const Bits> threads,
+             std::size_t shared_granules);
+
+  void start_batch();
+  void pass_barrier(const Lanes& lanes);
+
+  void add(const Instruction& probe, const View& view, const AccessBatch& batch);
+
+  /// An access to shared memory, which covers `count` granules from `first` on.
+  void add_shared(const Instruction& probe, int lane, std::size_t first, std::size_t count);
+
+ private:
+  const WatchedLaunch& launch_;
+  std::deque<LaunchAccesses>& arrays_;
+  std::span<const Bits> threads_;
+  std::vector<DirtyList> dirty_lists_;  ///< By span.
+  std::vector<BetweenBarriers> shared_;
+  std::vector<std::uint32_t> epochs_;  ///< By lane.
+  std::uint32_t epoch_ = 0;
+  std::vector<Bits> waiting_;  ///< The groups at a barrier.
 };
 
 }  // namespace kc::runtime::checker

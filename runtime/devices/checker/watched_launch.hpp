@@ -4,13 +4,13 @@
 
 namespace kc::runtime::checker {
 
-/// That a thread did something at a site, in one word, which is 0 for nothing. `Kind` has the values 0 to 3.
+/// The thread number of a reduction's phases other than the step.
+inline constexpr Bits no_thread = (Bits{1} << 42) - 1;
+
+/// A thread, a site and what it did there, in one word that is 0 for no event. `Kind` has the values 0 to 3.
 template <class Kind>
 class Event {
  public:
-  /// Stands for a reduction's phases other than the step.
-  static constexpr Bits no_thread = (Bits{1} << 42) - 1;
-
   Event() = default;
   explicit Event(Bits bits) : bits_(bits) {}
   Event(Kind kind, int site, Bits thread)
@@ -84,6 +84,28 @@ class WatchedLaunch {
 
  private:
   std::vector<const View*> by_slot_;
+};
+
+/// Where the lanes of one step reach into an array.
+struct AccessBatch {
+  Bits object = 0, size = 0;               ///< Each covers `size` bytes from `object` plus its offset.
+  std::span<const Bits> offsets, threads;  ///< Of equal length.
+  Bits begin = 0, end = 0;                 ///< Addresses in the array that enclose them all, though not tightly.
+  bool is_run = false;                     ///< Whether they fill [begin, end), in order.
+};
+
+class AccessBatcher {
+ public:
+  /// `threads` is by lane.
+  explicit AccessBatcher(std::span<const Bits> threads)
+      : threads_(threads), kept_offsets_(threads.size()), kept_threads_(threads.size()) {}
+
+  /// Leaves out the lanes that are outside the view. `offsets` is by lane. The result lasts until the next call.
+  AccessBatch find(const WatchedLaunch::View& view, Bits object, const Bits* offsets, Bits size, const Lanes& lanes);
+
+ private:
+  std::span<const Bits> threads_;
+  std::vector<Bits> kept_offsets_, kept_threads_;
 };
 
 }  // namespace kc::runtime::checker

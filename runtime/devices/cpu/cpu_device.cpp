@@ -1,14 +1,202 @@
 // Native SIMD code on the thread pool. A launch has run by the time it returns.
 #include <fmt/core.h>
 
-#include "runtime/devices/cpu/cpu_executable.hpp"
+#include "compiler/schedule/cpu/thresholds.hpp"
+#include "runtime/devices/cpu/boxes.hpp"
+#include "runtime/devices/cpu/variants.hpp"
+#include "runtime/devices/host/privatised_arrays.hpp"
+#include "runtime/devices/host/reduction.hpp"
 #include "runtime/system/machine.hpp"
-#include "runtime/system/thread_pool.hpp"
 
 namespace kc::runtime {
+namespace cpu {
 namespace {
 
-using namespace cpu;
+using native::Status;
+using native::Task;
+using Limits = schedule::CpuThresholds;
+
+struct Variant {
+  Schedule schedule;
+  const Image* image = nullptr;
+
+  const native::ImageHeader& header() const { return image->header(); }
+
+  bool guard_holds(const Launch& launch, const Box& box) const {
+    return !schedule.has(Step::Prove) ||
+           image->entry()(launch.slots.data(), &box, nullptr, nullptr, nullptr, Task::Guard) == Status::Done;
+  }
+
+  double nanoseconds(const Launch& launch) const { return static_cast<double>(launch.count) * header().cost; }
+
+  Index wanted_tasks(const Launch& launch) const {
+    const double worth = nanoseconds(launch) / Limits::task_nanoseconds;
+    return worth < 2
+               ? 1
+               : static_cast<Index>(std::min(worth, static_cast<double>(Limits::tasks_per_thread * thread_count())));
+  }
+};
+
+/// One thread's calls to the variants of a launch. Each gives false after a fault.
+class Caller {
+ public:
+  Caller(Variants& variants, const ir::Bits* slots, FirstFault& first)
+      : variants_(variants), slots_(slots), first_(first) {}
+
+  bool operator()(const Variant& variant, Task task, const Box& box, ir::Bits* accumulators = nullptr) {
+    if (const std::int64_t size = variant.header().scratch_size; size > scratch_size_) {
+      scratch_ = std::make_unique_for_overwrite<CacheLine[]>(size / sizeof(CacheLine) + 1);
+      scratch_size_ = size;
+    }
+    const Status status =
+        variant.image->entry()(slots_, &box, reinterpret_cast<std::byte*>(scratch_.get()), &fault_, accumulators, task);
+    if (variant.schedule.streamed) fence_streaming_stores();
+    if (status == Status::Fault) first_.offer(variants_.module(variant.schedule), fault_);
+    return status == Status::Done;
+  }
+
+ private:
+  struct alignas(64) CacheLine {
+    std::array<std::byte, 64> bytes;
+  };
+
+  Variants& variants_;
+  const ir::Bits* slots_;
+  FirstFault& first_;
+  ir::FaultRecord fault_;
+  std::unique_ptr<CacheLine[]> scratch_;  // NOLINT(*-c-arrays): not to be zeroed.
+  std::int64_t scratch_size_ = 0;
+};
+
+/// See run_reduction.
+class NativeReducer {
+ public:
+  /// `checked` has no image if the guard holds for the whole launch.
+  NativeReducer(Caller caller, const Launch& launch, const Tiling& tiles, const Variant& proved, const Variant& checked)
+      : call_(std::move(caller)), launch_(launch), tiles_(tiles), proved_(proved), checked_(checked) {}
+
+  // A tile is never split around the guard's box, since the order of its sum would then depend on the arguments.
+  bool reduce_tile(Index tile, ir::Bits* accumulator) {
+    const Box box = tiles_[tile];
+    return call_(!checked_.image || proved_.guard_holds(launch_, box) ? proved_ : checked_, Task::Run, box,
+                 accumulator);
+  }
+  bool join(ir::Bits* accumulators) { return call_(proved_, Task::Join, nowhere, accumulators); }
+  bool finish(ir::Bits* accumulator) { return call_(proved_, Task::Finish, nowhere, accumulator); }
+
+ private:
+  static constexpr Box nowhere{};
+
+  Caller call_;
+  const Launch& launch_;
+  const Tiling& tiles_;
+  const Variant &proved_, &checked_;
+};
+
+/// The part of `box`, from its first corner, that a variant which takes only whole blocks can run.
+Box whole_blocks(Box box, const Variant& variant) {
+  const auto round_down = [&](int axis, Index unit) { box.end[axis] -= (box.end[axis] - box.first[axis]) % unit; };
+  round_down(variant.schedule.vector_axis.axis, variant.header().lanes);
+  round_down(variant.header().block.axis, variant.header().block.count);
+  return box;
+}
+
+/// One specialisation: which variants run which part of a launch, and how threads share it.
+class CpuExecutable final : public Executable {
+ public:
+  CpuExecutable(const NativeLibrary& library, std::shared_ptr<const Specialisation> specialisation)
+      : specialisation_(std::move(specialisation)),
+        scheduler_(*specialisation_, host_target(DeviceKind::Cpu)),
+        variants_(library, *specialisation_, scheduler_.target()),
+        is_loop_free_(schedule::is_loop_free(specialisation_->source())) {}
+
+  void run(const Launch& launch) override {
+    launch.use_host_memory();
+    FirstFault first;
+    if (specialisation_->source().is_reduction()) {
+      reduce(launch, first);
+    } else {
+      run_each(launch, first);
+    }
+    first.throw_if_any(launch.name, launch.origin);
+  }
+
+ private:
+  void run_each(const Launch& launch, FirstFault& first);
+  void reduce(const Launch& launch, FirstFault& first);
+
+  std::shared_ptr<const Specialisation> specialisation_;
+  Scheduler scheduler_;
+  Variants variants_;
+  bool is_loop_free_;
+};
+
+void CpuExecutable::run_each(const Launch& launch, FirstFault& first) {
+  const auto variant_of = [&](const Schedule& schedule) { return Variant{schedule, variants_.find(schedule)}; };
+  Schedule chosen = scheduler_.choose(launch.facts());
+  if (chosen.has(Step::Unroll) && !variants_.find(chosen))
+    chosen = scheduler_.choose(launch.facts(), StepSet::all().without(Step::Unroll));
+  Schedule uncoarsened = chosen;
+  uncoarsened.steps = chosen.steps.without(Step::Coarsen);
+  uncoarsened.coarsening = {};
+
+  const Variant main = variant_of(uncoarsened);
+  const Box whole = whole_box(launch.shape);
+  const bool all_proved = main.guard_holds(launch, whole), is_unrolled = chosen.has(Step::Unroll);
+  Index wanted = main.wanted_tasks(launch);
+  if (all_proved && wanted == 1 && !is_unrolled && !chosen.has(Step::Coarsen) && !chosen.privatised) {
+    Caller(variants_, launch.slots.data(), first)(main, Task::Run, whole);
+    return;
+  }
+  const std::size_t rank = launch.shape.size();
+  const Box interior =
+      all_proved ? whole : find_interior(whole, rank, [&](const Box& box) { return main.guard_holds(launch, box); });
+
+  // Whole blocks go to `blocked`, the rest of the interior to `rest`, and what is outside it to `checked`.
+  const auto [block_axis, block_count] = chosen.coarsening;
+  const bool is_coarsened = block_count > 1 && interior.end[block_axis] - interior.first[block_axis] >= block_count;
+  const Variant blocked = is_coarsened ? variant_of(chosen) : is_unrolled ? main : Variant{};
+  Variant checked;
+  if (!all_proved || (is_unrolled && whole_blocks(whole, main) != whole))
+    checked = variant_of(checked_schedule(chosen, launch.facts(), launch.count - count_of(interior, rank)));
+  const Variant& rest = is_unrolled ? checked : main;
+
+  const std::vector<ir::Type>& types = scheduler_.conditions().privatisable;
+  if (chosen.privatised) wanted = std::min(wanted, PrivatisedArrays::most_tasks(launch, types, chosen.privatised));
+  const Tiling tiles(launch.shape, wanted, is_coarsened ? block_axis : chosen.vector_axis.axis,
+                     is_coarsened ? block_count : main.header().lanes);
+  run_tasks(tiles.count(), [&](Index tile) {
+    return first.attempt([&] {
+      const PrivatisedArrays copies(launch, types, chosen.privatised);
+      Caller call(variants_, copies.slots(), first);
+      const bool done = split_around(tiles[tile], interior, rank, [&](const Box& box, bool inside) {
+        if (!inside || !blocked.image) return call(inside ? rest : checked, Task::Run, box);
+        return split_around(box, whole_blocks(box, blocked), rank, [&](const Box& part, bool is_whole) {
+          return call(is_whole ? blocked : rest, Task::Run, part);
+        });
+      });
+      copies.hand_over();
+      return done;
+    });
+  });
+}
+
+void CpuExecutable::reduce(const Launch& launch, FirstFault& first) {
+  const Schedule chosen = scheduler_.choose(launch.facts());
+  const Variant proved{chosen, variants_.find(chosen)};
+  Variant checked;
+  if (!proved.guard_holds(launch, whole_box(launch.shape))) {
+    checked.schedule = checked_schedule(chosen, launch.facts(), launch.count);
+    checked.image = variants_.find(checked.schedule);
+  }
+
+  const Index lanes = proved.header().lanes;
+  const Index tile_size = std::clamp(is_loop_free_ ? launch.count : launch.count / Limits::fewest_heavy_tiles, lanes,
+                                     Limits::longest_run * lanes);
+  const Tiling tiles(launch.shape, detail::divide_up(launch.count, tile_size), chosen.vector_axis.axis, lanes);
+  run_reduction(tiles.count(), proved.wanted_tasks(launch), specialisation_->source().accumulator.size(), first,
+                [&] { return NativeReducer({variants_, launch.slots.data(), first}, launch, tiles, proved, checked); });
+}
 
 class CpuDevice : public Device {
  public:
@@ -27,7 +215,8 @@ class CpuDevice : public Device {
 };
 
 }  // namespace
+}  // namespace cpu
 
-std::unique_ptr<Device> open_cpu_device() { return std::make_unique<CpuDevice>(); }
+std::unique_ptr<Device> open_cpu_device() { return std::make_unique<cpu::CpuDevice>(); }
 
 }  // namespace kc::runtime

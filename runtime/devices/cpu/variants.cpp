@@ -1,14 +1,36 @@
 #include "runtime/devices/cpu/variants.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <utility>
 
+#include "compiler/codegen/cpu/client.hpp"
 #include "compiler/ir/text.hpp"
 #include "compiler/schedule/remarks.hpp"
 #include "runtime/system/log.hpp"
+#include "runtime/system/machine.hpp"
+#include "runtime/system/program_image.hpp"
 
 namespace kc::runtime::cpu {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string file_identity(const fs::path& path) {
+  std::error_code error;
+  const auto size = fs::file_size(path, error);
+  const auto time = fs::last_write_time(path, error);
+  if (error) throw DeviceError(fmt::format("{} is missing", path.string()));
+  return fmt::format("{} {}", size, time.time_since_epoch().count());
+}
+
+}  // namespace
+
+NativeLibrary::NativeLibrary() : path(own_library_folder() / "libkernelc-native.so") {
+  const std::string library = file_identity(path);
+  target =
+      fmt::format("cpu {} {} {} {}", cpu_identity(), library, file_identity(KERNELC_LLVM_LIBRARY), c_library_version());
+}
 
 Variants::Link* Variants::search(const Schedule& schedule) const {
   Link* link = first_.load(std::memory_order_acquire);
@@ -23,7 +45,7 @@ const Image* Variants::find(const Schedule& schedule) {
   if (const Link* link = search(schedule)) return image_of(*link);
 
   const auto built =
-      specialisation_.fetch(fmt::format("{} {}", library_.target(), schedule.key()), [&] { return compile(schedule); });
+      specialisation_.fetch(fmt::format("{} {}", library_.target, schedule.key()), [&] { return compile(schedule); });
   std::optional<Image> image;
   if (!built.bytes.empty()) {
     image.emplace(built.bytes);
@@ -49,8 +71,9 @@ std::string Variants::compile(const Schedule& schedule) const {
   // A coarsened variant runs only where the guard of another has held.
   const bool needs_guard = lowered->guard && !schedule.has(Step::Coarsen);
   const std::string body = ir::print(lowered->body), guard = needs_guard ? ir::print(*lowered->guard) : "";
-  return library_.compile(
-      {.body = body.c_str(), .guard = needs_guard ? guard.c_str() : nullptr, .plan = lowered->vectors});
+  native::CompileRequest request{
+      .body = body.c_str(), .guard = needs_guard ? guard.c_str() : nullptr, .plan = lowered->vectors};
+  return native::compile_with<DeviceError, CompileError>(library_.path, request);
 }
 
 }  // namespace kc::runtime::cpu

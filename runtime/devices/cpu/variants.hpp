@@ -1,10 +1,20 @@
 // The machine code of one specialisation: a variant for each schedule, made when it is first asked for.
 #pragma once
+#include <filesystem>
+
 #include "runtime/core/scheduler.hpp"
 #include "runtime/devices/cpu/image.hpp"
-#include "runtime/devices/cpu/native_library.hpp"
 
 namespace kc::runtime::cpu {
+
+/// libkernelc-native, which brings in LLVM, and so is loaded only when something must be compiled.
+struct NativeLibrary {
+  /// Throws a DeviceError if the library or its LLVM is not there.
+  NativeLibrary();
+
+  std::filesystem::path path;
+  std::string target;  ///< Tells one build of the library, and one CPU, from another.
+};
 
 class Variants {
  public:
@@ -14,7 +24,7 @@ class Variants {
   /// Null if schedule::lower gives nothing. Takes no lock once the variant is there.
   const Image* find(const Schedule& schedule);
 
-  /// The module whose checks the faults of that variant number. It must have been found.
+  /// The IR whose checks that variant's faults refer to. The variant must have been found.
   const ir::Module& module(const Schedule& schedule);
 
  private:

@@ -14,13 +14,13 @@ if(KERNELC_CUDA AND KERNELC_NVRTC_LIBRARY AND EXISTS ${KERNELC_CUDA_INCLUDE_DIR}
   target_include_directories(kernelc-cuda-headers SYSTEM INTERFACE ${KERNELC_CUDA_INCLUDE_DIR})
 
   cmake_path(GET KERNELC_NVRTC_LIBRARY PARENT_PATH nvrtc_folder)
-  add_library(kernelc-nvrtc STATIC nvrtc.cpp nvrtc_search.cpp)
+  add_library(kernelc-nvrtc STATIC nvrtc.cpp)
   target_compile_definitions(kernelc-nvrtc PRIVATE KERNELC_NVRTC_FOLDER="${nvrtc_folder}")
   target_link_libraries(kernelc-nvrtc PRIVATE kernelc-cuda-headers fmt::fmt ${CMAKE_DL_LIBS})
 
   target_sources(kernelc-runtime PRIVATE
-    context.cpp cuda_device.cpp cuda_executable.cpp device_copy.cpp device_memory.cpp driver.cpp graph.cpp interop.cpp
-    launch_memory.cpp loaded_kernel.cpp queue.cpp residents.cpp shutdown.cpp stacks.cpp stream.cpp timeline.cpp)
+    context.cpp cuda_device.cpp cuda_executable.cpp device_copy.cpp driver.cpp graph.cpp interop.cpp
+    launch_memory.cpp loaded_kernel.cpp shutdown.cpp stream.cpp timeline.cpp)
   target_link_libraries(kernelc-runtime PUBLIC kernelc-cuda-source PRIVATE kernelc-cuda-headers)
 else()
   if(KERNELC_CUDA)
@@ -30,7 +30,7 @@ else()
   endif()
   set(KERNELC_HAS_CUDA OFF CACHE INTERNAL "")
   add_library(kernelc-nvrtc STATIC nvrtc_off.cpp)
-  target_sources(kernelc-runtime PRIVATE device_off.cpp interop_off.cpp)
+  target_sources(kernelc-runtime PRIVATE device_off.cpp)
   target_compile_definitions(kernelc-runtime PRIVATE KERNELC_WANTS_CUDA=$<BOOL:${KERNELC_CUDA}>)
 endif()
 

@@ -1,16 +1,12 @@
 #include "runtime/devices/cuda/context.hpp"
 
 #include <fmt/core.h>
-#include <kernelc/errors.hpp>
 
 #include <algorithm>
 #include <cstdlib>
 #include <utility>
 
-#include "runtime/core/device.hpp"
-#include "runtime/devices/cuda/nvrtc_search.hpp"
 #include "runtime/devices/cuda/prebuilt.hpp"
-#include "runtime/devices/cuda/shutdown.hpp"
 
 namespace kc::runtime::cuda {
 namespace {
@@ -40,6 +36,12 @@ CompileTarget choose_target(int architecture) {
   if (const auto why = why_nvrtc_is_unavailable()) throw MissingNvrtc(*why);
   throw MissingNvrtc(fmt::format("no NVRTC {} serves both sm_{} and a driver for CUDA {}", describe_nvrtc_folders(),
                                  architecture, driver().major_version));
+}
+
+std::size_t stack_size() {
+  std::size_t bytes = 0;
+  check(driver().cuCtxGetLimit(&bytes, CU_LIMIT_STACK_SIZE), "measure its stacks");
+  return bytes;
 }
 
 }  // namespace
@@ -96,11 +98,6 @@ bool Context::was_reset() const {
   return result == CUDA_ERROR_CONTEXT_IS_DESTROYED || result == CUDA_ERROR_INVALID_CONTEXT;
 }
 
-std::size_t Context::resident_threads() const {
-  return static_cast<std::size_t>(capabilities_.processors) *
-         attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR);
-}
-
 int Context::attribute(CUdevice_attribute which) const {
   int value = 0;
   check(driver().cuDeviceGetAttribute(&value, which, device_), "describe the GPU");
@@ -145,7 +142,10 @@ void Context::release_memory() {
   const Current current(*this);
   for (Stream* stream : streams()) stream->finish();
   if (pool_) check(driver().cuMemPoolTrimTo(pool_, 0), "give back unused memory");
-  stacks_.release();
+  const std::lock_guard lock(stacks_mutex_);
+  if (raised_stack_ != 0 && stack_size() == raised_stack_)  // Otherwise the program has set a size of its own since.
+    check(driver().cuCtxSetLimit(CU_LIMIT_STACK_SIZE, original_stack_), "give back unused memory");
+  raised_stack_ = 0;
 }
 
 std::vector<Stream*> Context::streams() {
@@ -186,6 +186,33 @@ void Context::release_context() noexcept {
   aside_ = nullptr;
   pool_ = nullptr;
   api.cuDevicePrimaryCtxRelease_v2(device_);  // The last release frees the modules and arrays that remain.
+}
+
+bool Context::try_to_reserve_stacks(std::size_t bytes) {
+  const std::lock_guard lock(stacks_mutex_);
+  const std::size_t present = stack_size();
+  if (present >= bytes) return true;
+  const CUresult result = driver().cuCtxSetLimit(CU_LIMIT_STACK_SIZE, bytes);
+  if (result == CUDA_ERROR_OUT_OF_MEMORY) return false;
+  check(result, "make room for a kernel's local arrays");
+  if (present != raised_stack_) original_stack_ = present;
+  raised_stack_ = stack_size();
+  return true;
+}
+
+void Context::reserve_stacks(std::size_t bytes) {
+  if (bytes == 0 || try_to_reserve_stacks(bytes)) return;
+  release_memory();
+  if (try_to_reserve_stacks(bytes)) return;
+  std::size_t free = 0, total = 0;
+  check(driver().cuMemGetInfo_v2(&free, &total), "measure its memory");
+  const std::size_t threads = static_cast<std::size_t>(capabilities_.processors) *
+                              attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR);
+  throw DeviceError(fmt::format(
+      "out of memory on {}: a kernel's local arrays take {} bytes for each index, which CUDA reserves for all {} "
+      "threads that the GPU can hold. That needs {} MiB, and {} of {} are free. Use smaller local arrays, or rows of "
+      "an Array",
+      name_, bytes, threads, bytes * threads >> 20, free >> 20, total >> 20));
 }
 
 }  // namespace kc::runtime::cuda

@@ -9,9 +9,8 @@
 #include <mutex>
 
 #include "runtime/devices/cuda/nvrtc_library.hpp"
-#include "runtime/devices/cuda/stacks.hpp"
 #include "runtime/devices/cuda/stream.hpp"
-#include "runtime/system/classic_locale.hpp"
+#include "runtime/system/thread_environment.hpp"
 
 namespace kc::runtime::cuda {
 
@@ -79,9 +78,10 @@ class Context {
   /// Call it before a kernel that prints is first launched.
   void make_room_for_printing();
 
-  /// See Stacks.
-  void reserve_stacks(std::size_t bytes) { stacks_.reserve(*this, bytes); }
-  std::size_t resident_threads() const;
+  /// Makes each thread's stack, which holds its local arrays, at least so large. The driver reserves one for every
+  /// thread that the GPU can hold at once, however small the launch, and never shrinks them by itself. Requires that
+  /// the context is current. Throws a DeviceError, with the sizes, if there is no room.
+  void reserve_stacks(std::size_t bytes);
 
   /// Waits for every stream, since frees may be queued there, and gives the stacks and the pool's unused memory to the
   /// driver.
@@ -112,6 +112,7 @@ class Context {
 
   int attribute(CUdevice_attribute which) const;
   void create_pool();
+  bool try_to_reserve_stacks(std::size_t bytes);
   void release_context() noexcept;
 
   /// Whether the program has called cudaDeviceReset(), which destroys all that we hold in the context.
@@ -122,12 +123,14 @@ class Context {
   CUcontext handle_ = nullptr;
   unsigned long long id_ = 0;  ///< A context that is made anew keeps its handle, but not this.
   CUmemoryPool pool_ = nullptr;
-  Stacks stacks_;
   std::string name_, description_;
   Capabilities capabilities_;
   CompileTarget target_;
   std::mutex opening_;
   std::atomic<bool> is_open_{false}, closed_{false};
+
+  std::mutex stacks_mutex_;  ///< Guards the two sizes.
+  std::size_t original_stack_ = 0, raised_stack_ = 0;
 
   std::once_flag print_buffer_set_;
   std::mutex aside_mutex_;
@@ -137,5 +140,16 @@ class Context {
   std::mutex mutex_;  ///< Guards `streams_`.
   std::deque<Stream> streams_;
 };
+
+/// At exit, and before the driver shuts itself down, finishes the context's work, brings its arrays to the host for
+/// the static destructors that are still to run, and closes it. After the last of those, a fault that was never thrown
+/// is printed, and the exit status becomes 1.
+void close_at_exit(Context& context);
+
+/// Null unless the queue is a GPU's.
+Stream* find_stream(Queue& queue);
+
+/// The stream behind a queue of the context's device, or for null the calling thread's own. The context is live.
+Stream& stream_of(Context& context, Queue* queue);
 
 }  // namespace kc::runtime::cuda

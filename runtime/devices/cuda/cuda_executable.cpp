@@ -1,12 +1,10 @@
 #include "runtime/devices/cuda/cuda_executable.hpp"
 
 #include <fmt/core.h>
-#include <kernelc/errors.hpp>
 
 #include <algorithm>
 
 #include "runtime/devices/cuda/launch_memory.hpp"
-#include "runtime/devices/cuda/queue.hpp"
 #include "runtime/system/log.hpp"
 
 namespace kc::runtime::cuda {
@@ -64,9 +62,9 @@ std::shared_ptr<const LoadedKernel> CudaExecutable::load(const Source& source) {
   ir::walk(specialisation_->source(), [&](const ir::Node& node) {
     if (node.op == ir::Op::Print) context_.make_room_for_printing();
   });
-  auto program = std::make_shared<const LoadedKernel>(context_, specialisation_, source);
-  if (!std::exchange(has_loaded_, true)) specialisation_->log(context_.name(), program->was_cached());
-  return program;
+  auto kernel = std::make_shared<const LoadedKernel>(context_, specialisation_, source);
+  if (!std::exchange(has_loaded_, true)) specialisation_->log(context_.name(), kernel->was_cached());
+  return kernel;
 }
 
 std::shared_ptr<const LoadedKernel> CudaExecutable::prebuilt_variant_for(const Launch& launch) {
@@ -77,10 +75,10 @@ std::shared_ptr<const LoadedKernel> CudaExecutable::prebuilt_variant_for(const L
     if (!chosen) continue;
     const auto variant = std::ranges::find(prebuilt.variants, chosen->steps, &PrebuiltVariant::steps);
     if (variant == prebuilt.variants.end()) continue;
-    std::shared_ptr<const LoadedKernel>& program = loaded[{chosen->steps, 0}];
+    std::shared_ptr<const LoadedKernel>& kernel = loaded[{chosen->steps, 0}];
     try {
-      if (!program) program = load(*variant);
-      return program;
+      if (!kernel) kernel = load(*variant);
+      return kernel;
     } catch (const DeviceError&) {  // The driver may be older than the NVRTC that made the cubin.
       if (!context_.target().nvrtc) throw;
     }
@@ -91,14 +89,14 @@ std::shared_ptr<const LoadedKernel> CudaExecutable::prebuilt_variant_for(const L
 }
 
 std::shared_ptr<const LoadedKernel> CudaExecutable::variant_for(const Launch& launch) {
-  std::shared_ptr<const LoadedKernel> program = find_variant(launch);
-  context_.reserve_stacks(program->stack_bytes());
-  return program;
+  std::shared_ptr<const LoadedKernel> kernel = find_variant(launch);
+  context_.reserve_stacks(kernel->stack_bytes());
+  return kernel;
 }
 
 std::shared_ptr<const LoadedKernel> CudaExecutable::find_variant(const Launch& launch) {
   const std::lock_guard lock(mutex_);
-  if (auto program = prebuilt_variant_for(launch)) return program;
+  if (auto kernel = prebuilt_variant_for(launch)) return kernel;
   if (!context_.target().nvrtc)
     throw DeviceError(fmt::format("cannot compile {} for {} without NVRTC, and {}",
                                   describe_kernel(launch.name, specialisation_->source()), context_.description(),
@@ -107,9 +105,9 @@ std::shared_ptr<const LoadedKernel> CudaExecutable::find_variant(const Launch& l
                                       : "it is in no module"));
   if (!scheduler_) scheduler_.emplace(*specialisation_, Target{.kind = DeviceKind::Gpu});
   const Schedule chosen = scheduler_->choose(launch.facts());
-  std::shared_ptr<const LoadedKernel>& program = loaded_[{chosen.steps, chosen.unrolled_extent}];
-  if (!program) program = load(chosen);
-  return program;
+  std::shared_ptr<const LoadedKernel>& kernel = loaded_[{chosen.steps, chosen.unrolled_extent}];
+  if (!kernel) kernel = load(chosen);
+  return kernel;
 }
 
 }  // namespace kc::runtime::cuda

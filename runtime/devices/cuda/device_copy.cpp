@@ -1,12 +1,9 @@
 #include "runtime/devices/cuda/device_copy.hpp"
 
 #include <fmt/core.h>
-#include <kernelc/errors.hpp>
 
 #include <algorithm>
 #include <unordered_set>
-
-#include "runtime/devices/cuda/queue.hpp"
 
 namespace kc::runtime::cuda {
 namespace {
@@ -33,13 +30,49 @@ bool try_to_hold(Buffer& buffer) {
 
 }  // namespace
 
+DeviceMemory::DeviceMemory(Stream& stream, std::size_t size) : stream_(&stream) {
+  Context& context = stream.context();
+  CUresult result = allocate(size);
+  if (result == CUDA_ERROR_OUT_OF_MEMORY) {
+    context.release_memory();
+    result = allocate(size);
+  }
+  if (result == CUDA_ERROR_OUT_OF_MEMORY) {
+    std::size_t free = 0, total = 0;
+    check(driver().cuMemGetInfo_v2(&free, &total), "measure its memory");
+    throw DeviceError(fmt::format("out of memory on {}: an array needs {} bytes, and {} of {} are free", context.name(),
+                                  size, free, total));
+  }
+  check(result, "allocate memory");
+}
+
+CUresult DeviceMemory::allocate(std::size_t size) {
+  // CUDA refuses 0 bytes, and an atomic on a last byte touches the whole word.
+  const std::size_t padded = (std::max<std::size_t>(size, 1) + 3) / 4 * 4;
+  CUmemoryPool pool = stream_->context().pool();
+  return pool ? driver().cuMemAllocFromPoolAsync(&address_, padded, pool, stream_->handle())
+              : driver().cuMemAlloc_v2(&address_, padded);
+}
+
+DeviceMemory::~DeviceMemory() {
+  const Context& context = stream_->context();
+  context.clean_up([&] {
+    if (context.pool()) {
+      driver().cuMemFreeAsync(address_, stream_->handle());
+    } else {
+      stream_->finish();
+      driver().cuMemFree_v2(address_);
+    }
+  });
+}
+
 DeviceCopy& DeviceCopy::of(Buffer& buffer, Stream& stream) {
   auto* copy = dynamic_cast<DeviceCopy*>(buffer.mirror.get());
   if (copy && &copy->context() == &stream.context()) return *copy;
   if (copy && copy->lender_)
     throw DeviceError(fmt::format("an array that wraps memory of {} cannot move to {}: copy() it first",
                                   copy->context().name(), stream.context().name()));
-  if (buffer.mirror) buffer.mirror->release_to_host(buffer, Access::Write);
+  if (buffer.mirror) buffer.mirror->release_to_host(Access::Write);
   buffer.mirror = std::make_unique<DeviceCopy>(buffer, stream);
   return static_cast<DeviceCopy&>(*buffer.mirror);
 }
@@ -180,7 +213,7 @@ void DeviceCopy::download() {
   host_is_stale_ = false;
 }
 
-void DeviceCopy::release_to_host(Buffer&, Access access) {
+void DeviceCopy::release_to_host(Access access) {
   end_loans(nullptr, access == Access::Write);
   download();
   change_.stream->throw_fault(change_.number);

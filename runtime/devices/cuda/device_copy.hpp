@@ -3,9 +3,33 @@
 #include <kernelc/stream.hpp>
 
 #include "runtime/core/buffer.hpp"
-#include "runtime/devices/cuda/device_memory.hpp"
+#include "runtime/devices/cuda/context.hpp"
 
 namespace kc::runtime::cuda {
+
+/// Memory on a GPU, allocated and freed in the order of a stream.
+class DeviceMemory {
+ public:
+  static constexpr std::size_t alignment = 256;
+
+  /// Good for what is queued on `stream` from now on. Throws a DeviceError, with the sizes, if there is no room.
+  DeviceMemory(Stream& stream, std::size_t size);
+  DeviceMemory(const DeviceMemory&) = delete;
+  DeviceMemory& operator=(const DeviceMemory&) = delete;
+
+  /// Frees the memory after the work that is queued on its stream. No other stream may still be using it.
+  ~DeviceMemory();
+
+  CUdeviceptr address() const { return address_; }
+  Stream& stream() const { return *stream_; }
+  void move_to(Stream& stream) { stream_ = &stream; }
+
+ private:
+  CUresult allocate(std::size_t size);
+
+  Stream* stream_;
+  CUdeviceptr address_ = 0;
+};
 
 /// The buffer is copied whole, and is on one GPU at a time. All but the destructor need the buffer's mutex held.
 class DeviceCopy final : public Mirror {
@@ -26,8 +50,6 @@ class DeviceCopy final : public Mirror {
   /// what `lender` runs next.
   DeviceCopy(Buffer& buffer, CUdeviceptr address, const kc::Stream& lender);
 
-  DeviceCopy(const DeviceCopy&) = delete;
-  DeviceCopy& operator=(const DeviceCopy&) = delete;
   ~DeviceCopy() override;
 
   /// Makes the copy current for what `stream` runs next, behind all conflicting work on other streams. `user` and
@@ -40,7 +62,7 @@ class DeviceCopy final : public Mirror {
   /// Like prepare(), for the program's own work on that stream, up to the first use elsewhere that conflicts with it.
   CUdeviceptr lend(Stream& stream, bool writes);
 
-  void release_to_host(Buffer& buffer, detail::Access access) override;
+  void release_to_host(detail::Access access) override;
   std::string_view current_device() const override;
 
   /// Makes the host's bytes current and the copy stale. A fault is left for the next wait.

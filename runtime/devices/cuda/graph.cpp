@@ -2,7 +2,6 @@
 
 #include "runtime/devices/cuda/cuda_executable.hpp"
 #include "runtime/devices/cuda/launch_memory.hpp"
-#include "runtime/devices/cuda/queue.hpp"
 
 namespace kc::runtime::cuda {
 namespace {
@@ -68,9 +67,9 @@ CapturedGraph::CapturedGraph(Stream& stream, std::span<const GraphStep> steps)
   check(api.cuStreamBeginCapture_v2(side.stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL), "record a graph");
   std::exception_ptr failure;
   try {
-    for (const auto& [program, launch] : steps) {
-      program->launch(launch, stream.parameter_for(first_number_ + sites_.size()), side.stream);
-      sites_.push_back({program, std::string(launch.name), launch.origin});
+    for (const auto& [kernel, launch] : steps) {
+      kernel->launch(launch, stream.parameter_for(first_number_ + sites_.size()), side.stream);
+      sites_.push_back({kernel, std::string(launch.name), launch.origin});
     }
   } catch (...) {
     failure = std::current_exception();

@@ -9,7 +9,7 @@ namespace kc::runtime::cuda {
 class CapturedGraph {
  public:
   struct GraphStep {
-    std::shared_ptr<const LoadedKernel> program;
+    std::shared_ptr<const LoadedKernel> kernel;
     Launch launch;  ///< Its slots hold device addresses.
   };
 

@@ -6,9 +6,7 @@
 
 #include "compiler/analysis/alignment.hpp"
 #include "runtime/core/device.hpp"
-#include "runtime/core/foreign.hpp"
 #include "runtime/devices/cuda/device_copy.hpp"
-#include "runtime/devices/cuda/queue.hpp"
 #include "runtime/system/thread_state.hpp"
 
 namespace kc {

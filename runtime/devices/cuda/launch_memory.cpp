@@ -1,14 +1,20 @@
 #include "runtime/devices/cuda/launch_memory.hpp"
 
 #include <fmt/core.h>
-#include <kernelc/errors.hpp>
 
 #include <algorithm>
 
 #include "compiler/codegen/cuda/memory.hpp"
+#include "runtime/system/log.hpp"
 
 namespace kc::runtime::cuda {
 namespace {
+
+std::string describe(const Operand& operand, std::string_view relation) {
+  if (!operand.launch || !observes_copies()) return "";
+  return fmt::format("{}, {} {}", describe_argument(operand.module->arguments[operand.slot]), relation,
+                     describe_kernel(operand.launch->name, *operand.module));
+}
 
 /// A launch writes back every byte that a view spans, so two on one range of borrowed memory must take turns.
 constinit std::mutex borrowed_writes;
@@ -18,14 +24,59 @@ std::byte* end_byte(const ArrayArgument* array) { return array->buffer->host + a
 
 /// Whether the buffer is borrowed, or holds memory that another of the launch's arrays has borrowed.
 bool meets_borrowed_memory(const Buffer& buffer, std::span<const ArrayArgument> arrays) {
-  const std::less<> before;
   return std::ranges::any_of(arrays, [&](const ArrayArgument& array) {
     return !is_empty(array) && array.buffer->source == Buffer::Source::Borrowed &&
-           before(first_byte(&array), buffer.host + buffer.size) && before(buffer.host, end_byte(&array));
+           overlap(array.host_bytes(), {buffer.host, buffer.size});
   });
 }
 
 }  // namespace
+
+std::string Operand::as_input() const { return describe(*this, "for"); }
+std::string Operand::as_output() const { return describe(*this, "written by"); }
+
+void Residents::add(const Launch& launch, const ir::Module& module, const ArrayArgument& array) {
+  const Operand operand{&launch, &module, array.slot};
+  auto found = std::ranges::lower_bound(residents_, array.buffer, {}, &Resident::buffer);
+  if (found == residents_.end() || found->buffer != array.buffer)
+    found = residents_.insert(found, {array.buffer, operand});
+  if (array.use.writes) found->last_writer = operand;
+}
+
+void Residents::place() {
+  for (Resident& resident : residents_) {
+    resident.lock = std::unique_lock(resident.buffer->mutex);
+    DeviceCopy& copy = DeviceCopy::of(*resident.buffer, stream_);
+    resident.address =
+        copy.prepare(stream_, resident.is_written(), resident.first_user.as_input(), resident.last_writer.as_output());
+    resident.copy = &copy;
+  }
+}
+
+void Residents::fill_slots(const Launch& launch) const {
+  for (const ArrayArgument& array : launch.arrays) {
+    const auto found = std::ranges::lower_bound(residents_, array.buffer, {}, &Resident::buffer);
+    if (is_empty(array)) {
+      launch.slots[array.slot] = 0;
+    } else if (found != residents_.end() && found->buffer == array.buffer) {
+      launch.slots[array.slot] = found->address + array.offset;
+    }
+  }
+}
+
+std::vector<CUdeviceptr> Residents::addresses() const {
+  std::vector<CUdeviceptr> all(residents_.size());
+  std::ranges::transform(residents_, all.begin(), &Resident::address);
+  return all;
+}
+
+void Residents::release() noexcept {
+  for (const Resident& resident : residents_)
+    if (resident.copy) resident.copy->record(stream_.mark(), resident.is_written());
+  for (const Resident& resident : residents_)
+    if (resident.copy && resident.buffer->host_sharers > 0) resident.copy->hand_to_host();
+  residents_.clear();
+}
 
 void place_tables(const Launch& launch, const ir::Module& module, Stream& stream, std::list<DeviceMemory>& memory) {
   for (std::size_t slot = 0; slot < module.arguments.size(); ++slot) {

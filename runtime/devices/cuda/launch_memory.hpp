@@ -2,9 +2,60 @@
 #pragma once
 #include <list>
 
-#include "runtime/devices/cuda/residents.hpp"
+#include "runtime/core/device.hpp"
+#include "runtime/devices/cuda/device_copy.hpp"
 
 namespace kc::runtime::cuda {
+
+inline bool is_empty(const ArrayArgument& array) { return !array.buffer || array.begin == array.end; }
+
+/// An argument of a launch, for the log. The words are empty unless copies are observed.
+struct Operand {
+  const Launch* launch = nullptr;
+  const ir::Module* module = nullptr;
+  std::size_t slot = 0;
+
+  std::string as_input() const;
+  std::string as_output() const;
+};
+
+/// The arrays of a launch, or of a run of launches, that stay on the GPU.
+class Residents {
+ public:
+  explicit Residents(Stream& stream) : stream_(stream) {}
+  Residents(const Residents&) = delete;
+  Residents& operator=(const Residents&) = delete;
+  ~Residents() { release(); }
+
+  /// `array` is not empty. Launches are added in the order in which they run.
+  void add(const Launch& launch, const ir::Module& module, const ArrayArgument& array);
+
+  /// Locks the buffers, and makes their copies current for what the stream runs next.
+  void place();
+
+  /// Gives each of the launch's arrays that is among these its device address, and each empty one 0.
+  void fill_slots(const Launch& launch) const;
+
+  /// Of the buffers, in an order that depends only on which they are.
+  std::vector<CUdeviceptr> addresses() const;
+
+  /// Notes that what has been queued since place() uses the buffers, and unlocks them.
+  void release() noexcept;
+
+ private:
+  struct Resident {
+    Buffer* buffer;
+    Operand first_user, last_writer = {};
+    std::unique_lock<std::mutex> lock = {};
+    DeviceCopy* copy = nullptr;
+    CUdeviceptr address = 0;
+
+    bool is_written() const { return last_writer.launch; }
+  };
+
+  Stream& stream_;
+  std::vector<Resident> residents_;  ///< By the buffer's address, which is the order of locking.
+};
 
 /// Fills the slots of the launch's tables with the addresses of copies, which it adds to `memory`.
 void place_tables(const Launch& launch, const ir::Module& module, Stream& stream, std::list<DeviceMemory>& memory);
@@ -15,8 +66,6 @@ class LaunchMemory {
  public:
   /// Fills the slots of the launch's arrays and tables with device addresses.
   LaunchMemory(const Launch& launch, const ir::Module& module, Stream& stream);
-  LaunchMemory(const LaunchMemory&) = delete;
-  LaunchMemory& operator=(const LaunchMemory&) = delete;
   ~LaunchMemory();
 
   /// Call it when the kernel is queued. If memory was borrowed, waits, brings it up to date and throws any fault.

@@ -1,7 +1,6 @@
 #include "runtime/devices/cuda/loaded_kernel.hpp"
 
 #include <fmt/format.h>
-#include <kernelc/errors.hpp>
 
 #include <algorithm>
 #include <memory_resource>
@@ -9,7 +8,6 @@
 #include "compiler/codegen/cuda/emit.hpp"
 #include "compiler/ir/text.hpp"
 #include "compiler/schedule/remarks.hpp"
-#include "runtime/core/device.hpp"
 #include "runtime/system/log.hpp"
 
 namespace kc::runtime::cuda {

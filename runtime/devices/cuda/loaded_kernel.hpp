@@ -14,8 +14,6 @@ class LoadedKernel {
   /// From a module. Runs no pass, and needs no NVRTC.
   LoadedKernel(const Context& context, std::shared_ptr<const Specialisation> specialisation,
                const PrebuiltVariant& prebuilt);
-  LoadedKernel(const LoadedKernel&) = delete;
-  LoadedKernel& operator=(const LoadedKernel&) = delete;
   ~LoadedKernel();
 
   bool was_cached() const { return cached_; }

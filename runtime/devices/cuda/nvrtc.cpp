@@ -3,17 +3,36 @@
 #include <kernelc/errors.hpp>
 
 #include <algorithm>
+#include <cstdlib>
 #include <filesystem>
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 
 #include "compiler/codegen/cuda/float_options.hpp"
 #include "runtime/devices/cuda/nvrtc_library.hpp"
-#include "runtime/devices/cuda/nvrtc_search.hpp"
 
 namespace kc::runtime::cuda {
 namespace {
+
+namespace fs = std::filesystem;
+
+/// `below` in the folder that an environment variable names. Empty if that is not set.
+fs::path under(const char* variable, const char* below) {
+  const char* root = std::getenv(variable);
+  return root && *root ? fs::path(root) / below : fs::path();
+}
+
+/// Those of each Python 3 in a `lib` folder.
+std::set<fs::path> package_folders(const fs::path& lib) {
+  std::set<fs::path> found;
+  std::error_code error;
+  for (fs::directory_iterator entry(lib, error), end; entry != end; entry.increment(error))
+    if (entry->path().filename().string().starts_with("python3"))
+      found.insert({entry->path() / "site-packages", entry->path() / "dist-packages"});
+  return found;
+}
 
 const NvrtcLibrary* newest_library() {
   for (const int major : NvrtcLibrary::majors)
@@ -22,6 +41,28 @@ const NvrtcLibrary* newest_library() {
 }
 
 }  // namespace
+
+std::vector<std::string> nvrtc_folders() {
+  std::vector<std::string> folders{""};
+  const auto add = [&](const fs::path& folder) {
+    if (std::error_code error; fs::is_directory(folder, error)) folders.push_back(folder / "");
+  };
+  for (const char* variable : {"CUDA_HOME", "CUDA_PATH"})
+    for (const char* below : {"lib64", "lib"}) add(under(variable, below));
+  add(KERNELC_NVRTC_FOLDER);
+  add("/usr/local/cuda/lib64");
+  add(under("CONDA_PREFIX", "lib"));
+  for (const fs::path& lib : {under("VIRTUAL_ENV", "lib"), under("CONDA_PREFIX", "lib"), under("HOME", ".local/lib"),
+                              fs::path("/usr/local/lib")})
+    for (const fs::path& packages : package_folders(lib))
+      for (const char* wheel : {"nvidia/cu13/lib", "nvidia/cuda_nvrtc/lib"}) add(packages / wheel);
+  return folders;
+}
+
+std::string describe_nvrtc_folders() {
+  return "on the loader's path, under CUDA_HOME or CUDA_PATH, in " KERNELC_NVRTC_FOLDER
+         ", in the active conda environment, or among pip's packages";
+}
 
 const NvrtcLibrary* NvrtcLibrary::find(int major) {
   static std::mutex mutex;
@@ -50,7 +91,7 @@ bool NvrtcLibrary::load(void* library) {
 
   // NVRTC opens its builtins by name, and does not look beside itself.
   if (Dl_info info; dladdr(reinterpret_cast<void*>(nvrtcVersion), &info)) {
-    const auto folder = std::filesystem::path(info.dli_fname).parent_path();
+    const auto folder = fs::path(info.dli_fname).parent_path();
     dlopen((folder / ("libnvrtc-builtins.so." + version())).c_str(), RTLD_NOW | RTLD_LOCAL);
   }
   return true;
@@ -60,15 +101,6 @@ std::string NvrtcLibrary::version() const { return fmt::format("{}.{}", major_, 
 
 void NvrtcLibrary::check(nvrtcResult result) const {
   if (result != NVRTC_SUCCESS) throw DeviceError(fmt::format("NVRTC failed: {}", nvrtcGetErrorString(result)));
-}
-
-std::vector<std::string> NvrtcLibrary::options(std::string_view arch, bool fast_math) const {
-  std::vector<std::string> options{fmt::format("--gpu-architecture={}", arch), "--std=c++17",
-                                   "--modify-stack-limit=false"};  // The limit belongs to the whole process.
-  for (const std::string_view option : kc::cuda::float_options(fast_math)) options.emplace_back(option);
-  // We have a cache, and NVRTC's own would start the driver.
-  if (std::pair(major_, minor_) >= std::pair(12, 9)) options.emplace_back("--no-cache");
-  return options;
 }
 
 std::string NvrtcLibrary::compile(std::string_view source, std::string_view arch, Output output, bool fast_math) const {
@@ -84,7 +116,11 @@ std::string NvrtcLibrary::compile(std::string_view source, std::string_view arch
     return bytes;
   };
 
-  std::vector<std::string> words = options(arch, fast_math);
+  std::vector<std::string> words{fmt::format("--gpu-architecture={}", arch), "--std=c++17",
+                                 "--modify-stack-limit=false"};  // The limit belongs to the whole process.
+  for (const std::string_view option : kc::cuda::float_options(fast_math)) words.emplace_back(option);
+  // We have a cache, and NVRTC's own would start the driver.
+  if (std::pair(major_, minor_) >= std::pair(12, 9)) words.emplace_back("--no-cache");
   if (source.find("\n#line ") != std::string_view::npos) words.emplace_back("--generate-line-info");
   std::vector<const char*> pointers(words.size());
   std::ranges::transform(words, pointers.begin(), &std::string::c_str);

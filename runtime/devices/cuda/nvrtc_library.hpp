@@ -3,6 +3,7 @@
 #include <nvrtc.h>
 
 #include <array>
+#include <string>
 #include <vector>
 
 #include "runtime/devices/cuda/nvrtc.hpp"
@@ -15,6 +16,12 @@
 // clang-format on
 
 namespace kc::runtime::cuda {
+
+/// Where NVRTC may be installed, in order. The first is empty, for the loader's own search. The others end in '/'.
+std::vector<std::string> nvrtc_folders();
+
+/// Completes "there is no NVRTC ...".
+std::string describe_nvrtc_folders();
 
 class NvrtcLibrary {
  public:
@@ -32,7 +39,6 @@ class NvrtcLibrary {
 
  private:
   bool load(void* library);
-  std::vector<std::string> options(std::string_view arch, bool fast_math) const;
   void check(nvrtcResult result) const;
 
 #define KC_DECLARE(name) decltype(&::name) name = nullptr;

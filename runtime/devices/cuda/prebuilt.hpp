@@ -20,7 +20,7 @@ static_assert(sizeof(kc::cuda::LaunchParameter) == 176 && sizeof(kc::cuda::Fault
 
 inline constexpr std::string_view section_tag = "cuda";
 
-/// One variant that `kernelc module` has compiled. Its texts belong to whoever made it.
+/// One variant that `kernelc module` has compiled. It does not own its texts.
 struct PrebuiltVariant {
   schedule::StepSet steps;
   std::string_view code;  ///< The IR, whose checks the faults name.

@@ -1,7 +1,4 @@
-#include "runtime/devices/cuda/shutdown.hpp"
-
-#include <kernelc/errors.hpp>
-
+// What becomes of a GPU's work when the process exits.
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>

@@ -81,8 +81,8 @@ void Stream::read_fault() {
     --culprit;
   }
   const LaunchSite& site = is_replay ? *culprit->graph->find(slot_.launch) : culprit->site;
-  KC_ASSERT(site.program);
-  fault_ = fault_exception(site.program->body(), slot_.record, site.name, site.origin);
+  KC_ASSERT(site.kernel);
+  fault_ = fault_exception(site.kernel->body(), slot_.record, site.name, site.origin);
   faulting_launch_ = is_replay ? culprit->first : slot_.launch;
   has_fault_ = true;
 }
@@ -184,13 +184,13 @@ std::uint64_t Stream::begin_launch() {
   return ++issued_;
 }
 
-void Stream::launch(const std::shared_ptr<const LoadedKernel>& program, const Launch& launch) {
+void Stream::launch(const std::shared_ptr<const LoadedKernel>& kernel, const Launch& launch) {
   const std::lock_guard lock(mutex_);
   const std::uint64_t number = begin_launch();
   const LaunchSite* last = queued_.empty() ? nullptr : &queued_.back().site;
-  if (!last || last->program != program || last->name != launch.name || last->origin != launch.origin)
-    queued_.push_back({number, {program, std::string(launch.name), launch.origin}, nullptr});
-  timeline_.time(handle_, "kernel", launch.name, "", [&] { program->launch(launch, parameter_for(number), handle_); });
+  if (!last || last->kernel != kernel || last->name != launch.name || last->origin != launch.origin)
+    queued_.push_back({number, {kernel, std::string(launch.name), launch.origin}, nullptr});
+  timeline_.time(handle_, "kernel", launch.name, "", [&] { kernel->launch(launch, parameter_for(number), handle_); });
   lead_borrowed();
 }
 

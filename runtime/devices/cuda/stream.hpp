@@ -10,11 +10,8 @@
 #include <vector>
 
 #include "compiler/codegen/cuda/launch_shape.hpp"
+#include "runtime/core/device.hpp"
 #include "runtime/devices/cuda/timeline.hpp"
-
-namespace kc::runtime {
-struct Launch;
-}
 
 namespace kc::runtime::cuda {
 
@@ -33,7 +30,7 @@ struct Mark {
 
 /// What the message of a launch's fault needs.
 struct LaunchSite {
-  std::shared_ptr<const LoadedKernel> program;
+  std::shared_ptr<const LoadedKernel> kernel;
   std::string name;
   ir::Coordinates origin{};
 };
@@ -84,8 +81,8 @@ class Stream {
   /// Uploads host bytes that may then change.
   void upload_copy(CUdeviceptr to, const void* from, std::size_t size, std::string_view what);
 
-  /// Queues the launch, whose slots hold device addresses, and keeps the program until it has run.
-  void launch(const std::shared_ptr<const LoadedKernel>& program, const Launch& launch);
+  /// Queues the launch, whose slots hold device addresses, and keeps the kernel until it has run.
+  void launch(const std::shared_ptr<const LoadedKernel>& kernel, const Launch& launch);
   void launch(const std::shared_ptr<const CapturedGraph>& graph);
 
   /// Throws the fault that a wait has found, once, if this thread owns the stream. If no thread does, throws to one
@@ -112,7 +109,7 @@ class Stream {
   void close() noexcept;
 
  private:
-  /// The launches from `first` on: of one program, or replays of one graph.
+  /// The launches from `first` on: of one kernel, or replays of one graph.
   struct Queued {
     std::uint64_t first;
     LaunchSite site;

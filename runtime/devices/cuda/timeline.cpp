@@ -1,7 +1,5 @@
 #include "runtime/devices/cuda/timeline.hpp"
 
-#include <kernelc/errors.hpp>
-
 #include "runtime/devices/cuda/context.hpp"
 
 namespace kc::runtime::cuda {

@@ -24,7 +24,7 @@ class DriverEvent {
 
   CUevent handle() const { return handle_; }
 
-  /// Both have come.
+  /// Both are done.
   double seconds_since(const DriverEvent& earlier) const;
 
  private:

@@ -13,8 +13,7 @@ Index numbers_in(const ArrayArgument& array, ir::Type type) { return (array.end 
 template <class T>
 void add_to(std::byte* target, std::span<const std::byte> sums) {
   for (std::size_t at = 0; at + sizeof(T) <= sums.size(); at += sizeof(T)) {
-    T sum;
-    std::memcpy(&sum, &sums[at], sizeof sum);
+    const T sum = read_as<T>(&sums[at]);
     if (sum != 0) std::atomic_ref(*reinterpret_cast<T*>(target + at)).fetch_add(sum, std::memory_order_relaxed);
   }
 }

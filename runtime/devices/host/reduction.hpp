@@ -12,21 +12,8 @@
 
 namespace kc::runtime {
 
-/// One thread's way to run a reduction. Each call gives false after a fault.
-class Reducer {
- public:
-  virtual bool reduce_tile(Index tile, ir::Bits* accumulator) = 0;
-
-  /// Combines the accumulator at `accumulators` with the one that follows it.
-  virtual bool join(ir::Bits* accumulators) = 0;
-  virtual bool finish(ir::Bits* accumulator) = 0;
-
- protected:
-  ~Reducer() = default;
-};
-
 /// Joins the `count` accumulators that `make(i, accumulator)` writes, and hands the result to `take`.
-template <class Make, class Take>
+template <class Reducer, class Make, class Take>
 bool join_pairwise(Reducer& reducer, Index count, std::size_t parts, const Make& make, const Take& take) {
   std::array<ir::Bits, 128> small;
   const std::size_t needed = parts * std::bit_width(static_cast<std::size_t>(count));
@@ -44,11 +31,14 @@ bool join_pairwise(Reducer& reducer, Index count, std::size_t parts, const Make&
   return take(bottom);
 }
 
-/// `make_reducer()` gives a Reducer for the calling thread.
+/// `make_reducer()` gives an object for the calling thread, whose calls return false after a fault:
+/// - `reduce_tile(tile, accumulator)` writes the accumulator of one tile.
+/// - `join(accumulators)` combines the accumulator there with the one that follows it.
+/// - `finish(accumulator)` takes the last one.
 template <class MakeReducer>
 void run_reduction(Index tiles, Index wanted_tasks, std::size_t parts, FirstFault& first,
                    const MakeReducer& make_reducer) {
-  const auto join_tiles = [&](Reducer& reducer, Index begin, Index count, const auto& take) {
+  const auto join_tiles = [&](auto& reducer, Index begin, Index count, const auto& take) {
     return join_pairwise(
         reducer, count, parts,
         [&](Index i, ir::Bits* accumulator) { return reducer.reduce_tile(begin + i, accumulator); }, take);

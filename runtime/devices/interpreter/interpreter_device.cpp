@@ -5,7 +5,7 @@
 #include "compiler/ir/bytes.hpp"
 #include "compiler/ir/text.hpp"
 #include "runtime/core/scheduler.hpp"
-#include "runtime/devices/interpreter/run.hpp"
+#include "runtime/devices/interpreter/machine.hpp"
 #include "runtime/system/thread_pool.hpp"
 
 namespace kc::runtime {

@@ -15,6 +15,12 @@ void step_index(Coordinates& index, std::span<const std::int64_t> shape) {
   for (std::size_t axis = shape.size(); axis-- > 0 && ++index[axis] == shape[axis];) index[axis] = 0;
 }
 
+Lanes first_lanes(std::int64_t count) {
+  Lanes lanes(count);
+  std::iota(lanes.begin(), lanes.end(), 0);
+  return lanes;
+}
+
 }  // namespace
 
 Coordinates coordinates_of(std::int64_t position, std::span<const std::int64_t> shape) {
@@ -49,12 +55,6 @@ Machine::Machine(const Program& program, std::span<const Bits> slots, std::span<
       registers.overwrite(reg)[lane] = coordinates_of(lane % program.group_size, program.module.group)[leaf->immediate];
   }
   if (make_watcher) watcher_ = make_watcher(*this);
-}
-
-Lanes Machine::first_lanes(std::int64_t count) {
-  Lanes lanes(count);
-  std::iota(lanes.begin(), lanes.end(), 0);
-  return lanes;
 }
 
 // Gives how many indices or groups the batch has. With a step, `first` and `end` count rows, and run() sets the last

@@ -4,6 +4,7 @@
 #include <functional>
 #include <span>
 
+#include "runtime/core/device.hpp"
 #include "runtime/devices/interpreter/program.hpp"
 #include "runtime/devices/interpreter/registers.hpp"
 
@@ -22,7 +23,7 @@ class Watcher {
   /// A reduction's phases other than the step have no positions.
   virtual void start_batch(std::optional<Positions> positions) = 0;
   virtual void watch(const Instruction& probe, const Lanes& lanes) = 0;
-  virtual void end_batch() = 0;
+  virtual void end_batch() {}
 };
 
 class Machine;
@@ -56,7 +57,6 @@ class Machine {
 
  private:
   void run_function(const Instruction& function, Lanes& lanes, std::optional<Positions> positions);
-  static Lanes first_lanes(std::int64_t count);
   std::int64_t start_batch(std::int64_t first, std::int64_t end);
   void sort(Lanes& lanes);
   void split(int tested, Lanes& lanes, Lanes& others);
@@ -93,5 +93,8 @@ class Machine {
 
 /// What an atomic leaves in an element that held `old`.
 ir::Bits updated(const ir::Node& atomic, ir::Bits old, ir::Bits a, ir::Bits b);
+
+/// Runs a launch, whose slots hold host addresses, on the thread pool. Throws its fault, or what a Watcher threw.
+void run(const Program& program, const Launch& launch, const MakeWatcher& make_watcher = {});
 
 }  // namespace kc::runtime::interpreter

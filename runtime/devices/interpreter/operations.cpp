@@ -48,19 +48,14 @@ Word* word_at(Bits address) {
   return reinterpret_cast<Word*>(address);  // NOLINT(performance-no-int-to-ptr)
 }
 
-template <class Word>
-Word load_word(Bits address) {
-  Word word;
-  std::memcpy(&word, word_at<std::byte>(address), sizeof word);
-  return word;
-}
-
 template <class Word, class AddressOf>
 void access_at(const Instruction& step, Registers& registers, const Lanes& lanes, AddressOf address) {
   const Node& node = *step.node;
   if (node.op == Op::Load) {
-    return for_each_lane(lanes, [=, result = registers.overwrite(step.result), mask = mask_of(node.type)](
-                                    std::int64_t lane) { result[lane] = load_word<Word>(address(lane)) & mask; });
+    return for_each_lane(lanes,
+                         [=, result = registers.overwrite(step.result), mask = mask_of(node.type)](std::int64_t lane) {
+                           result[lane] = read_as<Word>(word_at<std::byte>(address(lane))) & mask;
+                         });
   }
   const Bits *a = registers.read(step.operands[2]), *b = registers.read(step.operands.back());
   if (node.op == Op::Store) {
@@ -84,7 +79,7 @@ void access_at(const Instruction& step, Registers& registers, const Lanes& lanes
   }
 }
 
-/// Nothing uses the old values.
+/// An atomic addition to a task's private copy. Nothing uses the old values.
 template <class Word>
 void add_alone(const Instruction& step, Registers& registers, const Lanes& lanes) {
   const Node& node = *step.node;
@@ -113,7 +108,7 @@ void access_as(const Instruction& step, Registers& registers, const Lanes& lanes
   }
   line = {line.base + registers.line(offset)->base, line.step + registers.line(offset)->step};
   if (line.step == 0 && step.node->op == Op::Load)
-    return registers.set(step.result, {load_word<Word>(line.base) & mask_of(step.node->type)});
+    return registers.set(step.result, {read_as<Word>(word_at<std::byte>(line.base)) & mask_of(step.node->type)});
   if (line.step != sizeof(Word))
     return access_at<Word>(step, registers, lanes, [=](std::int64_t lane) { return line.at(lane); });
   access_at<Word>(step, registers, lanes, [first = word_at<Word>(line.base)](std::int64_t lane) {
@@ -182,7 +177,7 @@ void Machine::check(const Instruction& step, const Lanes& lanes) {
   if (registers.line(tested) && (op == Op::Require || registers.is_uniform(limit))) {
     if (passes(lanes.front()) && passes(lanes.back())) return;
   } else {
-    Bits doubts = 0;  // A quick look, in vectors. No limit is negative.
+    Bits doubts = 0;  // A vectorisable test for whether any lane may fail. No limit is negative.
     const Bits *a = registers.read(tested), *b = op == Op::Require ? nullptr : registers.read(limit);
     if (b) for_each_lane(lanes, [&](std::int64_t lane) { doubts |= a[lane] | (b[lane] - 1 - a[lane]); });
     if (!b) for_each_lane(lanes, [&](std::int64_t lane) { doubts |= a[lane] - 1; });

@@ -42,7 +42,7 @@ class Program {
   /// A batch ends with its row if that is so long, for then each launch index is a Line.
   static constexpr std::int64_t long_row = 48;
 
-  /// The same for every version, since it decides the order of a reduction.
+  /// The same for every variant, since it decides the order of a reduction.
   static constexpr int reduction_batch = 128;
 
   ir::Module module;

@@ -21,7 +21,7 @@ template <class Visit>
   }
 }
 
-/// Gives the very bits of each lane of the batch: a narrow integer that wraps on the way is no line.
+/// A linear value. It must give the exact bits of every lane, so a narrow integer that wraps in the batch is not one.
 struct Line {
   ir::Bits base = 0, step = 0;
   ir::Bits at(std::int64_t lane) const { return base + step * lane; }

@@ -1,8 +1,7 @@
-#include "runtime/devices/interpreter/run.hpp"
-
-#include "runtime/core/fault.hpp"
+// One launch on the interpreter, shared out among the threads.
 #include "runtime/devices/host/privatised_arrays.hpp"
 #include "runtime/devices/host/reduction.hpp"
+#include "runtime/devices/interpreter/machine.hpp"
 
 namespace kc::runtime::interpreter {
 namespace {
@@ -11,7 +10,8 @@ using detail::divide_up;
 
 constexpr Index tasks_per_thread = 32;
 
-class InterpretedReducer final : public Reducer {
+/// See run_reduction.
+class InterpretedReducer {
  public:
   static constexpr Index tile_size = Index{128} * Program::reduction_batch;
 
@@ -22,15 +22,15 @@ class InterpretedReducer final : public Reducer {
         first_(first),
         machine_(program, launch.slots, launch.shape, tile_size, make_watcher) {}
 
-  bool reduce_tile(Index tile, ir::Bits* accumulator) override {
+  bool reduce_tile(Index tile, ir::Bits* accumulator) {
     machine_.reduce(tile * tile_size, tile * tile_size + std::min(tile_size, count_ - tile * tile_size), accumulator);
     return is_sound();
   }
-  bool join(ir::Bits* accumulators) override {
+  bool join(ir::Bits* accumulators) {
     machine_.call(ir::combine_phase, accumulators);
     return is_sound();
   }
-  bool finish(ir::Bits* accumulator) override {
+  bool finish(ir::Bits* accumulator) {
     machine_.call(ir::finish_phase, accumulator);
     return is_sound();
   }

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include "runtime/devices/cuda/nvrtc_library.hpp"
-#include "runtime/devices/cuda/nvrtc_search.hpp"
 #include "tests/runtime/devices/cuda/harness.hpp"
 #include "tests/support/child.hpp"
 #include "tests/support/scratch.hpp"

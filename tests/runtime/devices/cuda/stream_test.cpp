@@ -1,7 +1,7 @@
 // What streams, events, graphs and the pool ask of the driver.
 #include <thread>
 
-#include "runtime/devices/cuda/queue.hpp"
+#include "runtime/devices/cuda/context.hpp"
 #include "tests/runtime/devices/cuda/harness.hpp"
 
 using namespace kc;

@@ -1,12 +1,15 @@
-// Kernels are compiled and run as on a GPU: rounding to nearest, with subnormals kept and traps masked.
+// Overrides what the program may have set for a thread: its floating-point modes and its locale.
 #pragma once
 #include <fpu_control.h>
 #include <xmmintrin.h>
 
 #include <cfenv>
+#include <clocale>
 
 namespace kc::runtime {
 
+/// Kernels are compiled and run as on a GPU: rounding to nearest, with subnormals kept and traps masked.
+///
 /// Sets that floating-point environment while it lives, and then restores the caller's, flags included. Every launch
 /// makes one, so it writes a register only if that differs: <cfenv> alone would take longer than a small launch.
 class DefaultFloatEnvironment {
@@ -37,6 +40,24 @@ class DefaultFloatEnvironment {
   unsigned sse_ = _mm_getcsr();
   bool has_changed_x87_;
   std::fenv_t whole_;
+};
+
+/// The calling thread has the "C" locale while this lives. The libraries that we call read and write numbers with the C
+/// library, so the program's setlocale() must not reach them.
+class ClassicLocale {
+ public:
+  ClassicLocale() : outer_(uselocale(classic())) {}
+  ClassicLocale(const ClassicLocale&) = delete;
+  ClassicLocale& operator=(const ClassicLocale&) = delete;
+  ~ClassicLocale() { uselocale(outer_); }
+
+ private:
+  static locale_t classic() {
+    static auto* const locale = newlocale(LC_ALL_MASK, "C", nullptr);
+    return locale;
+  }
+
+  locale_t outer_;
 };
 
 }  // namespace kc::runtime
