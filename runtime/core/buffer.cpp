@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <bit>
 
-#include "runtime/core/recording.hpp"
 #include "runtime/system/mappings.hpp"
 #include "runtime/system/thread_state.hpp"
 
@@ -53,7 +52,7 @@ Storage* allocate(const Index* extents, int rank, std::size_t element_size, std:
   buffer->content = zeroed ? Buffer::Content::Zeros : Buffer::Content::Undefined;
   buffer->host_access = Access::Read;
   if (!zeroed && runtime::on_uninitialised_buffer) runtime::on_uninitialised_buffer(*buffer);
-  if (runtime::own_state && runtime::own_state->recorder) runtime::own_state->recorder->note_new_array(*buffer);
+  if (runtime::own_state && runtime::own_state->observer) runtime::own_state->observer->note_new_array(*buffer);
   return buffer.release();
 }
 
@@ -86,7 +85,7 @@ void destroy(Storage* storage) noexcept {
 void acquire_on_host(Storage& storage, Access access) {
   auto& buffer = static_cast<Buffer&>(storage);
   const runtime::InRuntime inside;
-  if (const runtime::Recorder* recorder = inside.thread().recorder) recorder->check_host_access(buffer, access);
+  if (const runtime::BufferObserver* observer = inside.thread().observer) observer->check_host_access(buffer, access);
   const std::lock_guard lock(buffer.mutex);
   if (buffer.host_access.load(std::memory_order_relaxed) >= access) return;
   if (buffer.mirror) buffer.mirror->release_to_host(access);

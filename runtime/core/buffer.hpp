@@ -13,6 +13,16 @@ namespace kc::runtime {
 
 struct Buffer;
 
+/// Follows what one thread does with buffers. See ThreadState::observer.
+class BufferObserver {
+ public:
+  virtual ~BufferObserver() = default;
+  virtual void note_new_array(Buffer& buffer) = 0;
+
+  /// Called when the host needs more than `host_access` allows. It may throw.
+  virtual void check_host_access(Buffer& buffer, detail::Access access) const = 0;
+};
+
 /// If set, it is called on each buffer that any thread makes without initialising it.
 inline constinit void (*on_uninitialised_buffer)(Buffer&) = nullptr;
 

@@ -6,7 +6,7 @@
 
 #include "runtime/core/launch.hpp"
 #include "runtime/core/recording.hpp"
-#include "runtime/core/trace.hpp"
+#include "runtime/system/trace.hpp"
 #include "runtime/system/log.hpp"
 #include "runtime/system/thread_state.hpp"
 

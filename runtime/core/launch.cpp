@@ -11,7 +11,7 @@
 #include "runtime/core/claim.hpp"
 #include "runtime/core/fault.hpp"
 #include "runtime/core/recording.hpp"
-#include "runtime/core/trace.hpp"
+#include "runtime/system/trace.hpp"
 #include "runtime/system/log.hpp"
 #include "runtime/system/thread_state.hpp"
 

@@ -7,7 +7,7 @@
 
 #include "runtime/core/claim.hpp"
 #include "runtime/core/launch.hpp"
-#include "runtime/core/trace.hpp"
+#include "runtime/system/trace.hpp"
 #include "runtime/system/log.hpp"
 #include "runtime/system/thread_state.hpp"
 
@@ -119,8 +119,14 @@ void Recording::run(const InRuntime& inside, Queue* queue) const {
   }
 }
 
-Recorder::Recorder() : outer_(std::exchange(InRuntime().thread().recorder, this)) {}
-Recorder::~Recorder() { InRuntime().thread().recorder = outer_; }
+static void install(Recorder* recorder) {
+  const InRuntime inside;
+  inside.thread().observer = inside.thread().recorder = recorder;
+}
+
+Recorder::Recorder() : outer_(InRuntime().thread().recorder) { install(this); }
+
+Recorder::~Recorder() { install(outer_); }
 
 void Recorder::note_use(const ArrayArgument& array, std::string launch, std::string name) {
   if (array.use.writes || !uses_.contains(array.buffer))

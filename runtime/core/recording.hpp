@@ -84,19 +84,19 @@ class Recording {
 };
 
 /// While it lives, it takes the launches of the thread that made it.
-class Recorder {
+class Recorder final : public BufferObserver {
  public:
   Recorder();
   Recorder(const Recorder&) = delete;
   Recorder& operator=(const Recorder&) = delete;
-  ~Recorder();
+  ~Recorder() override;
 
   void add(const std::shared_ptr<const RecordedLaunch>& launch);
   void add(const ElementCopy& copy);
-  void note_new_array(Buffer& buffer);
+  void note_new_array(Buffer& buffer) override;
 
   /// For an access beyond `host_access`. Throws if it needs a recorded launch to have run, or changes what one reads.
-  void check_host_access(Buffer& buffer, detail::Access access) const;
+  void check_host_access(Buffer& buffer, detail::Access access) const override;
 
   /// Null if there was no launch.
   std::unique_ptr<Recording> finish();

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 #include <kernelc/errors.hpp>
 
-#include "runtime/core/trace.hpp"
+#include "runtime/system/trace.hpp"
 #include "runtime/system/log.hpp"
 #include "runtime/system/thread_state.hpp"
 

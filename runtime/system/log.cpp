@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "runtime/core/trace.hpp"
+#include "runtime/system/trace.hpp"
 
 namespace kc::runtime {
 

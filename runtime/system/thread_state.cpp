@@ -110,6 +110,7 @@ ThreadState& InRuntime::enrol() {
   slot->depth = 0;
   slot->id = ++last_id;
   slot->recorder = nullptr;
+  slot->observer = nullptr;
   slot->stack.forget_thread();
   slot->logs_launches = observes_launches();
   if (has_slot_key) pthread_setspecific(slot_key, slot);

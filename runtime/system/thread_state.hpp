@@ -8,12 +8,14 @@
 
 namespace kc::runtime {
 
+class BufferObserver;
 class Recorder;
 
 struct alignas(64) ThreadState {
   std::atomic<int> depth{0};     ///< How many InRuntime the thread holds. Only the thread itself changes it.
   std::uint64_t id = 0;          ///< Never that of another thread, even one that has ended.
   Recorder* recorder = nullptr;  ///< What takes the thread's launches while it makes a Graph.
+  BufferObserver* observer = nullptr;
   bool logs_launches = false;    ///< Whether launches are logged or traced.
   AmpleStack stack;
 };

@@ -250,6 +250,7 @@ void explain_lookups(const ASTContext& context, const Survey& survey, HeldDiagno
 }
 
 void warn_of_idle_rebinding(const ASTContext& context, const Survey& survey) {
+  if (context.getDiagnostics().getIgnoreAllWarnings()) return;
   const SourceManager& sources = context.getSourceManager();
   std::set<SourceLocation> warned;
   for (const Survey::Call& site : survey.array_calls) {

@@ -5,7 +5,7 @@
 #include <mutex>
 #include <optional>
 
-#include "runtime/core/trace.hpp"
+#include "runtime/system/trace.hpp"
 #include "runtime/devices/cuda/driver.hpp"
 
 namespace kc::runtime::cuda {

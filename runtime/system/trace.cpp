@@ -1,4 +1,4 @@
-#include "runtime/core/trace.hpp"
+#include "runtime/system/trace.hpp"
 
 #include <fcntl.h>
 #include <fmt/format.h>
