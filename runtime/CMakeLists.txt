@@ -13,9 +13,11 @@ target_link_libraries(kernelc-module-file PUBLIC kernelc-cuda-source ${MD_LIBRAR
 add_library(kernelc-runtime OBJECT
   core/abi.cpp core/buffer.cpp core/claim.cpp core/copy_kernel.cpp core/element_copy.cpp core/fault.cpp
   core/host_copy.cpp core/kernel.cpp core/launch.cpp core/recording.cpp core/scheduler.cpp core/specialisation.cpp
-  core/stream.cpp core/trace.cpp
+  core/stream.cpp
   system/ample_stack.cpp system/log.cpp system/mappings.cpp system/thread_pool.cpp system/thread_state.cpp
-  devices/host/print.cpp devices/host/privatised_arrays.cpp devices/registry.cpp
+  system/trace.cpp
+  devices/registry.cpp
+  devices/host/print.cpp devices/host/privatised_arrays.cpp
   devices/cpu/boxes.cpp devices/cpu/cpu_device.cpp devices/cpu/image.cpp devices/cpu/variants.cpp
   devices/interpreter/interpreter_device.cpp devices/interpreter/machine.cpp devices/interpreter/operations.cpp
   devices/interpreter/program.cpp devices/interpreter/registers.cpp devices/interpreter/run.cpp
