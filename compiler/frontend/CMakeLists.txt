@@ -2,12 +2,13 @@ find_library(CLANG_LIBRARY NAMES clang-cpp libclang-cpp.so.${LLVM_VERSION_MAJOR}
   HINTS ${LLVM_LIBRARY_DIRS} REQUIRED)
 
 add_library(kernelc-frontend STATIC
-  action.cpp preamble.cpp private_copies.cpp
-  diagnose/diagnostics.cpp diagnose/kernel_rules.cpp diagnose/launch_limits.cpp diagnose/lifetimes.cpp
-  diagnose/lookups.cpp diagnose/messages.cpp diagnose/reword_error.cpp diagnose/survey.cpp
-  lower/arithmetic.cpp lower/builtins.cpp lower/calls.cpp lower/captures.cpp lower/constants.cpp lower/expressions.cpp
-  lower/initialisers.cpp lower/kernel.cpp lower/library_builtins.cpp lower/objects.cpp lower/soft_numbers.cpp
-  lower/statements.cpp lower/types.cpp lower/variable_arrays.cpp
+  action.cpp preamble.cpp private_copies.cpp unit.cpp
+  diagnose/diagnostics.cpp diagnose/launch_limits.cpp diagnose/lifetimes.cpp diagnose/lookups.cpp diagnose/messages.cpp
+  diagnose/reword_error.cpp diagnose/survey.cpp
+  lower/arithmetic.cpp lower/builtins.cpp lower/callees.cpp lower/calls.cpp lower/constants.cpp lower/containers.cpp
+  lower/error_paths.cpp lower/expressions.cpp lower/host_layout.cpp lower/initialisers.cpp lower/kernel.cpp
+  lower/library_builtins.cpp lower/objects.cpp lower/printing.cpp lower/simd.cpp lower/soft_numbers.cpp
+  lower/statements.cpp lower/types.cpp lower/variable_arrays.cpp lower/x86_builtins.cpp
   module/host_code.cpp module/packing.cpp)
 target_link_libraries(kernelc-frontend PUBLIC kernelc-ir ${CLANG_LIBRARY} kernelc-llvm)
 target_precompile_headers(kernelc-frontend PRIVATE clang.hpp)

@@ -1,9 +1,11 @@
 // Clang's own action, with our consumer in front of it.
+#include <clang/CodeGen/CodeGenAction.h>
 #include <clang/Frontend/CompilerInstance.h>
 #include <clang/Frontend/FrontendAction.h>
 #include <clang/Frontend/MultiplexConsumer.h>
 #include <clang/Frontend/TextDiagnosticPrinter.h>
 #include <clang/FrontendTool/Utils.h>
+#include <clang/Lex/Preprocessor.h>
 #include <llvm/Passes/PassBuilder.h>
 #include <llvm/Support/TargetSelect.h>
 
@@ -13,8 +15,8 @@
 #include "compiler/frontend/module/host_code.hpp"
 #include "compiler/frontend/preamble.hpp"
 #include "compiler/frontend/private_copies.hpp"
+#include "compiler/frontend/unit.hpp"
 #include "compiler/ir/release.hpp"
-#include "compiler/ir/text.hpp"
 
 namespace kc::frontend {
 namespace {
@@ -79,15 +81,26 @@ void drop_echoes(const SourceManager& sources, const Survey& survey, HeldDiagnos
   });
 }
 
+/// What is still to be done to the host's code, once Clang has generated it.
+struct HostCodeEdits {
+  CodeGenAction* generation = nullptr;  ///< Null if Clang only checks the file.
+  std::optional<FileLowering> file = {};
+  std::optional<UnitWriter> unit = {};
+  PrivateCopies private_copies = {};
+};
+
 class KernelConsumer : public ASTConsumer {
  public:
-  KernelConsumer(const Settings& settings, HeldDiagnostics& held, Outcome& outcome, PrivateCopies& private_copies)
-      : settings_(settings), held_(held), outcome_(outcome), private_copies_(private_copies) {}
+  KernelConsumer(CompilerInstance& compiler, const Settings& settings, HeldDiagnostics& held, Outcome& outcome,
+                 HostCodeEdits& edits)
+      : compiler_(compiler), settings_(settings), held_(held), outcome_(outcome), edits_(edits) {}
 
   void HandleTranslationUnit(ASTContext& context) override {
     DiagnosticsEngine& engine = context.getDiagnostics();
     if (!engine.hasFatalErrorOccurred()) {
       Reporter reporter(engine);
+      edits_.file.emplace(context, compiler_.getSema(), compiler_.getPreprocessor().isMacroDefined("KERNELC_LINK"));
+      edits_.unit.emplace(*edits_.file, edits_.generation ? edits_.generation->getCodeGenerator() : nullptr);
       const Survey survey = survey_users_code(context);
       explain_lookups(context, survey, held_, reporter);
       warn_of_idle_rebinding(context, survey);
@@ -96,7 +109,7 @@ class KernelConsumer : public ASTConsumer {
       held_.move_to_users_lines(engine);
       drop_echoes(context.getSourceManager(), survey, held_);
       for (FunctionDecl* source : kernel_sources(context)) lower(context, survey, source, reporter);
-      if (settings_.packing && !engine.hasErrorOccurred()) pack(context, reporter);
+      if (settings_.packing && !engine.hasErrorOccurred()) pack(reporter);
     }
     held_.release(engine);
   }
@@ -111,28 +124,30 @@ class KernelConsumer : public ASTConsumer {
                                                                  : source->getLocation();
     const bool had_errors = context.getDiagnostics().hasErrorOccurred();
     try {
-      std::optional<ir::Module> module = lower_kernel(entry, launch, reporter);
-      if (!module) return;
-      if (settings_.collects) outcome_.hovers.push_back(launch_hover(context, launch, *module));
-      embed(context, source, fmt::format("{}{}\n{}", ir::release_prefix, ir::release(), ir::print(*module)));
-      private_copies_.add_launched(context, versions::type_of(entry));
-      outcome_.kernels.push_back(std::move(*module));
+      std::optional<LoweredKernel> kernel = lower_kernel(*edits_.file, entry, launch, reporter);
+      if (!kernel) return;
+      if (settings_.collects) outcome_.hovers.push_back(launch_hover(context, launch, kernel->module));
+      embed(context, source,
+            fmt::format("{}{}\n{}", ir::release_prefix, ir::release(), edits_.unit->add_kernel(*kernel)));
+      edits_.private_copies.add_launched(context, versions::type_of(entry));
+      outcome_.kernels.push_back({std::move(kernel->module), !kernel->open_code.empty()});
       entries_.push_back(entry);
     } catch (const ir::InternalError& error) {
       if (!had_errors) reporter.report_internal_error(launch, error.what());
     }
   }
 
-  void pack(ASTContext& context, Reporter& reporter) {
+  void pack(Reporter& reporter) {
     LoweredKernels kernels;
     for (const auto& [entry, kernel] : llvm::zip(entries_, outcome_.kernels)) kernels[entry] = &kernel;
-    pack_functions(context, kernels, *settings_.packing, reporter);
+    pack_functions(*edits_.file, kernels, *settings_.packing, reporter);
   }
 
+  CompilerInstance& compiler_;
   const Settings& settings_;
   HeldDiagnostics& held_;
   Outcome& outcome_;
-  PrivateCopies& private_copies_;
+  HostCodeEdits& edits_;
   std::vector<const CXXRecordDecl*> entries_;  ///< Of the outcome's kernels.
 };
 
@@ -154,11 +169,12 @@ class KernelAction : public WrapperFrontendAction {
   KernelConsumer kernels_;
 };
 
-struct PrivateCopiesPass : llvm::PassInfoMixin<PrivateCopiesPass> {
-  const PrivateCopies* copies;
+struct HostCodePass : llvm::PassInfoMixin<HostCodePass> {
+  HostCodeEdits* edits;
 
   llvm::PreservedAnalyses run(llvm::Module& module, llvm::ModuleAnalysisManager&) const {
-    copies->apply(module);
+    edits->private_copies.apply(module);
+    if (edits->unit) edits->unit->write(module);
     return llvm::PreservedAnalyses::none();
   }
   static bool isRequired() { return true; }
@@ -195,10 +211,11 @@ Outcome run(std::span<const char* const> arguments, const Settings& settings) {
   versions::start_diagnostics(compiler, held);
   outcome.files = prepare_files(compiler, settings);
   if (settings.only_preamble) return {};
-  PrivateCopies private_copies;
+  HostCodeEdits edits;
+  compiler.getCodeGenOpts().ClearASTBeforeBackend = false;  // The unit lowers callees from it.
   compiler.getCodeGenOpts().PassBuilderCallbacks.emplace_back([&](llvm::PassBuilder& passes) {
     passes.registerPipelineStartEPCallback([&](llvm::ModulePassManager& pipeline, llvm::OptimizationLevel) {
-      pipeline.addPass(PrivateCopiesPass{{}, &private_copies});
+      pipeline.addPass(HostCodePass{{}, &edits});
       if (compiler.getLangOpts().Sanitize.has(SanitizerKind::Thread))  // Registered only now, it follows the sanitizer.
         passes.registerOptimizerLastEPCallback(
             [](llvm::ModulePassManager& last, auto...) { last.addPass(PlainCopiesPass()); });
@@ -206,10 +223,14 @@ Outcome run(std::span<const char* const> arguments, const Settings& settings) {
   });
   std::unique_ptr<FrontendAction> own = CreateFrontendAction(compiler);
   if (!own) return {};
-  KernelAction action(std::move(own), {settings, *held, outcome, private_copies});
+  using namespace clang::frontend;
+  if (llvm::is_contained({EmitAssembly, EmitBC, EmitLLVM, EmitLLVMOnly, EmitCodeGenOnly, EmitObj},
+                         compiler.getFrontendOpts().ProgramAction))
+    edits.generation = static_cast<CodeGenAction*>(own.get());
+  KernelAction action(std::move(own), {compiler, settings, *held, outcome, edits});
   outcome.succeeded = compiler.ExecuteAction(action);
   if (settings.collects && compiler.hasSourceManager()) outcome.files.merge(users_files(compiler.getSourceManager()));
-  llvm::stable_sort(outcome.kernels, [](const ir::Module& a, const ir::Module& b) {
+  llvm::stable_sort(outcome.kernels, [](const Kernel& a, const Kernel& b) {
     return (a.location ? a.location->line : 0) < (b.location ? b.location->line : 0);
   });
   return outcome;

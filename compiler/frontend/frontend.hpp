@@ -39,9 +39,13 @@ struct Message {
   auto operator<=>(const Message&) const = default;
 };
 
+struct Kernel : ir::Module {
+  bool is_open = false;  ///< Its launches link callees into it. The module lacks those calls, and so cannot be run.
+};
+
 struct Outcome {
   bool succeeded = false;
-  std::vector<ir::Module> kernels;  ///< In the order of the source.
+  std::vector<Kernel> kernels;  ///< In the order of the source.
 
   // Only with Settings::collects.
   std::vector<Message> messages{};

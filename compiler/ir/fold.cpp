@@ -18,8 +18,7 @@ bool selects_constants(const Node* node) {
 
 /// Whether the node is an object that is not null and is no other such node.
 bool is_own_object(const Node* node) {
-  return node->op == Private || node->op == Shared || node->op == Global || node->op == Capture ||
-         node->op == FunctionRef;
+  return node->op == Private || node->op == Shared || node->op == Global || node->op == FunctionRef;
 }
 
 Node* fold_add(Builder& b, Node* x, Node* y) {

@@ -54,6 +54,13 @@ Node* Function::leaf(Op op, Type type, std::uint64_t immediate) {
   return node;
 }
 
+std::string describe_calls(const Location& place) {
+  std::string text;
+  for (Location call = place ? place->caller : nullptr; call; call = call->caller)
+    text += (text.empty() ? ", called from " : ", from ") + call->file + ":" + std::to_string(call->line);
+  return text;
+}
+
 Types types_of(const Values& values) {
   Types types;
   types.reserve(values.size());

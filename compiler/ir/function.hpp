@@ -25,9 +25,12 @@ struct SourcePlace {
   std::string file;
   unsigned line = 0, column = 0;
   std::string subject;  ///< The array or pointer used there, as the user wrote it.
-  Location caller;      ///< The call through which it was inlined. Not part of the text form.
+  Location caller;      ///< The call through which it was inlined.
   unsigned origin = 0;  ///< The front end's own handle on the place. Not part of the text form.
 };
+
+/// Such as ", called from a.cpp:7, from a.cpp:20". Empty if the place is in the kernel's own lambda.
+std::string describe_calls(const Location& place);
 
 struct Node;
 using Values = std::vector<Node*>;

@@ -19,12 +19,34 @@ enum Phase : std::uint8_t {
   phase_count,
 };
 
-/// Something in host memory that the kernel reads from. Object 0 is the closure; each other is reached through a
-/// reference, or a captured `this`, that stands at `offset` in an earlier one.
+/// Something in host memory that the kernel reads from. Object 0 is the closure.
 struct HostObject {
+  enum class Path : std::uint8_t {
+    Reference,  ///< Its address stands at `offset` in the parent.
+    Pointer,    ///< The same, but the address may be null. Everything in the object then reads as 0.
+    Part,       ///< It starts `offset` bytes from the parent. It is a derived class, or a std::function's callable.
+    Global,     ///< The variable `symbol`.
+    Function,   ///< The function `symbol` of another file, until the kernel is linked.
+  };
   std::size_t parent = 0;
   std::int64_t offset = 0;
+  Path path = Path::Reference;
+  std::string symbol = {};
+
+  bool operator==(const HostObject&) const = default;
 };
+
+inline constexpr std::array<std::string_view, 5> path_names{"reference", "pointer", "part", "global", "function"};
+
+/// How a launch makes an argument of what it finds in a host object.
+enum class Source : std::uint8_t {
+  Bytes,     ///< As it stands. A buffer is a kc::Array.
+  Presence,  ///< `length` if the object is there, and 0 if its pointer is null.
+  Vector,    ///< A buffer from a begin and an end pointer. An extent stands at the end pointer, and counts elements.
+  Span,      ///< A buffer from a pointer and `length` elements. If that is -1, the count follows the pointer.
+};
+
+inline constexpr std::array<std::string_view, 4> source_names{"bytes", "presence", "vector", "span"};
 
 enum class Role : std::uint8_t {
   Scalar,
@@ -48,6 +70,8 @@ struct Argument {
   std::int64_t size = 0;               ///< Of a table, or of a buffer's element.
   int rank = 0;                        ///< Of a buffer.
   std::optional<std::int64_t> flag{};  ///< Inside a std::optional, where its bool is. If that is false, the value is 0.
+  Source source = Source::Bytes;
+  std::int64_t length = 0;  ///< See Source. For a vector's extent, the size of an element.
 
   /// The kernel only adds to this buffer. It is given a zeroed copy for each CPU task or GPU block, which the device
   /// then adds to the buffer.

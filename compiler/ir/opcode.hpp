@@ -86,10 +86,11 @@ enum class Fault : std::uint8_t {
   Assertion,  ///< The node's name is the condition.
   Thrown,     ///< The node's name is the exception.
   Unreached,  ///< Control came to a place that the source rules out.
+  Null,       ///< The node's name says what is null.
 };
 
-inline constexpr std::array<std::string_view, 9> fault_names{"division", "slice",     "axis",   "reshape",  "strided",
-                                                             "assign",   "assertion", "thrown", "unreached"};
+inline constexpr std::array<std::string_view, 10> fault_names{"division", "slice",     "axis",   "reshape",   "strided",
+                                                              "assign",   "assertion", "thrown", "unreached", "null"};
 
 /// The most values that one fault reports.
 inline constexpr std::size_t max_fault_values = 4;

@@ -156,13 +156,20 @@ class Parser {
     } else if (in_.accept("narrow")) {
       module_.threads.is_narrow = true;
     } else if (in_.accept("object")) {
-      module_.objects.push_back({in_.number<std::size_t>(), in_.number<std::int64_t>()});
+      HostObject object{in_.number<std::size_t>(), in_.number<std::int64_t>()};
+      if (in_.accept("as")) object.path = static_cast<HostObject::Path>(in_.one_of(path_names, "a path"));
+      object.symbol = optional_string();
+      module_.objects.push_back(std::move(object));
     } else if (in_.accept("argument")) {
       Argument argument{in_.string(), static_cast<Role>(in_.one_of(role_names, "a role")), type(),
                         in_.number<std::size_t>(), in_.number<std::int64_t>()};
       if (argument.type == Type::Ptr) {
         argument.size = in_.number<std::int64_t>();
         argument.rank = in_.number<int>();
+      }
+      if (in_.accept("as")) {
+        argument.source = static_cast<Source>(in_.one_of(source_names, "a source"));
+        argument.length = in_.number<std::int64_t>();
       }
       argument.is_privatised = in_.accept("privatised");
       argument.is_streamed = in_.accept("streamed");
@@ -177,8 +184,9 @@ class Parser {
     }
   }
 
-  Location location() {
-    if (!in_.accept("at")) return nullptr;
+  Location location(std::string_view word = "at", int depth = 0) {
+    if (!in_.accept(word)) return nullptr;
+    if (depth > max_depth) in_.fail("calls are nested too deeply");
     const auto file = in_.number<std::size_t>();
     if (file >= files_.size()) in_.fail("no such file");
     SourcePlace place;
@@ -188,7 +196,8 @@ class Parser {
     in_.expect(':');
     place.column = in_.number<unsigned>();
     place.subject = optional_string();
-    Location& known = places_[{file, place.line, place.column, place.subject}];
+    place.caller = location("from", depth + 1);
+    Location& known = places_[{file, place.line, place.column, place.subject, place.caller.get()}];
     if (!known) known = std::make_shared<const SourcePlace>(std::move(place));
     return known;
   }
@@ -306,7 +315,7 @@ class Parser {
   Module module_;
   Function* function_ = nullptr;
   std::vector<std::string> files_;
-  std::map<std::tuple<std::size_t, unsigned, unsigned, std::string>, Location> places_;
+  std::map<std::tuple<std::size_t, unsigned, unsigned, std::string, const SourcePlace*>, Location> places_;
   std::unordered_map<std::uint64_t, Node*> values_, labels_;
 };
 

@@ -55,12 +55,18 @@ class Printer {
     if (coarsening.count > 1) out_ += fmt::format("coarsened {} by {}\n", coarsening.axis, coarsening.count);
     if (threads_per_index > 1) out_ += fmt::format("threads_per_index {}\n", threads_per_index);
     if (is_narrow) out_ += "narrow\n";
-    for (std::size_t i = 1; i < module.objects.size(); ++i)
-      out_ += fmt::format("object {} {}\n", module.objects[i].parent, module.objects[i].offset);
+    for (const HostObject& object : std::span(module.objects).subspan(1)) {
+      out_ += fmt::format("object {} {}", object.parent, object.offset);
+      if (object.path != HostObject::Path::Reference)
+        out_ += fmt::format(" as {}", path_names[static_cast<std::size_t>(object.path)]);
+      out_ += object.symbol.empty() ? "\n" : fmt::format(" {}\n", quote(object.symbol));
+    }
     for (const Argument& a : module.arguments) {
       out_ += fmt::format("argument {} {} {} {} {}", quote(a.name), role_names[static_cast<std::size_t>(a.role)],
                           name_of(a.type), a.object, a.offset);
       if (a.type == Type::Ptr) out_ += fmt::format(" {} {}", a.size, a.rank);
+      if (a.source != Source::Bytes)
+        out_ += fmt::format(" as {} {}", source_names[static_cast<std::size_t>(a.source)], a.length);
       if (a.is_privatised) out_ += " privatised";
       if (a.is_streamed) out_ += " streamed";
       out_ += a.flag ? fmt::format(" if {}\n", *a.flag) : "\n";
@@ -72,11 +78,11 @@ class Printer {
     }
   }
 
-  std::string location_text(const Location& place) {
+  std::string location_text(const Location& place, std::string_view word = "at") {
     if (!full_ || !place) return "";
     const auto file = static_cast<std::size_t>(std::ranges::find(files_, place->file) - files_.begin());
     if (file == files_.size()) files_.push_back(place->file);
-    return fmt::format(" at {}:{}:{}", file, place->line, place->column);
+    return fmt::format(" {} {}:{}:{}", word, file, place->line, place->column);
   }
 
   std::string name_text(const Node& node) const {
@@ -139,6 +145,10 @@ class Printer {
     out_ += name_text(node) + location_text(node.location);
     if (full_ && node.kind() == Kind::Check && node.location && !node.location->subject.empty())
       out_ += " " + quote(node.location->subject);
+    // A fault or a checker's finding gives the calls that led to its place. No pure operation has either.
+    for (Location call = node.location; call && node.kind() != Kind::Pure && node.kind() != Kind::Terminator;
+         call = call->caller)
+      out_ += location_text(call->caller, "from");
   }
 
   bool full_;

@@ -14,6 +14,11 @@ bool is_valid(std::string_view rest, char kind) {
     rest.remove_prefix(count);
     return count > 0;
   };
+  if (skip("%", 1)) {
+    skip("-+ #0123456789.", 12);
+    if (kind == 'c' || is_real) return skip(is_real ? "eEfFgGaA" : "c", 1) && rest.empty();
+    return is_number && skip("l", 1) && skip("l", 1) && skip("diuoxX", 1) && rest.empty();
+  }
   if (!is_number) return rest.empty();
   if (kind != 'u') skip("+", 1);
   skip("0", 1);
@@ -73,6 +78,13 @@ std::string format_pieces(const std::vector<PrintPiece>& pieces, const Bits* val
     if (!piece.kind) continue;
     const Bits bits = *values++;
     const auto add = [&](auto value) { text += fmt::format(fmt::runtime("{:" + piece.specification + "}"), value); };
+    if (piece.specification.starts_with('%')) {
+      text += piece.kind == 'c' ? format_like_printf(piece.specification, static_cast<int>(bits))
+              : piece.kind == 'd' || piece.kind == 'f'
+                  ? format_like_printf(piece.specification, as_f64(bits))
+                  : format_like_printf(piece.specification, static_cast<long long>(bits));
+      continue;
+    }
     switch (piece.kind) {
       case 'b': add(bits != 0); break;
       case 'c': add(static_cast<char>(bits)); break;

@@ -7,12 +7,12 @@
 namespace kc::ir {
 namespace {
 
-struct Problem : std::runtime_error {
+struct Violation : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
 void require(bool holds, const char* otherwise) {
-  if (!holds) throw Problem(otherwise);
+  if (!holds) throw Violation(otherwise);
 }
 
 /// Matches types against the letters of a signature in opcodes.def.
@@ -71,9 +71,9 @@ class FunctionVerifier {
   void run() {
     try {
       check_regions(function_.body());
-    } catch (const Problem& problem) {
+    } catch (const Violation& problem) {
       const std::string line = current_->location ? fmt::format(" from line {}", current_->location->line) : "";
-      throw Problem(fmt::format("{}{} in {} {}", info(current_->op).text, line, function_.name(), problem.what()));
+      throw Violation(fmt::format("{}{} in {} {}", info(current_->op).text, line, function_.name(), problem.what()));
     }
   }
 
@@ -213,7 +213,9 @@ void check_header(const Module& module) {
           "the coarsening is impossible");
   require(threads_per_index == 1 || threads_per_index == warp_size, "an index has neither a thread nor a warp");
   for (std::size_t i = 1; i < module.objects.size(); ++i)
-    require(module.objects[i].parent < i && module.objects[i].offset >= 0, "an object has no earlier parent");
+    require(module.objects[i].parent < i &&
+                (module.objects[i].offset >= 0 || module.objects[i].path == HostObject::Path::Part),
+            "an object has no earlier parent");
   for (const Argument& argument : module.arguments) {
     require(argument.object < module.objects.size() && argument.offset >= 0 && argument.flag.value_or(0) >= 0,
             "an argument is in no object");
@@ -230,7 +232,7 @@ std::optional<std::string> find_problem(const Module& module) {
   try {
     check_header(module);
     for (const Function& function : module.functions) FunctionVerifier(module, function).run();
-  } catch (const Problem& problem) {
+  } catch (const Violation& problem) {
     return problem.what();
   }
   return std::nullopt;

@@ -1,8 +1,16 @@
-# kernelc_sources(<target> <file>...)
+# kernelc_sources(<target> [KERNEL_LINK] <file>...)
 #
 # Adds files that launch kernels to a target, and links it with the runtime. kernelc compiles those files; the
 # project's own compiler keeps the rest, and the link. compile_commands.json still names that compiler, for clangd.
+#
+# KERNEL_LINK builds them with -fkernel-link, so that kernels in other files can call their functions. The kernel files
+# of targets that link this one get the flag too.
 function(kernelc_sources target)
+  cmake_parse_arguments(PARSE_ARGV 1 given KERNEL_LINK "" "")
+  set(ARGN ${given_UNPARSED_ARGUMENTS})
+  if(given_KERNEL_LINK)
+    target_compile_definitions(${target} PUBLIC KERNELC_LINK) # To kernelc this is the flag, and g++ ignores it.
+  endif()
   if(NOT CMAKE_GENERATOR MATCHES "Ninja|Makefiles")
     message(FATAL_ERROR "kernelc_sources needs Ninja or Make: ${CMAKE_GENERATOR} runs no compiler launcher")
   endif()

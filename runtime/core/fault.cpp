@@ -55,6 +55,7 @@ std::exception_ptr require_error(const FaultContext& context, ir::Fault fault, c
                                        subject, v[0], v[1], v[2]);
     case ir::Fault::Assertion: return context.error<CheckError>("assertion failed: {}", text);
     case ir::Fault::Thrown: return context.error<CheckError>("the standard library would throw {}", text);
+    case ir::Fault::Null: return context.error<BoundsError>("{} is null", text);
     case ir::Fault::Unreached: return context.error<CheckError>("{}", text);
   }
   KC_UNREACHABLE("an unknown fault");
@@ -98,8 +99,9 @@ std::exception_ptr fault_exception(const ir::Module& module, const ir::FaultReco
   }
   ir::Coordinates index{};
   std::ranges::transform(fault.index, origin, index.begin(), std::plus());
-  context.after = fmt::format(", at launch index ({}) of kernel '{}'",
-                              fmt::join(index.begin(), index.begin() + module.rank(), ", "), kernel);
+  context.after = fmt::format(", at launch index ({}) of kernel '{}'{}",
+                              fmt::join(index.begin(), index.begin() + module.rank(), ", "), kernel,
+                              ir::describe_calls(check.location));
   return check_error(context, check, fault.values);
 }
 

@@ -6,6 +6,7 @@
 
 #include "compiler/ir/text.hpp"
 #include "runtime/system/log.hpp"
+#include "runtime/system/program_image.hpp"
 
 namespace kc::runtime {
 
@@ -20,6 +21,17 @@ Kernel::Kernel(std::string_view text, const std::vector<PrebuiltCode>* prebuilt)
       std::ranges::copy_if(node->operands, std::back_inserter(group_extents_), [](const ir::Node* extent) {
         return extent->is_constant() || extent->op == ir::Op::Argument;
       });
+}
+
+Kernel::Kernel(std::string_view text, const std::function<const void*(const std::string&)>& find_variable)
+    : Kernel(text) {
+  for (const ir::HostObject& object : module_.objects) {
+    const bool is_variable = object.path == ir::HostObject::Path::Global;
+    variables_.push_back(is_variable ? static_cast<const std::byte*>(find_variable(object.symbol)) : nullptr);
+    if (is_variable && !variables_.back())
+      throw CompileError(fmt::format("{} reads the variable '{}', which is not in this program",
+                                     describe_kernel(module_.name, module_), demangle(object.symbol)));
+  }
 }
 
 ir::Bits Kernel::key_of(std::size_t argument, const Launch& launch) const {
@@ -54,10 +66,10 @@ void Kernel::count_values(const Entry& entry, std::string_view name) {
     if (values_[i].size() == many_values) culprits.push_back(argument.name);
   }
   if (culprits.empty()) return;
-  say(
-      fmt::format("warning: the Const '{}' has caused {} versions of {}; a value that keeps changing is cheaper as a "
-                  "plain variable",
-                  fmt::join(culprits, "' or '"), many_values, describe_kernel(name, module_)));
+  say(fmt::format(
+      "warning: the Const '{}' has caused {} specialisations of {}; a value that keeps changing is cheaper as a "
+      "plain variable",
+      fmt::join(culprits, "' or '"), many_values, describe_kernel(name, module_)));
   has_warned_ = true;
   values_.clear();
 }

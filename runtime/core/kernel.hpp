@@ -16,6 +16,12 @@ class Kernel {
   /// `prebuilt` must outlive this.
   explicit Kernel(std::string_view text, const std::vector<PrebuiltCode>* prebuilt = nullptr);
 
+  /// `find_variable` gives the address of a global variable by its symbol, or null. Throws a CompileError for null.
+  Kernel(std::string_view text, const std::function<const void*(const std::string&)>& find_variable);
+
+  /// For each of the module's objects, its address if it is a global variable.
+  const std::vector<const std::byte*>& variables() const { return variables_; }
+
   const ir::Module& module() const { return module_; }
   const std::vector<analysis::Use>& uses() const { return uses_; }
 
@@ -49,6 +55,7 @@ class Kernel {
   ir::Module module_;
   Digest digest_;
   const std::vector<PrebuiltCode>* prebuilt_;
+  std::vector<const std::byte*> variables_;
   std::vector<analysis::Use> uses_;
   std::vector<const ir::Node*> group_extents_;
   std::vector<std::size_t> baked_;  ///< The arguments that pick a specialisation: Consts and strides.

@@ -5,32 +5,44 @@
 
 #include <algorithm>
 #include <cstring>
-#include <memory_resource>
 
 #include "compiler/ir/release.hpp"
 #include "runtime/core/claim.hpp"
+#include "runtime/core/closure.hpp"
 #include "runtime/core/fault.hpp"
+#include "runtime/core/open_kernel.hpp"
 #include "runtime/core/recording.hpp"
-#include "runtime/system/trace.hpp"
 #include "runtime/system/log.hpp"
 #include "runtime/system/thread_state.hpp"
+#include "runtime/system/trace.hpp"
 
 namespace kc {
 namespace runtime {
 namespace {
 
-Kernel& kernel_at(detail::Site& site) {
-  Kernel* kernel = site.kernel.load(std::memory_order_acquire);
-  if (kernel) return *kernel;
+/// A kernel lives as long as the process, so that static destructors can launch it.
+template <class T>
+void publish(std::atomic<T*>& place, std::unique_ptr<T> made) {
+  T* other = nullptr;
+  if (place.compare_exchange_strong(other, made.get())) std::ignore = made.release();
+}
+
+Kernel& kernel_at(detail::Site& site, const void* closure) {
+  if (Kernel* kernel = site.kernel.load(std::memory_order_acquire)) return *kernel;
+  if (OpenKernel* open = site.open_kernel.load(std::memory_order_acquire)) return open->linked_for(closure);
   const std::string_view text = site.source();
   if (ir::release_of(text) != ir::release())
     throw CompileError(
         fmt::format("this program was built with kernelc {}, but has loaded the libkernelc of {}: build it "
                     "again, or install the runtime of its own release",
                     ir::release_of(text), ir::release()));
-  auto parsed = std::make_unique<Kernel>(text);
-  // A kernel lives as long as the process, so that static destructors can launch it.
-  return site.kernel.compare_exchange_strong(kernel, parsed.get()) ? *parsed.release() : *kernel;
+  if (const std::string_view rest = text.substr(text.find('\n') + 1); rest.starts_with(ir::open_prefix)) {
+    publish(site.open_kernel, std::make_unique<OpenKernel>(*site.unit, rest.substr(ir::open_prefix.size())));
+  } else {
+    publish(site.kernel,
+            std::make_unique<Kernel>(text, [&](const std::string& name) { return address_of(*site.unit, name); }));
+  }
+  return kernel_at(site, closure);
 }
 
 Device& device_for(const Options& options) {
@@ -88,50 +100,6 @@ bool are_disjoint(std::span<const ArrayArgument> arrays) {
   }
   return true;
 }
-
-/// What a launch copies from the host. All but unusually large closures fit without allocating.
-class ClosureArguments {
- public:
-  ClosureArguments(const Kernel& kernel, const void* closure) {
-    const ir::Module& module = kernel.module();
-    std::pmr::vector<const std::byte*> objects(module.objects.size(), static_cast<const std::byte*>(closure), &memory_);
-    for (std::size_t i = 1; i < objects.size(); ++i)
-      objects[i] = read_as<const std::byte*>(objects[module.objects[i].parent] + module.objects[i].offset);
-    slots.resize(module.arguments.size());
-    arrays.reserve(slots.size());
-    for (std::size_t i = 0; i < slots.size(); ++i) {
-      const ir::Argument& argument = module.arguments[i];
-      const std::byte* at = objects[argument.object] + argument.offset;
-      if (argument.flag && objects[argument.object][*argument.flag] == std::byte{0}) [[unlikely]]
-        at = absent.data();
-      if (argument.role == ir::Role::Buffer) {
-        const auto& handle = *reinterpret_cast<const detail::Handle*>(at);  // The start of a detail::Layout.
-        set_argument(
-            arrays.emplace_back(), i, kernel.uses()[i],
-            view_for(argument, handle.storage(), handle.offset(), reinterpret_cast<const Index*>(&handle + 1)));
-      } else if (argument.role == ir::Role::Table) {
-        void* copy = std::memcpy(memory_.allocate(argument.size, ir::max_alignment), at, argument.size);
-        slots[i] = reinterpret_cast<ir::Bits>(copy);
-      } else if (ir::size_of(argument.type) == sizeof(ir::Bits)) {
-        slots[i] = read_as<ir::Bits>(at);
-      } else {
-        std::memcpy(&slots[i], at, ir::size_of(argument.type));
-        slots[i] &= ir::mask_of(argument.type);
-      }
-    }
-  }
-
- private:
-  /// Reads as a zero of any type, and as an empty array of any rank.
-  alignas(Index) static constexpr std::array<std::byte, sizeof(detail::Layout<6>)> absent{};
-
-  std::array<std::byte, 4096> stack_;
-  std::pmr::monotonic_buffer_resource memory_{stack_.data(), stack_.size()};
-
- public:
-  std::pmr::vector<ir::Bits> slots{&memory_};
-  std::pmr::vector<ArrayArgument> arrays{&memory_};
-};
 
 /// `gather()` returns an object with the slots and the arrays. It is not called for an empty shape.
 template <class Gather>
@@ -235,7 +203,7 @@ void Launch::use_host_memory() const {
 
 void detail::launch(Site& site, const void* entry, const Index* shape, const Index* origin, const Options& options) {
   runtime::enter([&](const runtime::InRuntime& inside) {
-    runtime::Kernel& kernel = runtime::kernel_at(site);
+    runtime::Kernel& kernel = runtime::kernel_at(site, entry);
     runtime::launch_with(inside, kernel, shape, origin, options,
                          [&] { return runtime::ClosureArguments(kernel, entry); });
   });

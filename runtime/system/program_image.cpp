@@ -1,5 +1,6 @@
 #include "runtime/system/program_image.hpp"
 
+#include <cxxabi.h>
 #include <dlfcn.h>
 #include <gnu/libc-version.h>
 #include <link.h>
@@ -45,6 +46,14 @@ std::string own_build_notes() {
   std::string notes;
   dl_iterate_phdr(read_own_notes, &notes);
   return notes;
+}
+
+std::string demangle(const std::string& symbol) {
+  char* const text =
+      symbol.starts_with("_Z") ? abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr) : nullptr;
+  std::string name = text ? text : symbol;
+  std::free(text);
+  return name;
 }
 
 std::string c_library_version() { return std::string("glibc ") + gnu_get_libc_version(); }

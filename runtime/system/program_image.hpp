@@ -13,6 +13,9 @@ std::string own_build_notes();
 
 std::string c_library_version();
 
+/// A symbol's name as C++ writes it.
+std::string demangle(const std::string& symbol);
+
 /// The number by which profilers know the calling thread.
 int thread_number();
 

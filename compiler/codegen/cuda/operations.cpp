@@ -215,6 +215,7 @@ std::string escaped(std::string_view text) {
 
 std::string conversion(const ir::PrintPiece& piece) {
   std::string form = piece.specification;
+  if (form.starts_with('%')) return form;
   const char type = !form.empty() && form.back() >= 'a' ? form.back() : '\0';
   if (type) form.pop_back();
   switch (piece.kind) {

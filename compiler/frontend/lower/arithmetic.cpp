@@ -38,6 +38,22 @@ const Expr* bare(const ASTContext& context, const Expr* e, std::vector<const Exp
   return inner ? bare(context, inner, skipped) : e;
 }
 
+/// In a test of alignment, such as `uintptr_t(p) % 16` or `uintptr_t(p) / 4 & 3`, the cast of the pointer.
+const Expr* aligned_pointer(const ASTContext& context, const BinaryOperator* test) {
+  constexpr std::int64_t greatest = 4096;
+  if (test->getOpcode() != BO_And && test->getOpcode() != BO_Rem) return nullptr;
+  const Expr* e = test->getLHS()->IgnoreParenImpCasts();
+  if (const auto* quotient = dyn_cast<BinaryOperator>(e); quotient && quotient->getOpcode() == BO_Div)
+    e = quotient->getLHS()->IgnoreParenImpCasts();
+  const auto* conversion = dyn_cast<CastExpr>(e);
+  Expr::EvalResult bound;
+  if (!conversion || conversion->getCastKind() != CK_PointerToIntegral ||
+      !test->getRHS()->EvaluateAsInt(bound, context))
+    return nullptr;
+  const llvm::APSInt& number = bound.Val.getInt();
+  return number >= 0 && number <= greatest && (test->getOpcode() == BO_And || number.isPowerOf2()) ? e : nullptr;
+}
+
 /// Whether Clang's code for it has a call or a load, even where its value is a constant.
 bool needs_code(const Stmt* s) {
   const auto* member = dyn_cast<MemberExpr>(s);
@@ -235,6 +251,7 @@ Values FunctionLowering::lower_binary(const BinaryOperator* e, Destination targe
   const bool may_fuse = e->isAdditiveOp() && e->getType()->isRealFloatingType();
   if (const Values product = may_fuse ? factors(left, e) : Values{}; !product.empty())
     return {b_.emit(Op::Fma, product[0]->type, {product[0], product[1], negated_if(kind == BO_Sub, scalar(right))})};
+  const SaveAndRestore alignment_test(aligned_, aligned_pointer(context_, e) ? aligned_pointer(context_, e) : aligned_);
   const Values a = evaluate(left);
   if (const Values product = may_fuse ? factors(right, e) : Values{}; !product.empty())
     return {b_.emit(Op::Fma, a[0]->type, {negated_if(kind == BO_Sub, product[0]), product[1], a[0]})};

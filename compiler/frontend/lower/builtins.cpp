@@ -2,7 +2,6 @@
 #include <llvm/ADT/StringSwitch.h>
 
 #include "compiler/frontend/lower/lowering.hpp"
-#include "compiler/ir/print_format.hpp"
 
 namespace kc::frontend {
 
@@ -21,6 +20,7 @@ void list_parts(const ASTContext& context, const TypeModel& types, QualType type
   const auto add_all = [&](ir::Type part, std::int64_t first, std::int64_t end) {
     for (std::int64_t at = first; at < end; at += size_of(part)) parts[offset + at] = part;
   };
+  type = types.as_lanes(type);
   const CXXRecordDecl* record = type->getAsCXXRecordDecl();
   if (const ConstantArrayType* array = context.getAsConstantArrayType(type)) {
     for (std::int64_t at = 0; at < types.size(type); at += types.size(array->getElementType()))
@@ -85,63 +85,15 @@ std::optional<Values> FunctionLowering::narrow_index(const Expr* e, QualType to)
   return Values{b_.emit(Op::Trunc, narrow, {index}, is_signed && index->op == Op::LaunchIndex)};
 }
 
-Values FunctionLowering::lower_print(BuiltinCall& call) {
-  const CallExpr* e = call.e;
-  const auto literal = [](const Expr* x) { return dyn_cast<StringLiteral>(x->IgnoreParenImpCasts()); };
-  const auto unsupported = [&](const std::string& why) {
-    return refuse(e, Diagnostic::Unsupported, "kc::print: " + why);
-  };
-  // The arguments are references, which are all bound before any is read. A literal becomes part of the format.
-  std::vector<Values>& places = call.operands.emplace();
-  for (const Expr* item : e->arguments()) places.push_back(literal(item) ? Values{} : address(item).parts());
-  if (!literal(e->getArg(0))) return unsupported("in a kernel the format must be a string literal");
-  if (e->getNumArgs() > 33) return unsupported("one call in a kernel prints at most 32 values");
-  std::string kinds;
-  std::vector<std::string> texts;
-  Values operands;
-  for (const auto& [item, place] : llvm::drop_begin(llvm::zip_equal(e->arguments(), places))) {
-    QualType type = item->getType();
-    texts.push_back(literal(item) ? literal(item)->getString().str() : "");
-    if (literal(item)) {
-      kinds += 's';
-      continue;
-    }
-    const CXXRecordDecl* record = type->getAsCXXRecordDecl();
-    const auto conversions = record ? record->getVisibleConversionFunctions()
-                                    : llvm::iterator_range<CXXRecordDecl::conversion_iterator>({}, {});
-    const auto* conversion = conversions.empty() ? nullptr : dyn_cast<CXXConversionDecl>(*conversions.begin());
-    if (conversion && refuse_callee(conversion, item)) return {};
-    if (conversion) type = conversion->getReturnType();  // A Const, or a half.
-    if (types_.soft(type) == Soft::Int128) return unsupported("print a 128-bit integer as two halves");
-    if (!type->isRealType() && !type->isEnumeralType())
-      return unsupported(fmt::format("a kernel prints numbers and string literals, not '{}'", types_.name(type)));
-    const Values value = conversion ? invoke(conversion, place) : load(Address::from(place), type);
-    const bool is_real = type->isFloatingType();
-    kinds += type->isBooleanType()                                    ? 'b'
-             : context_.hasSameUnqualifiedType(type, context_.CharTy) ? 'c'
-             : is_real                                                ? (types_.size(type) <= 4 ? 'f' : 'd')
-             : types_.is_signed(type)                                 ? 'i'
-                                                                      : 'u';
-    operands.push_back(convert(value, type, is_real ? context_.DoubleTy : context_.LongTy)[0]);
-  }
-  std::vector<ir::PrintPiece> pieces;
-  try {
-    pieces = ir::split_format(literal(e->getArg(0))->getString(), kinds);
-  } catch (const std::invalid_argument& error) {
-    return unsupported(error.what());
-  }
-  for (std::size_t i = 0; i < kinds.size(); ++i)
-    if (kinds[i] == 's') pieces[i] = {pieces[i].text + texts[i]};
-  b_.emit(Op::Print, ir::Type::Void, operands, 0, ir::print_name(pieces));
-  return {};
-}
-
 // A detail::Parcel goes between threads, or between the phases of a reduction, number by number.
 Values FunctionLowering::lower_exchange(BuiltinCall& call, llvm::StringRef name, Destination target) {
   const CallExpr* e = call.e;
   const QualType type = name == "yield" ? e->getArg(0)->getType() : e->getType();
   if (types_.holds_pointers(type))
     return refuse(e, Diagnostic::ViewEscape, "a pointer or a view cannot pass between threads: pass an index");
+  if (!copies_as_bytes(kernel_.file, type))
+    return refuse(e, Diagnostic::Unsupported,
+                  "a value can pass between threads only if its copy constructor does nothing but copy its bytes");
   Parts parts;
   list_parts(context_, types_, type, 0, parts);
   if (parts.empty()) parts[0] = ir::Type::I8;

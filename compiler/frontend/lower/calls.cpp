@@ -35,13 +35,6 @@ bool reads_extra_arguments(const Stmt* s) {
                llvm::any_of(s->children(), reads_extra_arguments));
 }
 
-/// The `a.f` that names the function of a direct call, as in `a.f()` or `(*a.f)()`.
-const MemberExpr* member_access(const Expr* callee) {
-  callee = callee->IgnoreParenImpCasts();
-  const auto* unary = dyn_cast<UnaryOperator>(callee);
-  return unary ? member_access(unary->getSubExpr()) : dyn_cast<MemberExpr>(callee);
-}
-
 /// Puts the caller's object for each constant in place of the callee's.
 class ConstantSharingInliner : public ir::Rewriter {
  public:
@@ -61,38 +54,54 @@ class ConstantSharingInliner : public ir::Rewriter {
 
 }  // namespace
 
+const MemberExpr* member_access(const Expr* callee) {
+  callee = callee->IgnoreParenImpCasts();
+  const auto* unary = dyn_cast<UnaryOperator>(callee);
+  return unary ? member_access(unary->getSubExpr()) : dyn_cast<MemberExpr>(callee);
+}
+
+bool FunctionLowering::is_imported(const FunctionDecl* callee) const {
+  return kernel_.file.links_files && !callee->hasBody() && !callee->isVariadic() && !callee->isPureVirtual() &&
+         is_users(context_.getSourceManager(), callee->getLocation());
+}
+
 bool FunctionLowering::refuse_callee(const FunctionDecl* callee, const Expr* object) {
   if (callee->isInvalidDecl() || callee->hasAttr<UnavailableAttr>()) return kernel_.met_compile_error = true;
   const auto* method = dyn_cast<CXXMethodDecl>(callee);
   const std::string name =
       isa<CXXConstructorDecl>(callee) ? method->getParent()->getNameAsString() : callee->getNameAsString();
-  if (method && is_heap_container(method->getParent())) {
-    const std::string subject = subject_text(object);
-    refuse({Diagnostic::HostMemory,
-            fmt::format("{} a std::{}, whose elements are in host memory: use a kc::Array, from kc::array or kc::wrap",
-                        subject.empty() ? "this is" : fmt::format("'{}' is", subject),
-                        method->getParent()->getNameAsString()),
-            {},
-            subject});
-  } else if (isa<CXXConstructorDecl>(callee) && name == "function" && method->getParent()->isInStdNamespace()) {
+  if (method && refuse_container(method, object)) return true;
+  // With optimisation, glibc gives some functions bodies, whose insides would mean nothing to the user.
+  const auto is_refused = [](const Node& node) { return node.op == Op::Invalid; };
+  const bool lacks_body =
+      !callee->hasBody() ||
+      (callee->isExternC() && callee->getDefinition()->hasAttr<GNUInlineAttr>() &&
+       contains(kernel_.module.functions[kernel_.lower(callee->getDefinition())].region(), is_refused));
+  if (isa<CXXConstructorDecl>(callee) && name == "function" && method->getParent()->isInStdNamespace()) {
     refuse({Diagnostic::Unsupported, "a kernel cannot make a std::function: keep the lambda's own type, with auto"});
   } else if (builtin_name(callee) == "host") {
-    refuse({Diagnostic::HostCall, isa<CXXConstructorDecl>(callee)
-                                      ? "a kernel cannot allocate an Array: use kc::local, or make it before the launch"
-                                      : fmt::format("'{}' works only on the host", name)});
+    refuse({Diagnostic::HostCall,
+            isa<CXXConstructorDecl>(callee)
+                ? "a kernel cannot allocate an Array: use kc::local, or make it before the launch"
+                : fmt::format("'{}' works only on the host{}", name,
+                              name == "sum" || name == "reduce" ? ": in a kernel, write a loop" : "")});
   } else if (callee->isReplaceableGlobalAllocationFunction()) {
     refuse({Diagnostic::Unsupported, "a kernel cannot allocate or free memory"});
   } else if (name.starts_with("__builtin_")) {
     refuse({Diagnostic::Unsupported,
             fmt::format("this needs '{}', which kernels lack", llvm::StringRef(name).split("builtin_").second.str())});
-  } else if (!callee->hasBody()) {
-    const bool prints = name == "printf" || name == "puts" || callee->getOverloadedOperator() == OO_LessLess;
+  } else if (lacks_body && !is_imported(callee)) {
+    const bool is_own = is_users(context_.getSourceManager(), callee->getLocation());
+    const bool prints =
+        name.ends_with("printf") || name.ends_with("puts") || callee->getOverloadedOperator() == OO_LessLess;
+    const char* advice = is_own   ? ": build both files with -fkernel-link, or define it in a header"
+                         : prints ? ": use kc::print or printf"
+                         : name.ends_with("rand") || name == "random" || name.ends_with("rand48") ? ": use kc::Rng"
+                                                                                                  : "";
     Mistake mistake{
         Diagnostic::HostCall,
-        fmt::format("a kernel cannot call '{}', whose body is not in this translation unit{}", name,
-                    prints && !is_users(context_.getSourceManager(), callee->getLocation()) ? ": use kc::print" : "")};
-    if (is_users(context_.getSourceManager(), callee->getLocation()))
-      mistake.notes.push_back({callee->getLocation(), fmt::format("'{}' is declared here", name)});
+        fmt::format("a kernel cannot call '{}', whose body is not in this translation unit{}", name, advice)};
+    if (is_own) mistake.notes.push_back({callee->getLocation(), fmt::format("'{}' is declared here", name)});
     refuse(std::move(mistake));
   } else if (callee->isVariadic() && reads_extra_arguments(callee->getBody())) {
     refuse({Diagnostic::Unsupported,
@@ -103,11 +112,32 @@ bool FunctionLowering::refuse_callee(const FunctionDecl* callee, const Expr* obj
   return true;
 }
 
-const FunctionDecl* FunctionLowering::support_function(llvm::StringRef name, const char* space) const {
+const DeclContext* FunctionLowering::support_namespace(const char* space) const {
   const DeclContext* scope = context_.getTranslationUnitDecl();
   for (const char* inner : {"kc", "detail", space})
     if (scope) scope = scope->lookup(&context_.Idents.get(inner)).find_first<NamespaceDecl>();
+  return scope;
+}
+
+const FunctionDecl* FunctionLowering::support_function(llvm::StringRef name, const char* space) const {
+  const DeclContext* scope = support_namespace(space);
   return scope ? scope->lookup(&context_.Idents.get(name)).find_first<FunctionDecl>() : nullptr;
+}
+
+// What a pointer or a vtable leads to, if that has no body here.
+void FunctionLowering::lower_without_body() {
+  const Values& parameters = b_.function().body().parameters;
+  const ir::Types results = ir::types_of(b_.function().body().results);
+  const bool is_c = function_->isExternC() && !is_users(context_.getSourceManager(), function_->getLocation());
+  const bool takes_reals =
+      results.size() == 1 && is_float(results[0]) && !parameters.empty() && parameters[0]->type == results[0];
+  Node* value =
+      is_c && takes_reals ? emit_maths(b_, function_->getName(), [&] { return parameters; }, results[0]) : nullptr;
+  const FunctionDecl* callee =
+      is_c && support_function(function_->getName()) ? support_function(function_->getName()) : function_;
+  b_.exit(&b_.function().body(), value                            ? Values{value}
+                                 : refuse_callee(callee, nullptr) ? undefined(results)
+                                                                  : invoke(callee, parameters));
 }
 
 // A pointer to a function takes what a call takes. For a lambda's, a thunk supplies the closure that is not there.
@@ -116,14 +146,17 @@ Address FunctionLowering::function_address(const FunctionDecl* function) {
   const auto* method = dyn_cast<CXXMethodDecl>(function);
   const bool is_invoker = method && method->isLambdaStaticInvoker();
   if (method && method->isVirtual()) refuse({Diagnostic::Unsupported, "a kernel cannot point to a virtual function"});
-  if (!is_invoker && !function->hasBody() && function->getBuiltinID())
+  const bool is_maths =
+      !function->hasBody() && function->getBuiltinID() && function->getReturnType()->isRealFloatingType();
+  Node* code = b_.undefined(ir::Type::Ptr);
+  if (!is_invoker && !is_maths && !function->hasBody() && function->getBuiltinID()) {
     refuse({Diagnostic::Unsupported,
             fmt::format("a kernel cannot point to '{}': call it from a lambda", function->getNameAsString())});
-  Node* code = refuse_callee(is_invoker ? invoked_operator(method) : function, nullptr)
-                   ? b_.undefined(ir::Type::Ptr)
-                   : b_.function().leaf(Op::FunctionRef, ir::Type::Ptr,
-                                        kernel_.lower(is_invoker ? function : function->getDefinition()));
-  return {code, b_.i64(kernel_.signature_of(function->getType())), b_.i64(0), b_.i64(0)};
+  } else if (is_maths || !refuse_callee(is_invoker ? invoked_operator(method) : function, nullptr)) {
+    code = b_.function().leaf(Op::FunctionRef, ir::Type::Ptr,
+                              kernel_.lower(is_invoker || !function->hasBody() ? function : function->getDefinition()));
+  }
+  return {code, b_.i64(signature_of(context_, function->getType())), b_.i64(0), b_.i64(0)};
 }
 
 void FunctionLowering::lower_invoker(const CXXMethodDecl* invoker) {
@@ -136,8 +169,13 @@ void FunctionLowering::lower_invoker(const CXXMethodDecl* invoker) {
 
 Values FunctionLowering::arguments(llvm::ArrayRef<const Expr*> expressions) {
   Values values;
-  for (const Expr* e : expressions)
+  for (const Expr* e : expressions) {
+    // A callee cannot change a std::function that it takes by value, so it may have the original.
+    const auto* copy = dyn_cast<CXXConstructExpr>(e->IgnoreImplicit());
+    if (copy && copy->getConstructor()->isCopyConstructor() && is_std(copy->getConstructor()->getParent(), "function"))
+      e = copy->getArg(0);
     llvm::append_range(values, types_.is_aggregate(e->getType()) ? address(e).parts() : evaluate(e));
+  }
   return values;
 }
 
@@ -175,8 +213,13 @@ Values FunctionLowering::invoke_formula(const FunctionDecl* callee, const Values
 Values FunctionLowering::invoke(const FunctionDecl* callee, Values arguments, Destination target) {
   const ir::Types results = types_.parts(callee->getReturnType());
   if (!b_.reachable()) return undefined(results);
-  if (is_formula(callee)) return invoke_formula(callee->getDefinition(), arguments);
+  if (is_formula(callee) && callee->hasBody()) return invoke_formula(callee->getDefinition(), arguments);
   if (target) arguments = joined({target->parts(), arguments});
+  if (is_imported(callee)) {
+    Node* function = b_.function().leaf(Op::Capture, ir::Type::Ptr, kernel_.host_object(callee));
+    return b_.call(Op::CallPointer, 0, joined({{function}, arguments}), results);
+  }
+  if (const FunctionDecl* replacement = replacement_of(callee)) callee = replacement;
   const std::size_t number = kernel_.lower(callee->getDefinition());
   const ir::Function& code = kernel_.module.functions[number];
   if (callee->isVariadic()) arguments.resize(code.body().parameters.size());
@@ -211,7 +254,8 @@ Values FunctionLowering::lower_indirect_call(const CallExpr* e, Destination targ
   Values passed =
       joined({{function.object}, target ? target->parts() : Values{}, object, arguments(given.take_front(named))});
   arguments(given.drop_front(named));
-  Node* fits = b_.compare(Op::Eq, function.offset, b_.i64(kernel_.signature_of(type)));
+  Node* fits = b_.compare(Op::Eq, function.offset, b_.i64(signature_of(context_, type)));
+  kernel_.file.called_signatures.insert(signature_of(context_, type));
   Node* is_null = b_.compare(Op::Eq, function.object, b_.constant(ir::Type::Ptr, 0));  // Reported separately.
   b_.emit(Op::Require, ir::Type::Void, {b_.binary(Op::Or, fits, is_null)},
           static_cast<std::uint64_t>(ir::Fault::Unreached), std::string(miscast_call));
@@ -234,6 +278,7 @@ Values FunctionLowering::lower_call(const CallExpr* e, Destination target) {
              : e->getExprLoc(),
          object);
   if (!callee) return lower_indirect_call(e, target);
+  if (lower_error_path(e)) return undefined(parts_of(e));
   BuiltinCall call{e};
   std::optional<Values> builtin = lower_kc_builtin(call, callee, target);
   if (!builtin) builtin = lower_library_builtin(call, callee, target);
@@ -243,14 +288,11 @@ Values FunctionLowering::lower_call(const CallExpr* e, Destination target) {
   }
 
   const MemberExpr* access = member_access(e->getCallee());
-  if (method && method->isVirtual() && !(access && access->hasQualifier())) {
-    const CXXMethodDecl* known = method->getDevirtualizedMethod(object, false);
-    if (!known || known->getParent() != method->getParent())
-      return refuse(e, Diagnostic::Unsupported,
-                    fmt::format("a kernel cannot call the virtual function '{}'", method->getNameAsString()));
-  }
-  const bool is_destructor = isa<CXXDestructorDecl>(callee);
-  if (!is_plain_assignment(method) && !is_destructor && refuse_callee(callee, object)) return undefined(parts_of(e));
+  const bool is_virtual = is_virtual_call(e, object), is_destructor = isa<CXXDestructorDecl>(callee);
+  if (is_virtual && is_destructor)
+    return refuse(e, Diagnostic::Unsupported, "a kernel cannot call a virtual destructor");
+  if (!is_virtual && !is_plain_assignment(method) && !is_destructor && refuse_callee(callee, object))
+    return undefined(parts_of(e));
 
   // An overloaded assignment evaluates its right side first, like the built-in one.
   const bool reversed = operator_call && operator_call->isAssignmentOp();
@@ -265,6 +307,8 @@ Values FunctionLowering::lower_call(const CallExpr* e, Destination target) {
     destroy(Address::from(passed), versions::type_of(method->getParent()));
     return Values{};
   }
+  if (is_virtual) return invoke_virtual(method, passed, target);
+  if (auto values = method ? lower_sequence_method(method, passed) : std::nullopt) return *values;
   if (!is_plain_assignment(method)) return invoke(callee, std::move(passed), target);
   const Address self = Address::from(passed);
   copy(self, Address::from({passed.begin() + 4, passed.end()}), versions::type_of(method->getParent()));

@@ -22,6 +22,10 @@ void for_each_scalar(const ASTContext& context, const TypeModel& types, const AP
     for (unsigned i = 0; i < value.getArraySize(); ++i)
       descend(i < value.getArrayInitializedElts() ? value.getArrayInitializedElt(i) : value.getArrayFiller(),
               {element, i * types.size(element), nullptr});
+  } else if (value.isVector()) {
+    const QualType lane = place.type->castAs<VectorType>()->getElementType();
+    for (unsigned i = 0; i < value.getVectorLength(); ++i)
+      descend(value.getVectorElt(i), {lane, i * types.size(lane), nullptr});
   } else if (value.isStruct()) {
     unsigned base = 0;
     for (const Member& member : types.members(place.type->getAsCXXRecordDecl()))
@@ -206,17 +210,33 @@ Address FunctionLowering::global_address(const ValueDecl* declaration) {
   if (variable && is_fixed && variable->getAnyInitializer(variable) && !variable->getInit()->isValueDependent()) {
     if (const APValue* value = variable->evaluateValue()) {
       if (type->isReferenceType()) return Address::from(constant_parts(*value, type));
-      return constant_object(variable, name, *value, type);
+      // Only the host's copy of a polymorphic object says which class it is of.
+      const auto is_polymorphic = [](QualType part) {
+        return part->isRecordType() && part->getAsCXXRecordDecl()->isPolymorphic();
+      };
+      if (!variable->hasGlobalStorage() || !types_.has_part(type, is_polymorphic))
+        return constant_object(variable, name, *value, type);
     }
     if (const std::optional<Address> computed = computed_constant(variable)) return *computed;
   }
-  refuse({Diagnostic::HostMemory,
-          fmt::format("'{}' is a {} variable, which a device cannot see: {}", name,
-                      variable && variable->isStaticLocal() ? "static" : "global",
-                      as_kc_array(type) || type.isConstQualified() ? "capture a copy of it"
-                                                                   : "capture a copy of it, or make it constexpr"),
-          {{declaration->getLocation(), fmt::format("'{}' is declared here", name)}},
-          name});
+  // The host may never have run the declaration of a static variable that the kernel's own code declares.
+  const bool is_unbuilt = variable && kernel_.own_statics.contains(variable) && variable->hasInit() &&
+                          !variable->hasConstantInitialization();
+  if (variable && variable->hasGlobalStorage() && !variable->getTLSKind() && !is_unbuilt && !type->isIncompleteType()) {
+    const Address at{b_.function().leaf(Op::Capture, ir::Type::Ptr, kernel_.host_object(variable)), b_.i64(0),
+                     b_.i64(0), b_.i64(types_.size(type))};
+    return type->isReferenceType() ? Address::from(load(at, type)) : at;
+  }
+  refuse(
+      {Diagnostic::HostMemory,
+       fmt::format("'{}' is {}", name,
+                   is_unbuilt ? "a static variable, which a device cannot initialise: make it constexpr, or not static"
+                   : variable && variable->getTLSKind()
+                       ? "a thread-local variable, which a device cannot see: capture a copy of it"
+                   : type->isIncompleteType() ? "declared with no size: give the size, or capture a std::span of it"
+                                              : "a variable that a device cannot see: capture a copy of it"),
+       {{declaration->getLocation(), fmt::format("'{}' is declared here", name)}},
+       name});
   return Address::from(undefined(types_.parts(context_.VoidPtrTy)));
 }
 

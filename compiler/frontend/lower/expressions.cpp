@@ -132,7 +132,10 @@ Values FunctionLowering::evaluate(const Expr* e, Destination target) {
 
 Address FunctionLowering::address(const Expr* e) { return e->isGLValue() ? Address::from(evaluate(e)) : temporary(e); }
 
-void FunctionLowering::discard(const Expr* e) { evaluate(e); }
+void FunctionLowering::discard(const Expr* e) {
+  discarded_ = e->IgnoreParenCasts();
+  evaluate(e);
+}
 
 // Unlike discard(), this checks no index on the way to a value that is not needed.
 void FunctionLowering::keep_effects(const Expr* e) {
@@ -253,7 +256,7 @@ Address FunctionLowering::lower_member(const MemberExpr* e) {
 
 Address FunctionLowering::lower_subscript(const ArraySubscriptExpr* e, bool is_checked) {
   if (!e->getBase()->getType()->isPointerType())
-    return Address::from(refuse(e, Diagnostic::Unsupported, "a kernel cannot use vector types: use kc::Vec"));
+    return Address::from(refuse(e, Diagnostic::Unsupported, "a kernel cannot use vectors of bool: use kc::Vec"));
   const Values left = evaluate(e->getLHS()), right = evaluate(e->getRHS());
   const bool base_first = e->getBase() == e->getLHS();
   const Address base = Address::from(base_first ? left : right);
@@ -302,7 +305,7 @@ Values FunctionLowering::lower_cast(const CastExpr* e, Destination target) {
           b_.location)
         return unsupported(": a pointer cannot be made from bytes");
       if (!source->isVoidType() && types_.alignment(result) > types_.alignment(source) && b_.location &&
-          types_.has_part(result, [&](QualType part) {
+          !types_.is_simd(result) && types_.has_part(result, [&](QualType part) {
             return !part->isRecordType() && types_.alignment(part) > types_.alignment(source);
           }))
         return unsupported(", which may be misaligned: use std::memcpy");
@@ -334,7 +337,7 @@ Values FunctionLowering::lower_cast(const CastExpr* e, Destination target) {
       Node* shift = b_.i64(down ? -offset : offset);
       if (from->isPointerType() && e->getCastKind() != CK_UncheckedDerivedToBase &&
           !isa<CXXThisExpr>(operand->IgnoreParenImpCasts()))
-        shift = b_.select(b_.compare(Op::Eq, start.object, b_.constant(ir::Type::Ptr, 0)), b_.i64(0), shift);
+        shift = b_.select(b_.compare(Op::Eq, start.high, b_.i64(0)), b_.i64(0), shift);  // Only null has no room.
       const Address at = moved(start, shift);
       if (!target) return at.parts();
       copy(*target, at, to);
@@ -373,6 +376,9 @@ Values FunctionLowering::lower_cast(const CastExpr* e, Destination target) {
       if (auto index = narrow_index(operand, to)) return *index;
       return convert(evaluate(operand), from, to);
     case CK_PointerToIntegral:
+      // Each object counts as aligned, so a test of alignment sees only the offset in it.
+      if (e == aligned_) return convert({evaluate(operand)[1]}, context_.LongTy, to);
+      [[fallthrough]];
     case CK_IntegralToPointer: return unsupported(": addresses differ between devices");
     default: return unsupported("");
   }
@@ -400,6 +406,7 @@ Values FunctionLowering::lower_statement_expression(const StmtExpr* e, Destinati
 Values FunctionLowering::dispatch(const Expr* e, Destination target) {
   if (const Expr* inner = stands_for(e)) return evaluate(inner, target);
   if (const auto* call = dyn_cast<CallExpr>(e)) return lower_call(call, target);
+  if (auto values = lower_simd(e, target)) return *values;
   if (const auto* conversion = dyn_cast<CastExpr>(e)) return lower_cast(conversion, target);
   if (const auto* choice = dyn_cast<AbstractConditionalOperator>(e)) return lower_conditional(choice, target);
   switch (e->getStmtClass()) {
@@ -490,8 +497,8 @@ Values FunctionLowering::lower_value(const Expr* e) {
     case Stmt::CXXNewExprClass: return lower_new(cast<CXXNewExpr>(e));
     case Stmt::CXXDeleteExprClass: return unsupported("'delete'");
     case Stmt::CXXThrowExprClass:
-      if (!b_.location) return fail(ir::Fault::Thrown, "an exception");
-      return unsupported("'throw': use assert, or write a status to an array");
+      if (lower_error_path(e)) return {};
+      return b_.location ? unsupported("'throw' here") : fail(ir::Fault::Thrown, "an exception");
     case Stmt::AtomicExprClass: return unsupported("std::atomic: use kc::atomic_add and its kin on an array");
     case Stmt::CXXTypeidExprClass: return unsupported("'typeid'");
     default: return refuse_unknown(e);

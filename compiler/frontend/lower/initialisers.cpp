@@ -158,9 +158,15 @@ void FunctionLowering::lower_initializer_list(const CXXStdInitializerListExpr* e
 }
 
 void FunctionLowering::lower_member_initialisers(const CXXConstructorDecl* constructor) {
+  // The object becomes one of this class once its bases are built.
+  bool has_tags = false;
+  const auto store_tags = [&] {
+    if (!std::exchange(has_tags, true)) store_class_tags(constructor->getParent());
+  };
   for (const CXXCtorInitializer* initialiser : constructor->inits()) {
     const Expr* e = initialiser->getInit();
     if (initialiser->isAnyMemberInitializer()) {
+      store_tags();
       const FieldDecl* field = initialiser->getAnyMember();
       Address at = *self_;
       if (const IndirectFieldDecl* path = initialiser->getIndirectMember())
@@ -177,6 +183,7 @@ void FunctionLowering::lower_member_initialisers(const CXXConstructorDecl* const
       evaluate(e, &at);
     }
   }
+  store_tags();
 }
 
 Values FunctionLowering::lower_new(const CXXNewExpr* e) {

@@ -2,8 +2,10 @@
 
 #include <llvm/ADT/SmallVectorExtras.h>
 
+#include "compiler/analysis/kernel_rules.hpp"
 #include "compiler/frontend/lower/lowering.hpp"
 #include "compiler/ir/verify.hpp"
+#include "compiler/transforms/captures.hpp"
 #include "compiler/transforms/transforms.hpp"
 
 namespace kc::frontend {
@@ -32,6 +34,33 @@ void name_group_extents(ir::Module& module) {
         module.arguments[extent->immediate].name = module.rank() == 1 ? "group" : fmt::format("group.{}", axis);
 }
 
+Mistake mistake_of(const ir::Problem& problem) {
+  constexpr std::array diagnostics{Diagnostic::HostMemory, Diagnostic::SharedWrite, Diagnostic::Unsupported,
+                                   Diagnostic::ViewEscape, Diagnostic::Recursion,   Diagnostic::DivergentSync};
+  Mistake mistake{diagnostics[static_cast<std::size_t>(problem.kind)], problem.message, {}, problem.topic};
+  if (problem.note_at) mistake.notes.push_back({SourceLocation::getFromRawEncoding(problem.note_at), problem.note});
+  return mistake;
+}
+
+/// Reports what is left in a finished kernel that no device can run, and the problems with its captures.
+void check_kernel(KernelLowering& kernel, std::vector<ir::Problem> problems) {
+  ir::Module& module = kernel.module;
+  for (ir::Function& function : module.functions) function = copy_of(function);  // Puts the ids in program order.
+  const analysis::Provenance provenance(module, module.entry());
+  std::vector<std::pair<ir::Location, Mistake>> refused;
+  walk(module, [&](const ir::Node& node) {
+    if (node.op == ir::Op::Invalid) refused.emplace_back(node.location, kernel.deferred[node.immediate]);
+    if (node.op == ir::Op::Require && node.name == miscast_call && node.operand(0)->is(0))
+      refused.emplace_back(node.location,
+                           Mistake{Diagnostic::Unsupported, node.name + ": cast it back before the call"});
+    if (node.op == ir::Op::Loop) check_trips(kernel, provenance, node);
+  });
+  // Code that lowering refused goes first, since the other mistakes may only be its consequences.
+  kernel.found.insert(kernel.found.begin(), refused.begin(), refused.end());
+  analysis::check_rules(module, !kernel.found.empty(), problems);
+  for (const ir::Problem& problem : problems) kernel.report(problem.where, mistake_of(problem));
+}
+
 }  // namespace
 
 void report_findings(const KernelLowering& kernel, SourceLocation root, const char* note, Reporter& reporter) {
@@ -54,6 +83,11 @@ Mistake nested_too_deeply() {
                       max_nesting),
           {},
           "too deep"};
+}
+
+KernelLowering::KernelLowering(FileLowering& shared) : file(shared), context(shared.context), types(shared.context) {
+  host.describe = [this](std::size_t number) { return describe_layout(*this, layout_types_[number]); };
+  host.objects.push_back({layout_of(context.CharTy)});
 }
 
 std::size_t KernelLowering::lower(const FunctionDecl* function) {
@@ -95,10 +129,12 @@ bool KernelLowering::is_inlined(std::size_t function) const {
 
 void KernelLowering::simplify(ir::Function& function, const std::function<void()>& inspect) {
   // Functions can also recurse through pointers, which shows only as inlining that never ends.
-  int rounds_left = 8;
+  int rounds_left = 16;
   do transforms::simplify_watched(function, inspect);
   while (rounds_left-- > 0 &&
-         transforms::inline_calls(function, module, [&](const ir::Node& call) { return is_inlined(call.immediate); }));
+         (devirtualise(function) || transforms::inline_calls(function, module, [&](const ir::Node& call) {
+            return is_inlined(call.immediate);
+          })));
 }
 
 void KernelLowering::finish_lowering() {
@@ -111,15 +147,48 @@ std::size_t KernelLowering::defer(Mistake mistake) {
   return deferred.size() - 1;
 }
 
-// All pointers and references are passed alike, so a callback for a void* may take a pointer to its own type.
-std::int64_t KernelLowering::signature_of(QualType function) {
-  const auto passed = [&](QualType type) {
-    return type->isPointerType() || type->isReferenceType() ? context.VoidPtrTy : type.getUnqualifiedType();
+std::size_t KernelLowering::host_object(const ValueDecl* declaration) {
+  using Path = ir::HostObject::Path;
+  const bool is_function = isa<FunctionDecl>(declaration);
+  const ir::HostObject path{.path = is_function ? Path::Function : Path::Global,
+                            .symbol = file.names.getName(declaration)};
+  file.symbols.emplace(path.symbol, declaration);
+  return transforms::HostObjects(module, host)
+      .find(path, {layout_of(is_function ? context.CharTy : declaration->getType()), declaration->getNameAsString(),
+                   declaration->getLocation().getRawEncoding()});
+}
+
+std::size_t KernelLowering::layout_of(QualType type) {
+  type = type.getCanonicalType().getUnqualifiedType();
+  const auto number = static_cast<std::size_t>(llvm::find(layout_types_, type) - layout_types_.begin());
+  if (number == layout_types_.size()) {
+    layout_types_.push_back(type);
+    host.layouts.emplace_back();
+  }
+  return number;
+}
+
+std::vector<std::string> symbols_in(const ir::Module& module) {
+  std::set<std::string> symbols;
+  const auto add = [&](std::size_t object) {
+    while (module.objects[object].parent != 0) object = module.objects[object].parent;
+    if (!module.objects[object].symbol.empty()) symbols.insert(module.objects[object].symbol);
   };
-  const auto* prototype = function->castAs<FunctionProtoType>();
-  const auto parameters = llvm::map_to_vector(prototype->getParamTypes(), passed);
-  const QualType plain = context.getFunctionType(passed(prototype->getReturnType()), parameters, {});
-  return signatures_.emplace(plain.getCanonicalType().getAsOpaquePtr(), signatures_.size() + 1).first->second;
+  walk(module, [&](const ir::Node& node) {
+    for (const ir::Node* operand : node.operands) {
+      if (operand->op == ir::Op::Capture) add(operand->immediate);
+      if (operand->op == ir::Op::Argument) add(module.arguments[operand->immediate].object);
+    }
+  });
+  return {symbols.begin(), symbols.end()};
+}
+
+std::string open_code(KernelLowering& kernel, std::int64_t signature) {
+  std::vector<std::string> mistakes(kernel.deferred.size());
+  walk(kernel.module, [&](const ir::Node& node) {
+    if (node.op == ir::Op::Invalid) mistakes[node.immediate] = kernel.deferred[node.immediate].message;
+  });
+  return ir::to_bytes(kernel.module, kernel.host, mistakes, signature);
 }
 
 ir::Location KernelLowering::locate(SourceLocation at, std::string subject) const {
@@ -132,13 +201,14 @@ ir::Location KernelLowering::locate(SourceLocation at, std::string subject) cons
 
 QualType launched_type(const CXXRecordDecl* entry) { return entry->field_begin()->getType().getNonReferenceType(); }
 
-std::optional<ir::Module> lower_kernel(const CXXRecordDecl* entry, SourceLocation launch, Reporter& reporter) {
+std::optional<LoweredKernel> lower_kernel(FileLowering& file, const CXXRecordDecl* entry, SourceLocation launch,
+                                          Reporter& reporter) {
   ASTContext& context = entry->getASTContext();
   const auto* run = entry->lookup(&context.Idents.get("run")).find_first<CXXMethodDecl>();
   const auto* rank = entry->lookup(&context.Idents.get("rank")).find_first<VarDecl>();
   if (!run || !run->hasBody() || run->isInvalidDecl() || !rank || !rank->getInit()) return std::nullopt;
 
-  KernelLowering kernel(context);
+  KernelLowering kernel(file);
   ir::Module& module = kernel.module;
   module.name = kernel_name(launched_type(entry));
   module.location = kernel.locate(launch);
@@ -155,16 +225,34 @@ std::optional<ir::Module> lower_kernel(const CXXRecordDecl* entry, SourceLocatio
   builder.exit(&start.body());
   module.entry() = std::move(start);
 
-  resolve_captures(kernel, type);
+  kernel.host.objects[0] = {kernel.layout_of(type)};
+  transforms::CaptureResolver resolver(module, kernel.host, [&](ir::Function& function) { kernel.simplify(function); });
+  resolver.resolve(module.entry());
+  kernel.finish_lowering();
+  do resolver.resolve_all();
+  while (transforms::promote_arguments(module));
   name_group_extents(module);
-  check_kernel(kernel);
+
+  LoweredKernel lowered;
+  if (resolver.is_open()) {
+    lowered.open_code = open_code(kernel);
+    lowered.symbols = symbols_in(module);
+    // The rest of the kernel is checked now, as if those calls did nothing.
+    resolver.find_callee = [](const transforms::CalleeSite&) { return transforms::Callee(); };
+    resolver.resolve_all();
+  }
+  std::vector<ir::Problem> problems = resolver.finish();
+  name_group_extents(module);
+  check_kernel(kernel, std::move(problems));
   if (kernel.found.empty()) {
     ir::verify(module, "lowering");
     check_launch_limits(kernel);
   }
   report_findings(kernel, launch, "in the kernel launched here", reporter);
   if (!kernel.found.empty()) return std::nullopt;
-  return std::move(module);
+  if (lowered.open_code.empty()) lowered.symbols = symbols_in(module);
+  lowered.module = std::move(module);
+  return lowered;
 }
 
 }  // namespace kc::frontend

@@ -3,10 +3,17 @@
 #include <functional>
 #include <map>
 
+#include <clang/AST/Mangle.h>
+
 #include "compiler/analysis/provenance.hpp"
 #include "compiler/frontend/diagnose/diagnostics.hpp"
 #include "compiler/frontend/lower/types.hpp"
 #include "compiler/ir/module.hpp"
+#include "compiler/ir/open_module.hpp"
+
+namespace clang {
+class Sema;
+}
 
 namespace kc::frontend {
 
@@ -36,16 +43,50 @@ struct Mistake {
 
 Mistake nested_too_deeply();
 
+/// What all the kernels and callees of one source file share.
+struct FileLowering {
+  FileLowering(clang::ASTContext& ast, clang::Sema& semantics, bool links)
+      : context(ast), sema(semantics), links_files(links), names(ast) {}
+
+  clang::ASTContext& context;
+  clang::Sema& sema;
+  bool links_files;  ///< -fkernel-link was given.
+  clang::ASTNameGenerator names;
+
+  std::map<std::string, const clang::NamedDecl*>
+      symbols;                               ///< The variables and functions behind ir::HostObject::symbol.
+  std::set<std::int64_t> called_signatures;  ///< Of the calls through pointers.
+  std::set<const clang::CXXMethodDecl*> called_virtuals;
+
+  llvm::DenseMap<const clang::FunctionDecl*, bool> always_fails;  ///< See FunctionLowering::lower_error_path.
+  llvm::DenseMap<const clang::CXXRecordDecl*, bool> copies_bytes;
+};
+
 /// What all the functions of one kernel share while they are lowered.
 class KernelLowering {
  public:
-  explicit KernelLowering(clang::ASTContext& ast) : context(ast), types(ast) {}
+  explicit KernelLowering(FileLowering& shared);
+  KernelLowering(const KernelLowering&) = delete;
+  KernelLowering& operator=(const KernelLowering&) = delete;
 
   /// The number of the function, which is lowered and simplified unless that is already under way.
   std::size_t lower(const clang::FunctionDecl* function);
 
   /// The number of a function that the runtime provides, and that here does nothing.
   std::size_t declare(const std::string& name, const ir::Types& parameters, const ir::Types& results);
+
+  /// The number of a function that moves `this` by `adjustment` bytes and calls `function`. With a `view`, `this`
+  /// is the host object of that type.
+  std::size_t lower_thunk(const clang::FunctionDecl* function, std::int64_t adjustment, clang::QualType view = {});
+
+  /// The number of the host object for a global variable, or for a function of another file.
+  std::size_t host_object(const clang::ValueDecl* declaration);
+
+  /// The number of the type's layout among `host.layouts`.
+  std::size_t layout_of(clang::QualType type);
+
+  /// What a kernel's own object holds in place of each vtable pointer, by offset. Never 0.
+  std::map<std::int64_t, std::int64_t> class_tags(const clang::CXXRecordDecl* record);
 
   /// Whether calls to it are to be replaced by its body.
   bool is_inlined(std::size_t function) const;
@@ -62,15 +103,15 @@ class KernelLowering {
   /// Records a mistake in code that is known to stay.
   void report(const ir::Location& where, Mistake mistake) { found.emplace_back(where, std::move(mistake)); }
 
-  /// A number that function types share if a call through a pointer to one is right for the other. Never 0.
-  std::int64_t signature_of(clang::QualType function);
-
   /// Null in a library.
   ir::Location locate(clang::SourceLocation at, std::string subject = {}) const;
 
+  FileLowering& file;
   clang::ASTContext& context;
   TypeModel types;
   ir::Module module;
+  ir::HostTypes host;
+  std::set<const clang::VarDecl*> own_statics;   ///< The static variables whose declarations the kernel runs.
   std::map<const void*, std::size_t> globals;    ///< By the declaration or literal that each comes from.
   std::map<const void*, std::size_t> constants;  ///< The same for those in private memory, whose names have the number.
   std::vector<Mistake> deferred;
@@ -86,6 +127,9 @@ class KernelLowering {
   bool met_compile_error = false;  ///< Clang has already reported why this kernel cannot be lowered.
 
  private:
+  /// Resolves the virtual calls on the kernel's own objects. Returns whether there were any.
+  bool devirtualise(ir::Function& function);
+
   struct LoweredFunction {
     bool is_done = false;
     bool stays = false;  ///< It recurses, or is one of the long routines of kc::detail::soft.
@@ -94,12 +138,19 @@ class KernelLowering {
 
   std::map<const clang::FunctionDecl*, std::size_t> numbers_;
   std::vector<LoweredFunction> entries_;
-  std::map<const void*, std::int64_t> signatures_;
+  std::vector<clang::QualType> layout_types_;
+  std::vector<std::pair<const clang::CXXRecordDecl*, std::size_t>> tags_;  ///< A class, and a place in its vtables.
+};
+
+struct LoweredKernel {
+  ir::Module module;           ///< If it is open, this lacks the calls that are still to be linked, and cannot be run.
+  std::string open_code = {};  ///< Of an ir::OpenModule, if launches choose its callees or these are in other files.
+  std::vector<std::string> symbols = {};
 };
 
 /// Lowers `Entry::run`. Gives nothing if there is an error, which has then been reported. `launch` is the user's call.
-std::optional<ir::Module> lower_kernel(const clang::CXXRecordDecl* entry, clang::SourceLocation launch,
-                                       Reporter& reporter);
+std::optional<LoweredKernel> lower_kernel(FileLowering& file, const clang::CXXRecordDecl* entry,
+                                          clang::SourceLocation launch, Reporter& reporter);
 
 /// Reports the mistakes, or else the warnings: one for each line, as the second is most often an echo of the first.
 /// Each ends with `note` at `root`.
@@ -108,8 +159,34 @@ void report_findings(const KernelLowering& kernel, clang::SourceLocation root, c
 /// The lambda or functor that an entry holds.
 clang::QualType launched_type(const clang::CXXRecordDecl* entry);
 
-/// Replaces what the entry reads through Capture 0, an object of type `entry`, with arguments.
-void resolve_captures(KernelLowering& kernel, clang::QualType entry);
+/// A function on its own, for launches to link.
+struct LoweredCallee {
+  std::string code;  ///< Of an ir::OpenModule.
+  std::vector<std::string> symbols;
+  bool can_run;
+};
+
+/// With an `adjustment`, the callee is for a vtable or a std::function, and moves `this` by so many bytes.
+LoweredCallee lower_callee(FileLowering& file, const clang::FunctionDecl* function,
+                           std::optional<std::int64_t> adjustment);
+
+/// Whether it is the function through which a std::function calls what it holds.
+bool is_function_invoker(const clang::FunctionDecl* function);
+
+/// A number that function types share if a call through a pointer to one is right for the other. Never 0.
+std::int64_t signature_of(const clang::ASTContext& context, clang::QualType function);
+
+/// The symbols of the host objects that the module uses.
+std::vector<std::string> symbols_in(const ir::Module& module);
+
+/// The bytes of the kernel's module as it stands.
+std::string open_code(KernelLowering& kernel, std::int64_t signature = 0);
+
+/// What lies where in a host object of this type.
+ir::HostLayout describe_layout(KernelLowering& kernel, clang::QualType type);
+
+/// Whether copying one does nothing but copy its bytes, so that it can be an array's element or a total.
+bool copies_as_bytes(FileLowering& file, clang::QualType type);
 
 /// A variable that is declared in an inner block, and the end of that block.
 struct Lifetime {
@@ -126,9 +203,6 @@ void check_escapes(KernelLowering& kernel, const ir::Function& function);
 
 /// The iterations of a loop share each variable's memory, so reports pointers that one hands to the next.
 void check_trips(KernelLowering& kernel, const analysis::Provenance& provenance, const ir::Node& loop);
-
-/// Reports what is left in a finished kernel that no device can run.
-void check_kernel(KernelLowering& kernel);
 
 /// Warns if literals alone take a correct kernel past a limit, so that each launch of it would throw.
 void check_launch_limits(KernelLowering& kernel);

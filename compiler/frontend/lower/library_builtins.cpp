@@ -86,6 +86,13 @@ QualType hidden_holder(const TypeModel& types, const Expr* pointer, const Addres
 
 }  // namespace
 
+Node* emit_maths(ir::Builder& b, llvm::StringRef name, const std::function<Values()>& operands, Type type) {
+  if (type == Type::F32 && !name.consume_back("f")) return nullptr;
+  if (const auto op = exact_maths(name)) return b.emit(*op, type, operands());
+  const auto function = ir::find_math_function(name);
+  return function ? b.emit(Op::Math, type, operands(), *function) : nullptr;
+}
+
 Values FunctionLowering::fail(ir::Fault fault, const std::string& text) {
   b_.emit(Op::Require, Type::Void, {b_.boolean(false)}, static_cast<std::uint64_t>(fault), text);
   return {};
@@ -97,10 +104,9 @@ std::optional<Values> FunctionLowering::lower_maths(BuiltinCall& call, llvm::Str
     return std::nullopt;
   if (types_.soft(e->getArg(0)->getType()) != Soft::No) return std::nullopt;
   const Type type = types_.scalar(e->getArg(0)->getType());
-  if (type == Type::F32 && !name.consume_back("f")) return std::nullopt;
   const auto all = [&] { return all_operands(call); };
-  if (const auto op = exact_maths(name)) return Values{b_.emit(*op, type, all())};
-  if (const auto function = ir::find_math_function(name)) return Values{b_.emit(Op::Math, type, all(), *function)};
+  if (Node* value = emit_maths(b_, name, all, type)) return Values{value};
+  if (type == Type::F32 && !name.consume_back("f")) return std::nullopt;
   if (name != "lround" && name != "llround" && name != "lrint" && name != "llrint") return std::nullopt;
   return Values{b_.emit(Op::FToS, Type::I64, {b_.emit(name.ends_with("round") ? Op::Round : Op::Rint, type, all())})};
 }
@@ -285,7 +291,6 @@ std::optional<Values> FunctionLowering::lower_compiler_builtin(BuiltinCall& call
     return Values{};
   }
   if (name == "unreachable") return fail(ir::Fault::Unreached, "reached code that is marked unreachable");
-  if (name == "trap") return fail(ir::Fault::Unreached, "the kernel aborted");
   return std::nullopt;
 }
 
@@ -308,7 +313,10 @@ std::optional<Values> FunctionLowering::lower_library_builtin(BuiltinCall& call,
   if (auto values = is_c || callee->isInStdNamespace() ? lower_extended_maths(call, name) : std::nullopt) return values;
   if (!is_c) return std::nullopt;
 
-  if (name == "abort") return fail(ir::Fault::Unreached, "the kernel aborted");
+  if (name == "printf" || name == "puts" || name == "putchar") return lower_printf(call, name);
+  if (auto values = is_builtin ? lower_simd_builtin(call, name, target) : std::nullopt) return values;
+  // A library that asks how many threads it may start is told one, as inside a parallel region.
+  if (name == "omp_get_max_threads" && !b_.location) return Values{b_.constant(Type::I32, 1)};
   if (name == "__assert_fail") {
     const auto* text = dyn_cast<StringLiteral>(e->getArg(0)->IgnoreParenImpCasts());
     return fail(ir::Fault::Assertion, text ? text->getString().str() : "");

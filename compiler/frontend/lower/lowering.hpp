@@ -30,6 +30,12 @@ struct Address {
 /// the address of a copy if that is an aggregate.
 ir::Function declare_function(const TypeModel& types, const clang::FunctionDecl* function);
 
+/// The `a.f` that names the function of a direct call, as in `a.f()` or `(*a.f)()`.
+const clang::MemberExpr* member_access(const clang::Expr* callee);
+
+/// The value of the C function `name` of floats or doubles, if it is an operation of the IR.
+Node* emit_maths(ir::Builder& b, llvm::StringRef name, const std::function<Values()>& operands, ir::Type type);
+
 class FunctionLowering {
  public:
   FunctionLowering(KernelLowering& kernel, const clang::FunctionDecl* function, ir::Function& code)
@@ -58,6 +64,7 @@ class FunctionLowering {
   };
   void bind_parameters();
   void statement(const clang::Stmt* s);
+  void lower_assembly(const clang::GCCAsmStmt* s);
   void scoped(llvm::function_ref<void()> body);
   void run_cleanups(std::size_t down_to, const Node* spared = nullptr);
   void jump(const Jump& to);
@@ -196,13 +203,48 @@ class FunctionLowering {
   Values invoke_formula(const clang::FunctionDecl* callee, const Values& arguments);
   bool refuse_callee(const clang::FunctionDecl* callee, const Expr* object);
   Address function_address(const clang::FunctionDecl* function);
+  const clang::DeclContext* support_namespace(const char* space) const;
   const clang::FunctionDecl* support_function(llvm::StringRef name, const char* space = "support") const;
+  bool is_imported(const clang::FunctionDecl* callee) const;
+  void lower_without_body();
+
+  // callees.cpp
+  bool is_virtual_call(const clang::CallExpr* e, const Expr* object) const;
+  Values invoke_virtual(const clang::CXXMethodDecl* method, const Values& arguments, Destination target);
+  void store_class_tags(const clang::CXXRecordDecl* record);
+
+  // containers.cpp
+  bool refuse_container(const clang::CXXMethodDecl* method, const Expr* object);
+  Node* count_of(const Address& pointer, const Sequence& sequence);
+  std::optional<Values> lower_sequence_method(const clang::CXXMethodDecl* method, const Values& arguments);
+  std::optional<Address> vector_end(const Address& object, const clang::FieldDecl* field);
+  const clang::FunctionDecl* replacement_of(const clang::FunctionDecl* callee) const;
+
+  // error_paths.cpp
+  void statements(llvm::ArrayRef<const clang::Stmt*> all);
+  /// If the last of these must fail, writes one fault in place of them all, and returns true.
+  bool lower_error_path(llvm::ArrayRef<const clang::Stmt*> path);
+
+  // simd.cpp and x86_builtins.cpp. A vector of the compiler's extensions lives in memory, like an array.
+  std::optional<Values> lower_simd(const Expr* e, Destination target);
+  Values compute_lanes(const Expr* e);
+  Values lower_simd_operator(const clang::BinaryOperator* e, const std::function<Values()>& left_side);
+  std::vector<Address> lane_places(const Expr* e);
+  Values reinterpret_lanes(const Values& lanes, const ir::Types& types);
+  ir::Types lane_types(QualType type) const;
+  Values lanes_of(const Expr* e);
+  Values load_lanes(const Address& at, QualType type);
+  void store_lanes(const Address& at, const Values& lanes);
+  std::optional<Values> lower_simd_builtin(BuiltinCall& call, llvm::StringRef name, Destination target);
+
+  // printing.cpp
+  Values lower_print(BuiltinCall& call);
+  Values lower_printf(BuiltinCall& call, llvm::StringRef name);
 
   // builtins.cpp and library_builtins.cpp
   std::optional<Values> lower_kc_builtin(BuiltinCall& call, const clang::FunctionDecl* callee, Destination target);
   Values lower_atomic(BuiltinCall& call, llvm::StringRef name);
   Values lower_exchange(BuiltinCall& call, llvm::StringRef name, Destination target);
-  Values lower_print(BuiltinCall& call);
   std::optional<Values> narrow_index(const Expr* e, QualType to);
   Address handle_address(const Address& handle);
   std::optional<Values> lower_library_builtin(BuiltinCall& call, const clang::FunctionDecl* callee, Destination target);
@@ -235,6 +277,8 @@ class FunctionLowering {
   std::map<std::string, Node*> constant_storage_;   ///< By name.
   llvm::DenseSet<const Expr*> unrounded_;           ///< Operators on _Float16 whose results go on in float.
   Node* array_index_ = nullptr;
+  const Expr* discarded_ = nullptr;    ///< The expression whose value was last thrown away.
+  const Expr* aligned_ = nullptr;      ///< A cast of a pointer to an integer, of which only the lowest bits are used.
   const Expr* default_use_ = nullptr;  ///< The outermost use of a default argument or initialiser, for __builtin_LINE.
 
   std::vector<Lifetime> lifetimes_;

@@ -77,14 +77,8 @@ Address FunctionLowering::checked(const Address& pointer, QualType type) {
 }
 
 Address FunctionLowering::field_address(const Address& object, const FieldDecl* field) {
+  if (const std::optional<Address> end = vector_end(object, field)) return *end;
   const Address at = moved(object, types_.offset(field));
-  if (field->getParent()->hasAttr<PackedAttr>() || field->getParent()->hasAttr<MaxFieldAlignmentAttr>() ||
-      field->hasAttr<PackedAttr>()) {
-    const std::int64_t alignment = types_.alignment(field->getType());
-    if (alignment > types_.alignment(versions::type_of(field->getParent())) || types_.offset(field) % alignment != 0)
-      refuse({Diagnostic::Unsupported,
-              fmt::format("'{}' is packed, and a GPU cannot reach misaligned data", field->getNameAsString())});
-  }
   return field->getType()->isReferenceType() ? Address::from(load(at, field->getType())) : at;
 }
 
@@ -150,6 +144,7 @@ void FunctionLowering::for_each_element(QualType array, llvm::function_ref<void(
 }
 
 void FunctionLowering::copy(const Address& to, const Address& from, QualType type, const FieldDecl* field) {
+  type = types_.as_lanes(type);
   if (const clang::ArrayType* array = context_.getAsArrayType(type))
     return for_each_element(type,
                             [&](Node*, Node* at) { copy(moved(to, at), moved(from, at), array->getElementType()); });
@@ -180,6 +175,7 @@ Values FunctionLowering::zero_parts(QualType type) {
 }
 
 void FunctionLowering::zero(const Address& at, QualType type, const FieldDecl* field) {
+  type = types_.as_lanes(type);
   if (const clang::ArrayType* array = context_.getAsArrayType(type))
     return for_each_element(type, [&](Node*, Node* offset) { zero(moved(at, offset), array->getElementType()); });
   const CXXRecordDecl* record = type->getAsCXXRecordDecl();

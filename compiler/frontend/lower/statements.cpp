@@ -1,3 +1,5 @@
+#include <llvm/ADT/StringExtras.h>
+
 #include "compiler/frontend/lower/lowering.hpp"
 
 namespace kc::frontend {
@@ -87,6 +89,7 @@ void FunctionLowering::bind_parameters() {
 void FunctionLowering::lower() {
   if (const auto* method = dyn_cast<CXXMethodDecl>(function_); method && method->isLambdaStaticInvoker())
     return lower_invoker(method);
+  if (!function_->hasBody()) return lower_without_body();
   locate(function_->getLocation());
   bind_parameters();
   const QualType result = function_->getReturnType();
@@ -95,6 +98,7 @@ void FunctionLowering::lower() {
     storage_depth_ = b_.depth();
     for (const ParmVarDecl* parameter : function_->parameters()) evaluate_parameter_bounds(parameter);
     if (const auto* constructor = dyn_cast<CXXConstructorDecl>(function_)) lower_member_initialisers(constructor);
+    if (const auto* destructor = dyn_cast<CXXDestructorDecl>(function_)) store_class_tags(destructor->getParent());
     statement(function_->getBody());
     if (result->isVoidType()) return b_.exit(label);
     locate(function_->getEndLoc());
@@ -145,6 +149,7 @@ void FunctionLowering::lower_declaration(const Decl* declaration) {
 // Only the first call runs a static variable's initialiser. No index of a launch is the first, so the initialiser
 // must do nothing but give a value. Each use of the variable is judged by itself.
 void FunctionLowering::declare_static(const VarDecl* variable) {
+  kernel_.own_statics.insert(variable);
   const Expr* initialiser = variable->getInit();
   if (initialiser && initialiser->HasSideEffects(context_) && !variable->evaluateValue() &&
       !computed_constant(variable)) {
@@ -165,6 +170,7 @@ void FunctionLowering::declare(const VarDecl* variable) {
   const std::string name = variable->isImplicit() ? "" : variable->getNameAsString();
   const Expr* initialiser = variable->getInit();
   evaluate_bounds(type);
+  if (variable->hasExternalStorage()) return;
   if (variable->hasGlobalStorage()) return declare_static(variable);
   if (type->isVariableArrayType()) {
     variables_[variable] = allocate(context_.CharTy);
@@ -298,7 +304,7 @@ void FunctionLowering::lower_switch(const SwitchStmt* s) {
       });
       scoped([&] {
         storage_depth_ = outer_depth;
-        for (const Stmt* item : sections[last].statements) statement(item);
+        statements(sections[last].statements);
       });
     };
     up_to(sections.size() - 1);
@@ -316,6 +322,16 @@ void FunctionLowering::lower_return(const ReturnStmt* s) {
   b_.exit(return_, return_->results.empty() ? Values{} : values);
 }
 
+// Libraries use assembly with no instruction to mark their code, or to hide a value from the optimiser.
+void FunctionLowering::lower_assembly(const GCCAsmStmt* s) {
+  const std::string text = s->generateAsmString(context_);
+  const auto is_empty = [](llvm::StringRef line) { return line.trim().empty() || line.trim().starts_with("#"); };
+  bool does_nothing = llvm::all_of(llvm::split(text, '\n'), is_empty) && !s->isAsmGoto();
+  for (unsigned i = 0; i < s->getNumOutputs(); ++i) does_nothing = does_nothing && s->isOutputPlusConstraint(i);
+  if (!does_nothing) return refuse({Diagnostic::Unsupported, "a kernel cannot use inline assembly"});
+  for (const Stmt* operand : s->children()) keep_effects(cast<Expr>(operand));
+}
+
 void FunctionLowering::statement(const Stmt* s) {
   if (!s || !b_.reachable()) return;
   const SaveAndRestore location(b_.location);
@@ -323,6 +339,7 @@ void FunctionLowering::statement(const Stmt* s) {
   const SaveAndRestore nesting(kernel_.nesting, kernel_.nesting + 1);
   if (kernel_.nesting > max_nesting) return refuse(nested_too_deeply());
   if (const auto* e = dyn_cast<Expr>(s)) {
+    discarded_ = e->IgnoreParenCasts();
     full_expression(e, nullptr);
     return;
   }
@@ -332,13 +349,10 @@ void FunctionLowering::statement(const Stmt* s) {
   switch (s->getStmtClass()) {
     case Stmt::NullStmtClass: return;
     case Stmt::CompoundStmtClass:
-      return scoped([&] {
-        for (const Stmt* item : s->children()) {
-          if (isa<DeclStmt>(item) && s != function_->getBody())
-            lifetimes_.push_back({item->getSourceRange(), s->getEndLoc()});
-          statement(item);
-        }
-      });
+      for (const Stmt* item : s->children())
+        if (isa<DeclStmt>(item) && s != function_->getBody())
+          lifetimes_.push_back({item->getSourceRange(), s->getEndLoc()});
+      return scoped([&, block = cast<CompoundStmt>(s)] { statements({block->body_begin(), block->size()}); });
     case Stmt::DeclStmtClass:
       for (const Decl* declaration : cast<DeclStmt>(s)->decls()) lower_declaration(declaration);
       return;
@@ -379,7 +393,7 @@ void FunctionLowering::statement(const Stmt* s) {
       return statement(cast<CXXTryStmt>(s)->getTryBlock());
     case Stmt::GotoStmtClass:
     case Stmt::IndirectGotoStmtClass: return unsupported("'goto'");
-    case Stmt::GCCAsmStmtClass: return unsupported("inline assembly");
+    case Stmt::GCCAsmStmtClass: return lower_assembly(cast<GCCAsmStmt>(s));
     case Stmt::CoroutineBodyStmtClass: return unsupported("coroutines");
     default: return unsupported("this kind of statement");
   }

@@ -27,12 +27,50 @@ bool is_lookup(const CXXOperatorCallExpr* call) {
 
 bool is_view_class(const CXXRecordDecl* record) {
   const llvm::StringRef name = builtin_name(record);
-  return name == "array" || name == "layout" || name == "handle";
+  return name == "array" || name == "layout" || name == "handle" || is_std(record, "__shared_count");
 }
 
 bool is_heap_container(const CXXRecordDecl* record) {
   if (!record || !record->isInStdNamespace()) return false;
   return !record->lookup(&record->getASTContext().Idents.get("allocator_type")).empty();
+}
+
+std::string heap_container_refusal(const CXXRecordDecl* record) {
+  if (is_std(record, "vector")) return "is a std::vector<bool>, whose elements are bits: use a std::vector<char>";
+  return fmt::format("is a std::{}, whose elements are in host memory: use a std::vector or a kc::Array",
+                     record->getNameAsString());
+}
+
+bool is_std(const CXXRecordDecl* record, llvm::StringRef name) {
+  return record && record->getIdentifier() && record->getName() == name && record->isInStdNamespace();
+}
+
+std::optional<Sequence> as_sequence(const TypeModel& types, const CXXRecordDecl* record) {
+  const bool is_vector = is_std(record, "vector");
+  if (!is_vector && !is_std(record, "span")) return std::nullopt;
+  const std::function<std::optional<Member>(const CXXRecordDecl*)> find_pointer =
+      [&](const CXXRecordDecl* holder) -> std::optional<Member> {
+    for (const Member& member : types.members(holder)) {
+      if (member.field && member.field->getName() == (is_vector ? "_M_start" : "_M_ptr")) return member;
+      const CXXRecordDecl* inner = member.type->getAsCXXRecordDecl();
+      if (const std::optional<Member> found = inner ? find_pointer(inner) : std::nullopt)
+        return Member{found->type, member.offset + found->offset, found->field};
+    }
+    return std::nullopt;
+  };
+  const std::optional<Member> pointer = find_pointer(record);
+  if (!pointer || !pointer->type->isPointerType() || pointer->type->getPointeeType()->isIncompleteType())
+    return std::nullopt;
+  const TemplateArgumentList& arguments = cast<ClassTemplateSpecializationDecl>(record)->getTemplateArgs();
+  const auto length = is_vector ? -1 : static_cast<std::int64_t>(arguments[1].getAsIntegral().getZExtValue());
+  return Sequence{pointer->type->getPointeeType(), is_vector, pointer->offset, length};
+}
+
+QualType TypeModel::as_lanes(QualType type) const {
+  if (!is_simd(type)) return type;
+  const auto* vector = type->castAs<VectorType>();
+  return context_.getConstantArrayType(vector->getElementType(), llvm::APInt(64, vector->getNumElements()), nullptr,
+                                       ArraySizeModifier::Normal, 0);
 }
 
 QualType element_of(QualType type) {
@@ -117,7 +155,8 @@ bool TypeModel::needs_destructor(QualType type) const {
   return has_part(type, [](QualType part) {
     const CXXRecordDecl* record = part->getAsCXXRecordDecl();
     const CXXDestructorDecl* destructor = record && part.isDestructedType() ? record->getDestructor() : nullptr;
-    return destructor && destructor->isUserProvided() && builtin_name(destructor) != "nothing";
+    return destructor && destructor->isUserProvided() && builtin_name(destructor) != "nothing" &&
+           !is_view_class(record);
   });
 }
 

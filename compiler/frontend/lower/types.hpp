@@ -19,11 +19,17 @@ std::optional<ArrayType> as_kc_array(clang::QualType type);
 /// Whether it is `a[...]` or `a(...)` on a kc::Array. False for null.
 bool is_lookup(const clang::CXXOperatorCallExpr* call);
 
-/// Whether it is an Array or a part of one. Kernels count no references, so they copy these like plain data.
+/// Whether it is an Array, a part of one, or the count of a shared_ptr. Kernels count no references, so they copy these
+/// like plain data.
 bool is_view_class(const clang::CXXRecordDecl* record);
 
 /// Whether it is a standard container or string, whose elements are on the heap.
 bool is_heap_container(const clang::CXXRecordDecl* record);
+
+/// Why a kernel cannot use such a container. It follows the container's name.
+std::string heap_container_refusal(const clang::CXXRecordDecl* record);
+
+bool is_std(const clang::CXXRecordDecl* record, llvm::StringRef name);
 
 /// The type of each part of a _Complex. Any other type is its own.
 clang::QualType element_of(clang::QualType type);
@@ -48,7 +54,16 @@ class TypeModel {
   explicit TypeModel(clang::ASTContext& context) : context_(context) {}
 
   /// Whether values of the type live in memory. All others are held as their parts.
-  static bool is_aggregate(clang::QualType type) { return type->isRecordType() || type->isArrayType(); }
+  static bool is_aggregate(clang::QualType type) {
+    return type->isRecordType() || type->isArrayType() || is_simd(type);
+  }
+
+  /// Whether it is a vector of the compiler's extensions, such as __m128.
+  static bool is_simd(clang::QualType type) { return type->isVectorType() && !type->isExtVectorBoolType(); }
+
+  /// For such a vector, the array of its lanes. Any other type is itself.
+  clang::QualType as_lanes(clang::QualType type) const;
+
   static bool is_signed(clang::QualType type) {
     return type->isSignedIntegerOrEnumerationType() || type->isMemberDataPointerType();
   }
@@ -91,5 +106,15 @@ class TypeModel {
  private:
   clang::ASTContext& context_;
 };
+
+/// A std::vector or a std::span. In a kernel both are a pointer and then a count.
+struct Sequence {
+  clang::QualType element;
+  bool is_vector;
+  std::int64_t offset;  ///< Of the pointer.
+  std::int64_t length;  ///< Of a span whose type gives it. Otherwise -1.
+};
+
+std::optional<Sequence> as_sequence(const TypeModel& types, const clang::CXXRecordDecl* record);
 
 }  // namespace kc::frontend

@@ -123,6 +123,10 @@ class ServiceWriter {
     finish({array, b_.i64(0), b_.i64(0), b_.i64(0)});
   }
 
+  void refuse(std::string why) {
+    b_.emit(ir::Op::Invalid, ir::Type::Void, {}, lowering_.defer({Diagnostic::Unsupported, std::move(why)}));
+  }
+
   /// Reads the kernel's arguments here, so that a file does not depend on how closures are laid out.
   void launch(const ir::Module& kernel, std::size_t number) {
     std::vector<Place> objects{pointer()};
@@ -344,6 +348,15 @@ bool HostCode::write(KernelLowering& lowering, const FunctionDecl* function, ir:
     const auto kernel =
         kernels_.find(function->getTemplateSpecializationArgs()->get(0).getAsType()->getAsCXXRecordDecl());
     KC_ASSERT(kernel != kernels_.end());
+    const auto is_followed = [](const ir::HostObject& object) {
+      return object.path == ir::HostObject::Path::Reference;
+    };
+    const auto is_read = [](const ir::Argument& argument) { return argument.source == ir::Source::Bytes; };
+    if (kernel->second->is_open || !llvm::all_of(kernel->second->objects, is_followed) ||
+        !llvm::all_of(kernel->second->arguments, is_read))
+      writer.refuse(
+          "its kernel cannot use vectors, spans, host pointers, global variables or callees that a launch links: pass "
+          "Arrays and numbers");
     launched.push_back(kernel->second);
     writer.launch(*kernel->second, launched.size() - 1);
   } else {

@@ -1,5 +1,6 @@
 // Host code for a module is lowered like a kernel, except that what only the host can do becomes an ir::Service.
 #pragma once
+#include "compiler/frontend/frontend.hpp"
 #include "compiler/frontend/lower/kernel.hpp"
 #include "compiler/ir/builder.hpp"
 
@@ -8,10 +9,10 @@ namespace kc::frontend {
 struct Packing;
 
 /// The kernels of a file, by their entries.
-using LoweredKernels = std::map<const clang::CXXRecordDecl*, const ir::Module*>;
+using LoweredKernels = std::map<const clang::CXXRecordDecl*, const Kernel*>;
 
 /// Requires that every kernel has been lowered, since it changes the AST.
-void pack_functions(clang::ASTContext& context, const LoweredKernels& kernels, Packing& packing, Reporter& reporter);
+void pack_functions(FileLowering& file, const LoweredKernels& kernels, Packing& packing, Reporter& reporter);
 
 class HostCode {
  public:

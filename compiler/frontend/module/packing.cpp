@@ -67,8 +67,8 @@ std::optional<kc::Module::Type> type_of(const TypeModel& types, QualType type) {
 
 class Packer {
  public:
-  Packer(const FunctionDecl* function, const HostCode& host, Reporter& reporter)
-      : function_(function), lowering_(function->getASTContext()), types_(lowering_.types), reporter_(reporter) {
+  Packer(FileLowering& file, const FunctionDecl* function, const HostCode& host, Reporter& reporter)
+      : function_(function), lowering_(file), types_(lowering_.types), reporter_(reporter) {
     packed_.signature.name = function->getQualifiedNameAsString();
     lowering_.stand_in = [this, &host](const FunctionDecl* callee, ir::Function& code) {
       return host.write(lowering_, callee, code, launched_);
@@ -200,6 +200,14 @@ class Packer {
     std::vector<std::pair<ir::Location, Mistake>>& found = lowering_.found;
     ir::walk(lowering_.module, [&](const Node& node) {
       if (node.op == ir::Op::Invalid) found.emplace_back(node.location, lowering_.deferred[node.immediate]);
+      for (const Node* operand : node.operands)
+        if (operand->op == ir::Op::Capture)
+          found.emplace_back(
+              node.location,
+              Mistake{
+                  Diagnostic::HostMemory,
+                  fmt::format("'{}' is a global variable or a function of another file, which a module does not hold",
+                              lowering_.host.objects[operand->immediate].name)});
     });
     for (auto& [where, mistake] : found) {
       constexpr std::string_view kernel = "a kernel";
@@ -221,7 +229,8 @@ class Packer {
 
 }  // namespace
 
-void pack_functions(ASTContext& context, const LoweredKernels& kernels, Packing& packing, Reporter& reporter) {
+void pack_functions(FileLowering& file, const LoweredKernels& kernels, Packing& packing, Reporter& reporter) {
+  ASTContext& context = file.context;
   std::vector<FunctionDecl*> functions;
   list_functions(context.getTranslationUnitDecl(), functions);
   HostCode host(context, kernels);
@@ -237,7 +246,7 @@ void pack_functions(ASTContext& context, const LoweredKernels& kernels, Packing&
       continue;
     }
     try {
-      if (auto packed = Packer(function, host, reporter).pack()) packing.functions.push_back(std::move(*packed));
+      if (auto packed = Packer(file, function, host, reporter).pack()) packing.functions.push_back(std::move(*packed));
     } catch (const ir::InternalError& error) {
       reporter.report_internal_error(function->getLocation(), error.what());
     }

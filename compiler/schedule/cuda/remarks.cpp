@@ -18,6 +18,9 @@ void add_gpu_remarks(Remarks& remarks, const Module& body, const Schedule& sched
   if (schedule.has(Step::Coarsen))
     remarks.say(fmt::format("gives each thread an index in each of {} rows, which share loads", count));
   if (schedule.has(Step::Unroll)) remarks.say(fmt::format("gives each thread a whole row of {} indices", count));
+  for (const Argument& array : body.arguments)
+    if (array.role == Role::Buffer && array.source != Source::Bytes)
+      remarks.say(fmt::format("copies '{}' at each launch: a kc::Array would stay on the GPU", array.name));
   walk(body, [&](const Node& access) {
     if (!is_vector_access(access.op)) return;
     const Argument& array = body.arguments[access.operand(0)->immediate];

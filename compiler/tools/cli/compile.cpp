@@ -39,6 +39,9 @@ frontend::Outcome compile(const Arguments& flags, const frontend::Settings& sett
                 "-isystem",
                 canonical(installation() / "include")};
   llvm::append_range(all, library_flags);
+  // A file whose functions kernels may call need not include kernelc's headers, but those functions need these.
+  if (llvm::is_contained(flags, "-DKERNELC_LINK"))
+    llvm::append_range(all, Arguments{"-include", "kernelc/detail/support.hpp"});
   llvm::append_range(all, flags);
   all.emplace_back("-fno-sanitize=function");  // g++ has neither its handler nor the type mark that it reads.
   std::vector<const char*> words;

@@ -139,7 +139,7 @@ std::string schedules_of(const std::vector<ir::Module>& kernels, const EmitOptio
   return text;
 }
 
-std::vector<ir::Module> chosen_kernels(std::vector<ir::Module> kernels, const EmitOptions& options) {
+std::vector<ir::Module> chosen_kernels(std::vector<frontend::Kernel> kernels, const EmitOptions& options) {
   if (kernels.empty()) throw Failure("the source launches no kernel");
   std::vector<std::string> names;
   for (const ir::Module& kernel : kernels) names.push_back(fmt::format("{} (line {})", kernel.name, line_of(kernel)));
@@ -149,6 +149,14 @@ std::vector<ir::Module> chosen_kernels(std::vector<ir::Module> kernels, const Em
   if (kernels.empty())
     throw Failure(
         fmt::format("no kernel has the name or line '{}': there are {}", options.kernel, fmt::join(names, ", ")));
+  for (const frontend::Kernel& kernel : kernels)
+    if (kernel.is_open)
+      fmt::print(stderr,
+                 "kernelc: note: leaving out {} (line {}), whose callees are linked at its launch: KERNELC_LOG=passes "
+                 "shows it then\n",
+                 kernel.name, line_of(kernel));
+  std::erase_if(kernels, [](const frontend::Kernel& kernel) { return kernel.is_open; });
+  if (kernels.empty()) throw Failure("no kernel is left to show");
   for (const auto& binding : options.constants) {
     const auto is_named = [&](const ir::Argument& a) {
       return a.role == ir::Role::Constant && a.name == binding.first;
@@ -156,7 +164,7 @@ std::vector<ir::Module> chosen_kernels(std::vector<ir::Module> kernels, const Em
     if (llvm::none_of(kernels, [&](const ir::Module& kernel) { return llvm::any_of(kernel.arguments, is_named); }))
       throw Failure(fmt::format("no kernel uses a Const named '{}'", binding.first));
   }
-  return kernels;
+  return {std::make_move_iterator(kernels.begin()), std::make_move_iterator(kernels.end())};
 }
 
 /// IR, or else CUDA.

@@ -37,8 +37,12 @@ concept Integer = requires(const I& i) { Index(i % 2); };
 template <class I>
 concept Fractional = !Integer<I> && std::is_convertible_v<I, double> && !requires { I::rank; };
 
+/// Can be copied as bytes. If it has a copy constructor of its own, as Eigen's matrices do, kernelc checks that this
+/// does nothing else.
 template <class T>
-concept Storable = std::is_trivially_copy_constructible_v<T> && std::is_trivially_destructible_v<T>;
+concept Storable =
+    std::is_trivially_destructible_v<T> &&
+    (std::is_trivially_copy_constructible_v<T> || (std::is_copy_constructible_v<T> && !std::is_polymorphic_v<T>));
 
 /// Only `{}` makes one.
 enum class EmptyBraces : bool {};
@@ -73,7 +77,7 @@ class KC_BUILTIN("array") Array : public detail::ArrayBase<T, Rank> {
   static_assert(!holds_views,
                 "a view cannot be stored in an array: use a higher rank, or store indices [kc-view-escape]");
   static_assert(holds_views || detail::Storable<T>,
-                "an Array's elements must be trivially copy-constructible and destructible");
+                "an Array's elements must be trivially destructible, and copyable as bytes");
 
  public:
   using element_type = T;

@@ -79,7 +79,9 @@ void ProbedProgram::note_granule(const Node& access) {
 std::string ProbedProgram::place_of(int site) const {
   const Node* node = sites[site].node;
   const Location& place = node && node->location ? node->location : module().location;
-  return place ? fmt::format("{}:{}", place->file, place->line) : "kernelc's library";
+  if (!place) return "kernelc's library";
+  const std::string calls = describe_calls(place);
+  return fmt::format("{}:{}{}", place->file, place->line, calls.empty() ? "" : " (" + calls.substr(2) + ")");
 }
 
 Module checked_module(const Specialisation& specialisation, bool logs) {

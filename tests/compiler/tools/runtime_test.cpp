@@ -53,7 +53,7 @@ TEST_CASE("a program shows what it does") {
         "kernelc: KERNELC_LOG has no topic 'lunch'; it has jit, launch, copy, remarks, passes, llvm\n");
 
   const std::string warning = work.run({"KERNELC_DEVICE=interpreter", "./app", "many"}).err;
-  CHECK(warning.starts_with("kernelc: warning: the Const 'factor' has caused 32 versions of " + kernel));
+  CHECK(warning.starts_with("kernelc: warning: the Const 'factor' has caused 32 specialisations of " + kernel));
   CHECK(warning.find('\n') == warning.size() - 1);
 
   CHECK_THAT(output_of(work.kernelc({"cache", "info"})), contains("entries  70\n"));

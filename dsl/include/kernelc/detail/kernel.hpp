@@ -10,7 +10,8 @@ struct Options;
 
 namespace runtime {
 class Kernel;
-}
+class OpenKernel;
+}  // namespace runtime
 
 namespace detail {
 
@@ -30,10 +31,33 @@ const char* kernel_source() {
   return kernel_was_not_lowered();
 }
 
+/// A variable or a function of the program that kernels may need.
+struct Symbol {
+  const char* name;
+  const void* address;  ///< Null if the program has none.
+  const char* code;     ///< Of a function: the bytes of its ir::OpenModule, if it has any.
+  std::size_t code_size;
+};
+
+/// The symbols of one source file.
+struct Unit {
+  const Symbol* symbols;
+  std::size_t count;
+};
+
+/// kernelc defines this in each file, with internal linkage.
+extern "C" const Unit kernelc_this_unit;
+
+/// A file that is built with -fkernel-link calls these as it is loaded and unloaded.
+KC_API void add_unit(const Unit* unit) noexcept;
+KC_API void remove_unit(const Unit* unit) noexcept;
+
 /// What the runtime keeps for one kernel. Constant-initialised, so launches work before main.
 struct Site {
   const char* (*source)();
+  const Unit* unit;
   std::atomic<runtime::Kernel*> kernel{nullptr};
+  std::atomic<runtime::OpenKernel*> open_kernel{nullptr};  ///< In place of `kernel`, if launches choose its callees.
 };
 
 KC_API void launch(Site& site, const void* entry, const Index* shape, const Index* origin, const Options& options);
@@ -42,7 +66,7 @@ KC_API void launch(Site& site, const void* entry, const Index* shape, const Inde
 /// to each index, or null.
 template <class Entry>
 void launch(const Entry& entry, const Index* shape, const Index* origin, const Options& options) {
-  static constinit Site site{&kernel_source<Entry>};
+  static constinit Site site{&kernel_source<Entry>, &kernelc_this_unit};
   launch(site, &entry, shape, origin, options);
 }
 
