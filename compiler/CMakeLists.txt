@@ -6,9 +6,9 @@ add_library(kernelc-ir STATIC
   analysis/access_groups.cpp analysis/alignment.cpp analysis/constant_range.cpp analysis/kernel_rules.cpp
   analysis/privatisable.cpp analysis/provenance.cpp analysis/ranges.cpp analysis/uniformity.cpp
   analysis/waiting_loops.cpp
-  transforms/bind_arguments.cpp transforms/coarsen.cpp transforms/host_objects.cpp transforms/inline_calls.cpp
-  transforms/jam.cpp transforms/lay_out_memory.cpp transforms/move_code.cpp transforms/narrow.cpp
-  transforms/promote_arguments.cpp transforms/promote_memory.cpp transforms/prove_bounds.cpp
+  transforms/bind_arguments.cpp transforms/coarsen.cpp transforms/forward_pointers.cpp transforms/host_objects.cpp
+  transforms/inline_calls.cpp transforms/jam.cpp transforms/lay_out_memory.cpp transforms/move_code.cpp
+  transforms/narrow.cpp transforms/promote_arguments.cpp transforms/promote_memory.cpp transforms/prove_bounds.cpp
   transforms/remove_dead_code.cpp transforms/resolve_captures.cpp transforms/reuse_loads.cpp
   transforms/settle_group.cpp transforms/simplify.cpp transforms/specialise_calls.cpp transforms/split_accesses.cpp
   transforms/split_at_barriers.cpp transforms/split_reduction.cpp transforms/suspend_waiting_loops.cpp

@@ -20,6 +20,7 @@ Function::Function(std::string name, const Types& parameters, const Types& resul
 Function Function::blank() const {
   Function copy(name(), types_of(body_->parameters), types_of(body_->results));
   copy.body_->location = body_->location;
+  copy.set_routine(is_routine());
   for (std::size_t i = 0; i < body_->parameters.size(); ++i)
     copy.body_->parameters[i]->name = body_->parameters[i]->name;
   return copy;

@@ -89,6 +89,11 @@ class Function {
   Function blank() const;
 
   const std::string& name() const { return body_->name; }
+
+  /// A long piece of arithmetic, such as an addition in long double, that is not worth copying for each of many calls.
+  bool is_routine() const { return body_->immediate != 0; }
+  void set_routine(bool is_routine) { body_->immediate = is_routine; }
+
   Node& body() const { return *body_; }
   Region& region() const { return body_->regions[0]; }
 

@@ -10,7 +10,7 @@ namespace kc::ir {
 struct HostField {
   enum class Kind : std::uint8_t {
     Data,       ///< A number, or an array or union of plain data.
-    Zero,       ///< What a kernel sees as 0: a view's offset, which is folded into its buffer, or a vtable pointer.
+    Zero,       ///< What a kernel sees as 0: a view's offset, which is folded into its buffer.
     Buffer,     ///< The start of a kc::Array.
     Elements,   ///< The first pointer of a std::vector or a std::span.
     Count,      ///< The end pointer of a std::vector. A kernel sees the number of elements in its pointer part 1.

@@ -227,6 +227,7 @@ class Parser {
     labels_ = {{0, &function_->body()}};
     parse_parameters(function_->body());
     list('(', ')', [&] { function_->add_result(function_->body(), type()); });
+    function_->set_routine(in_.accept("routine"));
     parse_region(function_->region(), 0);
   }
 

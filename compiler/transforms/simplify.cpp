@@ -18,6 +18,7 @@ void simplify(ir::Function& function) {
 void simplify_watched(ir::Function& function, const std::function<void()>& inspect) {
   if (promote_memory(function)) inspect();
   for (std::size_t before = SIZE_MAX;;) {
+    forward_pointers(function);
     split_accesses(function);  // Like any copy, it also folds.
     remove_dead_code(function);
     const std::size_t weight = weight_of(function);

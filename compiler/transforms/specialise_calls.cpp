@@ -19,6 +19,9 @@ constexpr std::size_t max_copies = 4096;
 constexpr std::size_t inline_budget = 200;
 constexpr std::size_t sole_call_budget = 5000;
 
+/// A function with more calls than this shares one copy of each routine.
+constexpr std::size_t many_calls = 4;
+
 constexpr std::size_t largest_with_group = 200000;
 
 bool uses_group(const Node& node) { return is_collective(node.op) || node.op == Op::Shared; }
@@ -47,6 +50,8 @@ class Specialiser {
   explicit Specialiser(const Module& source)
       : result(source.blank()), source_(source), steering_(find_steering_values(source)) {}
 
+  bool is_routine(std::size_t function) const { return source_.functions[function].is_routine(); }
+
   bool steers(std::size_t callee, std::size_t parameter) const {
     return steering_.contains(source_.functions[callee].body().parameters[parameter]);
   }
@@ -67,16 +72,18 @@ class Specialiser {
 
 class CallRewriter : public Rewriter {
  public:
-  CallRewriter(const Function& source, Builder& builder, Specialiser& specialiser, std::size_t budget)
-      : Rewriter(source, builder), specialiser_(specialiser), budget_(budget) {}
+  CallRewriter(const Function& source, Builder& builder, Specialiser& specialiser, std::size_t calls)
+      : Rewriter(source, builder), specialiser_(specialiser), calls_(calls) {}
 
  private:
   void rewrite(const Node& node) override {
     if (node.op != Op::Call) return Rewriter::rewrite(node);
     Specialiser::KnownArguments constants;
     Values rest;
+    const bool stays = calls_ > many_calls && specialiser_.is_routine(node.immediate) &&
+                       !std::ranges::all_of(mapped(node.operands), &Node::is_constant);
     for (Node* argument : mapped(node.operands)) {
-      const bool bound = argument->is_constant() && specialiser_.steers(node.immediate, constants.size());
+      const bool bound = !stays && argument->is_constant() && specialiser_.steers(node.immediate, constants.size());
       constants.push_back(bound ? std::optional(argument->immediate) : std::nullopt);
       if (!bound) rest.push_back(argument);
     }
@@ -89,13 +96,13 @@ class CallRewriter : public Rewriter {
                     fmt::format("'{}' waits for its group, and unfolds into more than {} operations: write a loop",
                                 copy.name(), largest_with_group));
     // A lane that takes a lock in a callee can go on to release it only if the wait stands in the caller.
-    const std::size_t budget = polls_in_a_loop(copy) ? sole_call_budget : budget_;
+    const std::size_t budget = stays ? 0 : polls_in_a_loop(copy) || calls_ == 1 ? sole_call_budget : inline_budget;
     bind(node.results, size <= budget || must_inline ? Rewriter(copy, builder()).write_inline(rest)
                                                      : builder().call(Op::Call, number, rest, types_of(node.results)));
   }
 
   Specialiser& specialiser_;
-  std::size_t budget_;
+  std::size_t calls_;  ///< How many the source has.
 };
 
 Function Specialiser::bound_copy(const Function& original, const KnownArguments& constants) {
@@ -114,7 +121,7 @@ Function Specialiser::bound_copy(const Function& original, const KnownArguments&
 
   const std::size_t calls = count_nodes(copy.region(), [](const Node& node) { return node.op == Op::Call; });
   if (calls == 0) return copy;
-  rewrite_with<CallRewriter>(copy, *this, calls == 1 ? sole_call_budget : inline_budget);
+  rewrite_with<CallRewriter>(copy, *this, calls);
   simplify(copy);
   return copy;
 }

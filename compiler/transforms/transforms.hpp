@@ -33,6 +33,9 @@ bool promote_memory(ir::Function&);
 /// Turns an access through `c ? p : q` into a branch with an access in each arm, where that can free p or q of memory.
 void split_accesses(ir::Function&);
 
+/// Replaces loads of pointers with the values that were stored, if some private object holds a pointer into itself.
+void forward_pointers(ir::Function&);
+
 /// Folds, splits, promotes and removes dead code until nothing changes.
 void simplify(ir::Function&);
 

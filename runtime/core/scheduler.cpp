@@ -19,7 +19,7 @@ std::optional<ForcedSchedule> parse_forced(const char* value) {
   if (!steps)
     throw DeviceError(
         fmt::format("KERNELC_SCHEDULE is '{}': it takes words joined by '+', after an optional 'cpu:' or "
-                    "'cuda:', and the words are checked, {}",
+                    "'cuda:', and each word is one of: checked, {}",
                     value, fmt::join(schedule::step_names, ", ")));
   forced.steps = *steps;
   return forced;

@@ -42,9 +42,13 @@ const Expr* bare(const ASTContext& context, const Expr* e, std::vector<const Exp
 const Expr* aligned_pointer(const ASTContext& context, const BinaryOperator* test) {
   constexpr std::int64_t greatest = 4096;
   if (test->getOpcode() != BO_And && test->getOpcode() != BO_Rem) return nullptr;
-  const Expr* e = test->getLHS()->IgnoreParenImpCasts();
-  if (const auto* quotient = dyn_cast<BinaryOperator>(e); quotient && quotient->getOpcode() == BO_Div)
-    e = quotient->getLHS()->IgnoreParenImpCasts();
+  const Expr* e = test->getLHS()->IgnoreParens();
+  while (e->getType()->isIntegerType()) {
+    const auto* quotient = dyn_cast<BinaryOperator>(e);
+    const auto* integral = dyn_cast<CastExpr>(e);
+    if (integral ? integral->getCastKind() == CK_PointerToIntegral : !quotient || quotient->getOpcode() != BO_Div) break;
+    e = (integral ? integral->getSubExpr() : quotient->getLHS())->IgnoreParens();
+  }
   const auto* conversion = dyn_cast<CastExpr>(e);
   Expr::EvalResult bound;
   if (!conversion || conversion->getCastKind() != CK_PointerToIntegral ||

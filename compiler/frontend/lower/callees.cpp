@@ -26,6 +26,27 @@ QualType stored_callable(const ASTContext& context, const CXXMethodDecl* invoker
   return fits ? callable : context.getPointerType(callable);
 }
 
+/// The name of the stores by which a constructor says of which class its object is.
+constexpr std::string_view tag_name = "class";
+
+/// By an object and an offset.
+using ClassTags = std::map<std::pair<const Node*, const Node*>, std::size_t>;
+
+/// Visits the virtual calls on objects whose class is certain.
+void for_each_tagged_call(const ir::Region& region, ClassTags tags, llvm::function_ref<void(const Node&, std::size_t)> visit) {
+  const auto place_of = [](const Node& node) { return std::pair(node.operand(0), node.operand(1)); };
+  const auto is_tag = [](const Node& node) { return node.op == Op::Store && node.name == tag_name; };
+  for (const Node* node : region) {
+    if (is_tag(*node)) tags[place_of(*node)] = node->operand(2)->immediate;
+    if (node->op == Op::Virtual && tags.contains(place_of(*node))) visit(*node, tags[place_of(*node)]);
+    for (const ir::Region& inner : node->regions)
+      walk(inner, [&](const Node& other) {
+        if (is_tag(other)) tags.erase(place_of(other));
+      });
+    for (const ir::Region& inner : node->regions) for_each_tagged_call(inner, tags, visit);
+  }
+}
+
 class Devirtualiser : public ir::Rewriter {
  public:
   using Overriders = std::map<const Node*, std::size_t>;
@@ -78,9 +99,8 @@ std::map<std::int64_t, std::int64_t> KernelLowering::class_tags(const CXXRecordD
 bool KernelLowering::devirtualise(ir::Function& function) {
   if (tags_.empty() || entries_.empty()) return false;
   Devirtualiser::Overriders overriders;
-  walk(function.region(), [&](const Node& node) {
-    if (node.op != Op::Virtual || !node.operand(2)->is_constant() || node.operand(2)->is(0)) return;
-    const auto [record, first] = tags_.at(node.operand(2)->immediate - 1);
+  for_each_tagged_call(function.region(), {}, [&](const Node& node, std::size_t tag) {
+    const auto [record, first] = tags_.at(tag - 1);
     const VTableLayout& layout = vtables_of(context).getVTableLayout(record);
     const std::size_t place = first + node.immediate;
     if (place >= layout.vtable_components().size() || !layout.vtable_components()[place].isUsedFunctionPointerKind())
@@ -154,12 +174,12 @@ bool FunctionLowering::is_virtual_call(const CallExpr* e, const Expr* object) co
   return !known || known->getParent() != method->getParent();
 }
 
-// A host object's vtable is read at the launch. The kernel's own objects have a class tag, which folds to a constant.
+// A host object's vtable is read at the launch. The kernel's own objects have a class tag in its place.
 Values FunctionLowering::invoke_virtual(const CXXMethodDecl* method, const Values& arguments, Destination target) {
   kernel_.file.called_virtuals.insert(method->getCanonicalDecl());
   const Address self = Address::from(arguments);
   Node* function =
-      b_.emit(Op::Virtual, ir::Type::Ptr, {self.object, self.offset, b_.load(ir::Type::I64, self.object, self.offset)},
+      b_.emit(Op::Virtual, ir::Type::Ptr, {self.object, self.offset},
               vtables_of(context_).getMethodVTableIndex(method->getCanonicalDecl()));
   return b_.call(Op::CallPointer, 0, joined({{function}, target ? target->parts() : Values{}, arguments}),
                  types_.parts(method->getReturnType()));
@@ -168,7 +188,7 @@ Values FunctionLowering::invoke_virtual(const CXXMethodDecl* method, const Value
 void FunctionLowering::store_class_tags(const CXXRecordDecl* record) {
   if (!record->isPolymorphic() || record->getNumVBases() > 0) return;
   for (const auto& [offset, tag] : kernel_.class_tags(record))
-    b_.store(self_->object, moved(*self_, offset).offset, b_.i64(tag));
+    b_.emit(Op::Store, ir::Type::Void, {self_->object, moved(*self_, offset).offset, b_.i64(tag)}, 0, std::string(tag_name));
 }
 
 }  // namespace kc::frontend

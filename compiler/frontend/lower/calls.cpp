@@ -21,12 +21,13 @@ bool is_plain_assignment(const CXXMethodDecl* method) {
   return method->isTrivial() || is_view_class(method->getParent());
 }
 
-/// Whether it is a function of reals inside the standard library's special functions.
-bool is_formula(const FunctionDecl* function) {
-  const auto* space = dyn_cast<NamespaceDecl>(function->getDeclContext());
-  return space && space->getName() == "__detail" && space->isInStdNamespace() &&
-         function->getReturnType()->isRealFloatingType() &&
-         llvm::all_of(function->parameters(), [](const ParmVarDecl* p) { return p->getType()->isRealFloatingType(); });
+/// Whether all that it does is to return an element by reference, as `return data[i]` does.
+bool is_accessor(const FunctionDecl* function) {
+  const auto* body = dyn_cast_or_null<CompoundStmt>(function->getBody());
+  const auto* result = body && body->size() == 1 ? dyn_cast<ReturnStmt>(body->body_back()) : nullptr;
+  if (!result || !function->getReturnType()->isLValueReferenceType() || !builtin_name(function).empty()) return false;
+  const Expr* e = result->getRetValue()->IgnoreParenImpCasts();
+  return isa<ArraySubscriptExpr>(e) || (isa<UnaryOperator>(e) && cast<UnaryOperator>(e)->getOpcode() == UO_Deref);
 }
 
 bool reads_extra_arguments(const Stmt* s) {
@@ -195,25 +196,18 @@ Values FunctionLowering::write_inline(const ir::Function& code, const Values& ar
   return ConstantSharingInliner(code, b_, storage).write_inline(arguments);
 }
 
-// A formula calls itself only to reflect its argument to where a series converges, as in Ei(-x) = -E1(x). No constant
-// shows that this happens once, so it is written out once, and a second time is a fault.
-Values FunctionLowering::invoke_formula(const FunctionDecl* callee, const Values& arguments) {
-  if (llvm::count(kernel_.open_formulas, callee) == 2) {
-    fail(ir::Fault::Unreached, "a maths function of the standard library recursed more than once");
-    return undefined(types_.parts(callee->getReturnType()));
-  }
-  ir::Function code = declare_function(types_, callee);
-  kernel_.open_formulas.push_back(callee);
-  FunctionLowering(kernel_, callee, code).lower();
-  kernel_.open_formulas.pop_back();
-  kernel_.simplify(code);
+// `&at(n)` touches nothing, and may point past the end, just as `&p[n]` may. The pointer is checked when it is used.
+Values FunctionLowering::invoke_for_address(const FunctionDecl* accessor, const Values& arguments) {
+  ir::Function code = declare_function(types_, accessor);
+  FunctionLowering lowering(kernel_, accessor, code);
+  lowering.returns_address_ = true;
+  lowering.lower();
   return write_inline(code, arguments);
 }
 
 Values FunctionLowering::invoke(const FunctionDecl* callee, Values arguments, Destination target) {
   const ir::Types results = types_.parts(callee->getReturnType());
   if (!b_.reachable()) return undefined(results);
-  if (is_formula(callee) && callee->hasBody()) return invoke_formula(callee->getDefinition(), arguments);
   if (target) arguments = joined({target->parts(), arguments});
   if (is_imported(callee)) {
     Node* function = b_.function().leaf(Op::Capture, ir::Type::Ptr, kernel_.host_object(callee));
@@ -263,6 +257,7 @@ Values FunctionLowering::lower_indirect_call(const CallExpr* e, Destination targ
 }
 
 Values FunctionLowering::lower_call(const CallExpr* e, Destination target) {
+  const bool is_addressed = e == addressed_;
   const auto* member_call = dyn_cast<CXXMemberCallExpr>(e);
   const auto* operator_call = dyn_cast<CXXOperatorCallExpr>(e);
   const FunctionDecl* callee = e->getDirectCallee();
@@ -308,7 +303,8 @@ Values FunctionLowering::lower_call(const CallExpr* e, Destination target) {
     return Values{};
   }
   if (is_virtual) return invoke_virtual(method, passed, target);
-  if (auto values = method ? lower_sequence_method(method, passed) : std::nullopt) return *values;
+  if (auto values = method ? lower_sequence_method(method, passed, is_addressed) : std::nullopt) return *values;
+  if (is_addressed && is_accessor(callee) && b_.reachable()) return invoke_for_address(callee->getDefinition(), passed);
   if (!is_plain_assignment(method)) return invoke(callee, std::move(passed), target);
   const Address self = Address::from(passed);
   copy(self, Address::from({passed.begin() + 4, passed.end()}), versions::type_of(method->getParent()));

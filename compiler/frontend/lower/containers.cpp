@@ -46,21 +46,23 @@ Node* FunctionLowering::count_of(const Address& pointer, const Sequence& sequenc
   return b_.load(ir::Type::I64, pointer.object, moved(pointer, sizeof(void*)).offset, sequence.is_vector ? 1 : 0);
 }
 
-std::optional<Values> FunctionLowering::lower_sequence_method(const CXXMethodDecl* method, const Values& arguments) {
+std::optional<Values> FunctionLowering::lower_sequence_method(const CXXMethodDecl* method, const Values& arguments, bool is_addressed) {
   const std::optional<Sequence> sequence = as_sequence(types_, method->getParent());
   const bool is_lookup = method->getOverloadedOperator() == OO_Subscript;
   if (!sequence || (!is_lookup && method->getNameAsString() != "size")) return std::nullopt;
   const Address place = moved(Address::from(arguments), sequence->offset);
   Node* count = count_of(place, *sequence);
   if (!is_lookup) return Values{count};
-  Node* index = b_.emit(Op::CheckIndex, ir::Type::I64, {arguments.back(), count});
+  Node* index = is_addressed ? arguments.back() : b_.emit(Op::CheckIndex, ir::Type::I64, {arguments.back(), count});
   const Address element =
       moved(Address::from(load(place, context_.VoidPtrTy)), b_.mul(index, b_.i64(types_.size(sequence->element))));
-  return (sequence->is_vector ? element : checked(element, sequence->element))
+  return (sequence->is_vector || is_addressed ? element : checked(element, sequence->element))
       .parts();  // A span may have been made too long.
 }
 
 std::optional<Address> FunctionLowering::vector_end(const Address& object, const FieldDecl* field) {
+  if (field->getName() == "_M_end_of_storage")
+    refuse({Diagnostic::HostMemory, "a vector has a capacity only on the host: use size()"});
   if (field->getName() != "_M_finish" || field->getParent()->getName() != "_Vector_impl_data") return std::nullopt;
   const QualType type = field->getType();
   Node* bytes = b_.mul(count_of(object, {type->getPointeeType(), true, 0, -1}), size_in_bytes(type->getPointeeType()));

@@ -40,6 +40,15 @@ bool is_volatile_poll(const ASTContext& context, const Expr* e) {
   return isa<ExplicitCastExpr>(e) || (unary && unary->getOpcode() == UO_Deref);
 }
 
+/// For a function of some library: whether that is neither the standard library nor kernelc's.
+bool is_third_party(const FunctionDecl* function) {
+  const NamespaceDecl* outermost = nullptr;
+  for (const DeclContext* scope = function; scope; scope = scope->getParent())
+    if (scope->isNamespace()) outermost = cast<NamespaceDecl>(scope);
+  return outermost && !is_users(function->getASTContext().getSourceManager(), function->getLocation()) &&
+         !llvm::is_contained({"std", "kc", "__gnu_cxx"}, outermost->getName());
+}
+
 /// The expression that `e` is another name for, if there is one.
 const Expr* stands_for(const Expr* e) {
   if (const Expr* inner = e->IgnoreParens(); inner != e) return inner;  // Also _Generic and __extension__.
@@ -56,6 +65,7 @@ const Expr* stands_for(const Expr* e) {
 }  // namespace
 
 void FunctionLowering::locate(SourceLocation at, const Expr* subject) {
+  last_place_ = at;
   if (!is_users(context_.getSourceManager(), at) || function_->isImplicit() || function_->isDefaulted()) return;
   b_.location = kernel_.locate(at, subject_text(subject));
 }
@@ -78,6 +88,8 @@ ir::Types FunctionLowering::parts_of(const Expr* e) const {
 }
 
 void FunctionLowering::refuse(Mistake mistake) {
+  mistake.is_in_library = is_third_party(function_);
+  if (mistake.is_in_library) mistake.notes.push_back({last_place_, "the library does that here"});
   b_.emit(Op::Invalid, ir::Type::Void, {}, kernel_.defer(std::move(mistake)));
 }
 
@@ -274,6 +286,7 @@ Address FunctionLowering::address_of(const Expr* e) {
   if (const auto* subscript = dyn_cast<ArraySubscriptExpr>(e)) return lower_subscript(subscript, false);
   if (const auto* unary = dyn_cast<UnaryOperator>(e); unary && unary->getOpcode() == UO_Deref)
     return Address::from(evaluate(unary->getSubExpr()));
+  addressed_ = e;
   return address(e);
 }
 

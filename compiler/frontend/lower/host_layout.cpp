@@ -47,9 +47,7 @@ class FieldLister {
     if (builtin_name(record) == "const") field.role = ir::Role::Constant;
 
     const auto is_special = [&](QualType part) {
-      const CXXRecordDecl* inner = part->getAsCXXRecordDecl();
-      return types_.is_pointer(part) || builtin_name(inner) == "const" ||
-             (inner && inner->hasDefinition() && inner->isDynamicClass());
+      return types_.is_pointer(part) || builtin_name(part->getAsCXXRecordDecl()) == "const";
     };
     const ConstantArrayType* array = context_.getAsConstantArrayType(type);
     if (array && types_.has_part(type, is_special)) {
@@ -153,7 +151,6 @@ class FieldLister {
     }
     if (sequence.length < 0)
       add_word(inside(field, 8, "size"), sequence.is_vector ? Kind::Count : Kind::Data, ir::Role::Extent);
-    if (sequence.is_vector) add_opaque(inside(field, 16), sizeof(void*), "has a capacity only on the host: use size()");
   }
 
   /// Both libstdc++ and libc++ keep the value first, and then the flag.
@@ -167,7 +164,6 @@ class FieldLister {
 
   void list_members(const HostField& object, const CXXRecordDecl* record) {
     if (!record->hasDefinition() || record->isInvalidDecl()) return;
-    if (context_.getASTRecordLayout(record).hasOwnVFPtr()) add_word(object, Kind::Zero);
     llvm::DenseMap<const ValueDecl*, FieldDecl*> captures;
     FieldDecl* captured_this = nullptr;
     if (record->isLambda()) record->getCaptureFields(captures, captured_this);

@@ -17,6 +17,20 @@ namespace {
 /// A larger function stays a function, so that helpers which each call the next twice cannot blow up.
 constexpr std::size_t inline_budget = 20000;
 
+/// The same for a library's function in long double. Its operations are calls anyway, so inlining gains little.
+constexpr std::size_t long_double_budget = 300;
+
+/// A library's function of real numbers calls itself only to move its argument to where a series converges, as in
+/// Ei(-x) = -E1(x). No constant shows that this ends, so it is written out so many times, and more is a fault.
+constexpr int max_formula_depth = 2;
+
+bool is_formula(const FunctionDecl* function) {
+  const auto counts = [](const ParmVarDecl* p) { return p->getType().getNonReferenceType()->isIntegerType() && !p->getType()->isBooleanType(); };
+  const auto is_real = [](const ParmVarDecl* p) { return p->getType().getNonReferenceType()->isRealFloatingType(); };
+  return function->getReturnType()->isRealFloatingType() && llvm::any_of(function->parameters(), is_real) && llvm::none_of(function->parameters(), counts) &&
+         !is_users(function->getASTContext().getSourceManager(), function->getLocation());
+}
+
 std::string kernel_name(QualType launched) {
   for (const DeclContext* scope = launched->getAsCXXRecordDecl(); scope; scope = scope->getParent()) {
     const auto* named = dyn_cast<NamedDecl>(scope);
@@ -42,12 +56,52 @@ Mistake mistake_of(const ir::Problem& problem) {
   return mistake;
 }
 
+/// A library's function that was not inlined has no place in the user's source. Its mistakes get that of a call to it.
+void give_library_code_places(ir::Module& module) {
+  std::vector<ir::Location> places(module.functions.size());
+  for (std::size_t i = 0; i < places.size(); ++i) {  // Each function comes after its first caller.
+    walk(module.functions[i].region(), [&](ir::Node& node) {
+      if (node.op == ir::Op::Call && !places[node.immediate]) places[node.immediate] = node.location ? node.location : places[i];
+      if (node.op == ir::Op::Invalid && !node.location) node.location = places[i];
+    });
+  }
+}
+
+/// A library may have a path for large or dynamic sizes that only unrolling shows to be dead. A mistake on such a path
+/// becomes a fault, which never happens.
+void excuse_dead_library_paths(KernelLowering& kernel) {
+  const auto is_doubtful = [&](const ir::Node& node) { return node.op == ir::Op::Invalid && kernel.deferred[node.immediate].is_in_library; };
+  if (!contains(kernel.module, is_doubtful)) return;
+  ir::Module unrolled = copy_of(kernel.module);
+  try {
+    transforms::specialise_calls(unrolled);
+  } catch (const transforms::Refusal&) {
+    return;
+  }
+  std::set<std::size_t> alive;
+  walk(unrolled, [&](const ir::Node& node) {
+    if (is_doubtful(node)) alive.insert(node.immediate);
+  });
+  for (ir::Function& function : kernel.module.functions) {
+    walk(function.region(), [&](ir::Node& node) {
+      if (!is_doubtful(node) || alive.contains(node.immediate)) return;
+      node.op = ir::Op::Require;
+      node.name = kernel.deferred[node.immediate].message;
+      node.immediate = static_cast<std::uint64_t>(ir::Fault::Unreached);
+      node.operands = {function.constant(ir::Type::I1, 0)};
+    });
+    kernel.simplify(function);
+  }
+  transforms::remove_dead_functions(kernel.module);
+}
+
 /// Reports what is left in a finished kernel that no device can run, and the problems with its captures.
 void check_kernel(KernelLowering& kernel, std::vector<ir::Problem> problems) {
   ir::Module& module = kernel.module;
   for (ir::Function& function : module.functions) function = copy_of(function);  // Puts the ids in program order.
   const analysis::Provenance provenance(module, module.entry());
   std::vector<std::pair<ir::Location, Mistake>> refused;
+  give_library_code_places(module);
   walk(module, [&](const ir::Node& node) {
     if (node.op == ir::Op::Invalid) refused.emplace_back(node.location, kernel.deferred[node.immediate]);
     if (node.op == ir::Op::Require && node.name == miscast_call && node.operand(0)->is(0))
@@ -90,17 +144,23 @@ KernelLowering::KernelLowering(FileLowering& shared) : file(shared), context(sha
   host.objects.push_back({layout_of(context.CharTy)});
 }
 
-std::size_t KernelLowering::lower(const FunctionDecl* function) {
-  const auto [known, is_new] = numbers_.emplace(function->getCanonicalDecl(), entries_.size());
+std::size_t KernelLowering::lower(const FunctionDecl* function, int depth) {
+  const auto [known, is_new] = numbers_.emplace(std::pair(function->getCanonicalDecl(), depth), entries_.size());
   const std::size_t number = known->second;
+  if (!is_new && !entries_[number].is_done && is_formula(function)) return lower(function, depth + 1);
   if (!is_new) {
     entries_[number].stays |= !entries_[number].is_done;
     return number;
   }
-  entries_.push_back({.stays = builtin_name(function) == "routine"});
+  entries_.push_back({.stays = builtin_name(function) == "routine" || depth > 0});
   ir::Function& code = module.functions.emplace_back(declare_function(types, function));
+  code.set_routine(builtin_name(function) == "routine");
   FunctionLowering lowering(*this, function, code);
-  if (!stand_in || !stand_in(function, code)) lowering.lower();
+  if (depth > max_formula_depth) {
+    lowering.lower_as_fault(fmt::format("the library's '{}' recursed more than {} times", code.name(), max_formula_depth));
+  } else if (!stand_in || !stand_in(function, code)) {
+    lowering.lower();
+  }
   if (is_users(context.getSourceManager(), function->getLocation())) {
     simplify(code, [&] { check_lifetimes(*this, code, lowering.lifetimes()); });
     check_escapes(*this, code);
@@ -109,6 +169,8 @@ std::size_t KernelLowering::lower(const FunctionDecl* function) {
   }
   entries_[number].is_done = true;
   entries_[number].size = count_nodes(code.region());
+  entries_[number].stays |= entries_[number].size > long_double_budget && types.soft(function->getReturnType()) == Soft::Extended &&
+                            !is_users(context.getSourceManager(), function->getLocation());
   return number;
 }
 
@@ -231,6 +293,7 @@ std::optional<LoweredKernel> lower_kernel(FileLowering& file, const CXXRecordDec
   kernel.finish_lowering();
   do resolver.resolve_all();
   while (transforms::promote_arguments(module));
+  excuse_dead_library_paths(kernel);
   name_group_extents(module);
 
   LoweredKernel lowered;

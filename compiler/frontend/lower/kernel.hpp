@@ -39,6 +39,7 @@ struct Mistake {
   std::string message;
   std::vector<Note> notes{};
   std::string topic{};  ///< Of the mistakes with one topic, only the first is reported.
+  bool is_in_library = false;  ///< Other than the standard one.
 };
 
 Mistake nested_too_deeply();
@@ -70,7 +71,7 @@ class KernelLowering {
   KernelLowering& operator=(const KernelLowering&) = delete;
 
   /// The number of the function, which is lowered and simplified unless that is already under way.
-  std::size_t lower(const clang::FunctionDecl* function);
+  std::size_t lower(const clang::FunctionDecl* function, int depth = 0);
 
   /// The number of a function that the runtime provides, and that here does nothing.
   std::size_t declare(const std::string& name, const ir::Types& parameters, const ir::Types& results);
@@ -116,7 +117,6 @@ class KernelLowering {
   std::map<const void*, std::size_t> constants;  ///< The same for those in private memory, whose names have the number.
   std::vector<Mistake> deferred;
   std::vector<std::pair<ir::Location, Mistake>> found, warnings;
-  std::vector<const clang::FunctionDecl*> open_formulas;  ///< See FunctionLowering::invoke_formula.
   std::vector<const clang::VarDecl*> open_constants;      ///< See FunctionLowering::computed_constant.
   std::vector<const clang::CXXRecordDecl*> downcasts;     ///< The classes that a base is cast to.
   int nesting = 0;
@@ -136,7 +136,7 @@ class KernelLowering {
     std::size_t size = 0;
   };
 
-  std::map<const clang::FunctionDecl*, std::size_t> numbers_;
+  std::map<std::pair<const clang::FunctionDecl*, int>, std::size_t> numbers_;  ///< By the depth of a formula's recursion.
   std::vector<LoweredFunction> entries_;
   std::vector<clang::QualType> layout_types_;
   std::vector<std::pair<const clang::CXXRecordDecl*, std::size_t>> tags_;  ///< A class, and a place in its vtables.

@@ -111,7 +111,7 @@ std::optional<Values> FunctionLowering::lower_maths(BuiltinCall& call, llvm::Str
   return Values{b_.emit(Op::FToS, Type::I64, {b_.emit(name.ends_with("round") ? Op::Round : Op::Rint, type, all())})};
 }
 
-// Kernels have no transcendentals in long double, but one of constants, as in std::acos(-1.0L), is a constant.
+// A function of constants in long double, as in std::acos(-1.0L), is computed by the host's own library.
 std::optional<Values> FunctionLowering::lower_extended_maths(BuiltinCall& call, llvm::StringRef name) {
   const CallExpr* e = call.e;
   if (types_.soft(e->getType()) != Soft::Extended) return std::nullopt;
@@ -120,13 +120,18 @@ std::optional<Values> FunctionLowering::lower_extended_maths(BuiltinCall& call, 
   std::array<long double, 2> numbers{};
   if (!function || support_function(name.str() + "l") || e->getNumArgs() > numbers.size()) return std::nullopt;
   constexpr std::size_t bytes = 10;
-  for (const auto& [argument, operand, number] : llvm::zip(e->arguments(), operands(call), numbers)) {
-    const Values words = argument->isPRValue() ? convert(operand, argument->getType(), e->getType()) : Values{};
-    if (words.empty() || !words[0]->is_constant() || !words[1]->is_constant())
-      return refuse(e, Diagnostic::Unsupported,
-                    fmt::format("kernels have no '{}' in long double: convert its arguments to double", name.str()));
-    std::memcpy(&number, std::array{words[0]->immediate, words[1]->immediate}.data(), bytes);
+  if (!llvm::all_of(e->arguments(), [](const Expr* x) { return x->isPRValue() && x->getType()->isRealType(); })) return std::nullopt;
+  Values given;
+  for (const auto& [argument, operand] : llvm::zip(e->arguments(), operands(call)))
+    llvm::append_range(given, convert(operand, argument->getType(), e->getType()));
+  if (!llvm::all_of(given, std::mem_fn(&Node::is_constant))) {
+    const FunctionDecl* series = support_function("extended_" + name.str(), "soft");
+    if (series && series->getNumParams() == e->getNumArgs()) return invoke(series, given);
+    if (series) return std::nullopt;
+    return refuse(e, Diagnostic::Unsupported, fmt::format("kernels have no '{}' in long double: convert its arguments to double", name.str()));
   }
+  for (std::size_t i = 0; i < e->getNumArgs(); ++i)
+    std::memcpy(&numbers[i], std::array{given[2 * i]->immediate, given[2 * i + 1]->immediate}.data(), bytes);
   const long double result = function(numbers[0], numbers[1]);
   std::array<std::int64_t, 2> words{};
   std::memcpy(words.data(), &result, bytes);
@@ -315,6 +320,12 @@ std::optional<Values> FunctionLowering::lower_library_builtin(BuiltinCall& call,
 
   if (name == "printf" || name == "puts" || name == "putchar") return lower_printf(call, name);
   if (auto values = is_builtin ? lower_simd_builtin(call, name, target) : std::nullopt) return values;
+  if (name == "free") {  // Libraries free a buffer that they may have allocated.
+    b_.choose(b_.compare(Op::Eq, operands(call)[0][0], b_.constant(Type::Ptr, 0)), {}, [&](bool is_null) {
+      return is_null ? Values{} : refuse(e, Diagnostic::Unsupported, "a kernel cannot allocate or free memory");
+    });
+    return Values{};
+  }
   // A library that asks how many threads it may start is told one, as inside a parallel region.
   if (name == "omp_get_max_threads" && !b_.location) return Values{b_.constant(Type::I32, 1)};
   if (name == "__assert_fail") {

@@ -42,6 +42,9 @@ class FunctionLowering {
       : kernel_(kernel), context_(kernel.context), types_(kernel.types), function_(function), b_(code) {}
 
   void lower();
+
+  /// Writes a body that only faults.
+  void lower_as_fault(const std::string& text);
   llvm::ArrayRef<Lifetime> lifetimes() const { return lifetimes_; }
 
  private:
@@ -200,7 +203,7 @@ class FunctionLowering {
   Values arguments(llvm::ArrayRef<const Expr*> expressions);
   Values invoke(const clang::FunctionDecl* callee, Values arguments, Destination target = nullptr);
   Values write_inline(const ir::Function& code, const Values& arguments);
-  Values invoke_formula(const clang::FunctionDecl* callee, const Values& arguments);
+  Values invoke_for_address(const clang::FunctionDecl* accessor, const Values& arguments);
   bool refuse_callee(const clang::FunctionDecl* callee, const Expr* object);
   Address function_address(const clang::FunctionDecl* function);
   const clang::DeclContext* support_namespace(const char* space) const;
@@ -216,7 +219,7 @@ class FunctionLowering {
   // containers.cpp
   bool refuse_container(const clang::CXXMethodDecl* method, const Expr* object);
   Node* count_of(const Address& pointer, const Sequence& sequence);
-  std::optional<Values> lower_sequence_method(const clang::CXXMethodDecl* method, const Values& arguments);
+  std::optional<Values> lower_sequence_method(const clang::CXXMethodDecl* method, const Values& arguments, bool is_addressed);
   std::optional<Address> vector_end(const Address& object, const clang::FieldDecl* field);
   const clang::FunctionDecl* replacement_of(const clang::FunctionDecl* callee) const;
 
@@ -235,6 +238,7 @@ class FunctionLowering {
   Values lanes_of(const Expr* e);
   Values load_lanes(const Address& at, QualType type);
   void store_lanes(const Address& at, const Values& lanes);
+  bool lower_simd_instruction(const clang::GCCAsmStmt* s, llvm::StringRef text);
   std::optional<Values> lower_simd_builtin(BuiltinCall& call, llvm::StringRef name, Destination target);
 
   // printing.cpp
@@ -277,6 +281,9 @@ class FunctionLowering {
   std::map<std::string, Node*> constant_storage_;   ///< By name.
   llvm::DenseSet<const Expr*> unrounded_;           ///< Operators on _Float16 whose results go on in float.
   Node* array_index_ = nullptr;
+  clang::SourceLocation last_place_;  ///< Also in a library.
+  bool returns_address_ = false;      ///< See invoke_for_address.
+  const Expr* addressed_ = nullptr;   ///< The expression whose address was last taken.
   const Expr* discarded_ = nullptr;    ///< The expression whose value was last thrown away.
   const Expr* aligned_ = nullptr;      ///< A cast of a pointer to an integer, of which only the lowest bits are used.
   const Expr* default_use_ = nullptr;  ///< The outermost use of a default argument or initialiser, for __builtin_LINE.

@@ -1,3 +1,4 @@
+#include <clang/AST/StmtOpenMP.h>
 #include <llvm/ADT/StringExtras.h>
 
 #include "compiler/frontend/lower/lowering.hpp"
@@ -109,6 +110,11 @@ void FunctionLowering::lower() {
   b_.finish();
 }
 
+void FunctionLowering::lower_as_fault(const std::string& text) {
+  fail(ir::Fault::Unreached, text);
+  b_.finish();
+}
+
 void FunctionLowering::run_cleanups(std::size_t down_to, const Node* spared) {
   for (std::size_t i = cleanups_.size(); i-- > down_to;) {
     const Cleanup cleanup = cleanups_[i];
@@ -171,7 +177,9 @@ void FunctionLowering::declare(const VarDecl* variable) {
   const Expr* initialiser = variable->getInit();
   evaluate_bounds(type);
   if (variable->hasExternalStorage()) return;
-  if (variable->hasGlobalStorage()) return declare_static(variable);
+  // A library's static variable that is computed on first use is a cache, so a kernel may as well compute it each time.
+  const bool is_cache = !is_users(context_.getSourceManager(), variable->getLocation()) && initialiser && !variable->hasConstantInitialization();
+  if (variable->hasGlobalStorage() && !is_cache) return declare_static(variable);
   if (type->isVariableArrayType()) {
     variables_[variable] = allocate(context_.CharTy);
     return refuse({Diagnostic::Unsupported,
@@ -313,6 +321,7 @@ void FunctionLowering::lower_switch(const SwitchStmt* s) {
 }
 
 void FunctionLowering::lower_return(const ReturnStmt* s) {
+  if (returns_address_) return b_.exit(return_, address_of(s->getRetValue()->IgnoreParenNoopCasts(context_)).parts());
   const VarDecl* named = s->getNRVOCandidate();
   const bool in_place = result_ && named && named->isNRVOVariable();
   const Values values =
@@ -325,6 +334,11 @@ void FunctionLowering::lower_return(const ReturnStmt* s) {
 // Libraries use assembly with no instruction to mark their code, or to hide a value from the optimiser.
 void FunctionLowering::lower_assembly(const GCCAsmStmt* s) {
   const std::string text = s->generateAsmString(context_);
+  if (llvm::StringRef(text).contains("cpuid") && !b_.location) {  // A device tells a library nothing about itself.
+    for (unsigned i = 0; i < s->getNumOutputs(); ++i) zero(address(s->getOutputExpr(i)), s->getOutputExpr(i)->getType());
+    return;
+  }
+  if (lower_simd_instruction(s, text)) return;
   const auto is_empty = [](llvm::StringRef line) { return line.trim().empty() || line.trim().starts_with("#"); };
   bool does_nothing = llvm::all_of(llvm::split(text, '\n'), is_empty) && !s->isAsmGoto();
   for (unsigned i = 0; i < s->getNumOutputs(); ++i) does_nothing = does_nothing && s->isOutputPlusConstraint(i);
@@ -395,7 +409,9 @@ void FunctionLowering::statement(const Stmt* s) {
     case Stmt::IndirectGotoStmtClass: return unsupported("'goto'");
     case Stmt::GCCAsmStmtClass: return lower_assembly(cast<GCCAsmStmt>(s));
     case Stmt::CoroutineBodyStmtClass: return unsupported("coroutines");
-    default: return unsupported("this kind of statement");
+    case Stmt::OMPSimdDirectiveClass: return statement(cast<OMPSimdDirective>(s)->getRawStmt());
+    case Stmt::OMPAtomicDirectiveClass: return unsupported("'omp atomic': use kc::atomic_add and its kin");
+    default: return unsupported(isa<OMPExecutableDirective>(s) ? "OpenMP: its launch is the parallel loop" : "this kind of statement");
   }
 }
 

@@ -217,6 +217,23 @@ class LaneBuiltin {
 
 }  // namespace
 
+// Libraries write a single instruction on vectors as assembly where they do not trust the compiler with the intrinsic.
+bool FunctionLowering::lower_simd_instruction(const GCCAsmStmt* s, llvm::StringRef text) {
+  static const llvm::Regex form(R"(^ *v?(min|max|fmadd231)(p[sd]) +\$([0-9]), *(\$([0-9]), *)?\$0 *$)");
+  llvm::SmallVector<llvm::StringRef> parts;
+  const auto is_vector = [&](const Stmt* operand) { return types_.is_simd(cast<Expr>(operand)->getType()); };
+  if (!form.match(text, &parts) || s->getNumOutputs() != 1 || !llvm::all_of(s->children(), is_vector)) return false;
+  const QualType type = s->getOutputExpr(0)->getType();
+  const Address result = address(s->getOutputExpr(0));
+  std::vector<Values> given{load_lanes(result, type)};
+  for (unsigned i = 0; i < s->getNumInputs(); ++i) given.push_back(lanes_of(s->getInputExpr(i)));
+  // AT&T's order is the reverse of the builtin's. With two operands, the destination is also the first source.
+  const auto operand = [&](llvm::StringRef digit) { return given.at(digit.empty() ? 0 : digit[0] - '0'); };
+  const std::string name = (parts[1] == "fmadd231" ? "vfmadd" : parts[1].str()) + parts[2].str();
+  store_lanes(result, LaneBuiltin(b_, {operand(parts[5]), operand(parts[3]), given[0]}, lane_types(type), true).x86(name));
+  return true;
+}
+
 std::optional<Values> FunctionLowering::lower_simd_builtin(BuiltinCall& call, llvm::StringRef name,
                                                            Destination target) {
   const CallExpr* e = call.e;

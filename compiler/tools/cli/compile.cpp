@@ -129,6 +129,9 @@ int build(const Arguments& arguments) {
     }
   }
   if (!compiled) return 1;
+  // LLVM's OpenMP runtime also serves code from g++, and a program must have only one.
+  if (std::erase(link, "-fopenmp") > 0)
+    link.insert(link.begin() + 1, {"-pthread", "-Wl,--push-state,--no-as-needed,-l:libomp.so.5,--pop-state"});
   const std::string libraries = installation() / "lib";
   llvm::append_range(link, Arguments{"-L", libraries, "-lkernelc", "-Xlinker", "-rpath", "-Xlinker", libraries});
   llvm::append_range(link, library_flags);

@@ -55,6 +55,12 @@ Arguments includes_in(const std::string& cmake_header) {
   return flags;
 }
 
+/// The front end knows -fkernel-link as a macro, which CMake can also give to g++. Of the OpenMP runtimes, Clang can
+/// generate code only for its own.
+const char* spelling_of(const std::string& flag) {
+  return flag == "-fkernel-link" ? "-DKERNELC_LINK" : flag.starts_with("-fopenmp=") ? "-fopenmp" : flag.c_str();
+}
+
 }  // namespace
 
 bool is_cpp_source(std::string_view path) { return types::isCXX(type_of(path)); }
@@ -139,7 +145,7 @@ CommandLine parse_command_line(const Arguments& arguments) {
   std::vector<const char*> words;
   for (const std::string& argument : expanded)
     if (!argument.starts_with(identity_flag))
-      words.push_back(argument == "-fkernel-link" ? "-DKERNELC_LINK" : argument.c_str());
+      words.push_back(spelling_of(argument));
   unsigned missing_at = 0, missing = 0;
   const llvm::opt::InputArgList list = versions::driver::getDriverOptTable().ParseArgs(
       words, missing_at, missing, llvm::opt::Visibility(options::ClangOption));

@@ -54,10 +54,6 @@ bool is_only_for_gcc(std::string_view flag) {
 
 void refuse_what_clang_would_change(const Arguments& flags) {
   for (const std::string& flag : flags) {
-    if (flag == "-fopenmp" || flag.starts_with("-fopenmp="))
-      throw Failure(
-          "kernelc cannot compile with -fopenmp, since Clang's OpenMP does not work with g++'s: keep OpenMP code in "
-          "files that launch no kernels");
     if (flag == "-fsingle-precision-constant")
       throw Failure(
           fmt::format("kernelc cannot compile with {}, which changes what a file means only under g++", flag));

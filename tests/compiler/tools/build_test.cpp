@@ -55,7 +55,6 @@ TEST_CASE("a bad command line gets a clear error, and loses nothing") {
       {{"chek", "app.cpp"}, 2, "neither a command nor a file; did you mean 'check'?"},
       {{"app.cpp", "--nonsense"}, 1, "--nonsense"},
       {{"app.cpp", "-o"}, 1, "needs a value"},
-      {{"app.cpp", "-fopenmp"}, 1, "-fopenmp"},
       {{"app.cpp", "-o", "./app.cpp"}, 1, "would overwrite"},
       {{"-c", "app.cpp", "-oapp.cpp"}, 1, "would overwrite"},
       {{"emit", "ir", "app.cpp", "-o", "app.cpp"}, 1, "would overwrite"},

@@ -7,7 +7,7 @@
 #ifdef __KERNELC__
 #include <kernelc/detail/support/bytes.hpp>
 #include <kernelc/detail/support/complex.hpp>
-#include <kernelc/detail/support/long_double_maths.hpp>
+#include <kernelc/detail/support/long_double_elementary.hpp>
 #include <kernelc/detail/support/maths.hpp>
 #include <kernelc/detail/support/sorts.hpp>
 #endif
