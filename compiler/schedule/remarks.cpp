@@ -46,10 +46,10 @@ std::string Remarks::text() const {
   return text;
 }
 
-void Remarks::say(std::string_view predicate) { add(nullptr, fmt::format("'{}' {}", body_.name, predicate)); }
+void Remarks::say(std::string_view predicate) { add(nullptr, fmt::format("'{}' {}", name_, predicate)); }
 
-std::string remarks_on(const Lowered& lowered, const Target& target, const Schedule& schedule) {
-  Remarks remarks(lowered.body);
+std::string remarks_on(const Lowered& lowered, const Target& target, const Schedule& schedule, std::string_view name) {
+  Remarks remarks(lowered.body, name);
   if (!schedule.has(Step::Prove)) {
     remarks.say(schedule.has(Step::Edge) ? "runs with every check at its edges"
                                          : "runs with every check where its bounds could not be proved");

@@ -9,7 +9,7 @@ namespace kc::schedule {
 
 class Remarks {
  public:
-  explicit Remarks(const ir::Module& body) : body_(body) {}
+  Remarks(const ir::Module& body, std::string_view name) : body_(body), name_(name) {}
 
   /// About the launch, as a sentence whose subject is the kernel.
   void say(std::string_view predicate);
@@ -28,13 +28,14 @@ class Remarks {
   std::string subject_of(const ir::Node& node, const char* otherwise) const;
 
   const ir::Module& body_;
+  std::string_view name_;
   std::set<std::tuple<bool, std::string, unsigned, std::string>> lines_;
 };
 
 void add_cpu_remarks(Remarks& remarks, const Lowered& lowered, const Schedule& schedule);
 void add_gpu_remarks(Remarks& remarks, const ir::Module& body, const Schedule& schedule);
 
-/// All the remarks on one variant.
-std::string remarks_on(const Lowered& lowered, const Target& target, const Schedule& schedule);
+/// All the remarks on one variant. `name` is that of its launch.
+std::string remarks_on(const Lowered& lowered, const Target& target, const Schedule& schedule, std::string_view name);
 
 }  // namespace kc::schedule

@@ -22,7 +22,8 @@ std::optional<StepSet> parse_steps(std::string_view name) {
     const auto* const found = std::ranges::find(step_names, word);
     if (found == step_names.end() && word != "checked") return std::nullopt;
     if (found == step_names.end()) steps = steps.without(Step::Prove);
-    if (found != step_names.end() && found != step_names.begin()) steps.add(static_cast<Step>(found - step_names.begin()));
+    if (found != step_names.end() && found != step_names.begin())
+      steps.add(static_cast<Step>(found - step_names.begin()));
   }
   return steps;
 }

@@ -21,9 +21,9 @@ enum class Step : std::uint8_t {
   Edge,            ///< Quick to compile rather than quick to run, for a small part of a launch.
 };
 
-inline constexpr auto step_names = std::to_array<std::string_view>({
-    "plain",  "narrow", "vector-accesses", "warp-per-index", "privatise", "coarsen",
-    "unroll", "stream", "scalar",          "vector",         "edge"});
+inline constexpr auto step_names =
+    std::to_array<std::string_view>({"plain", "narrow", "vector-accesses", "warp-per-index", "privatise", "coarsen",
+                                     "unroll", "stream", "scalar", "vector", "edge"});
 
 struct StepSet {
   std::uint32_t bits = 0;

@@ -9,7 +9,9 @@ namespace {
 
 using namespace ir;
 
-bool moves_pointer(const Node& node) { return node.is_load_or_store() && (node.accessed_type() == Type::Ptr || node.immediate > 0); }
+bool moves_pointer(const Node& node) {
+  return node.is_load_or_store() && (node.accessed_type() == Type::Ptr || node.immediate > 0);
+}
 
 /// A store of a number cannot change a pointer.
 bool may_change_pointers(const Node& node) {
@@ -59,7 +61,9 @@ class PointerForwarder : public Rewriter {
 }  // namespace
 
 void forward_pointers(Function& function) {
-  const auto points_to_itself = [](const Node& node) { return node.op == Op::Store && node.operand(2) == node.operand(0) && node.operand(0)->op == Op::Private; };
+  const auto points_to_itself = [](const Node& node) {
+    return node.op == Op::Store && node.operand(2) == node.operand(0) && node.operand(0)->op == Op::Private;
+  };
   if (contains(function.region(), points_to_itself)) rewrite_with<PointerForwarder>(function);
 }
 

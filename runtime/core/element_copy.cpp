@@ -6,9 +6,9 @@
 
 #include "runtime/core/launch.hpp"
 #include "runtime/core/recording.hpp"
-#include "runtime/system/trace.hpp"
 #include "runtime/system/log.hpp"
 #include "runtime/system/thread_state.hpp"
+#include "runtime/system/trace.hpp"
 
 namespace kc {
 namespace runtime {

@@ -74,6 +74,17 @@ void detail::throw_index_error(Index index, Index extent, int axis) {
   std::rethrow_exception(index_error({}, index, extent, axis));
 }
 
+void detail::throw_reshape_error(const Index* extents, int rank, const Index* wanted, int wanted_rank) {
+  const std::span shape(extents, rank), other(wanted, wanted_rank);
+  const auto count = [](std::span<const Index> all) {
+    return std::accumulate(all.begin(), all.end(), Index{1}, std::multiplies());
+  };
+  const std::string shapes =
+      fmt::format(": its shape is ({}), and the new one ({})", fmt::join(shape, ", "), fmt::join(other, ", "));
+  std::rethrow_exception(
+      require_error({.before = "", .after = shapes}, ir::Fault::Reshape, {count(shape), count(other)}, ""));
+}
+
 void detail::throw_fault(Fault fault, Index a, Index b, Index c, Index d) {
   std::rethrow_exception(require_error({}, static_cast<ir::Fault>(fault), {a, b, c, d}, ""));
 }

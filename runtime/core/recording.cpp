@@ -7,9 +7,9 @@
 
 #include "runtime/core/claim.hpp"
 #include "runtime/core/launch.hpp"
-#include "runtime/system/trace.hpp"
 #include "runtime/system/log.hpp"
 #include "runtime/system/thread_state.hpp"
+#include "runtime/system/trace.hpp"
 
 namespace kc::runtime {
 namespace {

@@ -3,9 +3,9 @@
 #include <fmt/core.h>
 #include <kernelc/errors.hpp>
 
-#include "runtime/system/trace.hpp"
 #include "runtime/system/log.hpp"
 #include "runtime/system/thread_state.hpp"
+#include "runtime/system/trace.hpp"
 
 namespace kc::runtime {
 

@@ -34,6 +34,9 @@ class Specialisation : public schedule::SpecialisedKernel {
     bool cached;
   };
 
+  /// That of the launch which first needed it.
+  const std::string& name() const { return name_; }
+
   /// What `build` makes, from the disk cache if it is there. `target` names all else that decides the bytes: the
   /// device, the schedule, the hardware and the toolchain. Throws CompileError or ShapeError if the kernel cannot be
   /// compiled for its constants.

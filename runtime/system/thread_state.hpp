@@ -16,7 +16,7 @@ struct alignas(64) ThreadState {
   std::uint64_t id = 0;          ///< Never that of another thread, even one that has ended.
   Recorder* recorder = nullptr;  ///< What takes the thread's launches while it makes a Graph.
   BufferObserver* observer = nullptr;
-  bool logs_launches = false;    ///< Whether launches are logged or traced.
+  bool logs_launches = false;  ///< Whether launches are logged or traced.
   AmpleStack stack;
 };
 

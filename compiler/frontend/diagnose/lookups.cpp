@@ -184,6 +184,8 @@ Finding describe_lookup(const ASTContext& context, const Lookup& lookup) {
     finding.message = fmt::format("{} is {}, where an element is needed: {}",
                                   quoted(short_text(context, lookup.range), "this"), what, counts);
   }
+  if (lookup.given == 0)
+    finding.notes.push_back({lookup.range.getBegin(), "on the host, kc::map computes with whole arrays"});
   for (const VarDecl* row : lookup.rows)
     finding.notes.push_back(
         {row->getLocation(), fmt::format("'{}' is made here, and still lacks {}", row->getName().str(),

@@ -46,7 +46,8 @@ const Expr* aligned_pointer(const ASTContext& context, const BinaryOperator* tes
   while (e->getType()->isIntegerType()) {
     const auto* quotient = dyn_cast<BinaryOperator>(e);
     const auto* integral = dyn_cast<CastExpr>(e);
-    if (integral ? integral->getCastKind() == CK_PointerToIntegral : !quotient || quotient->getOpcode() != BO_Div) break;
+    if (integral ? integral->getCastKind() == CK_PointerToIntegral : !quotient || quotient->getOpcode() != BO_Div)
+      break;
     e = (integral ? integral->getSubExpr() : quotient->getLHS())->IgnoreParens();
   }
   const auto* conversion = dyn_cast<CastExpr>(e);

@@ -33,7 +33,8 @@ constexpr std::string_view tag_name = "class";
 using ClassTags = std::map<std::pair<const Node*, const Node*>, std::size_t>;
 
 /// Visits the virtual calls on objects whose class is certain.
-void for_each_tagged_call(const ir::Region& region, ClassTags tags, llvm::function_ref<void(const Node&, std::size_t)> visit) {
+void for_each_tagged_call(const ir::Region& region, ClassTags tags,
+                          llvm::function_ref<void(const Node&, std::size_t)> visit) {
   const auto place_of = [](const Node& node) { return std::pair(node.operand(0), node.operand(1)); };
   const auto is_tag = [](const Node& node) { return node.op == Op::Store && node.name == tag_name; };
   for (const Node* node : region) {
@@ -178,9 +179,8 @@ bool FunctionLowering::is_virtual_call(const CallExpr* e, const Expr* object) co
 Values FunctionLowering::invoke_virtual(const CXXMethodDecl* method, const Values& arguments, Destination target) {
   kernel_.file.called_virtuals.insert(method->getCanonicalDecl());
   const Address self = Address::from(arguments);
-  Node* function =
-      b_.emit(Op::Virtual, ir::Type::Ptr, {self.object, self.offset},
-              vtables_of(context_).getMethodVTableIndex(method->getCanonicalDecl()));
+  Node* function = b_.emit(Op::Virtual, ir::Type::Ptr, {self.object, self.offset},
+                           vtables_of(context_).getMethodVTableIndex(method->getCanonicalDecl()));
   return b_.call(Op::CallPointer, 0, joined({{function}, target ? target->parts() : Values{}, arguments}),
                  types_.parts(method->getReturnType()));
 }
@@ -188,7 +188,8 @@ Values FunctionLowering::invoke_virtual(const CXXMethodDecl* method, const Value
 void FunctionLowering::store_class_tags(const CXXRecordDecl* record) {
   if (!record->isPolymorphic() || record->getNumVBases() > 0) return;
   for (const auto& [offset, tag] : kernel_.class_tags(record))
-    b_.emit(Op::Store, ir::Type::Void, {self_->object, moved(*self_, offset).offset, b_.i64(tag)}, 0, std::string(tag_name));
+    b_.emit(Op::Store, ir::Type::Void, {self_->object, moved(*self_, offset).offset, b_.i64(tag)}, 0,
+            std::string(tag_name));
 }
 
 }  // namespace kc::frontend

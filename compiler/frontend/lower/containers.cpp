@@ -46,7 +46,8 @@ Node* FunctionLowering::count_of(const Address& pointer, const Sequence& sequenc
   return b_.load(ir::Type::I64, pointer.object, moved(pointer, sizeof(void*)).offset, sequence.is_vector ? 1 : 0);
 }
 
-std::optional<Values> FunctionLowering::lower_sequence_method(const CXXMethodDecl* method, const Values& arguments, bool is_addressed) {
+std::optional<Values> FunctionLowering::lower_sequence_method(const CXXMethodDecl* method, const Values& arguments,
+                                                              bool is_addressed) {
   const std::optional<Sequence> sequence = as_sequence(types_, method->getParent());
   const bool is_lookup = method->getOverloadedOperator() == OO_Subscript;
   if (!sequence || (!is_lookup && method->getNameAsString() != "size")) return std::nullopt;

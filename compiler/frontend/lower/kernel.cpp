@@ -25,9 +25,12 @@ constexpr std::size_t long_double_budget = 300;
 constexpr int max_formula_depth = 2;
 
 bool is_formula(const FunctionDecl* function) {
-  const auto counts = [](const ParmVarDecl* p) { return p->getType().getNonReferenceType()->isIntegerType() && !p->getType()->isBooleanType(); };
+  const auto counts = [](const ParmVarDecl* p) {
+    return p->getType().getNonReferenceType()->isIntegerType() && !p->getType()->isBooleanType();
+  };
   const auto is_real = [](const ParmVarDecl* p) { return p->getType().getNonReferenceType()->isRealFloatingType(); };
-  return function->getReturnType()->isRealFloatingType() && llvm::any_of(function->parameters(), is_real) && llvm::none_of(function->parameters(), counts) &&
+  return function->getReturnType()->isRealFloatingType() && llvm::any_of(function->parameters(), is_real) &&
+         llvm::none_of(function->parameters(), counts) &&
          !is_users(function->getASTContext().getSourceManager(), function->getLocation());
 }
 
@@ -61,7 +64,8 @@ void give_library_code_places(ir::Module& module) {
   std::vector<ir::Location> places(module.functions.size());
   for (std::size_t i = 0; i < places.size(); ++i) {  // Each function comes after its first caller.
     walk(module.functions[i].region(), [&](ir::Node& node) {
-      if (node.op == ir::Op::Call && !places[node.immediate]) places[node.immediate] = node.location ? node.location : places[i];
+      if (node.op == ir::Op::Call && !places[node.immediate])
+        places[node.immediate] = node.location ? node.location : places[i];
       if (node.op == ir::Op::Invalid && !node.location) node.location = places[i];
     });
   }
@@ -70,7 +74,9 @@ void give_library_code_places(ir::Module& module) {
 /// A library may have a path for large or dynamic sizes that only unrolling shows to be dead. A mistake on such a path
 /// becomes a fault, which never happens.
 void excuse_dead_library_paths(KernelLowering& kernel) {
-  const auto is_doubtful = [&](const ir::Node& node) { return node.op == ir::Op::Invalid && kernel.deferred[node.immediate].is_in_library; };
+  const auto is_doubtful = [&](const ir::Node& node) {
+    return node.op == ir::Op::Invalid && kernel.deferred[node.immediate].is_in_library;
+  };
   if (!contains(kernel.module, is_doubtful)) return;
   ir::Module unrolled = copy_of(kernel.module);
   try {
@@ -157,7 +163,8 @@ std::size_t KernelLowering::lower(const FunctionDecl* function, int depth) {
   code.set_routine(builtin_name(function) == "routine");
   FunctionLowering lowering(*this, function, code);
   if (depth > max_formula_depth) {
-    lowering.lower_as_fault(fmt::format("the library's '{}' recursed more than {} times", code.name(), max_formula_depth));
+    lowering.lower_as_fault(
+        fmt::format("the library's '{}' recursed more than {} times", code.name(), max_formula_depth));
   } else if (!stand_in || !stand_in(function, code)) {
     lowering.lower();
   }
@@ -169,7 +176,8 @@ std::size_t KernelLowering::lower(const FunctionDecl* function, int depth) {
   }
   entries_[number].is_done = true;
   entries_[number].size = count_nodes(code.region());
-  entries_[number].stays |= entries_[number].size > long_double_budget && types.soft(function->getReturnType()) == Soft::Extended &&
+  entries_[number].stays |= entries_[number].size > long_double_budget &&
+                            types.soft(function->getReturnType()) == Soft::Extended &&
                             !is_users(context.getSourceManager(), function->getLocation());
   return number;
 }

@@ -38,7 +38,7 @@ struct Mistake {
   Diagnostic diagnostic;
   std::string message;
   std::vector<Note> notes{};
-  std::string topic{};  ///< Of the mistakes with one topic, only the first is reported.
+  std::string topic{};         ///< Of the mistakes with one topic, only the first is reported.
   bool is_in_library = false;  ///< Other than the standard one.
 };
 
@@ -117,8 +117,8 @@ class KernelLowering {
   std::map<const void*, std::size_t> constants;  ///< The same for those in private memory, whose names have the number.
   std::vector<Mistake> deferred;
   std::vector<std::pair<ir::Location, Mistake>> found, warnings;
-  std::vector<const clang::VarDecl*> open_constants;      ///< See FunctionLowering::computed_constant.
-  std::vector<const clang::CXXRecordDecl*> downcasts;     ///< The classes that a base is cast to.
+  std::vector<const clang::VarDecl*> open_constants;   ///< See FunctionLowering::computed_constant.
+  std::vector<const clang::CXXRecordDecl*> downcasts;  ///< The classes that a base is cast to.
   int nesting = 0;
 
   /// For a module's host code: may write a function's code in place of its body, and says whether it did.
@@ -136,7 +136,8 @@ class KernelLowering {
     std::size_t size = 0;
   };
 
-  std::map<std::pair<const clang::FunctionDecl*, int>, std::size_t> numbers_;  ///< By the depth of a formula's recursion.
+  std::map<std::pair<const clang::FunctionDecl*, int>, std::size_t>
+      numbers_;  ///< By the depth of a formula's recursion.
   std::vector<LoweredFunction> entries_;
   std::vector<clang::QualType> layout_types_;
   std::vector<std::pair<const clang::CXXRecordDecl*, std::size_t>> tags_;  ///< A class, and a place in its vtables.

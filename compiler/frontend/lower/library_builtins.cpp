@@ -120,7 +120,8 @@ std::optional<Values> FunctionLowering::lower_extended_maths(BuiltinCall& call, 
   std::array<long double, 2> numbers{};
   if (!function || support_function(name.str() + "l") || e->getNumArgs() > numbers.size()) return std::nullopt;
   constexpr std::size_t bytes = 10;
-  if (!llvm::all_of(e->arguments(), [](const Expr* x) { return x->isPRValue() && x->getType()->isRealType(); })) return std::nullopt;
+  if (!llvm::all_of(e->arguments(), [](const Expr* x) { return x->isPRValue() && x->getType()->isRealType(); }))
+    return std::nullopt;
   Values given;
   for (const auto& [argument, operand] : llvm::zip(e->arguments(), operands(call)))
     llvm::append_range(given, convert(operand, argument->getType(), e->getType()));
@@ -128,7 +129,8 @@ std::optional<Values> FunctionLowering::lower_extended_maths(BuiltinCall& call, 
     const FunctionDecl* series = support_function("extended_" + name.str(), "soft");
     if (series && series->getNumParams() == e->getNumArgs()) return invoke(series, given);
     if (series) return std::nullopt;
-    return refuse(e, Diagnostic::Unsupported, fmt::format("kernels have no '{}' in long double: convert its arguments to double", name.str()));
+    return refuse(e, Diagnostic::Unsupported,
+                  fmt::format("kernels have no '{}' in long double: convert its arguments to double", name.str()));
   }
   for (std::size_t i = 0; i < e->getNumArgs(); ++i)
     std::memcpy(&numbers[i], std::array{given[2 * i]->immediate, given[2 * i + 1]->immediate}.data(), bytes);

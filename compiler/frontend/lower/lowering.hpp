@@ -219,7 +219,8 @@ class FunctionLowering {
   // containers.cpp
   bool refuse_container(const clang::CXXMethodDecl* method, const Expr* object);
   Node* count_of(const Address& pointer, const Sequence& sequence);
-  std::optional<Values> lower_sequence_method(const clang::CXXMethodDecl* method, const Values& arguments, bool is_addressed);
+  std::optional<Values> lower_sequence_method(const clang::CXXMethodDecl* method, const Values& arguments,
+                                              bool is_addressed);
   std::optional<Address> vector_end(const Address& object, const clang::FieldDecl* field);
   const clang::FunctionDecl* replacement_of(const clang::FunctionDecl* callee) const;
 
@@ -281,9 +282,9 @@ class FunctionLowering {
   std::map<std::string, Node*> constant_storage_;   ///< By name.
   llvm::DenseSet<const Expr*> unrounded_;           ///< Operators on _Float16 whose results go on in float.
   Node* array_index_ = nullptr;
-  clang::SourceLocation last_place_;  ///< Also in a library.
-  bool returns_address_ = false;      ///< See invoke_for_address.
-  const Expr* addressed_ = nullptr;   ///< The expression whose address was last taken.
+  clang::SourceLocation last_place_;   ///< Also in a library.
+  bool returns_address_ = false;       ///< See invoke_for_address.
+  const Expr* addressed_ = nullptr;    ///< The expression whose address was last taken.
   const Expr* discarded_ = nullptr;    ///< The expression whose value was last thrown away.
   const Expr* aligned_ = nullptr;      ///< A cast of a pointer to an integer, of which only the lowest bits are used.
   const Expr* default_use_ = nullptr;  ///< The outermost use of a default argument or initialiser, for __builtin_LINE.

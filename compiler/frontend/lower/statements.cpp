@@ -178,7 +178,8 @@ void FunctionLowering::declare(const VarDecl* variable) {
   evaluate_bounds(type);
   if (variable->hasExternalStorage()) return;
   // A library's static variable that is computed on first use is a cache, so a kernel may as well compute it each time.
-  const bool is_cache = !is_users(context_.getSourceManager(), variable->getLocation()) && initialiser && !variable->hasConstantInitialization();
+  const bool is_cache = !is_users(context_.getSourceManager(), variable->getLocation()) && initialiser &&
+                        !variable->hasConstantInitialization();
   if (variable->hasGlobalStorage() && !is_cache) return declare_static(variable);
   if (type->isVariableArrayType()) {
     variables_[variable] = allocate(context_.CharTy);
@@ -335,7 +336,8 @@ void FunctionLowering::lower_return(const ReturnStmt* s) {
 void FunctionLowering::lower_assembly(const GCCAsmStmt* s) {
   const std::string text = s->generateAsmString(context_);
   if (llvm::StringRef(text).contains("cpuid") && !b_.location) {  // A device tells a library nothing about itself.
-    for (unsigned i = 0; i < s->getNumOutputs(); ++i) zero(address(s->getOutputExpr(i)), s->getOutputExpr(i)->getType());
+    for (unsigned i = 0; i < s->getNumOutputs(); ++i)
+      zero(address(s->getOutputExpr(i)), s->getOutputExpr(i)->getType());
     return;
   }
   if (lower_simd_instruction(s, text)) return;
@@ -411,7 +413,9 @@ void FunctionLowering::statement(const Stmt* s) {
     case Stmt::CoroutineBodyStmtClass: return unsupported("coroutines");
     case Stmt::OMPSimdDirectiveClass: return statement(cast<OMPSimdDirective>(s)->getRawStmt());
     case Stmt::OMPAtomicDirectiveClass: return unsupported("'omp atomic': use kc::atomic_add and its kin");
-    default: return unsupported(isa<OMPExecutableDirective>(s) ? "OpenMP: its launch is the parallel loop" : "this kind of statement");
+    default:
+      return unsupported(isa<OMPExecutableDirective>(s) ? "OpenMP: its launch is the parallel loop"
+                                                        : "this kind of statement");
   }
 }
 

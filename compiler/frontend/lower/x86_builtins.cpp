@@ -230,7 +230,8 @@ bool FunctionLowering::lower_simd_instruction(const GCCAsmStmt* s, llvm::StringR
   // AT&T's order is the reverse of the builtin's. With two operands, the destination is also the first source.
   const auto operand = [&](llvm::StringRef digit) { return given.at(digit.empty() ? 0 : digit[0] - '0'); };
   const std::string name = (parts[1] == "fmadd231" ? "vfmadd" : parts[1].str()) + parts[2].str();
-  store_lanes(result, LaneBuiltin(b_, {operand(parts[5]), operand(parts[3]), given[0]}, lane_types(type), true).x86(name));
+  store_lanes(result,
+              LaneBuiltin(b_, {operand(parts[5]), operand(parts[3]), given[0]}, lane_types(type), true).x86(name));
   return true;
 }
 

@@ -108,7 +108,8 @@ Prospects host_prospects(const SpecialisedKernel& kernel, const Target& target) 
     found.possible.add(Coarsen, choice.coarsening.count > 1);
     found.possible.add(Unroll, is_plain_launch && source.rank() > 1);
     const auto is_only_written = [](const analysis::Use& use) { return use.writes && !use.reads; };
-    found.possible.add(Stream, is_plain_launch && std::ranges::any_of(analysis::argument_uses(source), is_only_written));
+    found.possible.add(Stream,
+                       is_plain_launch && std::ranges::any_of(analysis::argument_uses(source), is_only_written));
     found.possible.add(Edge, !source.is_reduction());
 
     const bool depends_on_width = source.is_reduction() || kernel.assumptions().fast_math ||

@@ -144,8 +144,7 @@ CommandLine parse_command_line(const Arguments& arguments) {
   const Arguments expanded = expand_response_files(arguments);
   std::vector<const char*> words;
   for (const std::string& argument : expanded)
-    if (!argument.starts_with(identity_flag))
-      words.push_back(spelling_of(argument));
+    if (!argument.starts_with(identity_flag)) words.push_back(spelling_of(argument));
   unsigned missing_at = 0, missing = 0;
   const llvm::opt::InputArgList list = versions::driver::getDriverOptTable().ParseArgs(
       words, missing_at, missing, llvm::opt::Visibility(options::ClangOption));

@@ -3,6 +3,8 @@
 #include <kernelc/module.hpp>
 #include <kernelc/npy.hpp>
 
+#include <complex>
+
 #include <algorithm>
 #include <filesystem>
 
@@ -44,9 +46,27 @@ Value zeros(const std::string& word, const Module::Type& type) {
   return Value::array(type.element, shape);
 }
 
+/// As Python writes one: "2", "-3j" or "1+2j".
+std::optional<std::complex<double>> complex_from(std::string word) {
+  if (!word.ends_with('j')) return number_from<double>(word);
+  word.pop_back();
+  if (const auto imaginary = number_from<double>(word)) return std::complex(0.0, *imaginary);
+  for (std::size_t sign = word.find_first_of("+-", 1); sign != std::string::npos;
+       sign = word.find_first_of("+-", sign + 1)) {
+    const auto real = number_from<double>(word.substr(0, sign)),
+               imaginary = number_from<double>(word.substr(sign + (word[sign] == '+' ? 1 : 0)));
+    if (real && imaginary) return std::complex(*real, *imaginary);
+  }
+  return std::nullopt;
+}
+
 /// The module converts a number to its parameter's type, or says why it cannot.
 Value argument(const std::string& word, const Module::Type& type, const NpyOptions& options) {
   if (type.rank > 0) return word.starts_with(zeros_prefix) ? zeros(word, type) : load(word, type, options);
+  if (const auto number = type.element.kind == Kind::Complex ? complex_from(word) : std::nullopt) {
+    if (type.element.size == sizeof *number) return *number;
+    return std::complex<float>(*number);
+  }
   if (word == "true" || word == "false") return word == "true";
   if (const auto number = number_from<float>(word); number && type.element == Module::Element::of<float>())
     return *number;
@@ -121,6 +141,8 @@ int launch(const Arguments& arguments) {
   for (const std::string& word : wanted) {
     const auto [parameter, path] = outputs.emplace_back(output_for(word, function));
     number_type((parameter ? function.parameters[*parameter].type : function.result).element);  // Fails early.
+    if (path.ends_with(".npz"))
+      throw Misuse(fmt::format("cannot write '{}': an output is one array, in a .npy file", path));
     if (std::error_code absent; std::filesystem::equivalent(path, words[0], absent))
       throw Misuse(fmt::format("the output would overwrite the module '{}'", path));
     if (std::ranges::count(outputs, path, &OutputFile::path) > 1)
@@ -134,8 +156,10 @@ int launch(const Arguments& arguments) {
     try {
       values.push_back(argument(given[values.size()], type, {.convert = convert}));
     } catch (const std::runtime_error& error) {
-      throw Failure(fmt::format("argument {} ({}{}{}): {}", values.size() + 1, type.name(), name.empty() ? "" : " ",
-                                name, error.what()));
+      const bool may_convert = !convert && type.element.kind != Kind::Complex &&
+                               std::string_view(error.what()).find("its dtype is") != std::string_view::npos;
+      throw Failure(fmt::format("argument {} ({}{}{}): {}{}", values.size() + 1, type.name(), name.empty() ? "" : " ",
+                                name, error.what(), may_convert ? "; --convert takes any real dtype" : ""));
     }
   }
   const Value result =

@@ -178,9 +178,11 @@ class KC_BUILTIN("array") Array : public detail::ArrayBase<T, Rank> {
   Array<T, sizeof...(I)> reshape(I... extents) const {
     Index product = 1;
     const bool valid = ((Index(extents) >= 0 && !__builtin_mul_overflow(product, Index(extents), &product)) && ...);
+    detail::Layout<sizeof...(I)> regrouped{layout().handle, {Index(extents)...}, {}};
+    if (!detail::in_kernel() && valid && product != size())
+      detail::throw_reshape_error(layout().extents, Rank, regrouped.extents, sizeof...(I));
     detail::require(valid && product == size(), detail::Fault::Reshape, size(), valid ? product : -1);
     detail::require(is_contiguous(), detail::Fault::Strided);
-    detail::Layout<sizeof...(I)> regrouped{layout().handle, {Index(extents)...}, {}};
     regrouped.make_row_major();
     return Array<T, sizeof...(I)>(regrouped);
   }

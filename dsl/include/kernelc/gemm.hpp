@@ -220,4 +220,15 @@ template <class T, int Rank>
   return out;
 }
 
+/// Exists only to say what is wrong. The compiler shows the two ranks.
+template <class T, int FirstRank, int SecondRank>
+  requires(FirstRank != SecondRank)
+Array<detail::ProductOf<T>, FirstRank> matmul(const Array<const T, FirstRank>& /*a*/,
+                                              const Array<const T, SecondRank>& /*b*/,
+                                              const Options& /*options*/ = {}) {
+  static_assert(FirstRank == SecondRank,
+                "matmul needs two arrays of the same rank: reshape a vector to one row or one column");
+  return {};
+}
+
 }  // namespace kc

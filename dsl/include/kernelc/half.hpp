@@ -67,7 +67,20 @@ struct Brain16 {
 
 /// With a float or a double, one of these is promoted. With its own type or an integer, the result is 16 bits.
 template <class Format>
-class Float16 {
+class Float16;
+
+}  // namespace detail
+
+/// IEEE binary16.
+using half = detail::Float16<detail::Binary16>;
+
+/// The upper half of a float.
+using bfloat16 = detail::Float16<detail::Brain16>;
+
+namespace detail {
+
+template <class Format>
+class KC_SHOWN_AS(half) KC_SHOWN_AS(bfloat16) Float16 {
   template <class A, class B>
   static constexpr bool stays_narrow = (std::same_as<A, Float16> && (std::same_as<B, Float16> || std::integral<B>)) ||
                                        (std::integral<A> && std::same_as<B, Float16>);
@@ -111,12 +124,6 @@ class Float16 {
 };
 
 }  // namespace detail
-
-/// IEEE binary16.
-using half = detail::Float16<detail::Binary16>;
-
-/// The upper half of a float.
-using bfloat16 = detail::Float16<detail::Brain16>;
 
 }  // namespace kc
 

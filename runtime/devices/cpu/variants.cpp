@@ -51,7 +51,9 @@ const Image* Variants::find(const Schedule& schedule) {
     image.emplace(built.bytes);
     if (!std::exchange(has_logged_, true)) specialisation_.log("cpu", built.cached);
     if (log_topics().has(ir::Topic::Remarks))
-      std::fputs(remarks_on(*lower(specialisation_, target_, schedule), target_, schedule).c_str(), stderr);
+      std::fputs(
+          remarks_on(*lower(specialisation_, target_, schedule), target_, schedule, specialisation_.name()).c_str(),
+          stderr);
   }
   links_ = std::make_unique<Link>(Link{schedule, std::move(image), std::move(links_)});
   first_.store(links_.get(), std::memory_order_release);

@@ -31,7 +31,8 @@ LoadedKernel::LoadedKernel(const Context& context, std::shared_ptr<const Special
     return out.bytes + target.nvrtc->compile(code, target.arch, target.output, assumed.fast_math);
   });
   cached_ = built.cached;
-  if (log_topics().has(ir::Topic::Remarks)) std::fputs(remarks_on(lowered(), gpu, schedule).c_str(), stderr);
+  if (log_topics().has(ir::Topic::Remarks))
+    std::fputs(remarks_on(lowered(), gpu, schedule, specialisation_->name()).c_str(), stderr);
   ir::ByteReader in{built.bytes};
   record_ = kc::cuda::LaunchRecord::read(in, source.arguments.size());
   load(std::string(in.rest), kc::cuda::entry_name(source.name));

@@ -5,8 +5,8 @@
 #include <mutex>
 #include <optional>
 
-#include "runtime/system/trace.hpp"
 #include "runtime/devices/cuda/driver.hpp"
+#include "runtime/system/trace.hpp"
 
 namespace kc::runtime::cuda {
 

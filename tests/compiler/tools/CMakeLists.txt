@@ -8,7 +8,7 @@ target_compile_definitions(kernelc-test-command INTERFACE
 target_compile_options(kernelc-test-command INTERFACE -O0)
 add_dependencies(kernelc-test-command kernelc-cli)
 
-add_executable(cli-tests build_test.cpp editor_test.cpp emit_test.cpp program_test.cpp project_test.cpp
+add_executable(cli-tests build_test.cpp editor_test.cpp emit_test.cpp link_test.cpp program_test.cpp project_test.cpp
   runtime_test.cpp tuning_test.cpp variants_test.cpp)
 target_link_libraries(cli-tests PRIVATE kernelc-test-command nlohmann_json::nlohmann_json)
 set_source_files_properties(program_test.cpp PROPERTIES COMPILE_DEFINITIONS SONAME="$<TARGET_SONAME_FILE_NAME:kernelc>")

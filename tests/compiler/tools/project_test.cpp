@@ -109,8 +109,8 @@ TEST_CASE("a Clang project under Ninja, with response files and C++23", "[projec
 TEST_CASE("what cannot work is refused by name", "[projects]") {
   const Workspace work;
   work.source("app.cpp", "int main() {}");
-  const std::string flag = GENERATE("--coverage", "-fprofile-generate", "-fsingle-precision-constant",
-                                    "-fgnu-tm", "-fsanitize=bounds-strict");
+  const std::string flag = GENERATE("--coverage", "-fprofile-generate", "-fsingle-precision-constant", "-fgnu-tm",
+                                    "-fsanitize=bounds-strict");
   const Ran ran = work.kernelc({"launcher", "g++", "-DKERNELC_SOURCE", flag, "-c", "app.cpp"});
   CHECK(ran.status == 1);
   CHECK_THAT(ran.err, contains(flag.substr(flag.find('=') + 1)));

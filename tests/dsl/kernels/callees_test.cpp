@@ -45,7 +45,9 @@ struct Tabulated : Label, Law {
 
 struct Sum : Law {
   Sum(std::shared_ptr<Law> a, std::shared_ptr<Law> b) : left(std::move(a)), right(std::move(b)) {}
-  int at(int i, const State& state) const override { return left->at(i, state) + (right ? right->at(i / 2, state) : 0); }
+  int at(int i, const State& state) const override {
+    return left->at(i, state) + (right ? right->at(i / 2, state) : 0);
+  }
   std::shared_ptr<Law> left, right;
 };
 
@@ -91,7 +93,8 @@ TEST_CASE("a virtual call follows the object, to any depth and through any base"
   const State state;
   const auto linear = std::make_shared<Linear>(3);
   std::shared_ptr<Law> tree = std::make_shared<Tabulated>();
-  std::vector<std::shared_ptr<Law>> laws{linear, tree, std::make_shared<Linear>(-2), std::make_shared<Sum>(tree, nullptr)};
+  std::vector<std::shared_ptr<Law>> laws{linear, tree, std::make_shared<Linear>(-2),
+                                         std::make_shared<Sum>(tree, nullptr)};
   for (int depth = 0; depth < 5; ++depth) laws.push_back(tree = std::make_shared<Sum>(linear, tree));
   for (const std::shared_ptr<Law>& law : laws) {
     check_against_host([&](int i) { return law->at(i, state); });
@@ -116,11 +119,12 @@ TEST_CASE("a std::function may hold any callable, and other std::functions") {
   const std::vector<int> values(size, 5);
   const Linear linear(6);
   const int shift = 4;
-  const Function small = [shift](int x) { return x + shift; }, large = [=](int x) { return table[std::abs(x) % 201] + values[1]; };
+  const Function small = [shift](int x) { return x + shift; },
+                 large = [=](int x) { return table[std::abs(x) % 201] + values[1]; };
   const auto by_value = [](Function f, int i) { return f(i); };  // NOLINT(performance-*)
-  for (const Function& f : {Function(square), small, large, Function(std::negate<>()), compose(small, large),
-                            compose(compose(large, twice), compose(small, small)),
-                            Function(std::bind_front(&Linear::scaled, &linear))})
+  for (const Function& f :
+       {Function(square), small, large, Function(std::negate<>()), compose(small, large),
+        compose(compose(large, twice), compose(small, small)), Function(std::bind_front(&Linear::scaled, &linear))})
     check_against_host([=](int i) { return f(i) + by_value(f, 1); });
 
   const Function empty;
@@ -133,7 +137,8 @@ TEST_CASE("a callee that no kernel can run is named, with the reason") {
   const State state;
   const kc::Array<int> out(size);
   int (*const f)(int) = out.size() > 0 ? reads_input : twice;
-  CHECK_THAT(refusal_of([=](int i) { out[i] = f(i); }), contains("reads_input") && contains("'getchar'") && contains("callees_test.cpp:"));
+  CHECK_THAT(refusal_of([=](int i) { out[i] = f(i); }),
+             contains("reads_input") && contains("'getchar'") && contains("callees_test.cpp:"));
 
   const auto cycle = std::make_shared<Sum>(std::make_shared<Counting>(), nullptr);
   const auto work = [&](int i) { out[i] = cycle->at(i, state); };

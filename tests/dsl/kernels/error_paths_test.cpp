@@ -19,12 +19,12 @@ void declared_only(const char*) { std::exit(1); }
 constexpr int line_of_complain = __LINE__ + 1;
 void complain(const std::string& why) { throw std::invalid_argument("complaint: " + why); }
 
-#define REQUIRE_SMALL(x)                                \
-  do {                                                  \
-    if ((x) > 5) {                                      \
-      std::fprintf(stderr, "%d is not small\n", (x));   \
-      std::abort();                                     \
-    }                                                   \
+#define REQUIRE_SMALL(x)                              \
+  do {                                                \
+    if ((x) > 5) {                                    \
+      std::fprintf(stderr, "%d is not small\n", (x)); \
+      std::abort();                                   \
+    }                                                 \
   } while (false)
 
 int judge(int kind, int x) {
@@ -49,8 +49,9 @@ std::string at_line(int line) { return "error_paths_test.cpp:" + std::to_string(
 
 TEST_CASE("a path that must fail is a fault with its literals, whatever it does on the way") {
   const kc::Array<int> out(size);
-  const std::array<std::string, 5> expected{"threw 'std::runtime_error': too many", "large complaint:", "aborted: %d is not small",
-                                            "threw 'int'", "no such case giving up"};
+  const std::array<std::string, 5> expected{"threw 'std::runtime_error': too many",
+                                            "large complaint:", "aborted: %d is not small", "threw 'int'",
+                                            "no such case giving up"};
   for (int kind = 0; kind < 5; ++kind) {
     const auto work = [=](int i) { out[i] = judge(kind, i); };
     CHECK(fault_of<CheckError>(6, work) == "no fault");
@@ -68,14 +69,16 @@ TEST_CASE("a fault gives the calls that led to it") {
   const std::string message = fault_of<kc::BoundsError>(size, [=](int i) { outer(i); });
   CHECK_THAT(message, contains(at_line(line + 1) + ": index") && contains(", called from ") &&
                           contains(at_line(line + 2) + ", from ") && contains(at_line(line + 3)));
-  CHECK_THAT(fault_of<CheckError>(1, [=](int) { out[0] = judge(1, 9); }), contains(at_line(line_of_complain) + ": ") && contains(at_line(__LINE__)));
+  CHECK_THAT(fault_of<CheckError>(1, [=](int) { out[0] = judge(1, 9); }),
+             contains(at_line(line_of_complain) + ": ") && contains(at_line(__LINE__)));
 }
 
 TEST_CASE("printf prints what C's does") {
   const kc::Array<int> x = counting<int>(1, -42);
   const auto work = [=](int i) {
     const int n = x[i];
-    std::printf("%d|%5i|%-6d|%+03d|% d|%u|%#x|%o|%hhd|%lld|%zu|{%%}\n", n, n, n, -n, -n, n, -n, -n, n * 7, n * (1LL << 40), sizeof n);
+    std::printf("%d|%5i|%-6d|%+03d|% d|%u|%#x|%o|%hhd|%lld|%zu|{%%}\n", n, n, n, -n, -n, n, -n, -n, n * 7,
+                n * (1LL << 40), sizeof n);
     std::printf("%f|%.2e|%-10.3g|%G|%3c|%-5s|%.2s|", n / 8.0, n * 1e5F, n / 9.0, 1e-10 * n, 'a' - n % 5, "ab", "xyz");
     std::putchar('!');
     std::puts("{end}");

@@ -125,8 +125,9 @@ TEST_CASE("a pointer to one object is followed at each launch") {
   const auto by_value = [](std::shared_ptr<const Mesh> mesh) { return mesh->scale; };  // NOLINT(performance-*)
   const auto work = [=](int i) {
     const Mesh* base = derived;
-    return plain->table[i % 4] * plain->values[i] + (*plain).array[i] + plain->named->weight + base->scale + shared->tag +
-           by_value(shared) + (plain->coarser ? plain->coarser->values[i / 2] + (plain->coarser->coarser != nullptr) : -1);
+    return plain->table[i % 4] * plain->values[i] + (*plain).array[i] + plain->named->weight + base->scale +
+           shared->tag + by_value(shared) +
+           (plain->coarser ? plain->coarser->values[i / 2] + (plain->coarser->coarser != nullptr) : -1);
   };
   check_against_host(work);
   fine.coarser = shared.get();
@@ -141,7 +142,9 @@ TEST_CASE("going through a null pointer is a fault, and only then") {
   const kc::Array<int> out(size);
   const std::array<const Mesh*, 2> meshes{&present, nullptr};
   const Mesh* absent = nullptr;
-  const auto work = [=](int i) { out[i] = i < 40 ? 1 : absent->table[i % 4] + absent->values[0] + absent->named->weight; };
+  const auto work = [=](int i) {
+    out[i] = i < 40 ? 1 : absent->table[i % 4] + absent->values[0] + absent->named->weight;
+  };
   CHECK(fault_of<BoundsError>(40, work) == "no fault");
   CHECK_THAT(fault_of<BoundsError>(41, work), contains("'absent' is null"));
   check_against_host([=](int i) { return meshes[i % 2] ? meshes[i % 2]->scale : -1; });
@@ -152,8 +155,8 @@ TEST_CASE("globals and statics are read at each launch") {
   static int own = 0;
   current = std::make_unique<Mesh>();
   const auto work = [](int i) {
-    return gain * weights[i] + own + alias_of_gain + shared_values[i] + primes[i % 4] + from_the_environment + current->scale +
-           int(4 * Settings::step) + never_changed() + scaled_depth(5);
+    return gain * weights[i] + own + alias_of_gain + shared_values[i] + primes[i % 4] + from_the_environment +
+           current->scale + int(4 * Settings::step) + never_changed() + scaled_depth(5);
   };
   for (int round = 1; round < 3; ++round) {
     gain = own = current->scale = 10 * round;

@@ -9,7 +9,8 @@ namespace {
 using Limits = std::numeric_limits<long double>;
 
 std::vector<long double> arguments() {
-  std::vector<long double> all{0, 1, 2, 3, 1e-30L, 1e-4000L, 1 + 1e-12L, 1 - 1e-12L, 700, 11000, 1e9L, Limits::infinity(), Limits::quiet_NaN()};
+  std::vector<long double> all{
+      0, 1, 2, 3, 1e-30L, 1e-4000L, 1 + 1e-12L, 1 - 1e-12L, 700, 11000, 1e9L, Limits::infinity(), Limits::quiet_NaN()};
   kc::Rng rng(1, 0);
   for (int i = 0; i < 40; ++i) all.push_back(std::exp(1.5L * rng.normal()));
   for (const long double x : std::vector(all)) all.push_back(-x);
@@ -25,7 +26,8 @@ void check_error(const char* name, int most_ulps, F f) {
     const int i = at / int(y.size()), j = at % int(y.size());
     const long double expected = f(x[i], y[j]), value = got(i, j);
     CAPTURE(name, x[i], y[j], expected, value, (value - expected) / expected / Limits::epsilon());
-    const bool is_close = value == expected || std::abs(value - expected) <= most_ulps * Limits::epsilon() * std::abs(expected);
+    const bool is_close =
+        value == expected || std::abs(value - expected) <= most_ulps * Limits::epsilon() * std::abs(expected);
     REQUIRE((std::isnan(expected) ? std::isnan(value) : is_close && std::signbit(value) == std::signbit(expected)));
   }
 }

@@ -63,18 +63,36 @@ TEST_CASE("x86's intrinsics give the host's bits") {
     const __m128 a = _mm_loadu_ps(&x[i]), b = _mm_loadu_ps(&x[i + 5]);
     const __m128d c = _mm_cvtps_pd(a), d = _mm_set_pd(i, -0.5);
     const __m128i n = _mm_cvtps_epi32(a);
-    return std::array{words(_mm_shuffle_ps(a, b, 0x9C)), words(_mm_min_ps(a, b)), words(_mm_max_ss(a, b)), words(_mm_sqrt_ps(a * a + 1)),
-                      words(_mm_cmpnle_ps(a, b)), words(_mm_cmp_ps(a, b, _CMP_GE_OQ)), words(_mm_hadd_ps(a, b)), words(_mm_addsub_pd(c, d)),
-                      words(_mm_blendv_ps(a, b, a)), words(_mm_blend_ps(a, b, 5)), words(_mm_floor_ps(a)), words(_mm_dp_ps(a, b, 0x7D)),
-                      words(_mm_fmsub_ps(a, b, a)), words(_mm_shuffle_pd(c, d, 1)), words(_mm_cvtpd_ps(d)), words(_mm_cvttpd_epi32(d)),
-                      words(_mm_shuffle_epi32(n, 0x1B)), words(_mm_srai_epi32(n, 1)), words(_mm_slli_epi64(n, 35)), words(_mm_srli_si128(n, 8)),
-                      words(_mm_abs_epi32(n)), words(_mm_set1_epi32(_mm_movemask_ps(a))), words(_mm_movehl_ps(a, b))};
+    return std::array{words(_mm_shuffle_ps(a, b, 0x9C)),
+                      words(_mm_min_ps(a, b)),
+                      words(_mm_max_ss(a, b)),
+                      words(_mm_sqrt_ps(a * a + 1)),
+                      words(_mm_cmpnle_ps(a, b)),
+                      words(_mm_cmp_ps(a, b, _CMP_GE_OQ)),
+                      words(_mm_hadd_ps(a, b)),
+                      words(_mm_addsub_pd(c, d)),
+                      words(_mm_blendv_ps(a, b, a)),
+                      words(_mm_blend_ps(a, b, 5)),
+                      words(_mm_floor_ps(a)),
+                      words(_mm_dp_ps(a, b, 0x7D)),
+                      words(_mm_fmsub_ps(a, b, a)),
+                      words(_mm_shuffle_pd(c, d, 1)),
+                      words(_mm_cvtpd_ps(d)),
+                      words(_mm_cvttpd_epi32(d)),
+                      words(_mm_shuffle_epi32(n, 0x1B)),
+                      words(_mm_srai_epi32(n, 1)),
+                      words(_mm_slli_epi64(n, 35)),
+                      words(_mm_srli_si128(n, 8)),
+                      words(_mm_abs_epi32(n)),
+                      words(_mm_set1_epi32(_mm_movemask_ps(a))),
+                      words(_mm_movehl_ps(a, b))};
   });
   check_against_host([=](int i) {
     const __m256 a = _mm256_loadu_ps(&x[i]), b = _mm256_loadu_ps(&x[i + 7]);
     const __m256d c = _mm256_cvtps_pd(_mm256_extractf128_ps(a, 1));
-    return std::array{words(_mm256_permute2f128_ps(a, b, 0x21)), words(_mm256_shuffle_ps(a, b, 0x4E)), words(_mm256_permute_pd(c, 6)),
-                      words(_mm256_hadd_pd(c, c * c)), words(_mm256_insertf128_ps(a, _mm256_castps256_ps128(b), 1))};
+    return std::array{words(_mm256_permute2f128_ps(a, b, 0x21)), words(_mm256_shuffle_ps(a, b, 0x4E)),
+                      words(_mm256_permute_pd(c, 6)), words(_mm256_hadd_pd(c, c * c)),
+                      words(_mm256_insertf128_ps(a, _mm256_castps256_ps128(b), 1))};
   });
 }
 

@@ -13,9 +13,13 @@ using Entry = std::pair<int, int>;
 template <class Sort>
 void check_sort(Sort sort) {
   constexpr int longest = 5 * size;
-  const auto fill = [](int i, int k) { return Entry(i % 4 == 0 ? std::min(k, 5 * i - k) : (k * 7919 + i * 31) % 23, k); };
+  const auto fill = [](int i, int k) {
+    return Entry(i % 4 == 0 ? std::min(k, 5 * i - k) : (k * 7919 + i * 31) % 23, k);
+  };
   const kc::Array<Entry, 2> got = kc::generate({size, longest}, fill), expected = got.copy();
-  const auto work = [sort](kc::Array<Entry, 2> rows, int i) { sort(rows[i].slice(0, 5 * i), [](Entry a, Entry b) { return a.first < b.first; }); };
+  const auto work = [sort](kc::Array<Entry, 2> rows, int i) {
+    sort(rows[i].slice(0, 5 * i), [](Entry a, Entry b) { return a.first < b.first; });
+  };
   kc::parallel_for(size, [=](int i) { work(got, i); });
   for (int i = 0; i < size; ++i) work(expected, i);
   CHECK(got.to_vector() == expected.to_vector());

@@ -8,6 +8,7 @@ namespace kc::detail {
 enum class Fault : std::uint8_t { Division, Slice, Axis, Reshape, Strided, Assign };
 
 [[noreturn]] KC_API void throw_index_error(Index index, Index extent, int axis);
+[[noreturn]] KC_API void throw_reshape_error(const Index* extents, int rank, const Index* wanted, int wanted_rank);
 [[noreturn]] KC_API void throw_fault(Fault fault, Index a, Index b, Index c, Index d);
 
 KC_BUILTIN("check_index") inline Index check_index(Index index, Index extent, int axis) {

@@ -21,6 +21,13 @@
 #define KC_MISUSE(message) = delete
 #endif
 
+/// Makes Clang's messages use this alias for a specialisation of the template.
+#ifdef __clang__
+#define KC_SHOWN_AS(alias) [[clang::preferred_name(alias)]]
+#else
+#define KC_SHOWN_AS(alias)
+#endif
+
 namespace kc {
 
 using Index = std::int64_t;

@@ -17,6 +17,10 @@ template <class T>
 concept StandardFloat = std::is_same_v<T, float> || std::is_same_v<T, double> || std::is_same_v<T, long double>;
 
 template <class T>
+concept ComplexNumber =
+    requires(T z) { requires StandardFloat<decltype(z.imag())> && sizeof z == 2 * sizeof z.imag(); };
+
+template <class T>
 constexpr NumberType number_type_of() {
   using enum NumberType::Kind;
   if constexpr (std::is_same_v<T, bool>) {
@@ -28,9 +32,8 @@ constexpr NumberType number_type_of() {
   } else if constexpr (std::is_same_v<T, bfloat16>) {
     return {Brain, sizeof(T)};
   } else {
-    static_assert(
-        requires(T z) { requires StandardFloat<decltype(z.imag())> && sizeof z == 2 * sizeof z.imag(); },
-        "the elements must be bools, integers of up to 64 bits, floats or complex numbers");
+    constexpr bool is_number = ComplexNumber<T>;
+    static_assert(is_number, "the elements must be bools, integers of up to 64 bits, floats or complex numbers");
     return {Complex, sizeof(T)};
   }
 }

@@ -6,8 +6,10 @@
 namespace kc::detail::soft {
 
 // Each sum of parts has more digits than a long double. The first part of ln 2 times an exponent is exact.
-inline constexpr long double ln2_high = 0xB17217F7D1CFp-48L, ln2_low = 0xF35793C7673007E6p-113L, ln2 = ln2_high + ln2_low;
-inline constexpr long double half_pi = 0xC90FDAA22168C235p-63L, half_pi_middle = -0xECE675D1FC8F8CBBp-129L, half_pi_low = -0xB7ED8FBBACC19C60p-194L;
+inline constexpr long double ln2_high = 0xB17217F7D1CFp-48L, ln2_low = 0xF35793C7673007E6p-113L,
+                             ln2 = ln2_high + ln2_low;
+inline constexpr long double half_pi = 0xC90FDAA22168C235p-63L, half_pi_middle = -0xECE675D1FC8F8CBBp-129L,
+                             half_pi_low = -0xB7ED8FBBACC19C60p-194L;
 
 /// For |x| up to 0.35.
 KC_BUILTIN("routine") inline long double small_expm1(long double x) {
@@ -25,7 +27,9 @@ KC_BUILTIN("routine") inline long double scaled_exp(long double x, long double s
 }
 
 /// For a positive finite x, the power of two that is nearest to it.
-inline int nearest_exponent(long double x) { return unpacked(x).exponent + (high(unpacked(x).digits) > 0xB504F333F9DE6484); }
+inline int nearest_exponent(long double x) {
+  return unpacked(x).exponent + (high(unpacked(x).digits) > 0xB504F333F9DE6484);
+}
 
 /// The logarithm of x over that power.
 KC_BUILTIN("routine") inline long double log_of_fraction(long double x) {
@@ -36,7 +40,9 @@ KC_BUILTIN("routine") inline long double log_of_fraction(long double x) {
 }
 
 inline long double extended_exp(long double x) { return scaled_exp(x, 0); }
-inline long double extended_expm1(long double x) { return __builtin_fabsl(x) < 0.35L ? small_expm1(x) : extended_exp(x) - 1; }
+inline long double extended_expm1(long double x) {
+  return __builtin_fabsl(x) < 0.35L ? small_expm1(x) : extended_exp(x) - 1;
+}
 
 inline long double extended_exp2(long double x) {
   const long double whole = __builtin_rintl(x);
@@ -49,7 +55,9 @@ KC_BUILTIN("routine") inline long double extended_log(long double x) {
   return nearest_exponent(x) * ln2_high + (nearest_exponent(x) * ln2_low + log_of_fraction(x));
 }
 
-inline long double extended_log2(long double x) { return x > 0 && is_finite(x) ? nearest_exponent(x) + log_of_fraction(x) / ln2 : extended_log(x); }
+inline long double extended_log2(long double x) {
+  return x > 0 && is_finite(x) ? nearest_exponent(x) + log_of_fraction(x) / ln2 : extended_log(x);
+}
 inline long double extended_log10(long double x) { return extended_log(x) / 2.302585092994045684017991454684364208L; }
 
 KC_BUILTIN("routine") inline long double extended_log1p(long double x) {
@@ -76,7 +84,8 @@ KC_BUILTIN("routine") inline long double turned_sine(long double x, int turns) {
   if (!is_finite(x)) return invalid(x, x);
   if (is_zero(x)) return turns == 0 ? x : 1;
   const long double whole = __builtin_rintl(x / half_pi), middle = whole * half_pi_middle;
-  const long double rest = __builtin_fmal(-whole, half_pi, x) - middle - (__builtin_fmal(whole, half_pi_middle, -middle) + whole * half_pi_low);
+  const long double rest = __builtin_fmal(-whole, half_pi, x) - middle -
+                           (__builtin_fmal(whole, half_pi_middle, -middle) + whole * half_pi_low);
   const int quadrant = (static_cast<int>(whole - 4 * __builtin_floorl(whole / 4)) + turns) % 4;
   long double sum = 1;
   for (int n = 23 - quadrant % 2; n > 1; n -= 2) sum = 1 - sum * rest * rest / (n * (n - 1));
@@ -125,7 +134,9 @@ KC_BUILTIN("routine") inline long double extended_hypot(long double x, long doub
 
 inline long double extended_asinh(long double x) {
   const long double size = __builtin_fabsl(x);
-  return __builtin_copysignl(size > 0x1p40L ? extended_log(size) + ln2 : extended_log1p(size + size * size / (1 + extended_hypot(size, 1))), x);
+  return __builtin_copysignl(
+      size > 0x1p40L ? extended_log(size) + ln2 : extended_log1p(size + size * size / (1 + extended_hypot(size, 1))),
+      x);
 }
 
 inline long double extended_acosh(long double x) {
