@@ -17,6 +17,11 @@ add_executable(checker-cost EXCLUDE_FROM_ALL)
 kernelc_sources(checker-cost checker_cost.cpp)
 target_link_libraries(checker-cost PRIVATE fmt::fmt)
 
+find_package(OpenMP REQUIRED)
+add_executable(porting-cost EXCLUDE_FROM_ALL)
+kernelc_sources(porting-cost KERNEL_LINK porting/callees.cpp porting/main.cpp)
+target_link_libraries(porting-cost PRIVATE fmt::fmt OpenMP::OpenMP_CXX)
+
 add_subdirectory(peers)
 add_dependencies(bench bench-peers first-call)
 

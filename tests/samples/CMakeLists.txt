@@ -24,3 +24,17 @@ add_test(NAME sample-mistake COMMAND kernelc-cli check ${PROJECT_SOURCE_DIR}/sam
 set_tests_properties(sample-mistake PROPERTIES
   PASS_REGULAR_EXPRESSION "dense_mistake.cpp:8:[0-9]+: error: [^\n]*row[^\n]*kc-partial-lookup"
   FAIL_REGULAR_EXPRESSION "error: .*error: ")
+
+# Its exit status says whether kernelc agreed with OpenMP.
+function(add_membrane_test name material)
+  add_test(NAME sample-membrane-${name} COMMAND membrane ${material} 12 40)
+  set_tests_properties(sample-membrane-${name} PROPERTIES
+    ENVIRONMENT "KERNELC_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache;OMP_NUM_THREADS=1;${ARGN}")
+endfunction()
+add_membrane_test(cpu rubber KERNELC_DEVICE=cpu)
+add_membrane_test(checker linear KERNELC_CHECK=1)
+if(KERNELC_HAS_CUDA)
+  add_membrane_test(cuda-standin rubber KERNELC_DEVICE=cuda ${KERNELC_CUDA_STANDIN_ENV})
+else()
+  add_skipped_cuda_tests(sample-membrane-cuda-standin)
+endif()

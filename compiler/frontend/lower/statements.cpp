@@ -14,6 +14,21 @@ bool takes_this(const FunctionDecl* function) {
   return method && method->isImplicitObjectMemberFunction();
 }
 
+/// Whether it is a library's static variable that only keeps what its first use computed, as a constant or as plain
+/// data. A kernel may as well compute that each time.
+bool is_cache(const VarDecl* variable, const FunctionDecl* function) {
+  const ASTContext& context = variable->getASTContext();
+  if (is_users(context.getSourceManager(), variable->getLocation()) || !variable->hasInit() ||
+      variable->hasConstantInitialization() || TypeModel::is_pointer(function->getReturnType()))
+    return false;
+  const CXXRecordDecl* record = variable->getType()->getAsCXXRecordDecl();
+  const auto only_builds = [](const CXXMethodDecl* method) {
+    return method->isImplicit() || isa<CXXConstructorDecl>(method);
+  };
+  return variable->getType().isConstant(context) ||
+         (record && record->getNumBases() == 0 && llvm::all_of(record->methods(), only_builds));
+}
+
 /// The statements from one label of a switch up to the next.
 struct Section {
   std::vector<const SwitchCase*> labels;
@@ -155,7 +170,6 @@ void FunctionLowering::lower_declaration(const Decl* declaration) {
 // Only the first call runs a static variable's initialiser. No index of a launch is the first, so the initialiser
 // must do nothing but give a value. Each use of the variable is judged by itself.
 void FunctionLowering::declare_static(const VarDecl* variable) {
-  kernel_.own_statics.insert(variable);
   const Expr* initialiser = variable->getInit();
   if (initialiser && initialiser->HasSideEffects(context_) && !variable->evaluateValue() &&
       !computed_constant(variable)) {
@@ -177,10 +191,8 @@ void FunctionLowering::declare(const VarDecl* variable) {
   const Expr* initialiser = variable->getInit();
   evaluate_bounds(type);
   if (variable->hasExternalStorage()) return;
-  // A library's static variable that is computed on first use is a cache, so a kernel may as well compute it each time.
-  const bool is_cache = !is_users(context_.getSourceManager(), variable->getLocation()) && initialiser &&
-                        !variable->hasConstantInitialization();
-  if (variable->hasGlobalStorage() && !is_cache) return declare_static(variable);
+  if (variable->hasGlobalStorage()) kernel_.own_statics.insert(variable);
+  if (variable->hasGlobalStorage() && !is_cache(variable, function_)) return declare_static(variable);
   if (type->isVariableArrayType()) {
     variables_[variable] = allocate(context_.CharTy);
     return refuse({Diagnostic::Unsupported,

@@ -19,6 +19,7 @@ enum class Style {
   /// multiples of 1/4, whose sums and products are exact. Any other function's true result is a whole number, and the
   /// computed one is rounded to it.
   ExactRows,
+  HostRows,  ///< Rows, and also vectors, pointers, globals and callees that the launch chooses.
   Grid,
   /// A grid's kernel with no branch or loop, whose accesses move with the last index, so that a GPU can make vectors.
   Elementwise,
@@ -133,6 +134,12 @@ class Generator {
 
   std::string integer(int depth) {
     if (!counters_.empty() && below(6) == 0) return counters_[below(counters_.size())];
+    if (style_ == Style::HostRows && below(3) == 0)
+      return one_of({"host->values[i]", "host->values[wrap($I, host->values.size())]", "host->middle[wrap($I, 11)]",
+                     "host->values.back()", "host->pair->number", "(host->absent ? host->absent->number : $I)",
+                     "($B ? host->pair.get() : &p)->number", "global_shift", "global_table[wrap($I, 5)]",
+                     "host->rule->apply($I)", "host->function($I, $I)", "host->closure($I)"},
+                    depth);
     if (depth <= 0 || below(4) == 0)
       return one_of({"a", "b", "i", "n", "3", "17", "(-5)", "int(baked)", "x[i]", "x[rows - 1 - i]", "p.number",
                      "row[0]", "2147483647"},
@@ -267,7 +274,9 @@ std::string random_kernel(unsigned seed) {
   if (seed % 8 == 2) return grid_kernel(seed, options);
   if (seed % 8 == 6) return elementwise_kernel(seed, options);
   const bool is_long = seed % 16 == 0, has_group = seed % 8 == 1, has_aggregates = seed % 8 == 4;
-  return Generator(seed, fast_math ? Style::ExactRows : Style::Rows)
+  return Generator(seed, fast_math       ? Style::ExactRows
+                         : seed % 4 == 3 ? Style::HostRows
+                                         : Style::Rows)
       .expand(
           fmt::format(
               "{}({}, {}, [=](int i, kc::Array<int> out, auto wait) {{\n"

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
+#include <memory>
 #include <numeric>
 #include <optional>
 #include <tuple>
@@ -48,6 +50,38 @@ inline int find_above(kc::Array<const int> values, int least) {
     if (values[k] > least) return k;
   return -1;
 }
+
+// What kernels reach through vectors, pointers, globals, vtables and std::functions.
+inline int global_shift = 0;
+inline std::vector<short> global_table;
+
+struct Rule {
+  virtual ~Rule() = default;
+  virtual int apply(int v) const { return v ^ 5; }
+};
+
+struct ChainedRule : Rule {
+  int apply(int v) const override { return next->apply(v) + terms[wrap(v, std::ssize(terms))]; }
+  std::vector<int> terms{4, -9, 2};
+  std::unique_ptr<Rule> next = std::make_unique<Rule>();
+};
+
+struct HostData {
+  HostData() {
+    for (int i = 0; i < rows; ++i) values.push_back(i * 37 % 101 - 50);
+    middle = std::span(values).subspan(5, 11);
+    global_shift = 3;
+    global_table = {7, -1, 12, 0, 5};
+  }
+
+  std::vector<int> values;
+  std::span<const int> middle;
+  std::shared_ptr<Pair> pair = std::make_shared<Pair>(Pair{21, 0.25F});
+  const Pair* absent = nullptr;
+  std::unique_ptr<Rule> rule = std::make_unique<ChainedRule>();
+  int (*function)(int, int) = quotient;
+  std::function<int(int)> closure = [this](int v) { return v + pair->number; };
+};
 
 struct Inputs {
   kc::Array<int> x{rows};

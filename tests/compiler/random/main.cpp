@@ -10,7 +10,7 @@ int main(int argc, char** argv) {
   const unsigned first = std::stoul(argv[1]), count = std::stoul(argv[2]);
   fmt::print(
       "#include \"harness.hpp\"\n\nint main(int argc, char**) {{\n"
-      "  const auto [x, m, y, z] = Inputs();\n"
+      "  const auto [x, m, y, z] = Inputs();\n  const auto host = std::make_shared<HostData>();\n"
       "  const int n = argc + 3;\n  const float scale = argc * 1.7f;\n  const kc::Const baked = 6;\n  int passed = "
       "0;\n");
   for (unsigned seed = first; seed < first + count; ++seed)

@@ -106,6 +106,13 @@ TEST_CASE("a Clang project under Ninja, with response files and C++23", "[projec
   CHECK_THAT(failed.out, contains("shared.hpp:") && contains("[kc-host-call]"));
 }
 
+TEST_CASE("a g++ project with KERNEL_LINK and OpenMP", "[gcc-sanitizers]") {
+  const Project project;
+  project.configure({"-GNinja", "-DCMAKE_CXX_COMPILER=g++", "-DWITH_MEMBRANE=ON"});
+  output_of(project.run({"cmake", "--build", "build", "--target", "membrane", "--parallel", "1"}));
+  CHECK_THAT(output_of(project.run({"build/membrane/membrane", "rubber", "8", "20"})), contains("the results agree"));
+}
+
 TEST_CASE("what cannot work is refused by name", "[projects]") {
   const Workspace work;
   work.source("app.cpp", "int main() {}");

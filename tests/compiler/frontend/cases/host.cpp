@@ -8,7 +8,7 @@
 
 float elsewhere(float);  // note: 'elsewhere' is declared here
 extern "C" { float expected_value(float); int parity(unsigned); bool isinformative(float), has_overflow(int); }
-float gain = 2;  // note: 'gain' is declared here
+float gain = 2;
 float&& bound_gain = 2.0F;
 const float fixed_gain = 2;
 const float late_gain = elsewhere(1);
@@ -16,7 +16,7 @@ const float late_gain = elsewhere(1);
 float inner(float v) { return elsewhere(v); }  // error: kc-host-call 'elsewhere'
 float outer(float v) { return inner(v); }  // note: called from here
 void add_to(float& total, float v) { total += v; }  // error: kc-shared-write 'sum'
-int counter() { static int calls; return ++calls; }  // error: kc-host-memory 'calls' is a static variable
+int counter() { static int calls; return ++calls; }  // error: kc-shared-write 'calls'
 int depth(int n) { return n ? 1 + depth(n / 2) : 0; }  // error: kc-recursion 'depth'
 const float* dangling(float v) { float copy = v; const float* p = &copy; return p; }  // error: kc-view-escape 'copy'
 
@@ -25,7 +25,7 @@ struct Solver {
   std::vector<float> history;
   int steps = 0;
   void good() { kc::parallel_for(4, [this](int i) { data[i] = steps; }); }
-  void reads() { kc::parallel_for(4, [this](int i) { data[i] = history[i]; }); }  // error: kc-host-memory 'history' is a std::vector
+  void reads() { kc::parallel_for(4, [this](int i) { data[i] = history[i]; }); }
   void writes() { kc::parallel_for(4, [this](int) { ++steps; }); }  // error: kc-shared-write 'steps'
 };
 
@@ -35,14 +35,14 @@ void mistakes(kc::Array<float> x, kc::Array<const float*> pointers, const float*
   kc::parallel_for(4, [=](int i) {  // note: in the kernel launched here
     x[i] = outer(x[i]);  // note: called from here
   });
-  kc::parallel_for(4, [=](int i) { x[i] = gain * fixed_gain; });  // error: kc-host-memory 'gain' is a global variable
+  kc::parallel_for(4, [=](int i) { x[i] = gain * fixed_gain; });
   kc::parallel_for(4, [=](int i) { x[i] = bound_gain; });  // error: kc-host-memory global temporary
-  kc::parallel_for(4, [=](int i) { x[i] = late_gain; });  // error: kc-host-memory
+  kc::parallel_for(4, [=](int i) { x[i] = late_gain; });
   kc::parallel_for(4, [=](int i) { x[i] = p[i]; });  // error: kc-host-memory 'p' points to host memory
-  kc::parallel_for(4, [=](int i) { x[i] = s[i]; });  // error: kc-host-memory 's' points to host memory
+  kc::parallel_for(4, [=](int i) { x[i] = s[i]; });
   kc::parallel_for(4, [=](int i) { x[i] = s.size(); });
-  kc::parallel_for(4, [&](int i) { x[i] = *owned; });  // error: kc-host-memory 'owned'
-  kc::parallel_for(4, [=](int i) { x[i] = f(1); });  // error: kc-host-memory 'f' points to a host function
+  kc::parallel_for(4, [&](int i) { x[i] = *owned; });
+  kc::parallel_for(4, [=](int i) { x[i] = f(1); });
   kc::parallel_for(4, [=](int i) { x[i] = *pointers[i]; });  // error: kc-host-memory
   kc::parallel_for(4, [=](int i) { x[i] = counter(); });
   kc::parallel_for(4, [=](int i) {
@@ -54,7 +54,7 @@ void mistakes(kc::Array<float> x, kc::Array<const float*> pointers, const float*
   kc::parallel_for(4, [=](int i) { x[i] = parity(i); });  // error: kc-host-call 'parity'
   kc::parallel_for(4, [=](int i) { x[i] = isinformative(x[i]); });  // error: kc-host-call 'isinformative'
   kc::parallel_for(4, [=](int i) { x[i] = has_overflow(i); });  // error: kc-host-call 'has_overflow'
-  kc::parallel_for(4, [=](int i) { std::printf("%d", i); });  // error: kc-host-call use kc::print
+  kc::parallel_for(4, [=](int i) { std::printf("%d", i); });
   kc::parallel_for(4, [=](int i) { std::cout << i << '\n'; });  // error: kc-host
   kc::parallel_for(4, [=](int i) { x[i] = kc::Array<float>(3)[0]; });  // error: kc-host-call cannot allocate
   kc::parallel_for(4, [=](int i) { x[i] = x.to_vector().size(); });  // error: kc-host
@@ -66,7 +66,7 @@ void mistakes(kc::Array<float> x, kc::Array<const float*> pointers, const float*
   kc::parallel_for(4, [&](int i) { (i ? sum : x[i]) = 1; });  // error: kc-shared-write
   kc::parallel_for(4, [=](int i) { x[i] = depth(n); });
   kc::parallel_for(1, [=](int) {
-    std::sort(x.begin(), x.end());  // error: kc-recursion library function
+    std::sort(x.begin(), x.end());
   });
   const std::optional<std::optional<kc::Array<float>>> bias;
   kc::parallel_for(4, [=](int i) { if (bias && *bias) x[i] = (**bias)[i]; });  // error: kc-host-memory an Array that may be empty
@@ -122,4 +122,42 @@ struct Ball : Body { float radius; };
 void downcasts(kc::Array<float> x, const Body& body) {
   kc::parallel_for(4, [&](int i) { x[i] = static_cast<const Ball&>(body).radius; });  // error: kc-host-memory captured as a 'Body'
   kc::parallel_for(4, [&](int i) { x[i] = static_cast<const Ball&>(body).kind; });
+}
+
+struct Law { virtual float at(int i) const = 0; };
+struct Link { float value; const Link* next; };
+struct Row { std::vector<float> cells; };
+struct Counted { int copies = 0; Counted() = default; Counted(const Counted& other) : copies(other.copies + 1) {} };
+thread_local float per_thread;
+float first_argument(float v) { static float first = v; return first; }  // error: kc-host-memory 'first' is a static variable
+float sum_of(std::vector<float> all) { return all[0]; }
+
+void containers(kc::Array<float> x, std::vector<float>& v, std::vector<bool>& bits, std::vector<std::vector<float>>& nested,
+                std::vector<Row>& rows, std::vector<std::unique_ptr<Law>>& laws, const std::string& text, kc::Array<Counted> counted) {
+  kc::parallel_for(4, [&](int i) { v.push_back(x[i]); });  // error: kc-shared-write resize it before the launch
+  kc::parallel_for(4, [&](int i) { x[i] = v.capacity(); });  // error: kc-host-memory use size()
+  kc::parallel_for(4, [&](int i) { x[i] = sum_of(v); });  // error: kc-host-memory pass it by reference
+  kc::parallel_for(4, [&](int i) { x[i] = bits[i]; });  // error: kc-host-memory std::vector<char>
+  kc::parallel_for(4, [&](int i) { x[i] = nested[i][0]; });  // error: kc-host-memory one flat vector
+  kc::parallel_for(4, [&](int i) { x[i] = nested.size(); });
+  kc::parallel_for(4, [&](int i) { x[i] = rows[i].cells.size(); });  // error: kc-host-memory inside an array's element
+  kc::parallel_for(4, [&](int i) { x[i] = laws[i]->at(0); });  // error: kc-host-memory leads to host memory
+  kc::parallel_for(4, [&](int i) { x[i] = text[i]; });  // error: kc-host-memory 'text' is a std::basic_string
+  kc::parallel_for(4, [&](int i) { x[i] = counted[i].copies; });  // error: kc-host-memory copy constructor
+}
+
+void pointers(kc::Array<float> x, float* one, const float* other, const Link* list, const Law& a, const Law& b, std::array<float (*)(float), 2> table) {
+  kc::parallel_for(4, [=](int i) { *one = x[i]; });  // error: kc-shared-write 'one'
+  kc::parallel_for(4, [=](int i) { x[i] = one[1]; });  // error: kc-host-memory unknown length
+  kc::parallel_for(4, [=](int i) { x[i] = one == other; });  // error: kc-host-memory compared with another host address
+  kc::parallel_for(4, [=](int i) { for (auto* l = list; l; l = l->next) x[i] += l->value; });  // error: kc-host-memory link them by index
+  kc::parallel_for(4, [&](int i) { x[i] = (i % 2 ? a : b).at(i); });  // error: kc-unsupported branch between the calls
+  kc::parallel_for(4, [&](int i) { x[i] = i % 2 ? a.at(i) : b.at(i); });
+  kc::parallel_for(4, [=](int i) { x[i] = table[i % 2](1); });  // error: kc-unsupported the same for the whole launch
+  kc::parallel_for(4, [&](int i) { gain = a.at(i); });  // error: kc-shared-write 'gain'
+  kc::parallel_for(4, [=](int i) { x[i] = per_thread; });  // error: kc-host-memory thread-local
+  kc::parallel_for(4, [=](int i) { x[i] = first_argument(i); });
+  kc::parallel_for(4, [=](int i) { x[i] = std::rand(); });  // error: kc-host-call kc::Rng
+  kc::parallel_for(4, [=](int i) { x[i] = std::printf("a"); });  // error: kc-unsupported no result
+  kc::parallel_for(4, [=](int) { std::printf("%p", nullptr); });  // error: kc-unsupported '%p'
 }

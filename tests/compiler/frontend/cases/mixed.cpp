@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <kernelc/kernelc.hpp>
 
-float gain = 2;
+thread_local float gain = 2;
 struct Opaque {};
 
 #define KERNEL(...) kc::parallel_for(4, [=](int i) { __VA_ARGS__; })
@@ -18,5 +18,5 @@ void mistakes(kc::Array<float> x, kc::Array<float, 2> w) {
   kc::parallel_for(4, [=](int) { (void)std::max(Opaque(), Opaque()); });  // error: invalid operands
   KERNEL(w[i] += 1);  // error: kc-partial-lookup
   wrapper([=](int i) { auto v = nowhere(i); return v; });  // error: undeclared
-  kc::parallel_for(4, [=](int i) { if (x[i] < 0) throw i; });  // error: kc-unsupported
+  kc::parallel_for(4, [=](int i) { delete &x[i]; });  // error: kc-unsupported
 }

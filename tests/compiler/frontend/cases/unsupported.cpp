@@ -16,25 +16,25 @@ constexpr bool debugging = false;
 
 void mistakes(kc::Array<int> x, kc::Array<char> bytes, kc::Array<Packed> packed, int n) {
   kc::parallel_for(4, [=](int i) { x[i] = *new int(1); });  // error: kc-unsupported 'new'
-  kc::parallel_for(4, [=](int i) { if (x[i]) throw 1; });  // error: kc-unsupported 'throw'
+  kc::parallel_for(4, [=](int i) { if (x[i]) throw 1; });
   kc::parallel_for(4, [=](int i) { if (debugging) throw i; });
   kc::parallel_for(4, [=](int i) { try { x[i] = 1; } catch (...) {} });  // error: kc-unsupported 'try'
   kc::parallel_for(4, [=](int i) { again: if (--x[i]) goto again; });  // error: kc-unsupported 'goto'
   kc::parallel_for(4, [=](int) { asm("nop"); });  // error: kc-unsupported inline assembly
   kc::parallel_for(4, [=](int i) { [[gnu::cleanup(reset)]] int v = i; x[i] = v; });  // error: kc-unsupported 'cleanup'
-  kc::parallel_for(4, [=](int i) { Square s; const Shape& r = s; x[i] = r.sides(); });  // error: kc-unsupported virtual function 'sides'
+  kc::parallel_for(4, [=](int i) { Square s; const Shape& r = s; x[i] = r.sides(); });
   kc::parallel_for(4, [=](int i) { x[i] = x[i] * __float128(1.5); });  // error: kc-unsupported '__float128'
   kc::parallel_for(4, [=](int i) { x[i] = x[i] * double(__float128(1.5)); });
-  kc::parallel_for(4, [=](int i) { x[i] = std::sin(x[i] * 1.5L); });  // error: kc-unsupported no 'sin' in long double
+  kc::parallel_for(4, [=](int i) { x[i] = std::erf(x[i] * 1.5L); });  // error: kc-unsupported no 'erf' in long double
   kc::parallel_for(4, [=](int i) { x[i] = first_of(1, i); });  // error: kc-unsupported takes '...'
   kc::parallel_for(4, [=](int i) { std::function<int()> f = [] { return 1; }; x[i] = f(); });  // error: kc-unsupported std::function
   kc::parallel_for(4, [=](int i) { std::atomic<int> a; x[i] = ++a; });  // error: kc-unsupported kc::atomic_add
-  kc::parallel_for(4, [=](int i) { x[i] = seed; });  // error: kc-host-memory 'seed' is a global
+  kc::parallel_for(4, [=](int i) { x[i] = seed; });
   kc::parallel_for(4, [=](int i) { x[i] = kc::local<int>(n)[i]; });  // error: kc-unsupported kc::Const
   kc::parallel_for(4, [=](int i) { x[i] = (i ? one : two)(i); });  // error: kc-unsupported choose a function
   kc::parallel_for(4, [=](int i) { x[i] = *reinterpret_cast<int*>(&bytes[i]); });  // error: kc-unsupported misaligned
-  kc::parallel_for(4, [=](int i) { x[i] = packed[i].value; });  // error: kc-unsupported packed
-  kc::parallel_for(4, [=](int i) { Partly p{i, 0, i}; x[i] = p.value; });  // error: kc-unsupported packed
+  kc::parallel_for(4, [=](int i) { x[i] = packed[i].value; });
+  kc::parallel_for(4, [=](int i) { Partly p{i, 0, i}; x[i] = p.value; });
   kc::parallel_for(4, [=](int i) { Bits b{1, i}; x[i] = b.high ?: b.low; });  // error: kc-unsupported bit-field
   kc::parallel_for(4, [=](int i) { Bits b{1, i}; x[i] = (++b.low, i ? b.high : b.low); });  // error: kc-unsupported bit-field
   kc::parallel_for(4, [=](int i) { x[i] = long(&x[i]); });  // error: kc-unsupported addresses differ

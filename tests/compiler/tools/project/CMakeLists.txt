@@ -15,3 +15,7 @@ kernelc_sources(kernels kernels/kernels.cpp) # From another folder than the targ
 
 add_executable(app main.cpp)
 target_link_libraries(app kernels)
+
+if(WITH_MEMBRANE)
+  add_subdirectory(${KERNELC_SOURCES}/samples/membrane membrane)
+endif()

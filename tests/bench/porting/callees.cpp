@@ -1,0 +1,3 @@
+#include "callees.hpp"
+
+float polynomial_elsewhere(float x) { return polynomial(x); }
