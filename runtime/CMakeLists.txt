@@ -12,8 +12,8 @@ target_link_libraries(kernelc-module-file PUBLIC kernelc-cuda-source ${MD_LIBRAR
 # The tests link the objects, to reach what the library does not export.
 add_library(kernelc-runtime OBJECT
   core/abi.cpp core/buffer.cpp core/claim.cpp core/closure.cpp core/copy_kernel.cpp core/element_copy.cpp
-  core/fault.cpp core/host_copy.cpp core/kernel.cpp core/launch.cpp core/linker.cpp core/open_kernel.cpp
-  core/recording.cpp core/scheduler.cpp core/specialisation.cpp core/stream.cpp
+  core/fault.cpp core/host_copy.cpp core/host_run.cpp core/kernel.cpp core/launch.cpp core/linker.cpp
+  core/open_kernel.cpp core/recording.cpp core/scheduler.cpp core/specialisation.cpp core/stream.cpp
   system/ample_stack.cpp system/log.cpp system/mappings.cpp system/thread_pool.cpp system/thread_state.cpp
   system/trace.cpp
   devices/registry.cpp

@@ -6,6 +6,7 @@
 #include <clang/Frontend/TextDiagnosticPrinter.h>
 #include <clang/FrontendTool/Utils.h>
 #include <clang/Lex/Preprocessor.h>
+#include <clang/Lex/PreprocessorOptions.h>
 #include <llvm/Passes/PassBuilder.h>
 #include <llvm/Support/TargetSelect.h>
 
@@ -209,6 +210,8 @@ Outcome run(std::span<const char* const> arguments, const Settings& settings) {
                                                      : std::make_unique<TextDiagnosticPrinter>(
                                                            llvm::errs(), versions::lend(compiler.getDiagnosticOpts())));
   versions::start_diagnostics(compiler, held);
+  if (compiler.getCodeGenOpts().getDebugInfo() > llvm::codegenoptions::LocTrackingOnly)
+    compiler.getPreprocessorOpts().addMacroDef("__KERNELC_DEBUG__");
   outcome.files = prepare_files(compiler, settings);
   if (settings.only_preamble) return {};
   HostCodeEdits edits;

@@ -38,7 +38,8 @@ static_assert(has_layout<UnusableDevice>(2 * sizeof(std::string), 2));
 static_assert(has_layout<detail::Foreign>(64, 8));
 static_assert(has_layout<detail::Elements>(48, 6));
 static_assert(has_layout<detail::Symbol>(32, 4) && has_layout<detail::Unit>(16, 2));
-static_assert(sizeof(detail::Site) == 32 && sizeof(detail::Storage) == 24 && sizeof(detail::Layout<1>) == 32);
+static_assert(has_layout<detail::HostRun>(32, 4) && sizeof(detail::Site) == 40 && sizeof(detail::Storage) == 24 &&
+              sizeof(detail::Layout<1>) == 32);
 static_assert(sizeof(Device) == 8 && sizeof(Stream) == 16 && sizeof(Event) == 16 && sizeof(Graph) == 16);
 
 }  // namespace

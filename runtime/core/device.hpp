@@ -118,6 +118,9 @@ class Device {
   /// Whether fill, assign and copy may run on it as kernels, which it must then compile.
   virtual bool runs_copies() const { return true; }
 
+  /// Whether a launch from the program calls the lambda as Clang compiled it. See run_host_code.
+  virtual bool runs_host_code() const { return false; }
+
   /// Takes hold of the hardware, or throws a DeviceError. A device that was only listed does so when it is first used.
   virtual void acquire() {}
 
@@ -154,6 +157,7 @@ int count_cuda_devices();
 std::unique_ptr<Device> open_cuda_device(int ordinal);
 std::unique_ptr<Device> open_cpu_device();
 std::unique_ptr<Device> open_interpreter();
+std::unique_ptr<Device> open_host_device();
 
 /// Opens a device once for the process, and never closes it: launches may come from static destructors.
 Device& find_device(std::string_view name);

@@ -104,7 +104,7 @@ bool are_disjoint(std::span<const ArrayArgument> arrays) {
 /// `gather()` returns an object with the slots and the arrays. It is not called for an empty shape.
 template <class Gather>
 void launch_with(const InRuntime& inside, Kernel& kernel, const Index* shape, const Index* origin,
-                 const Options& options, const Gather& gather) {
+                 const Options& options, const Gather& gather, const HostCode* host_code = nullptr) {
   Device& device = device_for(options);
   const ir::Module& module = kernel.module();
   const std::span extents(shape, module.index_limits.size());
@@ -116,6 +116,8 @@ void launch_with(const InRuntime& inside, Kernel& kernel, const Index* shape, co
   if (options.stream) launch.queue = &options.stream->implementation();
   check_index_limits(module, launch);
   check_thread_count(kernel, launch);
+  if (host_code && device.runs_host_code() && !inside.thread().recorder) [[unlikely]]
+    return run_host_code(*host_code, kernel, launch);
   const Kernel::Request request{&device, options.fast_math, options.unchecked, are_disjoint(launch.arrays),
                                 device.shape_class(extents)};
   run_launch(inside, kernel, request, launch);
@@ -204,8 +206,9 @@ void Launch::use_host_memory() const {
 void detail::launch(Site& site, const void* entry, const Index* shape, const Index* origin, const Options& options) {
   runtime::enter([&](const runtime::InRuntime& inside) {
     runtime::Kernel& kernel = runtime::kernel_at(site, entry);
-    runtime::launch_with(inside, kernel, shape, origin, options,
-                         [&] { return runtime::ClosureArguments(kernel, entry); });
+    const runtime::HostCode host_code{site.run_on_host, entry};
+    runtime::launch_with(
+        inside, kernel, shape, origin, options, [&] { return runtime::ClosureArguments(kernel, entry); }, &host_code);
   });
 }
 

@@ -23,6 +23,15 @@ std::string announce(const Device& device, const ir::Module& module, const Launc
 /// Runs a launch that is logged or traced, or that comes during exit and so goes to the interpreter.
 void run_diverted(Kernel& kernel, Kernel::Request request, Launch launch);
 
+/// A kernel as Clang compiled it for the host.
+struct HostCode {
+  void (*run)(const void* entry);  ///< Null if its file was built without -g.
+  const void* entry;
+};
+
+/// Calls it for each index in turn. Each thread of a group gets a thread of the process.
+void run_host_code(const HostCode& code, const Kernel& kernel, const Launch& launch);
+
 /// Runs a launch that is within its limits, or records it.
 void run_launch(const InRuntime& inside, Kernel& kernel, const Kernel::Request& request, const Launch& launch);
 

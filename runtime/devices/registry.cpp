@@ -36,10 +36,11 @@ std::optional<int> cuda_ordinal(std::string_view name) {
                                                                                   : std::nullopt;
 }
 
-std::unique_ptr<Device> open_host_device(std::string_view name) {
+std::unique_ptr<Device> open_by_name(std::string_view name) {
   if (name == "cpu") return open_cpu_device();
   if (name == "interpreter") return open_interpreter();
-  throw DeviceError("the devices are cuda, cuda:N, cpu and interpreter");
+  if (name == "host") return open_host_device();
+  throw DeviceError("the devices are cuda, cuda:N, cpu, interpreter and host");
 }
 
 /// What it throws gives only the reason, without the device's name.
@@ -50,8 +51,7 @@ Device& open_once(std::string_view name) {
   const std::lock_guard lock(registry().mutex);
   auto& opened = registry().opened;
   if (const auto found = opened.find(key); found != opened.end()) return *found->second;
-  inside.run(
-      [&] { opened.emplace(key, checker::wrap(ordinal ? open_cuda_device(*ordinal) : open_host_device(name))); });
+  inside.run([&] { opened.emplace(key, checker::wrap(ordinal ? open_cuda_device(*ordinal) : open_by_name(name))); });
   if (ordinal) registry().has_gpu = true;
   return *opened[key];
 }

@@ -2,6 +2,7 @@
 
 #include <cxxabi.h>
 #include <dlfcn.h>
+#include <execinfo.h>
 #include <gnu/libc-version.h>
 #include <link.h>
 #include <sys/mman.h>
@@ -54,6 +55,12 @@ std::string demangle(const std::string& symbol) {
   std::string name = text ? text : symbol;
   std::free(text);
   return name;
+}
+
+std::vector<void*> call_stack() {
+  std::vector<void*> addresses(64);
+  addresses.resize(backtrace(addresses.data(), static_cast<int>(addresses.size())));
+  return addresses;
 }
 
 std::string c_library_version() { return std::string("glibc ") + gnu_get_libc_version(); }

@@ -2,6 +2,7 @@
 #pragma once
 #include <filesystem>
 #include <string>
+#include <vector>
 
 namespace kc::runtime {
 
@@ -12,6 +13,9 @@ const std::filesystem::path& own_library_folder();
 std::string own_build_notes();
 
 std::string c_library_version();
+
+/// The return addresses of the calling thread's innermost calls.
+std::vector<void*> call_stack();
 
 /// A symbol's name as C++ writes it.
 std::string demangle(const std::string& symbol);

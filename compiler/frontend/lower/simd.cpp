@@ -205,7 +205,7 @@ std::optional<Values> FunctionLowering::lower_simd(const Expr* e, Destination ta
     return copy.parts();
   }
   if (const auto* step = dyn_cast<UnaryOperator>(e); step && step->isIncrementDecrementOp()) return refuse_unknown(e);
-  const Values lanes = e->isPRValue() ? compute_lanes(e) : Values{};
+  Values lanes = e->isPRValue() ? compute_lanes(e) : Values{};
   if (lanes.empty()) return std::nullopt;
   if (!target) return lanes;
   store_lanes(*target, lanes);

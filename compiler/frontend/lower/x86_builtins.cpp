@@ -250,10 +250,10 @@ std::optional<Values> FunctionLowering::lower_simd_builtin(BuiltinCall& call, ll
 
   LaneBuiltin builtin(b_, lanes, lane_types(e->getType()), first->hasSignedIntegerRepresentation());
   const llvm::StringRef rest = name.split('_').second;
-  const Values result = is_undefined                  ? undefined(lane_types(e->getType()))
-                        : name.starts_with("ia32_")   ? builtin.x86(rest)
-                        : name.starts_with("reduce_") ? builtin.reduce(rest)
-                                                      : builtin.elementwise(rest);
+  Values result = is_undefined                  ? undefined(lane_types(e->getType()))
+                  : name.starts_with("ia32_")   ? builtin.x86(rest)
+                  : name.starts_with("reduce_") ? builtin.reduce(rest)
+                                                : builtin.elementwise(rest);
   if (result.empty()) return std::nullopt;
   if (!target) return result;
   store_lanes(*target, result);

@@ -8,22 +8,28 @@ namespace detail {
 
 template <int Axis>
 KC_BUILTIN("thread_index")
-Index thread_index();
+Index thread_index() {
+  return host_run().local[Axis];
+}
 
 /// How many threads can shuffle without going through memory, or 0 on a device where none can.
-KC_BUILTIN("warp_size") int warp_size();
+KC_BUILTIN("warp_size") inline int warp_size() { return 0; }
 
 template <class... I>
 KC_BUILTIN("group_shape")
 void declare_group(I... /*extents*/) {}
 
-KC_BUILTIN("barrier") void barrier();
-KC_BUILTIN("shared") Handle shared_memory(Index count, std::size_t element_size, std::size_t alignment);
+KC_BUILTIN("barrier") inline void barrier() { barrier_on_host(); }
+KC_BUILTIN("shared") inline Handle shared_memory(Index count, std::size_t element_size, std::size_t alignment) {
+  return shared_memory_on_host(count, element_size, alignment);
+}
 
 template <class T>
 KC_BUILTIN("shuffle")
-Parcel<T> shuffle(const Parcel<T>& own, Index /*from*/) {
-  return own;
+Parcel<T> shuffle(const Parcel<T>& own, Index from) {
+  Parcel<T> result = own;
+  shuffle_on_host(&result, &own, sizeof own, from);
+  return result;
 }
 
 template <class F, class Axes>

@@ -35,7 +35,7 @@ constexpr float sticky_float(T value) {
     return sticky_float(sticky_double(value));
   } else {
     const auto nearest = static_cast<float>(value);
-    if (nearest == value || value != value) return nearest;
+    if (nearest == value || value != value) return nearest;  // NOLINT(misc-redundant-expression): NaN.
     const bool went_outward = (nearest > value) == (value > 0);
     return std::bit_cast<float>((std::bit_cast<std::uint32_t>(nearest) - went_outward) | 1);
   }

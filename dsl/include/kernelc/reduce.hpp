@@ -15,19 +15,21 @@ namespace detail {
 /// The values of ir::Phase. A reduction's entry becomes one function for each.
 enum class Phase : std::int32_t { Step, Combine, Start, Finish };  // NOLINT(performance-enum-size)
 
-KC_BUILTIN("phase") Phase phase();
+KC_BUILTIN("phase") inline Phase phase() { return static_cast<Phase>(host_run().phase); }
 
 /// The first or the second accumulator that this phase is given.
 template <class T>
 KC_BUILTIN("partial")
 Parcel<T> partial(int /*which*/) {
-  __builtin_trap();
+  return *static_cast<const Parcel<T>*>(host_run().total);
 }
 
 /// The accumulator that this phase gives.
 template <class T>
 KC_BUILTIN("yield")
-void yield(const Parcel<T>& /*total*/) {}
+void yield(const Parcel<T>& total) {
+  std::construct_at(static_cast<Parcel<T>*>(host_run().total), total);
+}
 
 template <class F, class Combine, class T, class Out, class Domain, class = Axes<Domain::rank>>
 struct Reduce;

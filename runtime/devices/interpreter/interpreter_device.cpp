@@ -82,7 +82,17 @@ class Interpreter : public Device {
   DeviceKind target_kind() const { return forced_schedule() ? forced_schedule()->kind.value_or(kind()) : kind(); }
 };
 
+/// It interprets only what has no lambda to call: a graph's launches, and a module's.
+class HostDevice : public Interpreter {
+ public:
+  std::string name() const override { return "host"; }
+  std::string description() const override { return "the lambda as Clang compiled it, for debuggers"; }
+  bool runs_host_code() const override { return true; }
+};
+
 }  // namespace
+
+std::unique_ptr<Device> open_host_device() { return std::make_unique<HostDevice>(); }
 
 std::unique_ptr<Device> open_interpreter() { return std::make_unique<Interpreter>(); }
 

@@ -8,7 +8,7 @@ target_compile_definitions(kernelc-test-command INTERFACE
 target_compile_options(kernelc-test-command INTERFACE -O0)
 add_dependencies(kernelc-test-command kernelc-cli)
 
-add_executable(cli-tests build_test.cpp editor_test.cpp emit_test.cpp link_test.cpp program_test.cpp project_test.cpp
+add_executable(cli-tests build_test.cpp debugging_test.cpp editor_test.cpp emit_test.cpp link_test.cpp program_test.cpp project_test.cpp
   runtime_test.cpp tuning_test.cpp variants_test.cpp)
 target_link_libraries(cli-tests PRIVATE kernelc-test-command nlohmann_json::nlohmann_json)
 set_source_files_properties(program_test.cpp PROPERTIES COMPILE_DEFINITIONS SONAME="$<TARGET_SONAME_FILE_NAME:kernelc>")
@@ -23,7 +23,7 @@ if(KERNELC_SANITIZE)
 else()
   add_test(NAME cli-gcc-sanitizers COMMAND cli-tests "[gcc-sanitizers]")
 endif()
-add_test(NAME cli-editors COMMAND cli-tests "[clients]") # Needs nvim and clangd-19, which ./dev installs.
+add_test(NAME cli-editors COMMAND cli-tests "[clients]") # Needs nvim, clangd-19 and gdb, which ./dev installs.
 if(KERNELC_HAS_CUDA)
   add_test(NAME cli-nvrtc COMMAND cli-tests "[nvrtc]")
   add_dependencies(cli-tests cuda-standin)

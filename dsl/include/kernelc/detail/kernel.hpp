@@ -1,6 +1,6 @@
 // How a launch in the user's code reaches its IR and the runtime.
 #pragma once
-#include <kernelc/detail/config.hpp>
+#include <kernelc/detail/host_run.hpp>
 
 #include <atomic>
 
@@ -56,6 +56,7 @@ KC_API void remove_unit(const Unit* unit) noexcept;
 struct Site {
   const char* (*source)();
   const Unit* unit;
+  void (*run_on_host)(const void* entry);  ///< Null unless the file has debug information.
   std::atomic<runtime::Kernel*> kernel{nullptr};
   std::atomic<runtime::OpenKernel*> open_kernel{nullptr};  ///< In place of `kernel`, if launches choose its callees.
 };
@@ -66,7 +67,12 @@ KC_API void launch(Site& site, const void* entry, const Index* shape, const Inde
 /// to each index, or null.
 template <class Entry>
 void launch(const Entry& entry, const Index* shape, const Index* origin, const Options& options) {
-  static constinit Site site{&kernel_source<Entry>, &kernelc_this_unit};
+#ifdef __KERNELC_DEBUG__
+  constexpr auto run_on_host = +[](const void* own) { static_cast<const Entry*>(own)->run(); };
+#else
+  constexpr std::nullptr_t run_on_host = nullptr;
+#endif
+  static constinit Site site{&kernel_source<Entry>, &kernelc_this_unit, run_on_host};
   launch(site, &entry, shape, origin, options);
 }
 
@@ -74,7 +80,9 @@ void launch(const Entry& entry, const Index* shape, const Index* origin, const O
 /// to that range.
 template <int Axis>
 KC_BUILTIN("launch_index")
-Index launch_index(Index origin = 0);
+Index launch_index(Index origin = 0) {
+  return host_run().index[Axis] + origin;
+}
 
 /// A value on its way through a builtin, which can then treat numbers and structs alike.
 template <class T>

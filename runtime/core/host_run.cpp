@@ -1,0 +1,142 @@
+// KERNELC_DEVICE=host: a plain loop around the user's own lambda, in which debuggers and sanitizers work.
+#include <fmt/format.h>
+#include <kernelc/detail/host_run.hpp>
+
+#include <barrier>
+#include <cstring>
+#include <thread>
+
+#include "runtime/core/launch.hpp"
+#include "runtime/system/log.hpp"
+#include "runtime/system/program_image.hpp"
+
+namespace kc {
+namespace runtime {
+namespace {
+
+/// Thrown through the other threads of a group once one has failed.
+struct GroupFailed {};
+
+struct HostGroup {
+  explicit HostGroup(Index size) : barrier(size), offered(size) {}
+
+  std::barrier<> barrier;
+  std::vector<const void*> offered;  ///< To a shuffle, by each thread.
+
+  std::mutex mutex;  ///< Guards what follows.
+  std::exception_ptr error;
+  std::map<std::vector<void*>, detail::Handle> shared_by_place;  ///< A call in a loop gives the same memory each time.
+  std::vector<detail::Handle> shared_in_order;
+};
+
+struct HostThread {
+  detail::HostRun run;
+  HostGroup* group = nullptr;
+  Index position = 0;
+  std::size_t shared_calls = 0;
+};
+
+constinit thread_local HostThread* current = nullptr;
+
+ir::Coordinates coordinates_of(Index position, std::span<const Index> shape) {
+  ir::Coordinates index{};
+  for (std::size_t axis = shape.size(); axis-- > 0; position /= shape[axis]) index[axis] = position % shape[axis];
+  return index;
+}
+
+void run_indices(const HostCode& code, const Launch& launch, HostThread& thread) {
+  for (Index position = 0; position < launch.count; ++position) {
+    const ir::Coordinates index = coordinates_of(position, launch.shape);
+    thread.run.index = index.data();
+    code.run(code.entry);
+    if (thread.group) detail::barrier_on_host();
+  }
+}
+
+void run_groups(const HostCode& code, const Launch& launch, std::span<const Index> shape) {
+  const Index size = std::accumulate(shape.begin(), shape.end(), Index{1}, std::multiplies());
+  HostGroup group(size);
+  const auto run_thread = [&](Index position) {
+    const ir::Coordinates local = coordinates_of(position, shape);
+    HostThread thread{{.index = nullptr, .local = local.data(), .phase = 0, .total = nullptr}, &group, position};
+    current = &thread;
+    try {
+      run_indices(code, launch, thread);
+    } catch (...) {
+      const std::lock_guard lock(group.mutex);
+      if (!group.error) group.error = std::current_exception();
+    }
+    current = nullptr;
+    group.barrier.arrive_and_drop();
+  };
+  std::vector<std::jthread> threads;
+  threads.reserve(size);
+  for (Index position = 0; position < size; ++position) threads.emplace_back(run_thread, position);
+  threads.clear();
+  if (group.error) std::rethrow_exception(group.error);
+}
+
+}  // namespace
+
+void run_host_code(const HostCode& code, const Kernel& kernel, const Launch& launch) {
+  if (!code.run)
+    throw DeviceError(fmt::format("cannot run {} on the device 'host': build its file with -g",
+                                  describe_kernel(launch.name, kernel.module())));
+  std::vector<Index> group;
+  for (const ir::Node* extent : kernel.group_extents())
+    group.push_back(static_cast<Index>(extent->is_constant() ? extent->immediate : launch.slots[extent->immediate]));
+  if (!group.empty()) {
+    const auto is_extent = [](Index extent) { return extent > 0 && extent <= ir::max_group_size; };
+    if (!std::ranges::all_of(group, is_extent) ||
+        std::accumulate(group.begin(), group.end(), Index{1}, std::multiplies()) > ir::max_group_size)
+      throw ShapeError(
+          fmt::format("a group of ({}) must have 1 to {} threads", fmt::join(group, ", "), ir::max_group_size));
+    return run_groups(code, launch, group);
+  }
+
+  // A larger total is reduced by ordinary launches.
+  alignas(256) std::array<std::byte, 256> total{};
+  HostThread thread{{.index = nullptr, .local = nullptr, .phase = ir::start_phase, .total = total.data()}};
+  current = &thread;
+  if (kernel.module().is_reduction()) code.run(code.entry);
+  thread.run.phase = ir::step_phase;
+  run_indices(code, launch, thread);
+  thread.run.phase = ir::finish_phase;
+  if (kernel.module().is_reduction()) code.run(code.entry);
+  current = nullptr;
+}
+
+}  // namespace runtime
+
+const detail::HostRun& detail::host_run() { return runtime::current->run; }
+
+void detail::barrier_on_host() {
+  runtime::HostGroup& group = *runtime::current->group;
+  group.barrier.arrive_and_wait();
+  const std::lock_guard lock(group.mutex);
+  if (group.error) throw runtime::GroupFailed();
+}
+
+// The threads agree on the order of their calls. The first to make one says where in the program it is.
+detail::Handle detail::shared_memory_on_host(Index count, std::size_t element_size, std::size_t alignment) {
+  runtime::HostGroup& group = *runtime::current->group;
+  const std::lock_guard lock(group.mutex);
+  const std::size_t call = runtime::current->shared_calls++;
+  if (call == group.shared_in_order.size()) {
+    Handle& memory = group.shared_by_place[runtime::call_stack()];
+    if (!memory.storage() || static_cast<runtime::Buffer*>(memory.storage())->size != count * element_size)
+      memory = Handle(allocate(&count, 1, element_size, alignment, false));
+    group.shared_in_order.push_back(memory);
+  }
+  return group.shared_in_order[call];
+}
+
+void detail::shuffle_on_host(void* result, const void* own, std::size_t size, Index from) {
+  runtime::HostGroup& group = *runtime::current->group;
+  group.offered[runtime::current->position] = own;
+  barrier_on_host();
+  std::memcpy(result, group.offered[from], size);
+  group.barrier.arrive_and_wait();
+}
+
+}  // namespace kc
