@@ -10,9 +10,10 @@
 
 namespace kc::ir {
 
-enum class Topic : std::uint8_t { Jit, Launch, Copy, Remarks, Passes, Llvm };
+enum class Topic : std::uint8_t { Jit, Launch, Copy, Remarks, Passes, Llvm, Perf };
 
-inline constexpr std::array<std::string_view, 6> topic_names{"jit", "launch", "copy", "remarks", "passes", "llvm"};
+inline constexpr std::array<std::string_view, 7> topic_names{"jit",    "launch", "copy", "remarks",
+                                                             "passes", "llvm",   "perf"};
 
 class LogTopics {
  public:

@@ -44,9 +44,11 @@ enum class Source : std::uint8_t {
   Presence,  ///< `length` if the object is there, and 0 if its pointer is null.
   Vector,    ///< A buffer from a begin and an end pointer. An extent stands at the end pointer, and counts elements.
   Span,      ///< A buffer from a pointer and `length` elements. If that is -1, the count follows the pointer.
+  Address,   ///< The host address of the place itself.
+  Data,      ///< The host address of a kc::Array's first element.
 };
 
-inline constexpr std::array<std::string_view, 4> source_names{"bytes", "presence", "vector", "span"};
+inline constexpr std::array<std::string_view, 6> source_names{"bytes", "presence", "vector", "span", "address", "data"};
 
 enum class Role : std::uint8_t {
   Scalar,

@@ -1,5 +1,7 @@
 #include "compiler/ir/open_module.hpp"
 
+#include <algorithm>
+
 #include "compiler/ir/bytes.hpp"
 #include "compiler/ir/text.hpp"
 
@@ -24,6 +26,24 @@ const HostLayout& HostTypes::layout(std::size_t number) {
   return *known;
 }
 
+void HostTypes::complete_classes() {
+  for (std::size_t i = 0; i < layouts.size(); ++i) {
+    if (!layouts[i]->is_incomplete) continue;
+    const auto definition = std::ranges::find_if(layouts, [&](const std::optional<HostLayout>& other) {
+      return !other->is_incomplete && other->type_name == layouts[i]->type_name;
+    });
+    if (definition == layouts.end()) continue;
+    layouts[i] = *definition;
+    follow_pointers_to(i);
+  }
+}
+
+void HostTypes::follow_pointers_to(std::size_t layout) {
+  for (std::optional<HostLayout>& holder : layouts)
+    for (HostField& field : holder->fields)
+      if (field.kind == HostField::Kind::Opaque && field.referent == layout) field.kind = HostField::Kind::Pointer;
+}
+
 std::string to_bytes(const Module& code, HostTypes& types, const std::vector<std::string>& mistakes,
                      std::int64_t signature) {
   for (std::size_t i = 0; i < types.layouts.size(); ++i) types.layout(i);  // Describing one may add others.
@@ -39,6 +59,7 @@ std::string to_bytes(const Module& code, HostTypes& types, const std::vector<std
     text(layout->type_name);
     number(layout->size);
     number(layout->is_cast_down);
+    number(layout->is_incomplete);
     out.list(layout->fields, [&](const HostField& field) {
       for_each_member(field, number, text);
       number(field.flag.value_or(-1));
@@ -63,7 +84,7 @@ OpenModule OpenModule::from_bytes(std::string_view bytes) {
   OpenModule read{.code = parse(in.view())};
   in.list(read.types.objects, [&] { return HostTypes::Object{in.number(), in.text()}; });
   for (std::uint64_t count = in.number(); count > 0; --count) {
-    HostLayout layout{in.text(), integer(), in.flag()};
+    HostLayout layout{in.text(), integer(), in.flag(), in.flag()};
     in.list(layout.fields, read_field);
     read.types.layouts.emplace_back(std::move(layout));
   }

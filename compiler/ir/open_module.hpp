@@ -43,6 +43,7 @@ struct HostLayout {
   std::string type_name;
   std::int64_t size = 0;
   bool is_cast_down = false;           ///< The code casts this class to a derived one, which may use its padding.
+  bool is_incomplete = false;          ///< The class is only declared. A linked callee may define it.
   std::vector<HostField> fields = {};  ///< By rising offset.
 };
 
@@ -59,6 +60,11 @@ struct HostTypes {
   std::function<HostLayout(std::size_t)> describe;  ///< The front end lists a type only when it is needed.
 
   const HostLayout& layout(std::size_t number);
+
+  /// Gives each incomplete class the layout of the complete one of its name, and lets pointers to it be followed.
+  /// Requires that all layouts are described.
+  void complete_classes();
+  void follow_pointers_to(std::size_t layout);
 };
 
 struct OpenModule {

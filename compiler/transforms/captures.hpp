@@ -38,6 +38,9 @@ class HostObjects {
   /// An i1: whether the object is there, rather than behind a null pointer.
   ir::Node* is_present(ir::Builder& b, std::size_t object);
 
+  /// An i64: where the host has an object, or the first element of a buffer.
+  ir::Node* host_address(ir::Builder& b, const ir::Node& pointer);
+
   /// A copy of the bytes `used` that starts at `first`, which must be aligned.
   ir::Node* table(ir::Builder& b, std::size_t object, std::int64_t first, analysis::Interval used);
 
@@ -95,6 +98,7 @@ class CaptureResolver {
   friend class ReadResolver;
 
   std::optional<CalleeSite> site_of(const ir::Node& node) const;
+  bool compares_host_addresses(const ir::Node& node) const;
   bool can_resolve(const ir::Node& node) const;
 
   ir::Module& module_;

@@ -116,6 +116,21 @@ Node* HostObjects::is_present(Builder& b, std::size_t object) {
       {.name = name_of(object, nullptr), .type = Type::I1, .object = object, .source = Source::Presence, .length = 1});
 }
 
+Node* HostObjects::host_address(Builder& b, const Node& pointer) {
+  if (pointer.op == Op::Capture)
+    return argument(b, {.name = name_of(pointer.immediate, nullptr) + ".address",
+                        .type = Type::I64,
+                        .object = pointer.immediate,
+                        .source = Source::Address});
+  const Argument& buffer = module_.arguments[pointer.immediate];
+  return argument(b, {.name = buffer.name + ".address",
+                      .type = Type::I64,
+                      .object = buffer.object,
+                      .offset = buffer.offset,
+                      .flag = buffer.flag,
+                      .source = buffer.source == Source::Bytes ? Source::Data : Source::Bytes});
+}
+
 Node* HostObjects::table(Builder& b, std::size_t object, std::int64_t first, Interval used) {
   const auto fields = fields_in(object, used);
   const std::int64_t end = std::clamp<std::int64_t>(used.high, first, layout(object).size - 1) + 1;

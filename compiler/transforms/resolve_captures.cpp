@@ -37,8 +37,8 @@ std::optional<std::string> refusal_of(const HostField& field, const Node& load) 
     return "is a union that may hold a view or a pointer, and a launch cannot tell whether it does: use one "
            "std::optional, or an Array that may be empty";
   if (field.kind == FieldKind::Function)
-    return "is chosen by the kernel, but a callee must be the same for the whole launch: branch between the calls, or "
-           "launch once for each";
+    return "is chosen by the kernel, but a callee must be the same for the whole launch: pick it before the launch, or "
+           "branch between the calls";
   return std::nullopt;
 }
 
@@ -61,6 +61,10 @@ class ReadResolver : public Rewriter {
       return bind(&node, callee_part(*site, node));
     if (node.op == Op::CallPointer && !owner_.site_of(node)) return drop_call(node);
     if (node.op == Op::Virtual) return bind(&node, stub({}));
+    if (owner_.compares_host_addresses(node)) {
+      Node* first = objects_.host_address(b, *node.operand(0)->operand(0));
+      return bind(&node, b.emit(node.op, node.type, {first, objects_.host_address(b, *node.operand(1)->operand(0))}));
+    }
     if (node.op == Op::View)
       return bind(&node, b.function().leaf(
                              Op::Capture, Type::Ptr,
@@ -146,9 +150,22 @@ std::optional<CalleeSite> CaptureResolver::site_of(const Node& node) const {
   return CalleeSite{field->size > 8 ? MemberPointer : Pointer, object, field->offset};
 }
 
+// A host object may be the same as another, or be an element of a buffer. Its copy on the device is neither.
+bool CaptureResolver::compares_host_addresses(const Node& node) const {
+  const auto is_object = [](const Node* value) {
+    return value->op == Op::Bitcast && value->operand(0)->op == Op::Capture;
+  };
+  const auto is_on_host = [&](const Node* value) {
+    return is_object(value) || (value->op == Op::Bitcast && value->operand(0)->op == Op::Argument &&
+                                module_.arguments[value->operand(0)->immediate].role == Role::Buffer);
+  };
+  return node.kind() == Kind::Pure && node.operands.size() == 2 && std::ranges::any_of(node.operands, is_object) &&
+         std::ranges::all_of(node.operands, is_on_host);
+}
+
 bool CaptureResolver::can_resolve(const Node& node) const {
   if (site_of(node)) return find_callee != nullptr;
-  if (is_null_test(node)) return true;
+  if (is_null_test(node) || compares_host_addresses(node)) return true;
   if (node.op == Op::Eq && node.operand(0)->op == Op::Argument && node.operand(1)->is(0))
     return module_.arguments[node.operand(0)->immediate].source == Source::Presence &&
            node.operand(0)->type == Type::I64;
@@ -295,15 +312,6 @@ std::optional<Problem> problem_with_pointer(const Node& node, const HostObjects&
   if (const auto object = objects.checked_object(node); object && !objects.is_within(node, *object))
     return objects.problem(Problem::Kind::HostMemory, node, *object, nullptr,
                            "points to host memory of unknown length: use a std::span, a std::vector or a kc::Array");
-  const auto is_address = [](const Node* value) {
-    return value->op == Op::Bitcast && value->operand(0)->op == Op::Capture;
-  };
-  if (node.operands.size() != 2 || !std::ranges::all_of(node.operands, is_address)) return std::nullopt;
-  for (const Node* address : node.operands)
-    if (const std::size_t object = address->operand(0)->immediate; objects.path(object).path == Path::Pointer)
-      return objects.problem(Problem::Kind::HostMemory, node, object, nullptr,
-                             "is compared with another host address, which a device cannot see: compare them before "
-                             "the launch, or use a std::span for a range");
   return std::nullopt;
 }
 

@@ -17,9 +17,17 @@ void ClosureArguments::add_derived(const ir::Argument& argument, std::size_t slo
   const auto bytes_of_vector = [](const std::byte* vector) {
     return read_as<Index>(vector + word) - read_as<Index>(vector);
   };
+  const auto first_element = [](const std::byte* array) {
+    const auto& handle = *reinterpret_cast<const detail::Handle*>(array);
+    return handle.storage() ? handle.storage()->host + handle.offset() : nullptr;
+  };
   if (argument.role != ir::Role::Buffer) {
-    slots[slot] =
-        argument.source == ir::Source::Presence ? argument.length : bytes_of_vector(at - word) / argument.length;
+    switch (argument.source) {
+      case ir::Source::Presence: slots[slot] = argument.length; break;
+      case ir::Source::Address: slots[slot] = reinterpret_cast<ir::Bits>(at); break;
+      case ir::Source::Data: slots[slot] = reinterpret_cast<ir::Bits>(first_element(at)); break;
+      default: slots[slot] = bytes_of_vector(at - word) / argument.length;
+    }
     return;
   }
   const Index count = argument.source == ir::Source::Vector ? bytes_of_vector(at) / argument.size

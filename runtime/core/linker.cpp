@@ -138,7 +138,7 @@ class Linker {
     std::vector<const Unit*> searched = units().all;
     lock.unlock();
     searched.insert(searched.begin(), &unit_);
-    std::string name = "a function";
+    std::optional<std::string> name;
     for (const Unit* unit : searched) {
       for (const Symbol& symbol : std::span(unit->symbols, unit->count)) {
         if (symbol.address != address) continue;
@@ -146,10 +146,11 @@ class Linker {
         name = fmt::format("'{}'", function_name(symbol.name));
       }
     }
-    return unavailable(
-        fmt::format("the launch chose {}, whose body is neither in the launch's own file nor in one that was built "
-                    "with -fkernel-link",
-                    name));
+    return unavailable(fmt::format(
+        "the launch chose {}, whose body is neither in the launch's own file nor in one that was built with "
+        "-fkernel-link{}",
+        name.value_or("a function"),
+        name ? "" : ", or which overrides a virtual base's function or changes the address that it returns"));
   }
 
   Callee unavailable(const std::string& why) {
@@ -172,6 +173,7 @@ class Linker {
       for (HostField& field : layout->fields) field.referent += first_layout;
       kernel_.types.layouts.push_back(std::move(layout));
     }
+    kernel_.types.complete_classes();
     const auto import_object = [&](std::size_t number) {
       HostObject object = callee.code.objects[number];
       object.symbol = name_in_kernel(unit, object);

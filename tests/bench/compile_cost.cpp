@@ -42,7 +42,7 @@ double median(std::vector<double> values) {
   return values[values.size() / 2];
 }
 
-void compare(const std::filesystem::path& file, const char* level) {
+void compare(const std::filesystem::path& file, const char* level, bool links) {
   const auto command = [&](const char* compiler) {
     return std::vector<std::string>{compiler,
                                     "-std=c++20",
@@ -51,19 +51,23 @@ void compare(const std::filesystem::path& file, const char* level) {
                                     std::string("-I") + SOURCE_ROOT,
                                     "-isystem",
                                     std::string(SOURCE_ROOT) + "/dsl/include",
+                                    "-isystem/usr/include/eigen3",
                                     "-c",
                                     file,
                                     "-o",
                                     "/dev/null"};
   };
+  std::vector<std::string> kernelc = command(KERNELC);
+  if (links) kernelc.emplace_back("-fkernel-link");
   std::vector<double> own, plain, ratios;
   for (int round = 0; round < rounds; ++round) {
-    own.push_back(seconds_of(command(KERNELC), true));
+    own.push_back(seconds_of(kernelc, true));
     plain.push_back(seconds_of(command(CLANG), false));
     ratios.push_back(own.back() / plain.back());
   }
-  fmt::print("{:<24}{:<5}{:>9.2f}{:>9.2f}{:>7.2f}  {:.2f} to {:.2f}\n", file.filename().string(), level, median(own),
-             median(plain), median(ratios), std::ranges::min(ratios), std::ranges::max(ratios));
+  fmt::print("{:<24}{:<5}{:<14}{:>9.2f}{:>9.2f}{:>7.2f}  {:.2f} to {:.2f}\n", file.filename().string(), level,
+             links ? "-fkernel-link" : "", median(own), median(plain), median(ratios), std::ranges::min(ratios),
+             std::ranges::max(ratios));
   std::fflush(stdout);
 }
 
@@ -73,11 +77,12 @@ int main(int argc, char** argv) try {
   std::vector<std::filesystem::path> files(argv + 1, argv + argc);
   if (files.empty())
     files = {SOURCE_ROOT "/samples/dense.cpp", SOURCE_ROOT "/samples/blur.cpp",
-             SOURCE_ROOT "/tests/runtime/module/functions.cpp"};
-  fmt::print("Seconds of processor time: medians of {} pairs\n{:<29}{:>9}{:>9}{:>7}  range\n", rounds, "", "kernelc",
+             SOURCE_ROOT "/samples/membrane/element.cpp", SOURCE_ROOT "/tests/runtime/module/functions.cpp"};
+  fmt::print("Seconds of processor time: medians of {} pairs\n{:<43}{:>9}{:>9}{:>7}  range\n", rounds, "", "kernelc",
              "clang++", "ratio");
   for (const auto& file : files)
-    for (const char* level : {"-O0", "-O2"}) compare(file, level);
+    for (const char* level : {"-O0", "-O2"})
+      for (const bool links : {false, true}) compare(file, level, links);
 } catch (const std::exception& error) {
   std::fprintf(stderr, "compile-cost: %s\n", error.what());
   return 1;

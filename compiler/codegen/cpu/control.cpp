@@ -1,5 +1,7 @@
 // Control flow. Where all lanes agree, it is branches. Where they may not, a lane that exits is blended into its
 // construct's results and waits in that construct's mask, while the others go on.
+#include <llvm/ADT/ScopeExit.h>
+
 #include <llvm/IR/MDBuilder.h>
 
 #include "compiler/codegen/cpu/vectoriser.hpp"
@@ -58,6 +60,9 @@ void Vectoriser::write_region(const ir::Region& region) {
 
 void Vectoriser::write_node(const Node& node) {
   if (node.kind() == Kind::Object) return;  // Its address depends on the thread that uses it.
+  const auto restore =
+      llvm::make_scope_exit([&, outer = b_.getCurrentDebugLocation()] { b_.SetCurrentDebugLocation(outer); });
+  locate(node.location);
   if (node.kind() == Kind::Pure) return write_pure(node);
   if (node.kind() == Kind::Check) return write_check(node);
   if (node.accesses_memory()) return write_access(node);

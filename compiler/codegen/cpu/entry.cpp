@@ -64,18 +64,24 @@ std::string compile(const CompileRequest& request) {
   llvm::Module module("kernel", context);
   module.setDataLayout(machine->createDataLayout());
   versions::set_triple(module, machine->getTargetTriple());
-  const std::int64_t scratch_size = vectorise(body, guard ? &*guard : nullptr, plan, module);
+  std::optional<SourceLines> lines;
+  if (request.needs_lines && body.location) lines.emplace(module);
+  const std::int64_t scratch_size = vectorise(body, guard ? &*guard : nullptr, plan, module, lines ? &*lines : nullptr);
+  if (lines) lines->finish();
   std::string problems;
   if (llvm::raw_string_ostream out(problems); llvm::verifyModule(module, &out))
     KC_UNREACHABLE("invalid LLVM IR after widening: " + problems);
   optimise(module, *machine, plan);
   if (ir::logs(ir::Topic::Llvm)) module.print(llvm::errs(), nullptr);
   if (request.assembly_symbol) return assembly_of(module, *machine, request.assembly_symbol);
-  return link_image(or_throw(llvm::orc::SimpleCompiler(*machine)(module)), body_symbol,
+  std::unique_ptr<llvm::MemoryBuffer> object = or_throw(llvm::orc::SimpleCompiler(*machine)(module));
+  const std::string line_table = lines ? line_table_of(*object) : "";
+  return link_image(std::move(object), body_symbol,
                     {.scratch_size = scratch_size,
                      .lanes = body.group.empty() ? plan.lanes : 1,
                      .cost = plan.cost,
-                     .block = plan.block});
+                     .block = plan.block}) +
+         line_table;
 }
 
 }  // namespace

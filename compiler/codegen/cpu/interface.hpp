@@ -29,7 +29,9 @@ enum class Status : std::int32_t {
 using EntryPoint = Status (*)(const ir::Bits* slots, const Box* box, std::byte* scratch, ir::FaultRecord* fault,
                               ir::Bits* accumulators, Task task);
 
-/// An image is this header, the relocations and the code. It can be loaded at any address, without LLVM.
+/// An image is this header, the relocations and the code. It can be loaded at any address, without LLVM. A line table
+/// may follow, whose rows are an offset from the entry, a line and a file, as ir::ByteWriter writes them. The last row
+/// is the end of the instructions.
 struct ImageHeader {
   std::uint64_t entry = 0, code_size = 0, relocations = 0;
   std::int64_t scratch_size;
@@ -49,6 +51,7 @@ struct CompileRequest {
   const char* body;   ///< As text.
   const char* guard;  ///< As text, or null.
   schedule::VectorPlan plan;
+  bool needs_lines = false;
 
   /// Called once, with the image or with an error message.
   void (*reply)(void* context, bool succeeded, const char* bytes, std::size_t size) = nullptr;

@@ -65,6 +65,7 @@ Vectoriser::Vectoriser(Unit& unit, llvm::Function* function)
   prologue_.SetInsertPoint(b_.CreateBr(start));
   b_.SetInsertPoint(start);
   position_.fill(b_.getInt64(0));
+  locate(unit.module.location);
   if (unit.plan.fast_math) {
     llvm::FastMathFlags flags = llvm::FastMathFlags::getFast();
     flags.setNoNaNs(false);
@@ -175,8 +176,10 @@ void Vectoriser::write_callee(const ir::Function& function) {
   b_.CreateRet(enumerator(Status::Done));
 }
 
-std::int64_t vectorise(const ir::Module& body, const ir::Module* guard, const VectorPlan& plan, llvm::Module& target) {
+std::int64_t vectorise(const ir::Module& body, const ir::Module* guard, const VectorPlan& plan, llvm::Module& target,
+                       SourceLines* lines) {
   Unit unit(body, plan, target);
+  unit.lines = lines;
   llvm::Type* pointer = llvm::PointerType::getUnqual(target.getContext());
   llvm::Type* word = llvm::Type::getInt32Ty(target.getContext());
   auto* entry_type = llvm::FunctionType::get(word, {pointer, pointer, pointer, pointer, pointer, word}, false);

@@ -8,6 +8,7 @@
 
 #include "compiler/analysis/stack_frame.hpp"
 #include "compiler/codegen/cpu/interface.hpp"
+#include "compiler/codegen/cpu/source_lines.hpp"
 #include "compiler/schedule/cpu/accesses.hpp"
 
 namespace kc::native {
@@ -17,7 +18,9 @@ using schedule::Accesses, schedule::cache_line, schedule::lane_seeds, schedule::
 inline constexpr const char* body_symbol = "body";
 
 /// Adds a native::EntryPoint named `body_symbol` to `target`, and returns the bytes of scratch memory that it needs.
-std::int64_t vectorise(const ir::Module& body, const ir::Module* guard, const VectorPlan& plan, llvm::Module& target);
+/// `lines` may be null.
+std::int64_t vectorise(const ir::Module& body, const ir::Module* guard, const VectorPlan& plan, llvm::Module& target,
+                       SourceLines* lines);
 
 /// What the functions of one kernel share.
 struct Unit {
@@ -26,6 +29,7 @@ struct Unit {
   const ir::Module& module;
   const VectorPlan& plan;
   llvm::Module& target;
+  SourceLines* lines = nullptr;
   analysis::Uniformity uniformity;
   analysis::StackFrame frame, shared;
   std::int64_t vectors;  ///< In a group, each with private memory of its own. Shared memory comes after all that.
@@ -72,6 +76,9 @@ class Vectoriser {
   Value* variable(llvm::Type* type) { return prologue_.CreateAlloca(type); }
   Value* word_at(Value* base, std::uint64_t i) { return b_.CreateConstGEP1_64(b_.getInt64Ty(), base, i); }
   llvm::ConstantInt* enumerator(auto value) { return b_.getInt32(static_cast<std::uint32_t>(value)); }
+  void locate(const ir::Location& place) {
+    if (unit_.lines && place) b_.SetCurrentDebugLocation(unit_.lines->locate(*function_, *place));
+  }
   Block* new_block() { return Block::Create(function_->getContext(), "", function_); }
   void write_function(const ir::Function& function, llvm::ArrayRef<Value*> arguments);
 

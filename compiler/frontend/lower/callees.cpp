@@ -126,9 +126,11 @@ std::size_t KernelLowering::lower_thunk(const FunctionDecl* function, std::int64
   const auto first = passed.begin() + (types.is_aggregate(function->getReturnType()) ? ir::pointer_part_count : 0);
   Address self = Address::from({first, first + ir::pointer_part_count});
   self.offset = b.add(self.offset, b.i64(adjustment));
-  if (!view.isNull())
-    self = {b.emit(Op::View, ir::Type::Ptr, {self.object, self.offset}, layout_of(view)), b.i64(0), b.i64(0),
-            b.i64(types.size(view))};
+  if (!view.isNull()) {
+    const QualType whole = referent_type(*this, view);
+    self = {b.emit(Op::View, ir::Type::Ptr, {self.object, self.offset}, layout_of(whole)), b.i64(0), b.i64(0),
+            b.i64(types.size(whole))};
+  }
   llvm::copy(self.parts(), first);
   b.exit(&code.body(), b.call(Op::Call, callee, passed, ir::types_of(code.body().results)));
   return module.functions.size() - 1;

@@ -35,11 +35,23 @@ bool falls_through(const Stmt* s, bool may_break = false, bool may_continue = fa
   });
 }
 
+/// A temporary that the expression surely makes, and whose destructor never returns, as in `Fatal() << "why"`.
+const Expr* fatal_temporary(const Stmt* s) {
+  if (!s || !isa<CallExpr, MemberExpr, CastExpr, ParenExpr, MaterializeTemporaryExpr, CXXBindTemporaryExpr>(s))
+    return nullptr;
+  const auto* bound = dyn_cast<CXXBindTemporaryExpr>(s);
+  const CXXDestructorDecl* destructor = bound ? bound->getTemporary()->getDestructor() : nullptr;
+  if (destructor && destructor->isNoReturn()) return bound;
+  for (const Stmt* child : s->children())
+    if (const Expr* found = fatal_temporary(child)) return found;
+  return nullptr;
+}
+
 class PathFinder {
  public:
   explicit PathFinder(FileLowering& file) : file_(file) {}
 
-  /// The throw or the call in which the statement must end, or null.
+  /// The throw, the call or the temporary in which the statement must end, or null.
   const Expr* end_of(const Stmt* s) {
     if (const auto* block = dyn_cast<CompoundStmt>(s)) {
       const Statements path = path_in(body_of(block));
@@ -51,6 +63,7 @@ class PathFinder {
       return result->getRetValue() ? end_of(result->getRetValue()) : nullptr;
     if (!isa<Expr>(s)) return nullptr;
     const Expr* e = cast<Expr>(s)->IgnoreParenCasts();
+    if (const Expr* temporary = fatal_temporary(e)) return temporary;
     if (const auto* bound = dyn_cast<CXXBindTemporaryExpr>(e)) return end_of(bound->getSubExpr());
     if (const auto* comma = dyn_cast<BinaryOperator>(e); comma && comma->isCommaOp())
       return falls_through(comma->getLHS()) ? end_of(comma->getRHS()) : nullptr;
@@ -133,6 +146,8 @@ bool FunctionLowering::lower_error_path(Statements path) {
   if (const auto* call = dyn_cast<CallExpr>(end)) {
     const FunctionDecl* callee = call->getDirectCallee();
     what = aborts(callee) ? "aborted" : fmt::format("called '{}'", callee->getNameAsString());
+  } else if (isa<CXXBindTemporaryExpr>(end)) {
+    what = fmt::format("destroyed a '{}'", types_.name(end->getType()));
   } else if (const Expr* thrown = cast<CXXThrowExpr>(end)->getSubExpr()) {
     what = fmt::format("threw '{}'", types_.name(thrown->getType()));
   }

@@ -20,19 +20,6 @@ bool starts_with_base(const TypeModel& types, const CXXRecordDecl* record, const
   });
 }
 
-/// What a reference to `type` leads to. A Base<Derived> that the kernel casts down is the start of a Derived.
-QualType referent_type(const KernelLowering& kernel, QualType type) {
-  const auto* base = dyn_cast_or_null<ClassTemplateSpecializationDecl>(type->getAsCXXRecordDecl());
-  if (!base) return type;
-  for (const TemplateArgument& argument : base->getTemplateArgs().asArray()) {
-    if (argument.getKind() != TemplateArgument::Type) continue;
-    const CXXRecordDecl* derived = argument.getAsType()->getAsCXXRecordDecl();
-    if (llvm::is_contained(kernel.downcasts, derived) && starts_with_base(kernel.types, derived, base))
-      return referent_type(kernel, argument.getAsType());
-  }
-  return type;
-}
-
 class FieldLister {
  public:
   explicit FieldLister(KernelLowering& kernel) : kernel_(kernel), context_(kernel.context), types_(kernel.types) {}
@@ -110,11 +97,11 @@ class FieldLister {
       return add(field, Kind::Function, types_.size(type));
     }
     is_reference |= type->isReferenceType();
+    field.referent = kernel_.layout_of(referent_type(kernel_, pointee));
     if (!is_reference && pointee->isIncompleteType())
       return add_opaque(
           field, types_.size(type),
           "points to host memory of unknown type or length: use a std::span, a std::vector or a kc::Array");
-    field.referent = kernel_.layout_of(referent_type(kernel_, pointee));
     add(field, is_reference ? Kind::Reference : Kind::Pointer);
   }
 
@@ -214,14 +201,27 @@ bool only_moves(const ir::Function& code) {
 
 }  // namespace
 
+QualType referent_type(const KernelLowering& kernel, QualType type) {
+  const auto* base = dyn_cast_or_null<ClassTemplateSpecializationDecl>(type->getAsCXXRecordDecl());
+  if (!base) return type;
+  for (const TemplateArgument& argument : base->getTemplateArgs().asArray()) {
+    if (argument.getKind() != TemplateArgument::Type) continue;
+    const CXXRecordDecl* derived = argument.getAsType()->getAsCXXRecordDecl();
+    if (llvm::is_contained(kernel.downcasts, derived) && starts_with_base(kernel.types, derived, base))
+      return referent_type(kernel, argument.getAsType());
+  }
+  return type;
+}
+
 ir::HostLayout describe_layout(KernelLowering& kernel, QualType type) {
   FieldLister lister(kernel);
   lister.list({}, type);
   llvm::stable_sort(lister.fields, [](const HostField& a, const HostField& b) { return a.offset < b.offset; });
   const CXXRecordDecl* base = type->getAsCXXRecordDecl();
+  if (base && !base->hasDefinition()) return {.type_name = kernel.types.name(type), .size = 1, .is_incomplete = true};
   const auto is_derived = [&](const CXXRecordDecl* record) { return record->isDerivedFrom(base); };
   return {type->isRecordType() ? kernel.types.name(type) : "", kernel.types.size(type),
-          base && llvm::any_of(kernel.downcasts, is_derived), std::move(lister.fields)};
+          base && llvm::any_of(kernel.downcasts, is_derived), false, std::move(lister.fields)};
 }
 
 bool copies_as_bytes(FileLowering& file, QualType type) {

@@ -308,7 +308,10 @@ std::optional<LoweredKernel> lower_kernel(FileLowering& file, const CXXRecordDec
   if (resolver.is_open()) {
     lowered.open_code = open_code(kernel);
     lowered.symbols = symbols_in(module);
-    // The rest of the kernel is checked now, as if those calls did nothing.
+    // The rest of the kernel is checked now, as if those calls did nothing and their files defined its incomplete
+    // classes.
+    for (std::size_t i = 0; i < kernel.host.layouts.size(); ++i)
+      if (kernel.host.layout(i).is_incomplete) kernel.host.follow_pointers_to(i);
     resolver.find_callee = [](const transforms::CalleeSite&) { return transforms::Callee(); };
     resolver.resolve_all();
   }

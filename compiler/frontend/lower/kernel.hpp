@@ -183,6 +183,9 @@ std::vector<std::string> symbols_in(const ir::Module& module);
 /// The bytes of the kernel's module as it stands.
 std::string open_code(KernelLowering& kernel, std::int64_t signature = 0);
 
+/// What a reference to `type` leads to. A Base<Derived> that the kernel casts down is the start of a Derived.
+clang::QualType referent_type(const KernelLowering& kernel, clang::QualType type);
+
 /// What lies where in a host object of this type.
 ir::HostLayout describe_layout(KernelLowering& kernel, clang::QualType type);
 

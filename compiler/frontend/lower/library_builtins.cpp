@@ -286,7 +286,9 @@ std::optional<Values> FunctionLowering::lower_compiler_builtin(BuiltinCall& call
     return operands(call)[0];
   if (name == "constant_p") {
     call.leave_unevaluated();
-    return e->isEvaluatable(context_) ? lower_constant(e, nullptr) : Values{b_.constant(Type::I32, 0)};
+    Expr::EvalResult known;
+    return e->EvaluateAsRValue(known, context_) ? constant_parts(known.Val, e->getType())
+                                                : Values{b_.constant(Type::I32, 0)};
   }
   if (name == "assume") {
     call.leave_unevaluated();

@@ -102,15 +102,43 @@ class LaneBuiltin {
     return is_negated ? b_.negate(result) : result;
   }
 
+  /// What does not fit gives the lowest integer.
+  Node* to_integer(Node* x) {
+    const ir::Bits lowest = ir::Bits{1} << (width_of(results_[0]) - 1);
+    Node* whole = b_.emit(is("cvtt") ? Op::FTrunc : Op::Rint, x->type, {x});
+    Node* fits = b_.compare(Op::Lt, b_.emit(Op::Abs, x->type, {whole}), b_.real(x->type, static_cast<double>(lowest)));
+    return b_.select(fits, b_.emit(Op::FToS, results_[0], {whole}), b_.constant(results_[0], lowest));
+  }
+
   Node* arithmetic(std::size_t i) {
     const Values &a = in_[0], &b = in_[std::min<std::size_t>(1, in_.size() - 1)];
     const Type type = results_[0];
     if (is("cvt(t?p[sd]2dq|pd2ps|dq2ps)")) {
       if (i >= a.size()) return b_.constant(type, 0);
       if (is_float(type)) return b_.emit(is_float(a[i]->type) ? Op::FCast : Op::SToF, type, {a[i]});
-      Node* whole = b_.emit(is("cvtt") ? Op::FTrunc : Op::Rint, a[i]->type, {a[i]});
-      Node* fits = b_.compare(Op::Lt, b_.emit(Op::Abs, whole->type, {whole}), b_.real(whole->type, 0x1p31));
-      return b_.select(fits, b_.emit(Op::FToS, type, {whole}), b_.constant(type, 0x80000000));
+      return to_integer(a[i]);
+    }
+    if (is("cvtt?s[sd]2si")) return to_integer(a[0]);
+    if (is("cvtsd2ss")) return b_.emit(Op::FCast, type, {b[0]});
+    if (is("u?comi")) {
+      constexpr std::array<std::pair<llvm::StringRef, int>, 6> predicates{
+          {{"neq", 4}, {"eq", 0}, {"lt", 1}, {"le", 2}, {"ge", 13}, {"gt", 14}}};
+      const auto* named = llvm::find_if(predicates, [&](const auto& entry) { return name_.ends_with(entry.first); });
+      return b_.resize(compare(named->second, a[0], b[0]), type, false);
+    }
+    if (is("pmulu?dq") && !is(".*_mask"))
+      return b_.mul(b_.resize(a[2 * i], type, is("pmuldq")), b_.resize(b[2 * i], type, is("pmuldq")));
+    if (is("pmaddwd")) {
+      const auto term = [&](std::size_t k) { return b_.mul(b_.resize(a[k], type, true), b_.resize(b[k], type, true)); };
+      Node* low = term(2 * i);
+      return b_.add(low, term(2 * i + 1));
+    }
+    if (is("pack[su]s")) {
+      const std::size_t half = 8 / size_of(type);
+      Node* x = (i / half % 2 == 0 ? a : b)[i / (2 * half) * half + i % half];
+      const std::int64_t span = std::int64_t{1} << width_of(type), low = is("packss") ? -span / 2 : 0;
+      x = b_.binary(Op::SMax, x, b_.constant(x->type, low));
+      return b_.resize(b_.binary(Op::SMin, x, b_.constant(x->type, low + span - 1)), type, false);
     }
     if (is("select"))
       return b_.select(b_.resize(b_.binary(Op::LShr, a[0], b_.constant(a[0]->type, i)), Type::I1, false), b[i],
@@ -160,6 +188,15 @@ class LaneBuiltin {
     return nullptr;
   }
 
+  /// The lane that the index's low bits name.
+  Node* pick(llvm::ArrayRef<Node*> lanes, Node* index) {
+    index = b_.binary(Op::And, index, b_.constant(index->type, lanes.size() - 1));
+    Node* chosen = lanes[0];
+    for (std::size_t k = 1; k < lanes.size(); ++k)
+      chosen = b_.select(b_.compare(Op::Eq, index, b_.constant(index->type, k)), lanes[k], chosen);
+    return chosen;
+  }
+
   /// Most of these work within each block of 128 bits.
   Node* moved_lane(std::size_t i) {
     const Values &a = in_[0], &b = in_[std::min<std::size_t>(1, in_.size() - 1)];
@@ -169,6 +206,11 @@ class LaneBuiltin {
     };
     if (is("shufp[sd]")) return (i % block < block / 2 ? a : b)[first + choice(immediate(2))];
     if (is("(vpermilp[sd]|pshufd)")) return a[first + choice(immediate(1))];
+    if (is("pshuf[lh]w")) return (i % 8 < 4) == is("pshuflw") ? a[i - i % 4 + choice(immediate(1))] : a[i];
+    if (is("pshufb[0-9]")) {
+      Node* byte = pick(llvm::ArrayRef(a).slice(first, block), b[i]);
+      return b_.select(is_negative(b[i]), b_.constant(Type::I8, 0), byte);
+    }
     if (is("perm(df|di)")) return a[i - i % 4 + (immediate(1) >> 2 * (i % 4) & 3)];
     if (is("p?blend(p[sd]|d|w)")) return (immediate(2) >> i % 8 & 1 ? b : a)[i];
     if (is("v?extract[fi0-9]")) return a[immediate(1) * count % a.size() + i];
@@ -183,12 +225,10 @@ class LaneBuiltin {
       const std::size_t blocks = count / block, bits = blocks / 2;
       return (i < count / 2 ? a : b)[(immediate(2) >> bits * (i / block)) % blocks * block + i % block];
     }
-    if (is("permvar[sd][fi]") && b[i]->is_constant()) return a[b[i]->immediate % count];
-    if (is("vpermi2var(p[sd]|[dq])") && b[i]->is_constant())
-      return (b[i]->immediate & count ? in_[2] : a)[b[i]->immediate % count];
-    if (is("ps[lr]ldqi.*byteshift") && immediate(1) % size_of(a[0]->type) == 0) {
-      const std::size_t shift = immediate(1) / size_of(a[0]->type),
-                        place = is("psrl") ? i % block + shift : i % block - shift;
+    if (is("permvar[sd][fi]")) return pick(a, b[i]);
+    if (is("vpermi2var(p[sd]|[dq])")) return pick(joined({a, in_[2]}), b[i]);
+    if (is("ps[lr]ldqi.*byteshift")) {
+      const std::size_t shift = immediate(1) & 0xff, place = is("psrl") ? i % block + shift : i % block - shift;
       return place < block ? a[first + place] : b_.constant(a[0]->type, 0);
     }
     return nullptr;
@@ -248,13 +288,21 @@ std::optional<Values> FunctionLowering::lower_simd_builtin(BuiltinCall& call, ll
   const QualType first = e->getNumArgs() > 0 ? e->getArg(0)->getType() : e->getType();
   if (e->getType()->isVoidType() || first->isPointerType()) return std::nullopt;
 
-  LaneBuiltin builtin(b_, lanes, lane_types(e->getType()), first->hasSignedIntegerRepresentation());
+  // Some are declared with lanes of 64 bits, whatever they work on.
+  const ir::Types declared = lane_types(e->getType());
+  const std::size_t bytes = types_.size(e->getType());
+  const ir::Types results = name.contains("pd2dq")       ? ir::Types(bytes / 4, Type::I32)
+                            : name.contains("byteshift") ? ir::Types(bytes, Type::I8)
+                                                         : declared;
+  if (name.contains("byteshift")) lanes[0] = reinterpret_lanes(lanes[0], results);
+  LaneBuiltin builtin(b_, lanes, results, first->hasSignedIntegerRepresentation());
   const llvm::StringRef rest = name.split('_').second;
-  Values result = is_undefined                  ? undefined(lane_types(e->getType()))
+  Values result = is_undefined                  ? undefined(results)
                   : name.starts_with("ia32_")   ? builtin.x86(rest)
                   : name.starts_with("reduce_") ? builtin.reduce(rest)
                                                 : builtin.elementwise(rest);
   if (result.empty()) return std::nullopt;
+  if (results != declared) result = reinterpret_lanes(result, declared);
   if (!target) return result;
   store_lanes(*target, result);
   return Values{};

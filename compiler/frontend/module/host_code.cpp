@@ -153,6 +153,12 @@ class ServiceWriter {
       objects.push_back(follow(moved(objects[object.parent], object.offset)));
     for (const ir::Argument& argument : kernel.arguments) {
       const Place at = moved(objects[argument.object], argument.offset);
+      if (argument.source != ir::Source::Bytes) {
+        const Values view =
+            argument.source == ir::Source::Data ? load_view(b_, at.object, at.offset, 0) : Values{at.object, at.offset};
+        operands.push_back(b_.add(b_.emit(ir::Op::Bitcast, ir::Type::I64, {view[0]}), view[1]));
+        continue;
+      }
       llvm::append_range(operands, argument.role == ir::Role::Buffer
                                        ? load_view(b_, at.object, at.offset, argument.rank)
                                    : argument.role == ir::Role::Table ? Values{at.object, at.offset}
@@ -351,7 +357,9 @@ bool HostCode::write(KernelLowering& lowering, const FunctionDecl* function, ir:
     const auto is_followed = [](const ir::HostObject& object) {
       return object.path == ir::HostObject::Path::Reference;
     };
-    const auto is_read = [](const ir::Argument& argument) { return argument.source == ir::Source::Bytes; };
+    const auto is_read = [](const ir::Argument& argument) {
+      return llvm::is_contained({ir::Source::Bytes, ir::Source::Address, ir::Source::Data}, argument.source);
+    };
     if (kernel->second->is_open || !llvm::all_of(kernel->second->objects, is_followed) ||
         !llvm::all_of(kernel->second->arguments, is_read))
       writer.refuse(

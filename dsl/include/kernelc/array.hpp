@@ -179,8 +179,7 @@ class KC_BUILTIN("array") Array : public detail::ArrayBase<T, Rank> {
     Index product = 1;
     const bool valid = ((Index(extents) >= 0 && !__builtin_mul_overflow(product, Index(extents), &product)) && ...);
     detail::Layout<sizeof...(I)> regrouped{layout().handle, {Index(extents)...}, {}};
-    if (!detail::in_kernel() && valid && product != size())
-      detail::throw_reshape_error(layout().extents, Rank, regrouped.extents, sizeof...(I));
+    detail::check_reshape(!valid || product == size(), layout().extents, Rank, regrouped.extents, sizeof...(I));
     detail::require(valid && product == size(), detail::Fault::Reshape, size(), valid ? product : -1);
     detail::require(is_contiguous(), detail::Fault::Strided);
     regrouped.make_row_major();

@@ -8,8 +8,10 @@
 #include <algorithm>
 #include <cstring>
 
+#include "compiler/ir/bytes.hpp"
 #include "runtime/core/fault.hpp"
 #include "runtime/devices/host/print.hpp"
+#include "runtime/system/perf.hpp"
 
 namespace kc::runtime::cpu {
 namespace {
@@ -32,7 +34,7 @@ char* find_symbol(const char* name) {
 
 void Image::Unmap::operator()(char* code) const { munmap(code, size); }
 
-Image::Image(std::string_view bytes) {
+Image::Image(std::string_view bytes, const std::string& name) {
   std::memcpy(&header_, bytes.data(), sizeof header_);
   const std::size_t size = header_.code_size;
   const std::size_t start = sizeof header_ + header_.relocations * sizeof(native::Relocation);
@@ -52,6 +54,13 @@ Image::Image(std::string_view bytes) {
     std::memcpy(code_.get() + relocation.offset, static_cast<const void*>(&target), sizeof target);
   }
   if (mprotect(memory, size, PROT_READ | PROT_EXEC) != 0) fail();
+  if (name.empty()) return;
+
+  std::vector<CodeLine> lines;
+  for (ir::ByteReader in{bytes.substr(start + size)}; !in.rest.empty();)
+    lines.push_back({in.number(), in.number(), in.text()});
+  announce_to_perf(name, {code_.get() + header_.entry, lines.empty() ? size - header_.entry : lines.back().offset},
+                   lines);
 }
 
 }  // namespace kc::runtime::cpu

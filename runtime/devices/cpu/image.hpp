@@ -8,7 +8,8 @@ namespace kc::runtime::cpu {
 /// Machine code from libkernelc-native or from the cache, loaded and ready to run.
 class Image {
  public:
-  explicit Image(std::string_view bytes);
+  /// With a `name`, the code is announced to perf.
+  explicit Image(std::string_view bytes, const std::string& name = {});
 
   const native::ImageHeader& header() const { return header_; }
   native::EntryPoint entry() const { return reinterpret_cast<native::EntryPoint>(code_.get() + header_.entry); }

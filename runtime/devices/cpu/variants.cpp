@@ -24,6 +24,8 @@ std::string file_identity(const fs::path& path) {
   return fmt::format("{} {}", size, time.time_since_epoch().count());
 }
 
+bool is_profiled() { return log_topics().has(ir::Topic::Perf); }
+
 }  // namespace
 
 NativeLibrary::NativeLibrary() : path(own_library_folder() / "libkernelc-native.so") {
@@ -45,10 +47,12 @@ const Image* Variants::find(const Schedule& schedule) {
   if (const Link* link = search(schedule)) return image_of(*link);
 
   const auto built =
-      specialisation_.fetch(fmt::format("{} {}", library_.target, schedule.key()), [&] { return compile(schedule); });
+      specialisation_.fetch(fmt::format("{} {}{}", library_.target, schedule.key(), is_profiled() ? " with lines" : ""),
+                            [&] { return compile(schedule); });
   std::optional<Image> image;
   if (!built.bytes.empty()) {
-    image.emplace(built.bytes);
+    image.emplace(built.bytes,
+                  is_profiled() ? "kernel " + describe_kernel(specialisation_.name(), specialisation_.source()) : "");
     if (!std::exchange(has_logged_, true)) specialisation_.log("cpu", built.cached);
     if (log_topics().has(ir::Topic::Remarks))
       std::fputs(
@@ -73,8 +77,10 @@ std::string Variants::compile(const Schedule& schedule) const {
   // A coarsened variant runs only where the guard of another has held.
   const bool needs_guard = lowered->guard && !schedule.has(Step::Coarsen);
   const std::string body = ir::print(lowered->body), guard = needs_guard ? ir::print(*lowered->guard) : "";
-  native::CompileRequest request{
-      .body = body.c_str(), .guard = needs_guard ? guard.c_str() : nullptr, .plan = lowered->vectors};
+  native::CompileRequest request{.body = body.c_str(),
+                                 .guard = needs_guard ? guard.c_str() : nullptr,
+                                 .plan = lowered->vectors,
+                                 .needs_lines = is_profiled()};
   return native::compile_with<DeviceError, CompileError>(library_.path, request);
 }
 

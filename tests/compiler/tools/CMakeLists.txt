@@ -16,7 +16,7 @@ get_filename_component(cuda_folder "${KERNELC_NVRTC_LIBRARY}" DIRECTORY)
 set_source_files_properties(runtime_test.cpp PROPERTIES COMPILE_DEFINITIONS CUDA_STUB="${cuda_folder}/stubs/libcuda.so")
 set_source_files_properties(build_test.cpp project_test.cpp PROPERTIES
   COMPILE_DEFINITIONS "HOST_CLANG=\"${LLVM_TOOLS_BINARY_DIR}/clang++\";SANITIZE_FLAG=\"${KERNELC_SANITIZE_FLAG}\"")
-add_test(NAME cli COMMAND cli-tests "~[nvrtc]~[clients]~[projects]~[gcc-sanitizers]")
+add_test(NAME cli COMMAND cli-tests "~[nvrtc]~[clients]~[projects]~[gcc-sanitizers]~[perf]")
 add_test(NAME cli-projects COMMAND cli-tests "[projects]") # Needs make and ccache.
 if(KERNELC_SANITIZE)
   add_skipped_test(cli-gcc-sanitizers "one program cannot have both g++'s sanitizers and this build's")
@@ -24,6 +24,7 @@ else()
   add_test(NAME cli-gcc-sanitizers COMMAND cli-tests "[gcc-sanitizers]")
 endif()
 add_test(NAME cli-editors COMMAND cli-tests "[clients]") # Needs nvim, clangd-19 and gdb, which ./dev installs.
+add_test(NAME cli-perf COMMAND cli-tests "[perf]")
 if(KERNELC_HAS_CUDA)
   add_test(NAME cli-nvrtc COMMAND cli-tests "[nvrtc]")
   add_dependencies(cli-tests cuda-standin)

@@ -1,4 +1,4 @@
-// KERNELC_DEVICE=host.
+// Debuggers and profilers.
 #include "tests/compiler/tools/command.hpp"
 
 using namespace kc::test;
@@ -52,4 +52,30 @@ TEST_CASE("gdb breaks and steps inside kernels", "[clients]") {
   CHECK_THAT(debug({"break cube if x == 3", "run", "next", "print square", "backtrace 2"}),
              contains("$1 = 9") && contains("y=3, x=0"));
   CHECK_THAT(debug({"break app.cpp:17 if mine == 32", "run", "print total"}), contains("$1 = 278"));
+}
+
+TEST_CASE("perf names kernels and their lines", "[perf]") {
+  const Workspace work;
+  if (work.run({"perf", "record", "-e", "cpu-clock:u", "true"}).status != 0) return skip("perf cannot record here");
+  write_file(work.path / "orbit.hpp", R"(inline float orbit(float x) {
+      for (int k = 0; k < 2000; ++k) x = 1 / (x + 1);
+      return x;
+    })");
+  work.source("app.cpp", R"(#include "orbit.hpp"
+    #include <unistd.h>
+    int main() {
+      kc::sum(1 << 18, [](int i) { return orbit(i); }, {.name = "orbits"});
+      kc::print("{}", getpid());
+    })");
+  output_of(work.kernelc({"app.cpp", "-o", "app"}));
+  for (int run = 0; run < 2; ++run) {  // The second takes the code from the cache.
+    const std::string process = output_of(work.run({"KERNELC_DEVICE=cpu", "KERNELC_LOG=perf", "perf", "record", "-q",
+                                                    "-N", "-k", "1", "-e", "cpu-clock:u", "./app"}));
+    CHECK_THAT(output_of(work.run({"perf", "report", "--stdio"})), contains("kernel 'orbits' (app.cpp:"));
+    output_of(work.run({"perf", "--buildid-dir", "ids", "inject", "--jit", "-i", "perf.data", "-o", "lines.data"}));
+    CHECK_THAT(
+        output_of(work.run({"perf", "report", "--stdio", "-i", "lines.data", "--comms", "app", "--sort", "srcline"})),
+        contains("orbit.hpp:2"));
+    output_of(work.run({"sh", "-c", R"(rm /tmp/perf-$0.map /tmp/jit-$0.dump /tmp/jitted-$0-*.so)", process}));
+  }
 }

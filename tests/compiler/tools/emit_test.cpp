@@ -21,7 +21,7 @@ std::string emit_dense(const std::string& form, const std::string& body) {
   std::string code = output_of(work.kernelc({"emit", form, "--body", "proved", "dense.cpp"}));
   if (form != "ir") return code;
   // The function, without variables' names and lines.
-  return std::regex_replace(code.substr(code.find("function")), std::regex(R"( "[^"]*"| at [0-9:]+)"), "");
+  return std::regex_replace(code.substr(code.find("function")), std::regex(R"( "[^"]*"| (at|from) [0-9:]+)"), "");
 }
 
 void check_same_code(const std::string& form) {

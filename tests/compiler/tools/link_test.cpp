@@ -90,6 +90,35 @@ TEST_CASE("a kernel calls functions of other files, in chains and through librar
   CHECK(output_of(work.run({"./shared"})) == "144 14 2144 286 1 ");
 }
 
+TEST_CASE("a class may be incomplete in the kernel's file") {
+  const Workspace work;
+  write_file(work.path / "table.hpp", R"(#include <memory>
+    struct Table {
+      struct Hidden;
+      Table();
+      ~Table();
+      int at(int i) const;
+      std::unique_ptr<Hidden> hidden;
+    };
+    int scale_of(const Table::Hidden& hidden);)");
+  write_file(work.path / "table.cpp", R"(#include "table.hpp"
+    #include <vector>
+    struct Table::Hidden { std::vector<int> values{1, 2, 3}; int scale = 10; };
+    Table::Table() : hidden(new Hidden) {}
+    Table::~Table() = default;
+    int Table::at(int i) const { return hidden->scale * hidden->values[i]; }
+    int scale_of(const Table::Hidden& hidden) { return hidden.scale; })");
+  work.source("app.cpp", R"(#include "table.hpp"
+    int main() {
+      const Table table;
+      const Table::Hidden& hidden = *table.hidden;
+      kc::print("{} ", kc::sum(3, [&](int i) { return table.at(i); }));
+      kc::print("{}", kc::sum(3, [&](int) { return scale_of(hidden) + scale_of(*table.hidden); }));
+    })");
+  output_of(work.kernelc({"-fkernel-link", "app.cpp", "table.cpp"}));
+  CHECK(output_of(work.run({"./a.out"})) == "60 60");
+}
+
 TEST_CASE("a function that is missing, or that no kernel can run, is named") {
   const Workspace work;
   write_library(work);

@@ -50,7 +50,7 @@ TEST_CASE("a program shows what it does") {
   CHECK(run("KERNELC_LOG=jit,launch,copy") ==
         "kernelc: cached " + kernel + " for interpreter\nkernelc: launch " + kernel + " over (3) on interpreter\n");
   CHECK(run("KERNELC_LOG=lunch") ==
-        "kernelc: KERNELC_LOG has no topic 'lunch'; it has jit, launch, copy, remarks, passes, llvm\n");
+        "kernelc: KERNELC_LOG has no topic 'lunch'; it has jit, launch, copy, remarks, passes, llvm, perf\n");
 
   const std::string warning = work.run({"KERNELC_DEVICE=interpreter", "./app", "many"}).err;
   CHECK(warning.starts_with("kernelc: warning: the Const 'factor' has caused 32 specialisations of " + kernel));

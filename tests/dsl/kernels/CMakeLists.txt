@@ -10,7 +10,8 @@ set(kernel_sources
 add_executable(kernel-tests host_compiled.cpp)
 kernelc_sources(kernel-tests ${kernel_sources})
 target_link_libraries(kernel-tests PRIVATE kernelc-test-main Threads::Threads)
-target_compile_options(kernel-tests PRIVATE -O0 -mfma -ffp-contract=on)
+# libstdc++ 12 deprecates a function that its own stable_sort calls, and Clang 19 warns of that.
+target_compile_options(kernel-tests PRIVATE -O0 -mfma -ffp-contract=on -Wno-deprecated-declarations)
 
 function(add_device_test name)
   add_test(NAME kernels-${name} COMMAND kernel-tests)

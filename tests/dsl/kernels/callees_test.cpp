@@ -51,6 +51,16 @@ struct Sum : Law {
   std::shared_ptr<Law> left, right;
 };
 
+template <class Derived>
+struct Forwarding : Law {
+  int at(int i, const State&) const override { return static_cast<const Derived*>(this)->value(i); }
+};
+
+struct Cubic : Forwarding<Cubic> {
+  int value(int i) const { return factor * i * i * i; }
+  int factor = 3;
+};
+
 struct Counting : Law {
   int at(int, const State&) const override { return ++calls; }
   mutable int calls = 0;
@@ -102,6 +112,12 @@ TEST_CASE("a virtual call follows the object, to any depth and through any base"
   }
 }
 
+TEST_CASE("a virtual function may cast its object down to the class that its template names") {
+  const std::unique_ptr<Law> law = std::make_unique<Cubic>();
+  const State state;
+  check_against_host([&](int i) { return law->at(i % 100, state); });
+}
+
 TEST_CASE("a kernel's own objects have virtual functions too") {
   const State state;
   const Linear captured(4);
@@ -118,7 +134,7 @@ TEST_CASE("a std::function may hold any callable, and other std::functions") {
   const kc::Array<int> table = scrambled(201);
   const std::vector<int> values(size, 5);
   const Linear linear(6);
-  const int shift = 4;
+  int shift = 4;
   const Function small = [shift](int x) { return x + shift; },
                  large = [=](int x) { return table[std::abs(x) % 201] + values[1]; };
   const auto by_value = [](Function f, int i) { return f(i); };  // NOLINT(performance-*)

@@ -43,6 +43,16 @@ int judge(int kind, int x) {
   }
 }
 
+struct Fatal {
+  [[noreturn]] ~Fatal() { std::abort(); }
+  std::ostream& stream() { return text; }
+  std::ostringstream text;
+};
+
+struct Discard {
+  void operator&(std::ostream&) const {}
+};
+
 std::string at_line(int line) { return "error_paths_test.cpp:" + std::to_string(line); }
 
 }  // namespace
@@ -61,6 +71,12 @@ TEST_CASE("a path that must fail is a fault with its literals, whatever it does 
   CHECK(failures == 0);
 }
 
+TEST_CASE("a path may end in a temporary's destructor, as logging macros do") {
+  const auto work = [](int i) { i < 5 ? void() : Discard() & Fatal().stream() << "too far: " << i; };
+  CHECK(fault_of<CheckError>(5, work) == "no fault");
+  CHECK_THAT(fault_of<CheckError>(6, work), contains("Fatal': too far:"));
+}
+
 TEST_CASE("a fault gives the calls that led to it") {
   const kc::Array<int> out(size);
   constexpr int line = __LINE__;
@@ -70,7 +86,7 @@ TEST_CASE("a fault gives the calls that led to it") {
   CHECK_THAT(message, contains(at_line(line + 1) + ": index") && contains(", called from ") &&
                           contains(at_line(line + 2) + ", from ") && contains(at_line(line + 3)));
   CHECK_THAT(fault_of<CheckError>(1, [=](int) { out[0] = judge(1, 9); }),
-             contains(at_line(line_of_complain) + ": ") && contains(at_line(__LINE__)));
+             contains(at_line(line_of_complain) + ": ") && contains(at_line(__LINE__ - 1)));
 }
 
 TEST_CASE("printf prints what C's does") {

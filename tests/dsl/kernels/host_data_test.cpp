@@ -1,4 +1,5 @@
 // Vectors, spans, pointers and globals in kernels.
+#include <algorithm>
 #include <memory>
 #include <span>
 #include <vector>
@@ -82,6 +83,24 @@ TEST_CASE("a kernel's writes to a vector are there when the launch returns") {
   CHECK(counts == std::vector{23, 22, 22});
   CHECK(records[5].weight == 8);
   CHECK(records[5].name == "ignored");
+}
+
+TEST_CASE("the standard searches work on a vector's iterators") {
+  const std::vector<int> values = squares();
+  check_against_host([&](int i) {
+    return std::lower_bound(values.begin(), values.end(), 7 * i) - values.begin() + *std::next(values.begin(), i);
+  });
+}
+
+TEST_CASE("a captured object has the host's address in a comparison") {
+  const std::vector<int> values = squares();
+  const kc::Array<int> array = counting<int>(size);
+  const int &in_vector = values[3], &in_array = array[5], &same = in_vector;
+  const int *pointer = &values[4], *none = nullptr;
+  check_against_host([&](int i) {
+    return std::array{&values[i] == &in_vector, &array[i] == &in_array,   &array[i] == &in_vector, &same == &in_vector,
+                      &values[i] < pointer,     pointer == &same + i % 2, pointer == none};
+  });
 }
 
 TEST_CASE("a kernel may choose among vectors") {

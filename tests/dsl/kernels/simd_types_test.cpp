@@ -88,6 +88,29 @@ TEST_CASE("x86's intrinsics give the host's bits") {
                       words(_mm_movehl_ps(a, b))};
   });
   check_against_host([=](int i) {
+    const __m128 a = _mm_loadu_ps(&x[i]), b = _mm_loadu_ps(&x[i + 5]);
+    const __m128d c = _mm_cvtps_pd(a), d = _mm_set_pd(i * 1e7, -1.5);
+    const __m128i n = _mm_cvtps_epi32(a * 30000), m = _mm_cvtps_epi32(b * 100);
+    const __m128i order = _mm_set_epi8(0, 5, -1, 3, 9, 9, 15, 2, 17, 4, 6, 7, 8, -128, 1, 12);
+    return std::array{
+        words(_mm_cvtpd_epi32(c)),
+        words(_mm_cvtpd_epi32(d)),
+        words(_mm_cvtsd_ss(a, d)),
+        words(_mm_set_epi32(_mm_cvtss_si32(a), _mm_cvttsd_si32(c), _mm_comilt_ss(a, b), _mm_ucomineq_ss(a, b))),
+        words(_mm_set_epi64x(_mm_cvtsd_si64(d), _mm_comige_sd(c, d))),
+        words(_mm_mul_epu32(n, m)),
+        words(_mm_mul_epi32(n, m)),
+        words(_mm_madd_epi16(n, m)),
+        words(_mm_packs_epi32(n, m)),
+        words(_mm_packus_epi32(n, m)),
+        words(_mm_packus_epi16(m, n)),
+        words(_mm_shufflelo_epi16(n, 0x1E)),
+        words(_mm_shufflehi_epi16(n, 0x93)),
+        words(_mm_shuffle_epi8(n, order)),
+        words(_mm_srli_si128(n, 3)),
+        words(_mm_slli_si128(n, 5))};
+  });
+  check_against_host([=](int i) {
     const __m256 a = _mm256_loadu_ps(&x[i]), b = _mm256_loadu_ps(&x[i + 7]);
     const __m256d c = _mm256_cvtps_pd(_mm256_extractf128_ps(a, 1));
     return std::array{words(_mm256_permute2f128_ps(a, b, 0x21)), words(_mm256_shuffle_ps(a, b, 0x4E)),

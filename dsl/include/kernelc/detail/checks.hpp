@@ -20,4 +20,10 @@ KC_BUILTIN("require") inline void require(bool holds, Fault fault, Index a = 0, 
   if (!holds) throw_fault(fault, a, b, c, d);
 }
 
+/// The host's message can give both shapes. Kernels and modules skip this, and fail at the `require` that follows.
+KC_BUILTIN("host_check")
+inline void check_reshape(bool holds, const Index* extents, int rank, const Index* wanted, int wanted_rank) {
+  if (!holds) throw_reshape_error(extents, rank, wanted, wanted_rank);
+}
+
 }  // namespace kc::detail

@@ -55,8 +55,8 @@ KC_API void remove_unit(const Unit* unit) noexcept;
 /// What the runtime keeps for one kernel. Constant-initialised, so launches work before main.
 struct Site {
   const char* (*source)();
-  const Unit* unit;
-  void (*run_on_host)(const void* entry);  ///< Null unless the file has debug information.
+  const Unit* unit = nullptr;
+  void (*run_on_host)(const void* entry) = nullptr;  ///< Null unless the file has debug information.
   std::atomic<runtime::Kernel*> kernel{nullptr};
   std::atomic<runtime::OpenKernel*> open_kernel{nullptr};  ///< In place of `kernel`, if launches choose its callees.
 };

@@ -149,7 +149,7 @@ void containers(kc::Array<float> x, std::vector<float>& v, std::vector<bool>& bi
 void pointers(kc::Array<float> x, float* one, const float* other, const Link* list, const Law& a, const Law& b, std::array<float (*)(float), 2> table) {
   kc::parallel_for(4, [=](int i) { *one = x[i]; });  // error: kc-shared-write 'one'
   kc::parallel_for(4, [=](int i) { x[i] = one[1]; });  // error: kc-host-memory unknown length
-  kc::parallel_for(4, [=](int i) { x[i] = one == other; });  // error: kc-host-memory compared with another host address
+  kc::parallel_for(4, [=](int i) { x[i] = one == other; });
   kc::parallel_for(4, [=](int i) { for (auto* l = list; l; l = l->next) x[i] += l->value; });  // error: kc-host-memory link them by index
   kc::parallel_for(4, [&](int i) { x[i] = (i % 2 ? a : b).at(i); });  // error: kc-unsupported branch between the calls
   kc::parallel_for(4, [&](int i) { x[i] = i % 2 ? a.at(i) : b.at(i); });
