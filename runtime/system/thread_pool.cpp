@@ -16,6 +16,14 @@
 
 #include "runtime/system/thread_state.hpp"
 
+// From LLVM's OpenMP runtime. They are null unless the program links it.
+// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming)
+extern "C" [[gnu::weak]] int __kmpc_global_num_threads(void*);
+extern "C" [[gnu::weak]] int omp_get_max_threads();
+extern "C" [[gnu::weak]] int omp_get_thread_num();
+extern "C" [[gnu::weak]] void GOMP_parallel(void (*body)(void*), void* data, unsigned threads, unsigned flags);
+// NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
+
 namespace kc::runtime {
 namespace {
 
@@ -44,6 +52,14 @@ struct Job {
 
   void work_alone() const {
     for (std::int64_t task = 0, end = count; task < end && function(context, task);) ++task;
+  }
+
+  void divide(std::span<Share> shares) const {
+    const std::int64_t threads = std::ssize(shares), each = count / threads, extra = count % threads;
+    for (std::int64_t i = 0, begin = 0; i < threads; begin = shares[i++].end) {
+      shares[i].next.store(begin, std::memory_order_relaxed);
+      shares[i].end = begin + each + (i < extra);
+    }
   }
 
   /// Its own share first, and then what is left of the others'.
@@ -79,11 +95,7 @@ class Pool {
   void run(Job& job) {
     const std::unique_lock owner(busy_, std::try_to_lock);
     if (!owner) return job.work_alone();
-    const std::int64_t threads = std::ssize(shares_), each = job.count / threads, extra = job.count % threads;
-    for (std::int64_t i = 0, begin = 0; i < threads; begin = shares_[i++].end) {
-      shares_[i].next.store(begin, std::memory_order_relaxed);
-      shares_[i].end = begin + each + (i < extra);
-    }
+    job.divide(shares_);
     job_ = &job;
     ++generation_;
     generation_.notify_all();
@@ -125,6 +137,18 @@ Pool& pool() {
   return *current_pool;
 }
 
+/// After a loop of the program's own, OpenMP's threads spin for 200 ms, and would take the cores from the pool's.
+bool has_openmp_team() {
+  return __kmpc_global_num_threads && __kmpc_global_num_threads(nullptr) > 1 && omp_get_max_threads() == thread_count();
+}
+
+void run_on_openmp_team(Job& job) {
+  std::vector<Share> shares(thread_count());
+  job.divide(shares);
+  auto work = [&] { job.work(shares, omp_get_thread_num()); };
+  GOMP_parallel([](void* own) { (*static_cast<decltype(work)*>(own))(); }, &work, shares.size(), 0);
+}
+
 constinit std::atomic<int> thread_share{0}, fixed_count{0};
 
 int choose_thread_count() {
@@ -155,7 +179,8 @@ void set_thread_share(int threads) { thread_share = std::min(threads, max_thread
 
 void run_tasks(std::int64_t count, TaskFunction function, const void* context) {
   Job job{count, function, context};
-  count > 1 && thread_count() > 1 ? pool().run(job) : job.work_alone();
+  if (count <= 1 || thread_count() == 1) return job.work_alone();
+  has_openmp_team() ? run_on_openmp_team(job) : pool().run(job);
 }
 
 }  // namespace kc::runtime
