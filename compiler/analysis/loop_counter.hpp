@@ -1,6 +1,6 @@
 // Loop parameters that count.
 #pragma once
-#include "compiler/ir/function.hpp"
+#include "compiler/ir/builder.hpp"
 
 namespace kc::analysis {
 
@@ -11,5 +11,20 @@ inline const ir::Node* counter_step(const ir::Node& value) {
   const ir::Node* sum = next ? next->operand(index_in_owner(value)) : nullptr;
   return sum && sum->op == ir::Op::Add && sum->operand(0) == &value ? sum->operand(1) : nullptr;
 }
+
+/// A loop that does nothing before its only exit, which compares a counter with a bound from outside the loop.
+struct CountedLoop {
+  /// Needs ids in program order.
+  static std::optional<CountedLoop> of(const ir::Node& loop);
+
+  /// An i64: how often the part after the test runs, given the counter's first value and the bound.
+  ir::Node* trips(ir::Builder& b, ir::Node* first, ir::Node* limit) const;
+
+  const ir::Node *test, *exit;  ///< The If, and the Exit in it. That gives parameters, and values from outside.
+  const ir::Node *counter, *bound;
+  std::int64_t step, offset = 0;    ///< The test is on the counter plus `offset`,
+  std::optional<ir::Op> extension;  ///< which it may widen.
+  ir::Op relation;                  ///< Ne, or how the value that is behind compares with the one that is ahead.
+};
 
 }  // namespace kc::analysis

@@ -36,6 +36,11 @@ void add_facts(std::vector<Fact>& facts, const Node* condition, bool holds) {
 
 Invariants::Invariants(const Module& module, const Function& source, Builder& guard, bool fast_math)
     : module_(module), guard_(guard), fast_math_(fast_math), invariant_(source), copies_(source) {
+  for (Node* parameter : guard.function().body().parameters) {
+    const Node* own = source.body().parameters[index_in_owner(*parameter)];
+    invariant_[own] = true;
+    copies_[own] = parameter;
+  }
   walk(source.region(), [&](const Node& node) {
     invariant_[&node] = node.kind() == Kind::Pure && node.op != Math &&
                         std::ranges::all_of(node.operands, [&](const Node* operand) { return holds_for(operand); });
@@ -146,11 +151,33 @@ Range RangeQuery::clamp(const Node& node) {
       assume(SLe, b.low, a.low);
     }
     unclamped[&node] = moving;
+    uses_interior = true;
     return a;
   }
   const auto both = [&](Node* x, Node* y) { return x && y ? guard_.binary(node.op, x, y) : nullptr; };
   return {node.op == SMin ? both(a.low, b.low) : tighter(SMax, a.low, b.low),
           node.op == SMax ? both(a.high, b.high) : tighter(SMin, a.high, b.high), a.rises | b.rises, a.falls | b.falls};
+}
+
+// In the interior, the periodic neighbour `(x + k + n) % n` of a loop over k is `x + k`.
+Range RangeQuery::wrapped(const Node& node, const Range& dividend) {
+  const std::function<bool(const Node*, int)> adds_divisor = [&](const Node* sum, int depth) {
+    return sum == node.operand(1) || (depth > 0 && (sum->op == Add || sum->op == Sub) &&
+                                      (adds_divisor(sum->operand(0), depth - 1) ||
+                                       (sum->op == Add && adds_divisor(sum->operand(1), depth - 1))));
+  };
+  const bool follows_counter = (dividend.rises | dividend.falls) >> 2 * max_launch_rank;
+  if (!interior_ || (node.op != SRem && node.op != URem) || !dividend || !dividend.follows_launch() ||
+      !follows_counter || !adds_divisor(node.operand(0), 4))
+    return {};
+  Node* by = range(node.operand(1)).low;
+  const Range bounds{guard_.binary(SubSat, dividend.low, by), guard_.binary(SubSat, dividend.high, by), dividend.rises,
+                     dividend.falls};
+  assume(SLe, guard_.i64(0), bounds.low);
+  assume(SLt, bounds.high, by);
+  wrapped_once.insert(&node);
+  uses_interior = true;
+  return bounds;
 }
 
 // Divisions, remainders and right shifts by something that is the same for the whole launch.
@@ -164,6 +191,7 @@ Range RangeQuery::quotient(const Node& node) {
   } else {
     assume(SLt, zero, by);
   }
+  if (const Range bounds = wrapped(node, a)) return bounds;
   if (node.op == URem) return {zero, plus(by, -1)};
   if (node.op != SDiv && node.op != AShr) assume(SLe, zero, a.low);
   if (node.op == SRem) return {zero, guard_.binary(SMin, a.high, plus(by, -1))};
@@ -271,9 +299,10 @@ Range RangeQuery::compute(const Node& node) {
     case ZExt: {
       const Range bounds = range(node.operand(0));
       const Type narrow = node.operand(0)->type;
-      // A table may be shorter than a byte's range. The guard then fails, which only a short kernel can afford.
+      // A table may be shorter than a byte's range. On a GPU all checks then return, which only a short kernel can afford.
       constexpr std::size_t short_kernel = 40;
-      if (!bounds && width_of(narrow) <= 8 && count_nodes(invariants_.module().entry().region()) <= short_kernel)
+      if (!bounds && width_of(narrow) <= 8 &&
+          (interior_ || count_nodes(invariants_.module().entry().region()) <= short_kernel))
         return {guard_.i64(0), guard_.i64(static_cast<std::int64_t>(mask_of(narrow)))};
       if (!bounds) return {};
       assume(SLe, guard_.i64(0), bounds.low);

@@ -29,7 +29,7 @@ struct Range {
 };
 
 /// Computes in the guard the values that are the same for a whole launch. Under `fast_math` none of them follows from a
-/// float, which the body may round otherwise than the guard.
+/// float, which the body may round otherwise than the guard. A guard that has parameters takes those of the source.
 class Invariants {
  public:
   Invariants(const ir::Module& module, const ir::Function& source, ir::Builder& guard, bool fast_math);
@@ -58,7 +58,9 @@ class RangeQuery {
   void assume(ir::Op relation, ir::Node* a, ir::Node* b) { conditions.push_back(guard_.compare(relation, a, b)); }
 
   ir::Values conditions;
+  bool uses_interior = false;  ///< Some condition may fail where the program is right.
   std::set<const ir::Node*> exact;                       ///< Operations that do not wrap.
+  std::set<const ir::Node*> wrapped_once;  ///< Remainders that are their dividend less their divisor.
   std::map<const ir::Node*, const ir::Node*> unclamped;  ///< A min or max, and the operand that it always gives.
 
  private:
@@ -66,6 +68,7 @@ class RangeQuery {
   Range arithmetic(const ir::Node& node);
   Range clamp(const ir::Node& node);
   Range quotient(const ir::Node& node);
+  Range wrapped(const ir::Node& node, const Range& dividend);
   Range counter(const ir::Node& parameter);
   Range follower(const ir::Node& parameter, const Range& start);
   ir::Node* counter_limit(const ir::Node& parameter, const ir::Node& following, const Range& start, std::int64_t step);

@@ -16,6 +16,12 @@ bool selects_constants(const Node* node) {
   return node->op == Select && node->operand(1)->is_constant() && node->operand(2)->is_constant();
 }
 
+/// Whether the value is a constant below `limit`, or a choice among a few.
+bool is_surely_below(const Node* value, Bits limit, int depth = 5) {
+  if (value->op != Select) return value->is_constant() && value->immediate < limit;
+  return depth > 0 && is_surely_below(value->operand(1), limit, depth - 1) && is_surely_below(value->operand(2), limit, depth - 1);
+}
+
 /// Whether the node is an object that is not null and is no other such node.
 bool is_own_object(const Node* node) {
   return node->op == Private || node->op == Shared || node->op == Global || node->op == FunctionRef;
@@ -167,7 +173,7 @@ Node* fold(Builder& builder, Op op, Type type, const Values& operands, std::uint
   Node* x = operands[0];
   if (is_range_check(op)) {
     const Node* limit = operands[1];
-    const bool inside = x->is_constant() && limit->is_constant() && x->immediate < limit->immediate;
+    const bool inside = limit->is_constant() && is_surely_below(x, limit->immediate);
     return inside || (is_range_check(x->op) && x->operand(1) == limit) ? x : nullptr;
   }
   if (info(op).kind != Kind::Pure) return nullptr;

@@ -71,7 +71,10 @@ std::string Candidates::bytes() const {
   out.list(conditions.privatisable, [&](ir::Type type) { out.number(static_cast<std::uint64_t>(type)); });
   out.number(conditions.coarsening.axis);
   out.number(conditions.coarsening.count);
-  out.number(std::bit_cast<std::uint64_t>(conditions.nanoseconds_per_index));
+  for (const double real : {conditions.nanoseconds_per_index, conditions.nanoseconds_along_loops, conditions.atomics_per_index})
+    out.number(std::bit_cast<std::uint64_t>(real));
+  out.number(conditions.lanes);
+  out.number(conditions.atomic_arrays);
   out.number(conditions.last_index_steers);
   for (const auto* guard : {&conditions.proof, &conditions.tests}) out.text(*guard ? ir::print(**guard) : "");
   return std::move(out.bytes);
@@ -87,7 +90,10 @@ Candidates Candidates::from_bytes(std::string_view bytes, std::size_t arguments)
   in.list(conditions.privatisable, [&] { return in.below<ir::Type>(ir::type_names.size()); });
   if (!conditions.privatisable.empty()) conditions.privatisable.resize(arguments, ir::Type::Void);
   conditions.coarsening = {in.below<int>(ir::max_launch_rank), in.below<int>(INT32_MAX)};
-  conditions.nanoseconds_per_index = std::bit_cast<double>(in.number());
+  for (double* real : {&conditions.nanoseconds_per_index, &conditions.nanoseconds_along_loops, &conditions.atomics_per_index})
+    *real = std::bit_cast<double>(in.number());
+  conditions.lanes = in.below<int>(INT32_MAX);
+  conditions.atomic_arrays = in.number();
   conditions.last_index_steers = in.flag();
   for (auto* guard : {&conditions.proof, &conditions.tests})
     if (const std::string_view text = in.view(); !text.empty()) *guard = ir::parse(text);

@@ -18,7 +18,10 @@ struct Conditions {
 
   // For the cpu device, whose proof is compiled into each variant.
   ir::Coarsening coarsening = {};
-  double nanoseconds_per_index = 0;
+  double nanoseconds_per_index = 0, nanoseconds_along_loops = 0;
+  int lanes = 1;  ///< Launch indices at a time.
+  double atomics_per_index = 0;
+  ArgumentSet atomic_arrays = 0;
   bool last_index_steers = false;
 
   // For a GPU: pure functions of the shape and the arguments, addresses included.

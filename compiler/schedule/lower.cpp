@@ -6,6 +6,7 @@
 #include "compiler/ir/log_topics.hpp"
 #include "compiler/ir/text.hpp"
 #include "compiler/ir/verify.hpp"
+#include "compiler/schedule/cpu/lanes.hpp"
 #include "compiler/schedule/cpu/thresholds.hpp"
 #include "compiler/schedule/cuda/thresholds.hpp"
 #include "compiler/schedule/targets.hpp"
@@ -50,11 +51,11 @@ Module specialise(const Module& source, const Bindings& bindings) {
   return std::move(run.module);
 }
 
-Proved prove(const Module& checked, Proof proof, bool fast_math) {
+Proved prove(const Module& checked, Proof proof, bool fast_math, Doubts doubts) {
   Runner run(checked);
   Module guard = checked.blank();
   guard.accumulator.clear();
-  run("prove_bounds", [&](Module& module) { guard.functions.push_back(prove_bounds(module, proof, fast_math)); });
+  run("prove_bounds", [&](Module& module) { guard.functions.push_back(prove_bounds(module, proof, fast_math, doubts)); });
   verify(guard, "prove_bounds");
   run("simplify", simplify);    // Without its checks, a branch may be a select and a load may repeat another.
   run("move_code", move_code);  // Without its checks, a row's address can leave the loop.
@@ -90,14 +91,10 @@ std::optional<Proved> unroll_and_prove(const SpecialisedKernel& kernel, const Sc
   constexpr std::size_t budget = CpuThresholds::operations_unrolled_with_checks;
   const Assumptions& assumptions = kernel.assumptions();
   if (count_nodes(kernel.source().entry().region()) * schedule.unrolled_extent > budget) return std::nullopt;
-  Bindings bindings = assumptions.bindings;
-  for (std::size_t i = 0; i < bindings.arguments.size(); ++i)
-    if (schedule.packed_strides & set_of(i)) bindings.arguments[i] = schedule.unrolled_extent;
-
   Runner run(kernel.source());
   run("unroll_last_axis", [&](Module& module) { unroll_last_axis(module, schedule.unrolled_extent); });
   try {
-    run.module = specialise(run.module, bindings);
+    run.module = specialise(run.module, assumptions.bindings);
   } catch (const Refusal&) {  // The copies together may be past a limit that one is within.
     return std::nullopt;
   }
@@ -113,7 +110,31 @@ std::optional<Proved> unroll_and_prove(const SpecialisedKernel& kernel, const Sc
   return Proved{std::move(run.module), std::move(proved.guard)};
 }
 
-void lower_for_host(Runner& run, Lowered& lowered, const SpecialisedKernel& kernel, const Target& target,
+void hoist(Runner& run, bool disjoint) {
+  if (is_loop_free(run.module)) return;
+  run("hoist_accesses", [&](Module& module) { hoist_accesses(module, disjoint); });
+  run("move_code", move_code);
+}
+
+/// Improves the loops for the plan's lanes.
+void shape_loops(Runner& run, const VectorPlan& plan) {
+  const bool has_lanes = plan.index_lanes() > 1;
+  if (contains(run.module.entry().region(), [](const Node& node) { return is_range_check(node.op); })) {
+    run("guard_loops", [&](Module& module) {
+      const Lanes lanes(module, has_lanes ? plan : VectorPlan());
+      guard_loops(module, plan.fast_math, has_lanes ? &lanes.uniformity : nullptr);
+    });
+    hoist(run, plan.disjoint);
+    run.module = copy_of(run.module);
+  }
+  const auto factors = has_lanes ? find_row_walks(run.module, Lanes(run.module, plan), plan.vector_bytes / 4) : std::map<const Node*, int>();
+  if (factors.empty()) return;
+  run("unroll_partly", [&](Module& module) { unroll_partly(module.entry(), factors); });
+  run("forward_memory", [&](Module& module) { forward_memory(module, plan.disjoint); });
+  run("move_code", move_code);
+}
+
+bool lower_for_host(Runner& run, Lowered& lowered, const SpecialisedKernel& kernel, const Target& target,
                     const Schedule& schedule) {
   if (schedule.privatised || schedule.streamed) {
     run("mark_arrays", [&](Module& module) {
@@ -123,14 +144,31 @@ void lower_for_host(Runner& run, Lowered& lowered, const SpecialisedKernel& kern
       }
     });
   }
+  const bool is_cpu = target.kind == DeviceKind::Cpu, disjoint = kernel.assumptions().disjoint;
+  if (is_cpu && !schedule.has(Step::Edge)) {
+    run("forward_memory", [&](Module& module) { forward_memory(module, disjoint); });
+    hoist(run, disjoint);
+  }
   // The interpreter runs a whole group in lockstep, but the cpu device runs a group's vectors in turn.
-  if (target.kind == DeviceKind::Cpu && !run.module.group.empty()) {
+  if (is_cpu && !run.module.group.empty()) {
+    if (run.module.group_size() == 1) {
+      run.module = copy_of(run.module);
+      shape_loops(run, {.fast_math = kernel.assumptions().fast_math, .disjoint = disjoint});
+    }
     run("split_at_barriers", split_at_barriers);
     run("remove_dead_code", remove_dead_code);  // Not simplify, which would take a thread's memory for the group's.
   }
   if (!analysis::find_waiting_loops(run.module).empty()) run("suspend_waiting_loops", suspend_waiting_loops);
-  if (target.kind == DeviceKind::Cpu) lowered.vectors = plan_vectors(run.module, kernel, target, schedule);
-  if (schedule.has(Step::Coarsen)) run("jam", [&](Module& module) { jam(module, schedule.coarsening); });
+  if (!is_cpu) return true;
+  run.module = copy_of(run.module);  // Puts the ids in program order.
+  lowered.vectors = plan_vectors(run.module, kernel, target, schedule);
+  if (!schedule.has(Step::Edge) && run.module.group.empty() && !is_loop_free(run.module)) shape_loops(run, lowered.vectors);
+  if (schedule.has(Step::Coarsen)) {
+    if (!can_jam(run.module, schedule.coarsening.axis)) return false;
+    run("jam", [&](Module& module) { jam(module, schedule.coarsening); });
+  }
+  if (!is_loop_free(run.module)) run.module = copy_of(run.module);
+  return true;
 }
 
 void lower_for_gpu(Runner& run, const SpecialisedKernel& kernel, const Schedule& schedule) {
@@ -152,19 +190,21 @@ void lower_for_gpu(Runner& run, const SpecialisedKernel& kernel, const Schedule&
 
 std::optional<Lowered> lower(const SpecialisedKernel& kernel, const Target& target, const Schedule& schedule) {
   if (logs(Topic::Passes)) fmt::print(stderr, "; the schedule is {}\n", name_of(schedule.steps));
-  std::optional<Proved> unrolled;
+  std::optional<Proved> own;
   if (target.kind == DeviceKind::Cpu && schedule.has(Step::Unroll)) {
-    unrolled = unroll_and_prove(kernel, schedule);
-    if (!unrolled) return std::nullopt;
+    own = unroll_and_prove(kernel, schedule);
+    if (!own) return std::nullopt;
+  } else if (schedule.doubts) {
+    own = prove(kernel.checked(), Proof::Interior, kernel.assumptions().fast_math, schedule.doubts);
   }
-  const Proved* proved = unrolled ? &*unrolled : schedule.has(Step::Prove) ? &kernel.proved(target) : nullptr;
+  const Proved* proved = own ? &*own : schedule.has(Step::Prove) ? &kernel.proved(target) : nullptr;
   Runner run(proved ? proved->body : kernel.checked());
   Lowered lowered;
   if (proved) lowered.guard = copy_of(proved->guard);
   if (target.kind == DeviceKind::Gpu) {
     lower_for_gpu(run, kernel, schedule);
-  } else {
-    lower_for_host(run, lowered, kernel, target, schedule);
+  } else if (!lower_for_host(run, lowered, kernel, target, schedule)) {
+    return std::nullopt;
   }
   lowered.body = std::move(run.module);
   return lowered;

@@ -16,7 +16,7 @@ struct Proved {
   ir::Module guard;  ///< Its entry returns an i1.
 };
 
-Proved prove(const ir::Module& checked, transforms::Proof proof, bool fast_math);
+Proved prove(const ir::Module& checked, transforms::Proof proof, bool fast_math, transforms::Doubts doubts = 0);
 
 /// All that a launch fixes about a kernel before any schedule is chosen.
 struct Assumptions {
@@ -57,7 +57,7 @@ struct Lowered {
 };
 
 /// The schedule must be of one of the kernel's candidates. Nothing if, on the cpu device, the unrolled kernel turns out
-/// too large or keeps a check, whose fault could not name its index.
+/// too large or keeps a check, whose fault could not name its index. The same holds for a coarsened one with doubts.
 std::optional<Lowered> lower(const SpecialisedKernel& kernel, const Target& target, const Schedule& schedule);
 
 }  // namespace kc::schedule

@@ -19,12 +19,12 @@ class Remarks {
 
   /// For each check that is left.
   void add_checks();
+  void add(const ir::Location& place, const std::string& text);  ///< Without a place, it is about the launch.
 
   /// Lines like a compiler's, in the order of the source.
   std::string text() const;
 
  private:
-  void add(const ir::Location& place, const std::string& text);  ///< Without a place, it is about the launch.
   std::string subject_of(const ir::Node& node, const char* otherwise) const;
 
   const ir::Module& body_;

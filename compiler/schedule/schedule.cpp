@@ -29,8 +29,8 @@ std::optional<StepSet> parse_steps(std::string_view name) {
 }
 
 std::string Schedule::key() const {
-  return fmt::format("{} {} {} {} {} {:x} {:x} {:x}", name_of(steps), unrolled_extent, vector_axis.number(),
-                     coarsening.axis, coarsening.count, packed_strides, privatised, streamed);
+  return fmt::format("{} {} {} {} {} {:x} {:x} {} {:x}", name_of(steps), unrolled_extent, vector_axis.number(),
+                     coarsening.axis, coarsening.count, privatised, streamed, has_huge_array, doubts);
 }
 
 }  // namespace kc::schedule

@@ -19,11 +19,12 @@ enum class Step : std::uint8_t {
   Scalar,          ///< One index at a time, whatever the cost model says.
   Vector,          ///< A lane for each index, whatever the cost model says.
   Edge,            ///< Quick to compile rather than quick to run, for a small part of a launch.
+  InnerLoops,      ///< The lanes lie along inner loops, since the launch has too few indices for them.
 };
 
 inline constexpr auto step_names =
     std::to_array<std::string_view>({"plain", "narrow", "vector-accesses", "warp-per-index", "privatise", "coarsen",
-                                     "unroll", "stream", "scalar", "vector", "edge"});
+                                     "unroll", "stream", "scalar", "vector", "edge", "inner-loops"});
 
 struct StepSet {
   std::uint32_t bits = 0;
@@ -75,8 +76,10 @@ struct Schedule {
   // Only on the host's devices.
   VectorAxis vector_axis = {};
   ir::Coarsening coarsening = {};
-  ArgumentSet packed_strides = 0;  ///< With Unroll: the strides that equal its extent.
   ArgumentSet privatised = 0, streamed = 0;
+  bool has_one_thread = false;  ///< With Privatise: one thread runs the launch, and needs no copies.
+  bool has_huge_array = false;  ///< An offset into it may not fit in 32 bits.
+  std::uint64_t doubts = 0;     ///< With Prove: the assumptions that the launch does not meet. See prove_bounds.
 
   bool has(Step step) const { return steps.has(step); }
 

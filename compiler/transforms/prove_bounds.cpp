@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <utility>
 
 #include "compiler/analysis/ranges.hpp"
 #include "compiler/ir/rewriter.hpp"
@@ -14,19 +15,29 @@ using enum Op;
 /// A constant up to this is taken for the near edge of an axis, and anything else for the far edge.
 constexpr std::int64_t near_edge = 16;
 
+struct ProofOptions {
+  Proof proof;
+  bool fast_math;
+  Doubts doubts = 0;
+};
+
+/// Values of the guard that must be true, each with the bit of the assumption that needs it.
+using Conditions = std::vector<std::pair<Node*, Doubts>>;
+
 class Prover : public Rewriter {
  public:
-  Prover(const Function& source, Builder& builder, const Module& module, Builder& guard, Proof proof, bool fast_math,
-         Values& conditions)
+  Prover(const Function& source, Builder& builder, const Module& module, Builder& guard, const ProofOptions& options,
+         Conditions& conditions)
       : Rewriter(source, builder),
-        invariants_(module, source, guard, fast_math),
+        invariants_(module, source, guard, options.fast_math),
         guard_(guard),
-        interior_(proof == Proof::Interior),
+        interior_(options.proof == Proof::Interior),
+        doubts_(options.doubts),
         conditions_(conditions) {
     walk(source.region(), [&](const Node& node) {
       if (node.accesses_memory()) note_address(node.operand(1));
     });
-    note_facts(source.body(), {});
+    note_context(source.body(), {{}, guard.boolean(true)});
   }
 
  private:
@@ -35,46 +46,114 @@ class Prover : public Rewriter {
     for (const Node* operand : part->operands) note_address(operand);
   }
 
-  void note_facts(const Node& construct, const std::vector<Fact>& outer) {
+  /// What holds at a place in the source.
+  struct Context {
+    std::vector<Fact> facts;
+    Node* is_reached;  ///< A value of the guard, which is false only if no index comes here.
+    int number = 0;    ///< Of the place's first assumption. It may have a second, for when that is in doubt.
+  };
+
+  void note_condition(Context& context, const Node* condition, bool holds) {
+    if (invariants_.holds_for(condition)) {
+      Node* value = invariants_.in_guard(condition);
+      context.is_reached = guard_.both(context.is_reached, holds ? value : guard_.negate(value));
+    } else if (condition->op == (holds ? And : Or)) {
+      for (const Node* part : condition->operands) note_condition(context, part, holds);
+    }
+  }
+
+  void note_context(const Node& construct, const Context& outer) {
     for (std::size_t arm = 0; arm < construct.regions.size(); ++arm) {
-      std::vector<Fact> facts = outer;
-      if (construct.op == If) add_facts(facts, construct.operand(0), arm == 0);
+      Context context = outer;
+      const auto enter = [&](const Node& branch, bool holds) {
+        add_facts(context.facts, branch.operand(0), holds);
+        note_condition(context, branch.operand(0), holds);
+      };
+      if (construct.op == If) enter(construct, arm == 0);
       for (const Node* node : construct.regions[arm]) {
-        if (node->kind() == Kind::Check || (interior_ && node->type == Type::I1)) facts_[node] = facts;
-        note_facts(*node, facts);
-        if (const auto leaving = leaving_arm(*node)) add_facts(facts, node->operand(0), *leaving == 1);
+        if (node->kind() == Kind::Check || is_shifted_address(*node) || is_edge_test(*node) || divides_index(*node)) {
+          context.number = numbers_;
+          numbers_ += 1 + is_range_check(node->op);
+          contexts_.emplace(node, context);
+        }
+        note_context(*node, context);
+        if (const auto leaving = leaving_arm(*node)) enter(*node, *leaving == 1);
       }
     }
   }
 
   void rewrite(const Node& node) override {
-    if (is_range_check(node.op) && prove_in_range(node)) return;
-    if (node.op == SExt && in_addresses_.contains(&node) && widen_address(node)) return;
-    if (node.op == Require && invariants_.holds_for(node.operand(0)) && facts_[&node].empty()) {
-      conditions_.push_back(invariants_.in_guard(node.operand(0)));
-      if (!conditions_.back()->is(0)) return;
-      conditions_.pop_back();
+    if (!contexts_.contains(&node) || !assume_about(node)) Rewriter::rewrite(node);
+  }
+
+  /// Replaces the node, if an assumption that is not in doubt allows that.
+  bool assume_about(const Node& node) {
+    int number = contexts_.at(&node).number;
+    const auto is_trusted = [&] {
+      assumption_ = Doubts{1} << number++ % 64;
+      return (doubts_ & assumption_) == 0;
+    };
+    if (is_range_check(node.op)) {
+      if (is_trusted()) return prove_in_range(node, interior_);
+      RangeQuery doubted(invariants_, contexts_.at(&node).facts, interior_);
+      doubted.range(node.operand(0));
+      return doubted.uses_interior && is_trusted() && prove_in_range(node, false);
     }
-    if (interior_ && (node.op == SLt || node.op == SLe || node.op == Eq || node.op == Ne) && settle_edge_test(node))
-      return;
-    Rewriter::rewrite(node);
+    if (!is_trusted()) return false;
+    if (node.op == Require) return prove_required(node);
+    return node.op == SExt ? widen_address(node) : node.type == Type::I1 ? settle_edge_test(node) : drop_signs(node);
   }
 
   /// Replaces `node` and adds the query's conditions to the guard, unless the guard could then never pass.
   bool commit(const Node& node, Node* replacement, const RangeQuery& query) {
     if (std::ranges::any_of(query.conditions, [](const Node* condition) { return condition->is(0); })) return false;
-    conditions_.insert(conditions_.end(), query.conditions.begin(), query.conditions.end());
+    Node* is_skipped = guard_.negate(contexts_.at(&node).is_reached);
+    for (Node* condition : query.conditions)
+      conditions_.emplace_back(guard_.binary(Or, condition, is_skipped), assumption_);
     bind(&node, replacement);
     return true;
   }
 
-  bool prove_in_range(const Node& check) {
-    RangeQuery query(invariants_, facts_[&check], interior_);
+  bool prove_required(const Node& check) {
+    if (!invariants_.holds_for(check.operand(0)) || (!interior_ && !contexts_.at(&check).facts.empty())) return false;
+    RangeQuery query(invariants_, {}, false);
+    query.conditions.push_back(invariants_.in_guard(check.operand(0)));
+    return commit(check, nullptr, query);
+  }
+
+  /// Unsigned division is quicker, and the cpu device can split a row where its quotient changes.
+  bool drop_signs(const Node& division) {
+    RangeQuery query(invariants_, contexts_.at(&division).facts, false);
+    const Range dividend = query.range(division.operand(0));
+    if (!dividend || !dividend.follows_launch()) return false;
+    query.assume(SLe, guard_.i64(0), dividend.low);
+    query.assume(SLt, guard_.i64(0), query.range(division.operand(1)).low);
+    return commit(division, builder().emit(division.op == SDiv ? UDiv : URem, division.type, mapped(division.operands)), query);
+  }
+
+  bool divides_index(const Node& node) const {
+    return interior_ && (node.op == SDiv || node.op == SRem) && !invariants_.holds_for(&node) &&
+           invariants_.holds_for(node.operand(1));
+  }
+
+  bool is_shifted_address(const Node& node) const {
+    return node.op == SExt && in_addresses_.contains(&node) && !invariants_.holds_for(&node) && is_shifted_index(&node);
+  }
+
+  bool is_edge_test(const Node& node) const {
+    if (!interior_ || (node.op != SLt && node.op != SLe && node.op != Eq && node.op != Ne)) return false;
+    const bool edge_first = invariants_.holds_for(node.operand(0));
+    return invariants_.holds_for(node.operand(!edge_first)) && is_shifted_index(node.operand(edge_first));
+  }
+
+  bool prove_in_range(const Node& check, bool assumes_interior) {
+    const std::vector<Fact>& facts = contexts_.at(&check).facts;
+    RangeQuery query(invariants_, facts, assumes_interior);
     const Node *index = check.operand(0), *extent = check.operand(1);
     const Range range = query.range(index);
     if (!range) return false;
     query.assume(SLe, guard_.i64(0), range.low);
-    const bool tested = std::ranges::any_of(facts_[&check], [&](const Fact& fact) {
+    const bool tested = std::ranges::any_of(facts, [&](const Fact& fact) {
       return fact.relation == SLt && fact.right == extent &&
              (fact.left == index || (index->op == SExt && fact.left == index->operand(0)));
     });
@@ -88,7 +167,6 @@ class Prover : public Rewriter {
 
   /// An index that has no check, as in at_or, still gains from being visibly linear.
   bool widen_address(const Node& index) {
-    if (invariants_.holds_for(&index) || !is_shifted_index(&index)) return false;
     RangeQuery query(invariants_, {}, false);
     return query.range(&index) && commit(index, widened(&index, query), query);
   }
@@ -100,12 +178,18 @@ class Prover : public Rewriter {
     if (const auto found = query.unclamped.find(value); found != query.unclamped.end())
       return widened(found->second, query);
     if (value->op == SExt || (value->op == Trunc && value->immediate)) return operand(0);
+    if (query.wrapped_once.contains(value)) {
+      Node* dividend = operand(0);
+      return b.sub(dividend, operand(1));
+    }
     if (query.exact.contains(value)) {
       if (value->operands.size() == 1) return operand(0);
       Node *left = operand(0), *right = operand(1);
       return b.binary(value->op, left, right);
     }
-    const Range range = value->op == Parameter && value->type == Type::I32 ? query.range(value) : Range{};
+    const bool is_remainder = interior_ && (value->op == SRem || value->op == URem || value->op == And);
+    const bool may_be_linear = (value->op == Parameter && !invariants_.holds_for(value)) || is_remainder;
+    const Range range = may_be_linear && value->type == Type::I32 ? query.range(value) : Range{};
     if (!range) return b.resize(mapped(value), Type::I64, true);
     constexpr std::int64_t clear = INT32_MAX - (1 << 20);
     query.assume(SLt, guard_.i64(-clear), range.low);
@@ -117,8 +201,7 @@ class Prover : public Rewriter {
   bool settle_edge_test(const Node& test) {
     const bool edge_first = invariants_.holds_for(test.operand(0));
     const Node *moving = test.operand(edge_first ? 1 : 0), *edge = test.operand(edge_first ? 0 : 1);
-    if (!invariants_.holds_for(edge) || !is_shifted_index(moving)) return false;
-    RangeQuery query(invariants_, facts_[&test], false);
+    RangeQuery query(invariants_, contexts_.at(&test).facts, false);
     const Range range = query.range(moving);
     if (!range || !range.follows_launch()) return false;
     Node* at = query.range(edge).low;
@@ -147,26 +230,42 @@ class Prover : public Rewriter {
   Invariants invariants_;
   Builder& guard_;
   bool interior_;
-  Values& conditions_;
-  std::map<const Node*, std::vector<Fact>> facts_;
+  Doubts doubts_, assumption_ = 0;
+  int numbers_ = 0;
+  Conditions& conditions_;
+  std::map<const Node*, Context> contexts_;
   std::set<const Node*> in_addresses_;
 };
 
-}  // namespace
-
-Function prove_bounds(Module& module, Proof proof, bool fast_math) {
-  Function guard("guard", {}, {Type::I1});
-  Builder builder(guard);
-  Values conditions;
-  rewrite_with(module.entry());  // Puts the ids in program order.
-  rewrite_with<Prover>(module.entry(), module, builder, proof, fast_math, conditions);
-  Node* all = builder.boolean(true);
-  std::set<const Node*> seen;
-  for (Node* condition : conditions)
-    if (seen.insert(condition).second) all = builder.both(all, condition);
-  builder.exit(&guard.body(), {all});
+Function prove(const Module& module, Function& function, const Types& parameters, const ProofOptions& options) {
+  const bool names_doubts = options.proof == Proof::Interior;
+  Function guard("guard", parameters, names_doubts ? Types{Type::I1, Type::I64} : Types{Type::I1});
+  Builder b(guard);
+  Conditions conditions;
+  rewrite_with(function);  // Puts the ids in program order.
+  rewrite_with<Prover>(function, module, b, options, conditions);
+  std::map<const Node*, Doubts> needed_by;
+  for (const auto& [condition, assumption] : conditions) needed_by[condition] |= assumption;
+  Node *all = b.boolean(true), *doubts = b.i64(0);
+  for (const auto& [condition, assumption] : conditions) {
+    const Doubts assumptions = std::exchange(needed_by[condition], 0);
+    if (assumptions == 0) continue;
+    all = b.both(all, condition);
+    doubts = b.binary(Or, doubts, b.select(condition, b.i64(0), b.constant(Type::I64, assumptions)));
+  }
+  b.exit(&guard.body(), names_doubts ? Values{b.compare(Eq, doubts, b.i64(0)), doubts} : Values{all});
   remove_dead_code(guard);
   return guard;
+}
+
+}  // namespace
+
+Function prove_bounds(Module& module, Proof proof, bool fast_math, Doubts doubts) {
+  return prove(module, module.entry(), {}, {proof, fast_math, doubts});
+}
+
+Function prove_loop(const Module& module, Function& loop, bool fast_math) {
+  return prove(module, loop, types_of(loop.body().parameters), {Proof::Launch, fast_math});
 }
 
 }  // namespace kc::transforms

@@ -1,5 +1,6 @@
 // The transforms that a schedule may choose. Each says what is possible; compiler/schedule decides what pays.
 #pragma once
+#include "compiler/analysis/uniformity.hpp"
 #include "compiler/ir/rewriter.hpp"
 #include "compiler/transforms/transforms.hpp"
 
@@ -10,6 +11,21 @@ bool flatten(ir::Module&, std::size_t budget);
 
 /// Drops repeated loads from arrays that the kernel only reads. Requires that no array which it writes overlaps those.
 void reuse_loads(ir::Module&);
+
+/// Replaces a load with the value that was last loaded or stored there, and drops a store that another overwrites. A
+/// short branch that only stores where the index has already stored becomes selects.
+void forward_memory(ir::Module&, bool disjoint);
+
+/// Moves loads and checks out of loops that do not change them. An element that a loop updates on each trip is carried
+/// in a parameter, and stored afterwards.
+void hoist_accesses(ir::Module&, bool disjoint);
+
+/// Gives each of the entry's loops that has checks a guard of its own, if that can prove some of them from the values
+/// at the loop's start. With `lanes`, only guards on which the lanes agree. Needs ids in program order.
+void guard_loops(ir::Module&, bool fast_math, const analysis::Uniformity* lanes);
+
+/// Gives each of these counted loops a copy before it that does so many trips at a time.
+void unroll_partly(ir::Function&, const std::map<const ir::Node*, int>& factors);
 
 /// Whether neighbouring indices on `axis` take the same path, and no check is left.
 bool can_jam(const ir::Module&, int axis);

@@ -97,8 +97,15 @@ enum class Proof : std::uint8_t {
   Interior,  ///< Also asks that clamps and tests for an edge do nothing, for a device that can split the launch.
 };
 
+/// The assumptions of a proof are numbered, modulo 64. This has a bit for each.
+using Doubts = std::uint64_t;
+
 /// Removes from the entry the checks that pass whenever the returned guard does. The guard is a pure function of the
-/// arguments and a box of launch indices, and is safe against overflow.
-ir::Function prove_bounds(ir::Module&, Proof, bool fast_math);
+/// arguments and a box of launch indices, and is safe against overflow. For the interior it has a second result: the
+/// Doubts about the assumptions that fail. A proof that is given those does without them.
+ir::Function prove_bounds(ir::Module&, Proof, bool fast_math, Doubts doubts = 0);
+
+/// The same for a function that stands for one loop. The guard takes the function's parameters.
+ir::Function prove_loop(const ir::Module&, ir::Function& loop, bool fast_math);
 
 }  // namespace kc::transforms

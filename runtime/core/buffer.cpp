@@ -32,11 +32,9 @@ std::size_t byte_size(std::span<const Index> extents, std::size_t element_size) 
   return empty ? 0 : bytes;
 }
 
-}  // namespace
-
-Storage* allocate(const Index* extents, int rank, std::size_t element_size, std::size_t alignment, bool zeroed) {
+std::unique_ptr<Buffer> make_buffer(std::size_t bytes, std::size_t alignment, bool zeroed) {
   auto buffer = std::make_unique<Buffer>();
-  buffer->size = byte_size({extents, static_cast<std::size_t>(rank)}, element_size);
+  buffer->size = bytes;
   void* memory = nullptr;
   if (buffer->size <= sizeof buffer->inside && alignment <= alignof(std::max_align_t)) {
     buffer->source = Buffer::Source::Inside;
@@ -49,6 +47,13 @@ Storage* allocate(const Index* extents, int rank, std::size_t element_size, std:
   }
   if (!memory) throw DeviceError(fmt::format("out of host memory: an array needs {} bytes", buffer->size));
   buffer->host = static_cast<std::byte*>(memory);
+  return buffer;
+}
+
+}  // namespace
+
+Storage* allocate(const Index* extents, int rank, std::size_t element_size, std::size_t alignment, bool zeroed) {
+  auto buffer = make_buffer(byte_size({extents, static_cast<std::size_t>(rank)}, element_size), alignment, zeroed);
   buffer->content = zeroed ? Buffer::Content::Zeros : Buffer::Content::Undefined;
   buffer->host_access = Access::Read;
   if (!zeroed && runtime::on_uninitialised_buffer) runtime::on_uninitialised_buffer(*buffer);
@@ -101,6 +106,10 @@ void share_with_host(Storage& storage, bool is_shared) {
 }
 
 }  // namespace detail
+
+detail::Storage* runtime::allocate_scratch(std::size_t bytes) {
+  return detail::make_buffer(bytes, detail::cache_line, true).release();
+}
 
 runtime::ByteRange runtime::byte_range_of(const detail::Foreign& elements, std::size_t alignment) {
   const std::span extents(elements.extents, elements.rank), strides(elements.strides, elements.rank);

@@ -65,6 +65,9 @@ struct Buffer : detail::Storage {
   alignas(std::max_align_t) std::array<std::byte, 32> inside{};
 };
 
+/// Zeros for the runtime's own use, of which no observer learns.
+detail::Storage* allocate_scratch(std::size_t bytes);
+
 /// The T at an address that need not be aligned.
 template <class T>
 T read_as(const std::byte* address) {

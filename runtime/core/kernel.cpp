@@ -4,17 +4,24 @@
 
 #include <algorithm>
 
+#include "compiler/analysis/settings.hpp"
 #include "compiler/ir/text.hpp"
+#include "compiler/schedule/cpu/thresholds.hpp"
 #include "runtime/system/log.hpp"
 #include "runtime/system/program_image.hpp"
 
 namespace kc::runtime {
 
+using Limits = schedule::CpuThresholds;
+
 Kernel::Kernel(std::string_view text, const std::vector<PrebuiltCode>* prebuilt)
     : module_(ir::parse(text)), digest_(digest_of(text)), prebuilt_(prebuilt), uses_(analysis::argument_uses(module_)) {
+  const analysis::Settings settings = analysis::find_settings(module_);
+  fewest_to_bind_ = Limits::large_launch >> 3 * std::min(settings.loop_depth, 3);
   for (std::size_t i = 0; i < module_.arguments.size(); ++i) {
     const ir::Role role = module_.arguments[i].role;
-    if (role == ir::Role::Constant || role == ir::Role::Stride) baked_.push_back(i);
+    if (role == ir::Role::Constant || role == ir::Role::Stride || std::ranges::binary_search(settings.arguments, i))
+      baked_.push_back({i, role});
   }
   for (const ir::Node* node : module_.entry().region())
     if (node->op == ir::Op::GroupShape)
@@ -34,15 +41,21 @@ Kernel::Kernel(std::string_view text, const std::function<const void*(const std:
   }
 }
 
-ir::Bits Kernel::key_of(std::size_t argument, const Launch& launch) const {
-  const ir::Bits value = launch.slots[argument];
-  return module_.arguments[argument].role == ir::Role::Stride ? value == 1 : value;
+// A value that is bound once is always bound, and one that is not never is, so a repeated launch gets the same code.
+std::optional<ir::Bits> Kernel::key_of(Baked& baked, ir::Bits value, bool binds_small) {
+  const bool is_stride = baked.role == ir::Role::Stride;
+  if (baked.role == ir::Role::Constant || (is_stride && value == 1)) return value;
+  if (!binds_small || value > ir::Bits(is_stride ? Limits::largest_stride : Limits::largest_bound)) return std::nullopt;
+  if (std::ranges::count(baked.small_values, value)) return value;
+  if (baked.small_values.size() == Limits::most_bound_values) return std::nullopt;
+  return baked.small_values.emplace_back(value);
 }
 
 std::shared_ptr<Kernel::Entry> Kernel::entry_for(const Request& request, const Launch& launch) {
+  const bool binds_small = launch.count >= fewest_to_bind_ && request.device->kind() == DeviceKind::Cpu;
+  const auto key = [&](Baked& baked) { return key_of(baked, launch.slots[baked.argument], binds_small); };
   const auto fits = [&](const std::shared_ptr<Entry>& entry) {
-    return entry->request == request &&
-           std::ranges::equal(baked_, entry->key, {}, [&](std::size_t argument) { return key_of(argument, launch); });
+    return entry->request == request && std::ranges::equal(baked_, entry->key, {}, key);
   };
   const std::lock_guard lock(mutex_);
   if (const auto found = std::ranges::find_if(entries_, fits); found != entries_.end()) {
@@ -51,7 +64,7 @@ std::shared_ptr<Kernel::Entry> Kernel::entry_for(const Request& request, const L
   }
   auto entry = std::make_shared<Entry>();
   entry->request = request;
-  for (const std::size_t argument : baked_) entry->key.push_back(key_of(argument, launch));
+  std::ranges::transform(baked_, std::back_inserter(entry->key), key);
   if (!has_warned_) count_values(*entry, launch.name);
   if (entries_.size() == max_specialisations) entries_.pop_back();
   return entries_.emplace_front(std::move(entry));
@@ -60,9 +73,9 @@ std::shared_ptr<Kernel::Entry> Kernel::entry_for(const Request& request, const L
 void Kernel::count_values(const Entry& entry, std::string_view name) {
   std::vector<std::string_view> culprits;
   for (std::size_t i = 0; i < baked_.size(); ++i) {
-    const ir::Argument& argument = module_.arguments[baked_[i]];
+    const ir::Argument& argument = module_.arguments[baked_[i].argument];
     if (argument.role != ir::Role::Constant) continue;
-    values_[i].insert(entry.key[i]);
+    values_[i].insert(*entry.key[i]);
     if (values_[i].size() == many_values) culprits.push_back(argument.name);
   }
   if (culprits.empty()) return;
@@ -82,9 +95,7 @@ Assumptions Kernel::assumptions_of(const Entry& entry) const {
                           .shape_class = request.shape_class};
   request.device->bind(assumptions.bindings);
   assumptions.bindings.arguments.resize(module_.arguments.size());
-  for (std::size_t i = 0; i < baked_.size(); ++i)
-    if (module_.arguments[baked_[i]].role == ir::Role::Constant || entry.key[i] == 1)
-      assumptions.bindings.arguments[baked_[i]] = entry.key[i];
+  for (std::size_t i = 0; i < baked_.size(); ++i) assumptions.bindings.arguments[baked_[i].argument] = entry.key[i];
   return assumptions;
 }
 

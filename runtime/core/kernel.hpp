@@ -41,13 +41,19 @@ class Kernel {
  private:
   struct Entry {
     Request request;
-    std::vector<ir::Bits> key;  ///< For each of `baked_`.
+    std::vector<std::optional<ir::Bits>> key;  ///< For each of `baked_`, the value that it is bound to.
     std::mutex compiling;
     std::unique_ptr<Executable> executable;
     std::atomic<bool> ready{false};
   };
 
-  ir::Bits key_of(std::size_t argument, const Launch& launch) const;
+  struct Baked {
+    std::size_t argument;
+    ir::Role role;
+    std::vector<ir::Bits> small_values = {};  ///< Those that it has been bound to, unless it is a Const.
+  };
+
+  static std::optional<ir::Bits> key_of(Baked& baked, ir::Bits value, bool binds_small);
   std::shared_ptr<Entry> entry_for(const Request& request, const Launch& launch);
   void count_values(const Entry& entry, std::string_view name);
   Assumptions assumptions_of(const Entry& entry) const;
@@ -58,9 +64,10 @@ class Kernel {
   std::vector<const std::byte*> variables_;
   std::vector<analysis::Use> uses_;
   std::vector<const ir::Node*> group_extents_;
-  std::vector<std::size_t> baked_;  ///< The arguments that pick a specialisation: Consts and strides.
+  Index fewest_to_bind_;  ///< A launch with fewer indices is not worth a specialisation for its small arguments.
 
   std::mutex mutex_;
+  std::vector<Baked> baked_;  ///< The arguments that may pick a specialisation.
   std::list<std::shared_ptr<Entry>> entries_;         ///< The last used comes first.
   std::map<std::size_t, std::set<ir::Bits>> values_;  ///< Those that each Const has had, until the warning.
   bool has_warned_ = false;

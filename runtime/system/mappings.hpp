@@ -4,13 +4,16 @@
 
 namespace kc::runtime {
 
-inline constexpr std::size_t mapping_threshold = std::size_t{2} << 20;
+/// From this size on, malloc may give freed memory back to the system, which must then clear it for the next array.
+inline constexpr std::size_t mapping_threshold = std::size_t{64} << 10;
 
 /// Null if there is no memory.
 void* map_memory(std::size_t bytes, std::size_t alignment, bool zeroed);
+
+/// The mapping waits in a pool of bounded size for another array.
 void unmap_memory(void* memory, std::size_t bytes) noexcept;
 
-/// Gives back the mappings that wait for another array.
+/// Empties the pool.
 void release_spare_mappings() noexcept;
 
 /// Zeros that take memory only where they are written, or null. A dense mapping takes huge pages. Free it with munmap.

@@ -45,12 +45,15 @@ struct alignas(64) Share {
   std::int64_t end = 0;
 };
 
+constinit thread_local int own_number = 0;
+
 struct Job {
   std::atomic<std::int64_t> count;  ///< Falls to the number of a task that gives up.
   TaskFunction function;
   const void* context;
 
   void work_alone() const {
+    own_number = 0;
     for (std::int64_t task = 0, end = count; task < end && function(context, task);) ++task;
   }
 
@@ -64,6 +67,7 @@ struct Job {
 
   /// Its own share first, and then what is left of the others'.
   void work(std::span<Share> shares, std::size_t own) {
+    own_number = static_cast<int>(own);
     for (std::size_t i = 0; i < shares.size(); ++i) {
       Share& share = shares[(own + i) % shares.size()];
       while (share.next < share.end) {
@@ -172,6 +176,8 @@ int thread_count() {
   if (int unset = 0; !is_thread_count_fixed()) fixed_count.compare_exchange_strong(unset, choose_thread_count());
   return fixed_count;
 }
+
+int worker_number() { return own_number; }
 
 bool is_thread_count_fixed() { return fixed_count != 0; }
 

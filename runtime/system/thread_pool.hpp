@@ -13,6 +13,9 @@ bool is_thread_count_fixed();
 /// Has no effect once thread_count() has been called.
 void set_thread_share(int threads);
 
+/// In a task: which of the threads of its run_tasks this is. The caller is 0.
+int worker_number();
+
 /// Must not throw. Returns false to have the later tasks that nobody has started dropped.
 using TaskFunction = bool (*)(const void* context, std::int64_t task);
 

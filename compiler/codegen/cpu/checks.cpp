@@ -15,7 +15,7 @@ void Vectoriser::write_fault(const Node& check, Value* lane) {
     const std::vector<std::int64_t>& group = unit_.module.group;
     Value* at = b_.CreateAdd(b_.CreateMul(index(axis), b_.getInt64(group.empty() ? 1 : group[axis])), thread(axis));
     record(offsetof(ir::FaultRecord, index) + sizeof(std::int64_t) * axis,
-           axis == unit_.plan.lane_axis ? b_.CreateAdd(at, lane) : at);
+           axis == unit_.plan.lane_axis && !unit_.plan.along_loops ? b_.CreateAdd(at, lane) : at);
   }
   for (std::size_t skipped = check.op == Op::Require, i = skipped; i < check.operands.size(); ++i)
     record(offsetof(ir::FaultRecord, values) + sizeof(std::int64_t) * (i - skipped), in_lane(check.operand(i), lane));

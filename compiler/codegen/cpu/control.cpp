@@ -30,7 +30,7 @@ void Vectoriser::unless(Value* likely, llvm::function_ref<void()> body) {
 }
 
 llvm::Value* Vectoriser::for_each_active_lane(ir::Type result, llvm::function_ref<Value*(Value*)> body) {
-  if (lanes_ == 1) return body(b_.getInt32(0));
+  if (!is_wide_) return body(b_.getInt32(0));
   llvm::Type *type = type_of(unit_, result, true), *set = b_.getIntNTy(lanes_);
   Value *results = variable(type), *pending = variable(set);
   b_.CreateStore(llvm::Constant::getNullValue(type), results);
@@ -66,6 +66,8 @@ void Vectoriser::write_node(const Node& node) {
   if (node.kind() == Kind::Pure) return write_pure(node);
   if (node.kind() == Kind::Check) return write_check(node);
   if (node.accesses_memory()) return write_access(node);
+  if (const auto loop = unit_.derived.loops.find(&node); loop != unit_.derived.loops.end())
+    return write_lane_loop(node, loop->second);
   switch (node.op) {
     case Op::Block:
     case Op::If:

@@ -28,7 +28,7 @@ void optimise(llvm::Module& module, llvm::TargetMachine& machine, const VectorPl
   // Our own passes have inlined, unrolled and widened. What is left is to clean up, and a fraction of -O2 does that.
   const std::string combine = "instcombine<no-verify-fixpoint>";
   const std::string passes =
-      "function(sroa,early-cse<memssa>,simplifycfg," + combine + ",loop-mssa(loop-rotate,licm),loop(indvars),gvn," +
+      "function(sroa,early-cse<memssa>,simplifycfg," + combine + ",aggressive-instcombine,loop-mssa(loop-rotate,licm),loop(indvars),gvn," +
       (plan.lanes == 1 && plan.reason != VectorPlan::Reason::Edge ? "reassociate,loop-vectorize," : "") + combine +
       ",dse,adce,simplifycfg)";
   llvm::ModulePassManager pipeline;
@@ -66,7 +66,7 @@ std::string compile(const CompileRequest& request) {
   versions::set_triple(module, machine->getTargetTriple());
   std::optional<SourceLines> lines;
   if (request.needs_lines && body.location) lines.emplace(module);
-  const std::int64_t scratch_size = vectorise(body, guard ? &*guard : nullptr, plan, module, lines ? &*lines : nullptr);
+  const std::int64_t scratch_size = vectorise(body, guard ? &*guard : nullptr, plan, module, lines ? &*lines : nullptr, has_fast_gathers(*machine));
   if (lines) lines->finish();
   std::string problems;
   if (llvm::raw_string_ostream out(problems); llvm::verifyModule(module, &out))
@@ -78,7 +78,8 @@ std::string compile(const CompileRequest& request) {
   const std::string line_table = lines ? line_table_of(*object) : "";
   return link_image(std::move(object), body_symbol,
                     {.scratch_size = scratch_size,
-                     .lanes = body.group.empty() ? plan.lanes : 1,
+                     .lanes = body.group.empty() ? plan.index_lanes() : 1,
+.overlaps_tail = plan.overlaps_tail,
                      .cost = plan.cost,
                      .block = plan.block}) +
          line_table;

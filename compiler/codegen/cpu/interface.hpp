@@ -12,7 +12,7 @@ struct Box {
 };
 
 enum class Task : std::int32_t {
-  Guard,   ///< Says whether the body may run for the box, and so for any part of it.
+  Guard,   ///< Says whether the body may run for the box, and so for any part of it. Leaves its Doubts in `accumulators`.
   Run,     ///< A reduction leaves the box's accumulator in `accumulators`.
   Join,    ///< Combines the accumulator at `accumulators` with the one that follows it.
   Finish,  ///< Stores the accumulator of the launch.
@@ -36,6 +36,7 @@ struct ImageHeader {
   std::uint64_t entry = 0, code_size = 0, relocations = 0;
   std::int64_t scratch_size;
   std::int64_t lanes;    ///< Launch indices in a vector: 1 if lanes are the threads of a group.
+  bool overlaps_tail;    ///< Even with a block, it takes any row that fills a vector.
   double cost;           ///< A guess at the nanoseconds for one index.
   ir::Coarsening block;  ///< What each lane runs at once. Above 1, the code takes only whole blocks and whole vectors.
 };

@@ -2,7 +2,9 @@
 // registers and the library is slow for every lane that underflows.
 #include <dlfcn.h>
 #include <fmt/core.h>
+#include <llvm/ADT/SmallVectorExtras.h>
 #include <llvm/Analysis/VectorUtils.h>
+#include <llvm/Support/SaveAndRestore.h>
 
 #include <cmath>
 #include <numbers>
@@ -152,16 +154,66 @@ llvm::Value* Vectoriser::over_odd_power_of_root(const Node& node) {
   return k == 1 ? times_factors(product) : product;
 }
 
+// The library is slow for all lanes if one has a base that is negative or zero.
+llvm::Value* Vectoriser::fast_power(const Node& node, Value* x, Value* y) {
+  constexpr double highest_written_out = 16;
+  const auto real = [&](double value) { return llvm::ConstantFP::get(x->getType(), value); };
+  const auto apply = [&](llvm::Intrinsic::ID id, Value* to) { return b_.CreateUnaryIntrinsic(id, to); };
+  Value* is_minus_infinity = b_.CreateFCmpOEQ(x, real(-HUGE_VAL));
+  const double exponent = node.operand(1)->is_constant() ? ir::as_real(node.type, node.operand(1)->immediate) : HUGE_VAL;
+  if (std::abs(exponent) <= highest_written_out && 2 * exponent == std::trunc(2 * exponent)) {
+    Value* product = real(1);
+    if (exponent != std::trunc(exponent)) {
+      x = b_.CreateSelect(is_minus_infinity, real(HUGE_VAL), b_.CreateFAdd(x, real(0)));
+      product = apply(llvm::Intrinsic::sqrt, x);
+    }
+    for (auto bits = static_cast<unsigned>(std::abs(exponent)); bits > 0; bits /= 2, x = b_.CreateFMul(x, x))
+      if (bits % 2 == 1) product = b_.CreateFMul(product, x);
+    return exponent < 0 ? b_.CreateFDiv(real(1), product) : product;
+  }
+  if (!is_varying(&node)) return call_library(node, {x, y});
+  Value *is_zero = b_.CreateFCmpOEQ(x, real(0)), *half = b_.CreateFMul(y, real(0.5));
+  Value* result = call_library(node, {b_.CreateSelect(is_zero, real(0.5), apply(llvm::Intrinsic::fabs, x)), y});
+  Value* at_zero = b_.CreateSelect(b_.CreateFCmpOGT(y, real(0)), real(0), real(HUGE_VAL));
+  result = b_.CreateSelect(b_.CreateAnd(is_zero, b_.CreateFCmpONE(y, real(0))), at_zero, result);
+  Value* is_whole = b_.CreateFCmpOEQ(y, apply(llvm::Intrinsic::trunc, y));
+  Value* is_odd = b_.CreateAnd(is_whole, b_.CreateFCmpONE(half, apply(llvm::Intrinsic::trunc, half)));
+  result = b_.CreateSelect(is_odd, b_.CreateBinaryIntrinsic(llvm::Intrinsic::copysign, result, x), result);
+  Value* has_no_value = b_.CreateAnd(b_.CreateFCmpOLT(x, real(0)), b_.CreateNot(b_.CreateOr(is_whole, is_minus_infinity)));
+  return b_.CreateSelect(has_no_value, real(NAN), result);
+}
+
 llvm::Value* Vectoriser::call_maths(const Node& node, llvm::ArrayRef<Value*> in) {
   const ir::MathFunction& function = ir::math_functions()[node.immediate];
-  const std::string name = fmt::format("{}{}", function.name, node.type == ir::Type::F32 ? "f" : "");
-  llvm::Type* element = type_of(unit_, node.type, false);
-  const llvm::FunctionCallee one = pure_function(unit_.target, name, element, function.arity);
-  if (!is_varying(&node)) return b_.CreateCall(one, in);
-  if (unit_.plan.fast_math && (name == "expf" || name == "logf")) {
-    Polynomials inlined(b_, in[0]->getType());
-    return name == "expf" ? inlined.exp(in[0]) : inlined.log(in[0]);
+  const bool is_fast = unit_.plan.fast_math, is_single = node.type == ir::Type::F32;
+  if (function.name == "pow") {
+    const Node* exponent = node.operand(1);
+    if (exponent->is_constant() && ir::as_real(node.type, exponent->immediate) == 2) return b_.CreateFMul(in[0], in[0]);
+    if (is_fast) return fast_power(node, in[0], in[1]);
   }
+  if (!is_varying(&node)) {
+    // The result does not depend on which axis has the lanes.
+    if (!unit_.plan.along_loops || is_fast || function.vector_form != ir::VectorForm::Always) return call_library(node, in);
+    const auto all = llvm::map_to_vector(in, [&](Value* operand) { return splat(operand); });
+    return b_.CreateExtractElement(call_library(node, all), std::uint64_t{0});
+  }
+  if (is_fast && is_single && (function.name == "exp" || function.name == "log")) {
+    Polynomials inlined(b_, in[0]->getType());
+    return function.name == "exp" ? inlined.exp(in[0]) : inlined.log(in[0]);
+  }
+  if (function.name != "exp" && function.name != "exp2") return call_library(node, in);
+  // The library is as slow for a result that underflows. fast_math takes a subnormal one for 0.
+  const double least_power = is_single ? (is_fast ? -126 : -151) : (is_fast ? -1022 : -1076);
+  Value* zero = llvm::Constant::getNullValue(in[0]->getType());
+  Value* underflows = b_.CreateFCmpOLT(in[0], llvm::ConstantFP::get(zero->getType(), least_power * (function.name == "exp" ? std::numbers::ln2 : 1)));
+  return b_.CreateSelect(underflows, zero, call_library(node, b_.CreateSelect(underflows, zero, in[0])));
+}
+
+llvm::Value* Vectoriser::call_library(const Node& node, llvm::ArrayRef<Value*> in) {
+  const ir::MathFunction& function = ir::math_functions()[node.immediate];
+  const std::string name = fmt::format("{}{}", function.name, node.type == ir::Type::F32 ? "f" : "");
+  const llvm::FunctionCallee one = pure_function(unit_.target, name, type_of(unit_, node.type, false), function.arity);
+  if (!in[0]->getType()->isVectorTy()) return b_.CreateCall(one, in);
 
   const unsigned count = unit_.plan.vector_bytes / size_of(node.type);
   const std::string wide = vector_function_name(name, function.arity, count, unit_.plan.vector_bytes);
@@ -169,6 +221,7 @@ llvm::Value* Vectoriser::call_maths(const Node& node, llvm::ArrayRef<Value*> in)
   const bool allowed = function.vector_form == ir::VectorForm::Always ||
                        (function.vector_form == ir::VectorForm::FastMath && unit_.plan.fast_math);
   if (!allowed || !library || !dlsym(library, wide.c_str())) {
+    const llvm::SaveAndRestore wide(is_wide_, true);
     return for_each_active_lane(node.type, [&](Value* lane) {
       std::vector<Value*> operands;
       for (Value* operand : in) operands.push_back(b_.CreateExtractElement(operand, lane));

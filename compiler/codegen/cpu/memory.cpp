@@ -1,8 +1,10 @@
-// Loads, stores and atomics, each in the cheapest form that its lanes' addresses allow. An idle lane touches nothing
-// but its own private memory.
+// Loads and stores, each in the cheapest form that its lanes' addresses allow. An idle lane writes nothing but its own
+// private memory, and reads only pages that an active one does.
 #include <llvm/Analysis/VectorUtils.h>
+#include <llvm/Support/SaveAndRestore.h>
 
 #include "compiler/codegen/cpu/vectoriser.hpp"
+#include "compiler/codegen/cpu/x86.hpp"
 
 namespace kc::native {
 
@@ -33,14 +35,14 @@ llvm::Instruction* Vectoriser::scoped(const Node& access, llvm::Instruction* ins
 }
 
 llvm::Value* Vectoriser::object_address(const Node& object) {
-  const std::int64_t copies = lanes_ * unit_.vectors;
+  const std::int64_t lanes = unit_.plan.index_lanes(), copies = lanes * unit_.vectors;
   if (object.op == Op::Shared)
     return b_.CreatePtrAdd(scratch_, b_.getInt64(unit_.frame.size * copies + unit_.shared.offsets.at(&object)));
   const bool is_interleaved = unit_.accesses.is_interleaved(&object);
   const std::uint64_t size = llvm::alignTo(object.operand(0)->immediate, is_interleaved ? 1 : ir::max_alignment);
-  Value* first = b_.CreatePtrAdd(scratch_, b_.CreateAdd(b_.CreateMul(vector_number(), b_.getInt64(size * lanes_)),
+  Value* first = b_.CreatePtrAdd(scratch_, b_.CreateAdd(b_.CreateMul(vector_number(), b_.getInt64(size * lanes)),
                                                         b_.getInt64(unit_.frame.offsets.at(&object) * copies)));
-  if (lanes_ == 1 || is_interleaved) return first;
+  if (lanes == 1 || is_interleaved) return first;
   return b_.CreatePtrAdd(first, b_.CreateMul(ramp(b_.getInt64Ty()), splat(b_.getInt64(size))));
 }
 
@@ -61,6 +63,85 @@ llvm::Value* Vectoriser::addresses(const LaneAddress& place) {
   return place.all ? place.all : b_.CreatePtrAdd(place.first, b_.CreateMul(ramp(b_.getInt64Ty()), splat(place.step)));
 }
 
+/// The low 32 bits of each lane, computed in 32 bits as far as possible.
+llvm::Value* Vectoriser::narrow_offset(const Node* offset, int depth) {
+  llvm::Type* type = type_of(unit_, ir::Type::I32, true);
+  const auto operand = [&](std::size_t i) { return narrow_offset(offset->operand(i), depth - 1); };
+  if (!is_varying(offset)) {
+    Value* apart = splat(b_.CreateTrunc(step(offset), b_.getInt32Ty()));
+    return b_.CreateAdd(splat(b_.CreateTrunc(scalar(offset), b_.getInt32Ty())), b_.CreateMul(ramp(b_.getInt32Ty()), apart));
+  }
+  if (offset->op == Op::SExt || offset->op == Op::ZExt)
+    return b_.CreateIntCast(vector(offset->operand(0)), type, offset->op == Op::SExt);
+  if (depth > 0 && is_range_check(offset->op)) return operand(0);
+  if (depth == 0 || (offset->op != Op::Add && offset->op != Op::Sub && offset->op != Op::Mul))
+    return b_.CreateTrunc(vector(offset), type);
+  Value *x = operand(0), *y = operand(1);
+  return offset->op == Op::Add ? b_.CreateAdd(x, y) : offset->op == Op::Sub ? b_.CreateSub(x, y) : b_.CreateMul(x, y);
+}
+
+/// An idle lane gets the address of an active one.
+std::vector<llvm::Value*> Vectoriser::lane_addresses(const Node& access, const LaneAddress& place) {
+  std::vector<Value*> found;
+  const auto tamed = [&](Value* all) {
+    return mask_ ? b_.CreateSelect(mask_, all, splat(b_.CreateExtractElement(all, lowest_lane(mask_)))) : all;
+  };
+  if (place.first && !mask_) {
+    for (unsigned lane = 0; lane < lanes_; ++lane)
+      found.push_back(b_.CreatePtrAdd(place.first, b_.CreateMul(place.step, b_.getInt64(lane))));
+  } else if (const auto [base, offsets] = narrow_place(access); base) {
+    Value* all = tamed(offsets);
+    for (unsigned lane = 0; lane < lanes_; ++lane) found.push_back(b_.CreatePtrAdd(base, b_.CreateExtractElement(all, lane)));
+  } else {
+    Value* all = tamed(addresses(place));
+    for (unsigned lane = 0; lane < lanes_; ++lane) found.push_back(b_.CreateExtractElement(all, lane));
+  }
+  return found;
+}
+
+// Accesses that differ by a small constant share their offsets.
+std::pair<llvm::Value*, llvm::Value*> Vectoriser::narrow_place(const Node& access) {
+  constexpr std::int64_t reach = 1 << 20;
+  const auto [offset, constant] = analysis::split_offset(access);
+  if (access.operand(0)->kind() != ir::Kind::Leaf || !unit_.plan.has_small_arrays || !offset || std::abs(constant) > reach) return {};
+  return {b_.CreatePtrAdd(scalar(access.operand(0)), b_.getInt64(constant)), narrow_offset(offset)};
+}
+
+llvm::Value* Vectoriser::gather(const Node& node, const LaneAddress& place) {
+  llvm::Type *element = memory_type(node.type), *type = llvm::FixedVectorType::get(element, lanes_);
+  const llvm::Align align(size_of(node.type));
+  if (unit_.has_fast_gathers && align >= 4 && (mask_ || !place.first)) {
+    const auto [base, offsets] = narrow_place(node);
+    return scoped(node, b_.CreateMaskedGather(type, base ? b_.CreatePtrAdd(base, offsets) : addresses(place), align, mask_,
+                                              llvm::Constant::getNullValue(type)));
+  }
+  Value* value = llvm::PoisonValue::get(type);
+  for (const auto [lane, at] : llvm::enumerate(lane_addresses(node, place)))
+    value = b_.CreateInsertElement(value, scoped(node, b_.CreateAlignedLoad(element, at, align)), lane);
+  return value;
+}
+
+// Before AVX-512 only words have masked loads. Some lane is active, so a vector within one page can be loaded whole.
+llvm::Value* Vectoriser::masked_load(const Node& node, Value* lowest, Value* mask) {
+  constexpr std::uint64_t page = 4096;
+  llvm::Type *element = memory_type(node.type), *type = llvm::FixedVectorType::get(element, lanes_);
+  const llvm::Align align(size_of(node.type));
+  if (has_masked_moves(unit_.plan.vector_bytes, align.value()))
+    return scoped(node, b_.CreateMaskedLoad(type, lowest, align, mask, llvm::Constant::getNullValue(type)));
+  Value *result = variable(type), *in_page = b_.CreateAnd(b_.CreatePtrToInt(lowest, b_.getInt64Ty()), page - 1);
+  Block* after = new_block();
+  unless(b_.CreateICmpULE(in_page, b_.getInt64(page - lanes_ * align.value())), [&] {
+    const llvm::SaveAndRestore oriented(mask_, mask);
+    const auto load = [&](Value* lane) { return b_.CreateAlignedLoad(element, b_.CreateGEP(element, lowest, lane), align); };
+    b_.CreateStore(for_each_active_lane(node.type == ir::Type::I1 ? ir::Type::I8 : node.type, load), result);
+    b_.CreateBr(after);
+  });
+  b_.CreateStore(b_.CreateFreeze(scoped(node, b_.CreateAlignedLoad(type, lowest, align))), result);
+  b_.CreateBr(after);
+  b_.SetInsertPoint(after);
+  return b_.CreateLoad(type, result);
+}
+
 llvm::Value* Vectoriser::write_load(const Node& node) {
   llvm::Type *element = memory_type(node.type), *type = llvm::FixedVectorType::get(element, lanes_);
   const std::int64_t size = size_of(node.type);
@@ -75,20 +156,18 @@ llvm::Value* Vectoriser::write_load(const Node& node) {
   if (std::abs(step) == size) {
     const auto oriented = [&](Value* lanes) { return step < 0 ? b_.CreateVectorReverse(lanes) : lanes; };
     Value* lowest = b_.CreatePtrAdd(place.first, b_.getInt64(step < 0 ? step * (lanes_ - 1) : 0));
-    value = oriented(mask ? scoped(node, b_.CreateMaskedLoad(type, lowest, align, oriented(mask),
-                                                             llvm::Constant::getNullValue(type)))
-                          : load(type, lowest));
+    value = oriented(mask ? masked_load(node, lowest, oriented(mask)) : load(type, lowest));
   } else if (!mask && step > 0 && step % size == 0 && step / size <= widest_stride) {
-    const auto stride = static_cast<unsigned>(step / size);
-    value = b_.CreateShuffleVector(load(llvm::FixedVectorType::get(element, (lanes_ - 1) * stride + 1), place.first),
-                                   llvm::createStrideMask(0, stride, lanes_));
-  } else if (!mask && place.first) {
-    value = llvm::PoisonValue::get(type);
-    for (unsigned lane = 0; lane < lanes_; ++lane)
-      value = b_.CreateInsertElement(
-          value, load(element, b_.CreatePtrAdd(place.first, b_.CreateMul(place.step, b_.getInt64(lane)))), lane);
-  } else {  // Idle lanes read the box, which spares a branch for each.
-    value = b_.CreateMaskedGather(type, b_.CreateSelect(full_mask(), addresses(place), splat(box_)), align);
+    // The last vector is moved back, so that it ends with the last lane.
+    const auto stride = static_cast<int>(step / size), lanes = static_cast<int>(lanes_);
+    std::vector<Value*> parts;
+    llvm::SmallVector<int> places;
+    for (int part = 0; part < stride; ++part)
+      parts.push_back(load(type, b_.CreatePtrAdd(place.first, b_.getInt64(size * (part * lanes - (part == stride - 1 ? part : 0))))));
+    for (int at = 0; at < lanes * stride; at += stride) places.push_back(at < lanes * (stride - 1) ? at : at + stride - 1);
+    value = b_.CreateShuffleVector(llvm::concatenateVectors(b_, parts), places);
+  } else {
+    value = gather(node, place);
   }
   return b_.CreateTrunc(value, type_of(&node));
 }
@@ -121,7 +200,8 @@ void Vectoriser::store_vectors(const Node& node, llvm::ArrayRef<std::pair<Value*
 }
 
 void Vectoriser::write_access(const Node& node) {
-  if (const Tile* tile = mask_ ? nullptr : unit_.accesses.tile_of(node)) return write_tile(node, *tile);
+  const Tile* tile = unit_.accesses.tile_of(node);
+  if (tile && (!mask_ || (node.op == Op::Load && !tile->is_dense))) return write_tile(node, *tile);
   if (node.op == Op::Store) return write_store(node);
   values_[&node] = {node.op == Op::Load ? write_load(node) : write_atomic(node)};
 }
@@ -148,64 +228,24 @@ void Vectoriser::write_store(const Node& node) {
     // A masked store is slow on many CPUs even when every lane is on.
     Block* after = new_block();
     unless(b_.CreateIsNull(b_.CreateNot(bits(mask_))), [&] {
-      scoped(node, b_.CreateMaskedStore(oriented(value), lowest, align, oriented(mask_)));
+      if (has_masked_moves(unit_.plan.vector_bytes, size)) {
+        scoped(node, b_.CreateMaskedStore(oriented(value), lowest, align, oriented(mask_)));
+      } else {
+        for_each_active_lane(ir::Type::I8, [&](Value* lane) {
+          store(b_.CreateExtractElement(value, lane), b_.CreatePtrAdd(place.first, b_.CreateMul(lane, place.step)));
+          return b_.getInt8(0);
+        });
+      }
       b_.CreateBr(after);
     });
     store(oriented(value), lowest);
     b_.CreateBr(after);
     b_.SetInsertPoint(after);
-  } else if (!mask_ && place.first) {
-    for (unsigned lane = 0; lane < lanes_; ++lane)
-      store(b_.CreateExtractElement(value, lane),
-            b_.CreatePtrAdd(place.first, b_.CreateMul(place.step, b_.getInt64(lane))));
+  } else if (!mask_) {
+    for (const auto [lane, at] : llvm::enumerate(lane_addresses(node, place))) store(b_.CreateExtractElement(value, lane), at);
   } else {
     scoped(node, b_.CreateMaskedScatter(value, addresses(place), align, mask_));
   }
-}
-
-llvm::Value* Vectoriser::write_atomic(const Node& node) {
-  using Operation = llvm::AtomicRMWInst;
-  // So that a lock protects plain accesses. On x86 it is the same instruction as a relaxed one.
-  constexpr auto ordered = llvm::AtomicOrdering::AcquireRelease;
-  const llvm::Align align(size_of(node.type));
-  llvm::Type *type = type_of(unit_, node.type, false), *word = b_.getIntNTy(width_of(node.type));
-  const Node* object = node.operand(0);
-  const bool is_ours = object->kind() == ir::Kind::Object ||
-                       (object->op == Op::Argument && unit_.module.arguments[object->immediate].is_privatised);
-  return for_each_active_lane(node.type, [&](Value* lane) -> Value* {
-    Value *at = b_.CreatePtrAdd(in_lane(node.operand(0), lane), in_lane(node.operand(1), lane)),
-          *value = in_lane(node.operand(2), lane);
-    const auto exchange = [&](Value* expected, Value* desired) {
-      return b_.CreateAtomicCmpXchg(at, b_.CreateBitCast(expected, word), b_.CreateBitCast(desired, word), align,
-                                    ordered, llvm::AtomicOrdering::Acquire);
-    };
-    const auto update = [&](Operation::BinOp operation) {
-      return b_.CreateAtomicRMW(operation, at, value, align, ordered);
-    };
-    const bool is_min = node.op == Op::AtomicMin;
-    if (node.op == Op::AtomicCas)
-      return b_.CreateBitCast(b_.CreateExtractValue(exchange(value, in_lane(node.operand(3), lane)), 0), type);
-    if (node.op == Op::AtomicAdd && is_ours) {
-      Value* old = scoped(node, b_.CreateAlignedLoad(type, at, align));
-      scoped(node, b_.CreateAlignedStore(is_float(node.type) ? b_.CreateFAdd(old, value) : b_.CreateAdd(old, value), at,
-                                         align));
-      return old;
-    }
-    if (node.op == Op::AtomicSwap) return update(Operation::Xchg);
-    if (node.op == Op::AtomicAdd) return update(is_float(node.type) ? Operation::FAdd : Operation::Add);
-    if (!is_float(node.type))
-      return update(node.immediate ? (is_min ? Operation::UMin : Operation::UMax)
-                                   : (is_min ? Operation::Min : Operation::Max));
-    Block *retry = new_block(), *after = new_block();
-    b_.CreateBr(retry);
-    b_.SetInsertPoint(retry);
-    llvm::LoadInst* old = b_.CreateAlignedLoad(type, at, align);
-    old->setAtomic(llvm::AtomicOrdering::Monotonic);
-    Value* better = is_min ? b_.CreateFCmpOLT(value, old) : b_.CreateFCmpOLT(old, value);
-    b_.CreateCondBr(b_.CreateExtractValue(exchange(old, b_.CreateSelect(better, value, old)), 1), after, retry);
-    b_.SetInsertPoint(after);
-    return old;
-  });
 }
 
 }  // namespace kc::native

@@ -9,8 +9,10 @@ using ir::Op;
 namespace intrinsic = llvm::Intrinsic;
 
 void Vectoriser::write_pure(const Node& node) {
-  if (Value* power = over_odd_power_of_root(node)) {
-    values_[&node] = {power};
+  Value* known = in_run(node);
+  if (!known) known = over_odd_power_of_root(node);
+  if (known) {
+    values_[&node] = {known};
     return;
   }
   std::vector<Value*> in;
@@ -43,8 +45,14 @@ llvm::Value* Vectoriser::divide(const Node& node, Value* a, Value* b) {
     const llvm::IRBuilderBase::FastMathFlagGuard exact(b_);
     b_.clearFastMathFlags();
     llvm::Type* real = type->getWithNewType(b_.getDoubleTy());
-    quotient = is_signed ? b_.CreateFPToSI(b_.CreateFDiv(b_.CreateSIToFP(a, real), b_.CreateSIToFP(safe, real)), type)
-                         : b_.CreateFPToUI(b_.CreateFDiv(b_.CreateUIToFP(a, real), b_.CreateUIToFP(safe, real)), type);
+    Value *x = is_signed ? b_.CreateSIToFP(a, real) : b_.CreateUIToFP(a, real),
+          *y = is_signed ? b_.CreateSIToFP(safe, real) : b_.CreateUIToFP(safe, real);
+    // The inverse of a uniform divisor leaves the loop. Its error cannot cross the half that the dividend is moved by.
+    Value* half = b_.CreateBinaryIntrinsic(intrinsic::copysign, llvm::ConstantFP::get(real, 0.5), x);
+    x = variation(node.operand(1)).is_uniform()
+            ? b_.CreateFMul(b_.CreateFAdd(x, half), b_.CreateFDiv(llvm::ConstantFP::get(real, 1), y))
+            : b_.CreateFDiv(x, y);
+    quotient = is_signed ? b_.CreateFPToSI(x, type) : b_.CreateFPToUI(x, type);
   } else {
     quotient = is_signed ? b_.CreateSDiv(a, safe) : b_.CreateUDiv(a, safe);
   }

@@ -31,11 +31,10 @@ void Vectoriser::write_tile(const Node& access, const Tile& tile) {
   const ir::Type type = access.accessed_type();
   const llvm::Align align(size_of(type));
   const LaneAddress place = place_of(access);
-  Value* first = b_.CreatePtrAdd(place.first, b_.getInt64(analysis::split_offset(*tile.members[0]).constant -
-                                                          analysis::split_offset(access).constant));
-  const auto in_lane = [&](unsigned lane) {
-    return b_.CreatePtrAdd(first, b_.CreateMul(place.step, b_.getInt64(lane)));
-  };
+  Value* to_first = b_.getInt64(analysis::split_offset(*tile.members[0]).constant - analysis::split_offset(access).constant);
+  const std::vector<Value*> own = lane_addresses(access, place);
+  const auto in_lane = [&](unsigned lane) { return b_.CreatePtrAdd(own[lane], to_first); };
+  Value* first = in_lane(0);
   const auto load = [&](unsigned length, Value* at) {
     return scoped(access, b_.CreateAlignedLoad(llvm::FixedVectorType::get(memory_type(type), length), at, align));
   };

@@ -18,16 +18,14 @@ Unit::Unit(const ir::Module& body, const VectorPlan& how, llvm::Module& output)
     : module(body),
       plan(how),
       target(output),
-      uniformity(
-          body, how.lanes > 1 ? lane_seeds(body, how.lane_axis)
-                              : [](const ir::Node&) { return std::optional(analysis::Variation::uniform()); }),
+      derived(body, how),
+      lanes(how.lanes),
       frame(analysis::stack_frame_of(body, Op::Private)),
       shared(analysis::stack_frame_of(body, Op::Shared)),
       vectors(body.group.empty() ? 1
                                  : body.group_size() / body.group[how.lane_axis] *
-                                       llvm::divideCeilSigned(body.group[how.lane_axis], how.lanes)),
-      sites(ir::fault_sites(body)),
-      accesses(body, uniformity, how.lanes, how.disjoint) {
+                                       llvm::divideCeilSigned(body.group[how.lane_axis], how.index_lanes())),
+      sites(ir::fault_sites(body)) {
   llvm::LLVMContext& context = output.getContext();
   for (const ir::Global& global : body.globals) {
     llvm::Constant* bytes = llvm::ConstantDataArray::getString(context, global.bytes, false);
@@ -52,7 +50,8 @@ Unit::Unit(const ir::Module& body, const VectorPlan& how, llvm::Module& output)
 
 Vectoriser::Vectoriser(Unit& unit, llvm::Function* function)
     : unit_(unit),
-      lanes_(unit.plan.lanes),
+      lanes_(unit.lanes),
+      is_wide_(unit.plan.index_lanes() > 1),
       function_(function),
       b_(new_block()),
       prologue_(function->getContext()),
@@ -81,7 +80,7 @@ llvm::Type* Vectoriser::type_of(const Unit& unit, ir::Type type, bool varying) {
                         : type == ir::Type::F64
                             ? llvm::Type::getDoubleTy(context)
                             : static_cast<llvm::Type*>(llvm::Type::getIntNTy(context, width_of(type)));
-  return varying ? llvm::FixedVectorType::get(element, unit.plan.lanes) : element;
+  return varying ? llvm::FixedVectorType::get(element, unit.lanes) : element;
 }
 
 llvm::Value* Vectoriser::scalar(const Node* value) {
@@ -142,6 +141,7 @@ void Vectoriser::write_entry(const ir::Module* guard) {
       const llvm::IRBuilderBase::FastMathFlagGuard exact(b_);
       b_.clearFastMathFlags();
       write_construct(guard->entry().body());
+      b_.CreateStore(scalar(guard->entry().body().results[1]), accumulators);
       b_.CreateRet(b_.CreateSelect(scalar(guard->entry().body().results[0]), enumerator(Status::Done),
                                    enumerator(Status::GuardFailed)));
     });
@@ -168,7 +168,7 @@ void Vectoriser::write_callee(const ir::Function& function) {
   unsigned next = common_parameters;
   for (Value*& coordinate : position_) coordinate = function_->getArg(next++);
   Value* mask = function_->getArg(next++);
-  if (lanes_ > 1) mask_ = b_.CreateIsNeg(mask);
+  if (is_wide_) mask_ = b_.CreateIsNeg(mask);
   std::vector<Value*> arguments(function.body().parameters.size());
   for (Value*& argument : arguments) argument = function_->getArg(next++);
   write_function(function, arguments);
@@ -177,9 +177,10 @@ void Vectoriser::write_callee(const ir::Function& function) {
 }
 
 std::int64_t vectorise(const ir::Module& body, const ir::Module* guard, const VectorPlan& plan, llvm::Module& target,
-                       SourceLines* lines) {
+                       SourceLines* lines, bool has_fast_gathers) {
   Unit unit(body, plan, target);
   unit.lines = lines;
+  unit.has_fast_gathers = has_fast_gathers;
   llvm::Type* pointer = llvm::PointerType::getUnqual(target.getContext());
   llvm::Type* word = llvm::Type::getInt32Ty(target.getContext());
   auto* entry_type = llvm::FunctionType::get(word, {pointer, pointer, pointer, pointer, pointer, word}, false);
@@ -207,7 +208,7 @@ std::int64_t vectorise(const ir::Module& body, const ir::Module* guard, const Ve
       vectoriser.write_callee(body.functions[i]);
     }
   }
-  return unit.frame.size * plan.lanes * unit.vectors + unit.shared.size;
+  return unit.frame.size * plan.index_lanes() * unit.vectors + unit.shared.size;
 }
 
 }  // namespace kc::native

@@ -1,4 +1,4 @@
-// Masked vectorisation: LLVM IR that runs one launch index in each lane.
+// Masked vectorisation: LLVM IR that runs one launch index, or one trip of a loop, in each lane.
 //
 // A uniform value is a scalar, a linear or strided one is lane 0's scalar and a step, and only the rest are vectors.
 // Code never runs with an empty mask, so a uniform load, store or check is a plain scalar one.
@@ -9,18 +9,18 @@
 #include "compiler/analysis/stack_frame.hpp"
 #include "compiler/codegen/cpu/interface.hpp"
 #include "compiler/codegen/cpu/source_lines.hpp"
-#include "compiler/schedule/cpu/accesses.hpp"
+#include "compiler/schedule/cpu/lanes.hpp"
 
 namespace kc::native {
 
-using schedule::Accesses, schedule::cache_line, schedule::lane_seeds, schedule::Tile, schedule::VectorPlan;
+using schedule::Accesses, schedule::cache_line, schedule::LaneLoop, schedule::Tile, schedule::VectorPlan;
 
 inline constexpr const char* body_symbol = "body";
 
 /// Adds a native::EntryPoint named `body_symbol` to `target`, and returns the bytes of scratch memory that it needs.
 /// `lines` may be null.
 std::int64_t vectorise(const ir::Module& body, const ir::Module* guard, const VectorPlan& plan, llvm::Module& target,
-                       SourceLines* lines);
+ SourceLines* lines, bool has_fast_gathers);
 
 /// What the functions of one kernel share.
 struct Unit {
@@ -30,11 +30,14 @@ struct Unit {
   const VectorPlan& plan;
   llvm::Module& target;
   SourceLines* lines = nullptr;
-  analysis::Uniformity uniformity;
+  bool has_fast_gathers = false;
+  schedule::Lanes derived;
+  const analysis::Uniformity& uniformity = derived.uniformity;
+  const Accesses& accesses = derived.accesses;
+  unsigned lanes;  ///< Of the code that is being written. A tail may have fewer than the plan, and a loop more.
   analysis::StackFrame frame, shared;
   std::int64_t vectors;  ///< In a group, each with private memory of its own. Shared memory comes after all that.
   std::map<const ir::Node*, std::int64_t> sites;
-  Accesses accesses;
   std::vector<llvm::Function*> functions;
   std::vector<llvm::Constant*> globals;
   std::vector<std::pair<llvm::MDNode*, llvm::MDNode*>> alias_scopes;  ///< For each argument: its own, and the others'.
@@ -86,11 +89,17 @@ class Vectoriser {
   void write_axis(Value*& index, Value* first, Value* end, int block, bool holds_lanes,
                   llvm::function_ref<void()> body);
   void write_box_loops(int axis);
+  void write_runs(Value* first, Value* end, llvm::function_ref<void()> body);
+  Value* in_run(const Node& node);  ///< Null unless the node is one of the divisions, and a run is open.
   void write_thread_loops(int axis, const Node& barrier_region, Value* count);
   void write_reduction(Value* accumulators, Value* task);
   void write_rounds(Value* count);
   std::vector<Value*> load_accumulators();
   void accumulate(const ir::Function& function, llvm::ArrayRef<Value*> arguments);
+
+  // lane_loops.cpp: loops whose trips are the lanes.
+  class LoopWriter;
+  void write_lane_loop(const Node& node, const LaneLoop& loop);
 
   // control.cpp
   struct Construct {
@@ -121,6 +130,10 @@ class Vectoriser {
   Value* any(Value* mask) { return b_.CreateIsNotNull(bits(mask)); }
   Value* active(Value* condition) { return mask_ ? b_.CreateAnd(mask_, condition) : condition; }
   Value* full_mask() { return mask_ ? mask_ : splat(b_.getTrue()); }
+  Value* first_lanes(Value* count) {
+    count = b_.CreateBinaryIntrinsic(llvm::Intrinsic::smin, count, b_.getInt64(lanes_));
+    return b_.CreateICmpSLT(ramp(b_.getInt32Ty()), splat(b_.CreateTrunc(count, b_.getInt32Ty())));
+  }
   Value* load_mask(Value* from);
   void store_mask(Value* mask, Value* to);
   void unless(Value* likely, llvm::function_ref<void()> body);
@@ -139,6 +152,8 @@ class Vectoriser {
 
   // maths.cpp
   Value* call_maths(const Node& node, llvm::ArrayRef<Value*> in);
+  Value* call_library(const Node& node, llvm::ArrayRef<Value*> in);
+  Value* fast_power(const Node& node, Value* x, Value* y);
   Value* over_odd_power_of_root(const Node& node);  ///< Null if the node is no such quotient.
 
   // memory.cpp
@@ -149,19 +164,29 @@ class Vectoriser {
   };
   LaneAddress place_of(const Node& access);
   Value* addresses(const LaneAddress& place);
+  Value* narrow_offset(const Node* offset, int depth = 12);
+  std::vector<Value*> lane_addresses(const Node& access, const LaneAddress& place);
+  std::pair<Value*, Value*> narrow_place(const Node& access);  ///< A base and 32-bit offsets, or else nulls.
+  Value* gather(const Node& node, const LaneAddress& place);
+  Value* masked_load(const Node& node, Value* lowest, Value* mask);
   Value* object_address(const Node& object);
   void write_access(const Node& node);
   Value* write_load(const Node& node);
   void write_store(const Node& node);
   /// Each value at its address. They bypass the cache if their array is streamed and `misalignment` is given and is 0.
   void store_vectors(const Node& node, llvm::ArrayRef<std::pair<Value*, Value*>> stores, Value* misalignment);
-  Value* write_atomic(const Node& node);
   void write_tile(const Node& access, const Tile& tile);  // In transposes.cpp.
   llvm::Type* memory_type(ir::Type type) const;
   llvm::Instruction* scoped(const Node& access, llvm::Instruction* instruction) const;
 
+  // atomics.cpp
+  Value* write_atomic(const Node& node);
+  Value* write_plain_update(const Node& node);
+  Value* updated(const Node& node, Value* old, Value* value, Value* lane);
+
   Unit& unit_;
-  const unsigned lanes_;
+  unsigned& lanes_;
+  bool is_wide_;  ///< False where the lanes lie along loops, and this is outside those.
   llvm::Function* function_;
   llvm::IRBuilder<> b_;
   llvm::IRBuilder<> prologue_;
@@ -172,6 +197,8 @@ class Vectoriser {
   Value*& thread(std::size_t axis) { return position_[ir::max_launch_rank + axis]; }
   Value*& vector_number() { return position_.back(); }
   std::vector<Value*> accumulators_;  ///< The variables of a reduction's running accumulators, one in each lane.
+  Value* run_first_ = nullptr;  ///< The launch index at which the open run starts,
+  llvm::DenseMap<const Node*, Value*> at_run_first_;  ///< and the divisions' values there.
   Value* box_ = nullptr;
   Value* mask_ = nullptr;  ///< Null where all lanes are known to run.
   llvm::DenseMap<const Node*, LaneValues> values_;

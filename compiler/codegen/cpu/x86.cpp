@@ -4,6 +4,7 @@
 #include <llvm/ExecutionEngine/JITLink/x86_64.h>
 #include <llvm/ExecutionEngine/Orc/JITTargetMachineBuilder.h>
 #include <llvm/IR/IntrinsicsX86.h>
+#include <llvm/MC/MCSubtargetInfo.h>
 #include <llvm/Support/TargetSelect.h>
 
 namespace kc::native {
@@ -23,6 +24,11 @@ std::unique_ptr<llvm::TargetMachine> target_machine() {
       .setCodeGenOptLevel(llvm::CodeGenOptLevel::Default);
   builder.getOptions().AllowFPOpFusion = llvm::FPOpFusion::Strict;
   return or_throw(builder.createTargetMachine());
+}
+
+bool has_fast_gathers(const llvm::TargetMachine& machine) {
+  const llvm::MCSubtargetInfo& cpu = *machine.getMCSubtargetInfo();
+  return cpu.checkFeatures("+avx512f") || cpu.checkFeatures("+avx2,+fast-gather");
 }
 
 llvm::Value* estimate_inverse_root(llvm::IRBuilder<>& b, llvm::Value* x) {

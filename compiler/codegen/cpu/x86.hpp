@@ -17,6 +17,14 @@ T or_throw(llvm::Expected<T> value) {
 /// For the CPU at hand, or the level that KERNELC_CPU names.
 std::unique_ptr<llvm::TargetMachine> target_machine();
 
+/// Whether its gather instructions beat a load for each lane, in LLVM's view.
+bool has_fast_gathers(const llvm::TargetMachine& machine);
+
+/// Whether a vector of such elements can be loaded and stored under a mask.
+inline bool has_masked_moves(int vector_bytes, std::uint64_t element_bytes) {
+  return vector_bytes == 64 || (vector_bytes == 32 && element_bytes >= 4);
+}
+
 /// For one register of floats, with a relative error below 2^-11.
 llvm::Value* estimate_inverse_root(llvm::IRBuilder<>& b, llvm::Value* x);
 

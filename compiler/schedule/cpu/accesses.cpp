@@ -24,13 +24,15 @@ std::unordered_set<const Node*> find_interleaved(const Module& module) {
 
 }  // namespace
 
-Accesses::Accesses(const Module& module, const analysis::Uniformity& uniformity, int lanes, bool disjoint)
+Accesses::Accesses(const Module& module, const analysis::Uniformity& uniformity, int lanes, bool disjoint, bool are_indices)
     : uniformity_(uniformity) {
   if (lanes == 1) return;
-  interleaved_ = find_interleaved(module);
+  if (are_indices) interleaved_ = find_interleaved(module);
   const auto is_strided = [&](const Node& access) {
     const Type type = access.accessed_type();
-    return pattern_of(access) == Pattern::Strided && type != Type::I1 && type != Type::Ptr;
+    const Pattern pattern = pattern_of(access);
+    const bool is_gather = pattern == Pattern::Gathered && access.op == Op::Load && access.operand(0)->kind() == Kind::Leaf;
+    return (pattern == Pattern::Strided || is_gather) && type != Type::I1 && type != Type::Ptr;
   };
   for (const analysis::AccessGroup& group : analysis::find_access_groups(module, disjoint, is_strided))
     cut(group, lanes);

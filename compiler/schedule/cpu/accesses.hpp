@@ -27,11 +27,13 @@ class Accesses {
     Gathered,
   };
 
-  Accesses(const ir::Module& module, const analysis::Uniformity& uniformity, int lanes, bool disjoint);
+  /// `lanes` is the fewest that run at once. Without `are_indices`, the lanes share their private objects.
+  Accesses(const ir::Module& module, const analysis::Uniformity& uniformity, int lanes, bool disjoint,
+           bool are_indices = true);
 
   Pattern pattern_of(const ir::Node& access) const;
 
-  /// Null unless the access is Transposed.
+  /// Null unless the access is Transposed, or is gathered together with its neighbours.
   const Tile* tile_of(const ir::Node& access) const { return ir::find_or(tiles_, &access).get(); }
 
   /// Whether this is a private object whose lanes alternate element by element.

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "compiler/analysis/privatisable.hpp"
+#include "compiler/schedule/cpu/cost.hpp"
 #include "compiler/schedule/cpu/thresholds.hpp"
 #include "compiler/schedule/targets.hpp"
 #include "compiler/transforms/schedule_steps.hpp"
@@ -12,19 +13,47 @@ namespace {
 using enum Step;
 using Limits = CpuThresholds;
 
-ArgumentSet arrays_to_privatise(const Question& question) {
+/// How a launch does without atomic instructions.
+struct Privatisation {
+  ArgumentSet arrays = 0;
+  bool has_one_thread = false;
+};
+
+// Takes the quickest of atomics, a copy for each thread, and one thread.
+Privatisation choose_privatisation(const Question& question) {
   const auto& [source, conditions, target, launch, is_forced] = question;
-  if (conditions.privatisable.empty() || (!is_forced && launch.count < Limits::fewest_to_privatise)) return 0;
-  ArgumentSet chosen = 0;
+  const bool is_cpu = target.kind == DeviceKind::Cpu;
+  const auto count = static_cast<double>(launch.count), threads = static_cast<double>(target.threads);
+  const double work = count * conditions.nanoseconds_per_index;
+  if (conditions.atomic_arrays && (threads == 1 || (!is_forced && work < 2 * Limits::task_nanoseconds)))
+    return {conditions.atomic_arrays, true};
+  if (conditions.privatisable.empty() || (!is_cpu && !is_forced && launch.count < Limits::fewest_to_privatise)) return {};
+
+  const double locking = count * (is_cpu ? conditions.atomics_per_index : 1) * Limits::atomic_time;
+  ArgumentSet copied = 0, added = 0;
+  double copying = 0;
   for (std::size_t i = 0; i < launch.array_count; ++i) {
     const ArrayExtent& array = launch.array(i);
-    const ir::Type type = conditions.privatisable[array.slot];
-    if (type == ir::Type::Void || array.bytes() == 0) continue;
-    const bool pays = array.bytes() <= Limits::largest_copy &&
-                      array.bytes() / size_of(type) * Limits::indices_per_element * target.threads <= launch.count;
-    if (is_forced || pays) chosen |= set_of(array.slot);
+    if (conditions.privatisable[array.slot] == ir::Type::Void || array.bytes() == 0) continue;
+    added |= set_of(array.slot);
+    const double time = static_cast<double>(array.bytes()) * Limits::copy_time_per_byte;
+    if (!is_forced && (time > locking / threads || array.bytes() > Limits::most_copied / target.threads)) continue;
+    copied |= set_of(array.slot);
+    copying += time;
   }
-  return chosen;
+  const double shared = (work + (copied == added ? 0 : locking)) / threads + copying;
+  return is_cpu && !is_forced && work < shared ? Privatisation{conditions.atomic_arrays, true} : Privatisation{copied};
+}
+
+/// With few indices, lanes along the launch stay idle, and so do threads.
+bool should_vectorise_loops(const Question& question) {
+  const auto& [source, conditions, target, launch, is_forced] = question;
+  if (conditions.nanoseconds_along_loops == 0 || is_forced) return is_forced;
+  const std::int64_t extent = launch.shape[VectorAxis::of(launch.shape).axis], lanes = conditions.lanes;
+  const std::int64_t vectors = launch.count / extent * ((extent - 1) / lanes + 1);
+  const auto time = [&](std::int64_t parts, double each) { return static_cast<double>((parts - 1) / target.threads + 1) * each; };
+  return time(launch.count, conditions.nanoseconds_along_loops) <
+         Limits::gain_along_loops * time(vectors, static_cast<double>(lanes) * conditions.nanoseconds_per_index);
 }
 
 /// Other things need some of the cache too.
@@ -64,6 +93,15 @@ bool should_coarsen(const Question& question) {
          static_cast<double>(launch.count) * conditions.nanoseconds_per_index > Limits::long_nanoseconds;
 }
 
+void note_atomics(Conditions& conditions, const ir::Module& body) {
+  const auto is_atomic = [](const ir::Node& node) {
+    return node.kind() == ir::Kind::Write && node.op != ir::Op::Store && node.operand(0)->op == ir::Op::Argument;
+  };
+  if (body.is_reduction()) return;
+  walk(body, [&](const ir::Node& node) { conditions.atomic_arrays |= is_atomic(node) ? set_of(node.operand(0)->immediate) : 0; });
+  conditions.atomics_per_index = std::max(count_runs(body.entry().region(), is_atomic), 1.0);
+}
+
 }  // namespace
 
 VectorAxis VectorAxis::of(std::span<const std::int64_t> shape) {
@@ -89,7 +127,7 @@ Prospects host_prospects(const SpecialisedKernel& kernel, const Target& target) 
   };
   if (target.kind == DeviceKind::Cpu) {
     // The first two never pay, since the cost model chooses the width of all the others.
-    for (const Step step : {Scalar, Vector, Unroll, Coarsen, Stream}) rank({Prove, step});
+    for (const Step step : {Scalar, Vector, InnerLoops, Unroll, Coarsen, Stream}) rank({Prove, step});
     rank({Prove});
     rank({Edge});
 
@@ -99,12 +137,17 @@ Prospects host_prospects(const SpecialisedKernel& kernel, const Target& target) 
     const CoarseningChoice choice = choose_coarsening(lowered.body, lowered.vectors);
     conditions.coarsening = choice.coarsening;
     conditions.nanoseconds_per_index = lowered.vectors.cost;
+    conditions.lanes = std::min(lowered.vectors.index_lanes(), target.vector_bytes / 4);
+    if (conditions.lanes > 1) conditions.nanoseconds_along_loops = lowered.vectors.cost_along_loops;
+    note_atomics(conditions, lowered.body);
     conditions.last_index_steers = source.rank() > 1 && transforms::last_index_steers(source);
     conditions.never_pays = StepSet::of({Scalar, Vector, Edge});
     conditions.never_pays.add(Coarsen, !choice.pays);
 
     const bool is_plain_launch = !source.is_reduction() && !source.has_groups();
     found.possible = found.possible | StepSet::of({Prove, Scalar, Vector});
+    found.possible.add(Privatise, conditions.atomic_arrays != 0);
+    found.possible.add(InnerLoops, conditions.nanoseconds_along_loops > 0);
     found.possible.add(Coarsen, choice.coarsening.count > 1);
     found.possible.add(Unroll, is_plain_launch && source.rank() > 1);
     const auto is_only_written = [](const analysis::Use& use) { return use.writes && !use.reads; };
@@ -116,6 +159,7 @@ Prospects host_prospects(const SpecialisedKernel& kernel, const Target& target) 
                                   contains(lowered.body, [](const ir::Node& node) { return node.op == ir::Op::Math; });
     found.changes_bits.add(Scalar, depends_on_width);
     found.changes_bits.add(Vector, depends_on_width);
+    found.changes_bits.add(InnerLoops, kernel.assumptions().fast_math);
   }
   rank({});
   return found;
@@ -123,7 +167,8 @@ Prospects host_prospects(const SpecialisedKernel& kernel, const Target& target) 
 
 StepSet applicable_on_host(const Question& question) {
   StepSet steps = question.is_forced ? StepSet::of({Prove, Scalar, Vector, Edge}) : StepSet::of({Prove});
-  steps.add(Privatise, arrays_to_privatise(question) != 0);
+  steps.add(Privatise, choose_privatisation(question).arrays != 0);
+  steps.add(InnerLoops, should_vectorise_loops(question));
   steps.add(Coarsen, should_coarsen(question));
   if (question.launch.count < Limits::large_launch && !question.is_forced) return steps;
   steps.add(Unroll, should_unroll(question));
@@ -135,22 +180,25 @@ Schedule host_schedule(StepSet steps, const Question& question) {
   const LaunchFacts& launch = question.launch;
   Schedule schedule{.steps = steps};
   if (question.target.kind == DeviceKind::Cpu) schedule.vector_axis = VectorAxis::of(launch.shape);
-  if (steps.has(Privatise)) schedule.privatised = arrays_to_privatise(question);
+  if (steps.has(Privatise)) {
+    const Privatisation chosen = choose_privatisation(question);
+    schedule.privatised = chosen.arrays;
+    schedule.has_one_thread = chosen.has_one_thread;
+  }
+  for (std::size_t i = 0; i < launch.array_count; ++i) schedule.has_huge_array |= launch.array(i).bytes() > INT32_MAX / 2;
   if (steps.has(Stream)) schedule.streamed = arrays_to_stream(question);
   if (steps.has(Coarsen)) schedule.coarsening = question.conditions.coarsening;
   if (!steps.has(Unroll)) return schedule;
   schedule.unrolled_extent = static_cast<int>(launch.shape.back());
   schedule.vector_axis = axis_when_unrolled(launch);
-  for (std::size_t i = 0; i < launch.slots.size(); ++i)
-    if (question.source.arguments[i].role == ir::Role::Stride && launch.slots[i] == ir::Bits(launch.shape.back()))
-      schedule.packed_strides |= set_of(i);
   return schedule;
 }
 
 Schedule checked_schedule(const Schedule& main, const LaunchFacts& launch, std::int64_t outside) {
-  Schedule checked{.steps = main.steps & StepSet::of({Privatise, Scalar, Vector}),
+  Schedule checked{.steps = main.steps & StepSet::of({Privatise, Scalar, Vector, InnerLoops}),
                    .vector_axis = VectorAxis::of(launch.shape),
-                   .privatised = main.privatised};
+                   .privatised = main.privatised,
+.has_huge_array = main.has_huge_array};
   checked.steps.add(Edge, outside < launch.count / Limits::thin_edge);
   return checked;
 }

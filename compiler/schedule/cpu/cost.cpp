@@ -2,110 +2,129 @@
 
 #include <algorithm>
 
+#include "compiler/ir/rewriter.hpp"
+
 namespace kc::schedule {
 namespace {
 
 using namespace ir;
 using Pattern = Accesses::Pattern;
 
-/// Erring high only costs a wake-up of the other threads, while erring low leaves cores idle.
-constexpr double assumed_trips = 256;
+/// A launch binds the small arguments that bound loops, so one that is left is large. A loop that the data ends, as
+/// in a sparse row or a search, is most often short.
+constexpr double long_trips = 256, short_trips = 16;
 
-class Estimator {
- public:
-  Estimator(const Module& module, const analysis::Uniformity& uniformity, const Accesses& accesses, int lanes)
-      : module_(module),
-        uniformity_(uniformity),
-        accesses_(accesses),
-        lanes_(lanes),
-        functions_(module.functions.size()) {}
+/// How many instructions a core could run while it waits for one addition of floats.
+constexpr double float_latency = 14;
 
-  double of(const Region& region, bool masked) {
-    double total = 0;
-    for (const Node* node : region)
-      total += node->regions.empty() ? of_operation(*node, masked) : of_construct(*node, masked);
-    return total;
-  }
+bool follows_from_load(const Node* value, int depth = 4) {
+  if (value->op == Op::Load || value->op == Op::Result) return true;
+  return depth > 0 && value->kind() == Kind::Pure &&
+         std::ranges::any_of(value->operands, [&](const Node* operand) { return follows_from_load(operand, depth - 1); });
+}
 
- private:
-  double of_construct(const Node& node, bool masked) {
-    const bool diverges = uniformity_.diverges(node);
-    double total = !diverges ? 1 : lanes_ > 1 ? 4 + static_cast<double>(node.results.size()) : 3;
-    for (const Region& region : node.regions) total += of(region, masked || diverges);
-    if (node.op == Op::EachThread) return total * static_cast<double>(module_.group_size());
-    if (node.op != Op::Loop) return total;
-    // A trip cannot be shorter than the wait for a float that it carries. Lanes that have left a loop are wasted.
-    constexpr double float_latency = 14;
-    if (std::ranges::any_of(node.parameters, [](const Node* carried) { return is_float(carried->type); }))
-      total = std::max(total, float_latency);
-    return total * assumed_trips * (diverges && lanes_ > 1 ? 2 : 1);
-  }
-
-  double of_access(const Node& node, bool masked) const {
-    if (!node.is_load_or_store()) return lanes_ > 1 ? 16.0 * lanes_ : 12;
-    const Pattern form = lanes_ > 1 ? accesses_.pattern_of(node) : Pattern::Broadcast;
-    if (form <= Pattern::Contiguous) return masked && form == Pattern::Contiguous ? 3 : 1;
-    return lanes_ * (masked || form == Pattern::Gathered ? 4 : form == Pattern::Strided ? 2 : 0.5);
-  }
-
-  double of_operation(const Node& node, bool masked) {
-    if (node.accesses_memory()) return of_access(node, masked);
-    if (node.op == Op::Call) {
-      double& callee = functions_[node.immediate];
-      if (callee == 0) callee = 10 + of(module_.functions[node.immediate].region(), true);
-      return callee;
-    }
-    const bool is_wide = lanes_ > 1 && uniformity_.of(&node).is_varying();
-    if (ir::can_fault(node.op)) return is_wide ? 3 : 1;
-    if (node.kind() != Kind::Pure) return 0;
-    const double registers = is_wide ? (size_of(node.type) + 3) / 4 : 1;  // NOLINT(bugprone-integer-division)
-    switch (node.op) {
-      case Op::Math:
-        return 40 * (is_wide && math_functions()[node.immediate].vector_form == VectorForm::Never ? lanes_ : registers);
-      case Op::Div:
-      case Op::Sqrt: return 12 * registers;
-      case Op::SDiv:
-      case Op::UDiv:
-      case Op::SRem:
-      case Op::URem: return (node.operand(1)->is_constant() ? 4 : 20) * (registers > 1 ? lanes_ : 1);
-      case Op::Mul:
-      case Op::Add:
-      case Op::SExt:
-      case Op::ZExt:
-      case Op::Trunc:  // Scalar addressing takes these in.
-        return is_float(node.type) || is_wide ? registers : 0.4;
-      default: return registers;
-    }
-  }
-
-  const Module& module_;
-  const analysis::Uniformity& uniformity_;
-  const Accesses& accesses_;
-  int lanes_;
-  std::vector<double> functions_;
-};
-
-double loads_in(const Region& region, const Accesses& accesses, int lanes) {
-  double total = 0;
-  for (const Node* node : region) {
-    for (const Region& inner : node->regions)
-      total += loads_in(inner, accesses, lanes) * (node->op == Op::Loop ? assumed_trips : 1);
-    if (node->op != Op::Load) continue;
-    const Pattern form = lanes > 1 ? accesses.pattern_of(*node) : Pattern::Contiguous;
-    total += form == Pattern::Broadcast ? 0 : form <= Pattern::Transposed ? 1 : lanes;
-  }
-  return total;
+std::optional<double> constant_trips(const Node& loop, const analysis::CountedLoop& counted) {
+  const Node* first = loop.operand(index_in_owner(*counted.counter));
+  if (!first->is_constant() || !counted.bound->is_constant()) return std::nullopt;
+  Function scratch("trips", {}, {});
+  Builder b(scratch);
+  const auto copy = [&](const Node* constant) { return b.constant(constant->type, constant->immediate); };
+  return static_cast<double>(counted.trips(b, copy(first), copy(counted.bound))->immediate);
 }
 
 }  // namespace
 
-double estimate_cost(const Module& module, const analysis::Uniformity& uniformity, const Accesses& accesses,
-                     int lanes) {
-  return Estimator(module, uniformity, accesses, lanes).of(module.entry().region(), false) / lanes;
+double expected_trips(const Node& loop) {
+  const std::optional<analysis::CountedLoop> counted = analysis::CountedLoop::of(loop);
+  if (!counted) return short_trips;
+  const bool is_loaded = follows_from_load(counted->bound) || follows_from_load(loop.operand(index_in_owner(*counted->counter)));
+  return constant_trips(loop, *counted).value_or(is_loaded ? short_trips : long_trips);
 }
 
-double count_loads(const Module& module, const Accesses& accesses, int lanes) {
-  return loads_in(module.entry().region(), accesses, lanes);
+double count_runs(const Region& region, const std::function<double(const Node&)>& weight) {
+  double total = 0;
+  for (const Node* node : region) {
+    total += weight(*node);
+    for (const Region& inner : node->regions)
+      total += count_runs(inner, weight) * (node->op == Op::Loop ? expected_trips(*node) : 1);
+  }
+  return total;
+}
+
+Estimator::Estimator(const Module& module, const analysis::Uniformity& uniformity, const Accesses& accesses, int lanes)
+    : module_(module), uniformity_(uniformity), accesses_(accesses), lanes_(lanes), functions_(module.functions.size()) {}
+
+double Estimator::of(const Region& region, bool masked) {
+  double total = 0;
+  for (const Node* node : region)
+    total += node->regions.empty() ? of_operation(*node, masked) : of_construct(*node, masked);
+  return total;
+}
+
+double Estimator::of_construct(const Node& node, bool masked) {
+  const bool diverges = uniformity_.diverges(node);
+  double total = !diverges ? 1 : lanes_ > 1 ? 4 + static_cast<double>(node.results.size()) : 3;
+  for (const Region& region : node.regions) total += of(region, masked || diverges);
+  if (node.op == Op::EachThread) return total * static_cast<double>(module_.group_size());
+  if (node.op != Op::Loop) return total;
+  double trips = expected_trips(node);
+  const auto counted = errs_high ? analysis::CountedLoop::of(node) : std::nullopt;
+  if (errs_high) trips = (counted ? constant_trips(node, *counted) : std::nullopt).value_or(long_trips);
+  // A trip of a long loop cannot be shorter than the wait for a float that it carries, which two vectors share. Lanes
+  // that have left a loop are wasted.
+  if (trips > short_trips && std::ranges::any_of(node.parameters, [](const Node* carried) { return is_float(carried->type); }))
+    total = std::max(total, lanes_ > 1 ? float_latency / 2 : float_latency);
+  return total * trips * (diverges && lanes_ > 1 ? 2 : 1);
+}
+
+double Estimator::of_lane_loop(const Node& loop, const LaneLoop& lanes) {
+  const double trips = expected_trips(loop), serial = static_cast<double>(lanes.serial_nodes.size());
+  const double per_vector = of(loop.regions[0], false), last_vector = of(loop.regions[0], true);
+  const double serial_trips = lanes.seldom_changes ? std::min(trips, 2 * short_trips + trips / 4) : trips;
+  const double ends = 10 + 3 * float_latency * static_cast<double>(lanes.reductions.empty() ? 0 : 1);
+  return ends + per_vector * trips / lanes_ + last_vector + (serial > 0 ? serial_trips * std::max(2 * serial, float_latency) : 0);
+}
+
+double Estimator::of_access(const Node& node, bool masked) const {
+  const double touches = node.is_load_or_store() ? 1 : 2;  // A locked instruction costs the same in any form.
+  const Pattern form = lanes_ > 1 ? accesses_.pattern_of(node) : Pattern::Broadcast;
+  if (form == Pattern::Broadcast) return touches * (node.is_load_or_store() ? 1 : lanes_);
+  if (form == Pattern::Contiguous) return touches * (masked ? 3 : 1);
+  if (form == Pattern::Gathered || masked) return touches * lanes_ * (accesses_.tile_of(node) ? 1.5 : node.op == Op::Load ? 3 : 4);
+  return touches * lanes_ * (form == Pattern::Transposed || tiled.contains(&node) ? 0.5 : 2);
+}
+
+double Estimator::of_operation(const Node& node, bool masked) {
+  if (node.accesses_memory()) return of_access(node, masked);
+  if (node.op == Op::Call) {
+    double& callee = functions_[node.immediate];
+    if (callee == 0) callee = 10 + of(module_.functions[node.immediate].region(), true);
+    return callee;
+  }
+  const bool is_wide = lanes_ > 1 && uniformity_.of(&node).is_varying();
+  if (ir::can_fault(node.op)) return is_wide ? 3 : 1;
+  if (node.kind() != Kind::Pure) return 0;
+  const double registers = is_wide ? (size_of(node.type) + 3) / 4 : 1;  // NOLINT(bugprone-integer-division)
+  switch (node.op) {
+    case Op::Math:
+      return 40 * (is_wide && math_functions()[node.immediate].vector_form == VectorForm::Never ? lanes_ : registers);
+    case Op::Div:
+    case Op::Sqrt: return 12 * registers;
+    case Op::SDiv:
+    case Op::UDiv:
+    case Op::SRem:
+    case Op::URem: return (node.operand(1)->is_constant() ? 4 : 20) * (registers > 1 ? lanes_ : 1);
+    case Op::PopCount:
+    case Op::LeadingZeros:
+    case Op::TrailingZeros: return is_wide ? 7 * registers : 1;
+    case Op::Mul:
+    case Op::Add:
+    case Op::SExt:
+    case Op::ZExt:
+    case Op::Trunc:  // Scalar addressing takes these in.
+      return is_float(node.type) || is_wide ? registers : 0.4;
+    default: return registers;
+  }
 }
 
 }  // namespace kc::schedule

@@ -1,16 +1,42 @@
 // Guesses at how long code takes. The unit is one simple instruction.
 #pragma once
 #include "compiler/schedule/cpu/accesses.hpp"
+#include "compiler/schedule/cpu/lane_loops.hpp"
 
 namespace kc::schedule {
 
-/// For one launch index, when `lanes` run at once. `uniformity` is that of the vector form even if `lanes` is 1, since
-/// a branch on which lanes would disagree is one that the CPU predicts badly.
-double estimate_cost(const ir::Module& module, const analysis::Uniformity& uniformity, const Accesses& accesses,
-                     int lanes);
+/// Exact for a counted loop with constant ends. Needs ids in program order.
+double expected_trips(const ir::Node& loop);
 
-/// The loads that differ between lanes, or all if there is one lane, weighted by how often they run. A strided load
-/// that no Tile covers counts for each lane.
-double count_loads(const ir::Module& module, const Accesses& accesses, int lanes);
+/// The sum of `weight` over the operations, each as often as it is expected to run.
+double count_runs(const ir::Region& region, const std::function<double(const ir::Node&)>& weight);
+
+class Estimator {
+ public:
+  /// `uniformity` is that of the vector form even if `lanes` is 1, since a branch on which lanes would disagree is one
+  /// that the CPU predicts badly.
+  Estimator(const ir::Module& module, const analysis::Uniformity& uniformity, const Accesses& accesses, int lanes);
+
+  double of_index() { return of(module_.entry().region(), false) / lanes_; }
+  double of_construct(const ir::Node& node, bool masked);
+  double of_lane_loop(const ir::Node& loop, const LaneLoop& lanes);
+
+  /// Strided accesses that will become parts of tiles.
+  std::unordered_set<const ir::Node*> tiled;
+
+  /// Takes each loop of unknown length for a long one.
+  bool errs_high = false;
+
+ private:
+  double of(const ir::Region& region, bool masked);
+  double of_access(const ir::Node& node, bool masked) const;
+  double of_operation(const ir::Node& node, bool masked);
+
+  const ir::Module& module_;
+  const analysis::Uniformity& uniformity_;
+  const Accesses& accesses_;
+  int lanes_;
+  std::vector<double> functions_;
+};
 
 }  // namespace kc::schedule

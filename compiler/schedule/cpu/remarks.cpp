@@ -2,18 +2,17 @@
 
 #include <fmt/core.h>
 
-#include "compiler/schedule/cpu/accesses.hpp"
+#include "compiler/schedule/cpu/lanes.hpp"
 
 namespace kc::schedule {
 namespace {
 
 std::string how_vectorised(const ir::Module& body, const VectorPlan& plan) {
+  if (plan.along_loops) return "is widened along its inner loops";
   switch (plan.reason) {
     case VectorPlan::Reason::None:
       return fmt::format("is widened to {} lanes along axis {}{}", plan.lanes, plan.lane_axis,
                          body.group.empty() ? "" : " of the group");
-    case VectorPlan::Reason::InnerLoop:
-      return "is widened along its inner loop, since lanes across the launch would gather";
     case VectorPlan::Reason::Cheaper: return "is not widened: its gathers or atomics would cost more than lanes gain";
     case VectorPlan::Reason::Divergent: return "is not widened: it has too many branches on which lanes may disagree";
     case VectorPlan::Reason::Forced:
@@ -32,12 +31,16 @@ void add_cpu_remarks(Remarks& remarks, const Lowered& lowered, const Schedule& s
                                    plan.block.axis));
   remarks.say(how_vectorised(body, plan));
   if (schedule.has(Step::Unroll)) remarks.say("has its last axis unrolled");
-  const analysis::Uniformity uniformity(body, lane_seeds(body, plan.lane_axis));
-  const Accesses accesses(body, uniformity, plan.lanes, plan.disjoint);
+  if (plan.cuts_rows) remarks.say("runs in pieces within which its quotients stay the same");
+  if (schedule.doubts) remarks.say("keeps the checks and tests whose proof does not hold for this launch");
+  const Lanes lanes(body, plan);
+  const Accesses& accesses = lanes.accesses;
+  for (const auto& [loop, form] : lanes.loops)
+    remarks.add(loop->location, form.serial_parameters.empty() ? "the loop is widened" : "the loop is widened, but updates what it carries one trip at a time");
   remarks.add_accesses([&](const ir::Node& access) -> std::string {
     const ir::Node* object = access.operand(0);
     const ArgumentSet own = object->op == ir::Op::Argument ? set_of(object->immediate) : 0;
-    if (own & schedule.privatised) return "goes to a private copy in each thread";
+    if (own & schedule.privatised) return schedule.has_one_thread ? "is a plain update, since one thread runs the launch" : "goes to a private copy in each thread";
     if (own & schedule.streamed) return "bypasses the cache";
     if (!access.is_load_or_store()) return "runs for one index at a time";
     switch (plan.lanes > 1 ? accesses.pattern_of(access) : Accesses::Pattern::Broadcast) {

@@ -13,14 +13,28 @@ struct CpuThresholds {
   static constexpr std::int64_t tasks_per_thread = 32;   ///< So many even out the threads' loads.
   static constexpr std::int64_t thin_edge = 32;  ///< Under one in so many indices, compiling costs more than running.
 
+  static constexpr double least_interior = 0.75;  ///< With less, a variant that assumes less runs the whole launch.
+
+  // Small arguments that become constants.
+  static constexpr std::int64_t largest_bound = 16;   ///< Of a loop, or a divisor. Longer loops gain little.
+  static constexpr std::int64_t largest_stride = 64;  ///< That of a batch of 8 by 8 matrices.
+  static constexpr std::size_t most_bound_values = 3;  ///< An argument that takes more is a counter, not a setting.
+
   // The vector axis.
   static constexpr std::int64_t fewest_lanes = 8;  ///< A shorter axis fills no AVX2 vector.
   static constexpr std::int64_t short_axis = 32;   ///< A shorter one would leave several vectors in flight half empty.
+
+  static constexpr std::uint64_t shortest_run = 17;  ///< Of indices with one quotient. Shorter runs leave lanes idle.
+
+  // Lanes along inner loops.
+  static constexpr double gain_along_loops = 0.75;     ///< Near a tie, lanes along the launch share more loads.
+  static constexpr std::size_t tallest_lane_loop = 2;  ///< Levels of loops inside it. Each takes an analysis of the body.
 
   // The width, and the copies of the body in the loop over the vector axis.
   static constexpr std::size_t operations_to_copy = 1200;    ///< Past this, a copy costs more to compile than it saves.
   static constexpr std::size_t operations_to_repeat = 24;    ///< Up to this, the loop itself is much of the time.
   static constexpr std::size_t operations_with_maths = 200;  ///< Up to this, several vectors' maths calls overlap.
+  static constexpr std::size_t operations_to_walk_rows = 400;  ///< In the trips that fill a tile. Bounds LLVM's time.
   static constexpr std::size_t divergent_constructs = 200;   ///< With more, masked code takes LLVM many seconds.
   static constexpr double instructions_per_nanosecond = 4;   ///< Turns the cost model's unit into time.
 
@@ -33,10 +47,11 @@ struct CpuThresholds {
   static constexpr std::size_t operations_unrolled_with_checks = 20000;  ///< Bounds the time spent on a failed try.
   static constexpr std::size_t operations_unrolled = 2500;               ///< Bounds LLVM's time.
 
-  // Privatise. The interpreter uses these too.
-  static constexpr std::int64_t largest_copy = 512 << 10;    ///< In bytes. It should stay in its core's cache.
-  static constexpr std::int64_t indices_per_element = 8;     ///< With fewer, merging the copies is much of the work.
-  static constexpr std::int64_t fewest_to_privatise = 4096;  ///< Fewer indices are not worth a second variant.
+  // Privatise. The times are in nanoseconds.
+  static constexpr double atomic_time = 7;                   ///< What a locked addition takes beyond a plain one.
+  static constexpr double copy_time_per_byte = 0.25;         ///< For a thread to clear its copy and merge its share.
+  static constexpr std::int64_t most_copied = 256 << 20;     ///< The bytes of all threads' copies of one array.
+  static constexpr std::int64_t fewest_to_privatise = 4096;  ///< On the interpreter. Fewer are not worth a variant.
 
   // Stream: for arrays that the launch fills row by row, and that would not stay in the cache anyway.
   static constexpr std::int64_t least_cache = 8 << 20, most_cache = 64 << 20;  ///< Bound what the system reports.

@@ -10,28 +10,38 @@ class SpecialisedKernel;
 /// The details of a schedule that the cost model derives from the lowered body.
 struct VectorPlan {
   int lane_axis = 0;      ///< Of the launch, or of the group if there is one.
-  int lanes = 1;          ///< Launch indices at a time. With 1, LLVM may vectorise inner loops instead.
+  int lanes = 1;          ///< With 1, LLVM may still vectorise inner loops.
+  bool along_loops = false;  ///< The lanes are trips of inner loops, and launch indices run one at a time.
   int vector_bytes = 16;  ///< Of the CPU's registers.
   bool fast_math = false, disjoint = false;
+  bool has_small_arrays = false;  ///< Offsets into them fit in 32 bits.
+
+  int index_lanes() const { return along_loops ? 1 : lanes; }
 
   /// Why there is one lane.
-  enum class Reason : std::uint8_t { None, InnerLoop, Cheaper, Divergent, Edge, Forced } reason = Reason::None;
+  enum class Reason : std::uint8_t { None, Cheaper, Divergent, Edge, Forced } reason = Reason::None;
 
   // The copies of the body that the loop over the lane axis has, in the order in which they run.
   int repeats = 1;             ///< Above 1, a first loop runs so many whole vectors on each trip.
   bool unmasked_main = false;  ///< For whole vectors.
+  bool overlaps_tail = false;  ///< Those cover a whole row, since to run an index twice does no harm.
   bool masked_tail = true;
+  int tail_lanes = 1;
+  bool cuts_rows = false;  ///< Into runs in which quotients stay the same. See find_divisions.
 
   int loop_axes = 0;         ///< The body itself covers any axis after these.
   ir::Coarsening block{};    ///< What one run of the body does the work of.
   double cost = 1;           ///< A guess at the nanoseconds for one index.
+  double cost_along_loops = 0;  ///< The same with `along_loops`, or 0 if no loop would have lanes.
   bool keeps_order = false;  ///< The instructions of its vectors must keep taking turns.
 };
 
-/// How values differ between lanes that lie along `axis`.
-analysis::Uniformity::Seeds lane_seeds(const ir::Module& body, int axis);
+inline int words_of(ir::Type type) { return (size_of(type) + 3) / 4; }
 
-/// `body` is not yet coarsened.
+/// The words of a vector that its registers can carry, with a quarter left for the rest.
+inline int room_for_carried(const VectorPlan& plan) { return (plan.vector_bytes == 64 ? 32 : 16) * 3 / 4; }
+
+/// `body` is not yet coarsened, and has its ids in program order.
 VectorPlan plan_vectors(const ir::Module& body, const SpecialisedKernel& kernel, const Target& target,
                         const Schedule& schedule);
 

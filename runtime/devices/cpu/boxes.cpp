@@ -42,12 +42,17 @@ Box Tiling::operator[](std::int64_t tile) const {
   return box;
 }
 
-Box find_interior(const Box& whole, std::size_t rank, const std::function<bool(const Box&)>& holds) {
+Box middle_of(const Box& whole, std::size_t rank) {
   Box box;
   for (std::size_t axis = 0; axis < rank; ++axis) {
     box.first[axis] = whole.end[axis] / 2;
     box.end[axis] = box.first[axis] + 1;
   }
+  return box;
+}
+
+Box find_interior(const Box& whole, std::size_t rank, const std::function<bool(const Box&)>& holds) {
+  Box box = middle_of(whole, rank);
   if (!holds(box)) return {};
   // An edge is most often near its limit, so the search backs off from there in growing steps.
   const auto grow = [&](std::int64_t& edge, std::int64_t limit, std::int64_t inward) {

@@ -29,6 +29,9 @@ class Tiling {
   std::int64_t length_ = 0, pieces_ = 1, count_ = 1;
 };
 
+/// One index.
+Box middle_of(const Box& whole, std::size_t rank);
+
 /// A box around the middle of `whole` for which `holds`, grown as far as it does. Empty if there is none.
 Box find_interior(const Box& whole, std::size_t rank, const std::function<bool(const Box&)>& holds);
 

@@ -22,16 +22,20 @@ struct Variant {
 
   const native::ImageHeader& header() const { return image->header(); }
 
-  bool guard_holds(const Launch& launch, const Box& box) const {
-    return !schedule.has(Step::Prove) ||
-           image->entry()(launch.slots.data(), &box, nullptr, nullptr, nullptr, Task::Guard) == Status::Done;
+  /// The assumptions of its proof that fail somewhere in the box.
+  ir::Bits doubts(const Launch& launch, const Box& box) const {
+    ir::Bits found = 0;
+    if (schedule.has(Step::Prove)) image->entry()(launch.slots.data(), &box, nullptr, nullptr, &found, Task::Guard);
+    return found;
   }
+
+  bool guard_holds(const Launch& launch, const Box& box) const { return doubts(launch, box) == 0; }
 
   double nanoseconds(const Launch& launch) const { return static_cast<double>(launch.count) * header().cost; }
 
   Index wanted_tasks(const Launch& launch) const {
     const double worth = nanoseconds(launch) / Limits::task_nanoseconds;
-    return worth < 2
+    return worth < 2 || schedule.has_one_thread
                ? 1
                : static_cast<Index>(std::min(worth, static_cast<double>(Limits::tasks_per_thread * thread_count())));
   }
@@ -96,9 +100,17 @@ class NativeReducer {
 /// The part of `box`, from its first corner, that a variant which takes only whole blocks can run.
 Box whole_blocks(Box box, const Variant& variant) {
   const auto round_down = [&](int axis, Index unit) { box.end[axis] -= (box.end[axis] - box.first[axis]) % unit; };
-  round_down(variant.schedule.vector_axis.axis, variant.header().lanes);
+  const int axis = variant.schedule.vector_axis.axis;
+  if (!variant.header().overlaps_tail || box.end[axis] - box.first[axis] < variant.header().lanes) round_down(axis, variant.header().lanes);
   round_down(variant.header().block.axis, variant.header().block.count);
   return box;
+}
+
+/// Whether so much of the launch lies inside its outermost indices that it could have a large enough interior.
+bool is_mostly_inside(const Launch& launch) {
+  double share = 1;
+  for (const Index extent : launch.shape) share *= extent > 4 ? 1 - 2 / static_cast<double>(extent) : 1;
+  return share >= Limits::least_interior;
 }
 
 /// One specialisation: which variants run which part of a launch, and how threads share it.
@@ -122,6 +134,8 @@ class CpuExecutable final : public Executable {
   }
 
  private:
+  Variant variant_of(const Schedule& schedule) { return {schedule, variants_.find(schedule)}; }
+  Variant choose_main(const Launch& launch, Schedule& chosen, Box& interior);
   void run_each(const Launch& launch, FirstFault& first);
   void reduce(const Launch& launch, FirstFault& first);
 
@@ -131,64 +145,76 @@ class CpuExecutable final : public Executable {
   bool is_loop_free_;
 };
 
-void CpuExecutable::run_each(const Launch& launch, FirstFault& first) {
-  const auto variant_of = [&](const Schedule& schedule) { return Variant{schedule, variants_.find(schedule)}; };
-  Schedule chosen = scheduler_.choose(launch.facts());
-  if (chosen.has(Step::Unroll) && !variants_.find(chosen))
-    chosen = scheduler_.choose(launch.facts(), StepSet::all().without(Step::Unroll));
-  Schedule uncoarsened = chosen;
-  uncoarsened.steps = chosen.steps.without(Step::Coarsen);
-  uncoarsened.coarsening = {};
-
-  const Variant main = variant_of(uncoarsened);
+/// The uncoarsened variant for most of the launch, and the box in which its guard holds. If that box is small, the
+/// assumptions that fail are given up: first those that fail in the middle, and then those that fail anywhere.
+Variant CpuExecutable::choose_main(const Launch& launch, Schedule& chosen, Box& interior) {
+  const std::size_t rank = launch.shape.size();
   const Box whole = whole_box(launch.shape);
-  const bool all_proved = main.guard_holds(launch, whole), is_unrolled = chosen.has(Step::Unroll);
-  Index wanted = main.wanted_tasks(launch);
-  if (all_proved && wanted == 1 && !is_unrolled && !chosen.has(Step::Coarsen) && !chosen.privatised) {
+  for (;;) {
+    Schedule uncoarsened = chosen;
+    uncoarsened.steps = chosen.steps.without(Step::Coarsen);
+    uncoarsened.coarsening = {};
+    const Variant main = variant_of(uncoarsened);
+    ir::Bits doubts = main.image ? main.doubts(launch, interior = whole) : 0;
+    if (main.image && doubts == 0) return main;
+    if (main.image && is_mostly_inside(launch)) {
+      interior = find_interior(whole, rank, [&](const Box& box) { return main.guard_holds(launch, box); });
+      if (static_cast<double>(count_of(interior, rank)) >= Limits::least_interior * static_cast<double>(launch.count)) return main;
+      if (interior == Box()) doubts = main.doubts(launch, middle_of(whole, rank));
+    }
+    if (chosen.has(Step::Unroll)) {
+      chosen = scheduler_.choose(launch.facts(), StepSet::all().without(Step::Unroll));
+    } else {
+      chosen.doubts |= doubts;
+    }
+  }
+}
+
+void CpuExecutable::run_each(const Launch& launch, FirstFault& first) {
+  Schedule chosen = scheduler_.choose(launch.facts());
+  Box interior;
+  const Variant main = choose_main(launch, chosen, interior);
+  const Box whole = whole_box(launch.shape);
+  const std::size_t rank = launch.shape.size();
+  const bool all_proved = interior == whole, is_unrolled = chosen.has(Step::Unroll);
+  const Index wanted = main.wanted_tasks(launch);
+  if (all_proved && wanted == 1 && !is_unrolled && !chosen.has(Step::Coarsen)) {
     Caller(variants_, launch.slots.data(), first)(main, Task::Run, whole);
     return;
   }
-  const std::size_t rank = launch.shape.size();
-  const Box interior =
-      all_proved ? whole : find_interior(whole, rank, [&](const Box& box) { return main.guard_holds(launch, box); });
 
   // Whole blocks go to `blocked`, the rest of the interior to `rest`, and what is outside it to `checked`.
   const auto [block_axis, block_count] = chosen.coarsening;
   const bool is_coarsened = block_count > 1 && interior.end[block_axis] - interior.first[block_axis] >= block_count;
   const Variant blocked = is_coarsened ? variant_of(chosen) : is_unrolled ? main : Variant{};
   Variant checked;
-  if (!all_proved || (is_unrolled && whole_blocks(whole, main) != whole))
+  const Tiling tiles(launch.shape, wanted, is_coarsened ? block_axis : chosen.vector_axis.axis,
+                     is_coarsened ? block_count : main.header().lanes);
+  if (const Box last = tiles[tiles.count() - 1]; !all_proved || (is_unrolled && whole_blocks(last, main) != last))
     checked = variant_of(checked_schedule(chosen, launch.facts(), launch.count - count_of(interior, rank)));
   const Variant& rest = is_unrolled ? checked : main;
 
-  const std::vector<ir::Type>& types = scheduler_.conditions().privatisable;
-  if (chosen.privatised) wanted = std::min(wanted, PrivatisedArrays::most_tasks(launch, types, chosen.privatised));
-  const Tiling tiles(launch.shape, wanted, is_coarsened ? block_axis : chosen.vector_axis.axis,
-                     is_coarsened ? block_count : main.header().lanes);
+  PrivatisedArrays copies(launch, scheduler_.conditions().privatisable, tiles.count() > 1 ? chosen.privatised : 0);
   run_tasks(tiles.count(), [&](Index tile) {
     return first.attempt([&] {
-      const PrivatisedArrays copies(launch, types, chosen.privatised);
       Caller call(variants_, copies.slots(), first);
-      const bool done = split_around(tiles[tile], interior, rank, [&](const Box& box, bool inside) {
+      return split_around(tiles[tile], interior, rank, [&](const Box& box, bool inside) {
         if (!inside || !blocked.image) return call(inside ? rest : checked, Task::Run, box);
         return split_around(box, whole_blocks(box, blocked), rank, [&](const Box& part, bool is_whole) {
           return call(is_whole ? blocked : rest, Task::Run, part);
         });
       });
-      copies.hand_over();
-      return done;
     });
   });
+  copies.merge();
 }
 
 void CpuExecutable::reduce(const Launch& launch, FirstFault& first) {
-  const Schedule chosen = scheduler_.choose(launch.facts());
-  const Variant proved{chosen, variants_.find(chosen)};
+  Schedule chosen = scheduler_.choose(launch.facts());
+  Box interior;
+  const Variant proved = choose_main(launch, chosen, interior);
   Variant checked;
-  if (!proved.guard_holds(launch, whole_box(launch.shape))) {
-    checked.schedule = checked_schedule(chosen, launch.facts(), launch.count);
-    checked.image = variants_.find(checked.schedule);
-  }
+  if (interior != whole_box(launch.shape)) checked = variant_of(checked_schedule(chosen, launch.facts(), launch.count));
 
   const Index lanes = proved.header().lanes;
   const Index tile_size = std::clamp(is_loop_free_ ? launch.count : launch.count / Limits::fewest_heavy_tiles, lanes,

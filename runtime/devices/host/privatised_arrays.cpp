@@ -3,55 +3,70 @@
 #include <algorithm>
 #include <cstring>
 
-#include "compiler/schedule/cpu/thresholds.hpp"
+#include "runtime/system/thread_pool.hpp"
 
 namespace kc::runtime {
 namespace {
 
-Index numbers_in(const ArrayArgument& array, ir::Type type) { return (array.end - array.begin) / size_of(type); }
+/// A task merges so many bytes of all copies.
+constexpr Index piece = 32 << 10;
 
+// Where a sum is zero the target stays untouched, since a view's gaps may be another thread's.
 template <class T>
 void add_to(std::byte* target, std::span<const std::byte> sums) {
-  for (std::size_t at = 0; at + sizeof(T) <= sums.size(); at += sizeof(T)) {
-    const T sum = read_as<T>(&sums[at]);
-    if (sum != 0) std::atomic_ref(*reinterpret_cast<T*>(target + at)).fetch_add(sum, std::memory_order_relaxed);
+  constexpr std::array<std::byte, 64> zeros{};
+  T spare{};
+  for (std::size_t first = 0; first < sums.size(); first += zeros.size()) {
+    const std::size_t end = std::min(first + zeros.size(), sums.size());
+    if (end - first == zeros.size() && std::memcmp(&sums[first], zeros.data(), zeros.size()) == 0) continue;
+    for (std::size_t at = first; at + sizeof(T) <= end; at += sizeof(T)) {
+      const T sum = read_as<T>(&sums[at]);
+      *(sum != 0 ? reinterpret_cast<T*>(target + at) : &spare) += sum;
+    }
+  }
+}
+
+void add_to(ir::Type type, std::byte* target, std::span<const std::byte> sums) {
+  switch (type) {
+    case ir::Type::I8: return add_to<std::uint8_t>(target, sums);
+    case ir::Type::I16: return add_to<std::uint16_t>(target, sums);
+    case ir::Type::I32: return add_to<std::uint32_t>(target, sums);
+    case ir::Type::F32: return add_to<float>(target, sums);
+    case ir::Type::F64: return add_to<double>(target, sums);
+    default: return add_to<std::uint64_t>(target, sums);
   }
 }
 
 }  // namespace
 
-Index PrivatisedArrays::most_tasks(const Launch& launch, std::span<const ir::Type> types,
-                                   schedule::ArgumentSet chosen) {
-  Index most = launch.count;
-  for (const ArrayArgument& array : launch.arrays)
-    if (chosen & schedule::set_of(array.slot) && array.bytes() > 0)
-      most = std::min(
-          most, launch.count / (numbers_in(array, types[array.slot]) * schedule::CpuThresholds::indices_per_element));
-  return std::max<Index>(most, 1);
-}
-
 PrivatisedArrays::PrivatisedArrays(const Launch& launch, std::span<const ir::Type> types, schedule::ArgumentSet chosen)
-    : launch_(launch) {
-  if (!chosen) return;
-  slots_.assign(launch.slots.begin(), launch.slots.end());
-  for (const ArrayArgument& array : launch.arrays) {
-    if (!(chosen & schedule::set_of(array.slot))) continue;
-    copies_.push_back({&array, types[array.slot], std::vector<std::byte>(array.end - array.begin)});
-    slots_[array.slot] = reinterpret_cast<ir::Bits>(copies_.back().bytes.data() + (array.offset - array.begin));
-  }
+    : launch_(launch), types_(types), threads_(chosen ? thread_count() : 0) {
+  for (const ArrayArgument& array : launch.arrays)
+    if (chosen & schedule::set_of(array.slot)) arrays_.push_back(&array);
 }
 
-void PrivatisedArrays::hand_over() const {
-  for (const auto& [array, type, bytes] : copies_) {
-    std::byte* target = array->buffer->host + array->begin;
-    switch (type) {
-      case ir::Type::I8: add_to<std::uint8_t>(target, bytes); break;
-      case ir::Type::I16: add_to<std::uint16_t>(target, bytes); break;
-      case ir::Type::I32: add_to<std::uint32_t>(target, bytes); break;
-      case ir::Type::F32: add_to<float>(target, bytes); break;
-      case ir::Type::F64: add_to<double>(target, bytes); break;
-      default: add_to<std::uint64_t>(target, bytes);
-    }
+const ir::Bits* PrivatisedArrays::slots() {
+  if (arrays_.empty() || worker_number() == 0) return launch_.slots.data();
+  Copies& own = threads_[worker_number()];
+  if (own.slots.empty()) own.slots.assign(launch_.slots.begin(), launch_.slots.end());
+  while (own.memory.size() < arrays_.size()) {
+    const ArrayArgument& array = *arrays_[own.memory.size()];
+    const std::byte* copy = own.memory.emplace_back(allocate_scratch(array.bytes())).storage()->host;
+    own.slots[array.slot] = reinterpret_cast<ir::Bits>(copy + (array.offset - array.begin));
+  }
+  return own.slots.data();
+}
+
+void PrivatisedArrays::merge() const {
+  for (std::size_t i = 0; i < arrays_.size(); ++i) {
+    const ArrayArgument& array = *arrays_[i];
+    run_tasks(detail::divide_up(array.bytes(), piece), [&](Index task) {
+      const Index first = task * piece, size = std::min(piece, array.bytes() - first);
+      for (const Copies& copies : threads_)
+        if (i < copies.memory.size())
+          add_to(types_[array.slot], array.buffer->host + array.begin + first, std::span(copies.memory[i].storage()->host + first, size));
+      return true;
+    });
   }
 }
 

@@ -1,33 +1,31 @@
-// The private copies of one task on a host device: see ir::Argument::is_privatised.
+// The private copies of one launch on a host device: see ir::Argument::is_privatised.
 #pragma once
 #include "runtime/core/device.hpp"
 
 namespace kc::runtime {
 
-/// Each task adds to zeros of its own with plain instructions, and hands over what it has by a few atomics at its end.
+/// The first thread adds to the arrays themselves, and each other thread to zeros of its own, all with plain instructions.
 class PrivatisedArrays {
  public:
   /// `types` is from analysis::privatisable_arguments.
   PrivatisedArrays(const Launch& launch, std::span<const ir::Type> types, schedule::ArgumentSet chosen);
 
-  /// The most tasks for which the copies cost little beside the work.
-  static Index most_tasks(const Launch& launch, std::span<const ir::Type> types, schedule::ArgumentSet chosen);
+  /// For a task: the launch's slots, with its thread's copies in place of the arrays.
+  const ir::Bits* slots();
 
-  /// The launch's, with the copies in place of the arrays.
-  const ir::Bits* slots() const { return copies_.empty() ? launch_.slots.data() : slots_.data(); }
-
-  void hand_over() const;
+  /// Adds the copies to the arrays, once all tasks have ended.
+  void merge() const;
 
  private:
-  struct PrivateCopy {
-    const ArrayArgument* array;
-    ir::Type type;
-    std::vector<std::byte> bytes;
+  struct Copies {
+    std::vector<ir::Bits> slots;
+    std::vector<detail::Handle> memory;  ///< For each of `arrays_`.
   };
 
   const Launch& launch_;
-  std::vector<ir::Bits> slots_;
-  std::vector<PrivateCopy> copies_;
+  std::span<const ir::Type> types_;
+  std::vector<const ArrayArgument*> arrays_;
+  std::vector<Copies> threads_;
 };
 
 }  // namespace kc::runtime

@@ -25,7 +25,7 @@ class InterpretedExecutable : public Executable {
     const Compiled* variant = find(chosen);
     // The cpu device would split such a launch between variants.
     const bool has_whole_blocks = launch.shape[chosen.coarsening.axis] % chosen.coarsening.count == 0;
-    if (!variant || !has_whole_blocks || (variant->guard && !evaluate_guard(*variant->guard, facts)))
+    if (!variant || !has_whole_blocks || (variant->guard && evaluate_guard(*variant->guard, facts) % 2 == 0))
       variant = find({});
     interpreter::run(variant->program, launch);
   }

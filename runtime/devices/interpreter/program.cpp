@@ -114,6 +114,8 @@ Program::Program(Module code, int shadows)
   for (std::size_t i = 0; i < module.arguments.size(); ++i)
     if (module.arguments[i].is_privatised) privatised |= schedule::set_of(i);
   if (privatised) added_types = analysis::privatisable_arguments(module);
+  for (std::size_t i = 0; i < added_types.size(); ++i)  // The cpu device marks any array if it has only one thread.
+    if (added_types[i] == Type::Void) privatised &= ~schedule::set_of(i);
   spare = registers;
   bool pauses = false;
   walk(module, [&](const Node& node) {

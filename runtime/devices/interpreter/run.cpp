@@ -49,22 +49,21 @@ class InterpretedReducer {
 
 void run_each(const Program& program, const Launch& launch, Index count, FirstFault& first,
               const MakeWatcher& make_watcher) {
-  const Index tasks = std::min(tasks_per_thread * thread_count(),
-                               PrivatisedArrays::most_tasks(launch, program.added_types, program.privatised));
+  const Index tasks = tasks_per_thread * thread_count();
   const ir::Coordinates blocks = program.blocks_of(launch.shape);
   const Index unit = program.batch * program.step_for(std::span(blocks).first(launch.shape.size()));
   const Index per_task = divide_up(divide_up(count, unit), tasks) * unit;
+  PrivatisedArrays copies(launch, program.added_types, program.privatised);
   run_tasks(divide_up(count, per_task), [&](Index task) {
     return first.attempt([&] {
       const Index begin = task * per_task, size = std::min(per_task, count - begin);
-      const PrivatisedArrays copies(launch, program.added_types, program.privatised);
       Machine machine(program, {copies.slots(), launch.slots.size()}, launch.shape, size, make_watcher);
       machine.run(begin, begin + size);
-      copies.hand_over();
       if (machine.fault()) first.offer(program.module, *machine.fault());
       return !machine.fault();
     });
   });
+  copies.merge();
 }
 
 }  // namespace

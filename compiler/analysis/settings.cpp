@@ -1,0 +1,44 @@
+#include "compiler/analysis/settings.hpp"
+
+#include <set>
+
+#include "compiler/analysis/loop_counter.hpp"
+
+namespace kc::analysis {
+namespace {
+
+using namespace ir;
+
+void add_arguments(const Node* value, std::set<std::size_t>& found, int depth = 4) {
+  if (!is_integer(value->type)) return;
+  if (value->op == Op::Argument) found.insert(value->immediate);
+  if (value->kind() != Kind::Pure || depth == 0) return;
+  for (const Node* operand : value->operands) add_arguments(operand, found, depth - 1);
+}
+
+int search(const Region& region, std::set<std::size_t>& found) {
+  int deepest = 0;
+  for (const Node* node : region) {
+    if (node->op == Op::SDiv || node->op == Op::UDiv || node->op == Op::SRem || node->op == Op::URem)
+      add_arguments(node->operand(1), found);
+    for (const Region& inner : node->regions) deepest = std::max(deepest, search(inner, found) + (node->op == Op::Loop));
+    if (node->op != Op::Loop) continue;
+    for (const Node* parameter : node->parameters)
+      if (counter_step(*parameter)) add_arguments(node->operand(index_in_owner(*parameter)), found);
+    for (const Node* test : node->regions[0])
+      if (leaving_arm(*test)) add_arguments(test->operand(0), found);
+  }
+  return deepest;
+}
+
+}  // namespace
+
+// A constant could change where a recursion ends, and so whether the kernel compiles.
+Settings find_settings(const Module& module) {
+  std::set<std::size_t> found;
+  const int depth = search(module.entry().region(), found);
+  if (module.functions.size() > 1) found.clear();
+  return {{found.begin(), found.end()}, depth};
+}
+
+}  // namespace kc::analysis

@@ -1,0 +1,171 @@
+// Loops whose trips are the lanes: several vectors at a time, then one at a time, then the rest under a mask.
+#include <llvm/ADT/SmallVectorExtras.h>
+#include <llvm/Analysis/VectorUtils.h>
+#include <llvm/Support/SaveAndRestore.h>
+
+#include "compiler/codegen/cpu/vectoriser.hpp"
+
+namespace kc::native {
+
+using ir::Op;
+
+class Vectoriser::LoopWriter {
+ public:
+  LoopWriter(Vectoriser& owner, const Node& node, const LaneLoop& loop) : v_(owner), b_(owner.b_), node_(node), loop_(loop) {
+    for (const auto [parameter, first] : llvm::zip_equal(node.parameters, node.operands))
+      b_.CreateStore(v_.scalar(first), state_[parameter] = v_.variable(scalar_type(parameter)));
+    ir::Function count("trips", {loop.counted.counter->type, loop.counted.bound->type}, {ir::Type::I64});
+    ir::Builder builder(count);
+    builder.exit(&count.body(), {loop.counted.trips(builder, count.body().parameters[0], count.body().parameters[1])});
+    v_.write_function(count, {state_of(loop.counted.counter), v_.scalar(loop.counted.bound)});
+    b_.CreateStore(v_.scalar(count.body().results[0]), left_ = v_.variable(b_.getInt64Ty()));
+  }
+
+  /// Runs all the whole vectors of so many lanes, and if `is_last` the trips after those.
+  void write_stage(unsigned lanes, bool is_last) {
+    const llvm::SaveAndRestore width(v_.lanes_, lanes);
+    const llvm::SaveAndRestore wide(v_.is_wide_, true);
+    Block *start = v_.new_block(), *test = v_.new_block(), *trip = v_.new_block(), *rest = v_.new_block(), *after = v_.new_block();
+    b_.CreateCondBr(b_.CreateICmpUGE(left(), b_.getInt64(is_last ? 1 : lanes)), start, after);
+    b_.SetInsertPoint(start);
+    for (const Node* parameter : node_.parameters)
+      if (loop_.reductions.contains(parameter))
+        b_.CreateStore(first_totals(parameter), totals_[parameter] = v_.variable(v_.type_of(parameter)));
+    b_.CreateBr(test);
+    b_.SetInsertPoint(test);
+    b_.CreateCondBr(b_.CreateICmpUGE(left(), b_.getInt64(lanes)), trip, rest);
+    b_.SetInsertPoint(trip);
+    write_trips(b_.getInt64(lanes));
+    b_.CreateBr(test);
+    b_.SetInsertPoint(rest);
+    if (is_last) {
+      v_.unless(b_.CreateIsNull(left()), [&] {
+        const llvm::SaveAndRestore masked(v_.mask_, v_.first_lanes(left()));
+        write_trips(left());
+      });
+    }
+    for (const Node* parameter : node_.parameters)
+      if (loop_.reductions.contains(parameter)) b_.CreateStore(combined_totals(parameter), state_[parameter]);
+    b_.CreateBr(after);
+    b_.SetInsertPoint(after);
+  }
+
+  void give_results() {
+    for (const auto [result, value] : llvm::zip_equal(node_.results, loop_.counted.exit->operands))
+      v_.values_[result] = {state_.contains(value) ? state_of(value) : v_.scalar(value)};
+  }
+
+ private:
+  llvm::Type* scalar_type(const Node* value) const { return type_of(v_.unit_, value->type, false); }
+  Value* left() { return b_.CreateLoad(b_.getInt64Ty(), left_); }
+  Value* state_of(const Node* parameter) { return b_.CreateLoad(scalar_type(parameter), state_[parameter]); }
+  Value* totals_of(const Node* parameter) { return b_.CreateLoad(v_.type_of(parameter), totals_[parameter]); }
+  const Node* next_of(const Node* parameter) const { return ir::next_of(node_)->operand(index_in_owner(*parameter)); }
+
+  /// Lane 0 starts from the total so far, and so may the others if to count it twice does no harm.
+  Value* first_totals(const Node* parameter) {
+    const Op op = loop_.reductions.at(parameter);
+    Value* total = state_of(parameter);
+    if (op != Op::Add && op != Op::Mul && op != Op::Xor) return v_.splat(total);
+    Value* identity = is_float(parameter->type) ? llvm::ConstantFP::get(total->getType(), op == Op::Mul ? 1 : -0.0)
+                                                : llvm::ConstantInt::get(total->getType(), op == Op::Mul);
+    return b_.CreateInsertElement(v_.splat(identity), total, std::uint64_t{0});
+  }
+
+  Value* combined_totals(const Node* parameter) {
+    Value* all = totals_of(parameter);
+    const auto real = [&](double value) { return llvm::ConstantFP::get(scalar_type(parameter), value); };
+    switch (const Op op = loop_.reductions.at(parameter)) {
+      case Op::Add: return is_float(parameter->type) ? b_.CreateFAddReduce(real(-0.0), all) : b_.CreateAddReduce(all);
+      case Op::Mul: return is_float(parameter->type) ? b_.CreateFMulReduce(real(1), all) : b_.CreateMulReduce(all);
+      case Op::And: return b_.CreateAndReduce(all);
+      case Op::Or: return b_.CreateOrReduce(all);
+      case Op::Xor: return b_.CreateXorReduce(all);
+      case Op::SMin:
+      case Op::UMin: return b_.CreateIntMinReduce(all, op == Op::SMin);
+      case Op::SMax:
+      case Op::UMax: return b_.CreateIntMaxReduce(all, op == Op::SMax);
+      default: break;
+    }
+    const auto beyond = loop_.reductions.at(parameter) == Op::FMin ? llvm::FCmpInst::FCMP_OLT : llvm::FCmpInst::FCMP_OGT;
+    for (unsigned half = v_.lanes_ / 2; half > 0; half /= 2) {
+      Value* low = b_.CreateShuffleVector(all, llvm::createSequentialMask(0, half, 0));
+      Value* high = b_.CreateShuffleVector(all, llvm::createSequentialMask(half, half, 0));
+      Value* is_beyond = b_.CreateFCmp(beyond, high, low);
+      all = b_.CreateSelect(b_.CreateOr(is_beyond, b_.CreateFCmpUNO(low, low)), high, low);
+    }
+    return b_.CreateExtractElement(all, std::uint64_t{0});
+  }
+
+  /// `count` lanes are active.
+  void write_trips(Value* count) {
+    const Node* condition = loop_.counted.test->operand(0);
+    for (const Node* parameter : node_.parameters)
+      v_.values_[parameter] = {loop_.reductions.contains(parameter) ? totals_of(parameter) : state_of(parameter)};
+    v_.values_[condition] = {b_.getInt1(leaving_arm(*loop_.counted.test) == 1)};
+    for (const Node* node : llvm::drop_end(node_.regions[0]))
+      if (node != loop_.counted.test && node != condition && !llvm::is_contained(loop_.serial_nodes, node)) v_.write_node(*node);
+    if (!loop_.serial_parameters.empty()) write_serial_part(count);
+    for (const Node* parameter : node_.parameters) {
+      if (loop_.reductions.contains(parameter)) {
+        Value* totals = v_.vector(next_of(parameter));
+        b_.CreateStore(v_.mask_ ? b_.CreateSelect(v_.mask_, totals, totals_of(parameter)) : totals, totals_[parameter]);
+      } else if (!llvm::is_contained(loop_.serial_parameters, parameter)) {
+        Value* moved = b_.CreateMul(b_.CreateTrunc(count, scalar_type(parameter)), v_.step(parameter));
+        b_.CreateStore(b_.CreateAdd(state_of(parameter), moved), state_[parameter]);
+      }
+    }
+    b_.CreateStore(b_.CreateSub(left(), count), left_);
+  }
+
+  /// The next values of the serial parameters. In one lane, or without one in all of them as if each were the first.
+  std::vector<Value*> next_serial_values(Value* lane) {
+    llvm::DenseMap<const Node*, Value*> own;
+    for (const Node* parameter : loop_.serial_parameters) own[parameter] = lane ? state_of(parameter) : v_.splat(state_of(parameter));
+    const auto value_of = [&](const Node* value) {
+      return own.contains(value) ? own[value] : lane ? v_.in_lane(value, lane) : v_.vector(value);
+    };
+    for (const Node* node : loop_.serial_nodes) {
+      Value* value = v_.compute(*node, llvm::map_to_vector(node->operands, value_of), type_of(v_.unit_, node->type, !lane));
+      own[node] = value;
+    }
+    std::vector<Value*> values;
+    for (const Node* parameter : loop_.serial_parameters) values.push_back(value_of(next_of(parameter)));
+    return values;
+  }
+
+  void write_serial_part(Value* count) {
+    const auto each_lane = [&] {
+      Value* lane = nullptr;
+      v_.write_axis(lane, b_.getInt64(0), count, 1, false, [&] {
+        for (const auto [parameter, value] : llvm::zip_equal(loop_.serial_parameters, next_serial_values(lane)))
+          b_.CreateStore(value, state_[parameter]);
+      });
+    };
+    if (!loop_.seldom_changes) return each_lane();
+    Value* changes = v_.splat(b_.getFalse());
+    for (const auto [parameter, value] : llvm::zip_equal(loop_.serial_parameters, next_serial_values(nullptr))) {
+      llvm::Type* bits = value->getType()->getWithNewType(b_.getIntNTy(width_of(parameter->type)));
+      changes = b_.CreateOr(changes, b_.CreateICmpNE(b_.CreateBitOrPointerCast(value, bits),
+                                                     b_.CreateBitOrPointerCast(v_.splat(state_of(parameter)), bits)));
+    }
+    v_.unless(b_.CreateNot(v_.any(v_.active(changes))), each_lane);
+  }
+
+  Vectoriser& v_;
+  llvm::IRBuilder<>& b_;
+  const Node& node_;
+  const LaneLoop& loop_;
+  llvm::DenseMap<const Node*, Value*> state_;   ///< Variables: each parameter before the trips that are left.
+  llvm::DenseMap<const Node*, Value*> totals_;  ///< In a stage, a reduction's vector takes the place of that.
+  Value* left_;
+};
+
+void Vectoriser::write_lane_loop(const Node& node, const LaneLoop& loop) {
+  LoopWriter writer(*this, node, loop);
+  if (loop.vectors > 1) writer.write_stage(loop.vectors * lanes_, false);
+  writer.write_stage(lanes_, true);
+  writer.give_results();
+}
+
+}  // namespace kc::native

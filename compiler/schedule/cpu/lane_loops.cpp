@@ -1,0 +1,156 @@
+#include "compiler/schedule/cpu/lane_loops.hpp"
+
+#include <set>
+
+#include "compiler/analysis/provenance.hpp"
+
+namespace kc::schedule {
+namespace {
+
+using namespace ir;
+using analysis::Variation;
+using enum Op;
+using NodeSet = std::set<const Node*>;
+
+/// The parameter, and the values in its loop that follow from it. Nothing if one of them has any other effect.
+std::optional<NodeSet> dependants_of(const Node& parameter, const Node& final_exit) {
+  const Node& loop = *parameter.owner;
+  NodeSet found{&parameter};
+  const bool escapes = contains(loop.regions[0], [&](const Node& node) {
+    for (std::size_t i = 0; i < node.operands.size() && &node != &final_exit && &node != next_of(loop); ++i) {
+      if (!found.contains(node.operand(i))) continue;
+      if (node.op == Math || (node.kind() != Kind::Pure && (node.op != Exit || node.owner->op == Loop))) return true;
+      found.insert(node.op == Exit ? node.owner->results[i] : &node);
+    }
+    return false;
+  });
+  return escapes ? std::nullopt : std::optional(found);
+}
+
+/// FMin or FMax, if `next` is `x` where that is strictly beyond the parameter. Such an update ignores NaNs.
+std::optional<Op> extreme_of(const Node& parameter, const Node& next) {
+  if (next.op != Select || next.operand(0)->op != Lt || next.operand(2) != &parameter) return std::nullopt;
+  const Values& compared = next.operand(0)->operands;
+  if (compared[0] == next.operand(1) && compared[1] == &parameter) return FMin;
+  return compared[1] == next.operand(1) && compared[0] == &parameter ? std::optional(FMax) : std::nullopt;
+}
+
+/// The one associative operation by which the loop changes the parameter, on any path.
+std::optional<Op> reduction_of(const Node& parameter, const NodeSet& dependants) {
+  const Node& loop = *parameter.owner;
+  const Node* next = next_of(loop);
+  for (std::size_t i = 0; i < next->operands.size(); ++i)
+    if (dependants.contains(next->operand(i)) != (i == index_in_owner(parameter))) return std::nullopt;
+  if (const auto extreme = extreme_of(parameter, *next->operand(index_in_owner(parameter))))
+    return dependants.size() == 3 ? extreme : std::nullopt;
+
+  std::set<Op> operations;
+  const bool is_other = contains(loop.regions[0], [&](const Node& node) {
+    const auto depends = [&](std::size_t i) { return dependants.contains(node.operand(i)); };
+    for (std::size_t i = 0; node.op == Exit && i < node.operands.size(); ++i)
+      if (dependants.contains(node.owner->results[i]) && !depends(i)) return true;
+    if (!dependants.contains(&node)) return false;
+    if (node.op == Select) return depends(0) || !depends(1) || !depends(2);
+    operations.insert(node.op == Sub || node.op == Fma ? Add : node.op);
+    if (node.op == Fma) return depends(0) || depends(1);
+    return node.operands.size() != 2 || (depends(1) && (depends(0) || node.op == Sub));
+  });
+  constexpr std::array associative{Add, Mul, And, Or, Xor, SMin, SMax, UMin, UMax, FMin, FMax};
+  if (is_other || operations.size() != 1 || !std::ranges::count(associative, *operations.begin())) return std::nullopt;
+  return *operations.begin();
+}
+
+bool is_constant_counter(const Node& parameter) {
+  const Node* step = analysis::counter_step(parameter);
+  return step && step->is_constant();
+}
+
+}  // namespace
+
+std::optional<LaneLoop> LaneLoop::of(const Node& loop, bool fast_math) {
+  const std::optional<analysis::CountedLoop> counted = analysis::CountedLoop::of(loop);
+  const auto is_obstacle = [](const Node& node) { return node.kind() == Kind::Effect || node.kind() == Kind::Object; };
+  if (!counted || contains(loop.regions[0], is_obstacle)) return std::nullopt;
+  LaneLoop found{*counted};
+  NodeSet serial;
+  for (Node* parameter : loop.parameters) {
+    if (is_constant_counter(*parameter)) continue;
+    const std::optional<NodeSet> dependants = dependants_of(*parameter, *counted->exit);
+    if (!dependants) return std::nullopt;
+    const bool may_reorder = is_integer(parameter->type) || (fast_math && is_float(parameter->type));
+    if (const auto operation = may_reorder ? reduction_of(*parameter, *dependants) : std::nullopt) {
+      found.reductions[parameter] = *operation;
+    } else {
+      found.serial_parameters.push_back(parameter);
+      serial.insert(dependants->begin(), dependants->end());
+    }
+  }
+  std::ranges::copy_if(loop.regions[0], std::back_inserter(found.serial_nodes),
+                       [&](const Node* node) { return serial.contains(node); });
+  const auto next_value = [&](const Node* parameter) { return next_of(loop)->operand(index_in_owner(*parameter)); };
+  const auto reads_serial = [&](const auto& reduction) { return serial.contains(next_value(reduction.first)); };
+  if (found.serial_nodes.size() + found.serial_parameters.size() != serial.size() ||
+      std::ranges::any_of(found.reductions, reads_serial))
+    return std::nullopt;
+  found.seldom_changes = std::ranges::all_of(found.serial_parameters, [&](const Node* parameter) {
+    constexpr std::array keeping{Select, SMin, SMax, UMin, UMax, FMin, FMax};
+    return std::ranges::count(keeping, next_value(parameter)->op) && std::ranges::count(next_value(parameter)->operands, parameter);
+  });
+  return found;
+}
+
+analysis::Uniformity::Seeds trip_seeds(const Module& module, const LaneLoops& loops) {
+  std::unordered_map<const Node*, Variation> given;
+  walk(module, [&](const Node& node) {
+    if (node.kind() == Kind::Write) given[&node] = Variation::uniform();
+  });
+  for (const auto& [loop, lanes] : loops) {
+    walk(loop->regions[0], [&](const Node& node) { given.erase(&node); });
+    given[lanes.counted.test->operand(0)] = Variation::uniform();
+    for (const Node* result : loop->results) given[result] = Variation::uniform();
+    for (const Node* parameter : loop->parameters)
+      given[parameter] = is_constant_counter(*parameter) ? Variation::linear(analysis::counter_step(*parameter)->integer())
+                                                         : Variation::varying();
+  }
+  return [given = std::move(given)](const Node& node) {
+    const auto found = given.find(&node);
+    return found == given.end() ? std::nullopt : std::optional(found->second);
+  };
+}
+
+// Lanes write in the order of the trips, so the only access to an object may go anywhere. Several must all lie within
+// a window that moves on by at least its own length on each trip.
+bool has_independent_trips(const Node& loop, const analysis::Uniformity& uniformity, bool disjoint) {
+  std::map<const Node*, std::vector<const Node*>> accesses;
+  walk(loop.regions[0], [&](const Node& node) {
+    if (node.accesses_memory()) accesses[node.operand(0)].push_back(&node);
+  });
+  const auto is_known = [&](const auto& entry) {
+    return entry.first->kind() == Kind::Object || entry.first->kind() == Kind::Leaf;
+  };
+  const auto is_argument = [](const auto& entry) { return entry.first->op == Op::Argument; };
+  const auto is_inner = [&](const Node* value) {
+    return contains(loop.regions[0], [&](const Node& node) {
+      return node.op == Loop && (value->owner == &node || contains(node.regions[0], [&](const Node& in) { return &in == value; }));
+    });
+  };
+  for (const auto& [object, all] : accesses) {
+    if (std::ranges::all_of(all, [](const Node* access) { return access->op == Load; })) continue;
+    if (!std::ranges::all_of(accesses, is_known)) return false;
+    if (object->op == Op::Argument && !disjoint && std::ranges::count_if(accesses, is_argument) > 1) return false;
+    const Node* base = analysis::split_offset(*all[0]).base;
+    std::int64_t low = INT64_MAX, high = INT64_MIN;
+    for (const Node* access : all) {
+      const analysis::SplitOffset place = analysis::split_offset(*access);
+      if (place.base != base || (!access->is_load_or_store() && access->op != AtomicAdd)) return false;
+      low = std::min(low, place.constant);
+      high = std::max(high, place.constant + size_of(access->accessed_type()));
+    }
+    if (all.size() == 1 && !is_inner(all[0])) continue;
+    const Variation offset = base ? uniformity.of(base) : Variation::uniform();
+    if (offset.form != Variation::Form::Linear || std::abs(offset.step) < high - low || is_inner(base)) return false;
+  }
+  return true;
+}
+
+}  // namespace kc::schedule

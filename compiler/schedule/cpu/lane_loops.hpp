@@ -1,0 +1,34 @@
+// Loops whose trips can run side by side, one in each lane.
+#pragma once
+#include "compiler/analysis/loop_counter.hpp"
+#include "compiler/analysis/uniformity.hpp"
+
+namespace kc::schedule {
+
+/// Each parameter is a counter with a constant step, a reduction, or serial.
+struct LaneLoop {
+  /// Nothing if the loop's form or its parameters do not allow it. Needs ids in program order.
+  static std::optional<LaneLoop> of(const ir::Node& loop, bool fast_math);
+
+  analysis::CountedLoop counted;
+
+  /// Each lane keeps a total of its own, and this operation combines them after the loop.
+  std::map<const ir::Node*, ir::Op> reductions = {};
+
+  /// These are updated lane by lane, in the order of the trips, after the rest of the body has run for a whole vector.
+  ir::Values serial_parameters = {};
+  ir::Values serial_nodes = {};  ///< All that depends on them, in program order.
+  bool seldom_changes = false;   ///< They are extremes and their places, so a vector is first tested for any change.
+
+  int vectors = 1;  ///< How many run at once while enough trips are left.
+};
+
+using LaneLoops = std::map<const ir::Node*, LaneLoop>;
+
+/// The lanes are consecutive trips of these loops, of which none holds another. All else is uniform.
+analysis::Uniformity::Seeds trip_seeds(const ir::Module& module, const LaneLoops& loops);
+
+/// Whether no trip uses memory that another writes. `uniformity` is from trip_seeds.
+bool has_independent_trips(const ir::Node& loop, const analysis::Uniformity& uniformity, bool disjoint);
+
+}  // namespace kc::schedule

@@ -1,0 +1,162 @@
+#include "compiler/analysis/provenance.hpp"
+#include "compiler/transforms/schedule_steps.hpp"
+
+namespace kc::transforms {
+namespace {
+
+using namespace analysis;
+using namespace ir;
+
+/// The most accesses that are remembered, which keeps the time linear.
+constexpr std::size_t window = 128;
+
+/// The most operations in a branch that becomes selects.
+constexpr std::size_t longest_branch = 16;
+
+bool is_same_place(const Node& a, const Node& b) {
+  const SplitOffset p = split_offset(a), q = split_offset(b);
+  return a.operand(0) == b.operand(0) && p.base == q.base && p.constant == q.constant &&
+         a.accessed_type() == b.accessed_type();
+}
+
+/// Other indices' writes may become visible there.
+bool is_fence(const Node& node) {
+  return node.kind() == Kind::Effect || (node.kind() == Kind::Write && node.op != Op::Store);
+}
+
+class Forwarder : public Rewriter {
+ public:
+  Forwarder(const Function& source, Builder& builder, const Aliasing& aliasing, const std::vector<bool>& is_read_only)
+      : Rewriter(source, builder), aliasing_(aliasing), is_read_only_(is_read_only) {}
+
+ private:
+  struct Content {
+    const Node* access;  ///< In the source.
+    Node* value;
+  };
+
+  void rewrite(const Node& node) override {
+    if (node.op == Op::Load) return bind(&node, value_at(node));
+    if (node.op == Op::Store) return store(node, mapped(node.operand(2)));
+    if (node.op == Op::If && can_flatten(node)) return flatten(node);
+    if (node.op == Op::Loop) forget_all_in(node);
+    if (node.regions.empty()) {
+      Rewriter::rewrite(node);
+      return forget(node);
+    }
+    const std::vector<Content> before = known_;
+    const auto arm = [&](std::size_t i) {
+      return [&, i](Node* label) {
+        known_ = before;
+        bind(&node, label);
+        rewrite_region(node.regions[i]);
+      };
+    };
+    if (node.op == Op::If) {
+      bind(node.results, builder().branch(mapped(node.operand(0)), types_of(node.results), arm(0), arm(1)));
+    } else {
+      Rewriter::rewrite(node);
+    }
+    known_ = before;
+    forget_all_in(node);
+  }
+
+  const Content* find(const Node& access) const {
+    const auto found = std::ranges::find_if(known_, [&](const Content& each) { return is_same_place(*each.access, access); });
+    return found == known_.end() ? nullptr : &*found;
+  }
+
+  Node* remember(const Node& access, Node* value) {
+    if (known_.size() == window) known_.erase(known_.begin());
+    return known_.emplace_back(Content{&access, value}).value;
+  }
+
+  Node* value_at(const Node& access) {
+    if (const Content* content = find(access)) return content->value;
+    return remember(access, builder().load(access.accessed_type(), mapped(access.operand(0)), mapped(access.operand(1))));
+  }
+
+  void store(const Node& access, Node* value) {
+    builder().store(mapped(access.operand(0)), mapped(access.operand(1)), value);
+    forget(access);
+    remember(access, value);
+  }
+
+  void forget(const Node& change) {
+    if (change.op != Op::Store && !is_fence(change)) return;
+    std::erase_if(known_, [&](const Content& content) {
+      const Node* object = content.access->operand(0);
+      if (object->op == Op::Argument && is_read_only_[object->immediate] && change.op != Op::Barrier) return false;
+      return is_fence(change) || aliasing_.may_overlap(change, *content.access);
+    });
+  }
+
+  void forget_all_in(const Node& construct) {
+    for (const Region& region : construct.regions) walk(region, [&](const Node& node) { forget(node); });
+  }
+
+  // To store an unchanged value is safe only where this index stores anyway: no other may then use the place.
+  bool can_flatten(const Node& branch) const {
+    const auto is_harmless = [&](const Node* node) {
+      if (!node->is_load_or_store())
+        return node->kind() == Kind::Pure ? node->op != Op::Math : node->op == Op::Exit && node->owner == &branch;
+      const Content* content = find(*node);
+      return content && (node->op == Op::Load || content->access->op == Op::Store);
+    };
+    return branch.regions[0].size() + branch.regions[1].size() <= longest_branch &&
+           std::ranges::all_of(branch.regions, [&](const Region& arm) { return std::ranges::all_of(arm, is_harmless); });
+  }
+
+  void flatten(const Node& branch) {
+    Node* condition = mapped(branch.operand(0));
+    for (const bool taken : {true, false}) {
+      const Region& arm = branch.regions[!taken];
+      for (const Node* node : std::span(arm).first(arm.size() - 1)) {
+        if (node->op != Op::Store) {
+          rewrite(*node);
+          continue;
+        }
+        Node *value = mapped(node->operand(2)), *old = value_at(*node);
+        store(*node, builder().select(condition, taken ? value : old, taken ? old : value));
+      }
+    }
+    for (std::size_t i = 0; i < branch.results.size(); ++i)
+      bind(branch.results[i], builder().select(condition, mapped(branch.regions[0].back()->operand(i)),
+                                               mapped(branch.regions[1].back()->operand(i))));
+  }
+
+  const Aliasing& aliasing_;
+  const std::vector<bool>& is_read_only_;
+  std::vector<Content> known_;
+};
+
+// A check may stand between the two stores, since what a launch that faults has written is unspecified.
+void remove_dead_stores(Region& region, const Aliasing& aliasing) {
+  std::vector<const Node*> later;
+  std::set<const Node*> dead;
+  for (std::size_t i = region.size(); i-- > 0;) {
+    Node* node = region[i];
+    for (Region& inner : node->regions) remove_dead_stores(inner, aliasing);
+    if (is_fence(*node) || !node->regions.empty() || later.size() > window) later.clear();
+    if (node->op == Op::Load) std::erase_if(later, [&](const Node* store) { return aliasing.may_overlap(*store, *node); });
+    if (node->op != Op::Store) continue;
+    if (std::ranges::any_of(later, [&](const Node* store) { return is_same_place(*store, *node); })) {
+      dead.insert(node);
+    } else {
+      later.push_back(node);
+    }
+  }
+  std::erase_if(region, [&](const Node* node) { return dead.contains(node); });
+}
+
+}  // namespace
+
+void forward_memory(Module& module, bool disjoint) {
+  std::vector<bool> is_read_only;
+  for (const Use& use : argument_uses(module)) is_read_only.push_back(disjoint && !use.writes);
+  rewrite_with<Forwarder>(module.entry(), Aliasing(module, disjoint), is_read_only);
+  remove_dead_stores(module.entry().region(), Aliasing(module, disjoint));
+  remove_dead_code(module.entry());
+}
+
+}  // namespace kc::transforms

@@ -1,0 +1,94 @@
+// Loop versioning: a loop gets a guard of its own, and a copy without the checks that the guard proves.
+#include "compiler/transforms/schedule_steps.hpp"
+
+namespace kc::transforms {
+namespace {
+
+using namespace ir;
+using analysis::Uniformity;
+
+/// A larger loop spends little of its time on checks, and would take long to compile twice.
+constexpr std::size_t largest_loop = 400;
+
+std::size_t checks_in(const Region& region) {
+  return count_nodes(region, [](const Node& node) { return is_range_check(node.op); });
+}
+
+/// Writes a loop as a function of the values that it takes from outside.
+class Outliner : public Rewriter {
+ public:
+  using Rewriter::Rewriter;
+
+  /// Returns those values.
+  Values write(const Node& loop) {
+    Values inputs;
+    Function& function = builder().function();
+    const auto take = [&](const Node& node) {
+      for (Node* operand : node.operands) {
+        const bool is_index = operand->op == Op::LaunchIndex || operand->op == Op::ThreadIndex;
+        if (operand->kind() == Kind::Leaf ? !is_index : !is_defined_before(operand, loop)) continue;
+        if (std::ranges::count(inputs, operand)) continue;
+        inputs.push_back(operand);
+        bind(operand, function.add_parameter(function.body(), operand->type));
+      }
+    };
+    take(loop);
+    walk(loop.regions[0], take);
+    builder().location = loop.location;
+    rewrite(loop);
+    builder().exit(&function.body(), mapped(loop.results));
+    return inputs;
+  }
+};
+
+class LoopGuarder : public Rewriter {
+ public:
+  LoopGuarder(const Function& source, Builder& builder, const Module& module, bool fast_math, const Uniformity* lanes)
+      : Rewriter(source, builder), module_(module), fast_math_(fast_math), lanes_(lanes) {}
+
+ private:
+  void rewrite(const Node& node) override {
+    if (node.op != Op::Loop || !version(node)) Rewriter::rewrite(node);
+  }
+
+  bool version(const Node& loop) {
+    const Region& body = loop.regions[0];
+    const auto is_obstacle = [&](const Node& node) {
+      return node.kind() == Kind::Effect || (node.op == Op::Exit && node.owner->id < loop.id);
+    };
+    if (checks_in(body) == 0 || count_nodes(body) > largest_loop || contains(body, is_obstacle)) return false;
+    Function checked("loop", {}, types_of(loop.results));
+    Builder outlined(checked);
+    const Values inputs = Outliner(source(), outlined).write(loop);
+    Function proved = ir::copy_of(checked);
+    const Function guard = prove_loop(module_, proved, fast_math_);
+    const auto reads_varying = [&](const Node& node) {
+      return std::ranges::any_of(node.operands, [&](const Node* operand) {
+        return operand->op == Op::Parameter && !lanes_->of(inputs[index_in_owner(*operand)]).is_uniform();
+      });
+    };
+    if (checks_in(proved.region()) == checks_in(checked.region()) || (lanes_ && contains(guard.region(), reads_varying))) return false;
+
+    // Inner loops may have checks that follow from values which this one loads.
+    if (!lanes_) rewrite_with<LoopGuarder>(proved, module_, fast_math_, lanes_);
+    Builder& b = builder();
+    const auto write = [&](const Function& function) -> Values {
+      b.location = nullptr;  // These are no calls of the user's.
+      return Rewriter(function, b).write_inline(mapped(inputs));
+    };
+    bind(loop.results, b.choose(write(guard)[0], types_of(loop.results), [&](bool holds) { return write(holds ? proved : checked); }));
+    return true;
+  }
+
+  const Module& module_;
+  bool fast_math_;
+  const Uniformity* lanes_;
+};
+
+}  // namespace
+
+void guard_loops(Module& module, bool fast_math, const Uniformity* lanes) {
+  rewrite_with<LoopGuarder>(module.entry(), module, fast_math, lanes);
+}
+
+}  // namespace kc::transforms
