@@ -67,9 +67,8 @@ std::vector<Use> argument_uses(const Module& module) {
   return uses;
 }
 
-SplitOffset split_offset(const Node& access) {
+SplitOffset split_sum(const Node* offset) {
   constexpr std::int64_t reach = std::int64_t{1} << 40;  // So that sums of these constants cannot overflow.
-  const Node* offset = access.operand(1);
   const Node* constant = offset->op == Op::Add ? offset->operand(1) : offset;
   if (!constant->is_constant() || constant->integer() < -reach || constant->integer() > reach) return {offset, 0};
   return {constant == offset ? nullptr : offset->operand(0), constant->integer()};

@@ -47,9 +47,11 @@ std::vector<Use> argument_uses(const ir::Module& module);
 struct SplitOffset {
   const ir::Node* base;
   std::int64_t constant;
+  bool operator==(const SplitOffset&) const = default;
 };
 
-SplitOffset split_offset(const ir::Node& access);
+SplitOffset split_sum(const ir::Node* offset);
+inline SplitOffset split_offset(const ir::Node& access) { return split_sum(access.operand(1)); }
 
 class Aliasing {
  public:

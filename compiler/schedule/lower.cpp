@@ -163,6 +163,7 @@ bool lower_for_host(Runner& run, Lowered& lowered, const SpecialisedKernel& kern
   run.module = copy_of(run.module);  // Puts the ids in program order.
   lowered.vectors = plan_vectors(run.module, kernel, target, schedule);
   if (!schedule.has(Step::Edge) && run.module.group.empty() && !is_loop_free(run.module)) shape_loops(run, lowered.vectors);
+  if (lowered.vectors.has_narrow_elements) run("narrow_arithmetic", narrow_arithmetic);
   if (schedule.has(Step::Coarsen)) {
     if (!can_jam(run.module, schedule.coarsening.axis)) return false;
     run("jam", [&](Module& module) { jam(module, schedule.coarsening); });

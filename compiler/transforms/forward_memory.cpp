@@ -13,10 +13,24 @@ constexpr std::size_t window = 128;
 /// The most operations in a branch that becomes selects.
 constexpr std::size_t longest_branch = 16;
 
-bool is_same_place(const Node& a, const Node& b) {
-  const SplitOffset p = split_offset(a), q = split_offset(b);
-  return a.operand(0) == b.operand(0) && p.base == q.base && p.constant == q.constant &&
-         a.accessed_type() == b.accessed_type();
+struct Place {
+  const Node* object;
+  SplitOffset offset;
+  Type type;
+  bool operator==(const Place&) const = default;
+};
+
+Place place_of(const Node& access) { return {access.operand(0), split_offset(access), access.accessed_type()}; }
+
+/// The place, given that `condition` is `taken`.
+Place given(Place place, const Node* condition, bool taken) {
+  const auto is_chosen = [&](const Node* value) { return value && value->op == Op::Select && value->operand(0) == condition; };
+  if (is_chosen(place.object)) place.object = place.object->operand(taken ? 1 : 2);
+  if (is_chosen(place.offset.base)) {
+    const SplitOffset arm = split_sum(place.offset.base->operand(taken ? 1 : 2));
+    place.offset = {arm.base, arm.constant + place.offset.constant};
+  }
+  return place;
 }
 
 /// Other indices' writes may become visible there.
@@ -26,12 +40,13 @@ bool is_fence(const Node& node) {
 
 class Forwarder : public Rewriter {
  public:
-  Forwarder(const Function& source, Builder& builder, const Aliasing& aliasing, const std::vector<bool>& is_read_only)
-      : Rewriter(source, builder), aliasing_(aliasing), is_read_only_(is_read_only) {}
+  Forwarder(const Function& source, Builder& builder, const Module& module, const Aliasing& aliasing, const std::vector<bool>& is_read_only)
+      : Rewriter(source, builder), module_(module), aliasing_(aliasing), is_read_only_(is_read_only) {}
 
  private:
   struct Content {
     const Node* access;  ///< In the source.
+    Place place;
     Node* value;
   };
 
@@ -61,18 +76,49 @@ class Forwarder : public Rewriter {
     forget_all_in(node);
   }
 
-  const Content* find(const Node& access) const {
-    const auto found = std::ranges::find_if(known_, [&](const Content& each) { return is_same_place(*each.access, access); });
+  const Content* find(const Place& place) const {
+    const auto found = std::ranges::find(known_, place, &Content::place);
     return found == known_.end() ? nullptr : &*found;
   }
 
   Node* remember(const Node& access, Node* value) {
+    if (find(place_of(access))) return value;
     if (known_.size() == window) known_.erase(known_.begin());
-    return known_.emplace_back(Content{&access, value}).value;
+    return known_.emplace_back(Content{&access, place_of(access), value}).value;
+  }
+
+  /// Also through a choice between references, such as std::max returns. Null if it is not known.
+  Node* known_value(const Place& place, int depth) {
+    if (const Content* content = find(place)) return content->value;
+    const Node* choice = place.object->op == Op::Select ? place.object : place.offset.base;
+    if (depth == 0 || !choice || choice->op != Op::Select) return nullptr;
+    Node* first = known_value(given(place, choice->operand(0), true), depth - 1);
+    Node* second = first ? known_value(given(place, choice->operand(0), false), depth - 1) : nullptr;
+    return second ? builder().select(mapped(choice->operand(0)), first, second) : nullptr;
+  }
+
+  /// In `left ? node.a : node.b`, the loads need not wait for the condition. Null for any other load.
+  Node* load_both_members(const Node& load) {
+    const Place place = place_of(load);
+    const Node* choice = place.offset.base;
+    if (place.object->op != Op::Argument || !choice || choice->op != Op::Select) return nullptr;
+    const std::array arms{given(place, choice->operand(0), true).offset, given(place, choice->operand(0), false).offset};
+    const ir::Argument& array = module_.arguments[place.object->immediate];
+    const auto is_member = [&](const SplitOffset& arm) { return arm.constant >= 0 && arm.constant + size_of(load.type) <= array.size; };
+    const Node* element = arms[0].base;
+    if (array.role != Role::Buffer || !element || element != arms[1].base || !element->has_constant(Op::Mul) ||
+        element->operand(1)->integer() != array.size || !std::ranges::all_of(arms, is_member))
+      return nullptr;
+    Builder& b = builder();
+    const auto member = [&](const SplitOffset& arm) { return b.load(load.type, mapped(place.object), b.add(mapped(element), b.i64(arm.constant))); };
+    Node* first = member(arms[0]);
+    return b.select(mapped(choice->operand(0)), first, member(arms[1]));
   }
 
   Node* value_at(const Node& access) {
-    if (const Content* content = find(access)) return content->value;
+    constexpr int deepest_choice = 6;
+    if (Node* value = known_value(place_of(access), deepest_choice)) return remember(access, value);
+    if (Node* value = load_both_members(access)) return remember(access, value);
     return remember(access, builder().load(access.accessed_type(), mapped(access.operand(0)), mapped(access.operand(1))));
   }
 
@@ -100,7 +146,7 @@ class Forwarder : public Rewriter {
     const auto is_harmless = [&](const Node* node) {
       if (!node->is_load_or_store())
         return node->kind() == Kind::Pure ? node->op != Op::Math : node->op == Op::Exit && node->owner == &branch;
-      const Content* content = find(*node);
+      const Content* content = find(place_of(*node));
       return content && (node->op == Op::Load || content->access->op == Op::Store);
     };
     return branch.regions[0].size() + branch.regions[1].size() <= longest_branch &&
@@ -125,6 +171,7 @@ class Forwarder : public Rewriter {
                                                mapped(branch.regions[1].back()->operand(i))));
   }
 
+  const Module& module_;
   const Aliasing& aliasing_;
   const std::vector<bool>& is_read_only_;
   std::vector<Content> known_;
@@ -140,7 +187,7 @@ void remove_dead_stores(Region& region, const Aliasing& aliasing) {
     if (is_fence(*node) || !node->regions.empty() || later.size() > window) later.clear();
     if (node->op == Op::Load) std::erase_if(later, [&](const Node* store) { return aliasing.may_overlap(*store, *node); });
     if (node->op != Op::Store) continue;
-    if (std::ranges::any_of(later, [&](const Node* store) { return is_same_place(*store, *node); })) {
+    if (std::ranges::any_of(later, [&](const Node* store) { return place_of(*store) == place_of(*node); })) {
       dead.insert(node);
     } else {
       later.push_back(node);
@@ -154,7 +201,7 @@ void remove_dead_stores(Region& region, const Aliasing& aliasing) {
 void forward_memory(Module& module, bool disjoint) {
   std::vector<bool> is_read_only;
   for (const Use& use : argument_uses(module)) is_read_only.push_back(disjoint && !use.writes);
-  rewrite_with<Forwarder>(module.entry(), Aliasing(module, disjoint), is_read_only);
+  rewrite_with<Forwarder>(module.entry(), module, Aliasing(module, disjoint), is_read_only);
   remove_dead_stores(module.entry().region(), Aliasing(module, disjoint));
   remove_dead_code(module.entry());
 }

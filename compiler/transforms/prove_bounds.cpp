@@ -125,7 +125,7 @@ class Prover : public Rewriter {
   bool drop_signs(const Node& division) {
     RangeQuery query(invariants_, contexts_.at(&division).facts, false);
     const Range dividend = query.range(division.operand(0));
-    if (!dividend || !dividend.follows_launch()) return false;
+    if (!dividend) return false;
     query.assume(SLe, guard_.i64(0), dividend.low);
     query.assume(SLt, guard_.i64(0), query.range(division.operand(1)).low);
     return commit(division, builder().emit(division.op == SDiv ? UDiv : URem, division.type, mapped(division.operands)), query);

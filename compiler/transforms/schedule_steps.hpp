@@ -27,6 +27,9 @@ void guard_loops(ir::Module&, bool fast_math, const analysis::Uniformity* lanes)
 /// Gives each of these counted loops a copy before it that does so many trips at a time.
 void unroll_partly(ir::Function&, const std::map<const ir::Node*, int>& factors);
 
+/// Computes in 16 bits what follows from bytes and small constants, as far as it fits.
+void narrow_arithmetic(ir::Function&);
+
 /// Whether neighbouring indices on `axis` take the same path, and no check is left.
 bool can_jam(const ir::Module&, int axis);
 

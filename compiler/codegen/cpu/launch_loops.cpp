@@ -13,7 +13,7 @@ void Vectoriser::write_axis(Value*& index, Value* first, Value* end, int block, 
   Value *const counter = variable(b_.getInt64Ty()), *const outer_index = index;
   b_.CreateStore(first, counter);
   const bool is_lane_axis = std::exchange(holds_lanes, holds_lanes && is_wide_);
-  enum class Tail : std::uint8_t { None, Overlapping, Masked };
+  enum class Tail : std::uint8_t { None, Masked };
   const auto write_loop = [&](int repeats, Tail tail) {
     const std::int64_t stride = std::int64_t{block} * (holds_lanes ? lanes_ : 1);
     Block *test = new_block(), *trip = new_block(), *after = new_block();
@@ -25,8 +25,6 @@ void Vectoriser::write_axis(Value*& index, Value* first, Value* end, int block, 
     b_.SetInsertPoint(trip);
     b_.CreateStore(b_.CreateNSWAdd(index, b_.getInt64(repeats * stride)), counter);
     const llvm::SaveAndRestore outer_mask(mask_);
-    if (tail == Tail::Overlapping)
-      index = b_.CreateBinaryIntrinsic(llvm::Intrinsic::smin, index, b_.CreateNSWSub(end, b_.getInt64(stride)));
     if (tail == Tail::Masked) mask_ = first_lanes(b_.CreateSub(end, index));
     for (int repeat = 0; repeat < repeats; ++repeat) {
       body();
@@ -45,8 +43,10 @@ void Vectoriser::write_axis(Value*& index, Value* first, Value* end, int block, 
       Block *long_row = new_block(), *after = new_block();
       b_.CreateCondBr(b_.CreateICmpSGE(b_.CreateSub(end, first), b_.getInt64(lanes_)), long_row, after);
       b_.SetInsertPoint(long_row);
-      write_loop(1, Tail::Overlapping);
-      b_.CreateBr(after);
+      write_loop(1, Tail::None);
+      Value* is_done = b_.CreateICmpEQ(b_.CreateLoad(b_.getInt64Ty(), counter), end);
+      b_.CreateStore(b_.CreateSelect(is_done, end, b_.CreateNSWSub(end, b_.getInt64(lanes_))), counter);
+      b_.CreateCondBr(is_done, after, long_row);
       b_.SetInsertPoint(after);
     } else if (plan.unmasked_main && (!extent || extent->getZExtValue() > lanes_)) {
       write_loop(1, Tail::None);

@@ -1,7 +1,6 @@
 // Loads and stores, each in the cheapest form that its lanes' addresses allow. An idle lane writes nothing but its own
-// private memory, and reads only pages that an active one does.
+// private memory.
 #include <llvm/Analysis/VectorUtils.h>
-#include <llvm/Support/SaveAndRestore.h>
 
 #include "compiler/codegen/cpu/vectoriser.hpp"
 #include "compiler/codegen/cpu/x86.hpp"
@@ -63,85 +62,6 @@ llvm::Value* Vectoriser::addresses(const LaneAddress& place) {
   return place.all ? place.all : b_.CreatePtrAdd(place.first, b_.CreateMul(ramp(b_.getInt64Ty()), splat(place.step)));
 }
 
-/// The low 32 bits of each lane, computed in 32 bits as far as possible.
-llvm::Value* Vectoriser::narrow_offset(const Node* offset, int depth) {
-  llvm::Type* type = type_of(unit_, ir::Type::I32, true);
-  const auto operand = [&](std::size_t i) { return narrow_offset(offset->operand(i), depth - 1); };
-  if (!is_varying(offset)) {
-    Value* apart = splat(b_.CreateTrunc(step(offset), b_.getInt32Ty()));
-    return b_.CreateAdd(splat(b_.CreateTrunc(scalar(offset), b_.getInt32Ty())), b_.CreateMul(ramp(b_.getInt32Ty()), apart));
-  }
-  if (offset->op == Op::SExt || offset->op == Op::ZExt)
-    return b_.CreateIntCast(vector(offset->operand(0)), type, offset->op == Op::SExt);
-  if (depth > 0 && is_range_check(offset->op)) return operand(0);
-  if (depth == 0 || (offset->op != Op::Add && offset->op != Op::Sub && offset->op != Op::Mul))
-    return b_.CreateTrunc(vector(offset), type);
-  Value *x = operand(0), *y = operand(1);
-  return offset->op == Op::Add ? b_.CreateAdd(x, y) : offset->op == Op::Sub ? b_.CreateSub(x, y) : b_.CreateMul(x, y);
-}
-
-/// An idle lane gets the address of an active one.
-std::vector<llvm::Value*> Vectoriser::lane_addresses(const Node& access, const LaneAddress& place) {
-  std::vector<Value*> found;
-  const auto tamed = [&](Value* all) {
-    return mask_ ? b_.CreateSelect(mask_, all, splat(b_.CreateExtractElement(all, lowest_lane(mask_)))) : all;
-  };
-  if (place.first && !mask_) {
-    for (unsigned lane = 0; lane < lanes_; ++lane)
-      found.push_back(b_.CreatePtrAdd(place.first, b_.CreateMul(place.step, b_.getInt64(lane))));
-  } else if (const auto [base, offsets] = narrow_place(access); base) {
-    Value* all = tamed(offsets);
-    for (unsigned lane = 0; lane < lanes_; ++lane) found.push_back(b_.CreatePtrAdd(base, b_.CreateExtractElement(all, lane)));
-  } else {
-    Value* all = tamed(addresses(place));
-    for (unsigned lane = 0; lane < lanes_; ++lane) found.push_back(b_.CreateExtractElement(all, lane));
-  }
-  return found;
-}
-
-// Accesses that differ by a small constant share their offsets.
-std::pair<llvm::Value*, llvm::Value*> Vectoriser::narrow_place(const Node& access) {
-  constexpr std::int64_t reach = 1 << 20;
-  const auto [offset, constant] = analysis::split_offset(access);
-  if (access.operand(0)->kind() != ir::Kind::Leaf || !unit_.plan.has_small_arrays || !offset || std::abs(constant) > reach) return {};
-  return {b_.CreatePtrAdd(scalar(access.operand(0)), b_.getInt64(constant)), narrow_offset(offset)};
-}
-
-llvm::Value* Vectoriser::gather(const Node& node, const LaneAddress& place) {
-  llvm::Type *element = memory_type(node.type), *type = llvm::FixedVectorType::get(element, lanes_);
-  const llvm::Align align(size_of(node.type));
-  if (unit_.has_fast_gathers && align >= 4 && (mask_ || !place.first)) {
-    const auto [base, offsets] = narrow_place(node);
-    return scoped(node, b_.CreateMaskedGather(type, base ? b_.CreatePtrAdd(base, offsets) : addresses(place), align, mask_,
-                                              llvm::Constant::getNullValue(type)));
-  }
-  Value* value = llvm::PoisonValue::get(type);
-  for (const auto [lane, at] : llvm::enumerate(lane_addresses(node, place)))
-    value = b_.CreateInsertElement(value, scoped(node, b_.CreateAlignedLoad(element, at, align)), lane);
-  return value;
-}
-
-// Before AVX-512 only words have masked loads. Some lane is active, so a vector within one page can be loaded whole.
-llvm::Value* Vectoriser::masked_load(const Node& node, Value* lowest, Value* mask) {
-  constexpr std::uint64_t page = 4096;
-  llvm::Type *element = memory_type(node.type), *type = llvm::FixedVectorType::get(element, lanes_);
-  const llvm::Align align(size_of(node.type));
-  if (has_masked_moves(unit_.plan.vector_bytes, align.value()))
-    return scoped(node, b_.CreateMaskedLoad(type, lowest, align, mask, llvm::Constant::getNullValue(type)));
-  Value *result = variable(type), *in_page = b_.CreateAnd(b_.CreatePtrToInt(lowest, b_.getInt64Ty()), page - 1);
-  Block* after = new_block();
-  unless(b_.CreateICmpULE(in_page, b_.getInt64(page - lanes_ * align.value())), [&] {
-    const llvm::SaveAndRestore oriented(mask_, mask);
-    const auto load = [&](Value* lane) { return b_.CreateAlignedLoad(element, b_.CreateGEP(element, lowest, lane), align); };
-    b_.CreateStore(for_each_active_lane(node.type == ir::Type::I1 ? ir::Type::I8 : node.type, load), result);
-    b_.CreateBr(after);
-  });
-  b_.CreateStore(b_.CreateFreeze(scoped(node, b_.CreateAlignedLoad(type, lowest, align))), result);
-  b_.CreateBr(after);
-  b_.SetInsertPoint(after);
-  return b_.CreateLoad(type, result);
-}
-
 llvm::Value* Vectoriser::write_load(const Node& node) {
   llvm::Type *element = memory_type(node.type), *type = llvm::FixedVectorType::get(element, lanes_);
   const std::int64_t size = size_of(node.type);
@@ -167,7 +87,7 @@ llvm::Value* Vectoriser::write_load(const Node& node) {
     for (int at = 0; at < lanes * stride; at += stride) places.push_back(at < lanes * (stride - 1) ? at : at + stride - 1);
     value = b_.CreateShuffleVector(llvm::concatenateVectors(b_, parts), places);
   } else {
-    value = gather(node, place);
+    value = unit_.accesses.may_be_near(node) ? gather_near(node, place) : gather(node, place);
   }
   return b_.CreateTrunc(value, type_of(&node));
 }

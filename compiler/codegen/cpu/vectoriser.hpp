@@ -164,11 +164,6 @@ class Vectoriser {
   };
   LaneAddress place_of(const Node& access);
   Value* addresses(const LaneAddress& place);
-  Value* narrow_offset(const Node* offset, int depth = 12);
-  std::vector<Value*> lane_addresses(const Node& access, const LaneAddress& place);
-  std::pair<Value*, Value*> narrow_place(const Node& access);  ///< A base and 32-bit offsets, or else nulls.
-  Value* gather(const Node& node, const LaneAddress& place);
-  Value* masked_load(const Node& node, Value* lowest, Value* mask);
   Value* object_address(const Node& object);
   void write_access(const Node& node);
   Value* write_load(const Node& node);
@@ -178,6 +173,19 @@ class Vectoriser {
   void write_tile(const Node& access, const Tile& tile);  // In transposes.cpp.
   llvm::Type* memory_type(ir::Type type) const;
   llvm::Instruction* scoped(const Node& access, llvm::Instruction* instruction) const;
+
+  // gathers.cpp
+  struct NarrowOffset {
+    Value *own, *common;  ///< Each lane's is the sum of a vector and a scalar. Neighbouring rows then share the vector.
+  };
+  NarrowOffset narrow_offset(const Node* offset, int depth = 12);
+  std::vector<Value*> lane_addresses(const Node& access, const LaneAddress& place);
+  std::pair<Value*, Value*> narrow_place(const Node& access);  ///< A base and 32-bit offsets, or else nulls.
+  Value* gather(const Node& node, const LaneAddress& place);
+  Value* masked_load(const Node& node, Value* lowest, Value* mask);
+  Value* gather_near(const Node& node, const LaneAddress& place);
+  Value* tamed(Value* all);
+  Value* is_in_one_page(Value* first, std::uint64_t bytes);
 
   // atomics.cpp
   Value* write_atomic(const Node& node);

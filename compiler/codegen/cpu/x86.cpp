@@ -31,6 +31,20 @@ bool has_fast_gathers(const llvm::TargetMachine& machine) {
   return cpu.checkFeatures("+avx512f") || cpu.checkFeatures("+avx2,+fast-gather");
 }
 
+llvm::Value* permute(llvm::IRBuilder<>& b, llvm::Value* elements, llvm::Value* offsets) {
+  const unsigned count = elements->getType()->getPrimitiveSizeInBits() / 32;
+  const unsigned parts = elements->getType()->getScalarSizeInBits() / 32;
+  llvm::SmallVector<int> owners;
+  llvm::SmallVector<std::uint32_t> places;
+  for (unsigned word = 0; word < count; ++word) {
+    owners.push_back(static_cast<int>(word / parts));
+    places.push_back(word % parts);
+  }
+  llvm::Value* indices = b.CreateAdd(b.CreateShuffleVector(b.CreateLShr(offsets, 2), owners), llvm::ConstantDataVector::get(b.getContext(), places));
+  const auto id = count == 8 ? llvm::Intrinsic::x86_avx2_permd : llvm::Intrinsic::x86_avx512_permvar_si_512;
+  return b.CreateBitCast(b.CreateIntrinsic(id, {}, {b.CreateBitCast(elements, indices->getType()), indices}), elements->getType());
+}
+
 llvm::Value* estimate_inverse_root(llvm::IRBuilder<>& b, llvm::Value* x) {
   switch (llvm::cast<llvm::FixedVectorType>(x->getType())->getNumElements()) {
     case 4: return b.CreateIntrinsic(llvm::Intrinsic::x86_sse_rsqrt_ps, {}, {x});

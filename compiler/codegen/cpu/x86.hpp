@@ -25,6 +25,9 @@ inline bool has_masked_moves(int vector_bytes, std::uint64_t element_bytes) {
   return vector_bytes == 64 || (vector_bytes == 32 && element_bytes >= 4);
 }
 
+/// The elements of one register of 32 or 64 bytes that start at these i32 offsets in it.
+llvm::Value* permute(llvm::IRBuilder<>& b, llvm::Value* elements, llvm::Value* offsets);
+
 /// For one register of floats, with a relative error below 2^-11.
 llvm::Value* estimate_inverse_root(llvm::IRBuilder<>& b, llvm::Value* x);
 

@@ -36,13 +36,20 @@ class Accesses {
   /// Null unless the access is Transposed, or is gathered together with its neighbours.
   const Tile* tile_of(const ir::Node& access) const { return ir::find_or(tiles_, &access).get(); }
 
+  /// Whether it gathers words at places that follow from the index alone, as in a resampling. Those are often so near
+  /// each other that one vector holds them all.
+  bool may_be_near(const ir::Node& access) const;
+
   /// Whether this is a private object whose lanes alternate element by element.
   bool is_interleaved(const ir::Node* object) const { return interleaved_.contains(object); }
 
  private:
   void cut(const analysis::AccessGroup& run, int lanes);
 
+  bool follows_index(const ir::Node* value, int& budget) const;
+
   const analysis::Uniformity& uniformity_;
+  int lanes_;
   std::unordered_set<const ir::Node*> interleaved_;
   std::unordered_map<const ir::Node*, std::shared_ptr<const Tile>> tiles_;
 };

@@ -1,6 +1,8 @@
 #include "compiler/schedule/cpu/cost.hpp"
 
 #include <algorithm>
+#include <bit>
+#include <cmath>
 
 #include "compiler/ir/rewriter.hpp"
 
@@ -12,15 +14,21 @@ using Pattern = Accesses::Pattern;
 
 /// A launch binds the small arguments that bound loops, so one that is left is large. A loop that the data ends, as
 /// in a sparse row or a search, is most often short.
-constexpr double long_trips = 256, short_trips = 16;
+constexpr double long_trips = 512, short_trips = 16;
 
 /// How many instructions a core could run while it waits for one addition of floats.
 constexpr double float_latency = 14;
 
-bool follows_from_load(const Node* value, int depth = 4) {
-  if (value->op == Op::Load || value->op == Op::Result) return true;
-  return depth > 0 && value->kind() == Kind::Pure &&
-         std::ranges::any_of(value->operands, [&](const Node* operand) { return follows_from_load(operand, depth - 1); });
+constexpr double misprediction = 60;
+
+/// The most trips that a loop is expected to have, if this value is one of its ends.
+double trips_up_to(const Node* value, int depth = 4) {
+  if (value->op == Op::Load || value->op == Op::Result) return short_trips;
+  if (value->op == Op::Parameter && value->owner->op == Op::Loop) return std::max(expected_trips(*value->owner) / 2, 1.0);
+  double trips = long_trips;
+  if (depth > 0 && value->kind() == Kind::Pure)
+    for (const Node* operand : value->operands) trips = std::min(trips, trips_up_to(operand, depth - 1));
+  return trips;
 }
 
 std::optional<double> constant_trips(const Node& loop, const analysis::CountedLoop& counted) {
@@ -37,8 +45,8 @@ std::optional<double> constant_trips(const Node& loop, const analysis::CountedLo
 double expected_trips(const Node& loop) {
   const std::optional<analysis::CountedLoop> counted = analysis::CountedLoop::of(loop);
   if (!counted) return short_trips;
-  const bool is_loaded = follows_from_load(counted->bound) || follows_from_load(loop.operand(index_in_owner(*counted->counter)));
-  return constant_trips(loop, *counted).value_or(is_loaded ? short_trips : long_trips);
+  if (const std::optional<double> trips = constant_trips(loop, *counted)) return *trips;
+  return std::min(trips_up_to(counted->bound), trips_up_to(loop.operand(index_in_owner(*counted->counter))));
 }
 
 double count_runs(const Region& region, const std::function<double(const Node&)>& weight) {
@@ -54,6 +62,16 @@ double count_runs(const Region& region, const std::function<double(const Node&)>
 Estimator::Estimator(const Module& module, const analysis::Uniformity& uniformity, const Accesses& accesses, int lanes)
     : module_(module), uniformity_(uniformity), accesses_(accesses), lanes_(lanes), functions_(module.functions.size()) {}
 
+// What is the same for a whole row of indices leaves the loop over them.
+double Estimator::of_index() {
+  double total = 0;
+  for (const Node* node : module_.entry().region()) {
+    if (node->kind() == Kind::Pure && uniformity_.of(node).is_uniform() && module_.group.empty()) continue;
+    total += node->regions.empty() ? of_operation(*node, false) : of_construct(*node, false);
+  }
+  return total / lanes_;
+}
+
 double Estimator::of(const Region& region, bool masked) {
   double total = 0;
   for (const Node* node : region)
@@ -63,13 +81,13 @@ double Estimator::of(const Region& region, bool masked) {
 
 double Estimator::of_construct(const Node& node, bool masked) {
   const bool diverges = uniformity_.diverges(node);
-  double total = !diverges ? 1 : lanes_ > 1 ? 4 + static_cast<double>(node.results.size()) : 3;
+  double total = !diverges ? scalar_share_ : lanes_ > 1 ? 4 + static_cast<double>(node.results.size()) : 3;
   for (const Region& region : node.regions) total += of(region, masked || diverges);
   if (node.op == Op::EachThread) return total * static_cast<double>(module_.group_size());
   if (node.op != Op::Loop) return total;
   double trips = expected_trips(node);
   const auto counted = errs_high ? analysis::CountedLoop::of(node) : std::nullopt;
-  if (errs_high) trips = (counted ? constant_trips(node, *counted) : std::nullopt).value_or(long_trips);
+  if (errs_high) trips = (counted ? constant_trips(node, *counted) : std::nullopt).value_or(long_trips / 2);
   // A trip of a long loop cannot be shorter than the wait for a float that it carries, which two vectors share. Lanes
   // that have left a loop are wasted.
   if (trips > short_trips && std::ranges::any_of(node.parameters, [](const Node* carried) { return is_float(carried->type); }))
@@ -79,9 +97,13 @@ double Estimator::of_construct(const Node& node, bool masked) {
 
 double Estimator::of_lane_loop(const Node& loop, const LaneLoop& lanes) {
   const double trips = expected_trips(loop), serial = static_cast<double>(lanes.serial_nodes.size());
-  const double per_vector = of(loop.regions[0], false), last_vector = of(loop.regions[0], true);
-  const double serial_trips = lanes.seldom_changes ? std::min(trips, 2 * short_trips + trips / 4) : trips;
-  const double ends = 10 + 3 * float_latency * static_cast<double>(lanes.reductions.empty() ? 0 : 1);
+  const double last_vector = of(loop.regions[0], true);
+  scalar_share_ = 1.0 / lanes.vectors;
+  const double per_vector = of(loop.regions[0], false), at_once = lanes.vectors * lanes_;
+  scalar_share_ = 1;
+  // Of values in random order, the nth is the greatest so far once in n times.
+  const double serial_trips = lanes.seldom_changes && trips > at_once ? at_once * (1 + std::log(trips / at_once)) : trips;
+  const double ends = (constant_trips(loop, lanes.counted) ? 10 : misprediction) + (lanes.reductions.empty() ? 0 : 3 * float_latency);
   return ends + per_vector * trips / lanes_ + last_vector + (serial > 0 ? serial_trips * std::max(2 * serial, float_latency) : 0);
 }
 
@@ -90,8 +112,9 @@ double Estimator::of_access(const Node& node, bool masked) const {
   const Pattern form = lanes_ > 1 ? accesses_.pattern_of(node) : Pattern::Broadcast;
   if (form == Pattern::Broadcast) return touches * (node.is_load_or_store() ? 1 : lanes_);
   if (form == Pattern::Contiguous) return touches * (masked ? 3 : 1);
+  if (accesses_.may_be_near(node)) return 3.0 * size_of(node.type);
   if (form == Pattern::Gathered || masked) return touches * lanes_ * (accesses_.tile_of(node) ? 1.5 : node.op == Op::Load ? 3 : 4);
-  return touches * lanes_ * (form == Pattern::Transposed || tiled.contains(&node) ? 0.5 : 2);
+  return touches * lanes_ * (form == Pattern::Transposed || tiled.contains(&node) ? 0.75 : 2);
 }
 
 double Estimator::of_operation(const Node& node, bool masked) {
@@ -104,7 +127,7 @@ double Estimator::of_operation(const Node& node, bool masked) {
   const bool is_wide = lanes_ > 1 && uniformity_.of(&node).is_varying();
   if (ir::can_fault(node.op)) return is_wide ? 3 : 1;
   if (node.kind() != Kind::Pure) return 0;
-  const double registers = is_wide ? (size_of(node.type) + 3) / 4 : 1;  // NOLINT(bugprone-integer-division)
+  const double registers = is_wide ? (size_of(node.type) + 3) / 4 : scalar_share_;  // NOLINT(bugprone-integer-division)
   switch (node.op) {
     case Op::Math:
       return 40 * (is_wide && math_functions()[node.immediate].vector_form == VectorForm::Never ? lanes_ : registers);
@@ -113,7 +136,9 @@ double Estimator::of_operation(const Node& node, bool masked) {
     case Op::SDiv:
     case Op::UDiv:
     case Op::SRem:
-    case Op::URem: return (node.operand(1)->is_constant() ? 4 : 20) * (registers > 1 ? lanes_ : 1);
+    case Op::URem:
+      if (node.operand(1)->is_constant() && std::has_single_bit(node.operand(1)->immediate)) return registers;
+      return (node.operand(1)->is_constant() ? 4 : 20) * (registers > 1 ? lanes_ : 1);
     case Op::PopCount:
     case Op::LeadingZeros:
     case Op::TrailingZeros: return is_wide ? 7 * registers : 1;
@@ -122,7 +147,7 @@ double Estimator::of_operation(const Node& node, bool masked) {
     case Op::SExt:
     case Op::ZExt:
     case Op::Trunc:  // Scalar addressing takes these in.
-      return is_float(node.type) || is_wide ? registers : 0.4;
+      return is_float(node.type) || is_wide ? registers : 0.4 * registers;
     default: return registers;
   }
 }

@@ -17,7 +17,7 @@ class Estimator {
   /// that the CPU predicts badly.
   Estimator(const ir::Module& module, const analysis::Uniformity& uniformity, const Accesses& accesses, int lanes);
 
-  double of_index() { return of(module_.entry().region(), false) / lanes_; }
+  double of_index();
   double of_construct(const ir::Node& node, bool masked);
   double of_lane_loop(const ir::Node& loop, const LaneLoop& lanes);
 
@@ -36,6 +36,7 @@ class Estimator {
   const analysis::Uniformity& uniformity_;
   const Accesses& accesses_;
   int lanes_;
+  double scalar_share_ = 1;  ///< The part of its scalar work that a vector pays for, if several run at once.
   std::vector<double> functions_;
 };
 

@@ -73,7 +73,9 @@ class LoopChooser {
       for (auto& [loop, lanes] : candidates) {
         if (!has_independent_trips(*loop, uniformity, plan.disjoint)) continue;
         lanes.vectors = vectors_for(*loop, lanes, accesses, plan);
-        savings_[loop] = scalar.of_construct(*loop, false) - wide.of_lane_loop(*loop, lanes);
+        const double before = scalar.of_construct(*loop, false), after = wide.of_lane_loop(*loop, lanes);
+        if (after > Limits::gain_along_loops * before) continue;
+        savings_[loop] = before - after;
         possible_.emplace(loop, std::move(lanes));
       }
     }

@@ -27,7 +27,7 @@ struct CpuThresholds {
   static constexpr std::uint64_t shortest_run = 17;  ///< Of indices with one quotient. Shorter runs leave lanes idle.
 
   // Lanes along inner loops.
-  static constexpr double gain_along_loops = 0.75;     ///< Near a tie, lanes along the launch share more loads.
+  static constexpr double gain_along_loops = 0.75;     ///< Near a tie, a loop's ends cost more than is counted.
   static constexpr std::size_t tallest_lane_loop = 2;  ///< Levels of loops inside it. Each takes an analysis of the body.
 
   // The width, and the copies of the body in the loop over the vector axis.

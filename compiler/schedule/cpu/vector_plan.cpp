@@ -111,7 +111,7 @@ void choose_axis(VectorPlan& plan, const Module& body, const Schedule& schedule,
   const double saving = may_have_loops ? Lanes(body, along_loops).saving : 0;
   const double loops_cost = std::max(scalar_cost - saving, scalar_cost / (4 * plan.lanes));
   if (plan.reason == VectorPlan::Reason::None && !schedule.has(Step::Vector) && (plan.fast_math || !body.is_reduction()) &&
-      (scalar_cost < wide_cost || (saving > 0 && loops_cost < Limits::gain_along_loops * wide_cost)))
+      (scalar_cost < wide_cost || (saving > 0 && (profile.gathers || profile.diverges) && loops_cost < Limits::gain_along_loops * wide_cost)))
     plan.reason = VectorPlan::Reason::Cheaper;
 
   // Erring high only costs a wake-up of the other threads, while erring low leaves cores idle.
@@ -224,6 +224,7 @@ VectorPlan plan_vectors(const Module& body, const SpecialisedKernel& kernel, con
     plan.repeats = 4;
   if (plan.index_lanes() == 1) return plan;
 
+  plan.has_narrow_elements = profile.narrowest < 4 && plan.lanes > width;
   plan.keeps_order = plan.fast_math && profile.calls_maths && plan.lanes > width;
   plan.unmasked_main = takes_whole_blocks || (!schedule.has(Step::Edge) && profile.is_small);
   plan.overlaps_tail = plan.unmasked_main && is_idempotent(body, plan.disjoint);

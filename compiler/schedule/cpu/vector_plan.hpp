@@ -33,6 +33,7 @@ struct VectorPlan {
   ir::Coarsening block{};    ///< What one run of the body does the work of.
   double cost = 1;           ///< A guess at the nanoseconds for one index.
   double cost_along_loops = 0;  ///< The same with `along_loops`, or 0 if no loop would have lanes.
+  bool has_narrow_elements = false;  ///< It has the lanes to fill a register with them.
   bool keeps_order = false;  ///< The instructions of its vectors must keep taking turns.
 };
 
