@@ -177,6 +177,7 @@ Node* fold(Builder& builder, Op op, Type type, const Values& operands, std::uint
     return inside || (is_range_check(x->op) && x->operand(1) == limit) ? x : nullptr;
   }
   if (info(op).kind != Kind::Pure) return nullptr;
+  if (op == MayOverlap) return x == operands[1] || x->is_constant() || is_own_object(x) || is_own_object(operands[1]) ? builder.boolean(true) : nullptr;
   if (op == Select) return fold_select(builder, x, operands[1], operands[2]);
   if (std::ranges::all_of(operands, &Node::is_constant)) {
     const auto at = [&](std::size_t i) { return i < operands.size() ? operands[i]->immediate : 0; };

@@ -32,7 +32,9 @@ class SpecialisedKernel {
  public:
   /// `source` must outlive this.
   SpecialisedKernel(const ir::Module& source, Assumptions assumptions)
-      : source_(source), assumptions_(std::move(assumptions)) {}
+      : source_(source), assumptions_(std::move(assumptions)) {
+    assumptions_.bindings.disjoint = assumptions_.disjoint;
+  }
 
   const ir::Module& source() const { return source_; }
   const Assumptions& assumptions() const { return assumptions_; }

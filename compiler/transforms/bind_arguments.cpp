@@ -20,6 +20,10 @@ class Binder : public Rewriter {
   }
 
   void rewrite(const Node& node) override {
+    if (node.op == Op::MayOverlap) {
+      const bool are_arrays = node.operand(0)->op == Op::Argument && node.operand(1)->op == Op::Argument;
+      return bind(&node, builder().boolean(!are_arrays || !bindings_.disjoint));
+    }
     if (!bindings_.unchecked || !is_range_check(node.op)) return Rewriter::rewrite(node);
     bind(&node, builder().emit(Op::AssumeIndex, Type::I64, mapped(node.operands)));
   }

@@ -22,13 +22,27 @@ struct Place {
 
 Place place_of(const Node& access) { return {access.operand(0), split_offset(access), access.accessed_type()}; }
 
-/// The place, given that `condition` is `taken`.
-Place given(Place place, const Node* condition, bool taken) {
-  const auto is_chosen = [&](const Node* value) { return value && value->op == Op::Select && value->operand(0) == condition; };
-  if (is_chosen(place.object)) place.object = place.object->operand(taken ? 1 : 2);
-  if (is_chosen(place.offset.base)) {
-    const SplitOffset arm = split_sum(place.offset.base->operand(taken ? 1 : 2));
-    place.offset = {arm.base, arm.constant + place.offset.constant};
+/// The condition that chooses among places, as in `*(c ? p : q)` or `c ? node.a : node.b`, or null.
+const Node* choice_in(const Place& place) {
+  const Node* base = place.offset.base;
+  if (place.object->op == Op::Select) return place.object->operand(0);
+  if (base && base->op == Op::Add && base->operand(1)->op == Op::Select && base->operand(1)->operand(1)->is_constant() &&
+      base->operand(1)->operand(2)->is_constant())
+    return base->operand(1)->operand(0);
+  return base && base->op == Op::Select ? base->operand(0) : nullptr;
+}
+
+/// The place, given that its choice is `taken`.
+Place given(Place place, bool taken) {
+  const Node *condition = choice_in(place), *base = place.offset.base;
+  const auto arm = [&](const Node* value) {
+    return value->op == Op::Select && value->operand(0) == condition ? value->operand(taken ? 1 : 2) : value;
+  };
+  place.object = arm(place.object);
+  if (base && arm(base) != base) {
+    place.offset = {split_sum(arm(base)).base, split_sum(arm(base)).constant + place.offset.constant};
+  } else if (base && base->op == Op::Add && !split_sum(arm(base->operand(1))).base) {
+    place.offset = {base->operand(0), arm(base->operand(1))->integer() + place.offset.constant};
   }
   return place;
 }
@@ -90,19 +104,17 @@ class Forwarder : public Rewriter {
   /// Also through a choice between references, such as std::max returns. Null if it is not known.
   Node* known_value(const Place& place, int depth) {
     if (const Content* content = find(place)) return content->value;
-    const Node* choice = place.object->op == Op::Select ? place.object : place.offset.base;
-    if (depth == 0 || !choice || choice->op != Op::Select) return nullptr;
-    Node* first = known_value(given(place, choice->operand(0), true), depth - 1);
-    Node* second = first ? known_value(given(place, choice->operand(0), false), depth - 1) : nullptr;
-    return second ? builder().select(mapped(choice->operand(0)), first, second) : nullptr;
+    if (depth == 0 || !choice_in(place)) return nullptr;
+    Node* first = known_value(given(place, true), depth - 1);
+    Node* second = first ? known_value(given(place, false), depth - 1) : nullptr;
+    return second ? builder().select(mapped(choice_in(place)), first, second) : nullptr;
   }
 
   /// In `left ? node.a : node.b`, the loads need not wait for the condition. Null for any other load.
   Node* load_both_members(const Node& load) {
     const Place place = place_of(load);
-    const Node* choice = place.offset.base;
-    if (place.object->op != Op::Argument || !choice || choice->op != Op::Select) return nullptr;
-    const std::array arms{given(place, choice->operand(0), true).offset, given(place, choice->operand(0), false).offset};
+    if (place.object->op != Op::Argument || !choice_in(place)) return nullptr;
+    const std::array arms{given(place, true).offset, given(place, false).offset};
     const ir::Argument& array = module_.arguments[place.object->immediate];
     const auto is_member = [&](const SplitOffset& arm) { return arm.constant >= 0 && arm.constant + size_of(load.type) <= array.size; };
     const Node* element = arms[0].base;
@@ -112,7 +124,7 @@ class Forwarder : public Rewriter {
     Builder& b = builder();
     const auto member = [&](const SplitOffset& arm) { return b.load(load.type, mapped(place.object), b.add(mapped(element), b.i64(arm.constant))); };
     Node* first = member(arms[0]);
-    return b.select(mapped(choice->operand(0)), first, member(arms[1]));
+    return b.select(mapped(choice_in(place)), first, member(arms[1]));
   }
 
   Node* value_at(const Node& access) {

@@ -21,8 +21,56 @@ struct ProofOptions {
   Doubts doubts = 0;
 };
 
-/// Values of the guard that must be true, each with the bit of the assumption that needs it.
-using Conditions = std::vector<std::pair<Node*, Doubts>>;
+/// What a guard must find true. Of comparisons that differ only by constants, it keeps the strictest.
+class Conditions {
+ public:
+  /// The condition does not matter where `is_skipped`.
+  void add(Node* condition, Node* is_skipped, Doubts assumption) {
+    const bool is_order = condition->op == SLt || condition->op == SLe;
+    const Sum less = sum_of(is_order ? condition->operand(0) : condition), more = is_order ? sum_of(condition->operand(1)) : Sum();
+    const auto [latest, is_new] = latest_.emplace(std::tuple(is_skipped, condition->op, less.base, more.base), all_.size());
+    const Entry added{condition, is_skipped, assumption, less.constant, more.constant};
+    Entry* known = is_new ? nullptr : &all_[latest->second];
+    if (!known || (!known->implies(added) && !added.implies(*known))) {
+      latest->second = all_.size();
+      return all_.push_back(added);
+    }
+    const Doubts both = known->assumptions | assumption;
+    if (added.implies(*known)) *known = added;
+    known->assumptions = both;
+  }
+
+  /// Whether all hold, and the Doubts about those that do not.
+  Values write(Builder& b) const {
+    Node *all = b.boolean(true), *doubts = b.i64(0);
+    for (const Entry& entry : all_) {
+      Node* holds = b.binary(Or, entry.condition, entry.is_skipped);
+      all = b.both(all, holds);
+      doubts = b.binary(Or, doubts, b.select(holds, b.i64(0), b.constant(Type::I64, entry.assumptions)));
+    }
+    return {all, doubts};
+  }
+
+ private:
+  struct Sum {
+    const Node* base = nullptr;
+    std::int64_t constant = 0;
+  };
+  struct Entry {
+    Node *condition, *is_skipped;
+    Doubts assumptions;
+    std::int64_t less, more;
+    bool implies(const Entry& other) const { return less >= other.less && more <= other.more; }
+  };
+
+  static Sum sum_of(const Node* value) {
+    if (value->is_constant()) return {nullptr, value->integer()};
+    return value->has_constant(AddSat) ? Sum{value->operand(0), value->operand(1)->integer()} : Sum{value};
+  }
+
+  std::vector<Entry> all_;
+  std::map<std::tuple<const Node*, Op, const Node*, const Node*>, std::size_t> latest_;
+};
 
 class Prover : public Rewriter {
  public:
@@ -109,7 +157,7 @@ class Prover : public Rewriter {
     if (std::ranges::any_of(query.conditions, [](const Node* condition) { return condition->is(0); })) return false;
     Node* is_skipped = guard_.negate(contexts_.at(&node).is_reached);
     for (Node* condition : query.conditions)
-      conditions_.emplace_back(guard_.binary(Or, condition, is_skipped), assumption_);
+      conditions_.add(condition, is_skipped, assumption_);
     bind(&node, replacement);
     return true;
   }
@@ -244,16 +292,8 @@ Function prove(const Module& module, Function& function, const Types& parameters
   Conditions conditions;
   rewrite_with(function);  // Puts the ids in program order.
   rewrite_with<Prover>(function, module, b, options, conditions);
-  std::map<const Node*, Doubts> needed_by;
-  for (const auto& [condition, assumption] : conditions) needed_by[condition] |= assumption;
-  Node *all = b.boolean(true), *doubts = b.i64(0);
-  for (const auto& [condition, assumption] : conditions) {
-    const Doubts assumptions = std::exchange(needed_by[condition], 0);
-    if (assumptions == 0) continue;
-    all = b.both(all, condition);
-    doubts = b.binary(Or, doubts, b.select(condition, b.i64(0), b.constant(Type::I64, assumptions)));
-  }
-  b.exit(&guard.body(), names_doubts ? Values{b.compare(Eq, doubts, b.i64(0)), doubts} : Values{all});
+  const Values answer = conditions.write(b);
+  b.exit(&guard.body(), names_doubts ? Values{b.compare(Eq, answer[1], b.i64(0)), answer[1]} : Values{answer[0]});
   remove_dead_code(guard);
   return guard;
 }

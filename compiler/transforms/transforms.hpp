@@ -56,6 +56,7 @@ bool promote_arguments(ir::Module&);
 struct Bindings {
   std::vector<std::optional<ir::Bits>> arguments;  ///< The value of each that is baked in.
   bool unchecked = false;
+  bool disjoint = false;  ///< No array that the kernel writes overlaps another of its arrays.
   int warp_size = 0;  ///< How many threads can shuffle without memory. 0 where none can.
 };
 

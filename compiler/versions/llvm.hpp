@@ -1,5 +1,6 @@
 // What differs between LLVM 19 and 22. Nothing outside this folder asks which it is.
 #pragma once
+#include <llvm/ADT/StringSet.h>
 #include <llvm/Config/llvm-config.h>
 #include <llvm/ExecutionEngine/JITLink/JITLink.h>
 #include <llvm/IR/Module.h>
@@ -14,20 +15,20 @@
 
 namespace kc::versions {
 
-/// Switches off the pass of one name, in the contexts that are given it.
+/// Switches off the passes of some names, in the contexts that are given it.
 class PassRemover : public llvm::OptPassGate {
  public:
-  explicit PassRemover(llvm::StringRef name) : name_(name) {}
+  void add(llvm::StringRef name) { names_.insert(name); }
 
  private:
   bool isEnabled() const override { return true; }
 #if LLVM_VERSION_MAJOR >= 22
-  bool shouldRunPass(llvm::StringRef pass, llvm::StringRef) const override { return pass != name_; }
+  bool shouldRunPass(llvm::StringRef pass, llvm::StringRef) const override { return !names_.contains(pass); }
 #else
-  bool shouldRunPass(llvm::StringRef pass, llvm::StringRef) override { return pass != name_; }
+  bool shouldRunPass(llvm::StringRef pass, llvm::StringRef) override { return !names_.contains(pass); }
 #endif
 
-  llvm::StringRef name_;
+  llvm::StringSet<> names_;
 };
 
 #if LLVM_VERSION_MAJOR >= 22

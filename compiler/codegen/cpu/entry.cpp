@@ -14,6 +14,25 @@
 namespace kc::native {
 namespace {
 
+// Much of LLVM takes quadratic time in the instructions of a block, or in the blocks of a function.
+constexpr std::size_t longest_block = 1500, piece_of_block = 200, most_blocks = 1500;
+
+bool has_many_blocks(const llvm::Module& module) {
+  return llvm::any_of(module, [](const llvm::Function& function) { return function.size() > most_blocks; });
+}
+
+/// Returns whether there were any.
+bool cut_long_blocks(llvm::Module& module) {
+  std::vector<llvm::Instruction*> cuts;
+  for (llvm::Function& function : module)
+    for (llvm::BasicBlock& block : llvm::make_filter_range(function, [](const auto& one) { return one.size() > longest_block; }))
+      for (const auto [i, instruction] : llvm::enumerate(block))
+        if (i % piece_of_block == piece_of_block - 1 && !llvm::isa<llvm::PHINode, llvm::AllocaInst>(instruction))
+          cuts.push_back(&instruction);
+  for (llvm::Instruction* cut : llvm::reverse(cuts)) cut->getParent()->splitBasicBlock(cut);
+  return !cuts.empty();
+}
+
 void optimise(llvm::Module& module, llvm::TargetMachine& machine, const VectorPlan& plan) {
   llvm::LoopAnalysisManager loops;
   llvm::FunctionAnalysisManager functions;
@@ -32,7 +51,7 @@ void optimise(llvm::Module& module, llvm::TargetMachine& machine, const VectorPl
       (plan.lanes == 1 && plan.reason != VectorPlan::Reason::Edge ? "reassociate,loop-vectorize," : "") + combine +
       ",dse,adce,simplifycfg)";
   llvm::ModulePassManager pipeline;
-  cantFail(builder.parsePassPipeline(pipeline, passes));
+  cantFail(builder.parsePassPipeline(pipeline, has_many_blocks(module) ? "function(sroa,early-cse,simplifycfg)" : passes));
   pipeline.run(module, modules);
   if (plan.lanes > 1 && plan.vector_bytes < 64)
     for (llvm::Function& function : module) keep_masks_as_words(function, plan.vector_bytes / 4);
@@ -58,9 +77,10 @@ std::string compile(const CompileRequest& request) {
   const VectorPlan& plan = request.plan;
   // To save registers, LLVM's scheduler finishes a long chain for one vector before it starts the next vector's, and
   // the CPU cannot see far enough ahead to overlap them again.
-  versions::PassRemover unscheduled("Machine Instruction Scheduler");
+  versions::PassRemover skipped;
+  if (plan.keeps_order) skipped.add("Machine Instruction Scheduler");
   llvm::LLVMContext context;
-  if (plan.keeps_order) context.setOptPassGate(unscheduled);
+  context.setOptPassGate(skipped);
   llvm::Module module("kernel", context);
   module.setDataLayout(machine->createDataLayout());
   versions::set_triple(module, machine->getTargetTriple());
@@ -72,6 +92,8 @@ std::string compile(const CompileRequest& request) {
   if (llvm::raw_string_ostream out(problems); llvm::verifyModule(module, &out))
     KC_UNREACHABLE("invalid LLVM IR after widening: " + problems);
   optimise(module, *machine, plan);
+  if (cut_long_blocks(module)) skipped.add("CodeGen Prepare");  // It would join them again.
+  if (has_many_blocks(module)) machine->setOptLevel(llvm::CodeGenOptLevel::None);
   if (ir::logs(ir::Topic::Llvm)) module.print(llvm::errs(), nullptr);
   if (request.assembly_symbol) return assembly_of(module, *machine, request.assembly_symbol);
   std::unique_ptr<llvm::MemoryBuffer> object = or_throw(llvm::orc::SimpleCompiler(*machine)(module));

@@ -152,6 +152,10 @@ std::optional<Values> FunctionLowering::lower_kc_builtin(BuiltinCall& call, cons
     const Values v = all();
     return Values{origin.object, b_.add(origin.offset, v[0]), b_.add(origin.offset, v[1]), b_.add(origin.offset, v[2])};
   }
+  if (name == "handle_may_overlap") {
+    Node* first = self().object;
+    return Values{b_.compare(Op::MayOverlap, first, handle_address(Address::from(all())).object)};
+  }
   if (name == "handle_distance") {
     const Address first = self();
     return Values{distance(first, handle_address(Address::from(all())))};

@@ -51,6 +51,7 @@ bool should_vectorise_loops(const Question& question) {
   if (conditions.nanoseconds_along_loops == 0 || is_forced) return is_forced;
   const std::int64_t extent = launch.shape[VectorAxis::of(launch.shape).axis], lanes = conditions.lanes;
   const std::int64_t vectors = launch.count / extent * ((extent - 1) / lanes + 1);
+  if (extent >= lanes && vectors >= 2 * target.threads) return false;
   const auto time = [&](std::int64_t parts, double each) { return static_cast<double>((parts - 1) / target.threads + 1) * each; };
   return time(launch.count, conditions.nanoseconds_along_loops) <
          Limits::gain_along_loops * time(vectors, static_cast<double>(lanes) * conditions.nanoseconds_per_index);

@@ -112,7 +112,7 @@ double Estimator::of_access(const Node& node, bool masked) const {
   const Pattern form = lanes_ > 1 ? accesses_.pattern_of(node) : Pattern::Broadcast;
   if (form == Pattern::Broadcast) return touches * (node.is_load_or_store() ? 1 : lanes_);
   if (form == Pattern::Contiguous) return touches * (masked ? 3 : 1);
-  if (accesses_.may_be_near(node)) return 3.0 * size_of(node.type);
+  if (accesses_.may_be_near(node)) return 4.0 * size_of(node.type);
   if (form == Pattern::Gathered || masked) return touches * lanes_ * (accesses_.tile_of(node) ? 1.5 : node.op == Op::Load ? 3 : 4);
   return touches * lanes_ * (form == Pattern::Transposed || tiled.contains(&node) ? 0.75 : 2);
 }

@@ -203,7 +203,8 @@ class KC_BUILTIN("array") Array : public detail::ArrayBase<T, Rank> {
     requires(!std::is_const_v<T>)
   {
     layout().require_same_shape(source.layout());
-    const bool overlaps = detail::may_overlap<T, Rank>(layout(), source.layout());
+    const bool overlaps = (!detail::in_kernel() || layout().handle.may_overlap(source.layout().handle)) &&
+                          detail::may_overlap<T, Rank>(layout(), source.layout());
     if (!detail::in_kernel()) return overlaps ? launch_copy(source.copy()) : launch_copy(source);
     if (overlaps) return detail::assign_overlapping<T, Rank>(layout(), source.layout());
     detail::for_each_index<Rank>(layout(),

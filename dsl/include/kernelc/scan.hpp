@@ -27,14 +27,19 @@ void scan_serially(const Array<T>& result, const Values& values, const Combine& 
   for_each_tile(totals.size() * tile_size, tile_size, 1, add_up, options);
 
   const Array<const T> before = scan<T, Array<const T>>(totals.size(), totals, combine, options);
-  const auto scan_tile = [&](Thread<1>, Tile tile) {
-    T total = values(tile.first);
-    if (tile.number > 0) total = static_cast<T>(combine(before[tile.number - 1], total));
-    result[tile.first] = total;
-    for (Index i = tile.first + 1; i < tile.first + tile.count; ++i)
-      result[i] = total = static_cast<T>(combine(total, values(i)));
+  // Tiles of one length can run side by side in a vector's lanes, so the last has a launch of its own.
+  const auto scan_tiles = [&](Index first_tile, Index tiles, Index length) {
+    const auto scan_tile = [&](Index i) {
+      const Index number = first_tile + i, first = number * tile_size;
+      T total = values(first);
+      if (number > 0) total = static_cast<T>(combine(before[number - 1], total));
+      result[first] = total;
+      for (Index k = 1; k < length; ++k) result[first + k] = total = static_cast<T>(combine(total, values(first + k)));
+    };
+    parallel_for(tiles, scan_tile, options);
   };
-  for_each_tile(result.size(), tile_size, 1, scan_tile, options);
+  scan_tiles(0, totals.size(), tile_size);
+  scan_tiles(totals.size(), 1, result.size() - totals.size() * tile_size);
 }
 
 /// For a GPU, where a group reads its tile into shared memory and scans it there.

@@ -73,7 +73,7 @@ KC_HOST_ONLY Array<T> copy_if(const Array<const T>& values, Predicate predicate,
     count = t.reduce(count, std::plus<>());
     if (t.position() == 0) counts[tile.number] = count;
   };
-  detail::for_each_tile(size, tile_size, is_gpu ? threads : 16, choose, options);
+  detail::for_each_tile(size, tile_size, is_gpu ? threads : 1, choose, options);
 
   const Array<const Index> ends = kc::inclusive_scan(counts, std::plus<>(), options);
   const Array<T> result = empty<T>(ends[ends.size() - 1]);
@@ -86,10 +86,13 @@ KC_HOST_ONLY Array<T> copy_if(const Array<const T>& values, Predicate predicate,
       if (kept[tile.first + i]) std::construct_at(&result[start_of(tile) + so_far[i] - 1], values[tile.first + i]);
     });
   };
-  // A value that is not kept is overwritten by the next, so there is no branch to mispredict.
+  // It steps from one set bit of a word to the next, so no branch depends on a single value.
   const auto copy_serially = [&](Thread<1>, Tile tile) {
-    for (Index from = tile.first, to = start_of(tile), end = ends[tile.number]; to < end; to += kept[from++])
-      std::construct_at(&result[to], values[from]);
+    for (Index first = tile.first, to = start_of(tile), end = first + tile.count; first < end; first += 32) {
+      std::uint32_t bits = 0;
+      for (int k = 0, length = static_cast<int>(std::min<Index>(32, end - first)); k < length; ++k) bits |= std::uint32_t{kept[first + k]} << k;
+      for (; bits != 0; bits &= bits - 1) std::construct_at(&result[to++], values[first + std::countr_zero(bits)]);
+    }
   };
   if (is_gpu) {
     detail::for_each_tile(size, tile_size, threads, copy_by_group, options);

@@ -49,7 +49,8 @@ Array<Count, 2> ends_of(const Array<Count, 2>& counts, const Options& options) {
 /// Orders by one digit on a CPU, where a thread deals out a tile by itself.
 template <Index Radix, class K, class V>
 void deal_serially(const Records<K, V>& to, const Records<K, V>& from, int shift, const Options& options) {
-  constexpr Index tile_size = 16384;
+  // Long tiles write long runs of each digit, and a few dozen still share out among threads.
+  const Index tile_size = std::clamp<Index>(from.size() / 32, 1 << 14, 1 << 18);
   const Array<Index, 2> counts = empty<Index>(Radix, divide_up(from.size(), tile_size));
   const auto count = [&](Thread<1> t, Tile tile) {
     const Array<int> seen = t.shared<int>(Radix);
@@ -135,7 +136,9 @@ void merge_runs(const Records<K, V>& to, const Records<K, V>& from, Index width,
       less(from.keys[right_of(probe) - 1], from.keys[probe]) ? limit = probe : left = probe + 1;
     }
     for (Index i = 0, right = right_of(left); i < piece && first + i < end; ++i) {
-      const bool takes_right = left == middle || (right < end && less(from.keys[right], from.keys[left]));
+      // A run that is used up is still compared, by its last element, so that there is no branch.
+      const bool is_less = less(from.keys[std::min(right, end - 1)], from.keys[std::min(left, middle - 1)]);
+      const bool takes_right = left == middle || (right < end && is_less);
       to.take(first + i, from, takes_right ? right : left);
       right += takes_right;
       left += !takes_right;

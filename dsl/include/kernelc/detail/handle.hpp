@@ -61,6 +61,9 @@ class KC_BUILTIN("handle") Handle {
   /// The bytes from `other` to this. Beyond any array's size if they hold different memory that cannot overlap.
   KC_BUILTIN("handle_distance") Index distance_from(const Handle& other) const { return address() - other.address(); }
 
+  /// In a kernel that writes to this: false if the launch has found that the two are arrays which do not overlap.
+  KC_BUILTIN("handle_may_overlap") bool may_overlap(const Handle& /*other*/) const { return true; }
+
   Storage* storage() const { return storage_; }
   Index offset() const { return offset_; }
 
