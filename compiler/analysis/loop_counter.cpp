@@ -27,8 +27,8 @@ std::optional<CountedLoop> CountedLoop::of(const Node& loop) {
   if (facts.empty() || condition->operand(0)->type == Type::I1 || (facts.size() > 1 && facts[0].relation != Ne))
     return std::nullopt;
   const bool is_bound_first = is_defined_before(condition->operand(0), loop);
-  CountedLoop found{test, exit, condition->operand(is_bound_first), condition->operand(!is_bound_first), 0, 0, {},
-                    facts[0].relation};
+  CountedLoop found{
+      test, exit, condition->operand(is_bound_first), condition->operand(!is_bound_first), 0, 0, {}, facts[0].relation};
   const Node*& counter = found.counter;
   if (counter->has_constant(Add) && counter->operand(0)->op == Parameter) {
     found.offset = counter->operand(1)->integer();

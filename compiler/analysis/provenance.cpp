@@ -80,7 +80,9 @@ bool Aliasing::may_overlap(const Node& a, const Node& b) const {
     return p.base != q.base || (p.constant < q.constant + size_of(b.accessed_type()) &&
                                 q.constant < p.constant + size_of(a.accessed_type()));
   }
-  const auto is_own_origin = [](const Node* object) { return object->op == Op::Argument || object->kind() == Kind::Object; };
+  const auto is_own_origin = [](const Node* object) {
+    return object->op == Op::Argument || object->kind() == Kind::Object;
+  };
   if (is_own_origin(a.operand(0)) && is_own_origin(b.operand(0)))
     return !disjoint_ && a.operand(0)->op == Op::Argument && b.operand(0)->op == Op::Argument;
   if (!provenance_) provenance_.emplace(module_, module_.entry());

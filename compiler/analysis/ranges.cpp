@@ -162,9 +162,9 @@ Range RangeQuery::clamp(const Node& node) {
 // In the interior, the periodic neighbour `(x + k + n) % n` of a loop over k is `x + k`.
 Range RangeQuery::wrapped(const Node& node, const Range& dividend) {
   const std::function<bool(const Node*, int)> adds_divisor = [&](const Node* sum, int depth) {
-    return sum == node.operand(1) || (depth > 0 && (sum->op == Add || sum->op == Sub) &&
-                                      (adds_divisor(sum->operand(0), depth - 1) ||
-                                       (sum->op == Add && adds_divisor(sum->operand(1), depth - 1))));
+    return sum == node.operand(1) ||
+           (depth > 0 && (sum->op == Add || sum->op == Sub) &&
+            (adds_divisor(sum->operand(0), depth - 1) || (sum->op == Add && adds_divisor(sum->operand(1), depth - 1))));
   };
   const bool follows_counter = (dividend.rises | dividend.falls) >> 2 * max_launch_rank;
   if (!interior_ || (node.op != SRem && node.op != URem) || !dividend || !dividend.follows_launch() ||
@@ -299,7 +299,8 @@ Range RangeQuery::compute(const Node& node) {
     case ZExt: {
       const Range bounds = range(node.operand(0));
       const Type narrow = node.operand(0)->type;
-      // A table may be shorter than a byte's range. On a GPU all checks then return, which only a short kernel can afford.
+      // A table may be shorter than a byte's range. On a GPU all checks then return, which only a short kernel can
+      // afford.
       constexpr std::size_t short_kernel = 40;
       if (!bounds && width_of(narrow) <= 8 &&
           (interior_ || count_nodes(invariants_.module().entry().region()) <= short_kernel))

@@ -58,9 +58,9 @@ class RangeQuery {
   void assume(ir::Op relation, ir::Node* a, ir::Node* b) { conditions.push_back(guard_.compare(relation, a, b)); }
 
   ir::Values conditions;
-  bool uses_interior = false;  ///< Some condition may fail where the program is right.
+  bool uses_interior = false;                            ///< Some condition may fail where the program is right.
   std::set<const ir::Node*> exact;                       ///< Operations that do not wrap.
-  std::set<const ir::Node*> wrapped_once;  ///< Remainders that are their dividend less their divisor.
+  std::set<const ir::Node*> wrapped_once;                ///< Remainders that are their dividend less their divisor.
   std::map<const ir::Node*, const ir::Node*> unclamped;  ///< A min or max, and the operand that it always gives.
 
  private:

@@ -21,7 +21,8 @@ int search(const Region& region, std::set<std::size_t>& found) {
   for (const Node* node : region) {
     if (node->op == Op::SDiv || node->op == Op::UDiv || node->op == Op::SRem || node->op == Op::URem)
       add_arguments(node->operand(1), found);
-    for (const Region& inner : node->regions) deepest = std::max(deepest, search(inner, found) + (node->op == Op::Loop));
+    for (const Region& inner : node->regions)
+      deepest = std::max(deepest, search(inner, found) + (node->op == Op::Loop));
     if (node->op != Op::Loop) continue;
     for (const Node* parameter : node->parameters)
       if (counter_step(*parameter)) add_arguments(node->operand(index_in_owner(*parameter)), found);

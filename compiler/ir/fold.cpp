@@ -19,7 +19,8 @@ bool selects_constants(const Node* node) {
 /// Whether the value is a constant below `limit`, or a choice among a few.
 bool is_surely_below(const Node* value, Bits limit, int depth = 5) {
   if (value->op != Select) return value->is_constant() && value->immediate < limit;
-  return depth > 0 && is_surely_below(value->operand(1), limit, depth - 1) && is_surely_below(value->operand(2), limit, depth - 1);
+  return depth > 0 && is_surely_below(value->operand(1), limit, depth - 1) &&
+         is_surely_below(value->operand(2), limit, depth - 1);
 }
 
 /// Whether the node is an object that is not null and is no other such node.
@@ -177,7 +178,10 @@ Node* fold(Builder& builder, Op op, Type type, const Values& operands, std::uint
     return inside || (is_range_check(x->op) && x->operand(1) == limit) ? x : nullptr;
   }
   if (info(op).kind != Kind::Pure) return nullptr;
-  if (op == MayOverlap) return x == operands[1] || x->is_constant() || is_own_object(x) || is_own_object(operands[1]) ? builder.boolean(true) : nullptr;
+  if (op == MayOverlap)
+    return x == operands[1] || x->is_constant() || is_own_object(x) || is_own_object(operands[1])
+               ? builder.boolean(true)
+               : nullptr;
   if (op == Select) return fold_select(builder, x, operands[1], operands[2]);
   if (std::ranges::all_of(operands, &Node::is_constant)) {
     const auto at = [&](std::size_t i) { return i < operands.size() ? operands[i]->immediate : 0; };

@@ -71,7 +71,8 @@ std::string Candidates::bytes() const {
   out.list(conditions.privatisable, [&](ir::Type type) { out.number(static_cast<std::uint64_t>(type)); });
   out.number(conditions.coarsening.axis);
   out.number(conditions.coarsening.count);
-  for (const double real : {conditions.nanoseconds_per_index, conditions.nanoseconds_along_loops, conditions.atomics_per_index})
+  for (const double real :
+       {conditions.nanoseconds_per_index, conditions.nanoseconds_along_loops, conditions.atomics_per_index})
     out.number(std::bit_cast<std::uint64_t>(real));
   out.number(conditions.lanes);
   out.number(conditions.atomic_arrays);
@@ -90,7 +91,8 @@ Candidates Candidates::from_bytes(std::string_view bytes, std::size_t arguments)
   in.list(conditions.privatisable, [&] { return in.below<ir::Type>(ir::type_names.size()); });
   if (!conditions.privatisable.empty()) conditions.privatisable.resize(arguments, ir::Type::Void);
   conditions.coarsening = {in.below<int>(ir::max_launch_rank), in.below<int>(INT32_MAX)};
-  for (double* real : {&conditions.nanoseconds_per_index, &conditions.nanoseconds_along_loops, &conditions.atomics_per_index})
+  for (double* real :
+       {&conditions.nanoseconds_per_index, &conditions.nanoseconds_along_loops, &conditions.atomics_per_index})
     *real = std::bit_cast<double>(in.number());
   conditions.lanes = in.below<int>(INT32_MAX);
   conditions.atomic_arrays = in.number();

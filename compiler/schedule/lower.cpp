@@ -55,7 +55,8 @@ Proved prove(const Module& checked, Proof proof, bool fast_math, Doubts doubts) 
   Runner run(checked);
   Module guard = checked.blank();
   guard.accumulator.clear();
-  run("prove_bounds", [&](Module& module) { guard.functions.push_back(prove_bounds(module, proof, fast_math, doubts)); });
+  run("prove_bounds",
+      [&](Module& module) { guard.functions.push_back(prove_bounds(module, proof, fast_math, doubts)); });
   verify(guard, "prove_bounds");
   run("simplify", simplify);    // Without its checks, a branch may be a select and a load may repeat another.
   run("move_code", move_code);  // Without its checks, a row's address can leave the loop.
@@ -127,7 +128,8 @@ void shape_loops(Runner& run, const VectorPlan& plan) {
     hoist(run, plan.disjoint);
     run.module = copy_of(run.module);
   }
-  const auto factors = has_lanes ? find_row_walks(run.module, Lanes(run.module, plan), plan.vector_bytes / 4) : std::map<const Node*, int>();
+  const auto factors = has_lanes ? find_row_walks(run.module, Lanes(run.module, plan), plan.vector_bytes / 4)
+                                 : std::map<const Node*, int>();
   if (factors.empty()) return;
   run("unroll_partly", [&](Module& module) { unroll_partly(module.entry(), factors); });
   run("forward_memory", [&](Module& module) { forward_memory(module, plan.disjoint); });
@@ -162,7 +164,8 @@ bool lower_for_host(Runner& run, Lowered& lowered, const SpecialisedKernel& kern
   if (!is_cpu) return true;
   run.module = copy_of(run.module);  // Puts the ids in program order.
   lowered.vectors = plan_vectors(run.module, kernel, target, schedule);
-  if (!schedule.has(Step::Edge) && run.module.group.empty() && !is_loop_free(run.module)) shape_loops(run, lowered.vectors);
+  if (!schedule.has(Step::Edge) && run.module.group.empty() && !is_loop_free(run.module))
+    shape_loops(run, lowered.vectors);
   if (lowered.vectors.has_narrow_elements) run("narrow_arithmetic", narrow_arithmetic);
   if (schedule.has(Step::Coarsen)) {
     if (!can_jam(run.module, schedule.coarsening.axis)) return false;

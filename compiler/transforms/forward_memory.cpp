@@ -26,8 +26,8 @@ Place place_of(const Node& access) { return {access.operand(0), split_offset(acc
 const Node* choice_in(const Place& place) {
   const Node* base = place.offset.base;
   if (place.object->op == Op::Select) return place.object->operand(0);
-  if (base && base->op == Op::Add && base->operand(1)->op == Op::Select && base->operand(1)->operand(1)->is_constant() &&
-      base->operand(1)->operand(2)->is_constant())
+  if (base && base->op == Op::Add && base->operand(1)->op == Op::Select &&
+      base->operand(1)->operand(1)->is_constant() && base->operand(1)->operand(2)->is_constant())
     return base->operand(1)->operand(0);
   return base && base->op == Op::Select ? base->operand(0) : nullptr;
 }
@@ -54,7 +54,8 @@ bool is_fence(const Node& node) {
 
 class Forwarder : public Rewriter {
  public:
-  Forwarder(const Function& source, Builder& builder, const Module& module, const Aliasing& aliasing, const std::vector<bool>& is_read_only)
+  Forwarder(const Function& source, Builder& builder, const Module& module, const Aliasing& aliasing,
+            const std::vector<bool>& is_read_only)
       : Rewriter(source, builder), module_(module), aliasing_(aliasing), is_read_only_(is_read_only) {}
 
  private:
@@ -116,13 +117,17 @@ class Forwarder : public Rewriter {
     if (place.object->op != Op::Argument || !choice_in(place)) return nullptr;
     const std::array arms{given(place, true).offset, given(place, false).offset};
     const ir::Argument& array = module_.arguments[place.object->immediate];
-    const auto is_member = [&](const SplitOffset& arm) { return arm.constant >= 0 && arm.constant + size_of(load.type) <= array.size; };
+    const auto is_member = [&](const SplitOffset& arm) {
+      return arm.constant >= 0 && arm.constant + size_of(load.type) <= array.size;
+    };
     const Node* element = arms[0].base;
     if (array.role != Role::Buffer || !element || element != arms[1].base || !element->has_constant(Op::Mul) ||
         element->operand(1)->integer() != array.size || !std::ranges::all_of(arms, is_member))
       return nullptr;
     Builder& b = builder();
-    const auto member = [&](const SplitOffset& arm) { return b.load(load.type, mapped(place.object), b.add(mapped(element), b.i64(arm.constant))); };
+    const auto member = [&](const SplitOffset& arm) {
+      return b.load(load.type, mapped(place.object), b.add(mapped(element), b.i64(arm.constant)));
+    };
     Node* first = member(arms[0]);
     return b.select(mapped(choice_in(place)), first, member(arms[1]));
   }
@@ -131,7 +136,8 @@ class Forwarder : public Rewriter {
     constexpr int deepest_choice = 6;
     if (Node* value = known_value(place_of(access), deepest_choice)) return remember(access, value);
     if (Node* value = load_both_members(access)) return remember(access, value);
-    return remember(access, builder().load(access.accessed_type(), mapped(access.operand(0)), mapped(access.operand(1))));
+    return remember(access,
+                    builder().load(access.accessed_type(), mapped(access.operand(0)), mapped(access.operand(1))));
   }
 
   void store(const Node& access, Node* value) {
@@ -162,7 +168,8 @@ class Forwarder : public Rewriter {
       return content && (node->op == Op::Load || content->access->op == Op::Store);
     };
     return branch.regions[0].size() + branch.regions[1].size() <= longest_branch &&
-           std::ranges::all_of(branch.regions, [&](const Region& arm) { return std::ranges::all_of(arm, is_harmless); });
+           std::ranges::all_of(branch.regions,
+                               [&](const Region& arm) { return std::ranges::all_of(arm, is_harmless); });
   }
 
   void flatten(const Node& branch) {
@@ -197,7 +204,8 @@ void remove_dead_stores(Region& region, const Aliasing& aliasing) {
     Node* node = region[i];
     for (Region& inner : node->regions) remove_dead_stores(inner, aliasing);
     if (is_fence(*node) || !node->regions.empty() || later.size() > window) later.clear();
-    if (node->op == Op::Load) std::erase_if(later, [&](const Node* store) { return aliasing.may_overlap(*store, *node); });
+    if (node->op == Op::Load)
+      std::erase_if(later, [&](const Node* store) { return aliasing.may_overlap(*store, *node); });
     if (node->op != Op::Store) continue;
     if (std::ranges::any_of(later, [&](const Node* store) { return place_of(*store) == place_of(*node); })) {
       dead.insert(node);

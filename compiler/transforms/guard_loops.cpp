@@ -67,7 +67,9 @@ class LoopGuarder : public Rewriter {
         return operand->op == Op::Parameter && !lanes_->of(inputs[index_in_owner(*operand)]).is_uniform();
       });
     };
-    if (checks_in(proved.region()) == checks_in(checked.region()) || (lanes_ && contains(guard.region(), reads_varying))) return false;
+    if (checks_in(proved.region()) == checks_in(checked.region()) ||
+        (lanes_ && contains(guard.region(), reads_varying)))
+      return false;
 
     // Inner loops may have checks that follow from values which this one loads.
     if (!lanes_) rewrite_with<LoopGuarder>(proved, module_, fast_math_, lanes_);
@@ -76,7 +78,8 @@ class LoopGuarder : public Rewriter {
       b.location = nullptr;  // These are no calls of the user's.
       return Rewriter(function, b).write_inline(mapped(inputs));
     };
-    bind(loop.results, b.choose(write(guard)[0], types_of(loop.results), [&](bool holds) { return write(holds ? proved : checked); }));
+    bind(loop.results, b.choose(write(guard)[0], types_of(loop.results),
+                                [&](bool holds) { return write(holds ? proved : checked); }));
     return true;
   }
 

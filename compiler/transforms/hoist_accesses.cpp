@@ -34,14 +34,18 @@ class Hoister : public Rewriter {
     rewrite_loop(node);
   }
 
-  bool is_invariant(const Node* value, const Node& loop) const { return is_defined_before(value, loop) || is_hoisted_[value]; }
+  bool is_invariant(const Node* value, const Node& loop) const {
+    return is_defined_before(value, loop) || is_hoisted_[value];
+  }
 
   bool has_fixed_place(const Node& access, const Node& loop) const {
     return is_invariant(access.operand(0), loop) && is_invariant(access.operand(1), loop);
   }
 
   bool can_hoist(const Node& node, const Node& loop) const {
-    const auto changes_it = [&](const Node& other) { return other.op == Op::Store && aliasing_.may_overlap(other, node); };
+    const auto changes_it = [&](const Node& other) {
+      return other.op == Op::Store && aliasing_.may_overlap(other, node);
+    };
     if (node.op == Op::Load) return has_fixed_place(node, loop) && !contains(loop.regions[0], changes_it);
     return std::ranges::all_of(node.operands, [&](const Node* operand) { return is_invariant(operand, loop); });
   }
@@ -93,7 +97,8 @@ class Hoister : public Rewriter {
     const auto may_leave = [&](const Node& node) {
       return node.op == Op::Require || (node.op == Op::Exit && node.owner->id <= loop.id);
     };
-    const auto end = std::find_if(++at, region.end(), [&](const Node* node) { return is_or_contains(*node, may_leave); });
+    const auto end =
+        std::find_if(++at, region.end(), [&](const Node* node) { return is_or_contains(*node, may_leave); });
     const Node* exit = test.regions[*arm][0];
     const bool has_one_exit = end == region.end() && exit->op == Op::Exit && exit->owner == &loop;
     std::vector<Values> elements;
@@ -132,7 +137,8 @@ class Hoister : public Rewriter {
     bind(loop.results, {results.begin(), results.begin() + std::ssize(loop.results)});
     b.choose(runs, {}, [&](bool has_run) {
       for (std::size_t i = 0; has_run && i < elements.size(); ++i)
-        b.store(mapped(elements[i][0]->operand(0)), mapped(elements[i][0]->operand(1)), results[loop.results.size() + i]);
+        b.store(mapped(elements[i][0]->operand(0)), mapped(elements[i][0]->operand(1)),
+                results[loop.results.size() + i]);
       return Values{};
     });
   }

@@ -26,7 +26,8 @@ std::optional<Interval> combine(Op op, Interval a, Interval b) {
     case SMin: return Interval{std::min(a.low, b.low), std::min(a.high, b.high)};
     case SMax: return Interval{std::max(a.low, b.low), std::max(a.high, b.high)};
     case Shl: return is_by_constant && b.low < 16 ? combine(Mul, a, {1 << b.low, 1 << b.low}) : std::nullopt;
-    case AShr: return is_by_constant && b.low < 16 ? std::optional(Interval{a.low >> b.low, a.high >> b.low}) : std::nullopt;
+    case AShr:
+      return is_by_constant && b.low < 16 ? std::optional(Interval{a.low >> b.low, a.high >> b.low}) : std::nullopt;
     case SDiv: return is_by_constant ? std::optional(Interval{a.low / b.low, a.high / b.low}) : std::nullopt;
     case LShr: return is_positive ? combine(AShr, a, b) : std::nullopt;
     case UDiv: return is_positive ? combine(SDiv, a, b) : std::nullopt;
@@ -39,7 +40,8 @@ std::optional<Interval> combine(Op op, Interval a, Interval b) {
 
 /// The operation for operands that fit only without a sign.
 Op without_sign(Op op) {
-  constexpr std::array<std::pair<Op, Op>, 6> pairs{{{SMin, UMin}, {SMax, UMax}, {AShr, LShr}, {SDiv, UDiv}, {SLt, ULt}, {SLe, ULe}}};
+  constexpr std::array<std::pair<Op, Op>, 6> pairs{
+      {{SMin, UMin}, {SMax, UMax}, {AShr, LShr}, {SDiv, UDiv}, {SLt, ULt}, {SLe, ULe}}};
   const auto* found = std::ranges::find(pairs, op, &std::pair<Op, Op>::first);
   return found == pairs.end() ? op : found->second;
 }

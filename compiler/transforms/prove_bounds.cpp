@@ -27,8 +27,10 @@ class Conditions {
   /// The condition does not matter where `is_skipped`.
   void add(Node* condition, Node* is_skipped, Doubts assumption) {
     const bool is_order = condition->op == SLt || condition->op == SLe;
-    const Sum less = sum_of(is_order ? condition->operand(0) : condition), more = is_order ? sum_of(condition->operand(1)) : Sum();
-    const auto [latest, is_new] = latest_.emplace(std::tuple(is_skipped, condition->op, less.base, more.base), all_.size());
+    const Sum less = sum_of(is_order ? condition->operand(0) : condition),
+              more = is_order ? sum_of(condition->operand(1)) : Sum();
+    const auto [latest, is_new] =
+        latest_.emplace(std::tuple(is_skipped, condition->op, less.base, more.base), all_.size());
     const Entry added{condition, is_skipped, assumption, less.constant, more.constant};
     Entry* known = is_new ? nullptr : &all_[latest->second];
     if (!known || (!known->implies(added) && !added.implies(*known))) {
@@ -156,8 +158,7 @@ class Prover : public Rewriter {
   bool commit(const Node& node, Node* replacement, const RangeQuery& query) {
     if (std::ranges::any_of(query.conditions, [](const Node* condition) { return condition->is(0); })) return false;
     Node* is_skipped = guard_.negate(contexts_.at(&node).is_reached);
-    for (Node* condition : query.conditions)
-      conditions_.add(condition, is_skipped, assumption_);
+    for (Node* condition : query.conditions) conditions_.add(condition, is_skipped, assumption_);
     bind(&node, replacement);
     return true;
   }
@@ -176,7 +177,8 @@ class Prover : public Rewriter {
     if (!dividend) return false;
     query.assume(SLe, guard_.i64(0), dividend.low);
     query.assume(SLt, guard_.i64(0), query.range(division.operand(1)).low);
-    return commit(division, builder().emit(division.op == SDiv ? UDiv : URem, division.type, mapped(division.operands)), query);
+    return commit(division, builder().emit(division.op == SDiv ? UDiv : URem, division.type, mapped(division.operands)),
+                  query);
   }
 
   bool divides_index(const Node& node) const {

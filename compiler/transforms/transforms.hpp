@@ -57,7 +57,7 @@ struct Bindings {
   std::vector<std::optional<ir::Bits>> arguments;  ///< The value of each that is baked in.
   bool unchecked = false;
   bool disjoint = false;  ///< No array that the kernel writes overlaps another of its arrays.
-  int warp_size = 0;  ///< How many threads can shuffle without memory. 0 where none can.
+  int warp_size = 0;      ///< How many threads can shuffle without memory. 0 where none can.
 };
 
 void bind_arguments(ir::Module&, const Bindings&);

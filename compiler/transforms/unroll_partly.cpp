@@ -43,7 +43,8 @@ class PartialUnroller : public Rewriter {
         // A counter that cannot wrap is widened once, so that the trips' offsets visibly differ by constants.
         const bool widens = node->op == Op::SExt && node->immediate && node->operand(0)->owner == &loop;
         const Node* step = widens ? counter_step(*node->operand(0)) : nullptr;
-        trip > 0 && step && step->is_constant() ? bind(node, b.add(mapped(node), b.i64(step->integer()))) : rewrite(*node);
+        trip > 0 && step && step->is_constant() ? bind(node, b.add(mapped(node), b.i64(step->integer())))
+                                                : rewrite(*node);
       }
       values = mapped(next_of(loop)->operands);
     }

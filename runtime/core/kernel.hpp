@@ -67,7 +67,7 @@ class Kernel {
   Index fewest_to_bind_;  ///< A launch with fewer indices is not worth a specialisation for its small arguments.
 
   std::mutex mutex_;
-  std::vector<Baked> baked_;  ///< The arguments that may pick a specialisation.
+  std::vector<Baked> baked_;                          ///< The arguments that may pick a specialisation.
   std::list<std::shared_ptr<Entry>> entries_;         ///< The last used comes first.
   std::map<std::size_t, std::set<ir::Bits>> values_;  ///< Those that each Const has had, until the warning.
   bool has_warned_ = false;

@@ -32,7 +32,8 @@ std::size_t length_for(std::size_t bytes) {
   return (bytes + step - 1) / step * step + page;
 }
 
-/// Freed mappings, with the newest last. A thread that finds it in use goes to the system, as a forked child may always.
+/// Freed mappings, with the newest last. A thread that finds it in use goes to the system, as a forked child may
+/// always.
 class Pool {
  public:
   void* take(std::size_t length) {
@@ -43,7 +44,8 @@ class Pool {
   }
 
   void give(std::span<std::byte> mapping) {
-    static const std::size_t most_bytes = std::min<std::size_t>(std::size_t{512} << 20, sysconf(_SC_PHYS_PAGES) * page / 8);
+    static const std::size_t most_bytes =
+        std::min<std::size_t>(std::size_t{512} << 20, sysconf(_SC_PHYS_PAGES) * page / 8);
     const std::unique_lock lock(mutex_, std::try_to_lock);
     if (!lock || mapping.size() > most_bytes) return unmap(mapping);
     while (count_ == spares_.size() || bytes_ + mapping.size() > most_bytes) unmap(remove(0));

@@ -1,6 +1,6 @@
-add_executable(bench main.cpp measure.cpp numba.cpp openblas.cpp peers.cpp start_up.cpp workload.cpp)
+add_executable(bench everyday.cpp main.cpp measure.cpp numba.cpp openblas.cpp peers.cpp start_up.cpp workload.cpp)
 kernelc_sources(bench array_copies.cpp arithmetic.cpp blas.cpp gemm.cpp hypercomplex.cpp matrices.cpp
-  primitives.cpp streams.cpp)
+  everyday/kernels.cpp primitives.cpp streams.cpp)
 target_include_directories(bench PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(bench PRIVATE fmt::fmt ${CMAKE_DL_LIBS})
 

@@ -15,24 +15,29 @@ namespace {
 
 struct Entry {
   std::string_view name;
-  Workload (*make)(Size);
+  std::function<Workload(Size)> make;
   bool has_sizes = true;
   bool needs_gpu = false;  ///< It has peers only there. Elsewhere its output can still be checked.
+  bool is_in_mean = has_sizes;
 };
 
 template <auto Make, int... Extent>
-constexpr Entry fixed(std::string_view name) {
+Entry fixed(std::string_view name) {
   return {name, [](Size) { return Make(Extent...); }, false};
 }
 
 template <auto Make>
-constexpr Entry for_gpu(std::string_view name) {
+Entry for_gpu(std::string_view name) {
   return {name, [](Size) { return Make(); }, false, true};
+}
+
+Entry everyday_kernel(std::string_view name) {
+  return {.name = name, .make = [=](Size) { return everyday(name); }, .has_sizes = false, .is_in_mean = true};
 }
 
 constexpr int long_vector = 1 << 24, cached_vector = 1 << 16, short_vector = 1 << 13;
 
-constexpr std::array table{
+const std::array table{
     Entry{"saxpy", saxpy},
     Entry{"add_column", add_column},
     Entry{"dense", dense},
@@ -45,6 +50,26 @@ constexpr std::array table{
     Entry{"black_scholes", black_scholes},
     Entry{"nbody", nbody},
     Entry{"histogram", histogram},
+    everyday_kernel("stencil_3d"),
+    everyday_kernel("life_on_a_torus"),
+    everyday_kernel("sparse_rows"),
+    everyday_kernel("transpose"),
+    everyday_kernel("particle_structs"),
+    everyday_kernel("softmax_rows"),
+    everyday_kernel("column_means"),
+    everyday_kernel("rgb_to_grey"),
+    everyday_kernel("median_3x3"),
+    everyday_kernel("conv_channels"),
+    everyday_kernel("linear_layer"),
+    everyday_kernel("int8_matvec"),
+    everyday_kernel("binary_search"),
+    everyday_kernel("flat_index"),
+    everyday_kernel("tridiagonal_rows"),
+    everyday_kernel("deposit"),
+    everyday_kernel("haversine"),
+    everyday_kernel("small_steps"),
+    everyday_kernel("small_matrices"),
+    everyday_kernel("edit_distance"),
     fixed<copy>("copy"),
     fixed<array_fill, long_vector>("array_fill"),
     fixed<array_assign, long_vector>("array_assign"),
@@ -133,13 +158,16 @@ class Session {
   void report(const Entry& entry, bool quick) {
     const Workload standard = entry.make({});
     const auto ratios = compare(entry.name, with_copy(keeping(standard, std::not_fn(is_slow))), rounds);
-    if (!entry.has_sizes || ratios.empty()) return;
+    if (!entry.is_in_mean || ratios.empty()) return;
     check_costs_.push_back(1 / ratios.at(unchecked));
     std::string best;
     for (const auto& [name, ratio] : ratios)
       if (is_ordinary_peer(name) && (best.empty() || ratio < ratios.at(best))) best = name;
-    if (!best.empty()) best_ratios_.push_back(ratios.at(best));
-    if (quick) return;
+    if (!best.empty()) {
+      best_ratios_.push_back(ratios.at(best));
+      worst_ = std::min(worst_, {ratios.at(best), entry.name});
+    }
+    if (quick || !entry.has_sizes) return;
 
     if (!is_gpu()) report_interpreted("  interpreted", standard);
     using enum Size::Kind;
@@ -161,6 +189,7 @@ class Session {
     if (best_ratios_.size() < 2) return;
     fmt::print("\nOver the best ordinary peer of each of {} workloads, the geometric mean is {:.2f}.\n",
                best_ratios_.size(), geometric_mean(best_ratios_));
+    fmt::print("The lowest ratio is {:.2f}, for {}.\n", worst_.first, worst_.second);
     fmt::print("Bounds checks cost {:.1f}% on average, and {:.1f}% at worst.\n",
                100 * (geometric_mean(check_costs_) - 1), 100 * (std::ranges::max(check_costs_) - 1));
   }
@@ -181,6 +210,7 @@ class Session {
   }
 
   std::vector<double> best_ratios_, check_costs_;
+  std::pair<double, std::string_view> worst_{HUGE_VAL, ""};
 };
 
 void print_heading() {

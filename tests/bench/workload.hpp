@@ -51,6 +51,9 @@ Workload saxpy(Size), dot(Size), add_column(Size), histogram(Size);
 Workload dense(Size), matmul(Size), pack_lhs(Size), blur(Size);
 Workload sedenion(Size), mandelbrot(Size), black_scholes(Size), nbody(Size);
 
+/// One of everyday/kernels.cpp. The name must outlive it.
+Workload everyday(std::string_view name);
+
 /// A plain copy of 2^24 floats.
 Workload copy();
 

@@ -15,7 +15,9 @@ llvm::Value* Vectoriser::updated(const Node& node, Value* old, Value* value, Val
     Value* matches = b_.CreateICmpEQ(b_.CreateBitCast(old, word), b_.CreateBitCast(value, word));
     return b_.CreateSelect(matches, in_lane(node.operand(3), lane), old);
   }
-  const auto less = is_float(node.type) ? llvm::CmpInst::FCMP_OLT : node.immediate ? llvm::CmpInst::ICMP_ULT : llvm::CmpInst::ICMP_SLT;
+  const auto less = is_float(node.type) ? llvm::CmpInst::FCMP_OLT
+                    : node.immediate    ? llvm::CmpInst::ICMP_ULT
+                                        : llvm::CmpInst::ICMP_SLT;
   return b_.CreateSelect(b_.CreateCmp(less, is_min ? value : old, is_min ? old : value), value, old);
 }
 
@@ -33,7 +35,8 @@ llvm::Value* Vectoriser::write_plain_update(const Node& node) {
     });
   }
   const LaneAddress place = place_of(node);
-  if (node.op != Op::AtomicCas && place.step == b_.getInt64(align.value())) return update(place.first, vector(node.operand(2)), nullptr);
+  if (node.op != Op::AtomicCas && place.step == b_.getInt64(align.value()))
+    return update(place.first, vector(node.operand(2)), nullptr);
   Value* results = llvm::PoisonValue::get(type_of(&node));
   for (const auto [i, at] : llvm::enumerate(lane_addresses(node, place)))
     results = b_.CreateInsertElement(results, update(at, in_lane(node.operand(2), b_.getInt64(i)), b_.getInt64(i)), i);
@@ -42,7 +45,8 @@ llvm::Value* Vectoriser::write_plain_update(const Node& node) {
 
 llvm::Value* Vectoriser::write_atomic(const Node& node) {
   const Node* object = node.operand(0);
-  if (object->kind() == ir::Kind::Object || (object->op == Op::Argument && unit_.module.arguments[object->immediate].is_privatised))
+  if (object->kind() == ir::Kind::Object ||
+      (object->op == Op::Argument && unit_.module.arguments[object->immediate].is_privatised))
     return write_plain_update(node);
   using Operation = llvm::AtomicRMWInst;
   // So that a lock protects plain accesses. On x86 it is the same instruction as a relaxed one.

@@ -25,7 +25,8 @@ bool has_many_blocks(const llvm::Module& module) {
 bool cut_long_blocks(llvm::Module& module) {
   std::vector<llvm::Instruction*> cuts;
   for (llvm::Function& function : module)
-    for (llvm::BasicBlock& block : llvm::make_filter_range(function, [](const auto& one) { return one.size() > longest_block; }))
+    for (llvm::BasicBlock& block :
+         llvm::make_filter_range(function, [](const auto& one) { return one.size() > longest_block; }))
       for (const auto [i, instruction] : llvm::enumerate(block))
         if (i % piece_of_block == piece_of_block - 1 && !llvm::isa<llvm::PHINode, llvm::AllocaInst>(instruction))
           cuts.push_back(&instruction);
@@ -47,11 +48,13 @@ void optimise(llvm::Module& module, llvm::TargetMachine& machine, const VectorPl
   // Our own passes have inlined, unrolled and widened. What is left is to clean up, and a fraction of -O2 does that.
   const std::string combine = "instcombine<no-verify-fixpoint>";
   const std::string passes =
-      "function(sroa,early-cse<memssa>,simplifycfg," + combine + ",aggressive-instcombine,loop-mssa(loop-rotate,licm),loop(indvars),gvn," +
+      "function(sroa,early-cse<memssa>,simplifycfg," + combine +
+      ",aggressive-instcombine,loop-mssa(loop-rotate,licm),loop(indvars),gvn," +
       (plan.lanes == 1 && plan.reason != VectorPlan::Reason::Edge ? "reassociate,loop-vectorize," : "") + combine +
       ",dse,adce,simplifycfg)";
   llvm::ModulePassManager pipeline;
-  cantFail(builder.parsePassPipeline(pipeline, has_many_blocks(module) ? "function(sroa,early-cse,simplifycfg)" : passes));
+  cantFail(
+      builder.parsePassPipeline(pipeline, has_many_blocks(module) ? "function(sroa,early-cse,simplifycfg)" : passes));
   pipeline.run(module, modules);
   if (plan.lanes > 1 && plan.vector_bytes < 64)
     for (llvm::Function& function : module) keep_masks_as_words(function, plan.vector_bytes / 4);
@@ -86,7 +89,8 @@ std::string compile(const CompileRequest& request) {
   versions::set_triple(module, machine->getTargetTriple());
   std::optional<SourceLines> lines;
   if (request.needs_lines && body.location) lines.emplace(module);
-  const std::int64_t scratch_size = vectorise(body, guard ? &*guard : nullptr, plan, module, lines ? &*lines : nullptr, has_fast_gathers(*machine));
+  const std::int64_t scratch_size =
+      vectorise(body, guard ? &*guard : nullptr, plan, module, lines ? &*lines : nullptr, has_fast_gathers(*machine));
   if (lines) lines->finish();
   std::string problems;
   if (llvm::raw_string_ostream out(problems); llvm::verifyModule(module, &out))
@@ -101,7 +105,7 @@ std::string compile(const CompileRequest& request) {
   return link_image(std::move(object), body_symbol,
                     {.scratch_size = scratch_size,
                      .lanes = body.group.empty() ? plan.index_lanes() : 1,
-.overlaps_tail = plan.overlaps_tail,
+                     .overlaps_tail = plan.overlaps_tail,
                      .cost = plan.cost,
                      .block = plan.block}) +
          line_table;

@@ -14,15 +14,19 @@ using ir::Op;
 Vectoriser::NarrowOffset Vectoriser::narrow_offset(const Node* offset, int depth) {
   llvm::Type *word = b_.getInt32Ty(), *type = type_of(unit_, ir::Type::I32, true);
   const auto operand = [&](std::size_t i) { return narrow_offset(offset->operand(i), depth - 1); };
-  if (!is_varying(offset)) return {b_.CreateMul(ramp(word), splat(b_.CreateTrunc(step(offset), word))), b_.CreateTrunc(scalar(offset), word)};
+  if (!is_varying(offset))
+    return {b_.CreateMul(ramp(word), splat(b_.CreateTrunc(step(offset), word))), b_.CreateTrunc(scalar(offset), word)};
   const bool widens = offset->op == Op::SExt || offset->op == Op::ZExt;
   if (widens && width_of(offset->operand(0)->type) < 32)
     return {b_.CreateIntCast(vector(offset->operand(0)), type, offset->op == Op::SExt), b_.getInt32(0)};
   if (depth > 0 && (widens || is_range_check(offset->op))) return operand(0);
   const bool scales = offset->op == Op::Mul && variation(offset->operand(1)).is_uniform();
-  if (depth == 0 || (offset->op != Op::Add && offset->op != Op::Sub && !scales)) return {b_.CreateTrunc(vector(offset), type), b_.getInt32(0)};
+  if (depth == 0 || (offset->op != Op::Add && offset->op != Op::Sub && !scales))
+    return {b_.CreateTrunc(vector(offset), type), b_.getInt32(0)};
   const NarrowOffset x = operand(0), y = operand(1);
-  const auto op = scales ? llvm::Instruction::Mul : offset->op == Op::Add ? llvm::Instruction::Add : llvm::Instruction::Sub;
+  const auto op = scales                  ? llvm::Instruction::Mul
+                  : offset->op == Op::Add ? llvm::Instruction::Add
+                                          : llvm::Instruction::Sub;
   return {b_.CreateBinOp(op, x.own, scales ? splat(y.common) : y.own), b_.CreateBinOp(op, x.common, y.common)};
 }
 
@@ -38,7 +42,8 @@ std::vector<llvm::Value*> Vectoriser::lane_addresses(const Node& access, const L
       found.push_back(b_.CreatePtrAdd(place.first, b_.CreateMul(place.step, b_.getInt64(lane))));
   } else if (const auto [base, offsets] = narrow_place(access); base) {
     Value* all = tamed(offsets);
-    for (unsigned lane = 0; lane < lanes_; ++lane) found.push_back(b_.CreatePtrAdd(base, b_.CreateExtractElement(all, lane)));
+    for (unsigned lane = 0; lane < lanes_; ++lane)
+      found.push_back(b_.CreatePtrAdd(base, b_.CreateExtractElement(all, lane)));
   } else {
     Value* all = tamed(addresses(place));
     for (unsigned lane = 0; lane < lanes_; ++lane) found.push_back(b_.CreateExtractElement(all, lane));
@@ -50,9 +55,12 @@ std::vector<llvm::Value*> Vectoriser::lane_addresses(const Node& access, const L
 std::pair<llvm::Value*, llvm::Value*> Vectoriser::narrow_place(const Node& access) {
   constexpr std::int64_t reach = 1 << 20;
   const auto [offset, constant] = analysis::split_offset(access);
-  if (access.operand(0)->kind() != ir::Kind::Leaf || !unit_.plan.has_small_arrays || !offset || std::abs(constant) > reach) return {};
+  if (access.operand(0)->kind() != ir::Kind::Leaf || !unit_.plan.has_small_arrays || !offset ||
+      std::abs(constant) > reach)
+    return {};
   const NarrowOffset narrow = narrow_offset(offset);
-  return {b_.CreatePtrAdd(scalar(access.operand(0)), b_.getInt64(constant)), b_.CreateAdd(narrow.own, splat(narrow.common))};
+  return {b_.CreatePtrAdd(scalar(access.operand(0)), b_.getInt64(constant)),
+          b_.CreateAdd(narrow.own, splat(narrow.common))};
 }
 
 llvm::Value* Vectoriser::gather(const Node& node, const LaneAddress& place) {
@@ -60,8 +68,8 @@ llvm::Value* Vectoriser::gather(const Node& node, const LaneAddress& place) {
   const llvm::Align align(size_of(node.type));
   if (unit_.has_fast_gathers && align >= 4 && (mask_ || !place.first)) {
     const auto [base, offsets] = narrow_place(node);
-    return scoped(node, b_.CreateMaskedGather(type, base ? b_.CreatePtrAdd(base, offsets) : addresses(place), align, mask_,
-                                              llvm::Constant::getNullValue(type)));
+    return scoped(node, b_.CreateMaskedGather(type, base ? b_.CreatePtrAdd(base, offsets) : addresses(place), align,
+                                              mask_, llvm::Constant::getNullValue(type)));
   }
   Value* value = llvm::PoisonValue::get(type);
   for (const auto [lane, at] : llvm::enumerate(lane_addresses(node, place)))
@@ -82,7 +90,10 @@ llvm::Value* Vectoriser::gather_near(const Node& node, const LaneAddress& place)
   Value* are_near = b_.CreateNot(any(b_.CreateIsNotNull(b_.CreateAnd(distances, ~(bytes - size)))));
   std::vector<Value*> starts, pieces;
   for (unsigned first = 0; first < lanes_; first += count)
-    are_near = b_.CreateAnd(are_near, is_in_one_page(starts.emplace_back(b_.CreatePtrAdd(base, b_.CreateAdd(b_.CreateExtractElement(offsets, first), narrow.common))), bytes));
+    are_near = b_.CreateAnd(
+        are_near, is_in_one_page(starts.emplace_back(b_.CreatePtrAdd(
+                                     base, b_.CreateAdd(b_.CreateExtractElement(offsets, first), narrow.common))),
+                                 bytes));
   Value* result = variable(type_of(&node));
   Block* after = new_block();
   unless(are_near, [&] {
@@ -115,7 +126,9 @@ llvm::Value* Vectoriser::masked_load(const Node& node, Value* lowest, Value* mas
   Block* after = new_block();
   unless(is_in_one_page(lowest, lanes_ * align.value()), [&] {
     const llvm::SaveAndRestore oriented(mask_, mask);
-    const auto load = [&](Value* lane) { return b_.CreateAlignedLoad(element, b_.CreateGEP(element, lowest, lane), align); };
+    const auto load = [&](Value* lane) {
+      return b_.CreateAlignedLoad(element, b_.CreateGEP(element, lowest, lane), align);
+    };
     b_.CreateStore(for_each_active_lane(node.type == ir::Type::I1 ? ir::Type::I8 : node.type, load), result);
     b_.CreateBr(after);
   });

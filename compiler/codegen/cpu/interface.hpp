@@ -12,7 +12,8 @@ struct Box {
 };
 
 enum class Task : std::int32_t {
-  Guard,   ///< Says whether the body may run for the box, and so for any part of it. Leaves its Doubts in `accumulators`.
+  Guard,   ///< Says whether the body may run for the box, and so for any part of it. Leaves its Doubts in
+           ///< `accumulators`.
   Run,     ///< A reduction leaves the box's accumulator in `accumulators`.
   Join,    ///< Combines the accumulator at `accumulators` with the one that follows it.
   Finish,  ///< Stores the accumulator of the launch.

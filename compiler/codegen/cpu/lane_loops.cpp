@@ -11,7 +11,8 @@ using ir::Op;
 
 class Vectoriser::LoopWriter {
  public:
-  LoopWriter(Vectoriser& owner, const Node& node, const LaneLoop& loop) : v_(owner), b_(owner.b_), node_(node), loop_(loop) {
+  LoopWriter(Vectoriser& owner, const Node& node, const LaneLoop& loop)
+      : v_(owner), b_(owner.b_), node_(node), loop_(loop) {
     for (const auto [parameter, first] : llvm::zip_equal(node.parameters, node.operands))
       b_.CreateStore(v_.scalar(first), state_[parameter] = v_.variable(scalar_type(parameter)));
     ir::Function count("trips", {loop.counted.counter->type, loop.counted.bound->type}, {ir::Type::I64});
@@ -25,7 +26,8 @@ class Vectoriser::LoopWriter {
   void write_stage(unsigned lanes, bool is_last) {
     const llvm::SaveAndRestore width(v_.lanes_, lanes);
     const llvm::SaveAndRestore wide(v_.is_wide_, true);
-    Block *start = v_.new_block(), *test = v_.new_block(), *trip = v_.new_block(), *rest = v_.new_block(), *after = v_.new_block();
+    Block *start = v_.new_block(), *test = v_.new_block(), *trip = v_.new_block(), *rest = v_.new_block(),
+          *after = v_.new_block();
     b_.CreateCondBr(b_.CreateICmpUGE(left(), b_.getInt64(is_last ? 1 : lanes)), start, after);
     b_.SetInsertPoint(start);
     for (const Node* parameter : node_.parameters)
@@ -87,7 +89,8 @@ class Vectoriser::LoopWriter {
       case Op::UMax: return b_.CreateIntMaxReduce(all, op == Op::SMax);
       default: break;
     }
-    const auto beyond = loop_.reductions.at(parameter) == Op::FMin ? llvm::FCmpInst::FCMP_OLT : llvm::FCmpInst::FCMP_OGT;
+    const auto beyond =
+        loop_.reductions.at(parameter) == Op::FMin ? llvm::FCmpInst::FCMP_OLT : llvm::FCmpInst::FCMP_OGT;
     for (unsigned half = v_.lanes_ / 2; half > 0; half /= 2) {
       Value* low = b_.CreateShuffleVector(all, llvm::createSequentialMask(0, half, 0));
       Value* high = b_.CreateShuffleVector(all, llvm::createSequentialMask(half, half, 0));
@@ -104,7 +107,8 @@ class Vectoriser::LoopWriter {
       v_.values_[parameter] = {loop_.reductions.contains(parameter) ? totals_of(parameter) : state_of(parameter)};
     v_.values_[condition] = {b_.getInt1(leaving_arm(*loop_.counted.test) == 1)};
     for (const Node* node : llvm::drop_end(node_.regions[0]))
-      if (node != loop_.counted.test && node != condition && !llvm::is_contained(loop_.serial_nodes, node)) v_.write_node(*node);
+      if (node != loop_.counted.test && node != condition && !llvm::is_contained(loop_.serial_nodes, node))
+        v_.write_node(*node);
     if (!loop_.serial_parameters.empty()) write_serial_part(count);
     for (const Node* parameter : node_.parameters) {
       if (loop_.reductions.contains(parameter)) {
@@ -121,12 +125,14 @@ class Vectoriser::LoopWriter {
   /// The next values of the serial parameters. In one lane, or without one in all of them as if each were the first.
   std::vector<Value*> next_serial_values(Value* lane) {
     llvm::DenseMap<const Node*, Value*> own;
-    for (const Node* parameter : loop_.serial_parameters) own[parameter] = lane ? state_of(parameter) : v_.splat(state_of(parameter));
+    for (const Node* parameter : loop_.serial_parameters)
+      own[parameter] = lane ? state_of(parameter) : v_.splat(state_of(parameter));
     const auto value_of = [&](const Node* value) {
       return own.contains(value) ? own[value] : lane ? v_.in_lane(value, lane) : v_.vector(value);
     };
     for (const Node* node : loop_.serial_nodes) {
-      Value* value = v_.compute(*node, llvm::map_to_vector(node->operands, value_of), type_of(v_.unit_, node->type, !lane));
+      Value* value =
+          v_.compute(*node, llvm::map_to_vector(node->operands, value_of), type_of(v_.unit_, node->type, !lane));
       own[node] = value;
     }
     std::vector<Value*> values;

@@ -89,11 +89,13 @@ void Vectoriser::write_runs(Value* first, Value* end, llvm::function_ref<void()>
   for (const Node* division : unit_.derived.divisions) {
     evaluate(division);
     at_run_first_[division] = scalar(division);
-    Value *x = scalar(division->operand(0)), *by = scalar(division->operand(1)), *one = llvm::ConstantInt::get(x->getType(), 1);
+    Value *x = scalar(division->operand(0)), *by = scalar(division->operand(1)),
+          *one = llvm::ConstantInt::get(x->getType(), 1);
     Value* left = b_.CreateNot(x);
     if (division->op == ir::Op::UDiv || division->op == ir::Op::URem) {
       by = b_.CreateBinaryIntrinsic(llvm::Intrinsic::umax, by, one);
-      left = b_.CreateBinaryIntrinsic(llvm::Intrinsic::umin, left, b_.CreateSub(b_.CreateSub(by, one), b_.CreateURem(x, by)));
+      left = b_.CreateBinaryIntrinsic(llvm::Intrinsic::umin, left,
+                                      b_.CreateSub(b_.CreateSub(by, one), b_.CreateURem(x, by)));
     } else {
       left = b_.CreateAnd(left, division->op == ir::Op::And ? by : b_.CreateSub(b_.CreateShl(one, by), one));
     }

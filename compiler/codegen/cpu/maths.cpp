@@ -160,7 +160,8 @@ llvm::Value* Vectoriser::fast_power(const Node& node, Value* x, Value* y) {
   const auto real = [&](double value) { return llvm::ConstantFP::get(x->getType(), value); };
   const auto apply = [&](llvm::Intrinsic::ID id, Value* to) { return b_.CreateUnaryIntrinsic(id, to); };
   Value* is_minus_infinity = b_.CreateFCmpOEQ(x, real(-HUGE_VAL));
-  const double exponent = node.operand(1)->is_constant() ? ir::as_real(node.type, node.operand(1)->immediate) : HUGE_VAL;
+  const double exponent =
+      node.operand(1)->is_constant() ? ir::as_real(node.type, node.operand(1)->immediate) : HUGE_VAL;
   if (std::abs(exponent) <= highest_written_out && 2 * exponent == std::trunc(2 * exponent)) {
     Value* product = real(1);
     if (exponent != std::trunc(exponent)) {
@@ -179,7 +180,8 @@ llvm::Value* Vectoriser::fast_power(const Node& node, Value* x, Value* y) {
   Value* is_whole = b_.CreateFCmpOEQ(y, apply(llvm::Intrinsic::trunc, y));
   Value* is_odd = b_.CreateAnd(is_whole, b_.CreateFCmpONE(half, apply(llvm::Intrinsic::trunc, half)));
   result = b_.CreateSelect(is_odd, b_.CreateBinaryIntrinsic(llvm::Intrinsic::copysign, result, x), result);
-  Value* has_no_value = b_.CreateAnd(b_.CreateFCmpOLT(x, real(0)), b_.CreateNot(b_.CreateOr(is_whole, is_minus_infinity)));
+  Value* has_no_value =
+      b_.CreateAnd(b_.CreateFCmpOLT(x, real(0)), b_.CreateNot(b_.CreateOr(is_whole, is_minus_infinity)));
   return b_.CreateSelect(has_no_value, real(NAN), result);
 }
 
@@ -193,7 +195,8 @@ llvm::Value* Vectoriser::call_maths(const Node& node, llvm::ArrayRef<Value*> in)
   }
   if (!is_varying(&node)) {
     // The result does not depend on which axis has the lanes.
-    if (!unit_.plan.along_loops || is_fast || function.vector_form != ir::VectorForm::Always) return call_library(node, in);
+    if (!unit_.plan.along_loops || is_fast || function.vector_form != ir::VectorForm::Always)
+      return call_library(node, in);
     const auto all = llvm::map_to_vector(in, [&](Value* operand) { return splat(operand); });
     return b_.CreateExtractElement(call_library(node, all), std::uint64_t{0});
   }
@@ -205,7 +208,8 @@ llvm::Value* Vectoriser::call_maths(const Node& node, llvm::ArrayRef<Value*> in)
   // The library is as slow for a result that underflows. fast_math takes a subnormal one for 0.
   const double least_power = is_single ? (is_fast ? -126 : -151) : (is_fast ? -1022 : -1076);
   Value* zero = llvm::Constant::getNullValue(in[0]->getType());
-  Value* underflows = b_.CreateFCmpOLT(in[0], llvm::ConstantFP::get(zero->getType(), least_power * (function.name == "exp" ? std::numbers::ln2 : 1)));
+  Value* underflows = b_.CreateFCmpOLT(
+      in[0], llvm::ConstantFP::get(zero->getType(), least_power * (function.name == "exp" ? std::numbers::ln2 : 1)));
   return b_.CreateSelect(underflows, zero, call_library(node, b_.CreateSelect(underflows, zero, in[0])));
 }
 

@@ -83,8 +83,10 @@ llvm::Value* Vectoriser::write_load(const Node& node) {
     std::vector<Value*> parts;
     llvm::SmallVector<int> places;
     for (int part = 0; part < stride; ++part)
-      parts.push_back(load(type, b_.CreatePtrAdd(place.first, b_.getInt64(size * (part * lanes - (part == stride - 1 ? part : 0))))));
-    for (int at = 0; at < lanes * stride; at += stride) places.push_back(at < lanes * (stride - 1) ? at : at + stride - 1);
+      parts.push_back(load(
+          type, b_.CreatePtrAdd(place.first, b_.getInt64(size * (part * lanes - (part == stride - 1 ? part : 0))))));
+    for (int at = 0; at < lanes * stride; at += stride)
+      places.push_back(at < lanes * (stride - 1) ? at : at + stride - 1);
     value = b_.CreateShuffleVector(llvm::concatenateVectors(b_, parts), places);
   } else {
     value = unit_.accesses.may_be_near(node) ? gather_near(node, place) : gather(node, place);
@@ -162,7 +164,8 @@ void Vectoriser::write_store(const Node& node) {
     b_.CreateBr(after);
     b_.SetInsertPoint(after);
   } else if (!mask_) {
-    for (const auto [lane, at] : llvm::enumerate(lane_addresses(node, place))) store(b_.CreateExtractElement(value, lane), at);
+    for (const auto [lane, at] : llvm::enumerate(lane_addresses(node, place)))
+      store(b_.CreateExtractElement(value, lane), at);
   } else {
     scoped(node, b_.CreateMaskedScatter(value, addresses(place), align, mask_));
   }

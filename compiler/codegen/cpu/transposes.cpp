@@ -31,7 +31,8 @@ void Vectoriser::write_tile(const Node& access, const Tile& tile) {
   const ir::Type type = access.accessed_type();
   const llvm::Align align(size_of(type));
   const LaneAddress place = place_of(access);
-  Value* to_first = b_.getInt64(analysis::split_offset(*tile.members[0]).constant - analysis::split_offset(access).constant);
+  Value* to_first =
+      b_.getInt64(analysis::split_offset(*tile.members[0]).constant - analysis::split_offset(access).constant);
   const std::vector<Value*> own = lane_addresses(access, place);
   const auto in_lane = [&](unsigned lane) { return b_.CreatePtrAdd(own[lane], to_first); };
   Value* first = in_lane(0);

@@ -20,7 +20,7 @@ inline constexpr const char* body_symbol = "body";
 /// Adds a native::EntryPoint named `body_symbol` to `target`, and returns the bytes of scratch memory that it needs.
 /// `lines` may be null.
 std::int64_t vectorise(const ir::Module& body, const ir::Module* guard, const VectorPlan& plan, llvm::Module& target,
- SourceLines* lines, bool has_fast_gathers);
+                       SourceLines* lines, bool has_fast_gathers);
 
 /// What the functions of one kernel share.
 struct Unit {
@@ -205,7 +205,7 @@ class Vectoriser {
   Value*& thread(std::size_t axis) { return position_[ir::max_launch_rank + axis]; }
   Value*& vector_number() { return position_.back(); }
   std::vector<Value*> accumulators_;  ///< The variables of a reduction's running accumulators, one in each lane.
-  Value* run_first_ = nullptr;  ///< The launch index at which the open run starts,
+  Value* run_first_ = nullptr;        ///< The launch index at which the open run starts,
   llvm::DenseMap<const Node*, Value*> at_run_first_;  ///< and the divisions' values there.
   Value* box_ = nullptr;
   Value* mask_ = nullptr;  ///< Null where all lanes are known to run.

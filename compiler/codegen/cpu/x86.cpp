@@ -40,9 +40,11 @@ llvm::Value* permute(llvm::IRBuilder<>& b, llvm::Value* elements, llvm::Value* o
     owners.push_back(static_cast<int>(word / parts));
     places.push_back(word % parts);
   }
-  llvm::Value* indices = b.CreateAdd(b.CreateShuffleVector(b.CreateLShr(offsets, 2), owners), llvm::ConstantDataVector::get(b.getContext(), places));
+  llvm::Value* indices = b.CreateAdd(b.CreateShuffleVector(b.CreateLShr(offsets, 2), owners),
+                                     llvm::ConstantDataVector::get(b.getContext(), places));
   const auto id = count == 8 ? llvm::Intrinsic::x86_avx2_permd : llvm::Intrinsic::x86_avx512_permvar_si_512;
-  return b.CreateBitCast(b.CreateIntrinsic(id, {}, {b.CreateBitCast(elements, indices->getType()), indices}), elements->getType());
+  return b.CreateBitCast(b.CreateIntrinsic(id, {}, {b.CreateBitCast(elements, indices->getType()), indices}),
+                         elements->getType());
 }
 
 llvm::Value* estimate_inverse_root(llvm::IRBuilder<>& b, llvm::Value* x) {

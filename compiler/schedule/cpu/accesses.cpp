@@ -24,14 +24,16 @@ std::unordered_set<const Node*> find_interleaved(const Module& module) {
 
 }  // namespace
 
-Accesses::Accesses(const Module& module, const analysis::Uniformity& uniformity, int lanes, bool disjoint, bool are_indices)
+Accesses::Accesses(const Module& module, const analysis::Uniformity& uniformity, int lanes, bool disjoint,
+                   bool are_indices)
     : uniformity_(uniformity), lanes_(lanes) {
   if (lanes == 1) return;
   if (are_indices) interleaved_ = find_interleaved(module);
   const auto is_strided = [&](const Node& access) {
     const Type type = access.accessed_type();
     const Pattern pattern = pattern_of(access);
-    const bool is_gather = pattern == Pattern::Gathered && access.op == Op::Load && access.operand(0)->kind() == Kind::Leaf && !may_be_near(access);
+    const bool is_gather = pattern == Pattern::Gathered && access.op == Op::Load &&
+                           access.operand(0)->kind() == Kind::Leaf && !may_be_near(access);
     return (pattern == Pattern::Strided || is_gather) && type != Type::I1 && type != Type::Ptr;
   };
   for (const analysis::AccessGroup& group : analysis::find_access_groups(module, disjoint, is_strided))
@@ -66,8 +68,9 @@ bool Accesses::follows_index(const Node* value, int& budget) const {
 bool Accesses::may_be_near(const Node& access) const {
   constexpr int fewest_lanes = 8;  // Shuffles by a variable came with AVX2.
   int budget = 32;
-  return lanes_ >= fewest_lanes && access.op == Op::Load && access.operand(0)->kind() == Kind::Leaf && size_of(access.type) >= 4 &&
-         access.type != Type::Ptr && pattern_of(access) == Pattern::Gathered && follows_index(access.operand(1), budget);
+  return lanes_ >= fewest_lanes && access.op == Op::Load && access.operand(0)->kind() == Kind::Leaf &&
+         size_of(access.type) >= 4 && access.type != Type::Ptr && pattern_of(access) == Pattern::Gathered &&
+         follows_index(access.operand(1), budget);
 }
 
 Accesses::Pattern Accesses::pattern_of(const Node& access) const {

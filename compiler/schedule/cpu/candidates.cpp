@@ -27,7 +27,8 @@ Privatisation choose_privatisation(const Question& question) {
   const double work = count * conditions.nanoseconds_per_index;
   if (conditions.atomic_arrays && (threads == 1 || (!is_forced && work < 2 * Limits::task_nanoseconds)))
     return {conditions.atomic_arrays, true};
-  if (conditions.privatisable.empty() || (!is_cpu && !is_forced && launch.count < Limits::fewest_to_privatise)) return {};
+  if (conditions.privatisable.empty() || (!is_cpu && !is_forced && launch.count < Limits::fewest_to_privatise))
+    return {};
 
   const double locking = count * (is_cpu ? conditions.atomics_per_index : 1) * Limits::atomic_time;
   ArgumentSet copied = 0, added = 0;
@@ -52,7 +53,9 @@ bool should_vectorise_loops(const Question& question) {
   const std::int64_t extent = launch.shape[VectorAxis::of(launch.shape).axis], lanes = conditions.lanes;
   const std::int64_t vectors = launch.count / extent * ((extent - 1) / lanes + 1);
   if (extent >= lanes && vectors >= 2 * target.threads) return false;
-  const auto time = [&](std::int64_t parts, double each) { return static_cast<double>((parts - 1) / target.threads + 1) * each; };
+  const auto time = [&](std::int64_t parts, double each) {
+    return static_cast<double>((parts - 1) / target.threads + 1) * each;
+  };
   return time(launch.count, conditions.nanoseconds_along_loops) <
          Limits::gain_along_loops * time(vectors, static_cast<double>(lanes) * conditions.nanoseconds_per_index);
 }
@@ -99,7 +102,9 @@ void note_atomics(Conditions& conditions, const ir::Module& body) {
     return node.kind() == ir::Kind::Write && node.op != ir::Op::Store && node.operand(0)->op == ir::Op::Argument;
   };
   if (body.is_reduction()) return;
-  walk(body, [&](const ir::Node& node) { conditions.atomic_arrays |= is_atomic(node) ? set_of(node.operand(0)->immediate) : 0; });
+  walk(body, [&](const ir::Node& node) {
+    conditions.atomic_arrays |= is_atomic(node) ? set_of(node.operand(0)->immediate) : 0;
+  });
   conditions.atomics_per_index = std::max(count_runs(body.entry().region(), is_atomic), 1.0);
 }
 
@@ -186,7 +191,8 @@ Schedule host_schedule(StepSet steps, const Question& question) {
     schedule.privatised = chosen.arrays;
     schedule.has_one_thread = chosen.has_one_thread;
   }
-  for (std::size_t i = 0; i < launch.array_count; ++i) schedule.has_huge_array |= launch.array(i).bytes() > INT32_MAX / 2;
+  for (std::size_t i = 0; i < launch.array_count; ++i)
+    schedule.has_huge_array |= launch.array(i).bytes() > INT32_MAX / 2;
   if (steps.has(Stream)) schedule.streamed = arrays_to_stream(question);
   if (steps.has(Coarsen)) schedule.coarsening = question.conditions.coarsening;
   if (!steps.has(Unroll)) return schedule;
@@ -199,7 +205,7 @@ Schedule checked_schedule(const Schedule& main, const LaunchFacts& launch, std::
   Schedule checked{.steps = main.steps & StepSet::of({Privatise, Scalar, Vector, InnerLoops}),
                    .vector_axis = VectorAxis::of(launch.shape),
                    .privatised = main.privatised,
-.has_huge_array = main.has_huge_array};
+                   .has_huge_array = main.has_huge_array};
   checked.steps.add(Edge, outside < launch.count / Limits::thin_edge);
   return checked;
 }

@@ -19,12 +19,14 @@ constexpr double long_trips = 512, short_trips = 16;
 /// How many instructions a core could run while it waits for one addition of floats.
 constexpr double float_latency = 14;
 
-constexpr double misprediction = 60;
+/// The same for a branch that was mispredicted, and for a load with the choice that follows from it.
+constexpr double misprediction = 60, load_latency = 60;
 
 /// The most trips that a loop is expected to have, if this value is one of its ends.
 double trips_up_to(const Node* value, int depth = 4) {
   if (value->op == Op::Load || value->op == Op::Result) return short_trips;
-  if (value->op == Op::Parameter && value->owner->op == Op::Loop) return std::max(expected_trips(*value->owner) / 2, 1.0);
+  if (value->op == Op::Parameter && value->owner->op == Op::Loop)
+    return std::max(expected_trips(*value->owner) / 2, 1.0);
   double trips = long_trips;
   if (depth > 0 && value->kind() == Kind::Pure)
     for (const Node* operand : value->operands) trips = std::min(trips, trips_up_to(operand, depth - 1));
@@ -38,6 +40,22 @@ std::optional<double> constant_trips(const Node& loop, const analysis::CountedLo
   Builder b(scratch);
   const auto copy = [&](const Node* constant) { return b.constant(constant->type, constant->immediate); };
   return static_cast<double>(counted.trips(b, copy(first), copy(counted.bound))->immediate);
+}
+
+/// How many loads each trip must wait for, one after the other, before the next can start: as in a search or a merge.
+int chained_loads(const Node& loop) {
+  std::map<const Node*, int> depths;
+  for (const Node* parameter : loop.parameters)
+    if (const Node* step = analysis::counter_step(*parameter); !step || !is_defined_before(step, loop))
+      depths[parameter] = 0;
+  int longest = 0;
+  for (const Node* node : loop.regions[0]) {
+    int depth = -1;
+    for (const Node* operand : node->operands) depth = std::max(depth, find_or(depths, operand, -1));
+    if (depth >= 0) depths[node] = depth + (node->op == Op::Load);
+    if (node->op == Op::Next) longest = std::max(depth, 0);
+  }
+  return longest;
 }
 
 }  // namespace
@@ -60,7 +78,11 @@ double count_runs(const Region& region, const std::function<double(const Node&)>
 }
 
 Estimator::Estimator(const Module& module, const analysis::Uniformity& uniformity, const Accesses& accesses, int lanes)
-    : module_(module), uniformity_(uniformity), accesses_(accesses), lanes_(lanes), functions_(module.functions.size()) {}
+    : module_(module),
+      uniformity_(uniformity),
+      accesses_(accesses),
+      lanes_(lanes),
+      functions_(module.functions.size()) {}
 
 // What is the same for a whole row of indices leaves the loop over them.
 double Estimator::of_index() {
@@ -90,8 +112,10 @@ double Estimator::of_construct(const Node& node, bool masked) {
   if (errs_high) trips = (counted ? constant_trips(node, *counted) : std::nullopt).value_or(long_trips / 2);
   // A trip of a long loop cannot be shorter than the wait for a float that it carries, which two vectors share. Lanes
   // that have left a loop are wasted.
-  if (trips > short_trips && std::ranges::any_of(node.parameters, [](const Node* carried) { return is_float(carried->type); }))
+  if (trips > short_trips &&
+      std::ranges::any_of(node.parameters, [](const Node* carried) { return is_float(carried->type); }))
     total = std::max(total, lanes_ > 1 ? float_latency / 2 : float_latency);
+  total = std::max(total, load_latency * chained_loads(node));
   return total * trips * (diverges && lanes_ > 1 ? 2 : 1);
 }
 
@@ -102,9 +126,12 @@ double Estimator::of_lane_loop(const Node& loop, const LaneLoop& lanes) {
   const double per_vector = of(loop.regions[0], false), at_once = lanes.vectors * lanes_;
   scalar_share_ = 1;
   // Of values in random order, the nth is the greatest so far once in n times.
-  const double serial_trips = lanes.seldom_changes && trips > at_once ? at_once * (1 + std::log(trips / at_once)) : trips;
-  const double ends = (constant_trips(loop, lanes.counted) ? 10 : misprediction) + (lanes.reductions.empty() ? 0 : 3 * float_latency);
-  return ends + per_vector * trips / lanes_ + last_vector + (serial > 0 ? serial_trips * std::max(2 * serial, float_latency) : 0);
+  const double serial_trips =
+      lanes.seldom_changes && trips > at_once ? at_once * (1 + std::log(trips / at_once)) : trips;
+  const double ends =
+      (constant_trips(loop, lanes.counted) ? 10 : misprediction) + (lanes.reductions.empty() ? 0 : 3 * float_latency);
+  return ends + per_vector * trips / lanes_ + last_vector +
+         (serial > 0 ? serial_trips * std::max(2 * serial, float_latency) : 0);
 }
 
 double Estimator::of_access(const Node& node, bool masked) const {
@@ -113,7 +140,8 @@ double Estimator::of_access(const Node& node, bool masked) const {
   if (form == Pattern::Broadcast) return touches * (node.is_load_or_store() ? 1 : lanes_);
   if (form == Pattern::Contiguous) return touches * (masked ? 3 : 1);
   if (accesses_.may_be_near(node)) return 4.0 * size_of(node.type);
-  if (form == Pattern::Gathered || masked) return touches * lanes_ * (accesses_.tile_of(node) ? 1.5 : node.op == Op::Load ? 3 : 4);
+  if (form == Pattern::Gathered || masked)
+    return touches * lanes_ * (accesses_.tile_of(node) ? 1.5 : node.op == Op::Load ? 3 : 4);
   return touches * lanes_ * (form == Pattern::Transposed || tiled.contains(&node) ? 0.75 : 2);
 }
 

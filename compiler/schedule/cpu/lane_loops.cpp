@@ -94,7 +94,8 @@ std::optional<LaneLoop> LaneLoop::of(const Node& loop, bool fast_math) {
     return std::nullopt;
   found.seldom_changes = std::ranges::all_of(found.serial_parameters, [&](const Node* parameter) {
     constexpr std::array keeping{Select, SMin, SMax, UMin, UMax, FMin, FMax};
-    return std::ranges::count(keeping, next_value(parameter)->op) && std::ranges::count(next_value(parameter)->operands, parameter);
+    return std::ranges::count(keeping, next_value(parameter)->op) &&
+           std::ranges::count(next_value(parameter)->operands, parameter);
   });
   return found;
 }
@@ -109,8 +110,9 @@ analysis::Uniformity::Seeds trip_seeds(const Module& module, const LaneLoops& lo
     given[lanes.counted.test->operand(0)] = Variation::uniform();
     for (const Node* result : loop->results) given[result] = Variation::uniform();
     for (const Node* parameter : loop->parameters)
-      given[parameter] = is_constant_counter(*parameter) ? Variation::linear(analysis::counter_step(*parameter)->integer())
-                                                         : Variation::varying();
+      given[parameter] = is_constant_counter(*parameter)
+                             ? Variation::linear(analysis::counter_step(*parameter)->integer())
+                             : Variation::varying();
   }
   return [given = std::move(given)](const Node& node) {
     const auto found = given.find(&node);
@@ -131,7 +133,8 @@ bool has_independent_trips(const Node& loop, const analysis::Uniformity& uniform
   const auto is_argument = [](const auto& entry) { return entry.first->op == Op::Argument; };
   const auto is_inner = [&](const Node* value) {
     return contains(loop.regions[0], [&](const Node& node) {
-      return node.op == Loop && (value->owner == &node || contains(node.regions[0], [&](const Node& in) { return &in == value; }));
+      return node.op == Loop &&
+             (value->owner == &node || contains(node.regions[0], [&](const Node& in) { return &in == value; }));
     });
   };
   for (const auto& [object, all] : accesses) {

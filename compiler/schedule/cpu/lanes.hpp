@@ -13,8 +13,8 @@ struct Lanes {
   Lanes(const Lanes&) = delete;
   Lanes& operator=(const Lanes&) = delete;
 
-  double saving = 0;  ///< What `loops` take off the cost of scalar code.
-  LaneLoops loops;    ///< With VectorPlan::along_loops.
+  double saving = 0;                       ///< What `loops` take off the cost of scalar code.
+  LaneLoops loops;                         ///< With VectorPlan::along_loops.
   std::vector<const ir::Node*> divisions;  ///< With VectorPlan::cuts_rows.
   analysis::Uniformity uniformity;
   Accesses accesses;

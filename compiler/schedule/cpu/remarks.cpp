@@ -36,11 +36,15 @@ void add_cpu_remarks(Remarks& remarks, const Lowered& lowered, const Schedule& s
   const Lanes lanes(body, plan);
   const Accesses& accesses = lanes.accesses;
   for (const auto& [loop, form] : lanes.loops)
-    remarks.add(loop->location, form.serial_parameters.empty() ? "the loop is widened" : "the loop is widened, but updates what it carries one trip at a time");
+    remarks.add(loop->location, form.serial_parameters.empty()
+                                    ? "the loop is widened"
+                                    : "the loop is widened, but updates what it carries one trip at a time");
   remarks.add_accesses([&](const ir::Node& access) -> std::string {
     const ir::Node* object = access.operand(0);
     const ArgumentSet own = object->op == ir::Op::Argument ? set_of(object->immediate) : 0;
-    if (own & schedule.privatised) return schedule.has_one_thread ? "is a plain update, since one thread runs the launch" : "goes to a private copy in each thread";
+    if (own & schedule.privatised)
+      return schedule.has_one_thread ? "is a plain update, since one thread runs the launch"
+                                     : "goes to a private copy in each thread";
     if (own & schedule.streamed) return "bypasses the cache";
     if (!access.is_load_or_store()) return "runs for one index at a time";
     switch (plan.lanes > 1 ? accesses.pattern_of(access) : Accesses::Pattern::Broadcast) {

@@ -16,8 +16,8 @@ struct CpuThresholds {
   static constexpr double least_interior = 0.75;  ///< With less, a variant that assumes less runs the whole launch.
 
   // Small arguments that become constants.
-  static constexpr std::int64_t largest_bound = 16;   ///< Of a loop, or a divisor. Longer loops gain little.
-  static constexpr std::int64_t largest_stride = 64;  ///< That of a batch of 8 by 8 matrices.
+  static constexpr std::int64_t largest_bound = 16;    ///< Of a loop, or a divisor. Longer loops gain little.
+  static constexpr std::int64_t largest_stride = 64;   ///< That of a batch of 8 by 8 matrices.
   static constexpr std::size_t most_bound_values = 3;  ///< An argument that takes more is a counter, not a setting.
 
   // The vector axis.
@@ -27,16 +27,17 @@ struct CpuThresholds {
   static constexpr std::uint64_t shortest_run = 17;  ///< Of indices with one quotient. Shorter runs leave lanes idle.
 
   // Lanes along inner loops.
-  static constexpr double gain_along_loops = 0.75;     ///< Near a tie, a loop's ends cost more than is counted.
-  static constexpr std::size_t tallest_lane_loop = 2;  ///< Levels of loops inside it. Each takes an analysis of the body.
+  static constexpr double gain_along_loops = 0.75;  ///< Near a tie, a loop's ends cost more than is counted.
+  static constexpr std::size_t tallest_lane_loop =
+      2;  ///< Levels of loops inside it. Each takes an analysis of the body.
 
   // The width, and the copies of the body in the loop over the vector axis.
   static constexpr std::size_t operations_to_copy = 1200;    ///< Past this, a copy costs more to compile than it saves.
   static constexpr std::size_t operations_to_repeat = 24;    ///< Up to this, the loop itself is much of the time.
   static constexpr std::size_t operations_with_maths = 200;  ///< Up to this, several vectors' maths calls overlap.
   static constexpr std::size_t operations_to_walk_rows = 400;  ///< In the trips that fill a tile. Bounds LLVM's time.
-  static constexpr std::size_t divergent_constructs = 200;   ///< With more, masked code takes LLVM many seconds.
-  static constexpr double instructions_per_nanosecond = 4;   ///< Turns the cost model's unit into time.
+  static constexpr std::size_t divergent_constructs = 200;     ///< With more, masked code takes LLVM many seconds.
+  static constexpr double instructions_per_nanosecond = 4;     ///< Turns the cost model's unit into time.
 
   // Coarsen.
   static constexpr double loads_left = 0.75;  ///< It pays if sharing leaves less than this part of the loads.

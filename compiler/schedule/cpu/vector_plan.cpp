@@ -53,8 +53,8 @@ struct LoopProfile {
       if (!is_loop(node) || contains(node.regions[0], is_loop)) return;
       ++innermost_loops;
       gathers = gathers || contains(node.regions[0], [&](const Node& inner) {
-        return inner.accesses_memory() && lanes.accesses.pattern_of(inner) > Accesses::Pattern::Contiguous;
-      });
+                  return inner.accesses_memory() && lanes.accesses.pattern_of(inner) > Accesses::Pattern::Contiguous;
+                });
       diverges = diverges || lanes.uniformity.diverges(node);
       int words = 0;
       for (const Node* parameter : node.parameters)
@@ -90,7 +90,8 @@ VectorPlan::Reason reason_for_one_index(const Module& body, const Schedule& sche
   if (body.is_reduction() && !plan.fast_math) return VectorPlan::Reason::None;
   // The scalar maths functions round differently, which would show as a seam.
   if (schedule.has(Step::Edge) && !profile.calls_maths && profile.innermost_loops == 0) return VectorPlan::Reason::Edge;
-  return !body.group.empty() && body.group_size() == 1 && !profile.calls_maths ? VectorPlan::Reason::Cheaper : VectorPlan::Reason::None;
+  return !body.group.empty() && body.group_size() == 1 && !profile.calls_maths ? VectorPlan::Reason::Cheaper
+                                                                               : VectorPlan::Reason::None;
 }
 
 /// Chooses among lanes along the launch, lanes along inner loops, and scalar code, and estimates the time.
@@ -110,8 +111,10 @@ void choose_axis(VectorPlan& plan, const Module& body, const Schedule& schedule,
   const bool may_have_loops = !is_fixed && profile.innermost_loops > 0 && body.group_size() == 1;
   const double saving = may_have_loops ? Lanes(body, along_loops).saving : 0;
   const double loops_cost = std::max(scalar_cost - saving, scalar_cost / (4 * plan.lanes));
-  if (plan.reason == VectorPlan::Reason::None && !schedule.has(Step::Vector) && (plan.fast_math || !body.is_reduction()) &&
-      (scalar_cost < wide_cost || (saving > 0 && (profile.gathers || profile.diverges) && loops_cost < Limits::gain_along_loops * wide_cost)))
+  if (plan.reason == VectorPlan::Reason::None && !schedule.has(Step::Vector) &&
+      (plan.fast_math || !body.is_reduction()) &&
+      (scalar_cost < wide_cost ||
+       (saving > 0 && (profile.gathers || profile.diverges) && loops_cost < Limits::gain_along_loops * wide_cost)))
     plan.reason = VectorPlan::Reason::Cheaper;
 
   // Erring high only costs a wake-up of the other threads, while erring low leaves cores idle.
@@ -183,7 +186,8 @@ CoarseningChoice coarsening_on(int axis, const Module& body, const VectorPlan& p
 
   Module jammed = copy_of(body);
   transforms::jam(jammed, block);
-  return {.coarsening = block, .pays = loads_in(copy_of(jammed), plan) < Limits::loads_left * block.count * loads_in(body, plan)};
+  return {.coarsening = block,
+          .pays = loads_in(copy_of(jammed), plan) < Limits::loads_left * block.count * loads_in(body, plan)};
 }
 
 }  // namespace
@@ -192,11 +196,12 @@ bool is_loop_free(const Module& module) {
   return !contains(module, [](const Node& node) { return node.op == Op::Loop || node.op == Op::Call; });
 }
 
-// Neighbours on the axis before the lanes are worth running together if they share a good part of their loads. They then
-// share what changes along the last axis, and so would not stay in the cache.
+// Neighbours on the axis before the lanes are worth running together if they share a good part of their loads. They
+// then share what changes along the last axis, and so would not stay in the cache.
 CoarseningChoice choose_coarsening(const Module& body, const VectorPlan& plan) {
   if (plan.lanes == 1 || plan.cuts_rows) return {};
-  const CoarseningChoice outer = plan.lane_axis > 0 ? coarsening_on(plan.lane_axis - 1, body, plan) : CoarseningChoice();
+  const CoarseningChoice outer =
+      plan.lane_axis > 0 ? coarsening_on(plan.lane_axis - 1, body, plan) : CoarseningChoice();
   return outer.pays || !plan.along_loops ? outer : coarsening_on(plan.lane_axis, body, plan);
 }
 
@@ -235,7 +240,8 @@ VectorPlan plan_vectors(const Module& body, const SpecialisedKernel& kernel, con
     while (plan.lanes > width && profile.carried_words * plan.block.count * plan.lanes / width > room_for_carried(plan))
       plan.lanes /= 2;
   }
-  // Accumulators, private memory and callees are laid out for one number of lanes, but the last two get only one vector.
+  // Accumulators, private memory and callees are laid out for one number of lanes, but the last two get only one
+  // vector.
   plan.tail_lanes = body.is_reduction() || !body.group.empty() ? plan.lanes : width;
   return plan;
 }

@@ -9,10 +9,10 @@ class SpecialisedKernel;
 
 /// The details of a schedule that the cost model derives from the lowered body.
 struct VectorPlan {
-  int lane_axis = 0;      ///< Of the launch, or of the group if there is one.
-  int lanes = 1;          ///< With 1, LLVM may still vectorise inner loops.
+  int lane_axis = 0;         ///< Of the launch, or of the group if there is one.
+  int lanes = 1;             ///< With 1, LLVM may still vectorise inner loops.
   bool along_loops = false;  ///< The lanes are trips of inner loops, and launch indices run one at a time.
-  int vector_bytes = 16;  ///< Of the CPU's registers.
+  int vector_bytes = 16;     ///< Of the CPU's registers.
   bool fast_math = false, disjoint = false;
   bool has_small_arrays = false;  ///< Offsets into them fit in 32 bits.
 
@@ -29,12 +29,12 @@ struct VectorPlan {
   int tail_lanes = 1;
   bool cuts_rows = false;  ///< Into runs in which quotients stay the same. See find_divisions.
 
-  int loop_axes = 0;         ///< The body itself covers any axis after these.
-  ir::Coarsening block{};    ///< What one run of the body does the work of.
-  double cost = 1;           ///< A guess at the nanoseconds for one index.
-  double cost_along_loops = 0;  ///< The same with `along_loops`, or 0 if no loop would have lanes.
+  int loop_axes = 0;                 ///< The body itself covers any axis after these.
+  ir::Coarsening block{};            ///< What one run of the body does the work of.
+  double cost = 1;                   ///< A guess at the nanoseconds for one index.
+  double cost_along_loops = 0;       ///< The same with `along_loops`, or 0 if no loop would have lanes.
   bool has_narrow_elements = false;  ///< It has the lanes to fill a register with them.
-  bool keeps_order = false;  ///< The instructions of its vectors must keep taking turns.
+  bool keeps_order = false;          ///< The instructions of its vectors must keep taking turns.
 };
 
 inline int words_of(ir::Type type) { return (size_of(type) + 3) / 4; }

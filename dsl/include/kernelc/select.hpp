@@ -90,7 +90,8 @@ KC_HOST_ONLY Array<T> copy_if(const Array<const T>& values, Predicate predicate,
   const auto copy_serially = [&](Thread<1>, Tile tile) {
     for (Index first = tile.first, to = start_of(tile), end = first + tile.count; first < end; first += 32) {
       std::uint32_t bits = 0;
-      for (int k = 0, length = static_cast<int>(std::min<Index>(32, end - first)); k < length; ++k) bits |= std::uint32_t{kept[first + k]} << k;
+      for (int k = 0, length = static_cast<int>(std::min<Index>(32, end - first)); k < length; ++k)
+        bits |= std::uint32_t{kept[first + k]} << k;
       for (; bits != 0; bits &= bits - 1) std::construct_at(&result[to++], values[first + std::countr_zero(bits)]);
     }
   };

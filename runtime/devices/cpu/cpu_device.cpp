@@ -101,7 +101,8 @@ class NativeReducer {
 Box whole_blocks(Box box, const Variant& variant) {
   const auto round_down = [&](int axis, Index unit) { box.end[axis] -= (box.end[axis] - box.first[axis]) % unit; };
   const int axis = variant.schedule.vector_axis.axis;
-  if (!variant.header().overlaps_tail || box.end[axis] - box.first[axis] < variant.header().lanes) round_down(axis, variant.header().lanes);
+  if (!variant.header().overlaps_tail || box.end[axis] - box.first[axis] < variant.header().lanes)
+    round_down(axis, variant.header().lanes);
   round_down(variant.header().block.axis, variant.header().block.count);
   return box;
 }
@@ -159,7 +160,8 @@ Variant CpuExecutable::choose_main(const Launch& launch, Schedule& chosen, Box& 
     if (main.image && doubts == 0) return main;
     if (main.image && is_mostly_inside(launch)) {
       interior = find_interior(whole, rank, [&](const Box& box) { return main.guard_holds(launch, box); });
-      if (static_cast<double>(count_of(interior, rank)) >= Limits::least_interior * static_cast<double>(launch.count)) return main;
+      if (static_cast<double>(count_of(interior, rank)) >= Limits::least_interior * static_cast<double>(launch.count))
+        return main;
       if (interior == Box()) doubts = main.doubts(launch, middle_of(whole, rank));
     }
     if (chosen.has(Step::Unroll)) {

@@ -64,7 +64,8 @@ void PrivatisedArrays::merge() const {
       const Index first = task * piece, size = std::min(piece, array.bytes() - first);
       for (const Copies& copies : threads_)
         if (i < copies.memory.size())
-          add_to(types_[array.slot], array.buffer->host + array.begin + first, std::span(copies.memory[i].storage()->host + first, size));
+          add_to(types_[array.slot], array.buffer->host + array.begin + first,
+                 std::span(copies.memory[i].storage()->host + first, size));
       return true;
     });
   }

@@ -4,7 +4,8 @@
 
 namespace kc::runtime {
 
-/// The first thread adds to the arrays themselves, and each other thread to zeros of its own, all with plain instructions.
+/// The first thread adds to the arrays themselves, and each other thread to zeros of its own, all with plain
+/// instructions.
 class PrivatisedArrays {
  public:
   /// `types` is from analysis::privatisable_arguments.

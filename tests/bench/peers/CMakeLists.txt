@@ -6,11 +6,11 @@ configure_file(numba_peer.py ${folder} COPYONLY)
 # The flags stay out of the link, where -ffast-math would flush denormals for the whole process.
 function(add_cpu_peer name compiler source description flags link)
   add_custom_command(OUTPUT ${folder}/${name}.so
-    COMMAND ${compiler} -std=c++20 ${flags} -fPIC -Wall -Wextra -Wno-unknown-pragmas
+    COMMAND ${compiler} -std=c++20 ${flags} -I${PROJECT_SOURCE_DIR} -fPIC -Wall -Wextra -Wno-unknown-pragmas
       "$<$<BOOL:${KERNELC_WERROR}>:-Werror>" "-DPEER_DESCRIPTION=\"${description}\""
-      -c ${CMAKE_CURRENT_SOURCE_DIR}/${source} -o ${name}.o
+      -MD -MT ${folder}/${name}.so -MF ${name}.d -c ${CMAKE_CURRENT_SOURCE_DIR}/${source} -o ${name}.o
     COMMAND ${compiler} -shared ${name}.o ${ARGN} ${link} -o ${folder}/${name}.so
-    DEPENDS ${source} ${ARGN} COMMAND_EXPAND_LISTS VERBATIM)
+    DEPENDS ${source} ${ARGN} DEPFILE ${name}.d COMMAND_EXPAND_LISTS VERBATIM)
   set(peers ${peers} ${folder}/${name}.so PARENT_SCOPE)
 endfunction()
 
@@ -26,6 +26,8 @@ list(JOIN flags " " flags_text)
 find_program(BENCH_GXX g++ REQUIRED)
 ask_version(version ${BENCH_GXX})
 add_cpu_peer(gcc ${BENCH_GXX} loops.cpp "${version} ${flags_text}" "${flags}" -fopenmp)
+add_cpu_peer(everyday-gcc ${BENCH_GXX} ../everyday/kernels.cpp "" "${flags}" -fopenmp)
+add_cpu_peer(everyday-gcc-simd ${BENCH_GXX} ../everyday/kernels.cpp "" "${flags};-DPEER_SIMD" -fopenmp)
 add_cpu_peer(serial ${BENCH_GXX} loops.cpp "${version}, one thread" -O0 "")
 
 find_program(BENCH_CLANG NAMES clang++-19 clang++)
@@ -33,6 +35,9 @@ find_library(BENCH_LIBOMP omp HINTS ${LLVM_LIBRARY_DIR})
 if(BENCH_CLANG AND BENCH_LIBOMP)
   ask_version(version ${BENCH_CLANG})
   add_cpu_peer(clang ${BENCH_CLANG} loops.cpp "${version} ${flags_text}" "${flags};-Wno-pass-failed" -fopenmp)
+  set(clang_flags ${flags} -fveclib=libmvec -Wno-pass-failed)
+  add_cpu_peer(everyday-clang ${BENCH_CLANG} ../everyday/kernels.cpp "" "${clang_flags}" -fopenmp)
+  add_cpu_peer(everyday-clang-simd ${BENCH_CLANG} ../everyday/kernels.cpp "" "${clang_flags};-DPEER_SIMD" -fopenmp)
 endif()
 
 find_program(BENCH_ISPC ispc)

@@ -1,14 +1,16 @@
 # random-kernels FIRST COUNT writes a program that compares those seeds' kernels on the interpreter, the cpu device and
-# the host. `run` builds and runs such programs; give it other seeds to look further.
-add_executable(random-kernels aggregates.cpp generator.cpp main.cpp)
+# the host. `run` builds and runs such programs; give it other seeds to look further. Seeds from 1000000 on give
+# kernels of loops along rows.
+add_executable(random-kernels aggregates.cpp generator.cpp loops.cpp main.cpp)
 target_include_directories(random-kernels PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(random-kernels PRIVATE fmt::fmt)
 add_dependencies(random-kernels kernelc-cli)
-foreach(first 0 100)
+foreach(first 0 100 1000000)
   add_test(NAME random-kernels-${first} COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/run ${PROJECT_BINARY_DIR} ${first} 100)
 endforeach()
 set(run_schedules bash ${CMAKE_CURRENT_SOURCE_DIR}/run-schedules ${PROJECT_BINARY_DIR})
 add_test(NAME random-schedules-cpu COMMAND ${run_schedules} cpu 0 48)
+add_test(NAME random-schedules-cpu-loops COMMAND ${run_schedules} cpu 1000100 24)
 add_test(NAME random-schedules-cuda COMMAND ${run_schedules} cuda 0 100)
 set_tests_properties(random-schedules-cuda PROPERTIES ENVIRONMENT KERNELC_DEVICE=interpreter)
 

@@ -178,3 +178,50 @@ bool agrees_on_grid(int seed, kc::Options options, int height, int width, bool o
   }
   return all;
 }
+
+/// What a kernel of loops works on. Index i may write row i of `out` and `small`, and element i of `total`.
+struct Rows {
+  Rows(int row_count, int length, bool is_exact) : height(row_count), width(length) {
+    kc::Rng rng(1, 0);
+    for (int& value : in.host_span()) value = int(rng.next() % 2001) - 1000;
+    for (int& value : starts) value = int(rng.next() % 9);
+    for (double& value : wide) value = rng.next() % 1000;
+    for (const auto& all : {bytes.host_span(), flat.host_span()})
+      for (std::uint8_t& value : all) value = rng.next() % table.size();
+    for (short& value : table) value = short(rng.next());
+    for (float& value : reals.host_span()) value = is_exact ? float(rng.next() % 15) - 7 : rng.normal();
+  }
+
+  int height, width, few = 3;
+  kc::Array<int, 2> in{height, width}, out{height, width};
+  kc::Array<std::uint8_t, 2> bytes{height, width}, small{height, width};
+  kc::Array<float, 2> reals{height, width};
+  kc::Array<int> starts{height + 1}, total{height}, sums{width}, none;
+  kc::Array<double> wide{height};
+  kc::Array<std::uint8_t> flat{height + 2};
+  kc::Array<short> table{250};
+};
+
+template <class Kernel>
+bool agrees_on_rows(int seed, kc::Options options, int height, int width, Kernel kernel) {
+  const auto outcome = [&](auto launch) {
+    const Rows r(height, width, options.fast_math);
+    const kc::Array<Result> results(height);
+    launch([=](int i) { results[i] = kernel(i, r); });
+    return std::pair(results.to_vector(),
+                     std::tuple(r.out.to_vector(), r.small.to_vector(), r.total.to_vector(), r.sums.to_vector()));
+  };
+  const auto [expected, stored] = outcome([&](auto run) {
+    for (int i = 0; i < height; ++i) run(i);
+  });
+  bool all = true;
+  for (const kc::Device& device : {kc::Device("interpreter"), kc::Device()}) {
+    options.device = device;
+    const auto got = outcome([&](auto run) { kc::parallel_for(height, run, options); });
+    const auto is_same = [&](const Result& a, const Result& b) { return same(a, b, options.fast_math); };
+    if (got.second == stored && std::ranges::equal(got.first, expected, is_same)) continue;
+    kc::print("seed {} on {}: results differ\n", seed, device.name().c_str());
+    all = false;
+  }
+  return all;
+}

@@ -1,6 +1,10 @@
 #include <fmt/core.h>
 
 #include "tests/compiler/random/generator.hpp"
+#include "tests/compiler/random/loops.hpp"
+
+/// The seeds from this one on give kernels of loops.
+constexpr unsigned first_loop_seed = 1000000;
 
 int main(int argc, char** argv) {
   if (argc != 3) {
@@ -14,6 +18,7 @@ int main(int argc, char** argv) {
       "  const int n = argc + 3;\n  const float scale = argc * 1.7f;\n  const kc::Const baked = 6;\n  int passed = "
       "0;\n");
   for (unsigned seed = first; seed < first + count; ++seed)
-    fmt::print("  passed += {};\n", kc::test::random_kernel(seed));
+    fmt::print("  passed += {};\n",
+               seed < first_loop_seed ? kc::test::random_kernel(seed) : kc::test::random_loop_kernel(seed));
   fmt::print("  kc::print(\"{{}} of {0} kernels agree\\n\", passed);\n  return passed != {0};\n}}\n", count);
 }

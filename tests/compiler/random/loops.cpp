@@ -1,0 +1,88 @@
+// Kernels for the transforms of loops: sums, extremes and recurrences, updates in memory, bytes, and divided indices.
+#include "tests/compiler/random/loops.hpp"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <map>
+#include <random>
+#include <vector>
+
+namespace kc::test {
+namespace {
+
+/// What a letter after `$` may stand for: S a statement, L a loop over k, B a statement in it, I an int, F a float,
+/// K a place in a row, and C a condition. Under fast_math, floats hold small whole numbers, so no order changes a sum.
+const std::map<char, std::vector<const char*>> grammar{
+    {'S',
+     {"$L { $B }", "$L { $B }", "$L { $B $B }", "$L { $B $B $B }",
+      "for (int j = 0; j < r.few; ++j) { $L { $B } a ^= j; }",
+      "$L { int s = k; for (int j = 0; j < r.few; ++j) s += r.in(j, k) * r.in(i, j); r.out(i, k) = s; }",
+      "for (int v : r.in[i]) a += v;", "for (int k = 0; k < n; ++k) cells[k] = $I; $L b += cells[k];",
+      "if (r.few > 5) b += r.none[i];",
+      "a += r.in((i + r.height - 1) % r.height, i % n) + r.in(i / n, (i + 1) % n) + r.in(i >> 5, i & 3);",
+      "for (int d = -r.few; d <= r.few; ++d) b += r.starts[(i + d + r.height) % r.height];",
+      "b += r.starts[i / 2] + r.starts[int(i * 0.7f)] + int(r.wide[(i + 1) / 3]) + r.table[r.flat[i]];",
+      "r.total[i] = a; if (r.flat[i] > 99) r.total[i] = -r.total[i]; else b += r.total[i];",
+      "r.small(i, 0) = std::min(std::abs(r.flat[i] - 3 * r.flat[i + 1]) + (r.flat[i + 2] * 200 >> 3), 255);",
+      "a += std::max(std::max(r.in(i, 0), r.in(i, 1)), std::min(r.starts[i], r.in(i, 2)));"}},
+    {'L',
+     {"for (int k = 0; k < n; ++k)", "for (int k = 0; k < n; ++k)", "for (int k = n - 1; k >= 0; --k)",
+      "for (int k = 1; k + 1 < n; k += 2)", "for (std::size_t k = 0; k != std::size_t(n); ++k)",
+      "for (int k = r.starts[i]; k < n - r.starts[i + 1]; ++k)", "for (int k = 0; k <= i % n; ++k)",
+      "for (int k = 0; k < r.in.extent(1); ++k)"}},
+    {'B',
+     {"a += $I;",
+      "a -= $I;",
+      "b ^= $I;",
+      "b = std::max(b, $I);",
+      "a = a * 3 + $I;",
+      "if ($C) a += $I;",
+      "if ($C) continue;",
+      "f += $F;",
+      "f += $F * $F;",
+      "g = std::max(g, $F);",
+      "g = std::fmin(g, $F);",
+      "if (const float v = $F; v > g) g = v, b = k;",
+      "r.out(i, k) = $I;",
+      "r.out(i, k) += $I;",
+      "r.out(i, $K) = $I;",
+      "r.out(i, k) = a += $I;",
+      "if ($C) r.small(i, k) = $I;",
+      "r.small(i, k) = $I;",
+      "r.total[i] += $I;",
+      "r.out(i, k) = r.out(i, $K) + 1;",
+      "kc::atomic_add(r.sums[k], $I);",
+      "if ($C) break;"}},
+    {'I',
+     {"r.in(i, k)", "r.in(i, $K)", "int(r.bytes(i, k))", "int(r.bytes(i, $K) * r.bytes(0, k))", "int(k)", "r.in(0, k)",
+      "r.in(i, 1)", "int(r.table[r.bytes(i, k)])", "($I + $I)", "($C ? $I : 7)"}},
+    {'F', {"r.reals(i, k)", "r.reals(i, $K)", "r.reals(1, k)"}},
+    {'K', {"k", "n - 1 - k", "k / 2", "(k + 1) % n", "r.bytes(i, k) % n", "std::max(int(k) - 1, 0)"}},
+    {'C', {"r.in(i, k) > 0", "k % 3 == 0", "r.bytes(i, k) > 240", "i % 2 == 0"}},
+};
+
+std::string expand(std::string_view pattern, std::mt19937& random) {
+  std::string text;
+  for (std::size_t at = 0; at < pattern.size(); ++at) {
+    const std::vector<const char*>* choices = pattern[at] == '$' ? &grammar.at(pattern[++at]) : nullptr;
+    text += choices ? expand((*choices)[random() % choices->size()], random) : std::string(1, pattern[at]);
+  }
+  return text;
+}
+
+}  // namespace
+
+// The shapes are a few long rows, many short ones, and enough for small arguments to be bound.
+std::string random_loop_kernel(unsigned seed) {
+  constexpr std::array shapes{"5, 131", "43, 77", "4201, 13", "601, 40", "6, 32"};
+  std::mt19937 random(seed);
+  const bool fast_math = random() % 2 == 0, unchecked = random() % 4 == 0;
+  return fmt::format(
+      "agrees_on_rows({}, {{.fast_math = {}, .unchecked = {}}}, {}, [](int i, const Rows& r) {{\n"
+      "    const int n = r.width; int a = i, b = -5, cells[131]; float f = 1, g = -2;\n    {}\n"
+      "    return Result{{0, a, b, f, g}};\n  }})",
+      seed, fast_math, unchecked, shapes[seed % shapes.size()], expand(seed % 3 == 0 ? "$S\n    $S" : "$S", random));
+}
+
+}  // namespace kc::test
