@@ -75,8 +75,8 @@ struct Argument {
   Source source = Source::Bytes;
   std::int64_t length = 0;  ///< See Source. For a vector's extent, the size of an element.
 
-  /// The kernel only adds to this buffer. It is given a zeroed copy for each CPU task or GPU block, which the device
-  /// then adds to the buffer.
+  /// No other CPU thread or GPU block uses this memory. Where several run, the kernel only adds to it, and the device
+  /// gives each a zeroed copy that it then adds to the buffer.
   bool is_privatised = false;
   bool is_streamed = false;  ///< Stores to this buffer should bypass the cache.
 

@@ -101,10 +101,13 @@ class Hoister : public Rewriter {
         std::find_if(++at, region.end(), [&](const Node* node) { return is_or_contains(*node, may_leave); });
     const Node* exit = test.regions[*arm][0];
     const bool has_one_exit = end == region.end() && exit->op == Op::Exit && exit->owner == &loop;
+    // LLVM hoists from a straight loop by itself, and knows when the registers would not hold the value.
+    const bool is_straight =
+        std::all_of(at, region.end(), [](const Node* node) { return node->regions.empty() && !can_fault(node->op); });
     std::vector<Values> elements;
     for (const Node* node : std::span(at, end)) {
       if (node->kind() == Kind::Pure && can_hoist(*node, loop)) hoist(*node);
-      if (node->op == Op::Load && can_hoist(*node, loop)) {
+      if (node->op == Op::Load && !is_straight && can_hoist(*node, loop)) {
         bind(node, load_if(runs, *node));
         is_hoisted_[node] = true;
       }

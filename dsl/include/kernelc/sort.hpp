@@ -49,8 +49,7 @@ Array<Count, 2> ends_of(const Array<Count, 2>& counts, const Options& options) {
 /// Orders by one digit on a CPU, where a thread deals out a tile by itself.
 template <Index Radix, class K, class V>
 void deal_serially(const Records<K, V>& to, const Records<K, V>& from, int shift, const Options& options) {
-  // Long tiles write long runs of each digit, and a few dozen still share out among threads.
-  const Index tile_size = std::clamp<Index>(from.size() / 32, 1 << 14, 1 << 18);
+  constexpr Index tile_size = 16384;
   const Array<Index, 2> counts = empty<Index>(Radix, divide_up(from.size(), tile_size));
   const auto count = [&](Thread<1> t, Tile tile) {
     const Array<int> seen = t.shared<int>(Radix);
@@ -61,30 +60,11 @@ void deal_serially(const Records<K, V>& to, const Records<K, V>& from, int shift
   for_each_tile(from.size(), tile_size, 1, count, options);
 
   const Array<const Index, 2> ends = ends_of(counts, options);
-  // Keys gather in a cache line for each digit. One by one they would evict each other, since digits that are equally
-  // common have places that lie a power of two apart.
   const auto deal = [&](Thread<1> t, Tile tile) {
-    constexpr Index line = 64 / sizeof(K);
-    const Array<Index> next = t.shared<Index>(Radix), unwritten = t.shared<Index>(Radix);
-    const Array<K, 2> held = t.shared<K>(Radix, line);
-    const auto write = [&](Index digit) {
-      const Index first = unwritten[digit], end = unwritten[digit] = next[digit], base = first & -line;
-      if (end - first == line) {
-        for (Index k = 0; k < line; ++k) to.keys[first + k] = held[digit][k];
-      } else {
-        for (Index k = first; k < end; ++k) to.keys[k] = held[digit][k - base];
-      }
-    };
-    for (Index digit = 0; digit < Radix; ++digit)
-      unwritten[digit] = next[digit] = ends[digit][tile.number] - counts[digit][tile.number];
-    for (Index i = tile.first; i < tile.first + tile.count; ++i) {
-      const K key = from.keys[i];
-      const Index digit = digit_of<Radix>(key, shift), place = next[digit]++;
-      held[digit][place & (line - 1)] = key;
-      if constexpr (Records<K, V>::has_values) std::construct_at(&to.values[place], from.values[i]);
-      if ((place & (line - 1)) == line - 1) write(digit);
-    }
-    for (Index digit = 0; digit < Radix; ++digit) write(digit);
+    const Array<Index> next = t.shared<Index>(Radix);
+    for (Index digit = 0; digit < Radix; ++digit) next[digit] = ends[digit][tile.number] - counts[digit][tile.number];
+    for (Index i = tile.first; i < tile.first + tile.count; ++i)
+      to.take(next[digit_of<Radix>(from.keys[i], shift)]++, from, i);
   };
   for_each_tile(from.size(), tile_size, 1, deal, options);
 }

@@ -81,8 +81,9 @@ TEST_CASE("a GPU takes the first candidate whose conditions hold") {
 
 TEST_CASE("a forced step is taken where it does not pay, but not where it is illegal") {
   const Policy privatise{.allowed = *parse_steps("privatise"), .is_forced = true};
-  CHECK(Kernel(tally("i32")).choice(cpu, 100, 64) == "plain");
-  CHECK(Kernel(tally("i32")).choice(cpu, 100, 64, 0, privatise) == "privatise");
+  constexpr Target many_threads{.kind = DeviceKind::Cpu, .threads = 64, .vector_bytes = 32};
+  CHECK(Kernel(tally("i32")).choice(many_threads, 1 << 20, 1 << 28) == "plain");
+  CHECK(Kernel(tally("i32")).choice(many_threads, 1 << 20, 1 << 28, 0, privatise) == "privatise");
   const Policy vectors{.allowed = *parse_steps("vector-accesses"), .is_forced = true};
   CHECK(Kernel(copy).choice(gpu, 1000, 4000, 0, vectors) == "vector-accesses");
   CHECK(Kernel(copy).choice(gpu, 1000, 4000, 4, vectors) == "plain");

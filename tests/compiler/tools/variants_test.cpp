@@ -42,9 +42,36 @@ void dots(int n) {
     sums[i] = sum;
   }, {.fast_math = true});
 }
+void rows(int n) {
+  const Array<float, 2> a(n, 5000), b(n, 5000);
+  parallel_for(n, [=](int i) {
+    float top = 0;
+    for (int k = 0; k < a.extent(1); ++k) top = std::max(top, a(i, k));
+    b(i, 0) = top;
+  });
+}
+void flat(int n) {
+  const Array<float> x(n), y(n * n);
+  parallel_for(n * n, [=](int i) { y[i] = x[i / n] * x[i % n]; });
+}
+void lookup(int n) {
+  const Array<std::uint8_t> x(1000);
+  const Array<int> table(n), y(1000);
+  parallel_for(1000, [=](int i) { y[i] = table[x[i]]; });
+}
+void optional(int n) {
+  const Array<float> bias(n), y(1000);
+  parallel_for(1000, [=](int i) { y[i] = n > 0 ? bias[i] : 1; });
+}
+void grey(int n) {
+  const Array<std::uint8_t, 2> from(n, 3);
+  const Array<std::uint8_t> to(n);
+  parallel_for(n, [=](int i) { to[i] = (from(i, 0) + from(i, 1) + from(i, 2)) / 3; });
+}
 int main(int, char** argv) {
   const std::map<std::string, void (*)(int)> all{{"scale", scale}, {"product", product}, {"pixels", pixels},
-    {"count", count}, {"smooth", smooth}, {"dots", dots}};
+    {"count", count}, {"smooth", smooth}, {"dots", dots}, {"rows", rows}, {"flat", flat}, {"lookup", lookup},
+    {"optional", optional}, {"grey", grey}};
   all.at(argv[1])(std::stoi(argv[2]));
 })";
 
@@ -71,6 +98,28 @@ TEST_CASE("a sum along a row is vectorised along its loop") {
   CHECK_THAT(remarks("dots", 100), contains("along its inner loop"));
 }
 
+TEST_CASE("a few long rows have the lanes along their loops") {
+  CHECK_THAT(remarks("rows", 2), contains("along its inner loops"));
+}
+
+TEST_CASE("a flat index is cut where its quotient changes") {
+  CHECK_THAT(remarks("flat", 100), contains("quotients stay the same") && !contains("gather"));
+}
+
+TEST_CASE("an assumption that fails brings back only its own check") {
+  CHECK_THAT(remarks("lookup", 256), !contains("check"));
+  CHECK_THAT(remarks("lookup", 200),
+             contains("check of 'table'") && !contains("check of 'y'") && !contains("every check"));
+}
+
+TEST_CASE("a branch that no index takes does not fail the guard") {
+  CHECK_THAT(remarks("optional", 0), contains("lanes") && !contains("check"));
+}
+
+TEST_CASE("a small stride of a large launch is a constant") {
+  CHECK_THAT(remarks("grey", 100000), contains("transposed") && !contains("one lane at a time"));
+}
+
 TEST_CASE("neighbouring rows of a large launch share their loads") {
   CHECK_THAT(remarks("product", 256), contains("4 indices on axis 0 side by side"));
   CHECK_THAT(remarks("product", 16), !contains("side by side"));
@@ -83,7 +132,7 @@ TEST_CASE("a short last axis of a large launch is unrolled") {
 
 TEST_CASE("atomic additions to a small array are privatised") {
   CHECK_THAT(remarks("count", 10000), contains("private copy"));
-  CHECK_THAT(remarks("count", 1000), !contains("private copy"));
+  CHECK_THAT(remarks("count", 1000), !contains("private copy") && contains("one thread runs the launch"));
 }
 
 TEST_CASE("stores that would not stay in the cache bypass it") {

@@ -71,6 +71,78 @@ TEST_CASE("a load is reused only from an array that is never written") {
   expect_unchanged(reuse_loads, twice("argument[1]:ptr"));
 }
 
+TEST_CASE("a stored value is forwarded, and the store dropped if another overwrites it") {
+  const std::string code = entry(R"(store argument[0]:ptr, 0:i64, argument[4]:i32
+    store argument[1]:ptr, 0:i64, 5:i32
+    %0 = load.i32 argument[0]:ptr, 0:i64
+    %1 = add.i32 %0, 1:i32
+    store argument[0]:ptr, 0:i64, %1)");
+  expect([](ir::Module& module) { forward_memory(module, true); }, code, entry(R"(store argument[1]:ptr, 0:i64, 5:i32
+    %1 = add.i32 argument[4]:i32, 1:i32
+    store argument[0]:ptr, 0:i64, %1)"));
+  expect_unchanged([](ir::Module& module) { forward_memory(module, false); }, code);
+}
+
+TEST_CASE("a branch becomes a select only where the index has already stored") {
+  const auto forward = [](ir::Module& module) { forward_memory(module, true); };
+  const std::string test = line("%0 = slt.i1 argument[4]:i32, 0:i32"),
+                    branch = "if ^1 %0 {\nstore argument[0]:ptr, 0:i64, 7:i32\nexit ^1\n} else {\nexit ^1\n}";
+  expect(forward, entry(test + line("store argument[0]:ptr, 0:i64, argument[4]:i32") + branch),
+         entry(test + "%1 = select.i32 %0, 7:i32, argument[4]:i32\nstore argument[0]:ptr, 0:i64, %1"));
+  expect_unchanged(forward,
+                   entry(test + "%1 = load.i32 argument[0]:ptr, 0:i64\nstore argument[1]:ptr, 0:i64, %1\n" + branch));
+}
+
+/// A loop whose counter %2 goes from `first` up to the argument `m`.
+std::string counted_loop(const std::string& first, const std::string& body) {
+  return "loop ^1 (%2:i64) " + first +
+         " {\n%3 = slt.i1 %2, argument[2]:i64\nif ^2 %3 {\nexit ^2\n} else {\nexit ^1\n}\n" + body +
+         "\n%9 = add.i64 %2, 1:i64\nnext %9\n}";
+}
+
+/// For each loop of the entry, how many such operations it holds.
+std::vector<std::size_t> counts_in_loops(const ir::Module& module, ir::Op op) {
+  CHECK(!find_problem(module));
+  std::vector<std::size_t> counts;
+  walk(module, [&](const ir::Node& loop) {
+    if (loop.op == ir::Op::Loop)
+      counts.push_back(count_nodes(loop.regions[0], [&](const ir::Node& node) { return node.op == op; }));
+  });
+  return counts;
+}
+
+TEST_CASE("an element that a loop updates is carried, unless another access may meet it") {
+  for (const bool disjoint : {true, false}) {
+    ir::Module module = module_of(entry(counted_loop("0:i64", R"(%4 = load.i8 argument[0]:ptr, %2
+      %5 = load.i8 argument[1]:ptr, index[0]:i64
+      %6 = add.i8 %5, %4
+      store argument[1]:ptr, index[0]:i64, %6)")));
+    hoist_accesses(module, disjoint);
+    CHECK(counts_in_loops(module, ir::Op::Store) == std::vector<std::size_t>{!disjoint});
+  }
+}
+
+TEST_CASE("a loop that starts at a loaded value gets a guard and a copy without its check") {
+  ir::Module module = module_of(entry(line("%0 = load.i64 argument[0]:ptr, index[0]:i64") + counted_loop("%0", R"(
+    %4 = check_index.i64[0] %2, argument[3]:i64
+    store argument[1]:ptr, %4, 1:i8)")));
+  guard_loops(module, false, nullptr);
+  CHECK(counts_in_loops(module, ir::Op::CheckIndex) == std::vector<std::size_t>{0, 1});
+}
+
+TEST_CASE("a loop that is partly unrolled is followed by one for the other trips") {
+  ir::Module module = module_of(entry(counted_loop("0:i64", "store argument[1]:ptr, %2, 1:i8")));
+  unroll_partly(module.entry(), {{module.entry().region()[0], 4}});
+  CHECK(counts_in_loops(module, ir::Op::Store) == std::vector<std::size_t>{4, 1});
+}
+
+TEST_CASE("arithmetic on bytes is narrowed as far as it fits") {
+  const std::string byte = line("%0 = load.i8 argument[0]:ptr, 0:i64");
+  expect(
+      narrow_arithmetic, entry(byte + "%1 = zext.i32 %0\n%2 = mul.i32 %1, 257:i32\n%3 = add.i32 %2, 1:i32\nprint %3"),
+      entry(byte + "%1 = zext.i16 %0\n%2 = mul.i16 %1, 257:i16\n%4 = zext.i32 %2\n%3 = add.i32 %4, 1:i32\nprint %3"));
+}
+
 TEST_CASE("a group of accesses ends at what might see or change their elements") {
   const std::string first = line("%1 = load.f32 argument[0]:ptr, %4"),
                     second = line("%2 = load.f32 argument[0]:ptr, %0");

@@ -23,6 +23,37 @@ int fold_halves(const int* values, int t, int n) {
 
 }  // namespace
 
+TEST_CASE("pow with a constant exponent keeps its special values under fast_math") {
+  const kc::Array<double> x = kc::array(std::vector{0.0, -0.0, 4.0, -4.0, 0.25, HUGE_VAL, -HUGE_VAL, double{NAN}});
+  const auto powers = [=](int i) {
+    return std::array{std::pow(x[i], 3.0), std::pow(x[i], -2.0), std::pow(x[i], 0.5), std::pow(x[i], -1.5),
+                      std::pow(x[i], 0.0)};
+  };
+  const auto got = kc::generate(x.size(), powers, {.fast_math = true}).to_vector();
+  for (int i = 0; i < x.size(); ++i)
+    for (std::size_t k = 0; k < got[i].size(); ++k)
+      CHECK((std::isnan(powers(i)[k]) ? std::isnan(got[i][k]) : got[i][k] == powers(i)[k]));
+}
+
+TEST_CASE("a fault in a loop that has the lanes names its launch index") {
+  const auto a = matrix<int>(2, 100);
+  const kc::Array<int> out(2);
+  const auto sum = [=](int i) {
+    int total = 0;
+    for (int k = 0; k < a.extent(1) + 5 * i; ++k) total += a(i, k);
+    out[i] = total;
+  };
+  CHECK_THAT(fault_of<kc::BoundsError>(2, sum), contains("index 100 is outside") && contains("launch index (1)"));
+}
+
+TEST_CASE("an array that reuses a freed one's memory starts as zeros") {
+  for (const int count : {20000, 20001, 1 << 20, (1 << 20) - 5}) {
+    const kc::Array<int> a(count);
+    CHECK(std::ranges::count(a.host_span(), 0) == count);
+    std::ranges::fill(a.host_span(), 1);
+  }
+}
+
 TEST_CASE("rows that share their loads give what each gives alone") {
   const auto a = matrix<float>(139, 45), b = matrix<float>(45, 251);
   check_against_host(139, 251, [=](int i, int j) {
