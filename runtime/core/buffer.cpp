@@ -15,7 +15,7 @@ namespace {
 
 using runtime::Buffer;
 
-constexpr std::size_t cache_line = 64;
+constexpr std::size_t cache_line = 64, page = 4096;
 
 std::size_t byte_size(std::span<const Index> extents, std::size_t element_size) {
   const auto refuse = [&](const char* why) {
@@ -39,7 +39,7 @@ std::unique_ptr<Buffer> make_buffer(std::size_t bytes, std::size_t alignment, bo
   if (buffer->size <= sizeof buffer->inside && alignment <= alignof(std::max_align_t)) {
     buffer->source = Buffer::Source::Inside;
     memory = &buffer->inside;
-  } else if (buffer->size >= runtime::mapping_threshold) {
+  } else if (buffer->size >= runtime::mapping_threshold && alignment <= page) {
     buffer->source = Buffer::Source::Mapping;
     memory = runtime::map_memory(buffer->size, alignment, zeroed);
   } else if (posix_memalign(&memory, std::max(alignment, cache_line), std::max<std::size_t>(buffer->size, 1)) == 0) {

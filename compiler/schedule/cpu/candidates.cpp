@@ -101,7 +101,8 @@ void note_atomics(Conditions& conditions, const ir::Module& body) {
   const auto is_atomic = [](const ir::Node& node) {
     return node.kind() == ir::Kind::Write && node.op != ir::Op::Store && node.operand(0)->op == ir::Op::Argument;
   };
-  if (body.is_reduction()) return;
+  // A kernel that waits may be waiting for a thread of the program.
+  if (body.is_reduction() || contains(body, [](const ir::Node& node) { return node.op == ir::Op::Pause; })) return;
   walk(body, [&](const ir::Node& node) {
     conditions.atomic_arrays |= is_atomic(node) ? set_of(node.operand(0)->immediate) : 0;
   });

@@ -35,6 +35,19 @@ void __introsort_loop(Iterator first, Iterator last, Size depth, Compare compare
   }
 }
 
+/// A short range is left to the library, whose loops unroll and so keep it in registers. A longer one stays in memory
+/// anyway, and gets one loop that nothing unrolls.
+template <class Iterator, class Compare>
+void __final_insertion_sort(Iterator first, Iterator last, Compare compare) {
+  if (last - first <= int(std::_S_threshold)) return std::__insertion_sort(first, last, compare);
+  for (std::ptrdiff_t sorted = 1, place = 1; sorted < last - first;) {
+    const bool sinks = place > 0 && compare(first + place, first + (place - 1));
+    if (sinks) std::iter_swap(first + place, first + (place - 1));
+    sorted += !sinks;
+    place = sinks ? place - 1 : sorted;
+  }
+}
+
 /// A stable merge in place. It splits the longer run in the middle, finds that element's place in the other, and swaps
 /// what lies between. That leaves two shorter merges.
 template <class Iterator, class Compare>
