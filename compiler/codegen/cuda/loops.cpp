@@ -88,6 +88,16 @@ void StatementWriter::write_loop(const Node& loop, Lines& out) {
   // The loop over the few indices that coarsening leaves over.
   const auto is_call = [](const Node& node) { return node.op == Op::Call; };
   if (threads.coarsening.count > 1 && contains(loop.regions[0], is_call)) out.emplace_back("#pragma unroll 1");
+  // NVRTC would unroll all of a long loop over a local array, which stays in memory anyway, and take a minute.
+  constexpr std::int64_t most_unrolled = 64;
+  const auto counted = analysis::CountedLoop::of(loop);
+  const Node* first = counted ? loop.operand(index_in_owner(*counted->counter)) : nullptr;
+  const auto uses_local = [](const Node& node) { return node.accesses_memory() && node.operand(0)->op == Op::Private; };
+  if (counted && first->is_constant() && counted->bound->is_constant() && threads.threads_per_index == 1 &&
+      std::abs(static_cast<double>(counted->bound->integer()) - static_cast<double>(first->integer())) >
+          static_cast<double>(most_unrolled * std::abs(counted->step)) &&
+      contains(loop.regions[0], uses_local) && !contains(loop.regions[0], is_call))
+    out.emplace_back("#pragma unroll 2");
   out.push_back(head + " {" + place(condition ? *nodes[0] : loop));
   if (condition) nodes.erase(nodes.begin());
 

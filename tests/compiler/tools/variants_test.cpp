@@ -11,7 +11,7 @@ constexpr const char* program = R"(
 using kc::Array, kc::parallel_for;
 void scale(int n) {
   const Array<float> x(n), y(n);
-  parallel_for(n, [=](int i) { y[i] = 2 * x[i]; });
+  parallel_for(n, [=](int i) { y[i] = 2 * x[i]; }, {.name = "doubling"});
 }
 void product(int n) {
   const Array<float, 2> a(n, n), b(n, n), c(n, n);
@@ -92,6 +92,10 @@ std::string remarks(const std::string& launch, int size, const std::string& sche
 
 TEST_CASE("a simple launch is vectorised, and needs no other variant") {
   CHECK_THAT(remarks("scale", 1000), contains("lanes along axis 0") && !contains("every check") && !contains("cache"));
+}
+
+TEST_CASE("remarks call a launch by its name") {
+  CHECK_THAT(remarks("scale", 1000), contains("'doubling' is widened"));
 }
 
 TEST_CASE("a sum along a row is vectorised along its loop") {

@@ -8,7 +8,7 @@ using namespace kc::test;
 
 namespace {
 
-constexpr const char* functions = R"(
+constexpr const char* functions = R"(#include <complex>
 kc::Array<float, 2> scaled(kc::Array<const float, 2> m, float by) {
   return kc::generate(m.shape(), [=](int i, int j) { return m(i, j) * by; }).transpose();
 }
@@ -20,7 +20,8 @@ void trade(kc::Array<int> a, kc::Array<int> b) {
 }
 std::int64_t total(kc::Array<const int> x, kc::Const<int> plus) {
   return kc::sum(x.size(), [=](int i) { return x[i] + plus; });
-})";
+}
+double parts(std::complex<double> z) { return kc::sum(1, [=](int) { return z.real() + 10 * z.imag(); }); })";
 
 }  // namespace
 
@@ -46,6 +47,7 @@ TEST_CASE("launch runs a module's functions on files", "[launch]") {
   CHECK(output_of(launch({"total", "keys.npy", "10", "-o", "total.npy"})) == "34\n");
   save_npy(work.path / "doubles.npy", array({1.0, 2.0}));
   CHECK(output_of(launch({"total", "doubles.npy", "0", "--convert"})) == "3\n");
+  CHECK(output_of(launch({"parts", "1+2j"})) + output_of(launch({"parts", "2"})) == "21\n2\n");
   CHECK(npy_info(work.path / "total.npy").shape.empty());
 
   const std::vector<std::pair<std::vector<std::string>, std::string>> mistakes{
@@ -55,6 +57,8 @@ TEST_CASE("launch runs a module's functions on files", "[launch]") {
       {{"scaled", "keys.npy", "2", "-o", "x.npy"}, "m): cannot load 'keys.npy': its dtype is int32, not float32"},
       {{"scaled", "m.npy", "1,5", "-o", "x.npy"}, "(float by): '1,5' is neither a number nor a .npy file"},
       {{"scaled", "m.npy", "2", "-o", "./k.kcm"}, "would overwrite the module"},
+      {{"total", "doubles.npy", "0"}, "--convert"},
+      {{"scaled", "m.npy", "2", "-o", "x.npz"}, "cannot write 'x.npz'"},
       {{"total", "keys.npy", "1.5"}, "double"},
       {{"total", "keys.npy", "3000000000"}, "cannot hold"},
       {{"count", "zeros:2", "keys.npy", "-o", "x.npy"}, "k.cpp:7: index 2 is outside 'bins'"},

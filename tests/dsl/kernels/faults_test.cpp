@@ -34,6 +34,10 @@ TEST_CASE("a check that was proved for one launch still guards the next") {
   }
 }
 
+TEST_CASE("a reshape on the host that does not fit gives both shapes") {
+  CHECK_THROWS_WITH(counting<int>(12).reshape(3, 4).reshape(5, 2), contains("(3, 4)") && contains("(5, 2)"));
+}
+
 TEST_CASE("a pointer stays within what it was taken from") {
   const auto m = counting<int>(12).reshape(3, 4);
   const kc::Array<int> out(1);
