@@ -1,5 +1,6 @@
 // The candidates of the cpu device, and the interpreter's two.
 #include <algorithm>
+#include <cmath>
 
 #include "compiler/analysis/privatisable.hpp"
 #include "compiler/schedule/cpu/cost.hpp"
@@ -54,7 +55,7 @@ bool should_vectorise_loops(const Question& question) {
   const std::int64_t vectors = launch.count / extent * ((extent - 1) / lanes + 1);
   if (extent >= lanes && vectors >= 2 * target.threads) return false;
   const auto time = [&](std::int64_t parts, double each) {
-    return static_cast<double>((parts - 1) / target.threads + 1) * each;
+    return std::ceil(static_cast<double>(parts) / target.threads) * each;
   };
   return time(launch.count, conditions.nanoseconds_along_loops) <
          Limits::gain_along_loops * time(vectors, static_cast<double>(lanes) * conditions.nanoseconds_per_index);
