@@ -1,4 +1,4 @@
-// Twenty everyday kernels that nothing was written for. kernelc and each peer's compiler build this same file.
+// Twenty everyday kernels, as users write them. kernelc and each peer's compiler build this same file.
 #include <map>
 
 #include "tests/bench/everyday/dialect.hpp"

@@ -52,7 +52,7 @@ struct Sum : Law {
 };
 
 template <class Derived>
-struct Forwarding : Law {
+struct Forwarding : Law {  // NOLINT(bugprone-crtp-*)
   int at(int i, const State&) const override { return static_cast<const Derived*>(this)->value(i); }
 };
 
@@ -125,7 +125,7 @@ TEST_CASE("a kernel's own objects have virtual functions too") {
   const auto through_base = [&](const Law& law, int i) { return law.both(i, state)[0]; };
   check_against_host([&](int i) { return through_base(Linear(i), 2) + many[i].at(i, state); });
   check_against_host([=, &state](int i) {
-    const Linear copy = captured;
+    const Linear copy = captured;  // NOLINT(performance-*)
     return through_base(copy, i) + through_base(captured, 1) + state.shift;
   });
 }

@@ -54,7 +54,7 @@ TEST_CASE("the operators of vectors work lane by lane") {
 
 TEST_CASE("an array may hold vectors") {
   const kc::Array<Floats> v = kc::generate(size, [](int i) { return Floats{1, 2, 3, 4} * float(i); });
-  CHECK(kc::reduce(size, Floats{}, std::plus<>(), [=](int i) { return v[i]; })[2] == 3 * size * (size - 1) / 2);
+  CHECK(kc::reduce(size, Floats{}, std::plus<>(), [=](int i) { return v[i]; })[2] == 1.5F * size * (size - 1));
 }
 
 TEST_CASE("x86's intrinsics give the host's bits") {
