@@ -73,6 +73,13 @@ class LaunchFacts {
 
   const ArrayExtent& array(std::size_t i) const { return array_at_(arrays_, i); }
 
+  /// Whether an offset into one of the arrays may not fit in 32 bits.
+  bool has_huge_array() const {
+    for (std::size_t i = 0; i < array_count; ++i)
+      if (array(i).bytes() > INT32_MAX / 2) return true;
+    return false;
+  }
+
   std::span<const std::int64_t> shape;
   std::int64_t count;
   std::span<const ir::Bits> slots;

@@ -5,7 +5,7 @@ namespace kc::runtime {
 void ClosureArguments::add_absent(const ir::Argument& argument, std::size_t slot, analysis::Use use) {
   static constexpr std::array<Index, 12> no_extents{};
   if (argument.role == ir::Role::Buffer)
-    set_argument(arrays.emplace_back(), slot, use, view_for(argument, nullptr, 0, no_extents.data()));
+    set_argument(next_array(), slot, use, view_for(argument, nullptr, 0, no_extents.data()));
   if (argument.role == ir::Role::Table)
     slots[slot] =
         reinterpret_cast<ir::Bits>(std::memset(memory_.allocate(argument.size, ir::max_alignment), 0, argument.size));
@@ -36,7 +36,7 @@ void ClosureArguments::add_derived(const ir::Argument& argument, std::size_t slo
   if (count <= 0) return add_absent(argument, slot, use);
   const detail::Handle& handle = borrowed_.emplace_back(detail::borrow(read_as<void*>(at), count * argument.size));
   const std::array<Index, 2> extent_and_stride{count, 1};
-  set_argument(arrays.emplace_back(), slot, use, view_for(argument, handle.storage(), 0, extent_and_stride.data()));
+  set_argument(next_array(), slot, use, view_for(argument, handle.storage(), 0, extent_and_stride.data()));
 }
 
 }  // namespace kc::runtime

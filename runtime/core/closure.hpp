@@ -18,38 +18,50 @@ inline const std::byte* locate(const ir::HostObject& object, const std::byte* pa
 /// What a launch copies from the host. All but unusually large closures fit without allocating.
 class ClosureArguments {
  public:
-  ClosureArguments(const Kernel& kernel, const void* closure) {
+  ClosureArguments(const Kernel& kernel, const void* closure)
+      : slots(allocate<ir::Bits>(kernel.uses().size())), arrays(allocate<ArrayArgument>(kernel.array_count())) {
     const ir::Module& module = kernel.module();
-    std::pmr::vector<const std::byte*> objects(module.objects.size(), static_cast<const std::byte*>(closure), &memory_);
-    for (std::size_t i = 1; i < objects.size(); ++i)
-      objects[i] = locate(module.objects[i], objects[module.objects[i].parent], kernel.variables()[i]);
+    const std::span objects = allocate<const std::byte*>(module.objects.size());
+    for (std::size_t i = 0; i < objects.size(); ++i)
+      objects[i] = i == 0 ? static_cast<const std::byte*>(closure)
+                          : locate(module.objects[i], objects[module.objects[i].parent], kernel.variables()[i]);
 
-    slots.resize(module.arguments.size());
-    arrays.reserve(slots.size());
-    for (std::size_t i = 0; i < slots.size(); ++i) {
-      const ir::Argument& argument = module.arguments[i];
-      const std::byte* object = objects[argument.object];
-      if (!object || (argument.flag && object[*argument.flag] == std::byte{0})) [[unlikely]] {
-        add_absent(argument, i, kernel.uses()[i]);
-      } else if (argument.source != ir::Source::Bytes) {
-        add_derived(argument, i, kernel.uses()[i], object + argument.offset);
+    const ir::Argument* argument = module.arguments.data();
+    for (std::size_t i = 0, count = slots.size(); i < count; ++i, ++argument) {
+      const std::byte* object = objects[argument->object];
+      slots[i] = 0;
+      if (!object || (argument->flag && object[*argument->flag] == std::byte{0})) [[unlikely]] {
+        add_absent(*argument, i, kernel.uses()[i]);
+      } else if (argument->source != ir::Source::Bytes) {
+        add_derived(*argument, i, kernel.uses()[i], object + argument->offset);
       } else {
-        add(argument, i, kernel.uses()[i], object + argument.offset);
+        add(*argument, i, kernel.uses()[i], object + argument->offset);
       }
     }
   }
 
  private:
-  void add(const ir::Argument& argument, std::size_t slot, analysis::Use use, const std::byte* at) {
+  /// The elements are not initialised.
+  template <class T>
+  std::span<T> allocate(std::size_t count) {
+    return {static_cast<T*>(memory_.allocate(count * sizeof(T), alignof(T))), count};
+  }
+
+  ArrayArgument& next_array() { return *new (&arrays[arrays_read_++]) ArrayArgument(); }
+
+  [[gnu::always_inline]] void add(const ir::Argument& argument, std::size_t slot, analysis::Use use,
+                                  const std::byte* at) {
     if (argument.role == ir::Role::Buffer) {
       const auto& handle = *reinterpret_cast<const detail::Handle*>(at);  // The start of a detail::Layout.
-      set_argument(arrays.emplace_back(), slot, use,
+      set_argument(next_array(), slot, use,
                    view_for(argument, handle.storage(), handle.offset(), reinterpret_cast<const Index*>(&handle + 1)));
     } else if (argument.role == ir::Role::Table) {
       slots[slot] = reinterpret_cast<ir::Bits>(
           std::memcpy(memory_.allocate(argument.size, ir::max_alignment), at, argument.size));
-    } else if (ir::size_of(argument.type) == sizeof(ir::Bits)) {
+    } else if (argument.type == ir::Type::I64) {
       slots[slot] = read_as<ir::Bits>(at);
+    } else if (ir::size_of(argument.type) == sizeof(std::uint32_t)) {
+      slots[slot] = read_as<std::uint32_t>(at);
     } else {
       std::memcpy(&slots[slot], at, ir::size_of(argument.type));
       slots[slot] &= ir::mask_of(argument.type);
@@ -65,10 +77,11 @@ class ClosureArguments {
   std::array<std::byte, 4096> stack_;
   std::pmr::monotonic_buffer_resource memory_{stack_.data(), stack_.size()};
   std::pmr::vector<detail::Handle> borrowed_{&memory_};  ///< The elements of vectors and spans.
+  std::size_t arrays_read_ = 0;
 
  public:
-  std::pmr::vector<ir::Bits> slots{&memory_};
-  std::pmr::vector<ArrayArgument> arrays{&memory_};
+  std::span<ir::Bits> slots;
+  std::span<ArrayArgument> arrays;
 };
 
 }  // namespace kc::runtime

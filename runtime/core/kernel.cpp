@@ -15,7 +15,7 @@ namespace kc::runtime {
 using Limits = schedule::CpuThresholds;
 
 Kernel::Kernel(std::string_view text, const std::vector<PrebuiltCode>* prebuilt)
-    : module_(ir::parse(text)), digest_(digest_of(text)), prebuilt_(prebuilt), uses_(analysis::argument_uses(module_)) {
+    : module_(ir::parse(text)), digest_(digest_of(text)), prebuilt_(prebuilt), uses_(analysis::argument_uses(module_)), array_count_(std::ranges::count(module_.arguments, ir::Role::Buffer, &ir::Argument::role)) {
   const analysis::Settings settings = analysis::find_settings(module_);
   fewest_to_bind_ = Limits::large_launch >> 3 * std::min(settings.loop_depth, 3);
   for (std::size_t i = 0; i < module_.arguments.size(); ++i) {
@@ -42,7 +42,7 @@ Kernel::Kernel(std::string_view text, const std::function<const void*(const std:
 }
 
 // A value that is bound once is always bound, and one that is not never is, so a repeated launch gets the same code.
-std::optional<ir::Bits> Kernel::key_of(Baked& baked, ir::Bits value, bool binds_small) {
+inline std::optional<ir::Bits> Kernel::key_of(Baked& baked, ir::Bits value, bool binds_small) {
   const bool is_stride = baked.role == ir::Role::Stride;
   if (baked.role == ir::Role::Constant || (is_stride && value == 1)) return value;
   if (!binds_small || value > ir::Bits(is_stride ? Limits::largest_stride : Limits::largest_bound)) return std::nullopt;
@@ -55,7 +55,10 @@ std::shared_ptr<Kernel::Entry> Kernel::entry_for(const Request& request, const L
   const bool binds_small = launch.count >= fewest_to_bind_ && request.device->kind() == DeviceKind::Cpu;
   const auto key = [&](Baked& baked) { return key_of(baked, launch.slots[baked.argument], binds_small); };
   const auto fits = [&](const std::shared_ptr<Entry>& entry) {
-    return entry->request == request && std::ranges::equal(baked_, entry->key, {}, key);
+    if (entry->request != request) return false;
+    for (std::size_t i = 0; i < baked_.size(); ++i)
+      if (key(baked_[i]) != entry->key[i]) return false;
+    return true;
   };
   const std::lock_guard lock(mutex_);
   if (const auto found = std::ranges::find_if(entries_, fits); found != entries_.end()) {

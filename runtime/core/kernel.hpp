@@ -24,6 +24,7 @@ class Kernel {
 
   const ir::Module& module() const { return module_; }
   const std::vector<analysis::Use>& uses() const { return uses_; }
+  std::size_t array_count() const { return array_count_; }
 
   /// The arguments and constants that give the shape of a group, if the kernel has groups.
   const std::vector<const ir::Node*>& group_extents() const { return group_extents_; }
@@ -63,6 +64,7 @@ class Kernel {
   const std::vector<PrebuiltCode>* prebuilt_;
   std::vector<const std::byte*> variables_;
   std::vector<analysis::Use> uses_;
+  std::size_t array_count_;
   std::vector<const ir::Node*> group_extents_;
   Index fewest_to_bind_;  ///< A launch with fewer indices is not worth a specialisation for its small arguments.
 

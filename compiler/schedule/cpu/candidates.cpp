@@ -193,8 +193,7 @@ Schedule host_schedule(StepSet steps, const Question& question) {
     schedule.privatised = chosen.arrays;
     schedule.has_one_thread = chosen.has_one_thread;
   }
-  for (std::size_t i = 0; i < launch.array_count; ++i)
-    schedule.has_huge_array |= launch.array(i).bytes() > INT32_MAX / 2;
+  schedule.has_huge_array = launch.has_huge_array();
   if (steps.has(Stream)) schedule.streamed = arrays_to_stream(question);
   if (steps.has(Coarsen)) schedule.coarsening = question.conditions.coarsening;
   if (!steps.has(Unroll)) return schedule;

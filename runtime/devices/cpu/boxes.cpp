@@ -6,12 +6,6 @@ namespace kc::runtime::cpu {
 
 using detail::divide_up;
 
-Box whole_box(std::span<const std::int64_t> shape) {
-  Box box;
-  for (std::size_t axis = 0; axis < box.end.size(); ++axis) box.end[axis] = axis < shape.size() ? shape[axis] : 0;
-  return box;
-}
-
 std::int64_t count_of(const Box& box, std::size_t rank) {
   std::int64_t count = 1;
   for (std::size_t axis = 0; axis < rank; ++axis) count *= box.end[axis] - box.first[axis];

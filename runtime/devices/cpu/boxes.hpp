@@ -10,7 +10,11 @@ namespace kc::runtime::cpu {
 
 using native::Box;
 
-Box whole_box(std::span<const std::int64_t> shape);
+inline Box whole_box(std::span<const std::int64_t> shape) {
+  Box box;
+  for (std::size_t axis = 0; axis < box.end.size(); ++axis) box.end[axis] = axis < shape.size() ? shape[axis] : 0;
+  return box;
+}
 
 std::int64_t count_of(const Box& box, std::size_t rank);
 

@@ -114,6 +114,42 @@ bool is_mostly_inside(const Launch& launch) {
   return share >= Limits::least_interior;
 }
 
+/// Remembers the variant for the first few shapes that ran in one call, since choosing it again would take longer than
+/// such a launch. Any variant that was legal for a shape stays so, as long as no array is huge.
+class SmallLaunches {
+ public:
+  const Variant* find(const Box& whole) const {
+    const std::span known(entries_.data(), count_.load(std::memory_order_acquire));
+    const auto found = std::ranges::find(known, whole.end, &Entry::shape);
+    return found == known.end() ? nullptr : &found->variant;
+  }
+
+  void remember(const Box& whole, const Variant& variant) {
+    if (count_ == entries_.size()) return;
+    const std::lock_guard lock(mutex_);
+    if (count_ == entries_.size() || find(whole)) return;
+    entries_[count_] = {whole.end, variant};
+    ++count_;
+  }
+
+ private:
+  struct Entry {
+    decltype(Box::end) shape;
+    Variant variant;
+  };
+
+  std::array<Entry, 8> entries_;
+  std::atomic<std::size_t> count_ = 0;
+  std::mutex mutex_;
+};
+
+/// How most of a launch runs.
+struct MainPart {
+  Schedule chosen;
+  Variant variant;  ///< For `chosen`, without coarsening.
+  Box interior;     ///< Where the variant's guard holds.
+};
+
 /// One specialisation: which variants run which part of a launch, and how threads share it.
 class CpuExecutable final : public Executable {
  public:
@@ -128,7 +164,7 @@ class CpuExecutable final : public Executable {
     FirstFault first;
     if (specialisation_->source().is_reduction()) {
       reduce(launch, first);
-    } else {
+    } else if (!run_as_before(launch, first)) {
       run_each(launch, first);
     }
     first.throw_if_any(launch.name, launch.origin);
@@ -136,32 +172,34 @@ class CpuExecutable final : public Executable {
 
  private:
   Variant variant_of(const Schedule& schedule) { return {schedule, variants_.find(schedule)}; }
-  Variant choose_main(const Launch& launch, Schedule& chosen, Box& interior);
+  MainPart choose_main(const Launch& launch);
+  bool run_as_before(const Launch& launch, FirstFault& first);
   void run_each(const Launch& launch, FirstFault& first);
   void reduce(const Launch& launch, FirstFault& first);
 
   std::shared_ptr<const Specialisation> specialisation_;
   Scheduler scheduler_;
   Variants variants_;
+  SmallLaunches small_launches_;
   bool is_loop_free_;
 };
 
-/// The uncoarsened variant for most of the launch, and the box in which its guard holds. If that box is small, the
-/// assumptions that fail are given up: first those that fail in the middle, and then those that fail anywhere.
-Variant CpuExecutable::choose_main(const Launch& launch, Schedule& chosen, Box& interior) {
+/// If the guard holds in too small a box, the assumptions that fail are given up: first those that fail in the middle,
+/// and then those that fail anywhere.
+MainPart CpuExecutable::choose_main(const Launch& launch) {
   const std::size_t rank = launch.shape.size();
   const Box whole = whole_box(launch.shape);
-  for (;;) {
+  for (Schedule chosen = scheduler_.choose(launch.facts());;) {
     Schedule uncoarsened = chosen;
     uncoarsened.steps = chosen.steps.without(Step::Coarsen);
     uncoarsened.coarsening = {};
     const Variant main = variant_of(uncoarsened);
-    ir::Bits doubts = main.image ? main.doubts(launch, interior = whole) : 0;
-    if (main.image && doubts == 0) return main;
+    ir::Bits doubts = main.image ? main.doubts(launch, whole) : 0;
+    if (main.image && doubts == 0) return {chosen, main, whole};
     if (main.image && is_mostly_inside(launch)) {
-      interior = find_interior(whole, rank, [&](const Box& box) { return main.guard_holds(launch, box); });
+      const Box interior = find_interior(whole, rank, [&](const Box& box) { return main.guard_holds(launch, box); });
       if (static_cast<double>(count_of(interior, rank)) >= Limits::least_interior * static_cast<double>(launch.count))
-        return main;
+        return {chosen, main, interior};
       if (interior == Box()) doubts = main.doubts(launch, middle_of(whole, rank));
     }
     if (chosen.has(Step::Unroll)) {
@@ -172,15 +210,22 @@ Variant CpuExecutable::choose_main(const Launch& launch, Schedule& chosen, Box& 
   }
 }
 
+bool CpuExecutable::run_as_before(const Launch& launch, FirstFault& first) {
+  const Box whole = whole_box(launch.shape);
+  const Variant* variant = small_launches_.find(whole);
+  if (!variant || launch.facts().has_huge_array() || !variant->guard_holds(launch, whole)) return false;
+  Caller(variants_, launch.slots.data(), first)(*variant, Task::Run, whole);
+  return true;
+}
+
 void CpuExecutable::run_each(const Launch& launch, FirstFault& first) {
-  Schedule chosen = scheduler_.choose(launch.facts());
-  Box interior;
-  const Variant main = choose_main(launch, chosen, interior);
+  const auto [chosen, main, interior] = choose_main(launch);
   const Box whole = whole_box(launch.shape);
   const std::size_t rank = launch.shape.size();
   const bool all_proved = interior == whole, is_unrolled = chosen.has(Step::Unroll);
   const Index wanted = main.wanted_tasks(launch);
   if (all_proved && wanted == 1 && !is_unrolled && !chosen.has(Step::Coarsen)) {
+    if (chosen.doubts == 0 && !chosen.has_huge_array) small_launches_.remember(whole, main);
     Caller(variants_, launch.slots.data(), first)(main, Task::Run, whole);
     return;
   }
@@ -212,9 +257,7 @@ void CpuExecutable::run_each(const Launch& launch, FirstFault& first) {
 }
 
 void CpuExecutable::reduce(const Launch& launch, FirstFault& first) {
-  Schedule chosen = scheduler_.choose(launch.facts());
-  Box interior;
-  const Variant proved = choose_main(launch, chosen, interior);
+  const auto [chosen, proved, interior] = choose_main(launch);
   Variant checked;
   if (interior != whole_box(launch.shape)) checked = variant_of(checked_schedule(chosen, launch.facts(), launch.count));
 
