@@ -71,4 +71,8 @@ struct Settings {
 /// Does what `clang -cc1` does with these arguments, and on the way checks, lowers and embeds the kernels.
 Outcome run(std::span<const char* const> arguments, const Settings& settings = {});
 
+/// The section in which an object file lists its calls of kernel code, a line for each: the caller's symbol, a tab and
+/// the callee's. A kernel has no symbol. A function that a kernel can run also has a line with no callee.
+inline constexpr std::string_view calls_section = "kernelc_calls";
+
 }  // namespace kc::frontend

@@ -7,6 +7,7 @@
 #include <llvm/IR/Module.h>
 #include <llvm/Transforms/Utils/ModuleUtils.h>
 
+#include "compiler/frontend/frontend.hpp"
 #include "compiler/ir/text.hpp"
 
 namespace kc::frontend {
@@ -28,7 +29,7 @@ llvm::GlobalValue* find_or_declare(llvm::Module& module, const std::string& name
                                   llvm::GlobalValue::ExternalWeakLinkage, nullptr, name);
 }
 
-llvm::Constant* add_constant(llvm::Module& module, llvm::Constant* value) {
+llvm::GlobalVariable* add_constant(llvm::Module& module, llvm::Constant* value) {
   return new llvm::GlobalVariable(module, value->getType(), true, llvm::GlobalValue::PrivateLinkage, value,
                                   "kernelc.unit");
 }
@@ -76,6 +77,7 @@ std::string UnitWriter::add_kernel(const LoweredKernel& kernel) {
     if (variable->isStaticLocal() && owner && !isa<CXXConstructorDecl, CXXDestructorDecl>(owner))
       generator_->GetAddrOfGlobal(owner, false);
   }
+  note_calls("", kernel.symbols);
   if (kernel.open_code.empty()) return ir::print(kernel.module);
   has_open_kernel_ = true;
   const std::string name = fmt::format("kernel {}", entries_.size());
@@ -83,10 +85,16 @@ std::string UnitWriter::add_kernel(const LoweredKernel& kernel) {
   return std::string(ir::open_prefix) + name;
 }
 
+void UnitWriter::note_calls(const std::string& caller, const std::vector<std::string>& symbols) {
+  for (const std::string& symbol : symbols)
+    if (isa<FunctionDecl>(file_.symbols.at(symbol))) calls_ += fmt::format("{}\t{}\n", caller, symbol);
+}
+
 bool UnitWriter::add_code(const std::string& name, const FunctionDecl* function,
                           std::optional<std::int64_t> adjustment) {
   LoweredCallee callee = lower_callee(file_, function, adjustment);
   for (const std::string& symbol : callee.symbols) references_.emplace(symbol, false);
+  note_calls(name, callee.symbols);
   entries_[name].code = std::move(callee.code);
   return callee.can_run;
 }
@@ -186,7 +194,12 @@ void UnitWriter::write(llvm::Module& module) {
     auto* marker =
         new llvm::GlobalVariable(module, b.getPtrTy(), true, llvm::GlobalValue::WeakAnyLinkage, unit, marker_of(name));
     marker->setVisibility(code->getVisibility());
+    calls_ += name + "\t\n";
   }
+  llvm::GlobalVariable* calls = add_constant(module, llvm::ConstantDataArray::getString(b.getContext(), calls_, false));
+  calls->setSection(calls_section);
+  calls->setAlignment(llvm::Align(1));
+  llvm::appendToUsed(module, calls);
   constexpr int before_the_programs = 100;
   llvm::appendToGlobalCtors(module, add_caller(module, "_ZN2kc6detail8add_unitEPKNS0_4UnitE", unit),
                             before_the_programs);

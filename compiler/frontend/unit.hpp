@@ -30,6 +30,7 @@ class UnitWriter {
     std::string code = {};
   };
 
+  void note_calls(const std::string& caller, const std::vector<std::string>& symbols);
   void add_callees(llvm::Module& module);
   void add_function(llvm::Function& code, const clang::FunctionDecl* function);
   void add_overrider(llvm::Module& module, const clang::CXXMethodDecl* method);
@@ -42,6 +43,7 @@ class UnitWriter {
   std::map<std::string, bool>
       references_;  ///< The symbols that code uses, and whether the program cannot link without them.
   std::map<std::string, const llvm::Function*> exports_;
+  std::string calls_;  ///< See calls_section.
   bool has_open_kernel_ = false;
 };
 

@@ -33,10 +33,14 @@ struct HostField {
   int rank = 1;
   Source source = Source::Bytes;
   std::int64_t length = 0;     ///< See Source.
-  std::size_t referent = 0;    ///< The layout that a reference or a pointer leads to.
+  std::size_t referent = 0;    ///< The layout that a reference or a pointer leads to, or of elements that hold one.
   std::int64_t signature = 0;  ///< Of a function.
-  std::string refusal = {};    ///< Why a kernel cannot use an opaque pointer. It follows the field's name.
+  std::string refusal = {};    ///< Why a kernel cannot use an opaque pointer, or the elements. It follows the field's name.
 };
+
+inline constexpr std::string_view chosen_callee_refusal =
+    "is chosen by the kernel, but a callee must be the same for the whole launch: pick it before the launch, or "
+    "branch between the calls";
 
 /// What lies where in the objects of one C++ type.
 struct HostLayout {

@@ -31,6 +31,21 @@ class HostObjects {
   std::size_t find(const ir::HostObject& path, ir::HostTypes::Object type);
   std::size_t part_of(std::size_t parent, std::int64_t offset, std::size_t layout);
 
+  /// The vector or span whose elements `pointer` is, or null.
+  const ir::HostField* sequence_of(const ir::Node& pointer) const;
+
+  /// Whether an access at a constant offset reads a pointer in an element of a vector or a span. The device's copy of
+  /// the elements is of no use for that.
+  bool follows_element(const ir::Node& access) const;
+
+  /// That element as a host object.
+  struct Element {
+    std::size_t object;
+    std::int64_t offset;  ///< Of the access, in the element.
+    ir::Node* is_there;   ///< An i1: whether the sequence is long enough.
+  };
+  Element element_of(ir::Builder& b, const ir::Node& access);
+
   /// The value of a load from a field.
   ir::Node* value_at(ir::Builder& b, std::size_t object, const ir::HostField& field, std::int64_t offset, ir::Type type,
                      std::uint64_t pointer_part);
@@ -94,11 +109,16 @@ class CaptureResolver {
   HostObjects objects;
   std::function<Callee(const CalleeSite&)> find_callee;  ///< Without it, the sites stay as they are.
 
+  /// Gives the value of an expression of the arguments for the launch that is being linked. Set it with `find_callee`.
+  std::function<std::optional<ir::Bits>(const ir::Node&)> find_value;
+
  private:
   friend class ReadResolver;
 
   std::optional<CalleeSite> site_of(const ir::Node& node) const;
+  const ir::Node* selector_of(const ir::Node& call) const;
   bool compares_host_addresses(const ir::Node& node) const;
+  bool needs_launch(const ir::Node& node) const;
   bool can_resolve(const ir::Node& node) const;
 
   ir::Module& module_;

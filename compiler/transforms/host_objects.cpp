@@ -10,6 +10,23 @@ using namespace ir;
 using analysis::Interval;
 using Path = HostObject::Path;
 
+namespace {
+
+/// The value of an offset that is constant once its checks have passed.
+std::optional<std::int64_t> checked_constant(const Node* offset) {
+  std::int64_t sum = 0;
+  for (; offset->kind() == Kind::Check || offset->has_constant(Op::Add); offset = offset->operand(0))
+    sum += offset->op == Op::Add ? offset->operand(1)->integer() : 0;
+  return offset->is_constant() ? std::optional(sum + offset->integer()) : std::nullopt;
+}
+
+std::int64_t offset_in_element(const Node& access, const HostField& sequence) {
+  const std::int64_t size = sequence.element_size;
+  return (checked_constant(access.operand(1)).value_or(0) % size + size) % size;
+}
+
+}  // namespace
+
 std::vector<const HostField*> HostObjects::fields_in(std::size_t object, Interval bytes) const {
   std::vector<const HostField*> found;
   for (const HostField& field : layout(object).fields)
@@ -58,6 +75,34 @@ std::size_t HostObjects::find(const HostObject& path, HostTypes::Object type) {
 std::size_t HostObjects::part_of(std::size_t parent, std::int64_t offset, std::size_t layout) {
   const std::vector<const HostField*> fields = fields_in(parent, {offset, offset});
   return find({parent, offset, Path::Part}, {layout, name_of(parent, fields.empty() ? nullptr : fields[0])});
+}
+
+const HostField* HostObjects::sequence_of(const Node& pointer) const {
+  if (pointer.op != Op::Argument) return nullptr;
+  const Argument& buffer = module_.arguments[pointer.immediate];
+  if (buffer.role != Role::Buffer || buffer.source == Source::Bytes) return nullptr;
+  return fields_in(buffer.object, {buffer.offset, buffer.offset})[0];
+}
+
+bool HostObjects::follows_element(const Node& access) const {
+  if ((access.op != Op::Load && access.op != Op::View)) return false;
+  const HostField* sequence = sequence_of(*access.operand(0));
+  if (!sequence || !checked_constant(access.operand(1))) return false;
+  const std::int64_t offset = offset_in_element(access, *sequence);
+  return access.op == Op::View || !sequence->refusal.empty() ||
+         std::ranges::any_of(types_.layout(sequence->referent).fields, [&](const HostField& field) {
+           return field.kind != HostField::Kind::Data && field.offset <= offset && offset < field.offset + field.size;
+         });
+}
+
+HostObjects::Element HostObjects::element_of(Builder& b, const Node& access) {
+  const HostField& sequence = *sequence_of(*access.operand(0));
+  const std::size_t holder = module_.arguments[access.operand(0)->immediate].object;
+  const std::int64_t offset = offset_in_element(access, sequence), start = *checked_constant(access.operand(1)) - offset;
+  const std::string name = name_of(holder, &sequence);
+  const std::size_t first = find({holder, sequence.offset, Path::Pointer}, {sequence.referent, name});
+  return {find({first, start, Path::Part}, {sequence.referent, fmt::format("{}[{}]", name, start / sequence.element_size), sequence.declared}), offset,
+          b.compare(Op::ULt, b.i64(start), value_at(b, holder, sequence, sequence.offset, Type::I64, 3))};
 }
 
 Node* HostObjects::value_at(Builder& b, std::size_t object, const HostField& field, std::int64_t offset, Type type,

@@ -36,10 +36,15 @@ std::optional<std::string> refusal_of(const HostField& field, const Node& load) 
   if (field.kind == FieldKind::Data && reads_pointer(load) && load.operand(1)->is_constant())
     return "is a union that may hold a view or a pointer, and a launch cannot tell whether it does: use one "
            "std::optional, or an Array that may be empty";
-  if (field.kind == FieldKind::Function)
-    return "is chosen by the kernel, but a callee must be the same for the whole launch: pick it before the launch, or "
-           "branch between the calls";
+  if (field.kind == FieldKind::Function) return std::string(chosen_callee_refusal);
   return std::nullopt;
+}
+
+/// Whether a launch can compute the value from its arguments, in no more than `budget` operations.
+bool is_known_at_launch(const Node& value, int& budget) {
+  if (value.is_constant() || value.op == Op::Argument) return value.type != Type::Ptr;
+  return budget-- > 0 && (value.kind() == Kind::Pure || value.kind() == Kind::Check) &&
+         std::ranges::all_of(value.operands, [&](const Node* operand) { return is_known_at_launch(*operand, budget); });
 }
 
 }  // namespace
@@ -47,20 +52,26 @@ std::optional<std::string> refusal_of(const HostField& field, const Node& load) 
 class ReadResolver : public Rewriter {
  public:
   ReadResolver(const Function& source, Builder& builder, CaptureResolver& owner)
-      : Rewriter(source, builder), owner_(owner), objects_(owner.objects) {}
+      : Rewriter(source, builder), owner_(owner), objects_(owner.objects) {
+    walk(source.region(), [&](const Node& node) {
+      if (const Node* selector = owner.find_value ? owner.selector_of(node) : nullptr) selectors_.insert(selector);
+    });
+  }
 
  private:
   void rewrite(const Node& node) override {
     Builder& b = builder();
+    if (selectors_.contains(&node)) return bind(&node, b.constant(node.type, owner_.find_value(node).value_or(0)));
     if (const auto object = objects_.checked_object(node); object && objects_.is_within(node, *object)) {
       Rewriter::rewrite(node);
       return bind(&node, mapped(node.operand(0)));  // The check is only for null, so the place is a constant.
     }
-    if (!owner_.can_resolve(node)) return Rewriter::rewrite(node);
+    if (!owner_.can_resolve(node) || owner_.selector_of(node)) return Rewriter::rewrite(node);
+    if (objects_.follows_element(node)) return bind(&node, read_element(node));
     if (const auto site = owner_.site_of(node); site && site->kind != CalleeSite::Kind::Symbol)
       return bind(&node, callee_part(*site, node));
     if (node.op == Op::CallPointer && !owner_.site_of(node)) return drop_call(node);
-    if (node.op == Op::Virtual) return bind(&node, stub({}));
+    if (node.op == Op::Virtual) return bind(&node, node.operand(0)->is_constant() ? mapped(node.operand(0)) : stub({}));
     if (owner_.compares_host_addresses(node)) {
       Node* first = objects_.host_address(b, *node.operand(0)->operand(0));
       return bind(&node, b.emit(node.op, node.type, {first, objects_.host_address(b, *node.operand(1)->operand(0))}));
@@ -100,6 +111,13 @@ class ReadResolver : public Rewriter {
     return b.load(load.type, objects_.table(b, object, first, used), b.sub(mapped(offset), b.i64(first)));
   }
 
+  Node* read_element(const Node& access) {
+    Builder& b = builder();
+    const auto [element, offset, is_there] = objects_.element_of(b, access);
+    if (owner_.find_value(*is_there) == 0) return b.constant(access.type, 0);
+    return b.emit(access.op, access.type, {b.function().leaf(Op::Capture, Type::Ptr, element), b.i64(offset)}, access.immediate);
+  }
+
   /// The offset of a pointer to a function holds the function's signature.
   Node* callee_part(const CalleeSite& site, const Node& node) {
     const Callee callee = owner_.find_callee(site);
@@ -135,6 +153,7 @@ class ReadResolver : public Rewriter {
 
   CaptureResolver& owner_;
   HostObjects& objects_;
+  std::set<const Node*> selectors_;
 };
 
 std::optional<CalleeSite> CaptureResolver::site_of(const Node& node) const {
@@ -148,6 +167,19 @@ std::optional<CalleeSite> CaptureResolver::site_of(const Node& node) const {
   const HostField* field = objects.field_of(node);
   if (!field || field->kind != FieldKind::Function) return std::nullopt;
   return CalleeSite{field->size > 8 ? MemberPointer : Pointer, object, field->offset};
+}
+
+// In `laws[mode]->stress(f)`, the part of the element's offset that depends on `mode`.
+const Node* CaptureResolver::selector_of(const Node& call) const {
+  if (call.op != Op::CallPointer && call.op != Op::Virtual) return nullptr;
+  const auto is_read = [](const Node* node) { return node->op == Op::Load || node->op == Op::Virtual || node->op == Op::View; };
+  const Node* first = &call;
+  while (is_read(first->operand(0))) first = first->operand(0);
+  if (!is_read(first) || (first->operand(0)->op != Op::Capture && !objects.sequence_of(*first->operand(0)))) return nullptr;
+  const Node* offset = first->operand(1);
+  while (offset->has_constant(Op::Add) || offset->kind() == Kind::Check) offset = offset->operand(0);
+  int budget = 64;
+  return offset->kind() == Kind::Pure && is_known_at_launch(*offset, budget) ? offset : nullptr;
 }
 
 // A host object may be the same as another, or be an element of a buffer. Its copy on the device is neither.
@@ -164,7 +196,7 @@ bool CaptureResolver::compares_host_addresses(const Node& node) const {
 }
 
 bool CaptureResolver::can_resolve(const Node& node) const {
-  if (site_of(node)) return find_callee != nullptr;
+  if (needs_launch(node)) return find_callee != nullptr;
   if (is_null_test(node) || compares_host_addresses(node)) return true;
   if (node.op == Op::Eq && node.operand(0)->op == Op::Argument && node.operand(1)->is(0))
     return module_.arguments[node.operand(0)->immediate].source == Source::Presence &&
@@ -175,8 +207,8 @@ bool CaptureResolver::can_resolve(const Node& node) const {
     const Node* callee = node.operand(0);
     const bool drops_calls = std::ranges::any_of(stubs_, [](const auto& stub) { return !stub.second; });
     if (callee->op == Op::Undefined) return drops_calls;
-    return node.op == Op::CallPointer && find_callee &&
-           (callee->is_constant() || (callee->op == Op::Global && stubs_.contains(callee->immediate)));
+    const bool is_stub = node.op == Op::CallPointer && callee->op == Op::Global && stubs_.contains(callee->immediate);
+    return find_callee && (callee->is_constant() || is_stub);
   }
   if (node.op != Op::Load || node.operand(0)->op != Op::Capture) return false;
   const std::size_t object = node.operand(0)->immediate;
@@ -213,7 +245,11 @@ bool CaptureResolver::resolve_all() {
 }
 
 bool CaptureResolver::is_open() const {
-  return contains(module_, [&](const Node& node) { return site_of(node).has_value(); });
+  return contains(module_, [&](const Node& node) { return needs_launch(node); });
+}
+
+bool CaptureResolver::needs_launch(const Node& node) const {
+  return site_of(node) || selector_of(node) || objects.follows_element(node);
 }
 
 namespace {
@@ -325,6 +361,12 @@ Reads remaining_reads(const Module& module, const HostObjects& objects, std::vec
     if (auto problem = problem_with_pointer(node, objects)) problems.push_back(std::move(*problem));
     if (!node.accesses_memory()) return;
     for (const analysis::Origin& origin : provenance.origins(node.operand(0))) {
+      if (origin.op == Op::Argument) {
+        const Argument& buffer = module.arguments[origin.number];
+        for (const HostField* field : objects.fields_in(buffer.object, {buffer.offset, buffer.offset}))
+          if (field->kind == FieldKind::Elements && !field->refusal.empty())
+            problems.push_back(objects.problem(Problem::Kind::HostMemory, node, buffer.object, field, field->refusal));
+      }
       if (origin.op != Op::Capture) continue;
       if (auto problem = problem_with(node, origin.number, objects)) problems.push_back(std::move(*problem));
       reads[origin.number].push_back(analysis::touched_bytes(node));

@@ -37,6 +37,10 @@ function(kernelc_sources target)
   if(type MATCHES "STATIC|OBJECT")
     set_property(TARGET ${target} APPEND PROPERTY INTERFACE_LINK_LIBRARIES $<LINK_ONLY:kernelc::kernelc>)
   endif()
+  get_property(folder TARGET ${target} PROPERTY SOURCE_DIR)
+  if(type STREQUAL "EXECUTABLE" AND folder STREQUAL CMAKE_CURRENT_SOURCE_DIR AND NOT kernelc IN_LIST launcher)
+    add_custom_command(TARGET ${target} POST_BUILD COMMAND ${kernelc} check-link $<TARGET_FILE:${target}> VERBATIM)
+  endif()
 endfunction()
 
 # kernelc generates calls to LLVM's OpenMP runtime. That also serves code from g++, so where a target's kernel files are

@@ -15,6 +15,29 @@ inline const std::byte* locate(const ir::HostObject& object, const std::byte* pa
   return object.path == ir::HostObject::Path::Part ? at : read_as<const std::byte*>(at);
 }
 
+inline bool is_absent(const ir::Argument& argument, const std::byte* object) {
+  return !object || (argument.flag && object[*argument.flag] == std::byte{0});
+}
+
+/// A number that is computed from what stands at `at`. See ir::Source.
+ir::Bits derive_scalar(const ir::Argument& argument, const std::byte* at);
+
+/// The value of an argument that is neither a buffer nor a table.
+inline ir::Bits read_scalar(const ir::Argument& argument, const std::byte* object) {
+  if (is_absent(argument, object)) [[unlikely]]
+    return 0;
+  const std::byte* at = object + argument.offset;
+  if (argument.source != ir::Source::Bytes) return derive_scalar(argument, at);
+  switch (argument.type) {
+    case ir::Type::I1:
+    case ir::Type::I8: return read_as<std::uint8_t>(at) & ir::mask_of(argument.type);
+    case ir::Type::I16: return read_as<std::uint16_t>(at);
+    case ir::Type::I32:
+    case ir::Type::F32: return read_as<std::uint32_t>(at);
+    default: return read_as<ir::Bits>(at);
+  }
+}
+
 /// What a launch copies from the host. All but unusually large closures fit without allocating.
 class ClosureArguments {
  public:
@@ -29,13 +52,11 @@ class ClosureArguments {
     const ir::Argument* argument = module.arguments.data();
     for (std::size_t i = 0, count = slots.size(); i < count; ++i, ++argument) {
       const std::byte* object = objects[argument->object];
-      slots[i] = 0;
-      if (!object || (argument->flag && object[*argument->flag] == std::byte{0})) [[unlikely]] {
-        add_absent(*argument, i, kernel.uses()[i]);
-      } else if (argument->source != ir::Source::Bytes) {
-        add_derived(*argument, i, kernel.uses()[i], object + argument->offset);
+      if (argument->role == ir::Role::Buffer) {
+        slots[i] = 0;
+        add_array(*argument, i, kernel.uses()[i], object);
       } else {
-        add(*argument, i, kernel.uses()[i], object + argument->offset);
+        slots[i] = argument->role == ir::Role::Table ? copy_table(*argument, object) : read_scalar(*argument, object);
       }
     }
   }
@@ -47,32 +68,21 @@ class ClosureArguments {
     return {static_cast<T*>(memory_.allocate(count * sizeof(T), alignof(T))), count};
   }
 
-  ArrayArgument& next_array() { return *new (&arrays[arrays_read_++]) ArrayArgument(); }
-
-  [[gnu::always_inline]] void add(const ir::Argument& argument, std::size_t slot, analysis::Use use,
-                                  const std::byte* at) {
-    if (argument.role == ir::Role::Buffer) {
-      const auto& handle = *reinterpret_cast<const detail::Handle*>(at);  // The start of a detail::Layout.
-      set_argument(next_array(), slot, use,
-                   view_for(argument, handle.storage(), handle.offset(), reinterpret_cast<const Index*>(&handle + 1)));
-    } else if (argument.role == ir::Role::Table) {
-      slots[slot] = reinterpret_cast<ir::Bits>(
-          std::memcpy(memory_.allocate(argument.size, ir::max_alignment), at, argument.size));
-    } else if (argument.type == ir::Type::I64) {
-      slots[slot] = read_as<ir::Bits>(at);
-    } else if (ir::size_of(argument.type) == sizeof(std::uint32_t)) {
-      slots[slot] = read_as<std::uint32_t>(at);
-    } else {
-      std::memcpy(&slots[slot], at, ir::size_of(argument.type));
-      slots[slot] &= ir::mask_of(argument.type);
-    }
+  void add_array(const ir::Argument& argument, std::size_t slot, analysis::Use use, const std::byte* object) {
+    ArrayArgument& array = *new (&arrays[arrays_read_++]) ArrayArgument();
+    if (argument.source != ir::Source::Bytes || is_absent(argument, object)) [[unlikely]]
+      return set_other_array(array, argument, slot, use, object);
+    const auto& handle = *reinterpret_cast<const detail::Handle*>(object + argument.offset);  // Starts a detail::Layout.
+    set_argument(array, slot, use,
+                 view_for(argument, handle.storage(), handle.offset(), reinterpret_cast<const Index*>(&handle + 1)));
   }
 
-  /// A zero, a table of zeros or an empty array.
-  void add_absent(const ir::Argument& argument, std::size_t slot, analysis::Use use);
+  /// The elements of a vector or a span, or an empty array in place of an absent one.
+  void set_other_array(ArrayArgument& array, const ir::Argument& argument, std::size_t slot, analysis::Use use,
+                       const std::byte* object);
 
-  /// An argument that is computed from what the object holds. See ir::Source.
-  void add_derived(const ir::Argument& argument, std::size_t slot, analysis::Use use, const std::byte* at);
+  /// Returns the copy's address. An absent table holds zeros.
+  ir::Bits copy_table(const ir::Argument& argument, const std::byte* object);
 
   std::array<std::byte, 4096> stack_;
   std::pmr::monotonic_buffer_resource memory_{stack_.data(), stack_.size()};

@@ -50,6 +50,7 @@ class Linker {
     for (std::size_t i = 0; i < objects.size(); ++i)
       if (!objects[i].symbol.empty()) objects[i].symbol = name_in_kernel(unit, objects[i]);
     resolver_.find_callee = [this](const CalleeSite& site) { return find_callee(site); };
+    resolver_.find_value = [this](const Node& value) { return choose(*keep(value)); };
   }
 
   std::unique_ptr<LinkedKernel> link() {
@@ -115,18 +116,35 @@ class Linker {
     return find_by_address(value);
   }
 
-  /// Reads a pointer on the host, and notes that later launches must find the same one.
+  Node* keep(const Argument& argument) {
+    std::vector<Argument>& kept = linked_->arguments;
+    const auto number = static_cast<std::size_t>(std::ranges::find(kept, argument) - kept.begin());
+    if (number == kept.size()) kept.push_back(argument);
+    return linked_->expressions.leaf(Op::Argument, argument.type, number);
+  }
+
+  /// Copies an expression of the module's arguments into the linked kernel.
+  Node* keep(const Node& value) {
+    if (value.op == Op::Argument) return keep(module_.arguments[value.immediate]);
+    Values operands;
+    for (const Node* operand : value.operands) operands.push_back(keep(*operand));
+    return linked_->expressions.create(value.op, value.type, operands, value.immediate);
+  }
+
   const void* choose(std::size_t object, std::int64_t offset) {
+    return std::bit_cast<const void*>(choose(*keep({.name = "", .type = Type::I64, .object = object, .offset = offset})));
+  }
+
+  /// Evaluates a kept expression on the host, and notes that later launches must find the same value.
+  Bits choose(const Node& expression) {
     linked_->objects = module_.objects;
     linked_->variables.clear();
     for (const HostObject& each : module_.objects)
       linked_->variables.push_back(each.symbol.empty() ? nullptr
                                                        : static_cast<const std::byte*>(addresses_.at(each.symbol)));
-    const void* value = linked_->read(closure_, object, offset);
-    const auto is_same = [&](const LinkedKernel::Choice& choice) {
-      return choice.object == object && choice.offset == offset;
-    };
-    if (std::ranges::none_of(linked_->choices, is_same)) linked_->choices.push_back({object, offset, value});
+    const Bits value = linked_->evaluate(expression, closure_);
+    if (!std::ranges::count(linked_->choices, &expression, &LinkedKernel::Choice::expression))
+      linked_->choices.push_back({&expression, value});
     if (linked_->choices.size() > max_choices || ++sites_ > 64 * max_choices)
       refuse(nullptr, fmt::format("it calls through more than {} objects and function pointers, which may form a cycle",
                                   max_choices));

@@ -11,14 +11,21 @@ const std::byte* LinkedKernel::find(const void* closure, std::size_t object) con
   return locate(objects[object], find(closure, objects[object].parent), variables[object]);
 }
 
-const void* LinkedKernel::read(const void* closure, std::size_t object, std::int64_t offset) const {
-  const std::byte* start = find(closure, object);
-  return start ? read_as<const void*>(start + offset) : nullptr;
+ir::Bits LinkedKernel::evaluate(const ir::Node& expression, const void* closure) const {
+  if (expression.is_constant()) return expression.immediate;
+  if (expression.op == ir::Op::Argument) {
+    const ir::Argument& argument = arguments[expression.immediate];
+    return read_scalar(argument, find(closure, argument.object));
+  }
+  std::array<ir::Bits, 3> operands{};
+  for (std::size_t i = 0; i < expression.operands.size(); ++i) operands[i] = evaluate(*expression.operand(i), closure);
+  if (expression.kind() == ir::Kind::Check) return operands[0] < operands[1] ? operands[0] : 0;
+  return ir::evaluate(expression, operands);
 }
 
 bool LinkedKernel::suits(const void* closure) const {
-  return std::ranges::all_of(
-      choices, [&](const Choice& choice) { return read(closure, choice.object, choice.offset) == choice.value; });
+  return std::ranges::all_of(choices,
+                             [&](const Choice& choice) { return evaluate(*choice.expression, closure) == choice.value; });
 }
 
 Kernel& OpenKernel::linked_for(const void* closure) {

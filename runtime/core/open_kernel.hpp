@@ -12,16 +12,18 @@ const void* address_of(const detail::Unit& unit, std::string_view name);
 
 /// A kernel with all its callees, and what host memory must hold for a launch to choose the same ones.
 struct LinkedKernel {
-  /// A pointer to a function or to a vtable.
+  /// A pointer to a function or to a vtable, or the place of a callee in a table.
   struct Choice {
-    std::size_t object;
-    std::int64_t offset;
-    const void* value;  ///< Null also if the object is behind a null pointer.
+    const ir::Node* expression;
+    ir::Bits value;
   };
 
-  const void* read(const void* closure, std::size_t object, std::int64_t offset) const;
+  /// The value of one of `expressions`. A check that fails gives 0.
+  ir::Bits evaluate(const ir::Node& expression, const void* closure) const;
   bool suits(const void* closure) const;
 
+  ir::Function expressions{"choices", {}, {}};  ///< Owns their nodes, which stand in no region.
+  std::vector<ir::Argument> arguments;          ///< Those that the expressions read.
   std::vector<ir::HostObject> objects;
   std::vector<const std::byte*> variables;  ///< For each object, as in Kernel.
   std::vector<Choice> choices;              ///< An object that a choice reads is there if all earlier ones hold.

@@ -129,13 +129,13 @@ class FieldLister {
     field.source = sequence.is_vector ? ir::Source::Vector : ir::Source::Span;
     field.length = sequence.length;
     if (types_.is_pointer(sequence.element) || is_heap_container(sequence.element->getAsCXXRecordDecl()) ||
-        as_kc_array(sequence.element)) {
-      add_opaque(field, sizeof(void*),
-                 "has elements that lead to more host memory: use one flat vector and a vector of offsets, or a "
-                 "kc::Array of higher rank");
-    } else {
-      add(field, Kind::Elements);
-    }
+        as_kc_array(sequence.element))
+      field.refusal = "has elements that lead to more host memory: use one flat vector and a vector of offsets, or a "
+                 "kc::Array of higher rank";
+    if (sequence.element->isFunctionPointerType()) field.refusal = ir::chosen_callee_refusal;
+    if (types_.holds_pointers(sequence.element) || !field.refusal.empty())
+      field.referent = kernel_.layout_of(sequence.element);
+    add(field, Kind::Elements);
     if (sequence.length < 0)
       add_word(inside(field, 8, "size"), sequence.is_vector ? Kind::Count : Kind::Data, ir::Role::Extent);
   }

@@ -313,6 +313,7 @@ std::optional<LoweredKernel> lower_kernel(FileLowering& file, const CXXRecordDec
     for (std::size_t i = 0; i < kernel.host.layouts.size(); ++i)
       if (kernel.host.layout(i).is_incomplete) kernel.host.follow_pointers_to(i);
     resolver.find_callee = [](const transforms::CalleeSite&) { return transforms::Callee(); };
+    resolver.find_value = [](const ir::Node&) { return std::nullopt; };
     resolver.resolve_all();
   }
   std::vector<ir::Problem> problems = resolver.finish();

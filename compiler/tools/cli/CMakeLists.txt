@@ -1,6 +1,6 @@
 add_executable(kernelc-cli
-  bindings.cpp check.cpp clang_leaks.cpp compile.cpp emit.cpp flags.cpp gcc.cpp info.cpp launch.cpp launcher.cpp
-  main.cpp module.cpp project.cpp reports.cpp system.cpp)
+  bindings.cpp check.cpp check_link.cpp clang_leaks.cpp compile.cpp emit.cpp flags.cpp gcc.cpp info.cpp launch.cpp
+  launcher.cpp main.cpp module.cpp project.cpp reports.cpp system.cpp)
 # Nearly all of this code's time is spent in Clang, and little in itself.
 target_compile_options(kernelc-cli PRIVATE $<$<CONFIG:Release>:-O1>)
 # Every kernel file is compiled again when kernelc is linked again, so a new runtime alone must not cause that.

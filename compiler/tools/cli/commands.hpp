@@ -37,6 +37,9 @@ int serve(const Arguments& arguments);
 /// For CMake's CXX_COMPILER_LAUNCHER: `arguments` is a whole compiler command.
 int launcher(const Arguments& arguments);
 
+/// Removes a linked program, and throws, if its kernels reach a function without kernel code through other files.
+int check_link(const Arguments& arguments);
+
 /// Checks and lowers the sources without making code for the host.
 frontend::Outcome analyse(const Arguments& arguments, const frontend::Settings& settings = {});
 

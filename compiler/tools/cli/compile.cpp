@@ -135,7 +135,9 @@ int build(const Arguments& arguments) {
   const std::string libraries = installation() / "lib";
   llvm::append_range(link, Arguments{"-L", libraries, "-lkernelc", "-Xlinker", "-rpath", "-Xlinker", libraries});
   llvm::append_range(link, library_flags);
-  return execute(link);
+  if (const int status = execute(link)) return status;
+  if (llvm::is_contained(link, "-shared") || llvm::is_contained(link, "-r")) return 0;  // A later link may complete it.
+  return check_link({output_of(line).empty() ? "a.out" : output_of(line)});
 }
 
 int run(const Arguments& arguments) {

@@ -95,6 +95,7 @@ int dispatch(const Arguments& arguments) {
     if (asks_for_help(first) && rest.size() == 1 && rest[0] == command.name) return help(command);
   }
   if (first == "launcher") return launcher(rest);
+  if (first == "check-link") return check_link(rest);
   if (asks_for_help(first) || (rest.size() == 1 && asks_for_help(rest[0]))) {
     fmt::print("{}", usage());
     return 0;

@@ -136,6 +136,14 @@ TEST_CASE("a function that is missing, or that no kernel can run, is named") {
 
   output_of(work.kernelc({"-fkernel-link", "-c", "outer.cpp"}));
   output_of(work.kernelc({"-c", "inner.cpp"}));
+  const auto names_inner = contains("no kernel code of inner(int), which a kernel calls through outer(int)");
+  CHECK_THAT(work.kernelc({"-fkernel-link", "app.cpp", "outer.o", "inner.o", "-Wl,--gc-sections"}).err, names_inner);
+  CHECK(!std::filesystem::exists(work.path / "a.out"));
+  output_of(work.kernelc({"-fkernel-link", "-fPIC", "-shared", "outer.cpp", "-o", "libouter.so"}));
+  CHECK_THAT(work.kernelc({"-fkernel-link", "app.cpp", "./libouter.so", "inner.o"}).err, names_inner);
+
+  // Which functions a virtual call reaches is known only at the launch.
+  launching("law->at(i)");
   output_of(work.kernelc({"-fkernel-link", "app.cpp", "outer.o", "inner.o"}));
   CHECK_THAT(work.run({"./a.out"}).err,
              contains("CompileError") && contains("outer.cpp:4: 'inner(int)' is in no file"));

@@ -149,6 +149,35 @@ TEST_CASE("a std::function may hold any callable, and other std::functions") {
   CHECK_THAT(fault_of<kc::CheckError>(1, [&](int i) { out[i] = empty(i); }), contains("bad_function_call"));
 }
 
+TEST_CASE("a launch's arguments may pick the callee from a table") {
+  struct Material {
+    int density;
+    Function law;
+  };
+  const State state;
+  const std::array<int (*)(int), 2> fixed{twice, square};
+  const std::vector<int (*)(int)> pointers{square, twice};
+  const std::vector<Function> functions{compose(twice, square), [shift = 4](int x) { return x + shift; }};
+  const std::vector<Material> materials{{7, square}, {8, functions[1]}};
+  const std::array<std::unique_ptr<Law>, 2> owned{std::make_unique<Cubic>(), std::make_unique<Tabulated>()};
+  const std::vector<std::shared_ptr<Law>> laws{std::make_shared<Tabulated>(), std::make_shared<Linear>(3)};
+  for (int step = 0; step < 3; ++step) {
+    check_against_host([&](int i) { return fixed[step % 2](i) + pointers.at(step / 2)(i) + functions[step % 2](i); });
+    check_against_host([&](int i) { return materials[step % 2].law(i) + materials[i % 2].density; });
+    check_against_host([&](int i) { return owned[step % 2]->at(i % 99, state) + laws[step % 2]->at(i, state); });
+  }
+  check_against_host([&](int i) { return laws.back()->at(i, state) + laws[0]->at(i, state); });
+
+  const kc::Array<int> out(size);
+  std::vector<std::shared_ptr<Law>> fewer = laws;
+  for (const int mode : {1, 1, 1, -1}) {
+    const bool is_there = mode >= 0 && mode < std::ssize(fewer);
+    CHECK_THAT(fault_of<kc::BoundsError>(size, [&](int i) { out[i] = fewer[mode]->at(i, state); }),
+               contains(is_there ? "no fault" : "is outside 'fewer'"));
+    if (!fewer.empty()) fewer.pop_back();
+  }
+}
+
 TEST_CASE("a callee that no kernel can run is named, with the reason") {
   const State state;
   const kc::Array<int> out(size);
