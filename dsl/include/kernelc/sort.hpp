@@ -2,74 +2,17 @@
 // caller's arrays and spare ones of the same size.
 #pragma once
 #include <kernelc/atomic.hpp>
-#include <kernelc/detail/sort_key.hpp>
-#include <kernelc/scan.hpp>
+#include <kernelc/detail/sort_on_host.hpp>
 
 namespace kc {
 namespace detail {
-
-/// Keys, and the values that move with them unless `V` is void.
-template <class K, class V>
-struct Records {
-  static constexpr bool has_values = !std::is_void_v<V>;
-
-  Array<K> keys;
-  Array<std::conditional_t<has_values, V, char>> values{};
-
-  Index size() const { return keys.size(); }
-
-  void take(Index to, const Records& source, Index from) const {
-    std::construct_at(&keys[to], source.keys[from]);
-    if constexpr (has_values) std::construct_at(&values[to], source.values[from]);
-  }
-};
-
-/// Calls `pass(to, from, step)` for each step below `steps`, and leaves what the last one wrote in `records`.
-template <class K, class V, class Pass>
-void run_passes(const Records<K, V>& records, int steps, const Pass& pass, const Options& options) {
-  if (steps == 0) return;
-  Records<K, V> from = records, to{empty<K>(records.size())};
-  if constexpr (Records<K, V>::has_values) to.values = empty<V>(records.size());
-  for (int step = 0; step < steps; ++step, std::swap(from, to)) pass(to, from, step);
-  if (steps % 2 == 1) parallel_for(records.size(), [&](Index i) { records.take(i, from, i); }, options);
-}
 
 template <Index Radix, class K>
 Index digit_of(K key, int shift) {
   return static_cast<Index>(sort_key(key) >> shift & (Radix - 1));
 }
 
-/// Given how many keys of each digit each tile has, the place just after the one where the last of them goes.
-template <class Count>
-Array<Count, 2> ends_of(const Array<Count, 2>& counts, const Options& options) {
-  return kc::inclusive_scan(counts.reshape(counts.size()), std::plus<>(), options)
-      .reshape(counts.extent(0), counts.extent(1));
-}
-
-/// Orders by one digit on a CPU, where a thread deals out a tile by itself.
-template <Index Radix, class K, class V>
-void deal_serially(const Records<K, V>& to, const Records<K, V>& from, int shift, const Options& options) {
-  constexpr Index tile_size = 16384;
-  const Array<Index, 2> counts = empty<Index>(Radix, divide_up(from.size(), tile_size));
-  const auto count = [&](Thread<1> t, Tile tile) {
-    const Array<int> seen = t.shared<int>(Radix);
-    seen.fill(0);
-    for (Index i = tile.first; i < tile.first + tile.count; ++i) ++seen[digit_of<Radix>(from.keys[i], shift)];
-    for (Index digit = 0; digit < Radix; ++digit) counts[digit][tile.number] = seen[digit];
-  };
-  for_each_tile(from.size(), tile_size, 1, count, options);
-
-  const Array<const Index, 2> ends = ends_of(counts, options);
-  const auto deal = [&](Thread<1> t, Tile tile) {
-    const Array<Index> next = t.shared<Index>(Radix);
-    for (Index digit = 0; digit < Radix; ++digit) next[digit] = ends[digit][tile.number] - counts[digit][tile.number];
-    for (Index i = tile.first; i < tile.first + tile.count; ++i)
-      to.take(next[digit_of<Radix>(from.keys[i], shift)]++, from, i);
-  };
-  for_each_tile(from.size(), tile_size, 1, deal, options);
-}
-
-/// The same on a GPU, where a group first orders its tile in shared memory, so that neighbours write side by side.
+/// Orders by one digit on a GPU, where a group first orders its tile in shared memory, so that neighbours write side by side.
 template <Index Radix, class K, class V>
 void deal_by_groups(const Records<K, V>& to, const Records<K, V>& from, int shift, const Options& options) {
   constexpr Index threads = 128, run = 15, tile_size = threads * run;
@@ -108,13 +51,11 @@ void deal_by_groups(const Records<K, V>& to, const Records<K, V>& from, int shif
 template <class K, class V>
 void radix_sort(const Records<K, V>& records, const Options& options) {
   if (records.size() < 2) return;
-  const auto differences = [&](Index i) -> SortKey<K> { return sort_key(records.keys[i]) ^ sort_key(records.keys[0]); };
-  const SortKey<K> varying = kc::reduce(records.size(), SortKey<K>{0}, std::bit_or<>(), differences, options);
-  if (varying == 0) return;
-  const bool on_gpu = is_gpu(options);
-  const int width = on_gpu ? 4 : 8, low = std::countr_zero(varying), high = std::bit_width(varying);
+  if (!is_gpu(options)) return sort_by_buckets(records, options);
+  const auto [low, high] = varying_bits(records, options);
+  constexpr int width = 4;
   const auto pass = [&](const Records<K, V>& to, const Records<K, V>& from, int step) {
-    (on_gpu ? deal_by_groups<16, K, V> : deal_serially<256, K, V>)(to, from, low + step * width, options);
+    deal_by_groups<16, K, V>(to, from, low + step * width, options);
   };
   run_passes(records, static_cast<int>(divide_up(high - low, width)), pass, options);
 }

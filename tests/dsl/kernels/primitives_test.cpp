@@ -60,6 +60,19 @@ TEST_CASE("sort is stable, and moves values with their keys") {
   CHECK_THROWS_AS(kc::sort(keys, kc::Array<int>(n + 1)), kc::ShapeError);
 }
 
+TEST_CASE("sort copes with keys that crowd into a few narrow ranges") {
+  constexpr int n = 40000;
+  std::vector<std::int64_t> original = random_values<std::int64_t>(n, 0, GENERATE(1, 5000));
+  for (int i = 0; i < 60; ++i) original[i * 601] = (i % 2 == 0 ? 1 : -1) * (std::int64_t{1} << i);
+  const auto keys = strided(original);
+  const auto values = kc::test::counting<int>(n);
+  std::vector<int> order = values.to_vector();
+  std::ranges::sort(order, {}, [&](int i) { return std::pair(original[i], i); });
+  kc::sort(keys, values);
+  CHECK(std::ranges::is_sorted(keys.to_vector()));
+  CHECK(values.to_vector() == order);
+}
+
 TEST_CASE("sort takes both zeros as equal, and puts NaN last") {
   check_float_order<double>();
   check_float_order<kc::half>();
