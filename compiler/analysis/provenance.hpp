@@ -67,4 +67,9 @@ class Aliasing {
   mutable std::optional<Provenance> provenance_;  ///< Made when first needed.
 };
 
+/// Whether other indices' writes may become visible there.
+inline bool is_fence(const ir::Node& node) {
+  return node.kind() == ir::Kind::Effect || (node.kind() == ir::Kind::Write && node.op != ir::Op::Store);
+}
+
 }  // namespace kc::analysis

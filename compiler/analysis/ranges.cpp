@@ -102,6 +102,15 @@ void RangeQuery::refine(const Node* value, Range& bounds) {
   bounds.high = guard_.sub(bounds.high, guard_.binary(SRem, span, guard_.i64(step->integer())));
 }
 
+// A counter's range ends at the greater of its start and one step past its bound. A test then cuts that to the bound.
+Node* RangeQuery::tighter(Op op, Node* a, Node* b) {
+  if (!a || !b) return a ? a : b;
+  const bool is_past = op == SMin && a->op == SMax && std::ranges::any_of(a->operands, [&](const Node* end) {
+                         return end->has_constant(AddSat) && end->operand(0) == b && end->operand(1)->integer() >= 0;
+                       });
+  return is_past ? b : guard_.binary(op, a, b);
+}
+
 Range RangeQuery::fitting(const Node& node, Range bounds) {
   if (!bounds || (bounds.rises & bounds.falls)) return {};
   // An i64 bound at the end of its type has saturated.
@@ -200,7 +209,7 @@ Range RangeQuery::quotient(const Node& node) {
 }
 
 // The furthest value that the counter takes, by a test that every trip which repeats has passed.
-Node* RangeQuery::counter_limit(const Node& parameter, const Node& following, const Range& start, std::int64_t step) {
+RangeQuery::Limit RangeQuery::counter_limit(const Node& parameter, const Node& following, const Range& start, std::int64_t step) {
   const Node& loop = *parameter.owner;
   const bool up = step >= 0;
   std::vector<Fact> tests;
@@ -227,7 +236,7 @@ Node* RangeQuery::counter_limit(const Node& parameter, const Node& following, co
         assume(Eq, guard_.binary(SRem, guard_.sub(limit.low, start.low), guard_.i64(step)), guard_.i64(0));
         assume(SLe, guard_.i64(0), up ? start.low : limit.low);  // So that the difference has not wrapped.
       }
-      return up ? limit.high : limit.low;
+      return {up ? limit.high : limit.low};
     }
     if (test.relation == ULt || test.relation == ULe) {
       if (!up) continue;
@@ -235,10 +244,10 @@ Node* RangeQuery::counter_limit(const Node& parameter, const Node& following, co
     }
     const int strict = test.relation == SLt || test.relation == ULt;
     Node* last = up ? plus(limit.high, -strict) : plus(limit.low, strict);
-    if (tested == &following) return last;
-    return guard_.binary(AddSat, last, up ? range(following.operand(1)).high : guard_.i64(step));
+    if (tested == &following) return {last};
+    return {guard_.binary(AddSat, last, up ? range(following.operand(1)).high : guard_.i64(step)), true};
   }
-  return nullptr;
+  return {};
 }
 
 // A counter with no test of its own, such as a second iterator, keeps its distance from one with the same step.
@@ -265,7 +274,7 @@ Range RangeQuery::counter(const Node& parameter) {
   if (!start) return {};
   // A step that is not a constant is passed as 0, and must not be negative.
   const std::int64_t constant_step = step->is_constant() ? step->integer() : 0;
-  Node* limit = counter_limit(parameter, *next_of(*parameter.owner)->operand(i), start, constant_step);
+  const auto [limit, is_past_test] = counter_limit(parameter, *next_of(*parameter.owner)->operand(i), start, constant_step);
   if (!limit) return follower(parameter, start);
   unwrapped_.insert(&parameter);
   Node* by = range(step).low;
@@ -274,7 +283,8 @@ Range RangeQuery::counter(const Node& parameter) {
   if (constant_step >= 0) {
     assume(SLe, guard_.i64(0), by);
     bounds.high = guard_.binary(SMax, start.high, limit);
-    assume(SLt, guard_.binary(AddSat, bounds.high, by), guard_.i64(signed_max(parameter.type)));
+    assume(parameter.type == Type::I64 ? SLt : SLe, is_past_test ? limit : guard_.binary(AddSat, bounds.high, by),
+           guard_.i64(signed_max(parameter.type)));
   } else {
     bounds.low = guard_.binary(SMin, start.low, limit);
     assume(SLt, guard_.i64(signed_min(parameter.type)), guard_.binary(AddSat, bounds.low, by));

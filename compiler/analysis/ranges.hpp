@@ -71,10 +71,14 @@ class RangeQuery {
   Range wrapped(const ir::Node& node, const Range& dividend);
   Range counter(const ir::Node& parameter);
   Range follower(const ir::Node& parameter, const Range& start);
-  ir::Node* counter_limit(const ir::Node& parameter, const ir::Node& following, const Range& start, std::int64_t step);
+  struct Limit {
+    ir::Node* value = nullptr;
+    bool is_past_test = false;  ///< It is one step past the last value that passes, so no trip adds to it.
+  };
+  Limit counter_limit(const ir::Node& parameter, const ir::Node& following, const Range& start, std::int64_t step);
   Range fitting(const ir::Node& node, Range range);
   void refine(const ir::Node* value, Range& range);
-  ir::Node* tighter(ir::Op op, ir::Node* a, ir::Node* b) { return a && b ? guard_.binary(op, a, b) : a ? a : b; }
+  ir::Node* tighter(ir::Op op, ir::Node* a, ir::Node* b);
   ir::Node* plus(ir::Node* a, std::int64_t b) { return a ? guard_.binary(ir::Op::AddSat, a, guard_.i64(b)) : a; }
 
   Invariants& invariants_;

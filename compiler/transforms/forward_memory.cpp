@@ -47,9 +47,9 @@ Place given(Place place, bool taken) {
   return place;
 }
 
-/// Other indices' writes may become visible there.
-bool is_fence(const Node& node) {
-  return node.kind() == Kind::Effect || (node.kind() == Kind::Write && node.op != Op::Store);
+bool is_multiple(const Node& offset, std::int64_t size) {
+  if (offset.op == Op::Add) return is_multiple(*offset.operand(0), size) && is_multiple(*offset.operand(1), size);
+  return offset.has_constant(Op::Mul) && offset.operand(1)->integer() % size == 0;
 }
 
 class Forwarder : public Rewriter {
@@ -121,8 +121,7 @@ class Forwarder : public Rewriter {
       return arm.constant >= 0 && arm.constant + size_of(load.type) <= array.size;
     };
     const Node* element = arms[0].base;
-    if (array.role != Role::Buffer || !element || element != arms[1].base || !element->has_constant(Op::Mul) ||
-        element->operand(1)->integer() != array.size || !std::ranges::all_of(arms, is_member))
+    if (array.role != Role::Buffer || !element || element != arms[1].base || !is_multiple(*element, array.size) || !std::ranges::all_of(arms, is_member))
       return nullptr;
     Builder& b = builder();
     const auto member = [&](const SplitOffset& arm) {

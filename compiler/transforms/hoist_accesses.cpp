@@ -25,9 +25,6 @@ class Hoister : public Rewriter {
       results.insert(results.end(), extra_results_[node.owner].begin(), extra_results_[node.owner].end());
       return builder().exit(mapped(node.owner), results);
     }
-    const auto is_fence = [](const Node& inner) {
-      return inner.kind() == Kind::Effect || (inner.kind() == Kind::Write && inner.op != Op::Store);
-    };
     if (node.op != Op::Loop || !next_of(node) || count_nodes(node.regions[0]) > largest_loop ||
         contains(node.regions[0], is_fence))
       return Rewriter::rewrite(node);

@@ -152,6 +152,27 @@ void Vectoriser::write_divergent_if(const Node& node) {
   b_.CreateBr(open_.back().end);
 }
 
+// LLVM does not unroll a short scalar loop that has a check. A second copy, with all its tests, halves the jumps back.
+void Vectoriser::write_trips(const Node& loop) {
+  constexpr std::size_t short_loop = 32;
+  const ir::Region& body = loop.regions[0];
+  const bool is_doubled = !is_wide_ && unit_.plan.reason != VectorPlan::Reason::Edge && count_nodes(body) <= short_loop &&
+                          contains(body, [](const Node& node) { return can_fault(node.op); }) &&
+                          !contains(body, [](const Node& node) { return node.op == Op::Loop; });
+  std::vector<Block*> headers{new_block()};
+  if (is_doubled) headers.push_back(new_block());
+  b_.CreateBr(headers[0]);
+  for (const auto [copy, header] : llvm::enumerate(headers)) {
+    b_.SetInsertPoint(header);
+    Construct& open = open_.back();
+    open.header = headers[(copy + 1) % headers.size()];
+    if (open.running) mask_ = load_mask(open.running);
+    for (std::size_t i = 0; i < loop.parameters.size(); ++i)
+      values_[loop.parameters[i]] = {b_.CreateLoad(type_of(loop.parameters[i]), open.parameters[i])};
+    write_region(body);
+  }
+}
+
 void Vectoriser::write_construct(const Node& node) {
   Value* const entry_mask = mask_;
   Construct construct{&node, new_block()};
@@ -169,14 +190,11 @@ void Vectoriser::write_construct(const Node& node) {
       b_.CreateStore(in_form_of(node.parameters[i], node.operand(i)), construct.parameters[i]);
     }
     if (construct.arrived) store_mask(full_mask(), construct.running = variable(mask_type()));
-    b_.CreateBr(construct.header = new_block());
-    b_.SetInsertPoint(construct.header);
-    if (construct.running) mask_ = load_mask(construct.running);
-    for (std::size_t i = 0; i < node.parameters.size(); ++i)
-      values_[node.parameters[i]] = {b_.CreateLoad(type_of(node.parameters[i]), construct.parameters[i])};
   }
   open_.push_back(std::move(construct));
-  if (node.op != Op::If) {
+  if (node.op == Op::Loop) {
+    write_trips(node);
+  } else if (node.op != Op::If) {
     write_region(node.regions[0]);
   } else if (!variation(node.operand(0)).is_uniform()) {
     write_divergent_if(node);

@@ -82,6 +82,8 @@ std::string compile(const CompileRequest& request) {
   // the CPU cannot see far enough ahead to overlap them again.
   versions::PassRemover skipped;
   if (plan.keeps_order) skipped.add("Machine Instruction Scheduler");
+  // This one takes quadratic time in a block's stores, and a CPU that runs out of order gains nothing from it.
+  skipped.add("Post RA top-down list latency scheduler");
   llvm::LLVMContext context;
   context.setOptPassGate(skipped);
   llvm::Module module("kernel", context);

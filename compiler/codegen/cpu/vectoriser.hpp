@@ -108,13 +108,14 @@ class Vectoriser {
     Block* resume = nullptr;   ///< Where to go when no lane is left running. Null unless it diverges.
     Value* arrived = nullptr;  ///< The mask of the lanes that wait at its end.
     std::vector<Value*> results{}, parameters{};
-    Block* header = nullptr;
+    Block* header = nullptr;  ///< Of a loop's next trip.
     Value* running = nullptr;  ///< The mask of a divergent loop's next trip.
     bool is_crossed = false;   ///< Some exit goes past its end.
   };
   void write_region(const ir::Region& region);
   void write_node(const Node& node);
   void write_construct(const Node& node);
+  void write_trips(const Node& loop);
   void write_divergent_if(const Node& node);
   void write_exit(const Node& node);
   void leave(const Node& exit, Value* blended);

@@ -16,16 +16,21 @@ namespace kc::schedule {
 namespace {
 
 using namespace ir;
-using analysis::Uniformity;
 
 using Limits = CpuThresholds;
 
 bool is_loop(const Node& node) { return node.op == Op::Loop; }
 
-/// Whether masked code would take LLVM many seconds to compile, as a switch with hundreds of cases does.
-bool is_too_divergent(const Module& module, const Uniformity& uniformity) {
-  return count_nodes(module, [&](const Node& node) { return uniformity.diverges(node); }) >
-         Limits::divergent_constructs;
+/// Whether masked code would take LLVM many seconds to compile, as a switch with hundreds of cases does, or
+/// hundreds of accesses that are made lane by lane.
+bool is_too_divergent(const Module& module, const Lanes& lanes) {
+  const auto diverges = [&](const Node& node) { return lanes.uniformity.diverges(node); };
+  const auto is_scattered = [&](const Node& node) {
+    return node.accesses_memory() && lanes.accesses.pattern_of(node) > Accesses::Pattern::Transposed &&
+           !lanes.accesses.tile_of(node);
+  };
+  return count_nodes(module, diverges) > Limits::divergent_constructs ||
+         count_nodes(module, is_scattered) > Limits::scattered_accesses;
 }
 
 /// The group's last axis that fills a vector, or else its longest.
@@ -83,10 +88,10 @@ struct LoopProfile {
 
 /// What forbids lanes along the launch, or makes them needless, whatever they would cost.
 VectorPlan::Reason reason_for_one_index(const Module& body, const Schedule& schedule, const VectorPlan& plan,
-                                        const LoopProfile& profile, const Uniformity& uniformity) {
+                                        const LoopProfile& profile, const Lanes& lanes) {
   if (schedule.has(Step::Scalar) || schedule.has(Step::InnerLoops)) return VectorPlan::Reason::Forced;
   if (schedule.has(Step::Vector)) return VectorPlan::Reason::None;
-  if (is_too_divergent(body, uniformity)) return VectorPlan::Reason::Divergent;
+  if (is_too_divergent(body, lanes)) return VectorPlan::Reason::Divergent;
   if (body.is_reduction() && !plan.fast_math) return VectorPlan::Reason::None;
   // The scalar maths functions round differently, which would show as a seam.
   if (schedule.has(Step::Edge) && !profile.calls_maths && profile.innermost_loops == 0) return VectorPlan::Reason::Edge;
@@ -99,7 +104,7 @@ void choose_axis(VectorPlan& plan, const Module& body, const Schedule& schedule,
                  const LoopProfile& profile) {
   Estimator scalar(body, lanes.uniformity, lanes.accesses, 1), wide(body, lanes.uniformity, lanes.accesses, plan.lanes);
   find_row_walks(body, lanes, plan.lanes, &wide.tiled);
-  plan.reason = reason_for_one_index(body, schedule, plan, profile, lanes.uniformity);
+  plan.reason = reason_for_one_index(body, schedule, plan, profile, lanes);
   const double scalar_cost = scalar.of_index(), wide_cost = wide.of_index();
 
   // The lanes of a reduction decide its order, so only fast_math lets them depend on more than the kernel's source.
