@@ -111,21 +111,25 @@ class Forwarder : public Rewriter {
     return second ? builder().select(mapped(choice_in(place)), first, second) : nullptr;
   }
 
+  /// Whether both places are members of one element of an array, so that if either can be read, both can.
+  bool share_element(const Place& a, const Place& b) const {
+    if (a.object != b.object || a.object->op != Op::Argument || !a.offset.base || a.offset.base != b.offset.base) return false;
+    const ir::Argument& array = module_.arguments[a.object->immediate];
+    const auto is_member = [&](const Place& place) {
+      return place.offset.constant >= 0 && place.offset.constant + size_of(place.type) <= array.size;
+    };
+    return array.role == Role::Buffer && is_multiple(*a.offset.base, array.size) && is_member(a) && is_member(b);
+  }
+
   /// In `left ? node.a : node.b`, the loads need not wait for the condition. Null for any other load.
   Node* load_both_members(const Node& load) {
     const Place place = place_of(load);
-    if (place.object->op != Op::Argument || !choice_in(place)) return nullptr;
-    const std::array arms{given(place, true).offset, given(place, false).offset};
-    const ir::Argument& array = module_.arguments[place.object->immediate];
-    const auto is_member = [&](const SplitOffset& arm) {
-      return arm.constant >= 0 && arm.constant + size_of(load.type) <= array.size;
-    };
-    const Node* element = arms[0].base;
-    if (array.role != Role::Buffer || !element || element != arms[1].base || !is_multiple(*element, array.size) || !std::ranges::all_of(arms, is_member))
+    if (!choice_in(place) || place.object->op != Op::Argument || !share_element(given(place, true), given(place, false)))
       return nullptr;
+    const std::array arms{given(place, true).offset, given(place, false).offset};
     Builder& b = builder();
     const auto member = [&](const SplitOffset& arm) {
-      return b.load(load.type, mapped(place.object), b.add(mapped(element), b.i64(arm.constant)));
+      return b.load(load.type, mapped(place.object), b.add(mapped(arm.base), b.i64(arm.constant)));
     };
     Node* first = member(arms[0]);
     return b.select(mapped(choice_in(place)), first, member(arms[1]));
@@ -163,8 +167,10 @@ class Forwarder : public Rewriter {
     const auto is_harmless = [&](const Node* node) {
       if (!node->is_load_or_store())
         return node->kind() == Kind::Pure ? node->op != Op::Math : node->op == Op::Exit && node->owner == &branch;
-      const Content* content = find(place_of(*node));
-      return content && (node->op == Op::Load || content->access->op == Op::Store);
+      const Place place = place_of(*node);
+      const Content* content = find(place);
+      if (node->op == Op::Store) return content && content->access->op == Op::Store;
+      return content || std::ranges::any_of(known_, [&](const Content& other) { return share_element(place, other.place); });
     };
     return branch.regions[0].size() + branch.regions[1].size() <= longest_branch &&
            std::ranges::all_of(branch.regions,

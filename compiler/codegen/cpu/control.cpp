@@ -170,6 +170,18 @@ void Vectoriser::write_trips(const Node& loop) {
     for (std::size_t i = 0; i < loop.parameters.size(); ++i)
       values_[loop.parameters[i]] = {b_.CreateLoad(type_of(loop.parameters[i]), open.parameters[i])};
     write_region(body);
+    if (is_doubled) mark_counters(body);
+  }
+}
+
+// LLVM keeps a counter in 64 bits only if it knows that the counter does not wrap. A flagged sext of it says so.
+void Vectoriser::mark_counters(const ir::Region& body) {
+  std::set<const Node*> counters;
+  for (const Node* node : body) {
+    if (node->op == Op::SExt && node->immediate) counters.insert(node->operand(0));
+    if (!node->has_constant(Op::Add) || !counters.contains(node->operand(0)) || std::abs(node->operand(1)->integer()) > 1 << 20)
+      continue;
+    if (auto* sum = llvm::dyn_cast<llvm::BinaryOperator>(scalar(node))) sum->setHasNoSignedWrap();
   }
 }
 

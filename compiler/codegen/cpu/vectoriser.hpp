@@ -116,6 +116,7 @@ class Vectoriser {
   void write_node(const Node& node);
   void write_construct(const Node& node);
   void write_trips(const Node& loop);
+  void mark_counters(const ir::Region& body);
   void write_divergent_if(const Node& node);
   void write_exit(const Node& node);
   void leave(const Node& exit, Value* blended);
