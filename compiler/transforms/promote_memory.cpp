@@ -21,6 +21,7 @@ class SlotFinder {
  public:
   explicit SlotFinder(const Function& function) : slot_of(function, -1), slots_in(function), escapes_(function) {
     walk(function.region(), [&](const Node& node) { note_uses(node); });
+    for (const Node* object : holding_themselves_) escapes_[object] |= giving_pointers_.contains(object);
     for (auto& [key, accesses] : accesses_)
       if (!escapes_[accesses[0]->operand(0)]) find_slots(accesses);
   }
@@ -37,6 +38,9 @@ class SlotFinder {
       if (object->op != Op::Private) continue;
       if (node.is_load_or_store() && i == 0) {
         accesses_[{object->id, node.immediate}].push_back(&node);
+        if (node.type == Type::Ptr) giving_pointers_.insert(object);
+      } else if (node.op == Op::Store && node.operand(0) == object) {
+        holding_themselves_.insert(object);
       } else {
         escapes_[object] = true;
       }
@@ -72,6 +76,7 @@ class SlotFinder {
   }
 
   NodeMap<bool> escapes_;
+  std::set<const Node*> holding_themselves_, giving_pointers_;  ///< An object escapes if it does both.
   std::map<std::pair<unsigned, std::uint64_t>, std::vector<const Node*>> accesses_;  ///< By object and pointer part.
 };
 

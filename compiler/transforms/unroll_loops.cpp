@@ -9,7 +9,7 @@ namespace {
 using namespace ir;
 
 // The most nodes that one loop may become.
-constexpr std::size_t plain_budget = 640;
+constexpr std::size_t plain_budget = 1280;
 constexpr std::size_t private_budget = 2500;  // Unrolling lets a private array live in registers.
 constexpr std::size_t call_budget = 20000;    // A recursive call may need the counter as a constant.
 
