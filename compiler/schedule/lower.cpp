@@ -188,6 +188,9 @@ void lower_for_gpu(Runner& run, const SpecialisedKernel& kernel, const Schedule&
     run("coarsen", [&](Module& module) { coarsen_reduction(module, reduction_width(kernel.checked())); });
   if (schedule.has(Step::Narrow)) run("narrow_offsets", narrow_offsets);
   run("move_code", move_code);
+  run("split_long_functions", [](Module& module) {
+    split_long_functions(module, CudaThresholds::longest_function, CudaThresholds::piece_of_function);
+  });
 }
 
 }  // namespace

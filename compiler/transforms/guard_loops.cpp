@@ -1,4 +1,5 @@
 // Loop versioning: a loop gets a guard of its own, and a copy without the checks that the guard proves.
+#include "compiler/transforms/outline.hpp"
 #include "compiler/transforms/schedule_steps.hpp"
 
 namespace kc::transforms {
@@ -13,33 +14,6 @@ constexpr std::size_t largest_loop = 400;
 std::size_t checks_in(const Region& region) {
   return count_nodes(region, [](const Node& node) { return is_range_check(node.op); });
 }
-
-/// Writes a loop as a function of the values that it takes from outside.
-class Outliner : public Rewriter {
- public:
-  using Rewriter::Rewriter;
-
-  /// Returns those values.
-  Values write(const Node& loop) {
-    Values inputs;
-    Function& function = builder().function();
-    const auto take = [&](const Node& node) {
-      for (Node* operand : node.operands) {
-        const bool is_index = operand->op == Op::LaunchIndex || operand->op == Op::ThreadIndex;
-        if (operand->kind() == Kind::Leaf ? !is_index : !is_defined_before(operand, loop)) continue;
-        if (std::ranges::count(inputs, operand)) continue;
-        inputs.push_back(operand);
-        bind(operand, function.add_parameter(function.body(), operand->type));
-      }
-    };
-    take(loop);
-    walk(loop.regions[0], take);
-    builder().location = loop.location;
-    rewrite(loop);
-    builder().exit(&function.body(), mapped(loop.results));
-    return inputs;
-  }
-};
 
 class LoopGuarder : public Rewriter {
  public:
@@ -58,8 +32,7 @@ class LoopGuarder : public Rewriter {
     };
     if (checks_in(body) == 0 || count_nodes(body) > largest_loop || contains(body, is_obstacle)) return false;
     Function checked("loop", {}, types_of(loop.results));
-    Builder outlined(checked);
-    const Values inputs = Outliner(source(), outlined).write(loop);
+    const Values inputs = outline(source(), std::array{&loop}, loop.results, checked);
     Function proved = ir::copy_of(checked);
     const Function guard = prove_loop(module_, proved, fast_math_);
     const auto reads_varying = [&](const Node& node) {

@@ -98,6 +98,12 @@ struct WarpLoop {
 /// Floats need fast_math. Otherwise changes nothing.
 std::optional<WarpLoop> spread_over_warp(ir::Module&, bool fast_math, ir::Builder& guard);
 
+/// Moves the code of each function of over `longest` operations into routines of about `piece`, as far as it can.
+void split_long_functions(ir::Module&, std::size_t longest, std::size_t piece);
+
+/// The name of those routines.
+inline constexpr std::string_view piece_name = "piece of a long function";
+
 /// Computes the offsets into arrays in 32 bits. What wraps on the way does no harm, since the result fits. Leaves
 /// those in loops, where NVRTC can advance an address only if it knows that nothing wraps. Compares an int with an
 /// extent in 32 bits too, which tells it that a counter does not wrap, and so lets it unroll the loop.

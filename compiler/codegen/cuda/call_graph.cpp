@@ -24,6 +24,7 @@ CallGraph::CallGraph(const Module& module)
       needs(module.functions.size()),
       callers(needs.size()),
       has_checks_(contains(module, [](const Node& node) { return ir::can_fault(node.op); })) {
+  for (const Function& function : module.functions) is_routine_.push_back(function.is_routine());
   for (std::size_t index = 0; index < (module.is_reduction() ? phase_count : 1); ++index) {
     visit(module, index);
     kernel.add(needs[index]);

@@ -21,7 +21,7 @@ struct CallGraph {
   explicit CallGraph(const ir::Module& module);
 
   /// Small functions are inlined already. Inlining others that have several callers could grow the code exponentially.
-  bool is_out_of_line(std::size_t index) const { return callers[index] > 1; }
+  bool is_out_of_line(std::size_t index) const { return callers[index] > 1 || is_routine_[index]; }
 
   /// Whether the thread may end at this node. One that waits gives up after a fault, which may have ended the index
   /// that it waits for.
@@ -40,6 +40,7 @@ struct CallGraph {
  private:
   void visit(const ir::Module& module, std::size_t index);
 
+  std::vector<bool> is_routine_;
   bool has_checks_;
 };
 

@@ -11,6 +11,9 @@ struct CudaThresholds {
   static constexpr std::size_t operations_to_flatten = 4000;  ///< Bounds NVRTC's time once all calls are inlined.
   static constexpr unsigned grid_stride_blocks = 1024;        ///< About what an H100 holds at once.
 
+  // NVRTC's time grows faster than a function's length, so one that is too long is split into pieces.
+  static constexpr std::size_t longest_function = 4000, piece_of_function = 500;
+
   // Narrow.
   /// Of extents and of arrays' bytes. It leaves room for a grid's overhang, and for the constant part of an offset.
   static constexpr std::int64_t narrow_limit = (std::int64_t{1} << 31) - (1 << 25);
