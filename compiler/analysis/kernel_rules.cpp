@@ -111,7 +111,7 @@ void check_memory(const Module& module, const Uniformity& constants, std::vector
     if (node.op == Op::Load && touches(node, Op::Argument))
       report(Problem::Kind::HostMemory,
              "a pointer, vector or view inside an array's element leads to host memory: store an index into another "
-             "array");
+             "array, or pick the element before the launch");
   });
 }
 

@@ -17,12 +17,12 @@ std::size_t checks_in(const Region& region) {
 
 class LoopGuarder : public Rewriter {
  public:
-  LoopGuarder(const Function& source, Builder& builder, const Module& module, bool fast_math, const Uniformity* lanes)
-      : Rewriter(source, builder), module_(module), fast_math_(fast_math), lanes_(lanes) {}
+  LoopGuarder(const Function& source, Builder& builder, const Module& module, bool fast_math, const Uniformity* lanes, bool is_one_loop)
+      : Rewriter(source, builder), module_(module), fast_math_(fast_math), lanes_(lanes), is_one_loop_(is_one_loop) {}
 
  private:
   void rewrite(const Node& node) override {
-    if (node.op != Op::Loop || !version(node)) Rewriter::rewrite(node);
+    if (node.op != Op::Loop || (is_one_loop_ && builder().depth() == 0) || !version(node)) Rewriter::rewrite(node);
   }
 
   bool version(const Node& loop) {
@@ -44,8 +44,12 @@ class LoopGuarder : public Rewriter {
         (lanes_ && contains(guard.region(), reads_varying)))
       return false;
 
-    // Inner loops may have checks that follow from values which this one loads.
-    if (!lanes_) rewrite_with<LoopGuarder>(proved, module_, fast_math_, lanes_);
+    // An inner loop's guard knows more: the values that this loop loads, and those that its counter really takes.
+    for (Function* copy : {&proved, &checked}) {
+      if (lanes_) break;
+      rewrite_with(*copy);
+      rewrite_with<LoopGuarder>(*copy, module_, fast_math_, lanes_, true);
+    }
     Builder& b = builder();
     const auto write = [&](const Function& function) -> Values {
       b.location = nullptr;  // These are no calls of the user's.
@@ -59,12 +63,13 @@ class LoopGuarder : public Rewriter {
   const Module& module_;
   bool fast_math_;
   const Uniformity* lanes_;
+  bool is_one_loop_;  ///< The source is a loop that has its guard already.
 };
 
 }  // namespace
 
 void guard_loops(Module& module, bool fast_math, const Uniformity* lanes) {
-  rewrite_with<LoopGuarder>(module.entry(), module, fast_math, lanes);
+  rewrite_with<LoopGuarder>(module.entry(), module, fast_math, lanes, false);
 }
 
 }  // namespace kc::transforms

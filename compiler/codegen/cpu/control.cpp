@@ -170,7 +170,7 @@ void Vectoriser::write_trips(const Node& loop) {
     for (std::size_t i = 0; i < loop.parameters.size(); ++i)
       values_[loop.parameters[i]] = {b_.CreateLoad(type_of(loop.parameters[i]), open.parameters[i])};
     write_region(body);
-    if (is_doubled) mark_counters(body);
+    if (!is_wide_) mark_counters(body);
   }
 }
 

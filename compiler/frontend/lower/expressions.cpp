@@ -74,6 +74,8 @@ std::string FunctionLowering::subject_text(const Expr* subject) const {
   if (!subject) return "";
   const auto* name = dyn_cast<DeclRefExpr>(subject->IgnoreParenImpCasts());
   if (name) return name->getDecl()->isImplicit() ? "" : name->getDecl()->getNameAsString();
+  const auto* arrow = dyn_cast<CXXOperatorCallExpr>(subject->IgnoreParenImpCasts());
+  if (arrow && arrow->getOperator() == OO_Arrow) return subject_text(arrow->getArg(0));
   return short_text(context_, subject->getSourceRange());
 }
 

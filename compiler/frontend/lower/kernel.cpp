@@ -272,13 +272,14 @@ ir::Location KernelLowering::locate(SourceLocation at, std::string subject) cons
 QualType launched_type(const CXXRecordDecl* entry) { return entry->field_begin()->getType().getNonReferenceType(); }
 
 std::optional<LoweredKernel> lower_kernel(FileLowering& file, const CXXRecordDecl* entry, SourceLocation launch,
-                                          Reporter& reporter) {
+                                          Reporter& reporter, bool reads_tables_at_launch) {
   ASTContext& context = entry->getASTContext();
   const auto* run = entry->lookup(&context.Idents.get("run")).find_first<CXXMethodDecl>();
   const auto* rank = entry->lookup(&context.Idents.get("rank")).find_first<VarDecl>();
   if (!run || !run->hasBody() || run->isInvalidDecl() || !rank || !rank->getInit()) return std::nullopt;
 
   KernelLowering kernel(file);
+  kernel.reads_tables_at_launch = reads_tables_at_launch;
   ir::Module& module = kernel.module;
   module.name = kernel_name(launched_type(entry));
   module.location = kernel.locate(launch);
@@ -319,6 +320,8 @@ std::optional<LoweredKernel> lower_kernel(FileLowering& file, const CXXRecordDec
   std::vector<ir::Problem> problems = resolver.finish();
   name_group_extents(module);
   check_kernel(kernel, std::move(problems));
+  if (!kernel.found.empty() && kernel.has_table_of_callees && !reads_tables_at_launch)
+    return lower_kernel(file, entry, launch, reporter, true);
   if (kernel.found.empty()) {
     ir::verify(module, "lowering");
     check_launch_limits(kernel);

@@ -126,6 +126,10 @@ class KernelLowering {
 
   bool met_compile_error = false;  ///< Clang has already reported why this kernel cannot be lowered.
 
+  // A constant table of function pointers is folded. If the kernel then fails, it is lowered again with the table as a
+  // host object, from which a launch can pick.
+  bool has_table_of_callees = false, reads_tables_at_launch = false;
+
  private:
   /// Resolves the virtual calls on the kernel's own objects. Returns whether there were any.
   bool devirtualise(ir::Function& function);
@@ -151,7 +155,7 @@ struct LoweredKernel {
 
 /// Lowers `Entry::run`. Gives nothing if there is an error, which has then been reported. `launch` is the user's call.
 std::optional<LoweredKernel> lower_kernel(FileLowering& file, const clang::CXXRecordDecl* entry,
-                                          clang::SourceLocation launch, Reporter& reporter);
+                                          clang::SourceLocation launch, Reporter& reporter, bool reads_tables_at_launch = false);
 
 /// Reports the mistakes, or else the warnings: one for each line, as the second is most often an echo of the first.
 /// Each ends with `note` at `root`.

@@ -308,7 +308,7 @@ std::optional<Values> FunctionLowering::lower_library_builtin(BuiltinCall& call,
   const CallExpr* e = call.e;
   if (!callee->getIdentifier() || !is_from_library(callee)) return std::nullopt;
   llvm::StringRef name = callee->getName();
-  if (name.consume_front("__throw_")) return fail(ir::Fault::Thrown, "std::" + name.str());
+  if (name.consume_front("__throw_")) return fail(ir::Fault::Thrown, "std::" + name.rsplit("_fmt").first.str());
   if (callee->getBuiltinID() && callee->isInStdNamespace())  // Clang gives std::move and the like no body.
     return operands(call)[0];
   if (name == "__glibcxx_assert_fail") return fail(ir::Fault::Assertion, "a precondition of the standard library");

@@ -16,6 +16,10 @@ using Pattern = Accesses::Pattern;
 /// in a sparse row or a search, is most often short.
 constexpr double long_trips = 512, short_trips = 16;
 
+/// The lanes of a loop wait for the one with the most trips. Of eight that each may end at any trip, that has about
+/// three times the mean.
+constexpr double slowest_lane = 3;
+
 /// How many instructions a core could run while it waits for one addition of floats.
 constexpr double float_latency = 14;
 
@@ -116,7 +120,7 @@ double Estimator::of_construct(const Node& node, bool masked) {
       std::ranges::any_of(node.parameters, [](const Node* carried) { return is_float(carried->type); }))
     total = std::max(total, lanes_ > 1 ? float_latency / 2 : float_latency);
   total = std::max(total, load_latency * chained_loads(node));
-  return total * trips * (diverges && lanes_ > 1 ? 2 : 1);
+  return total * trips * (diverges && lanes_ > 1 ? slowest_lane : 1);
 }
 
 double Estimator::of_lane_loop(const Node& loop, const LaneLoop& lanes) {
@@ -142,7 +146,7 @@ double Estimator::of_access(const Node& node, bool masked) const {
   if (accesses_.may_be_near(node)) return 4.0 * size_of(node.type);
   if (form == Pattern::Gathered || masked)
     return touches * lanes_ * (accesses_.tile_of(node) ? 1.5 : node.op == Op::Load ? 3 : 4);
-  return touches * lanes_ * (form == Pattern::Transposed || tiled.contains(&node) ? 0.75 : 2);
+  return touches * lanes_ * (form == Pattern::Transposed || tiled.contains(&node) ? 0.75 : node.op == Op::Load ? 2 : 3);
 }
 
 double Estimator::of_operation(const Node& node, bool masked) {
@@ -170,7 +174,10 @@ double Estimator::of_operation(const Node& node, bool masked) {
     case Op::PopCount:
     case Op::LeadingZeros:
     case Op::TrailingZeros: return is_wide ? 7 * registers : 1;
-    case Op::Mul:
+    case Op::Mul:  // Before AVX-512, a product of 64 bits takes three of 32. One by a constant is mostly an offset.
+      if (is_wide && node.type == Type::I64 && !(node.operand(1)->is_constant() && node.operand(1)->immediate <= UINT32_MAX))
+        return 7 * registers;
+      [[fallthrough]];
     case Op::Add:
     case Op::SExt:
     case Op::ZExt:

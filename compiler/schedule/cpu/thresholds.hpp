@@ -10,6 +10,7 @@ struct CpuThresholds {
   static constexpr std::int64_t large_launch = 1 << 15;  ///< Fewer indices are not worth a variant for their shape.
   static constexpr double long_nanoseconds = 200'000;    ///< Nor is less work than this.
   static constexpr double task_nanoseconds = 4000;       ///< Less work is not worth handing to another thread.
+  static constexpr double tiny_nanoseconds = 500;  ///< Less work runs with all its checks, if the guard fails.
   static constexpr std::int64_t tasks_per_thread = 32;   ///< So many even out the threads' loads.
   static constexpr std::int64_t thin_edge = 32;  ///< Under one in so many indices, compiling costs more than running.
 
@@ -25,6 +26,9 @@ struct CpuThresholds {
   static constexpr std::int64_t short_axis = 32;   ///< A shorter one would leave several vectors in flight half empty.
 
   static constexpr std::uint64_t shortest_run = 17;  ///< Of indices with one quotient. Shorter runs leave lanes idle.
+
+  /// Lanes that each store to a place of their own crowd the cache and delay later loads, which is not counted.
+  static constexpr double gain_with_scatters = 0.5;
 
   // Lanes along inner loops.
   static constexpr double gain_along_loops = 0.75;  ///< Near a tie, a loop's ends cost more than is counted.

@@ -60,6 +60,9 @@ struct LoopProfile {
       gathers = gathers || contains(node.regions[0], [&](const Node& inner) {
                   return inner.accesses_memory() && lanes.accesses.pattern_of(inner) > Accesses::Pattern::Contiguous;
                 });
+      scatters = scatters || contains(node.regions[0], [&](const Node& inner) {
+                   return inner.op == Op::Store && lanes.accesses.pattern_of(inner) > Accesses::Pattern::Transposed;
+                 });
       diverges = diverges || lanes.uniformity.diverges(node);
       int words = 0;
       for (const Node* parameter : node.parameters)
@@ -82,7 +85,7 @@ struct LoopProfile {
   std::size_t size = 0;
   int innermost_loops = 0, carried_words = 0;
   int narrowest = 4;     ///< The bytes of an element that is moved in whole vectors.
-  bool gathers = false;  ///< In an innermost loop.
+  bool gathers = false, scatters = false;  ///< In an innermost loop.
   bool is_scattered = false, diverges = false, calls_maths = false, has_doubles = false, is_small = false;
 };
 
@@ -118,7 +121,7 @@ void choose_axis(VectorPlan& plan, const Module& body, const Schedule& schedule,
   const double loops_cost = std::max(scalar_cost - saving, scalar_cost / (4 * plan.lanes));
   if (plan.reason == VectorPlan::Reason::None && !schedule.has(Step::Vector) &&
       (plan.fast_math || !body.is_reduction()) &&
-      (scalar_cost < wide_cost ||
+      (scalar_cost * (profile.scatters ? Limits::gain_with_scatters : 1) < wide_cost ||
        (saving > 0 && (profile.gathers || profile.diverges) && loops_cost < Limits::gain_along_loops * wide_cost)))
     plan.reason = VectorPlan::Reason::Cheaper;
 

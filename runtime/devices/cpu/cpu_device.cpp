@@ -196,6 +196,10 @@ MainPart CpuExecutable::choose_main(const Launch& launch) {
     const Variant main = variant_of(uncoarsened);
     ir::Bits doubts = main.image ? main.doubts(launch, whole) : 0;
     if (main.image && doubts == 0) return {chosen, main, whole};
+    if (main.image && main.nanoseconds(launch) < Limits::tiny_nanoseconds) {
+      const Schedule checked = checked_schedule(chosen, launch.facts(), launch.count);
+      return {checked, variant_of(checked), whole};
+    }
     if (main.image && is_mostly_inside(launch)) {
       const Box interior = find_interior(whole, rank, [&](const Box& box) { return main.guard_holds(launch, box); });
       if (static_cast<double>(count_of(interior, rank)) >= Limits::least_interior * static_cast<double>(launch.count))

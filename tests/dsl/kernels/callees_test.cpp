@@ -73,6 +73,7 @@ Function compose(Function outer, Function inner) {
 }
 
 int (*chosen)(int) = twice;
+constexpr std::array<int (*)(int), 2> constant_table{square, twice};
 
 template <class F>
 std::string refusal_of(F f) {
@@ -163,6 +164,7 @@ TEST_CASE("a launch's arguments may pick the callee from a table") {
   const std::vector<std::shared_ptr<Law>> laws{std::make_shared<Tabulated>(), std::make_shared<Linear>(3)};
   for (int step = 0; step < 3; ++step) {
     check_against_host([&](int i) { return fixed[step % 2](i) + pointers.at(step / 2)(i) + functions[step % 2](i); });
+    check_against_host([=](int i) { return constant_table[step % 2](i); });
     check_against_host([&](int i) { return materials[step % 2].law(i) + materials[i % 2].density; });
     check_against_host([&](int i) { return owned[step % 2]->at(i % 99, state) + laws[step % 2]->at(i, state); });
   }
