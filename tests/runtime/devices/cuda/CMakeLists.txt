@@ -1,19 +1,15 @@
 if(NOT KERNELC_HAS_CUDA)
   unset(KERNELC_CUDA_STANDIN_ENV CACHE)
-  add_skipped_cuda_tests(cuda-fibres cuda-tuning cuda-standin gpu-bundle)
+  add_skipped_cuda_tests(cuda-tuning cuda-standin gpu-bundle)
   return()
 endif()
 
 add_subdirectory(standin)
-add_executable(cuda-fibre-tests fibre_test.cpp standin/memory.cpp)
-target_link_libraries(cuda-fibre-tests PRIVATE cuda-standin-execution kernelc-test-main)
-target_compile_options(cuda-fibre-tests PRIVATE -O0)
-add_test(NAME cuda-fibres COMMAND cuda-fibre-tests)
 
 add_executable(cuda-device-tests
-  coherence_test.cpp execution_test.cpp failure_test.cpp maths_test.cpp operations_test.cpp random_flow_test.cpp
+  coherence_test.cpp execution_test.cpp executor_test.cpp failure_test.cpp maths_test.cpp operations_test.cpp random_flow_test.cpp
   random_groups_test.cpp startup_test.cpp stream_test.cpp)
-target_link_libraries(cuda-device-tests PRIVATE kernelc-runtime kernelc-cuda-headers kernelc-test-main)
+target_link_libraries(cuda-device-tests PRIVATE kernelc-runtime kernelc-cuda-headers cuda-standin-executor kernelc-test-main)
 target_compile_options(cuda-device-tests PRIVATE -O0)
 add_dependencies(cuda-device-tests cuda-standin)
 add_test(NAME cuda-standin COMMAND cuda-device-tests)

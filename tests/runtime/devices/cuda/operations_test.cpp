@@ -76,10 +76,11 @@ std::vector<Case> cases_of(Type from) {
       for (const Bits constant : samples_of(from)) cases.push_back({op, type, arity, 0, constant});
     }
   }
-  // The stand-in has the host's maths functions. NVIDIA's have other bits, and are held to their bounds in
-  // tests/dsl/kernels.
-  for (std::size_t i = 0; i < math_functions().size() && standin::find_control(); ++i)
+  // NVIDIA's other functions round differently from the host's, and are held to their bounds in tests/dsl/kernels.
+  for (const std::string_view exact : {"fmod", "logb", "nextafter", "remainder"}) {
+    const std::size_t i = find_math_function(exact).value();
     offer({Op::Math, from, math_functions()[i].arity, i});
+  }
   return cases;
 }
 

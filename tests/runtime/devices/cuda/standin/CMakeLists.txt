@@ -18,19 +18,19 @@ foreach(real ${KERNELC_NVRTC_LIBRARY} ${KERNELC_NVRTC_12})
   list(APPEND nvrtc_targets cuda-standin-nvrtc-${major})
 endforeach()
 
-# Sanitizers lose track of code that changes stacks.
-add_library(cuda-standin-execution STATIC fibre.cpp host_kernel.cpp scheduler.cpp)
-set_source_files_properties(fibre.cpp scheduler.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)
-target_compile_definitions(cuda-standin-execution PRIVATE
-  STANDIN_COMPILER="${CMAKE_CXX_COMPILER}" STANDIN_SOURCE_ROOT="${PROJECT_SOURCE_DIR}"
-  STANDIN_KERNEL_FOLDER="${folder}/kernels")
-target_include_directories(cuda-standin-execution PUBLIC ${PROJECT_SOURCE_DIR})
-target_link_libraries(cuda-standin-execution PRIVATE fmt::fmt ${CMAKE_DL_LIBS})
+add_library(cuda-standin-executor STATIC
+  ptx/accesses.cpp ptx/assemble.cpp ptx/integers.cpp ptx/moves.cpp ptx/print.cpp ptx/reals.cpp ptx/run.cpp
+  ptx/running_warp.cpp ptx/statement.cpp ptx/symbols.cpp ptx/tokens.cpp)
+set_source_files_properties(ptx/reals.cpp PROPERTIES COMPILE_OPTIONS "-frounding-math;-ffp-contract=off")
+target_include_directories(cuda-standin-executor PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(cuda-standin-executor PRIVATE fmt::fmt)
 
-add_library(cuda-standin SHARED allocations.cpp devices.cpp kernels.cpp memory.cpp streams.cpp)
+add_library(cuda-standin SHARED allocations.cpp devices.cpp image.cpp kernels.cpp memory.cpp streams.cpp)
 set_target_properties(cuda-standin PROPERTIES OUTPUT_NAME cuda SOVERSION 1)
-target_link_libraries(cuda-standin PRIVATE cuda-standin-execution fmt::fmt Threads::Threads)
+target_link_libraries(cuda-standin PRIVATE cuda-standin-executor fmt::fmt Threads::Threads)
 add_dependencies(cuda-standin ${nvrtc_targets})
+list(GET nvrtc_targets 0 first_nvrtc)
+set_source_files_properties(image.cpp PROPERTIES COMPILE_DEFINITIONS STANDIN_NVRTC="$<TARGET_FILE_NAME:${first_nvrtc}>")
 
 foreach(library cuda-standin ${nvrtc_targets})
   set_target_properties(${library} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${folder}/lib)

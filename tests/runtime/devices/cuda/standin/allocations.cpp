@@ -89,6 +89,7 @@ CUresult cuMemHostAlloc(void** address, size_t size, unsigned flags) {
   require_no_capture();
   return call(Call::InContext, [&] {
     *address = std::memset(new char[size], 0xCD, size);
+    state().memory.pinned[static_cast<std::byte*>(*address)] = size;
     ++state().control.live_allocations;
   });
 }
@@ -96,6 +97,7 @@ CUresult cuMemHostAlloc(void** address, size_t size, unsigned flags) {
 CUresult cuMemFreeHost(void* address) {
   require_no_capture();
   return call(Call::Release, [&] {
+    require(state().memory.pinned.erase(static_cast<std::byte*>(address)) == 1, "freeing memory that is not pinned");
     delete[] static_cast<char*>(address);
     --state().control.live_allocations;
   });
@@ -176,6 +178,7 @@ CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void* from, size_t size, CUstre
 CUresult cuMemcpyDtoHAsync(void* to, CUdeviceptr from, size_t size, CUstream stream) {
   return call(Call::InContext, [&] {
     ++state().control.downloads;
+    state().control.downloaded_bytes += static_cast<long>(size);
     return stream->add([=] { std::memcpy(to, on_host(from, size, stream), size); });
   });
 }

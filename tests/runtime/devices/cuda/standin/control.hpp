@@ -6,10 +6,12 @@
 #include <cstdlib>
 #include <string_view>
 
+#include "tests/runtime/devices/cuda/standin/counts.hpp"
+
 namespace kc::standin {
 
 struct Control {
-  std::atomic<long> uploads{0}, uploaded_bytes{0}, downloads{0}, clears{0};  ///< Counted as they are queued.
+  std::atomic<long> uploads{0}, uploaded_bytes{0}, downloads{0}, downloaded_bytes{0}, clears{0};  ///< Counted as they are queued.
   std::atomic<long> grids_queued{0}, grids_run{0}, modules_loaded{0}, live_allocations{0};
   std::atomic<long> graphs_made{0}, graphs_queued{0}, waits{0};
   std::atomic<long> live_objects{0};             ///< Streams, events, graphs, modules and pools.
@@ -20,6 +22,9 @@ struct Control {
   /// Whether stacks count against `memory_limit`, in which those of the largest kernels would not fit.
   std::atomic<bool> stacks_take_memory{false};
 
+  /// If set, each kernel adds its costs to it as it runs.
+  std::atomic<Counts*> counts{nullptr};
+
   /// Set it before the runtime first uses the driver.
   std::atomic<int> first_architecture{90};
 
@@ -28,8 +33,7 @@ struct Control {
   std::atomic<bool> failure_is_sticky{false};
 };
 
-/// With STANDIN_DISGUISED set, the stand-in is more like a user's machine: it has one GPU, hides its controls, and its
-/// maths functions do not give the host's bits.
+/// With STANDIN_DISGUISED set, the stand-in is more like a user's machine: it has one GPU, and hides its controls.
 inline bool is_disguised() {
   static const bool is_set = std::getenv("STANDIN_DISGUISED");
   return is_set;
@@ -48,7 +52,8 @@ inline Control* find_control() {
   return function ? function() : nullptr;
 }
 
-/// The stand-in NVRTC puts this after a real cubin, then the architecture, a newline, the source and a 0.
+/// The stand-in NVRTC puts this after a real cubin. Then come the architecture, the registers and the bytes of spills on
+/// one line, the source and a 0, and the PTX and a 0.
 inline constexpr std::string_view source_marker = "kernelc stand-in:";
 
 }  // namespace kc::standin

@@ -74,6 +74,19 @@ int Memory::device_of(std::uint64_t address) const {
   return address < first + allocation.size ? allocation.device : -1;
 }
 
+ptx::Region Memory::region_at(std::uint64_t address, int device) const {
+  if (!(address & device_bit)) {
+    auto found = pinned.upper_bound(untagged(address));
+    if (found == pinned.begin()) return {};
+    --found;
+    return {std::bit_cast<std::uint64_t>(found->first), found->second, found->first};
+  }
+  auto found = allocations_.upper_bound(address);
+  if (found == allocations_.begin()) return {};
+  const auto& [first, allocation] = *--found;
+  return address - first < allocation.size ? ptx::Region{first, allocation.size, on_host(first, 0, device)} : ptx::Region{};
+}
+
 std::byte* Memory::on_host(std::uint64_t address, std::size_t size, int device) const {
   auto found = allocations_.upper_bound(address);
   require(found != allocations_.begin(), "an address is not in device memory");

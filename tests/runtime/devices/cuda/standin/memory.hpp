@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <map>
 
+#include "tests/runtime/devices/cuda/standin/ptx/program.hpp"
+
 namespace kc::standin {
 
 /// Ends the process over a misuse that a real driver might let pass, or answer with wrong results.
@@ -23,10 +25,15 @@ class Memory {
   /// The bytes must lie in one live allocation of that device.
   std::byte* on_host(std::uint64_t address, std::size_t size, int device) const;
 
+  /// The live allocation of that device, or the pinned host memory, that may hold the address.
+  ptx::Region region_at(std::uint64_t address, int device) const;
+
   /// The device whose allocation holds the address, or -1.
   int device_of(std::uint64_t address) const;
 
   std::size_t used() const { return used_; }
+
+  std::map<std::byte*, std::size_t> pinned;  ///< The size of each piece.
 
  private:
   struct Allocation {

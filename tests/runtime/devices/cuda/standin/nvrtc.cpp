@@ -1,10 +1,11 @@
-// A libnvrtc that passes every call to the real one, and appends the source to each cubin for the stand-in driver.
+// A libnvrtc that passes every call to the real one, and appends the source and the PTX to each cubin for the stand-in driver.
 #include <dlfcn.h>
 
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <string>
+#include <vector>
 
 #include "tests/runtime/devices/cuda/standin/control.hpp"
 
@@ -16,12 +17,10 @@ namespace {
 
 struct Program {
   nvrtcProgram real = nullptr;
-  std::string source, arch = {};
-
-  std::string trailer() const { return std::string(kc::standin::source_marker) + arch + '\n' + source + '\0'; }
+  std::string source, trailer = {};
 
   /// Tests read most PTX as text, so only PTX that is to run gets the trailer, after its own final 0.
-  std::string ptx_trailer() const { return std::getenv("KERNELC_PTX") ? trailer() : ""; }
+  std::string ptx_trailer() const { return std::getenv("KERNELC_PTX") ? trailer : ""; }
 };
 
 Program& unwrap(nvrtcProgram program) { return *reinterpret_cast<Program*>(program); }
@@ -42,6 +41,22 @@ void* open_real_library() {
 void* real_symbol(const char* name) {
   static void* const library = open_real_library();
   return dlsym(library, name);
+}
+
+std::string fetch(nvrtcProgram program, auto get_size, auto get_text) {
+  std::size_t size = 0;
+  get_size(program, &size);
+  std::string text(size, '\0');
+  get_text(program, text.data());
+  return text;
+}
+
+/// The greatest of the numbers that stand before `unit` in what ptxas has reported.
+std::string greatest_before(const std::string& log, const std::string& unit) {
+  long greatest = 0;
+  for (std::size_t at = log.find(unit); at != std::string::npos; at = log.find(unit, at + 1))
+    greatest = std::max(greatest, std::strtol(&log[log.rfind(' ', at - 1)], nullptr, 10));
+  return std::to_string(greatest);
 }
 
 }  // namespace
@@ -72,14 +87,19 @@ nvrtcResult nvrtcDestroyProgram(nvrtcProgram* p) {
 
 nvrtcResult nvrtcCompileProgram(nvrtcProgram p, int count, const char* const* options) {
   constexpr std::string_view flag = "--gpu-architecture=";
-  for (int i = 0; i < count; ++i) {
-    const std::string_view option = options[i];
-    if (option.starts_with(flag)) unwrap(p).arch = option.substr(flag.size());
-    if (option != "--use_fast_math") continue;
-    for (const std::string name : {"expf", "logf", "log2f", "log10f", "powf", "sinf", "cosf"})
-      unwrap(p).source.insert(0, "#define " + name + " __" + name + "\n");
-  }
-  return REAL(nvrtcCompileProgram)(unwrap(p).real, count, options);
+  std::vector<const char*> all(options, options + count);
+  std::string arch;
+  for (const std::string_view option : all)
+    if (option.starts_with(flag)) arch = option.substr(flag.size());
+  if (arch.starts_with("sm_")) all.push_back("--ptxas-options=--verbose");
+  Program& program = unwrap(p);
+  const nvrtcResult result = REAL(nvrtcCompileProgram)(program.real, static_cast<int>(all.size()), all.data());
+  if (result != NVRTC_SUCCESS) return result;
+  const std::string log = fetch(program.real, REAL(nvrtcGetProgramLogSize), REAL(nvrtcGetProgramLog));
+  program.trailer = std::string(kc::standin::source_marker) + arch + ' ' + greatest_before(log, " registers") + ' ' +
+                    greatest_before(log, " bytes spill stores") + '\n' + program.source + '\0' +
+                    fetch(program.real, REAL(nvrtcGetPTXSize), REAL(nvrtcGetPTX));
+  return result;
 }
 
 nvrtcResult nvrtcGetPTXSize(nvrtcProgram p, size_t* size) {
@@ -97,14 +117,14 @@ nvrtcResult nvrtcGetPTX(nvrtcProgram p, char* ptx) {
 
 nvrtcResult nvrtcGetCUBINSize(nvrtcProgram p, size_t* size) {
   const nvrtcResult result = REAL(nvrtcGetCUBINSize)(unwrap(p).real, size);
-  if (result == NVRTC_SUCCESS && *size > 0) *size += unwrap(p).trailer().size();
+  if (result == NVRTC_SUCCESS && *size > 0) *size += unwrap(p).trailer.size();
   return result;
 }
 
 nvrtcResult nvrtcGetCUBIN(nvrtcProgram p, char* cubin) {
   size_t size = 0;
   REAL(nvrtcGetCUBINSize)(unwrap(p).real, &size);
-  const std::string trailer = unwrap(p).trailer();
+  const std::string& trailer = unwrap(p).trailer;
   trailer.copy(cubin + size, trailer.size());
   return REAL(nvrtcGetCUBIN)(unwrap(p).real, cubin);
 }
