@@ -5,17 +5,18 @@ add_library(kernelc-ir STATIC
   ir/print.cpp ir/print_format.cpp ir/rewriter.cpp ir/verify.cpp
   analysis/access_groups.cpp analysis/alignment.cpp analysis/constant_range.cpp analysis/kernel_rules.cpp
   analysis/loop_counter.cpp analysis/privatisable.cpp analysis/provenance.cpp analysis/ranges.cpp analysis/settings.cpp
-  analysis/uniformity.cpp analysis/waiting_loops.cpp
-  transforms/bind_arguments.cpp transforms/coarsen.cpp transforms/forward_memory.cpp transforms/forward_pointers.cpp
+  analysis/uniformity.cpp analysis/waiting_loops.cpp analysis/warps.cpp
+  transforms/bind_arguments.cpp transforms/coarsen.cpp transforms/converge_warps.cpp
+  transforms/exchange_through_memory.cpp transforms/forward_memory.cpp transforms/forward_pointers.cpp
   transforms/guard_loops.cpp transforms/hoist_accesses.cpp transforms/host_objects.cpp transforms/inline_calls.cpp
   transforms/jam.cpp transforms/lay_out_memory.cpp transforms/move_code.cpp transforms/narrow.cpp
   transforms/narrow_arithmetic.cpp transforms/outline.cpp transforms/promote_arguments.cpp
   transforms/promote_memory.cpp transforms/prove_bounds.cpp transforms/remove_dead_code.cpp
   transforms/resolve_captures.cpp transforms/reuse_loads.cpp transforms/settle_group.cpp transforms/simplify.cpp
   transforms/specialise_calls.cpp transforms/split_accesses.cpp transforms/split_at_barriers.cpp
-  transforms/split_reduction.cpp transforms/suspend_waiting_loops.cpp transforms/unroll_last_axis.cpp
-  transforms/unroll_loops.cpp transforms/unroll_partly.cpp transforms/vectorise_accesses.cpp
-  transforms/warp_per_index.cpp
+  transforms/split_reduction.cpp transforms/stage_rows.cpp transforms/suspend_waiting_loops.cpp
+  transforms/unroll_last_axis.cpp transforms/unroll_loops.cpp transforms/unroll_partly.cpp
+  transforms/vectorise_accesses.cpp transforms/warp_per_index.cpp
   schedule/candidates.cpp schedule/lower.cpp schedule/remarks.cpp schedule/schedule.cpp
   schedule/cpu/accesses.cpp schedule/cpu/candidates.cpp schedule/cpu/cost.cpp schedule/cpu/divisions.cpp
   schedule/cpu/lane_loops.cpp schedule/cpu/lanes.cpp schedule/cpu/remarks.cpp schedule/cpu/vector_plan.cpp

@@ -4,6 +4,7 @@
 
 #include "compiler/analysis/provenance.hpp"
 #include "compiler/analysis/uniformity.hpp"
+#include "compiler/analysis/warps.hpp"
 
 namespace kc::analysis {
 namespace {
@@ -119,12 +120,15 @@ void check_barriers(const Module& module, std::vector<Problem>& problems) {
   if (!module.has_groups()) return;
   const Uniformity threads(module, Uniformity::within_group());
   walk(module, [&](const Node& node) {
-    if (const Node* test = is_collective(node.op) ? threads.diverged_at(node) : nullptr)
+    if (const Node* test = needs_group(node.op) ? threads.diverged_at(node) : nullptr)
       problems.push_back({Problem::Kind::DivergentSync, node.location,
                           "only some threads of a group may get here, and they would wait for the others for ever", "",
                           test->location ? test->location->origin : 0,
                           "the threads of a group may disagree on this test"});
   });
+  for (const auto [operation, test] : find_parted_warps(module))
+    problems.push_back({Problem::Kind::DivergentSync, operation->location, std::string(parted_warp_message), "",
+                        test->location ? test->location->origin : 0, "the threads of a warp may disagree on this test"});
 }
 
 void check_callees(const Module& module, std::vector<Problem>& problems) {

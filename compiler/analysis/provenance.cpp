@@ -61,7 +61,7 @@ std::vector<Use> argument_uses(const Module& module) {
     for (const Origin& origin : provenance.origins(node.operand(0))) {
       if (origin.op != Op::Argument) continue;
       uses[origin.number].reads |= node.op != Op::Store && node.op != Op::StoreVector;
-      uses[origin.number].writes |= node.op != Op::Load && node.op != Op::LoadVector;
+      uses[origin.number].writes |= node.op != Op::Load && node.op != Op::LoadVector && node.op != Op::AtomicLoad;
     }
   });
   return uses;

@@ -24,7 +24,7 @@ Uniformity::Seeds consecutive(Op index, int axis) {
 
 }  // namespace
 
-Uniformity::Uniformity(const Module& module, Seeds seeds) : module_(module), seeds_(std::move(seeds)) {
+Uniformity::Uniformity(const Module& module, Seeds seeds, bool is_one_warp) : module_(module), seeds_(std::move(seeds)), is_one_warp_(is_one_warp) {
   while (changed_) {
     changed_ = false;
     for (const Function& function : module.functions) {
@@ -60,6 +60,8 @@ void Uniformity::merge(const Node* region_value, Variation incoming) {
 
 Variation Uniformity::derive(const Node& node) const {
   if (node.kind() == Kind::Write) return Variation::varying();
+  if (needs_warp(node.op) && !is_one_warp_) return Variation::varying();
+  if (node.op == Op::Ballot) return Variation::uniform();
   const auto has = [&](auto holds) {
     return std::ranges::any_of(node.operands, [&](const Node* operand) { return holds(of(operand)); });
   };
@@ -67,7 +69,7 @@ Variation Uniformity::derive(const Node& node) const {
   if (!has([](Variation v) { return !v.is_uniform(); })) return Variation::uniform();
   const Node* first = node.operand(0);
   const Variation a = of(first);
-  if (node.op == Op::Shuffle)
+  if (node.op == Op::Shuffle || node.op == Op::WarpShuffle)
     return a.is_uniform() || of(node.operand(1)).is_uniform() ? Variation::uniform() : Variation::varying();
   if (is_range_check(node.op)) {
     // Had the narrow value wrapped on the way from lane 0 to an active lane, it would be negative there and fail.

@@ -35,7 +35,8 @@ class Uniformity {
   /// The variation of a node that is given rather than derived. Leaves without one are uniform.
   using Seeds = std::function<std::optional<Variation>(const ir::Node&)>;
 
-  Uniformity(const ir::Module& module, Seeds seeds);
+  /// With `is_one_warp`, the lanes are threads of one warp, and so get the same from a ballot.
+  Uniformity(const ir::Module& module, Seeds seeds, bool is_one_warp = false);
 
   /// Lanes are consecutive launch indices on `axis`.
   static Seeds along_axis(int axis);
@@ -71,6 +72,7 @@ class Uniformity {
 
   const ir::Module& module_;
   Seeds seeds_;
+  bool is_one_warp_;
   std::unordered_map<const ir::Node*, Variation> variations_;
   std::unordered_map<const ir::Node*, const ir::Node*> divergent_;  ///< Constructs, and where their lanes diverge.
   std::unordered_map<const ir::Node*, const ir::Node*> diverged_;   ///< The same for effects and called functions.

@@ -116,6 +116,12 @@ struct ThreadLayout {
   /// 1 or `warp_size`. A warp's threads shuffle as a group's do, and ThreadIndex 0 tells them apart.
   int threads_per_index = 1;
   bool is_narrow = false;  ///< Every launch index fits in 31 bits.
+  bool is_square = false;  ///< The axis before the coarsened one is coarsened as much.
+
+  /// How many indices on the axis one run of the entry does the work of.
+  int count_on(int axis) const {
+    return axis == coarsening.axis || (is_square && axis + 1 == coarsening.axis) ? coarsening.count : 1;
+  }
 };
 
 struct Module {

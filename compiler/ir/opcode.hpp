@@ -57,8 +57,10 @@ constexpr bool is_vector_access(Op op) { return op == Op::LoadVector || op == Op
 /// Whether a failed `op` is a fault.
 constexpr bool can_fault(Op op) { return info(op).kind == Kind::Check && op != Op::AssumeIndex; }
 
-/// Whether every thread of a group must reach `op` together.
-constexpr bool is_collective(Op op) { return op == Op::Barrier || op == Op::Shuffle; }
+/// Whether every thread of a group must reach `op` together, or every thread of a warp, or either.
+constexpr bool needs_group(Op op) { return op == Op::Barrier || op == Op::Shuffle; }
+constexpr bool needs_warp(Op op) { return op == Op::WarpBarrier || op == Op::WarpShuffle || op == Op::Ballot; }
+constexpr bool is_collective(Op op) { return needs_group(op) || needs_warp(op); }
 
 inline constexpr int pointer_part_count = 4;
 

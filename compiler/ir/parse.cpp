@@ -153,6 +153,8 @@ class Parser {
       module_.threads.coarsening.count = in_.number<int>();
     } else if (in_.accept("threads_per_index")) {
       module_.threads.threads_per_index = in_.number<int>();
+    } else if (in_.accept("square")) {
+      module_.threads.is_square = true;
     } else if (in_.accept("narrow")) {
       module_.threads.is_narrow = true;
     } else if (in_.accept("object")) {

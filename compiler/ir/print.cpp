@@ -51,8 +51,9 @@ class Printer {
                         location_text(module.location));
     if (!module.group.empty()) out_ += fmt::format("group [{}]\n", fmt::join(module.group, ", "));
     if (module.is_reduction()) out_ += fmt::format("total ({})\n", types_text(module.accumulator));
-    const auto& [coarsening, threads_per_index, is_narrow] = module.threads;
+    const auto& [coarsening, threads_per_index, is_narrow, is_square] = module.threads;
     if (coarsening.count > 1) out_ += fmt::format("coarsened {} by {}\n", coarsening.axis, coarsening.count);
+    if (is_square) out_ += "square\n";
     if (threads_per_index > 1) out_ += fmt::format("threads_per_index {}\n", threads_per_index);
     if (is_narrow) out_ += "narrow\n";
     for (const HostObject& object : std::span(module.objects).subspan(1)) {

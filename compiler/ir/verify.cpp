@@ -208,8 +208,8 @@ void check_header(const Module& module) {
           "the group has a bad size");
   require(std::ranges::all_of(module.accumulator, [](Type part) { return is_integer(part) || is_float(part); }),
           "a total holds something that is no number");
-  const auto& [coarsening, threads_per_index, is_narrow] = module.threads;
-  require(coarsening.count >= 1 && coarsening.axis >= 0 && coarsening.axis < std::max(module.rank(), 1),
+  const auto& [coarsening, threads_per_index, is_narrow, is_square] = module.threads;
+  require(coarsening.count >= 1 && coarsening.axis >= is_square && coarsening.axis < std::max(module.rank(), 1),
           "the coarsening is impossible");
   require(threads_per_index == 1 || threads_per_index == warp_size, "an index has neither a thread nor a warp");
   for (std::size_t i = 1; i < module.objects.size(); ++i)

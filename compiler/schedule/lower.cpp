@@ -157,6 +157,8 @@ bool lower_for_host(Runner& run, Lowered& lowered, const SpecialisedKernel& kern
       run.module = copy_of(run.module);
       shape_loops(run, {.fast_math = kernel.assumptions().fast_math, .disjoint = disjoint});
     }
+    run("converge_warps", converge_warps);
+    run("exchange_through_memory", exchange_through_memory);
     run("split_at_barriers", split_at_barriers);
     run("remove_dead_code", remove_dead_code);  // Not simplify, which would take a thread's memory for the group's.
   }
@@ -178,7 +180,7 @@ bool lower_for_host(Runner& run, Lowered& lowered, const SpecialisedKernel& kern
 void lower_for_gpu(Runner& run, const SpecialisedKernel& kernel, const Schedule& schedule) {
   Function unused("conditions", {}, {});
   Builder guard(unused);
-  for (const Step step : {Step::Unroll, Step::WarpPerIndex, Step::Privatise, Step::Coarsen, Step::VectorAccesses}) {
+  for (const Step step : {Step::Unroll, Step::WarpPerIndex, Step::Stage, Step::Privatise, Step::Coarsen, Step::VectorAccesses}) {
     if (!schedule.has(step)) continue;
     run(step_names[static_cast<std::size_t>(step)],
         [&](Module& module) { KC_ASSERT(apply_gpu_step(step, module, kernel, schedule.unrolled_extent, guard)); });

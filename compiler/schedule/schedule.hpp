@@ -20,11 +20,12 @@ enum class Step : std::uint8_t {
   Vector,          ///< A lane for each index, whatever the cost model says.
   Edge,            ///< Quick to compile rather than quick to run, for a small part of a launch.
   InnerLoops,      ///< The lanes lie along inner loops, since the launch has too few indices for them.
+  Stage,           ///< Rows that threads walk along pass through shared memory, so that their accesses are coalesced.
 };
 
 inline constexpr auto step_names =
     std::to_array<std::string_view>({"plain", "narrow", "vector-accesses", "warp-per-index", "privatise", "coarsen",
-                                     "unroll", "stream", "scalar", "vector", "edge", "inner-loops"});
+                                     "unroll", "stream", "scalar", "vector", "edge", "inner-loops", "stage"});
 
 struct StepSet {
   std::uint32_t bits = 0;

@@ -153,7 +153,7 @@ class Forwarder : public Rewriter {
     if (change.op != Op::Store && !is_fence(change)) return;
     std::erase_if(known_, [&](const Content& content) {
       const Node* object = content.access->operand(0);
-      if (object->op == Op::Argument && is_read_only_[object->immediate] && change.op != Op::Barrier) return false;
+      if (object->op == Op::Argument && is_read_only_[object->immediate] ) return false;
       return is_fence(change) || aliasing_.may_overlap(change, *content.access);
     });
   }

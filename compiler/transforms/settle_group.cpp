@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/analysis/warps.hpp"
 #include "compiler/transforms/transforms.hpp"
 
 namespace kc::transforms {
@@ -43,6 +44,9 @@ void settle_group(Module& module) {
                               least < 1 ? "an extent is not positive"
                                         : fmt::format("a group has at most {} threads", max_group_size)));
   hoist_shared(module.entry());
+  if (const auto parted = analysis::find_parted_warps(module); !parted.empty())
+    throw Refusal(Refusal::Cause::Limit, parted[0].operation->location,
+                  fmt::format("in groups of shape ({}), {}", fmt::join(module.group, ", "), analysis::parted_warp_message));
 }
 
 }  // namespace kc::transforms

@@ -27,34 +27,6 @@ const Values& targets_of(const Node& node, const Node& parent) {
   return node.op == Op::Exit ? node.owner->results : node.op == Op::Next ? parent.parameters : node.parameters;
 }
 
-class ShuffleExpander : public Rewriter {
- public:
-  ShuffleExpander(const Function& source, Builder& builder, const Module& module)
-      : Rewriter(source, builder), module_(module) {}
-
- private:
-  void rewrite(const Node& node) override {
-    Builder& b = builder();
-    if (node.op != Op::Shuffle) {
-      loops_ += node.op == Op::Loop;
-      Rewriter::rewrite(node);
-      loops_ -= node.op == Op::Loop;
-      return;
-    }
-    Node *own = b.i64(0), *size = b.i64(size_of(node.type));
-    for (int axis = 0; axis < module_.rank(); ++axis)
-      own = b.add(b.mul(own, b.i64(module_.group[axis])), b.on_axis(Op::ThreadIndex, axis));
-    Node* values = new_object(b, Op::Shared, node.type, module_.group_size());
-    b.store(values, b.mul(own, size), mapped(node.operand(0)));
-    b.emit(Op::Barrier, Type::Void, {});
-    bind(&node, b.load(node.type, values, b.mul(mapped(node.operand(1)), size)));
-    if (loops_ > 0) b.emit(Op::Barrier, Type::Void, {});  // The next trip stores there again.
-  }
-
-  const Module& module_;
-  int loops_ = 0;
-};
-
 /// What runs once for the group, and how each value gets from where it is made to where it is used.
 class GroupPlan {
  public:
@@ -328,7 +300,6 @@ class BarrierSplitter : public Rewriter {
 }  // namespace
 
 void split_at_barriers(Module& module) {
-  rewrite_with<ShuffleExpander>(module.entry(), module);
   const GroupPlan plan(module);
   Function result = module.entry().blank();
   Builder builder(result);

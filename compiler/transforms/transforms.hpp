@@ -70,15 +70,24 @@ void specialise_calls(ir::Module&);
 /// Moves shared objects of constant size to the start, so that a loop's trips share one even after unrolling.
 void hoist_shared(ir::Function&);
 
-/// Fills Module::group, if the kernel has groups. Throws a Refusal if the group is past its limit.
+/// Fills Module::group, if the kernel has groups. Throws a Refusal if the group is past its limit, or if its shape
+/// parts a warp.
 void settle_group(ir::Module&);
 
 /// Makes the entry of a reduction into one function for each ir::Phase. Nothing calls those, so from here on no pass
 /// may remove functions.
 void split_reduction(ir::Module&);
 
+/// Makes the whole group reach each operation of a warp, by letting the warps that would not come go along idle.
+void converge_warps(ir::Module&);
+
+/// Passes the values of shuffles and ballots through shared memory, so that barriers are the only collective operations
+/// left. Requires that the whole group reaches each.
+void exchange_through_memory(ir::Module&);
+
 /// Makes a kernel with groups into one that runs once for each group and has no barriers: what lay between two of them
 /// is an `each_thread`. A private object is then one for each thread, and lasts from one `each_thread` to the next.
+/// It follows exchange_through_memory.
 void split_at_barriers(ir::Module&);
 
 /// Lets a lane that spins on an atomic step aside, so that the lanes beside it go on. With this, a device that runs

@@ -29,6 +29,11 @@ struct ArrayArgument : schedule::ArrayExtent {
   }
 };
 
+/// The bytes that a device may read of a table's copy.
+inline std::size_t padded_table_size(const ir::Argument& table) {
+  return detail::divide_up(table.size, ir::max_alignment) * ir::max_alignment;
+}
+
 /// One launch, with its arguments read. It lives until Executable::run returns, and so do the buffers. RecordedLaunch
 /// copies all that it points to.
 struct Launch {

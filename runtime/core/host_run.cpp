@@ -18,9 +18,16 @@ namespace {
 struct GroupFailed {};
 
 struct HostGroup {
-  explicit HostGroup(Index size) : barrier(size), offered(size) {}
+  explicit HostGroup(Index size) : barrier(size), offered(size) {
+    for (; size > 0; size -= ir::warp_size) warp_barriers.emplace_back(std::min<Index>(size, ir::warp_size));
+  }
+
+  std::barrier<>& barrier_of(Index position, bool of_warp) {
+    return of_warp ? warp_barriers[position / ir::warp_size] : barrier;
+  }
 
   std::barrier<> barrier;
+  std::deque<std::barrier<>> warp_barriers;
   std::vector<const void*> offered;  ///< To a shuffle, by each thread.
 
   std::mutex mutex;  ///< Guards what follows.
@@ -49,7 +56,7 @@ void run_indices(const HostCode& code, const Launch& launch, HostThread& thread)
     const ir::Coordinates index = coordinates_of(position, launch.shape);
     thread.run.index = index.data();
     code.run(code.entry);
-    if (thread.group) detail::barrier_on_host();
+    if (thread.group) detail::barrier_on_host(false);
   }
 }
 
@@ -67,7 +74,7 @@ void run_groups(const HostCode& code, const Launch& launch, std::span<const Inde
       if (!group.error) group.error = std::current_exception();
     }
     current = nullptr;
-    group.barrier.arrive_and_drop();
+    for (const bool of_warp : {true, false}) group.barrier_of(position, of_warp).arrive_and_drop();
   };
   std::vector<std::jthread> threads;
   threads.reserve(size);
@@ -110,9 +117,9 @@ void run_host_code(const HostCode& code, const Kernel& kernel, const Launch& lau
 
 const detail::HostRun& detail::host_run() { return runtime::current->run; }
 
-void detail::barrier_on_host() {
+void detail::barrier_on_host(bool of_warp) {
   runtime::HostGroup& group = *runtime::current->group;
-  group.barrier.arrive_and_wait();
+  group.barrier_of(runtime::current->position, of_warp).arrive_and_wait();
   const std::lock_guard lock(group.mutex);
   if (group.error) throw runtime::GroupFailed();
 }
@@ -131,12 +138,25 @@ detail::Handle detail::shared_memory_on_host(Index count, std::size_t element_si
   return group.shared_in_order[call];
 }
 
-void detail::shuffle_on_host(void* result, const void* own, std::size_t size, Index from) {
+void detail::shuffle_on_host(void* result, const void* own, std::size_t size, Index from, bool in_warp) {
   runtime::HostGroup& group = *runtime::current->group;
-  group.offered[runtime::current->position] = own;
-  barrier_on_host();
-  std::memcpy(result, group.offered[from], size);
-  group.barrier.arrive_and_wait();
+  const Index position = runtime::current->position;
+  group.offered[position] = own;
+  barrier_on_host(in_warp);
+  std::memcpy(result, group.offered[from + (in_warp ? position - position % ir::warp_size : 0)], size);
+  group.barrier_of(position, in_warp).arrive_and_wait();
+}
+
+std::uint32_t detail::ballot_on_host(bool test) {
+  runtime::HostGroup& group = *runtime::current->group;
+  const Index position = runtime::current->position, first = position - position % ir::warp_size;
+  group.offered[position] = &test;
+  barrier_on_host(true);
+  std::uint32_t votes = 0;
+  for (Index lane = 0; lane < ir::warp_size && first + lane < std::ssize(group.offered); ++lane)
+    votes |= static_cast<std::uint32_t>(*static_cast<const bool*>(group.offered[first + lane])) << lane;
+  group.barrier_of(position, true).arrive_and_wait();
+  return votes;
 }
 
 }  // namespace kc

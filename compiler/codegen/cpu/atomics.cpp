@@ -9,6 +9,10 @@ using ir::Op;
 llvm::Value* Vectoriser::updated(const Node& node, Value* old, Value* value, Value* lane) {
   const bool is_min = node.op == Op::AtomicMin;
   if (node.op == Op::AtomicSwap) return value;
+  if (node.op == Op::AtomicLoad) return old;
+  if (node.op == Op::AtomicAnd) return b_.CreateAnd(old, value);
+  if (node.op == Op::AtomicOr) return b_.CreateOr(old, value);
+  if (node.op == Op::AtomicXor) return b_.CreateXor(old, value);
   if (node.op == Op::AtomicAdd) return is_float(node.type) ? b_.CreateFAdd(old, value) : b_.CreateAdd(old, value);
   if (node.op == Op::AtomicCas) {
     llvm::Type* word = b_.getIntNTy(width_of(node.type));
@@ -25,7 +29,7 @@ llvm::Value* Vectoriser::write_plain_update(const Node& node) {
   const llvm::Align align(size_of(node.type));
   const auto update = [&](Value* at, Value* value, Value* lane) {
     Value* old = scoped(node, b_.CreateAlignedLoad(value->getType(), at, align));
-    scoped(node, b_.CreateAlignedStore(updated(node, old, value, lane), at, align));
+    if (node.op != Op::AtomicLoad) scoped(node, b_.CreateAlignedStore(updated(node, old, value, lane), at, align));
     return old;
   };
   if (!is_wide_ || mask_) {
@@ -66,7 +70,16 @@ llvm::Value* Vectoriser::write_atomic(const Node& node) {
     const bool is_min = node.op == Op::AtomicMin;
     if (node.op == Op::AtomicCas)
       return b_.CreateBitCast(b_.CreateExtractValue(exchange(value, in_lane(node.operand(3), lane)), 0), type);
+    const auto load = [&](llvm::AtomicOrdering ordering) {
+      llvm::LoadInst* loaded = b_.CreateAlignedLoad(type, at, align);
+      loaded->setAtomic(ordering);
+      return loaded;
+    };
+    if (node.op == Op::AtomicLoad) return load(llvm::AtomicOrdering::Acquire);
     if (node.op == Op::AtomicSwap) return update(Operation::Xchg);
+    if (node.op == Op::AtomicAnd) return update(Operation::And);
+    if (node.op == Op::AtomicOr) return update(Operation::Or);
+    if (node.op == Op::AtomicXor) return update(Operation::Xor);
     if (node.op == Op::AtomicAdd) return update(is_float(node.type) ? Operation::FAdd : Operation::Add);
     if (!is_float(node.type))
       return update(node.immediate ? (is_min ? Operation::UMin : Operation::UMax)
@@ -74,8 +87,7 @@ llvm::Value* Vectoriser::write_atomic(const Node& node) {
     Block *retry = new_block(), *after = new_block();
     b_.CreateBr(retry);
     b_.SetInsertPoint(retry);
-    llvm::LoadInst* old = b_.CreateAlignedLoad(type, at, align);
-    old->setAtomic(llvm::AtomicOrdering::Monotonic);
+    Value* old = load(llvm::AtomicOrdering::Monotonic);
     b_.CreateCondBr(b_.CreateExtractValue(exchange(old, updated(node, old, value, lane)), 1), after, retry);
     b_.SetInsertPoint(after);
     return old;

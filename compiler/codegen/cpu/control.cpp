@@ -76,6 +76,7 @@ void Vectoriser::write_node(const Node& node) {
     case Op::Exit: return write_exit(node);
     case Op::Next: return write_next(node);
     case Op::Call: return write_call(node);
+    case Op::Fence: b_.CreateFence(llvm::AtomicOrdering::SequentiallyConsistent); return;
     case Op::Pause: return write_pause();
     case Op::Print: return write_print(node);
     case Op::Unreachable: b_.CreateUnreachable(); return;

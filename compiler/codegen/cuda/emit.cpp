@@ -85,7 +85,9 @@ class KernelWriter {
                                        : "written");
       case Role::Extent: return "an extent";
       case Role::Stride: return "a stride, in elements";
-      case Role::Table: return fmt::format("{} captured bytes, aligned to {}", argument.size, max_alignment);
+      case Role::Table:
+        return fmt::format("{} captured bytes, {}", argument.size,
+                           std::ranges::count(tables_by_value_, index) ? "by value" : fmt::format("aligned to {}", max_alignment));
       default: return "a captured value";
     }
   }
@@ -109,7 +111,7 @@ class KernelWriter {
   /// NVRTC takes `__restrict__` to rule out other threads too: it keeps values and drops stores across a barrier or
   /// a fence.
   bool is_restricted(std::size_t index) const {
-    return scope_.options.disjoint && ((module_.group.empty() && !scope_.graph.waits()) || !uses_[index].writes);
+    return scope_.options.disjoint && (!shares_memory_ || !uses_[index].writes);
   }
 
   std::string argument_declaration(std::size_t index, bool restricted) const {
@@ -174,12 +176,21 @@ class KernelWriter {
 
   std::string kernel() const {
     std::vector<std::string> parameters;
-    for (const std::size_t index : scope_.graph.kernel.arguments)
-      parameters.push_back(argument_declaration(index, is_restricted(index)));
+    std::string statements;
+    for (const std::size_t index : scope_.graph.kernel.arguments) {
+      if (!std::ranges::count(tables_by_value_, index)) {
+        parameters.push_back(argument_declaration(index, is_restricted(index)));
+        continue;
+      }
+      parameters.push_back(fmt::format("const __grid_constant__ {}<{}> kc_table{}", scope_.prelude.use("kc_table"),
+                                       module_.arguments[index].size, index));
+      statements += fmt::format("  {} = (const {}*)&kc_table{};\n", argument_declaration(index, false),
+                                type_text(scope_.memory.element_type({Op::Argument, index})), index);
+    }
     parameters.push_back("kc_launch " + scope_.launch);
     const std::string head =
         fmt::format("extern \"C\" __global__ void __launch_bounds__({}) {}(", mapping_of(module_).threads, entry_);
-    std::string statements = prologue(scope_);
+    statements += prologue(scope_);
     if (scope_.is_in_kernel(0)) {
       ValueWriter values(scope_, module_.entry());
       statements += "\n" + StatementWriter(scope_, 0, values).write();
@@ -191,6 +202,9 @@ class KernelWriter {
   std::string entry_;
   std::vector<analysis::Use> uses_;
   KernelScope scope_;
+  std::vector<std::size_t> tables_by_value_ = tables_by_value(module_);
+  bool shares_memory_ = !module_.group.empty() || scope_.graph.waits() ||
+                        contains(module_, [](const Node& node) { return node.op == Op::Barrier || node.op == Op::Fence; });
 };
 
 }  // namespace
@@ -205,7 +219,7 @@ std::string entry_name(std::string_view wish) {
 LaunchRecord describe_launch(const Module& body) {
   const CallGraph graph(body);
   LaunchRecord record{.mapping = mapping_of(body),
-                      .slots = {graph.kernel.arguments.begin(), graph.kernel.arguments.end()}};
+                      .slots = {graph.kernel.arguments.begin(), graph.kernel.arguments.end()}, .tables_by_value = tables_by_value(body)};
   for (const std::size_t slot : privatised_arguments(body))
     record.privatised.push_back({slot, size_of(Memory(body).element_type({Op::Argument, slot}))});
   return record;

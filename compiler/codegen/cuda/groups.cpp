@@ -108,20 +108,38 @@ void StatementWriter::write_shuffle(const Node& node, Lines& out) {
   out.push_back(definition(node, node.type, values_.declare({&node}), value.text, true) + place(node));
 }
 
-/// The statements that follow a failure of `node`, or nothing if the thread may simply return.
-std::string StatementWriter::go_to_reconvergence(const Node& node) {
-  const Node* meeting = reconvergence_.after_failing(node);
-  if (!meeting) return "";
-  const auto [entry, is_new] = awaited_.emplace(meeting, meeting_count_ + 1);
+void StatementWriter::write_warp_operation(const Node& node, Lines& out) {
+  std::vector<Expression> operands = values_.operands(node);
+  const Expression lanes{lanes_of(kernel_.module)};
+  if (node.op == Op::WarpBarrier) return out.push_back(call("__syncwarp", {lanes}).text + ";" + place(node));
+  if (node.op == Op::WarpShuffle && is_integer(node.type)) operands[0] = as_unsigned(node.type, operands[0]);
+  const Expression value = node.op == Op::Ballot ? call("__ballot_sync", {lanes, operands[0]})
+                                                 : call("__shfl_sync", {lanes, operands[0], cast("u32", operands[1])});
+  out.push_back(definition(node, node.type, values_.declare({&node}), value.text, true) + place(node));
+}
+
+std::string StatementWriter::go_to(const Node& meeting) {
+  const auto [entry, is_new] = awaited_.emplace(&meeting, meeting_count_ + 1);
   meeting_count_ += is_new ? 1 : 0;
   return fmt::format("{} = true; goto meet{};", failed_, entry->second);
 }
 
+/// The statements that follow a failure of `node`, or nothing if the thread may simply return.
+std::string StatementWriter::go_to_reconvergence(const Node& node) {
+  const Node* meeting = warp_meetings_.next_from(node);
+  return meeting ? go_to(*meeting) : "";
+}
+
+// Where only the warp meets, it goes on together to where the group does. Returns whether the group has met.
 bool StatementWriter::write_reconvergence(const Node& node, Lines& out) {
   const auto awaited = awaited_.extract(&node);
   if (!awaited) return false;
-  out.push_back(fmt::format("meet{}: if (__syncthreads_or({})) return;{}", awaited.mapped(), failed_, place(node)));
-  return true;
+  const Node* later = group_meetings_.next_from(node);
+  const std::string vote = later == &node ? fmt::format("__syncthreads_or({})", failed_)
+                                          : fmt::format("__any_sync({}, {})", lanes_of(kernel_.module), failed_);
+  const std::string leave = later && later != &node ? fmt::format("{{ {} }}", go_to(*later)) : "return;";
+  out.push_back(fmt::format("meet{}: if ({}) {}{}", awaited.mapped(), vote, leave, place(node)));
+  return later == &node;
 }
 
 }  // namespace kc::cuda

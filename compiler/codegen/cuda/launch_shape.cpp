@@ -21,7 +21,7 @@ constexpr std::int64_t tile_width = 64;
 
 /// How many places a block takes. A small launch gets small blocks, so that each processor has some.
 std::int64_t room_for(const Mapping& mapping, const Triple& extent) {
-  if (mapping.kind == Scheme::Groups) return 1;
+  if (mapping.has_block_for_each()) return 1;
   const std::int64_t lanes = mapping.kind == Scheme::Warps ? ir::warp_size : 1,
                      places = extent[0] * extent[1] * extent[2];
   std::int64_t threads = mapping.threads;
@@ -83,6 +83,19 @@ std::vector<std::size_t> privatised_arguments(const ir::Module& body) {
   return slots;
 }
 
+std::vector<std::size_t> tables_by_value(const ir::Module& body) {
+  using Limits = schedule::CudaThresholds;
+  std::vector<std::size_t> slots;
+  std::int64_t bytes = 0;
+  for (std::size_t slot = 0; slot < body.arguments.size(); ++slot) {
+    const ir::Argument& table = body.arguments[slot];
+    if (table.role != ir::Role::Table || table.size > Limits::largest_table) continue;
+    bytes += divide_up(table.size, ir::max_alignment) * ir::max_alignment;
+    if (bytes <= Limits::bytes_of_tables) slots.push_back(slot);
+  }
+  return slots;
+}
+
 Mapping mapping_of(const ir::Module& body) {
   using Limits = schedule::CudaThresholds;
   const auto width = static_cast<unsigned>(body.threads.coarsening.count);
@@ -97,6 +110,8 @@ Mapping mapping_of(const ir::Module& body) {
   }
   if (!privatised_arguments(body).empty())
     return {.kind = Scheme::GridStride, .width = width, .max_blocks = Limits::grid_stride_blocks};
+  if (width > 1 && body.threads.threads_per_index > 1)
+    return {.kind = body.threads.is_square ? Scheme::Tiles : Scheme::Rows, .width = width, .threads = ir::warp_size};
   if (width > 1 && body.threads.coarsening.axis != body.rank() - 1) return {.kind = Scheme::Columns, .width = width};
   return {.kind = body.threads.threads_per_index > 1 ? Scheme::Warps : Scheme::Threads, .width = width};
 }
@@ -110,17 +125,19 @@ void LaunchRecord::write(ir::ByteWriter& out) const {
     out.number(array.slot);
     out.number(array.element_bytes);
   });
+  out.list(tables_by_value, [&](std::size_t slot) { out.number(slot); });
 }
 
 LaunchRecord LaunchRecord::read(ir::ByteReader& in, std::size_t arguments) {
   constexpr std::uint64_t limit = 1 << 16;
-  LaunchRecord record{.mapping = {.kind = in.below<Scheme>(static_cast<unsigned>(Scheme::Columns) + 1),
+  LaunchRecord record{.mapping = {.kind = in.below<Scheme>(static_cast<unsigned>(Scheme::Tiles) + 1),
                                   .width = in.below<unsigned>(limit),
                                   .threads = in.below<unsigned>(limit),
                                   .max_blocks = in.below<unsigned>(limit)},
                       .slots = {}};
   in.list(record.slots, [&] { return in.below(arguments); });
   in.list(record.privatised, [&] { return PrivatisedArray{in.below(arguments), in.below<std::int64_t>(limit)}; });
+  in.list(record.tables_by_value, [&] { return in.below(arguments); });
   return record;
 }
 
@@ -129,15 +146,15 @@ void for_each_grid(const Mapping& mapping, std::span<const std::int64_t> shape, 
   std::ranges::copy(shape, parameter.extent.begin());
   Triple extent{1, 1, 1};
   for (std::size_t i = 0; i < shape.size(); ++i) extent[std::min<std::size_t>(i, 2)] *= shape[shape.size() - 1 - i];
-  std::int64_t& widened = extent[mapping.kind == Scheme::Columns ? 1 : 0];
-  widened = divide_up(widened, mapping.width);
+  if (mapping.kind != Scheme::Columns) extent[0] = divide_up(extent[0], mapping.width);
+  if (mapping.kind == Scheme::Columns || mapping.kind == Scheme::Tiles) extent[1] = divide_up(extent[1], mapping.width);
   if (mapping.kind == Scheme::GridStride) return visit(grid_stride(mapping, shape, extent, parameter));
   if (shape.size() == 4) parameter.reciprocal[1] = UINT64_MAX / shape[1];
 
   const Triple block = block_for(mapping, extent);
   Grid grid{};
   std::ranges::copy(block, grid.threads.begin());
-  grid.threads[0] *= mapping.kind == Scheme::Groups  ? mapping.threads
+  grid.threads[0] *= mapping.has_block_for_each() ? mapping.threads
                      : mapping.kind == Scheme::Warps ? ir::warp_size
                                                      : 1;
   const auto split = [&](std::size_t d, const auto& inner) {

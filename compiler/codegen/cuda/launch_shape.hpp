@@ -44,17 +44,25 @@ struct Mapping {
     Groups,      ///< The same, with a block for each.
     GridStride,  ///< One grid of bounded size, whose threads take the indices in turn, in row-major order.
     Columns,     ///< Like Threads, but `width` is on the axis before the last.
+    Rows,        ///< A block of one warp takes `width` indices on the last axis,
+    Tiles,       ///< or so many on each of the last two.
   };
   Scheme kind = Scheme::Threads;
   unsigned width = 1;  ///< A thread takes so many neighbours on the last axis at a time.
   unsigned threads = threads_per_block;
   unsigned max_blocks = 0;  ///< Of a grid-stride loop.
   unsigned processors = 0;  ///< Of the GPU, where that is known.
+
+  /// Whether each place on the grid is a whole block of `threads`.
+  bool has_block_for_each() const { return kind == Scheme::Groups || kind == Scheme::Rows || kind == Scheme::Tiles; }
 };
 
 Mapping mapping_of(const ir::Module& body);
 
 std::vector<std::size_t> privatised_arguments(const ir::Module& body);
+
+/// The small tables, which the kernel takes as parameters.
+std::vector<std::size_t> tables_by_value(const ir::Module& body);
 
 /// All that the runtime must know of a compiled kernel to launch it.
 struct LaunchRecord {
@@ -66,6 +74,7 @@ struct LaunchRecord {
   Mapping mapping;
   std::vector<std::size_t> slots;  ///< The module's arguments that the kernel takes. A LaunchParameter follows them.
   std::vector<PrivatisedArray> privatised = {};
+  std::vector<std::size_t> tables_by_value = {};  ///< Of the slots. The kernel takes the address of any other table.
 
   void write(ir::ByteWriter& out) const;
 

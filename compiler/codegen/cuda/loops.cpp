@@ -103,7 +103,7 @@ void StatementWriter::write_loop(const Node& loop, Lines& out) {
 
   // `continue` would skip a reconvergence point at the end of the body.
   const bool ends_in_block =
-      reconvergence_.empty() && !nodes.empty() && nodes.back()->op == Op::Block && nodes.back()->results.empty();
+      failed_.empty() && !nodes.empty() && nodes.back()->op == Op::Block && nodes.back()->results.empty();
   const Jumps outer = std::exchange(jumps_, {&loop, only_counter_moves && ends_in_block ? nodes.back() : nullptr});
   if (jumps_.continued) nodes.pop_back();
   append(out, write_nodes(nodes, nullptr), "  ");

@@ -28,7 +28,14 @@ std::optional<std::string_view> native_atomic(const Node& node) {
   if (node.op == Op::AtomicAdd) return "atomicAdd";
   if (node.op == Op::AtomicSwap && node.type != Type::F64) return "atomicExch";
   if (is_float(node.type)) return std::nullopt;
-  return node.op == Op::AtomicMin ? "atomicMin" : node.op == Op::AtomicMax ? "atomicMax" : "atomicCAS";
+  switch (node.op) {
+    case Op::AtomicMin: return "atomicMin";
+    case Op::AtomicMax: return "atomicMax";
+    case Op::AtomicAnd: return "atomicAnd";
+    case Op::AtomicOr: return "atomicOr";
+    case Op::AtomicXor: return "atomicXor";
+    default: return "atomicCAS";
+  }
 }
 
 bool compares_signed(const Node& node) {
@@ -51,12 +58,16 @@ Expression stored_value(const Node& node, Prelude& prelude) {
     case Op::AtomicMin: return choice(less(value, old), value, old);
     case Op::AtomicMax: return choice(less(old, value), value, old);
     case Op::AtomicCas: return choice(infix(bits(old), "==", Binding::Comparison, bits({"expected"})), value, old);
+    case Op::AtomicAnd: return {"old & value"};
+    case Op::AtomicOr: return {"old | value"};
+    case Op::AtomicXor: return {"old ^ value"};
     default: return value;
   }
 }
 
 Expression atomic(const Node& node, const Expression& address, std::vector<Expression> values, const Memory& memory,
                   Prelude& prelude) {
+  if (node.op == Op::AtomicLoad) return prefix("*", cast(fmt::format("const volatile {}*", type_text(node.type)), address));
   // The hardware has no atomics on private memory.
   if (const auto native = native_atomic(node); native && !memory.may_be_private(node)) {
     if (compares_signed(node)) {

@@ -72,6 +72,9 @@ template <class T, int alignment = sizeof(T)> __device__ void kc_store(char* at,
     {"kc_vector", R"(
 template <class T, int count> struct alignas(sizeof(T) * count < 16 ? sizeof(T) * count : 16) kc_vector { T at[count]; };
 )"},
+    {"kc_table", R"(
+template <int size> struct alignas(16) kc_table { char bytes[size]; };
+)"},
     {"kc_split", R"(
 // Divides `number` by `extent`, and gives the remainder. `reciprocal` is (2^64 - 1) / extent.
 static __device__ u64 kc_split(u64& number, u64 extent, u64 reciprocal) {
@@ -157,7 +160,7 @@ __device__ __forceinline__ bool kc_join_grid(Total& total, Total identity, Total
 }
 )"},
     {"kc_update", R"(
-// Replaces *at with change(*at) atomically, through the Word that holds it. Gives the old value.
+// Replaces *at with change(*at) atomically, through the Word that holds it, unless that changes nothing. Gives the old value.
 template <class Word, class T, class Change> __device__ T kc_update(T* at, Change change) {
   if (__isLocal(at)) {
     const T old = *at;
@@ -173,6 +176,7 @@ template <class Word, class T, class Change> __device__ T kc_update(T* at, Chang
     const T changed = change(old);
     Word after = before;
     memcpy(&after, &changed, sizeof changed);
+    if (after == before) return old;
     const Word found = atomicCAS(word, seen, seen ^ (before ^ after) << 8 * skew);
     if (found == seen) return old;
     seen = found;

@@ -51,7 +51,6 @@ class PrologueWriter {
   }
 
   int last_axis() const { return module_.rank() - 1; }
-  int wide_axis() const { return last_axis() - (mapping_.kind == Columns ? 1 : 0); }
   std::string_view word() const { return module_.threads.is_narrow ? "u32" : "u64"; }
   std::string field(std::string_view name, int axis) const {
     return fmt::format("{}{}.{}[{}]", module_.threads.is_narrow ? "(u32)" : "", launch_, name, axis);
@@ -64,7 +63,7 @@ class PrologueWriter {
   }
 
   std::string coordinate(int d) const {
-    if (mapping_.kind == Groups) return fmt::format("{}.origin[{}] + blockIdx.{}", launch_, d, "xyz"[d]);
+    if (mapping_.has_block_for_each()) return fmt::format("{}.origin[{}] + blockIdx.{}", launch_, d, "xyz"[d]);
     // Two axes share z at rank 4, so it may not fit where each index does.
     const bool is_wide = !module_.threads.is_narrow || (d == 2 && module_.rank() == 4);
     const char* per_warp = mapping_.kind == Warps && d == 0 ? " / 32" : "";
@@ -82,21 +81,21 @@ class PrologueWriter {
     }
     for (int axis = rank == 4 ? 2 : 0; axis < rank; ++axis) {
       const std::string value = coordinate(last_axis() - axis);
-      line("const u64 {} = {};", indices_[axis], axis == wide_axis() ? times_width(value) : value);
+      line("const u64 {} = {};", indices_[axis], module_.threads.count_on(axis) > 1 ? times_width(value) : value);
     }
     std::string outside;
-    for (int axis = 0; axis < rank && mapping_.kind != Groups; ++axis)
+    for (int axis = 0; axis < rank && !mapping_.has_block_for_each(); ++axis)
       outside += fmt::format("{}{} >= {} || ", module_.threads.is_narrow ? "(u32)" : "", indices_[axis],
                              field("extent", axis));
     // Another block may fail while this one starts, so threads that will wait for each other must agree on the answer.
     std::string faulted = launch_ + ".fault->site != 0";
     const auto waits = [](const Node& node) { return is_collective(node.op); };
-    if (mapping_.kind == Groups && contains(module_.entry().region(), waits))
+    if (mapping_.has_block_for_each() && contains(module_.entry().region(), waits))
       faulted = fmt::format("__syncthreads_or({})", faulted);
     if (mapping_.kind == Warps) faulted = fmt::format("__shfl_sync(~0u, (int)({}), 0)", faulted);
     line("if ({}{}) return;", outside, faulted);
 
-    if (mapping_.kind == Warps) line("const u64 {} = threadIdx.x % 32;", kernel_.thread_indices[0]);
+    if (module_.threads.threads_per_index > 1) line("const u64 {} = threadIdx.x % 32;", kernel_.thread_indices[0]);
     Words global = indices_;
     std::int64_t inner = module_.group_size();
     for (std::size_t axis = 0; axis < module_.group.size(); ++axis) {
@@ -253,6 +252,9 @@ Words launch_instructions(const Module& module) {
   } else if (mapping.kind == Groups) {
     lines.push_back(fmt::format("Launch a block of {} threads for each group, of shape ({}): {}.", mapping.threads,
                                 fmt::join(module.group, ", "), axes[module.rank()]));
+  } else if (mapping.has_block_for_each()) {
+    lines.push_back(fmt::format("Launch a block of {} threads for {}{}: {}.", mapping.threads, taken,
+                                mapping.kind == Tiles ? " and as many of the one before" : "", axes[module.rank()]));
   } else {
     lines.push_back(fmt::format("Launch {} for {}, at most {} to a block: {}.",
                                 mapping.kind == Warps ? "32 threads along x" : "one thread", taken, mapping.threads,

@@ -18,7 +18,9 @@ StatementWriter::StatementWriter(const KernelScope& kernel, std::size_t index, V
       placement_(values.placement()),
       reporter_(kernel.thread),
       returns_success_(!kernel.is_in_kernel(index) && kernel.graph.needs[index].can_fault) {
-  if (index == 0 && !kernel.module.group.empty()) reconvergence_ = Reconvergence(kernel.module.entry(), kernel.graph);
+  if (index > 0 || kernel.module.group.empty()) return;
+  group_meetings_ = Reconvergence(kernel.module.entry(), needs_group);
+  warp_meetings_ = Reconvergence(kernel.module.entry(), is_collective);
 }
 
 void StatementWriter::append(Lines& to, const Lines& lines, std::string_view indent) {
@@ -32,7 +34,8 @@ std::string StatementWriter::write() {
   walk(body_.regions[0], [&](const Node& node) {
     if (node.op == Op::Private) out.push_back(array_declaration(node));
   });
-  if (!reconvergence_.empty()) out.push_back(fmt::format("bool {} = false;", failed_ = values_.take_name("failed")));
+  if (contains(body_.regions[0], [&](const Node& node) { return kernel_.graph.can_fault(node) && warp_meetings_.next_from(node); }))
+    out.push_back(fmt::format("bool {} = false;", failed_ = values_.take_name("failed")));
   if (contains(body_.regions[0], [](const Node& node) { return node.op == Op::AtIndex; })) {
     reporter_ = values_.take_name("reporter");
     out.push_back(fmt::format("kc_thread {} = {};", reporter_, kernel_.thread));
@@ -88,6 +91,10 @@ void StatementWriter::write_node(const Node& node, const Node* ended, Lines& out
     if (!has_reconverged) out.push_back("__syncthreads();" + place(node));
   } else if (node.op == Op::Shuffle) {
     write_shuffle(node, out);
+  } else if (needs_warp(node.op)) {
+    write_warp_operation(node, out);
+  } else if (node.op == Op::Fence) {
+    out.push_back("__threadfence();" + place(node));
   } else if (node.op == Op::Print) {
     out.push_back(printf_call(node, values_.operands(node)).text + ";" + place(node));
   } else if (node.kind() == Kind::Construct) {
@@ -106,7 +113,7 @@ void StatementWriter::write_node(const Node& node, const Node* ended, Lines& out
 std::string StatementWriter::definition(const Node& at, Type type, const std::string& name, const std::string& value,
                                         bool is_const) const {
   // A goto may pass a declaration, but not an initialiser.
-  if (!awaited_.empty() && reconvergence_.is_beside_one(&at))
+  if (!awaited_.empty() && warp_meetings_.is_beside_one(&at))
     return fmt::format("{0} {1}; {1} = {2};", type_text(type), name, value);
   if (is_const && type == Type::Ptr) return fmt::format("char* const {} = {};", name, value);
   return fmt::format("{}{} {} = {};", is_const ? "const " : "", type_text(type), name, value);
@@ -143,8 +150,9 @@ void StatementWriter::write_vector_access(const Node& node, Lines& out) {
 
 void StatementWriter::write_atomic(const Node& node, Lines& out) {
   if (!kernel_.graph.waits()) return define({&node}, out);
-  const std::string fence = kernel_.prelude.use("kc_fence") + "();";
-  out.push_back(fence);
+  const bool is_shared = node.operand(0)->op == Op::Shared;  // Only the block can then be waiting.
+  const std::string fence = is_shared ? "__threadfence_block();" : kernel_.prelude.use("kc_fence") + "();";
+  if (node.op != Op::AtomicLoad) out.push_back(fence);
   define({&node}, out);
   if (kernel_.graph.polls.contains(&node)) out.push_back(fence);
   if (kernel_.graph.can_fault(node))

@@ -63,6 +63,8 @@ class StatementWriter {
   std::string array_declaration(const Node& object);
   void declare_shared(Lines& out);
   void write_shuffle(const Node& node, Lines& out);
+  void write_warp_operation(const Node& node, Lines& out);
+  std::string go_to(const Node& meeting);
   std::string go_to_reconvergence(const Node& node);
   bool write_reconvergence(const Node& node, Lines& out);
 
@@ -76,7 +78,7 @@ class StatementWriter {
   std::map<const Node*, std::size_t> labels_;
   std::string last_place_;
 
-  Reconvergence reconvergence_;
+  Reconvergence group_meetings_, warp_meetings_;  ///< The second has the points of the first too.
   std::map<const Node*, int> awaited_;  ///< The reconvergence points that have been jumped to and not yet written.
   int meeting_count_ = 0;
   std::string failed_, exchange_;

@@ -60,9 +60,14 @@ Values FunctionLowering::lower_atomic(BuiltinCall& call, llvm::StringRef name) {
                     .Case("atomic_min", Op::AtomicMin)
                     .Case("atomic_max", Op::AtomicMax)
                     .Case("atomic_exchange", Op::AtomicSwap)
+                    .Case("atomic_and", Op::AtomicAnd)
+                    .Case("atomic_or", Op::AtomicOr)
+                    .Case("atomic_xor", Op::AtomicXor)
+                    .Case("atomic_load", Op::AtomicLoad)
                     .Default(Op::AtomicCas);
   Values operands = all_operands(call);
   operands.erase(operands.begin() + 2, operands.begin() + 4);  // The reference's bounds.
+  if (op == Op::AtomicLoad) operands.push_back(b_.constant(types_.scalar(e->getType()), 0));
   const bool is_unsigned = (op == Op::AtomicMin || op == Op::AtomicMax) && e->getType()->isUnsignedIntegerType();
   return {b_.emit(op, types_.scalar(e->getType()), operands, is_unsigned)};
 }
@@ -98,15 +103,16 @@ Values FunctionLowering::lower_exchange(BuiltinCall& call, llvm::StringRef name,
   list_parts(context_, types_, type, 0, parts);
   if (parts.empty()) parts[0] = ir::Type::I8;
   const Values v = all_operands(call);
+  const bool is_shuffle = name.ends_with("shuffle");
   Values values;
   for (const auto& [offset, part] : parts) {
     Node* value = name == "partial"
                       ? b_.function().leaf(Op::Partial, part, v[0]->immediate * parts.size() + values.size())
                       : b_.load(part, v[0], moved(Address::from(v), offset).offset);
-    values.push_back(name == "shuffle" ? b_.emit(Op::Shuffle, part, {value, v.back()}) : value);
+    values.push_back(is_shuffle ? b_.emit(name == "shuffle" ? Op::Shuffle : Op::WarpShuffle, part, {value, v.back()}) : value);
     if (target) b_.store(target->object, moved(*target, offset).offset, values.back());
   }
-  if (name != "shuffle") kernel_.module.accumulator = ir::types_of(values);
+  if (!is_shuffle) kernel_.module.accumulator = ir::types_of(values);
   if (name == "yield") b_.emit(Op::Yield, ir::Type::Void, values);
   return {};
 }
@@ -131,11 +137,13 @@ std::optional<Values> FunctionLowering::lower_kc_builtin(BuiltinCall& call, cons
   if (name == "thread_index") return Values{b_.function().leaf(Op::ThreadIndex, ir::Type::I64, axis_of(callee))};
   if (name == "warp_size") return Values{b_.function().leaf(Op::WarpSize, ir::Type::I32)};
   if (name == "phase") return Values{b_.function().leaf(Op::Phase, ir::Type::I32)};
-  if (name == "barrier" || name == "group_shape") {
-    b_.emit(name == "barrier" ? Op::Barrier : Op::GroupShape, ir::Type::Void, all());
+  for (const Op effect : {Op::Barrier, Op::WarpBarrier, Op::Fence, Op::GroupShape}) {
+    if (name.str() != info(effect).text) continue;
+    b_.emit(effect, ir::Type::Void, all());
     return Values{};
   }
-  if (name == "shuffle" || name == "partial" || name == "yield") return lower_exchange(call, name, target);
+  if (name == "ballot") return Values{b_.emit(Op::Ballot, ir::Type::I32, all())};
+  if (name.ends_with("shuffle") || name == "partial" || name == "yield") return lower_exchange(call, name, target);
   if (name == "check_index") {
     const Values v = all();
     return Values{b_.emit(Op::CheckIndex, ir::Type::I64, {v[0], v[1]}, v[2]->immediate)};

@@ -68,6 +68,15 @@ Outcome use_warps(Module& module, bool fast_math, Builder& guard) {
   return StepCondition{.is_legal = loop->is_legal, .pays = pays, .changes_bits = loop->reorders_floats};
 }
 
+Outcome stage(Module& module, const Assumptions& assumed, Builder& guard) {
+  if (!assumed.disjoint || count_nodes(module.entry().region()) > Limits::operations_with_vectors) return std::nullopt;
+  Node* trips = stage_rows(module, Limits::staged_bytes, assumed.fast_math, guard);
+  if (!trips) return std::nullopt;
+  return StepCondition{.is_legal = guard.boolean(true),
+                       .pays = guard.both(at_least(trips, Limits::fewest_staged, guard),
+                                          at_least(extent_of(module.rank() - 1, guard), Limits::fewest_staged, guard))};
+}
+
 /// The arrays that the kernel only adds to, in places that several indices may share. Whether their copies fit is up
 /// to applicable_on_gpu().
 Outcome privatise(Module& module, bool disjoint, Builder& guard) {
@@ -190,6 +199,7 @@ Outcome apply_gpu_step(Step step, Module& module, const SpecialisedKernel& kerne
   switch (step) {
     case VectorAccesses: return use_vector_accesses(module, kernel, guard);
     case WarpPerIndex: return use_warps(module, assumed.fast_math, guard);
+    case Stage: return stage(module, assumed, guard);
     case Privatise: return privatise(module, assumed.disjoint, guard);
     case Coarsen: return coarsen_rows(module, assumed.disjoint, guard);
     case Unroll: return unroll(module, unrolled_extent, assumed.disjoint, guard);
@@ -208,7 +218,7 @@ Prospects gpu_prospects(const SpecialisedKernel& kernel, int unrolled_extent) {
   rank(StepSet::of({Unroll}));
   if (!unrolled_extent) {
     for (const StepSet steps :
-         {StepSet::of({WarpPerIndex}), StepSet::of({Privatise, VectorAccesses}), StepSet::of({Privatise}),
+         {StepSet::of({WarpPerIndex}), StepSet::of({Stage}), StepSet::of({Privatise, VectorAccesses}), StepSet::of({Privatise}),
           StepSet::of({Coarsen}), StepSet::of({VectorAccesses}), StepSet()})
       rank(steps);
     found.ranking.emplace_back();
@@ -242,7 +252,7 @@ Prospects gpu_prospects(const SpecialisedKernel& kernel, int unrolled_extent) {
       for (std::size_t i = 0; i < module.arguments.size(); ++i)
         if (!module.arguments[i].is_privatised) conditions.privatisable[i] = Type::Void;
     }
-    for (const Step step : {WarpPerIndex, Coarsen, VectorAccesses})
+    for (const Step step : {WarpPerIndex, Stage, Coarsen, VectorAccesses})
       if (!unrolled_extent) try_step(step, module = copy_of(proved.body));
   }
   guard.exit(&function.body(), results);

@@ -14,6 +14,9 @@ struct CudaThresholds {
   // NVRTC's time grows faster than a function's length, so one that is too long is split into pieces.
   static constexpr std::size_t longest_function = 4000, piece_of_function = 500;
 
+  // Captured tables that travel as parameters. Lanes that read different places in one take turns.
+  static constexpr std::int64_t largest_table = 256, bytes_of_tables = 1024;
+
   // Narrow.
   /// Of extents and of arrays' bytes. It leaves room for a grid's overhang, and for the constant part of an offset.
   static constexpr std::int64_t narrow_limit = (std::int64_t{1} << 31) - (1 << 25);
@@ -28,6 +31,10 @@ struct CudaThresholds {
   static constexpr std::int64_t fewest_trips = 2 * ir::warp_size;  ///< With fewer, shuffles cost more than lanes save.
   static constexpr std::int64_t few_indices = 1 << 14;             ///< So many leave most of a GPU idle,
   static constexpr std::int64_t many_trips = 8 * ir::warp_size;    ///< and then so many trips pay, coalesced or not.
+
+  // Stage.
+  static constexpr std::int64_t staged_bytes = 18 << 10;     ///< Twelve blocks then fit on a multiprocessor.
+  static constexpr std::int64_t fewest_staged = 16;  ///< Trips, and indices on an axis. With fewer, half a tile is idle.
 
   // Privatise.
   static constexpr std::size_t most_privatised = 4;  ///< LaunchParameter has room for so many arrays.

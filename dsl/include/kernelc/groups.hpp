@@ -1,7 +1,7 @@
 // Launches whose threads work in groups, which share memory and wait for each other.
 #pragma once
 #include <kernelc/const.hpp>
-#include <kernelc/reduce.hpp>
+#include <kernelc/warp.hpp>
 
 namespace kc {
 namespace detail {
@@ -19,7 +19,7 @@ template <class... I>
 KC_BUILTIN("group_shape")
 void declare_group(I... /*extents*/) {}
 
-KC_BUILTIN("barrier") inline void barrier() { barrier_on_host(); }
+KC_BUILTIN("barrier") inline void barrier() { barrier_on_host(false); }
 KC_BUILTIN("shared") inline Handle shared_memory(Index count, std::size_t element_size, std::size_t alignment) {
   return shared_memory_on_host(count, element_size, alignment);
 }
@@ -28,7 +28,7 @@ template <class T>
 KC_BUILTIN("shuffle")
 Parcel<T> shuffle(const Parcel<T>& own, Index from) {
   Parcel<T> result = own;
-  shuffle_on_host(&result, &own, sizeof own, from);
+  shuffle_on_host(&result, &own, sizeof own, from, false);
   return result;
 }
 
@@ -53,6 +53,8 @@ class Thread {
   /// The thread's row-major place in its group, from 0 up to size().
   Index position() const { return position_; }
 
+  Warp warp() const { return {position_, size_}; }
+
   /// Waits for the group. After it, each thread sees what the others wrote before it.
   void sync() const { detail::barrier(); }
 
@@ -71,12 +73,12 @@ class Thread {
   }
 
   /// Gives each thread the combination of all their values. `combine` is associative and commutative. It takes a shared
-  /// array of size() values, and is also a sync().
+  /// array of up to size() values, and is also a sync().
   template <detail::Storable T, class Combine>
   T reduce(const T& value, Combine combine) const {
-    const Array<T> totals = shared<T>(size_);
-    const int warp = detail::warp_size();
-    if (warp > 0 && size_ % warp == 0) {
+    const bool has_warps = detail::warp_size() > 0;
+    const Array<T> totals = shared<T>(has_warps ? detail::divide_up(size_, detail::warp_threads) : size_);
+    if (has_warps) {
       reduce_in_warps(totals, value, combine);
     } else {
       reduce_in_memory(totals, value, combine);
@@ -121,15 +123,11 @@ class Thread {
 
   template <class T, class Combine>
   void reduce_in_warps(const Array<T>& totals, const T& value, Combine& combine) const {
-    const int warp = detail::warp_size();
-    T total = value;
-    const auto add = [&](const T other) { std::construct_at(&total, T(combine(total, other))); };
-    for (int distance = warp / 2; distance > 0; distance /= 2)
-      add(detail::shuffle<T>({total}, position_ ^ distance).value);
-    if (position_ % warp == 0) std::construct_at(&totals[position_ / warp], total);
+    T total = warp().reduce(value, combine);
+    if (warp().lane() == 0) std::construct_at(&totals[warp().index()], total);
     sync();
     if (position_ != 0) return;
-    for (Index other = 1; other < size_ / warp; ++other) add(totals[other]);
+    for (Index other = 1; other < totals.size(); ++other) std::construct_at(&total, T(combine(total, totals[other])));
     std::construct_at(&totals[0], total);
   }
 

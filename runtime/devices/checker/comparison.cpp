@@ -104,11 +104,11 @@ class BoundWatcher final : public interpreter::Watcher {
         if (node.op == Op::Private || lane == first_of_group(lane))
           std::fill_n(local_bound(machine_.registers.value(probe.result, lane)),
                       node.operand(0)->immediate >> launch_.code.local_granule, unbounded);
-      } else if (node.op == Op::Shuffle) {
-        set(probe.result, lane,
-            get(in[0], first_of_group(lane) + static_cast<int>(machine_.registers.value(in[1], lane))).error_bound);
-      } else if (node.op == Op::If || is_range_check(node.op)) {
+      } else if (node.op == Op::Shuffle || node.op == Op::WarpShuffle) {
+        set(probe.result, lane, get(in[0], machine_.source_of(probe, lane)).error_bound);
+      } else if (node.op == Op::If || node.op == Op::Ballot || is_range_check(node.op)) {
         if (get(in[0], lane).error_bound != 0) stray(lane);
+        if (node.op == Op::Ballot) set(probe.result, lane, 0);
       }
     }
   }

@@ -31,6 +31,7 @@ class Inspector final : public interpreter::Watcher {
  public:
   Inspector(Inspection& launch, Machine& machine)
       : launch_(launch),
+        machine_(machine),
         registers_(machine.registers),
         private_(machine.private_memory(), launch.code.local_granule),
         shared_(machine.shared_memory(), launch.code.local_granule),
@@ -57,13 +58,14 @@ class Inspector final : public interpreter::Watcher {
     if (node.kind() == Kind::Object) return make_object(probe, lanes);
     switch (node.op) {
       case Op::Barrier: return races_.pass_barrier(lanes);
+      case Op::WarpBarrier: return races_.pass_warp_barrier(lanes);
       case Op::Shuffle:
-        for (const int lane : lanes) {
-          const int first = lane - lane % launch_.code.program.group_size;
-          set(probe.result, lane,
-              get(probe.operands[0], first + static_cast<int>(registers_.value(probe.operands[1], lane))));
-        }
+      case Op::WarpShuffle:
+        for (const int lane : lanes) set(probe.result, lane, get(probe.operands[0], machine_.source_of(probe, lane)));
         return;
+      case Op::Ballot:
+        require_defined(probe, probe.operands, lanes, "goes into a ballot");
+        return unmark(probe.result);
       case Op::If: return require_defined(probe, probe.operands, lanes, "decides a branch");
       case Op::Print: return require_defined(probe, probe.operands, lanes, "is printed");
       case Op::Require: return require_defined(probe, std::span(probe.operands).first(1), lanes, "is checked");
@@ -291,6 +293,7 @@ class Inspector final : public interpreter::Watcher {
   }
 
   Inspection& launch_;
+  Machine& machine_;
   interpreter::Registers& registers_;
   LocalShadow private_, shared_;
   std::vector<Bits> threads_;  ///< By lane.

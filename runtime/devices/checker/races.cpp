@@ -29,6 +29,11 @@ bool races(Access earlier, Access access, int shift) {
   return {};
 }
 
+bool has(const WatchedLaunch& launch, ir::Op op) {
+  return std::ranges::any_of(launch.code.sites,
+                             [&](const ProbedProgram::ProbeSite& site) { return site.node && site.node->op == op; });
+}
+
 int thread_bits(const WatchedLaunch& launch) {
   const int bits = static_cast<int>(std::bit_width(static_cast<Bits>(launch.launch.count - 1))) + launch.group_shift;
   return std::min(bits, static_cast<int>(std::bit_width(no_thread)));
@@ -57,15 +62,13 @@ AccessCode::AccessCode(const WatchedLaunch& launch, std::size_t span) : ranks_(l
   site_mask_ = (Bits{1} << site_bits_) - 1;
 }
 
-Access BetweenBarriers::add_among_others(Access access) { return testify(first_, second_, access, 0); }
+Access BetweenBarriers::add_among_others(Access access, int shift) { return testify(first_, second_, access, shift); }
 
 LaunchAccesses::LaunchAccesses(const WatchedLaunch& launch, std::size_t span)
     : span_(launch.spans[span]),
       granules_(span_.is_written ? span_.granules() : 0),
       group_shift_(launch.group_shift),
-      has_barriers_(std::ranges::any_of(
-          launch.code.sites,
-          [](const ProbedProgram::ProbeSite& site) { return site.node && site.node->op == ir::Op::Barrier; })),
+      has_barriers_(has(launch, ir::Op::Barrier) || has(launch, ir::Op::WarpBarrier)),
       code_(launch, span),
       own_bits_(code_.bits_with(group_shift_)),
       own_mask_((Bits{1} << own_bits_) - 1),
@@ -231,16 +234,22 @@ void LaunchAccesses::pass_barrier(std::span<const Bits> groups, std::span<const 
 
 RaceFinder::RaceFinder(const WatchedLaunch& launch, std::deque<LaunchAccesses>& arrays, std::span<const Bits> threads,
                        std::size_t shared_granules)
-    : launch_(launch), arrays_(arrays), threads_(threads), shared_(shared_granules), epochs_(threads.size()) {
+    : launch_(launch), arrays_(arrays), threads_(threads), shared_(shared_granules), shared_by_warps_(has(launch, ir::Op::WarpBarrier) ? shared_granules : 0), epochs_(threads.size()), group_epochs_(threads.size()) {
   for (const LaunchAccesses& accesses : arrays) dirty_lists_.push_back(accesses.new_dirty_list());
 }
 
 void RaceFinder::start_batch() {
   std::ranges::fill(epochs_, ++epoch_);
+  group_epochs_ = epochs_;
   for (DirtyList& dirty : dirty_lists_) dirty.keep([](std::size_t) { return false; });
 }
 
 void RaceFinder::pass_barrier(const Lanes& lanes) {
+  pass_warp_barrier(lanes);
+  for (const int lane : lanes) group_epochs_[lane] = epoch_;
+}
+
+void RaceFinder::pass_warp_barrier(const Lanes& lanes) {
   ++epoch_;
   waiting_.clear();
   for (const int lane : lanes) {
@@ -262,9 +271,12 @@ void RaceFinder::add(const Instruction& probe, const View& view, const AccessBat
 
 void RaceFinder::add_shared(const Instruction& probe, int lane, std::size_t first, std::size_t count) {
   const Access access(use_of(probe.node->op), probe.site, threads_[lane]);
-  for (BetweenBarriers& granule : std::span(shared_).subspan(first, count))
-    if (const Access other = granule.add(access, epochs_[lane]))
-      report_race(launch_, describe_object(launch_, *probe.node), other, access);
+  const int warp_shift = std::min(launch_.group_shift, std::countr_zero(unsigned{ir::warp_size}));
+  for (std::size_t granule = first; granule < first + count; ++granule) {
+    Access other = shared_[granule].add(access, epochs_[lane], 0);
+    if (!other && !shared_by_warps_.empty()) other = shared_by_warps_[granule].add(access, group_epochs_[lane], warp_shift);
+    if (other) report_race(launch_, describe_object(launch_, *probe.node), other, access);
+  }
 }
 
 }  // namespace kc::runtime::checker

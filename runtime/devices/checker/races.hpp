@@ -48,19 +48,19 @@ class AccessCode {
 class BetweenBarriers {
  public:
   /// Gives an earlier access that races with `access`, if there is one. `epoch` is not 0, and stands for one group
-  /// between two of its barriers.
-  Access add(Access access, std::uint32_t epoch) {
+  /// between two of its barriers. Threads whose numbers differ only in their last `shift` bits do not race.
+  Access add(Access access, std::uint32_t epoch, int shift) {
     if (std::exchange(epoch_, epoch) != epoch) {
       first_ = access;
       return second_ = {};
     }
     const bool adds_nothing =
         access.kind() == AccessKind::Read && first_.kind() == AccessKind::Read && second_.kind() == AccessKind::Read;
-    return adds_nothing ? Access() : add_among_others(access);
+    return adds_nothing ? Access() : add_among_others(access, shift);
   }
 
  private:
-  Access add_among_others(Access access);
+  Access add_among_others(Access access, int shift);
 
   std::uint32_t epoch_ = 0;
   Access first_, second_;
@@ -175,6 +175,9 @@ class RaceFinder {
   void start_batch();
   void pass_barrier(const Lanes& lanes);
 
+  /// In shared memory it orders each warp's threads. In arrays it is taken for a barrier of the whole group.
+  void pass_warp_barrier(const Lanes& lanes);
+
   void add(const Instruction& probe, const View& view, const AccessBatch& batch);
 
   /// An access to shared memory, which covers `count` granules from `first` on.
@@ -185,8 +188,9 @@ class RaceFinder {
   std::deque<LaunchAccesses>& arrays_;
   std::span<const Bits> threads_;
   std::vector<DirtyList> dirty_lists_;  ///< By span.
-  std::vector<BetweenBarriers> shared_;
-  std::vector<std::uint32_t> epochs_;  ///< By lane.
+  // Races between any threads, and if the kernel has warp barriers, those between warps. The epochs are by lane.
+  std::vector<BetweenBarriers> shared_, shared_by_warps_;
+  std::vector<std::uint32_t> epochs_, group_epochs_;
   std::uint32_t epoch_ = 0;
   std::vector<Bits> waiting_;  ///< The groups at a barrier.
 };

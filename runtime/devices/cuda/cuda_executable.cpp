@@ -53,7 +53,9 @@ void CudaExecutable::run(const Launch& launch) {
   Stream& stream = stream_of(context_, launch.queue);
   stream.throw_fault(Stream::everything);
   LaunchMemory memory(launch, specialisation_->source(), stream);
-  stream.launch(variant_for(launch), launch);
+  const std::shared_ptr<const LoadedKernel> kernel = variant_for(launch);
+  memory.add_tables(*kernel);
+  stream.launch(kernel, launch);
   memory.finish();
 }
 

@@ -44,8 +44,8 @@ class GraphReplay final : public Replay {
     for (const auto& each : launches_) {
       const Launch launch = each->with_slots(slots[steps.size()]);
       residents.fill_slots(launch);
-      place_tables(launch, each->module(), stream, instance.memory);
       steps.push_back({static_cast<CudaExecutable&>(each->executable()).variant_for(launch), launch});
+      place_tables(launch, each->module(), *steps.back().kernel, stream, instance.memory);
     }
     instance.graph = std::make_shared<CapturedGraph>(stream, steps);
     return instance;

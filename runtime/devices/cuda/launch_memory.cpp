@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "compiler/codegen/cuda/memory.hpp"
+#include "runtime/devices/cuda/loaded_kernel.hpp"
 #include "runtime/system/log.hpp"
 
 namespace kc::runtime::cuda {
@@ -78,10 +79,10 @@ void Residents::release() noexcept {
   residents_.clear();
 }
 
-void place_tables(const Launch& launch, const ir::Module& module, Stream& stream, std::list<DeviceMemory>& memory) {
+void place_tables(const Launch& launch, const ir::Module& module, const LoadedKernel& kernel, Stream& stream, std::list<DeviceMemory>& memory) {
   for (std::size_t slot = 0; slot < module.arguments.size(); ++slot) {
     const ir::Argument& argument = module.arguments[slot];
-    if (argument.role != ir::Role::Table) continue;
+    if (argument.role != ir::Role::Table || kernel.takes_by_value(slot)) continue;
     const CUdeviceptr address = memory.emplace_back(stream, argument.size).address();
     stream.upload_copy(address, std::bit_cast<const void*>(launch.slots[slot]), argument.size,
                        Operand{&launch, &module, slot}.as_input());
@@ -103,7 +104,6 @@ LaunchMemory::LaunchMemory(const Launch& launch, const ir::Module& module, Strea
     place_visiting();
     residents_.place();
     residents_.fill_slots(launch);
-    place_tables(launch, module, stream, temporaries_);
   } catch (...) {
     abandon();
     throw;

@@ -71,7 +71,7 @@ CUresult LoadedKernel::find_function(const std::string& entry) {
   if (result == CUDA_SUCCESS)
     result = driver().cuFuncGetAttribute(&stack_bytes_, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, function_);
   using enum kc::cuda::Mapping::Scheme;
-  if (result != CUDA_SUCCESS || record_.mapping.kind == Groups || record_.mapping.kind == GridStride) return result;
+  if (result != CUDA_SUCCESS || record_.mapping.has_block_for_each() || record_.mapping.kind == GridStride) return result;
   int blocks = 0, threads = 0;
   result = driver().cuOccupancyMaxPotentialBlockSize(&blocks, &threads, function_, nullptr, 0,
                                                      static_cast<int>(record_.mapping.threads));
@@ -98,7 +98,8 @@ void LoadedKernel::launch(const Launch& launch, kc::cuda::LaunchParameter parame
   std::pmr::monotonic_buffer_resource memory(stack.data(), stack.size());
   std::pmr::vector<void*> parameters(&memory);
   parameters.reserve(record_.slots.size() + 1);
-  for (const std::size_t slot : record_.slots) parameters.push_back(&launch.slots[slot]);
+  for (const std::size_t slot : record_.slots)
+    parameters.push_back(takes_by_value(slot) ? std::bit_cast<void*>(launch.slots[slot]) : &launch.slots[slot]);
   parameters.push_back(&parameter);
   const auto queue = [&](const kc::cuda::Grid& grid) {
     check(driver().cuLaunchKernel(function_, grid.blocks[0], grid.blocks[1], grid.blocks[2], grid.threads[0],

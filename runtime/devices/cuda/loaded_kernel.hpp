@@ -16,6 +16,9 @@ class LoadedKernel {
                const PrebuiltVariant& prebuilt);
   ~LoadedKernel();
 
+  /// Whether the table in that slot is a parameter, so that the slot is to keep its host address.
+  bool takes_by_value(std::size_t slot) const { return std::ranges::count(record_.tables_by_value, slot) > 0; }
+
   bool was_cached() const { return cached_; }
 
   /// The local memory that each thread needs.

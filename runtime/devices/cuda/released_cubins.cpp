@@ -30,6 +30,7 @@ kc::cuda::LaunchRecord read_launch_line(std::string_view line, std::size_t argum
   record.bytes += in.rest;
   record.number(arrays);
   record.bytes += privatised;
+  record.number(0);  // No table travels by value.
   ir::ByteReader reordered{record.bytes};
   return kc::cuda::LaunchRecord::read(reordered, arguments);
 }

@@ -242,11 +242,31 @@ void Machine::make_object(const Instruction& step, const Lanes& lanes) {
   for (const int lane : lanes) objects[lane] = first + lane / program_.group_size * frame.size;
 }
 
+int Machine::source_of(const Instruction& shuffle, int lane) {
+  const int position = lane % program_.group_size;
+  const int first = lane - (shuffle.node->op == Op::Shuffle ? position : position % warp_size);
+  return first + static_cast<int>(registers.value(shuffle.operands[1], lane));
+}
+
+// The lanes are whole warps, in order.
+void Machine::take_ballot(const Instruction& step, const Lanes& lanes) {
+  for (auto warp = lanes.begin(); warp != lanes.end();) {
+    const int size = std::min(warp_size, program_.group_size - *warp % program_.group_size);
+    Bits votes = 0;
+    for (int i = 0; i < size; ++i) votes |= registers.value(step.operands[0], *warp + i) << i;
+    std::fill_n(registers.overwrite(step.result) + *warp, size, votes);
+    warp += size;
+  }
+}
+
 void Machine::take_effect(const Instruction& step, Lanes& lanes) {
   const std::vector<int>& in = step.operands;
   switch (step.node->op) {
     case Op::Print: return print(step, lanes);
-    case Op::Barrier: return;
+    case Op::Barrier:
+    case Op::WarpBarrier: return;
+    case Op::Fence: return std::atomic_thread_fence(std::memory_order_seq_cst);
+    case Op::Ballot: return take_ballot(step, lanes);
     case Op::AtIndex:
       announced_.resize(width());
       for (const int lane : lanes) announced_[lane] = registers.value(in[0], lane);
@@ -255,9 +275,9 @@ void Machine::take_effect(const Instruction& step, Lanes& lanes) {
       if (!FirstFault::pause()) throw FirstFault::Abandoned();
       return;
     case Op::Shuffle:
+    case Op::WarpShuffle:
       for (const int lane : lanes)
-        registers.overwrite(step.result)[lane] =
-            registers.value(in[0], lane - lane % program_.group_size + static_cast<int>(registers.value(in[1], lane)));
+        registers.overwrite(step.result)[lane] = registers.value(in[0], source_of(step, lane));
       return;
     case Op::Call: {
       const Instruction& callee = program_.functions[step.node->immediate];

@@ -49,6 +49,9 @@ class Machine {
   /// Once there is one, nothing more runs.
   const std::optional<ir::FaultRecord>& fault() const { return fault_; }
 
+  /// The lane whose value a Shuffle or a WarpShuffle gives to this one.
+  int source_of(const Instruction& shuffle, int lane);
+
   int width() const { return registers.width(); }
   std::span<const std::byte> private_memory() const { return std::as_bytes(std::span(private_memory_)); }
   std::span<const std::byte> shared_memory() const { return std::as_bytes(std::span(shared_memory_)); }
@@ -62,6 +65,7 @@ class Machine {
   void split(int tested, Lanes& lanes, Lanes& others);
   void leave(const Instruction& exit, Lanes& lanes);
   void make_object(const Instruction& step, const Lanes& lanes);
+  void take_ballot(const Instruction& step, const Lanes& lanes);
   void take_effect(const Instruction& step, Lanes& lanes);
   void merge(const std::vector<int>& to, const std::vector<int>& from, const Lanes& lanes);
   void move(const std::vector<int>& to, const std::vector<int>& from, const Lanes& lanes);

@@ -67,6 +67,10 @@ void access_at(const Instruction& step, Registers& registers, const Lanes& lanes
   Bits* result = registers.overwrite(step.result);
   for (const int lane : lanes) {
     const std::atomic_ref<Word> element(*word_at<Word>(address(lane)));
+    if (node.op == Op::AtomicLoad) {
+      result[lane] = element.load(std::memory_order_acquire);
+      continue;
+    }
     if (node.op == Op::AtomicAdd && is_integer(node.type)) {
       result[lane] = element.fetch_add(static_cast<Word>(a[lane]), std::memory_order_acq_rel);
       continue;
@@ -126,6 +130,10 @@ Bits updated(const Node& node, Bits old, Bits a, Bits b) {
     case Op::AtomicMin: return compute(less, Type::I1, type, 0, a, old, 0) ? a : old;
     case Op::AtomicMax: return compute(less, Type::I1, type, 0, old, a, 0) ? a : old;
     case Op::AtomicCas: return old == a ? b : old;
+    case Op::AtomicAnd: return old & a;
+    case Op::AtomicOr: return old | a;
+    case Op::AtomicXor: return old ^ a;
+    case Op::AtomicLoad: return old;
     default: return a;
   }
 }

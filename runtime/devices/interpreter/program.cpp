@@ -15,15 +15,14 @@ using namespace ir;
 
 class Expander : public Rewriter {
  public:
-  Expander(const Function& source, Builder& builder, Coarsening coarsening)
-      : Rewriter(source, builder),
-        axis_(coarsening.axis),
-        first_(builder.mul(builder.function().leaf(Op::LaunchIndex, Type::I64, axis_), builder.i64(coarsening.count))) {
+  Expander(const Function& source, Builder& builder, const Module& module) : Rewriter(source, builder) {
+    for (int axis = 0; axis < module.rank(); ++axis)
+      firsts_.push_back(builder.mul(builder.on_axis(Op::LaunchIndex, axis), builder.i64(module.threads.count_on(axis))));
   }
 
  private:
   Node* rewrite_leaf(const Node& leaf) override {
-    return leaf.op == Op::LaunchIndex && std::cmp_equal(leaf.immediate, axis_) ? first_ : Rewriter::rewrite_leaf(leaf);
+    return leaf.op == Op::LaunchIndex ? firsts_[leaf.immediate] : Rewriter::rewrite_leaf(leaf);
   }
 
   void rewrite(const Node& node) override {
@@ -38,8 +37,7 @@ class Expander : public Rewriter {
     }
   }
 
-  int axis_;
-  Node* first_;
+  Values firsts_;
 };
 
 /// Rewrites any target's schedule in terms that the interpreter has: a vector access becomes an access to each element,
@@ -52,7 +50,7 @@ Module expand(Module module) {
   }
   if (threads.coarsening.count > 1 ||
       contains(module.entry().region(), [](const Node& node) { return is_vector_access(node.op); }))
-    for (Function& function : module.functions) rewrite_with<Expander>(function, threads.coarsening);
+    for (Function& function : module.functions) rewrite_with<Expander>(function, module);
   return module;
 }
 
@@ -136,9 +134,8 @@ Program::Program(Module code, int shadows)
 
 Coordinates Program::blocks_of(std::span<const std::int64_t> shape) const {
   Coordinates blocks{};
-  std::ranges::copy(shape, blocks.begin());
-  const auto [axis, count] = module.threads.coarsening;
-  blocks[axis] = (blocks[axis] + count - 1) / count;
+  for (int axis = 0; axis < std::ssize(shape); ++axis)
+    blocks[axis] = detail::divide_up(shape[axis], module.threads.count_on(axis));
   return blocks;
 }
 
