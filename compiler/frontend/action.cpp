@@ -12,6 +12,7 @@
 
 #include "compiler/frontend/diagnose/lookups.hpp"
 #include "compiler/frontend/diagnose/messages.hpp"
+#include "compiler/frontend/element_accesses.hpp"
 #include "compiler/frontend/frontend.hpp"
 #include "compiler/frontend/module/host_code.hpp"
 #include "compiler/frontend/preamble.hpp"
@@ -175,6 +176,7 @@ struct HostCodePass : llvm::PassInfoMixin<HostCodePass> {
 
   llvm::PreservedAnalyses run(llvm::Module& module, llvm::ModuleAnalysisManager&) const {
     edits->private_copies.apply(module);
+    narrow_element_accesses(module);
     if (edits->unit) edits->unit->write(module);
     return llvm::PreservedAnalyses::none();
   }

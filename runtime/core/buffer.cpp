@@ -88,14 +88,21 @@ void destroy(Storage* storage) noexcept {
 }
 
 void acquire_on_host(Storage& storage, Access access) {
+  acquire_part_on_host(storage, access, 0, static_cast<Index>(static_cast<Buffer&>(storage).size));
+}
+
+void acquire_around_element(Storage& storage, Access access, Index /*begin*/, Index /*end*/) { acquire_on_host(storage, access); }
+
+void acquire_part_on_host(Storage& storage, Access access, Index begin, Index end) {
   auto& buffer = static_cast<Buffer&>(storage);
   const runtime::InRuntime inside;
   if (const runtime::BufferObserver* observer = inside.thread().observer) observer->check_host_access(buffer, access);
   const std::lock_guard lock(buffer.mutex);
   if (buffer.host_access.load(std::memory_order_relaxed) >= access) return;
-  if (buffer.mirror) buffer.mirror->release_to_host(access);
+  const bool is_part = buffer.mirror && runtime::Bytes{begin, end}.size() < buffer.size && buffer.mirror->release_part_to_host(access, {begin, end});
+  if (buffer.mirror && !is_part) buffer.mirror->release_to_host(access);
   if (access == Access::Write) buffer.content = Buffer::Content::Data;
-  buffer.host_access.store(access, std::memory_order_release);
+  if (!is_part) buffer.host_access.store(access, std::memory_order_release);
 }
 
 void share_with_host(Storage& storage, bool is_shared) {

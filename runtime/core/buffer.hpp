@@ -13,6 +13,13 @@ namespace kc::runtime {
 
 struct Buffer;
 
+/// The bytes of a buffer from `begin` up to `end`.
+struct Bytes {
+  Index begin = 0, end = 0;
+
+  std::size_t size() const { return static_cast<std::size_t>(end - begin); }
+};
+
 /// Follows what one thread does with buffers. See ThreadState::observer.
 class BufferObserver {
  public:
@@ -35,6 +42,9 @@ class Mirror {
   /// Waits for the launches that conflict with `access` and brings the host's bytes up to date. For a write, also
   /// marks the copies stale. Called with the buffer's mutex held. Throws a fault that the wait finds.
   virtual void release_to_host(detail::Access access) = 0;
+
+  /// The same for some bytes only, so that `host_access` does not rise. False if the host had better take them all.
+  virtual bool release_part_to_host(detail::Access access, Bytes part) = 0;
 
   /// The name of the device whose copy is current and can be used, or nothing. Called with the buffer's mutex held.
   virtual std::string_view current_device() const = 0;

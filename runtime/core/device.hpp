@@ -1,5 +1,7 @@
 // What a back end gives the runtime.
 #pragma once
+#include <kernelc/detail/assign.hpp>
+#include <kernelc/detail/number_type.hpp>
 #include <kernelc/device.hpp>
 #include <kernelc/errors.hpp>
 
@@ -52,6 +54,12 @@ struct Launch {
   void use_host_memory() const;
 
   schedule::LaunchFacts facts() const { return {shape, count, slots, arrays}; }
+};
+
+/// out = a b, for batches of matrices of floating-point numbers. The shapes fit, and `out` overlaps neither factor.
+struct MatrixProduct {
+  detail::NumberType type;
+  const detail::Elements &out, &a, &b;
 };
 
 /// A kernel, compiled for one device and one Specialisation. Many threads may run it at once.
@@ -148,6 +156,9 @@ class Device {
 
   /// Null if the launches are best made one by one. They outlive the result.
   virtual std::unique_ptr<Replay> make_replay(const RecordedLaunches& /*launches*/) { return nullptr; }
+
+  /// Queues the product on the device's own library. False if it has none that takes these operands.
+  virtual bool multiply(const MatrixProduct& /*product*/, Queue* /*queue*/) { return false; }
 
   virtual void release_memory() {}
 };

@@ -1,4 +1,4 @@
-add_executable(bench everyday.cpp main.cpp measure.cpp numba.cpp openblas.cpp peers.cpp start_up.cpp workload.cpp)
+add_executable(bench counts.cpp everyday.cpp main.cpp measure.cpp numba.cpp openblas.cpp peers.cpp schedules.cpp start_up.cpp workload.cpp)
 kernelc_sources(bench array_copies.cpp arithmetic.cpp blas.cpp gemm.cpp hypercomplex.cpp matrices.cpp
   everyday/kernels.cpp primitives.cpp streams.cpp)
 target_include_directories(bench PRIVATE ${PROJECT_SOURCE_DIR})

@@ -8,12 +8,13 @@ namespace kc::bench {
 
 Workload everyday(std::string_view name) {
   using Make = decltype(&make_everyday);
-  const auto find = [](const char* file) {
-    void* library = dlopen((peers_folder() / file).c_str(), RTLD_NOW | RTLD_LOCAL);
+  const auto open = [](const char* file) { return dlopen((peers_folder() / file).c_str(), RTLD_NOW | RTLD_LOCAL); };
+  const auto make_in = [](void* library) {
     return reinterpret_cast<Make>(library ? dlsym(library, "make_everyday") : nullptr);
   };
+  const auto find = [&](const char* file) { return make_in(open(file)); };
   Instance reference;
-  find("everyday-gcc.so")(name, {}, reference);
+  find("everyday-reference.so")(name, {}, reference);
   reference.run();
 
   const auto checksum = std::make_shared<double>();
@@ -27,7 +28,11 @@ Workload everyday(std::string_view name) {
   add(ours, make_everyday, {});
   add(strict, make_everyday, {.fast_math = false});
   add(unchecked, make_everyday, {.unchecked = true});
-  if (!is_gpu()) {
+  if (is_gpu()) {
+    void* library = open(is_on_standin() ? "standin-cuda-everyday.so" : "cuda-everyday.so");
+    add(hand_written, make_in(library), {});
+    if (library) contenders.back().wait = reinterpret_cast<void (*)()>(dlsym(library, "wait_for_all"));
+  } else {
     add("g++", find("everyday-gcc.so"), {});
     add("g++ simd", find("everyday-gcc-simd.so"), {});
     add("Clang", find("everyday-clang.so"), {});

@@ -31,7 +31,7 @@ Workload half_gemm() {
   const Array<half, 2> c(n, n);
   const std::vector<double> expected = product_of(a, b);
   auto contenders = peers("half_matmul", n, a, b, c);
-  contenders.insert(contenders.begin(), {ours, [=] { matmul_into(c, a, b, fast); }});
+  contenders.insert(contenders.begin(), {{ours, [=] { matmul_into(c, a, b, fast); }}, {strict, [=] { matmul_into(c, a, b); }}});
   return {
       .contenders = contenders,
       .reset = [=] { c.fill(wiped); },
@@ -51,7 +51,10 @@ Workload gemm() {
     sgemm(row_major, as_is, as_is, n, n, n, 1, data(a), n, data(b), n, 0, data(c), n);
   };
   auto contenders = openblas::beside<Sgemm>([=] { matmul_into(c, a, b, fast); }, "cblas_sgemm", theirs);
-  if (is_gpu()) std::ranges::copy(peers("matmul", n, a, b, c), std::back_inserter(contenders));
+  if (is_gpu()) {  // There fast_math goes to cuBLAS.
+    contenders.push_back({strict, [=] { matmul_into(c, a, b); }});
+    std::ranges::copy(peers("matmul", n, a, b, c), std::back_inserter(contenders));
+  }
   return {
       .contenders = contenders,
       .reset = [=] { c.fill(wiped); },

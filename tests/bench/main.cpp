@@ -1,6 +1,11 @@
-// bench [--check | --quick | --interpreter] [NAME...]: kernelc beside its peers, on the default device. A name also
-// picks the workloads that begin with it and an underscore, as `blas` does. --quick keeps to the standard sizes,
-// --interpreter to the interpreter beside g++ -O0, and --check only checks the outputs.
+// bench [MODE] [NAME...]: kernelc beside its peers, on the default device. A name also picks the workloads that begin
+// with it and an underscore, as `blas` does. The modes:
+//   --quick        keeps to the standard sizes
+//   --interpreter  the interpreter beside g++ -O0
+//   --check        only checks the outputs
+//   --count        what a GPU would pay, on the stand-in driver
+//   --schedules    kernelc under each schedule
+//   --alone        only kernelc's milliseconds
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -19,6 +24,7 @@ struct Entry {
   bool has_sizes = true;
   bool needs_gpu = false;  ///< It has peers only there. Elsewhere its output can still be checked.
   bool is_in_mean = has_sizes;
+  bool is_counted = false;  ///< By --count, although it is not in the mean.
 };
 
 template <auto Make, int... Extent>
@@ -33,6 +39,11 @@ Entry for_gpu(std::string_view name) {
 
 Entry everyday_kernel(std::string_view name) {
   return {.name = name, .make = [=](Size) { return everyday(name); }, .has_sizes = false, .is_in_mean = true};
+}
+
+Entry counted(Entry entry) {
+  entry.is_counted = true;
+  return entry;
 }
 
 constexpr int long_vector = 1 << 24, cached_vector = 1 << 16, short_vector = 1 << 13;
@@ -102,10 +113,10 @@ const std::array table{
     fixed<blas_copy, short_vector>("blas_scopy_8k"),
     fixed<blas_swap, short_vector>("blas_sswap_8k"),
     fixed<blas_rot, short_vector>("blas_srot_8k"),
-    fixed<gemm>("gemm"),
+    counted(fixed<gemm>("gemm")),
     for_gpu<half_gemm>("half_gemm"),
-    for_gpu<prefix_sums>("scan"),
-    for_gpu<sort_keys>("sort"),
+    counted(for_gpu<prefix_sums>("scan")),
+    counted(for_gpu<sort_keys>("sort")),
     fixed<hypercomplex_multiply>("hypercomplex"),
 };
 
@@ -223,16 +234,41 @@ void print_heading() {
   fmt::print("{:<32}{:>10}{:>29}\n", "workload", "ms", "ratio");
 }
 
+int count(const std::vector<Entry>& entries) {
+  print_counts_heading();
+  const auto is_counted = [](const std::string& name) { return name == ours || name == strict || name == hand_written; };
+  const auto is_right = [&](const Entry& entry) { return report_counts(entry.name, keeping(entry.make({}), is_counted)); };
+  return std::ranges::count_if(entries, is_right) == std::ssize(entries) ? 0 : 1;
+}
+
+int compare_schedules(const std::vector<Entry>& entries) {
+  std::vector<std::string_view> names(entries.size());
+  std::ranges::transform(entries, names.begin(), &Entry::name);
+  report_schedules(names);
+  return 0;
+}
+
+int time_alone(const std::vector<Entry>& entries) {
+  for (const Entry& entry : entries) {
+    const Workload workload = keeping(entry.make({}), [](const std::string& name) { return name == ours; });
+    if (!(check(workload, workload.contenders[0]) <= workload.tolerance)) throw Error(fmt::format("{} is wrong", entry.name));
+    fmt::print("{} {}\n", entry.name, quantile(measure(workload, few_rounds)[0], 0.5));
+  }
+  return 0;
+}
+
 int run(std::vector<std::string_view> names) {
   const bool check_only = std::erase(names, "--check") > 0, quick = std::erase(names, "--quick") > 0;
   const bool interpreter_only = std::erase(names, "--interpreter") > 0;
+  const bool counts = std::erase(names, "--count") > 0, schedules = std::erase(names, "--schedules") > 0;
+  const bool alone = std::erase(names, "--alone") > 0;
   const auto picks = [](std::string_view name, std::string_view workload) {
     return workload == name || (workload.starts_with(name) && workload[name.size()] == '_');
   };
   for (const std::string_view name : names) {
     if (name == start_up || std::ranges::any_of(table, [&](const Entry& entry) { return picks(name, entry.name); }))
       continue;
-    fmt::print(stderr, "bench: there is no workload '{}'\nusage: bench [--check | --quick | --interpreter]", name);
+    fmt::print(stderr, "bench: there is no workload '{}'\nusage: bench [--check | --quick | --interpreter | --count | --schedules]", name);
     for (const Entry& entry : table) fmt::print(stderr, " [{}]", entry.name);
     fmt::print(stderr, " [{}]\n", start_up);
     return 2;
@@ -240,6 +276,13 @@ int run(std::vector<std::string_view> names) {
   const auto is_picked = [&](std::string_view workload) {
     return names.empty() || std::ranges::any_of(names, [&](auto name) { return picks(name, workload); });
   };
+  if (counts || schedules || alone) {
+    std::vector<Entry> picked;
+    std::ranges::copy_if(table, std::back_inserter(picked), [&](const Entry& entry) {
+      return is_picked(entry.name) && (!names.empty() || entry.is_in_mean || (counts && entry.is_counted));
+    });
+    return counts ? count(picked) : schedules ? compare_schedules(picked) : time_alone(picked);
+  }
   if (!check_only) print_heading();
   Session session;
   for (const Entry& entry : table) {

@@ -1,5 +1,6 @@
 // How contenders are checked and timed.
 #pragma once
+#include <span>
 #include <vector>
 
 #include "tests/bench/workload.hpp"
@@ -21,6 +22,13 @@ double quantile(std::vector<double> values, double share);
 /// A line of the table: the median and the middle half of the times, and of the ratios if there are any.
 void print_row(std::string_view workload, std::string_view contender, const std::vector<double>& times,
                const std::vector<double>& ratios);
+
+/// In counts.cpp. The second returns whether all the outputs were right.
+void print_counts_heading();
+bool report_counts(std::string_view name, const Workload& workload);
+
+/// In schedules.cpp.
+void report_schedules(std::span<const std::string_view> workloads);
 
 /// In start_up.cpp.
 void report_start_up();

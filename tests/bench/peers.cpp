@@ -2,6 +2,8 @@
 
 #include <dlfcn.h>
 
+#include "tests/runtime/devices/cuda/standin/control.hpp"
+
 namespace kc::bench {
 namespace {
 
@@ -59,8 +61,12 @@ std::vector<std::unique_ptr<Peer>> find_peers() {
     if (void* handle = dlopen((peers_folder() / file).c_str(), RTLD_NOW | RTLD_LOCAL))
       peers.push_back(std::make_unique<Library>(name, handle));
   };
+  if (is_on_standin()) {
+    add(hand_written, "standin-cuda.so");
+    return peers;
+  }
   if (is_gpu()) {
-    add("CUDA", "cuda.so");
+    add(hand_written, "cuda.so");
     add(cublas, "cuda-blas.so");
     add("CUB", "cuda-cub.so");
     add("driver", "cuda-driver.so");
@@ -75,6 +81,8 @@ std::vector<std::unique_ptr<Peer>> find_peers() {
 }
 
 }  // namespace
+
+bool is_on_standin() { return is_gpu() && standin::find_control(); }
 
 std::filesystem::path peers_folder() {
   return std::filesystem::read_symlink("/proc/self/exe").parent_path() / "../lib/peers";

@@ -38,6 +38,9 @@ class Peer {
 /// Those that were built, or found, for the default device.
 const std::vector<std::unique_ptr<Peer>>& all_peers();
 
+/// Whether the default device is the stand-in GPU, which has peers of its own.
+bool is_on_standin();
+
 std::filesystem::path peers_folder();
 
 /// In the Python that KERNELC_BENCH_PYTHON names, or else python3. Null if that has no Numba.
@@ -45,7 +48,7 @@ std::unique_ptr<Peer> start_numba();
 
 // The names of contenders that are not among the ordinary peers.
 inline const std::string ours = "kernelc", strict = "no fast_math", unchecked = "unchecked",
-                         interpreted = "interpreter", unoptimised = "g++ -O0", cublas = "cuBLAS",
+                         interpreted = "interpreter", unoptimised = "g++ -O0", cublas = "cuBLAS", hand_written = "CUDA",
                          device_copy = "plain copy";
 
 namespace detail {

@@ -108,7 +108,9 @@ void StatementWriter::write_loop(const Node& loop, Lines& out) {
   if (jumps_.continued) nodes.pop_back();
   append(out, write_nodes(nodes, nullptr), "  ");
   if (jumps_.continued) append(out, write_continued(*jumps_.continued), "  ");
-  if (Lines lines; next && write_reconvergence(*next, lines)) append(out, lines, "  ");
+  Lines meeting;
+  if (next) write_reconvergence(*next, meeting);
+  append(out, meeting, "  ");
   append(out, advance(loop, counter), "  ");
   out.emplace_back("}");
   jumps_ = outer;

@@ -151,10 +151,12 @@ void StatementWriter::write_vector_access(const Node& node, Lines& out) {
 void StatementWriter::write_atomic(const Node& node, Lines& out) {
   if (!kernel_.graph.waits()) return define({&node}, out);
   const bool is_shared = node.operand(0)->op == Op::Shared;  // Only the block can then be waiting.
-  const std::string fence = is_shared ? "__threadfence_block();" : kernel_.prelude.use("kc_fence") + "();";
-  if (node.op != Op::AtomicLoad) out.push_back(fence);
+  const auto fence = [&] { return is_shared ? "__threadfence_block();" : kernel_.prelude.use("kc_fence") + "();"; };
+  // A kernel that waits only with atomic_load has its own fences.
+  const bool orders = std::ranges::any_of(kernel_.graph.polls, [](const Node* poll) { return poll->op != Op::AtomicLoad; });
+  if (orders && node.op != Op::AtomicLoad) out.push_back(fence());
   define({&node}, out);
-  if (kernel_.graph.polls.contains(&node)) out.push_back(fence);
+  if (orders && kernel_.graph.polls.contains(&node)) out.push_back(fence());
   if (kernel_.graph.can_fault(node))
     out.push_back(fmt::format("if ({}({})) {}", kernel_.prelude.use("kc_has_failed"), kernel_.thread, leave(node)));
 }

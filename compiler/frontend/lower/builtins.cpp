@@ -129,6 +129,7 @@ std::optional<Values> FunctionLowering::lower_kc_builtin(BuiltinCall& call, cons
   if (name.starts_with("atomic_")) return lower_atomic(call, name);
   if (name == "print") return lower_print(call);
   if (name == "in_kernel") return Values{b_.boolean(true)};
+  if (name == "false_in_module") return Values{b_.boolean(false)};
   if (name == "host_check") return Values{};
   if (name == "from_half") return Values{b_.emit(Op::FromHalf, ir::Type::F32, all())};
   if (name == "to_half") return Values{b_.emit(Op::ToHalf, ir::Type::I16, all())};

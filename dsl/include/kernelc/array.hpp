@@ -215,15 +215,16 @@ class KC_BUILTIN("array") Array : public detail::ArrayBase<T, Rank> {
   KC_HOST_ONLY std::vector<value_type> to_vector() const {
     std::vector<value_type> values;
     values.reserve(size());
-    const Array<const T, Rank>& reader = *this;
-    detail::for_each_index<Rank>(layout(), [&](auto... i) { values.push_back(reader.unchecked(i...)); });
+    if (empty()) return values;
+    const value_type* first = layout().handle.template address_for<const T>(layout().lowest() * bytes, (layout().highest() + 1) * bytes);
+    detail::for_each_index<Rank>(layout(), [&](auto... i) { values.push_back(first[layout().template unchecked_offset_of<char>(i...)]); });
     return values;
   }
 
   /// The elements of a contiguous array, in host memory. Like a reference, it is good until a launch uses the array.
   KC_HOST_ONLY std::span<T> host_span() const {
     detail::require(is_contiguous(), detail::Fault::Strided);
-    return {empty() ? nullptr : &layout().template element<T>(0, 0), static_cast<std::size_t>(size())};
+    return {empty() ? nullptr : layout().handle.template address_for<T>(0, size() * bytes), static_cast<std::size_t>(size())};
   }
 
   /// A new row-major array with the same values.

@@ -1,6 +1,7 @@
 // Matrix products, and the block layouts of the Arm Compute Library that feed them. A matrix lies along an array's
 // last two axes, and the others make a batch. docs/library.md is the reference.
 #pragma once
+#include <kernelc/detail/library_product.hpp>
 #include <kernelc/detail/operands.hpp>
 #include <kernelc/detail/tiles.hpp>
 
@@ -74,6 +75,12 @@ Array<Packed, Rank> pack_rhs_as(const Array<const T, Rank>& b, const RhsBlocks& 
 template <class T>
 using ProductOf = decltype(T() * T());
 
+/// Calls `f(0)` to `f(Count - 1)` with no loop, so that the local arrays that `f` indexes can stay in registers.
+template <int Count, class F>
+void unroll(const F& f) {
+  [&]<int... I>(std::integer_sequence<int, I...>) { (f(I), ...); }(std::make_integer_sequence<int, Count>());
+}
+
 /// For results with few rows or columns, of which a block would be mostly padding.
 template <class T, int Rank>
 void matmul_plain(const Array<ProductOf<T>, Rank>& out, const Array<const T, Rank>& a, const Array<const T, Rank>& b,
@@ -115,44 +122,81 @@ void matmul_packed(const Array<ProductOf<T>, Rank>& out, const Array<const T, Ra
   parallel_for({batch_size<2>(out), rhs.extent(Rank - 2), lhs.extent(Rank - 2), lanes}, multiply_panels, options);
 }
 
-/// For a GPU. A group of 16 x 16 threads makes a tile of 64 x 64 sums. It brings thin slabs of `a` and `b` into shared
-/// memory, where each element serves 64 products. A thread's sums lie 16 apart, so neighbours touch neighbours.
-template <class T, int Rank>
+/// For a GPU. A group of 16 x 16 threads makes a square tile of sums, `Each` x `Each` for each thread. It brings thin slabs
+/// of `a` and `b` into shared memory, and loads the next slab while it multiplies one. A thread's rows and columns lie
+/// in runs of four, each of which is one access to shared memory.
+template <int Each, class T, int Rank>
 void matmul_tiled(const Array<ProductOf<T>, Rank>& out, const Array<const T, Rank>& a, const Array<const T, Rank>& b,
                   const Options& options) {
   using Sum = Widened<ProductOf<T>>;
-  constexpr int side = 16, each = 4, tile = side * each;
+  struct alignas(16) Four {
+    Sum at[4];
+  };
+  constexpr int side = 16, tile = side * Each;
   const Index depth = a.extent(Rank - 1);
 
   const auto multiply_tile = [&](Thread<3> t) {
-    const Index matrix = t.group(0), y = t.local(1), x = t.local(2);
-    const Index top = t.group(1) * tile + y, left = t.group(2) * tile + x;
-    const auto element = [&](const auto& from, Index i, Index j) -> Sum {
-      return batch_item<2>(from, matrix).at_or(T{}, i, j);
+    const Index matrix = t.group(0), y = t.local(1), x = t.local(2), top = t.group(1) * tile, left = t.group(2) * tile;
+    const auto rows = t.shared<Four>(side, tile / 4 + 1), columns = t.shared<Four>(side, tile / 4);
+    std::array<Sum, Each> from_a{}, from_b{};
+    const auto load_slab = [&](Index first) {
+      unroll<Each>([&](int e) {
+        from_a[e] = batch_item<2>(a, matrix).at_or(T{}, top + y + e * side, first + x);
+        from_b[e] = batch_item<2>(b, matrix).at_or(T{}, first + y, left + x + e * side);
+      });
     };
-    const auto rows = t.shared<Sum>(tile, side), columns = t.shared<Sum>(side, tile);
-    std::array<std::array<Sum, each>, each> sums{};
+    std::array<std::array<Sum, Each>, Each> sums{};
+    load_slab(0);
     for (Index first = 0; first < depth; first += side) {
-      for (int e = 0; e < each; ++e) {
-        rows(y + e * side, x) = element(a, top + e * side, first + x);
-        columns(y, x + e * side) = element(b, first + y, left + e * side);
-      }
+      unroll<Each>([&](int e) {
+        rows(x, y / 4 + e * side / 4).at[y % 4] = from_a[e];
+        columns(y, x / 4 + e * side / 4).at[x % 4] = from_b[e];
+      });
       t.sync();
-      for (int k = 0; k < side; ++k)
-        for (int r = 0; r < each; ++r)
-          for (int c = 0; c < each; ++c) sums[r][c] += rows(y + r * side, k) * columns(k, x + c * side);
+      load_slab(first + side);
+      for (int k = 0; k < side; ++k) {
+        unroll<Each * Each / 16>([&](int block) {
+          const int r = block / (Each / 4), c = block % (Each / 4);
+          const Four u = rows(k, r * side + y), v = columns(k, c * side + x);
+          unroll<16>([&](int i) { sums[4 * r + i / 4][4 * c + i % 4] += u.at[i / 4] * v.at[i % 4]; });
+        });
+      }
       t.sync();
     }
 
     const auto result = batch_item<2>(out, matrix);
-    for (int r = 0; r < each; ++r)
-      for (int c = 0; c < each; ++c)
-        if (const Index i = top + r * side, j = left + c * side; i < result.extent(0) && j < result.extent(1))
-          result(i, j) = sums[r][c];
+    unroll<Each * Each>([&](int each) {
+      const int r = each / Each, c = each % Each;
+      const Index i = top + 4 * (r / 4 * side + y) + r % 4, j = left + 4 * (c / 4 * side + x) + c % 4;
+      if (i < result.extent(0) && j < result.extent(1)) result(i, j) = sums[r][c];
+    });
   };
   const Shape<3> tiles{batch_size<2>(out), divide_up(out.extent(Rank - 2), tile),
                        divide_up(out.extent(Rank - 1), tile)};
   parallel_groups(tiles, {1, side, side}, multiply_tile, options);
+}
+
+/// A module uses no library, so there it is false.
+template <class T, int Rank>
+KC_BUILTIN("false_in_module")
+bool matmul_with_library(const Array<ProductOf<T>, Rank>& out, const Array<const T, Rank>& a, const Array<const T, Rank>& b,
+                         const Options& options) {
+  if constexpr (Floating<T> && sizeof(T) <= 8 && std::is_same_v<T, ProductOf<T>>) {
+    return multiply_with_library(number_type_of<T>(), elements_of<T, Rank>(out.layout()), elements_of<T, Rank>(a.layout()),
+                                 elements_of<T, Rank>(b.layout()), options);
+  } else {
+    return false;
+  }
+}
+
+template <class T, int Rank>
+void matmul_on_gpu(const Array<ProductOf<T>, Rank>& out, const Array<const T, Rank>& a, const Array<const T, Rank>& b,
+                   const Options& options) {
+  // Large tiles need 64 registers for their sums, and pay only if there are enough of them to fill most of a GPU.
+  if constexpr (sizeof(Widened<ProductOf<T>>) <= 4) {
+    if (out.size() >= 64 * 128 * 128 && std::min(out.extent(Rank - 2), out.extent(Rank - 1)) > 64) return matmul_tiled<8>(out, a, b, options);
+  }
+  matmul_tiled<4>(out, a, b, options);
 }
 
 template <class T, int Rank>
@@ -206,8 +250,9 @@ void matmul_into(const Array<detail::ProductOf<T>, Rank>& out, const Array<const
   detail::require_result_shape("matmul", out, detail::product_shape(a, b));
   if (detail::overlap(out, a)) return matmul_into(out, detail::snapshot(a, options), b, options);
   if (detail::overlap(out, b)) return matmul_into(out, a, detail::snapshot(b, options), options);
+  if (options.fast_math && detail::matmul_with_library(out, a, b, options)) return;
   if (std::min(out.extent(Rank - 2), out.extent(Rank - 1)) <= 4) return detail::matmul_plain(out, a, b, options);
-  if (detail::is_gpu(options)) return detail::matmul_tiled(out, a, b, options);
+  if (detail::is_gpu(options)) return detail::matmul_on_gpu(out, a, b, options);
   detail::matmul_packed(out, a, b, options);
 }
 

@@ -1,7 +1,6 @@
-// Scans, in two passes: the first finds the total of each tile, and the second scans each tile, starting from the scan
-// of those totals. The order depends only on the size and the device, so floats get the same bits on each run.
+// Scans. The order of combining depends only on the size and the device, so floats get the same bits on each run.
 #pragma once
-#include <kernelc/detail/tiles.hpp>
+#include <kernelc/detail/look_back.hpp>
 
 namespace kc {
 namespace detail {
@@ -9,7 +8,8 @@ namespace detail {
 template <class T, class Values, class Combine>
 Array<T> scan(Index size, const Values& values, const Combine& combine, const Options& options);
 
-/// For a CPU, where one thread streams through a tile.
+/// For a CPU, where one thread streams through a tile. The first pass finds the total of each tile, and the second scans
+/// each tile, starting from the scan of those totals.
 template <class T, class Values, class Combine>
 void scan_serially(const Array<T>& result, const Values& values, const Combine& combine, const Options& options) {
   constexpr Index tile_size = 2048;
@@ -42,32 +42,35 @@ void scan_serially(const Array<T>& result, const Values& values, const Combine& 
   scan_tiles(totals.size(), 1, result.size() - totals.size() * tile_size);
 }
 
-/// For a GPU, where a group reads its tile into shared memory and scans it there.
+/// For a GPU, in one pass. A group scans its tile in shared memory, and its first warp finds the total before the tile.
 template <class T, class Values, class Combine>
 void scan_by_groups(const Array<T>& result, const Values& values, const Combine& combine, const Options& options) {
-  constexpr Index run = sizeof(T) <= 16 ? 7 : 1, threads = sizeof(T) <= 128 ? 256 : 32, tile_size = run * threads;
-  const auto scanned = [&](const Thread<1>& t, Tile tile) {
-    const Array<T> staged = t.shared<T>(tile_size);
-    share_out(t, tile.count, [&](Index i) { staged[i] = values(tile.first + i); });
-    scan_in_group<run>(t, staged, tile.count, combine);
-    return staged;
-  };
-  const Array<T> totals = empty<T>((result.size() - 1) / tile_size);
-  const auto add_up = [&](Thread<1> t, Tile tile) {
-    const Array<T> staged = scanned(t, tile);
-    if (t.position() == 0) totals[tile.number] = staged[tile_size - 1];
-  };
-  for_each_tile(totals.size() * tile_size, tile_size, threads, add_up, options);
-
-  const Array<const T> before = scan<T, Array<const T>>(totals.size(), totals, combine, options);
+  using Posted = PostedTotals<T>;
+  using Status = typename Posted::Status;
+  constexpr int run = sizeof(T) <= 8 ? 15 : sizeof(T) <= 16 ? 7 : 1, threads = sizeof(T) <= 128 ? 256 : 128;
+  constexpr Index tile_size = Index{run} * threads;
+  const Index tiles = divide_up(result.size(), tile_size);
+  const auto words = generate({tiles + 1, Posted::words_each}, [](Index, Index) { return std::uint64_t{0}; }, options);
+  const Posted posted{words};
   const auto scan_tile = [&](Thread<1> t, Tile tile) {
-    const Array<T> staged = scanned(t, tile);
-    share_out(t, tile.count, [&](Index i) {
-      result[tile.first + i] =
-          tile.number > 0 ? static_cast<T>(combine(before[tile.number - 1], staged[i])) : staged[i];
+    const Array<T> staged = t.shared<T>(tile_size), before = t.shared<T>(1);
+    share_out<run>(t, tile.count, [&](Index i) { staged[i] = values(tile.first + i); });
+    scan_in_group<run>(t, staged, tile.count, combine);
+    const T own = staged[tile.count - 1];
+    if (t.position() == 0) posted.post(tile.number, own, tile.number > 0 ? Status::Own : Status::Prefix);
+    if (tile.number > 0 && t.warp().index() == 0) {
+      const T total = posted.total_before(t.warp(), tile.number, combine);
+      if (t.position() == 0) {
+        posted.post(tile.number, static_cast<T>(combine(total, own)), Status::Prefix);
+        before[0] = total;
+      }
+    }
+    t.sync();
+    share_out<run>(t, tile.count, [&](Index i) {
+      result[tile.first + i] = tile.number > 0 ? static_cast<T>(combine(before[0], staged[i])) : staged[i];
     });
   };
-  for_each_tile(result.size(), tile_size, threads, scan_tile, options);
+  for_each_tile_in_order<tile_size>(result.size(), threads, words[tiles], scan_tile, options);
 }
 
 /// The inclusive scan of `values(0)` to `values(size - 1)`.
@@ -75,7 +78,7 @@ template <class T, class Values, class Combine>
 Array<T> scan(Index size, const Values& values, const Combine& combine, const Options& options) {
   const Array<T> result = empty<T>(size);
   if (size == 0) return result;
-  if constexpr (sizeof(T) <= 1024) {  // Larger elements do not fit in shared memory.
+  if constexpr (sizeof(T) <= 256) {  // Larger elements do not fit in a warp's registers.
     if (is_gpu(options)) return scan_by_groups(result, values, combine, options), result;
   }
   scan_serially(result, values, combine, options);

@@ -1,63 +1,17 @@
 // Stable sorts: by radix for numbers, and by merging for a comparator. Each pass moves all the elements between the
 // caller's arrays and spare ones of the same size.
 #pragma once
-#include <kernelc/atomic.hpp>
+#include <kernelc/detail/sort_on_gpu.hpp>
 #include <kernelc/detail/sort_on_host.hpp>
 
 namespace kc {
 namespace detail {
 
-template <Index Radix, class K>
-Index digit_of(K key, int shift) {
-  return static_cast<Index>(sort_key(key) >> shift & (Radix - 1));
-}
-
-/// Orders by one digit on a GPU, where a group first orders its tile in shared memory, so that neighbours write side by side.
-template <Index Radix, class K, class V>
-void deal_by_groups(const Records<K, V>& to, const Records<K, V>& from, int shift, const Options& options) {
-  constexpr Index threads = 128, run = 15, tile_size = threads * run;
-  const Array<Index, 2> counts = empty<Index>(Radix, divide_up(from.size(), tile_size));
-  const auto count = [&](Thread<1> t, Tile tile) {
-    const Array<int> seen = t.shared<int>(Radix);
-    share_out(t, Radix, [&](Index digit) { seen[digit] = 0; });
-    t.sync();
-    share_out(t, tile.count, [&](Index i) { atomic_add(seen[digit_of<Radix>(from.keys[tile.first + i], shift)], 1); });
-    t.sync();
-    share_out(t, Radix, [&](Index digit) { counts[digit][tile.number] = seen[digit]; });
-  };
-  for_each_tile(from.size(), tile_size, threads, count, options);
-
-  const Array<const Index, 2> ends = ends_of(counts, options);
-  const auto deal = [&](Thread<1> t, Tile tile) {
-    const Array<int> digits = t.shared<int>(tile_size), order = t.shared<int>(tile_size);
-    const Array<int, 2> places = t.shared<int>(Radix, threads);
-    const Index own = t.position(), first = own * run, end = std::min(first + run, tile.count);
-    share_out(t, tile.count, [&](Index i) { digits[i] = digit_of<Radix>(from.keys[tile.first + i], shift); });
-    for (Index digit = 0; digit < Radix; ++digit) places[digit][own] = 0;
-    t.sync();
-    for (Index i = first; i < end; ++i) ++places[digits[i]][own];
-    scan_in_group<Radix + 1>(t, places.reshape(Radix * threads), Radix * threads, std::plus<>());
-    const Array<Index> moves = t.shared<Index>(Radix);  // From a place in the ordered tile to one in the array.
-    share_out(t, Radix, [&](Index digit) { moves[digit] = ends[digit][tile.number] - places[digit][threads - 1]; });
-    t.sync();
-    for (Index i = end - 1; i >= first; --i) order[--places[digits[i]][own]] = static_cast<int>(i);
-    t.sync();
-    share_out(t, tile.count, [&](Index i) { to.take(moves[digits[order[i]]] + i, from, tile.first + order[i]); });
-  };
-  for_each_tile(from.size(), tile_size, threads, deal, options);
-}
-
-/// Takes the digits from the lowest up, and skips the bits at both ends in which all the keys agree.
 template <class K, class V>
 void radix_sort(const Records<K, V>& records, const Options& options) {
   if (records.size() < 2) return;
-  if (!is_gpu(options)) return sort_by_buckets(records, options);
-  const auto [low, high] = varying_bits(records, options);
-  constexpr int width = 4;
-  const auto pass = [&](const Records<K, V>& to, const Records<K, V>& from, int step) {
-    deal_by_groups<16, K, V>(to, from, low + step * width, options);
-  };
-  run_passes(records, static_cast<int>(divide_up(high - low, width)), pass, options);
+  if (is_gpu(options)) return sort_by_digits(records, records.size() >= 1 << 30, options);
+  sort_by_buckets(records, options);
 }
 
 /// Merges each two neighbouring sorted runs of `width`. Each launch index writes one piece of a merged run, and finds

@@ -19,8 +19,8 @@ if(KERNELC_CUDA AND KERNELC_NVRTC_LIBRARY AND EXISTS ${KERNELC_CUDA_INCLUDE_DIR}
   target_link_libraries(kernelc-nvrtc PRIVATE kernelc-cuda-headers fmt::fmt ${CMAKE_DL_LIBS})
 
   target_sources(kernelc-runtime PRIVATE
-    context.cpp cuda_device.cpp cuda_executable.cpp device_copy.cpp driver.cpp graph.cpp interop.cpp launch_memory.cpp
-    loaded_kernel.cpp shutdown.cpp stream.cpp timeline.cpp)
+    context.cpp cublas.cpp cuda_device.cpp cuda_executable.cpp device_copy.cpp driver.cpp graph.cpp interop.cpp
+    launch_memory.cpp loaded_kernel.cpp shutdown.cpp stream.cpp timeline.cpp uploader.cpp)
   target_link_libraries(kernelc-runtime PUBLIC kernelc-cuda-source PRIVATE kernelc-cuda-headers)
 else()
   if(KERNELC_CUDA)

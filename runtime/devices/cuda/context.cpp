@@ -82,6 +82,7 @@ void Context::open() {
     check(api.cuCtxGetId(handle_, &id_), "open the GPU");
     const Current current(*this);
     check(api.cuStreamCreate(&aside_, CU_STREAM_NON_BLOCKING), "make a stream");
+    uploader_.open();
     if (attribute(CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)) create_pool();
   } catch (const DeviceError&) {
     release_context();
@@ -179,6 +180,7 @@ void Context::close() noexcept {
 void Context::release_context() noexcept {
   const Driver& api = driver();
   try_twice([&] {
+    uploader_.close();
     for (Stream* stream : streams()) stream->close();
     if (aside_) api.cuStreamDestroy_v2(aside_);
     if (pool_) api.cuMemPoolDestroy(pool_);

@@ -10,6 +10,7 @@
 
 #include "runtime/devices/cuda/nvrtc_library.hpp"
 #include "runtime/devices/cuda/stream.hpp"
+#include "runtime/devices/cuda/uploader.hpp"
 #include "runtime/system/thread_environment.hpp"
 
 namespace kc::runtime::cuda {
@@ -57,6 +58,8 @@ class Context {
   };
 
   Aside aside() { return {std::unique_lock(aside_mutex_), aside_}; }
+
+  Uploader& uploader() { return uploader_; }
 
   const std::string& name() const { return name_; }
   const std::string& description() const { return description_; }
@@ -135,6 +138,7 @@ class Context {
   std::once_flag print_buffer_set_;
   std::mutex aside_mutex_;
   CUstream aside_ = nullptr;
+  Uploader uploader_{*this};
 
   pthread_key_t stream_key_{};
   std::mutex mutex_;  ///< Guards `streams_`.

@@ -1,4 +1,5 @@
 // A GPU as a Device, with its side of kc::Stream and kc::Event.
+#include "runtime/devices/cuda/cublas.hpp"
 #include "runtime/devices/cuda/cuda_executable.hpp"
 #include "runtime/devices/cuda/graph.hpp"
 
@@ -121,6 +122,11 @@ class CudaDevice final : public Device {
 
   std::unique_ptr<Replay> make_replay(const RecordedLaunches& launches) override {
     return cuda::make_replay(context_, launches);
+  }
+
+  bool multiply(const MatrixProduct& product, Queue* queue) override {
+    acquire();
+    return context_.is_live() && multiply_with_cublas(context_, product, queue);
   }
 
   void release_memory() override {

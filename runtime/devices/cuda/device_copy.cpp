@@ -10,6 +10,9 @@ namespace {
 
 using detail::Access;
 
+/// Each part costs a wait, so a host that asks for more between two launches is given the whole buffer.
+constexpr int most_parts_released = 16;
+
 struct LiveCopies {
   std::mutex mutex;
   std::unordered_set<DeviceCopy*> copies;
@@ -30,12 +33,13 @@ bool try_to_hold(Buffer& buffer) {
 
 }  // namespace
 
-DeviceMemory::DeviceMemory(Stream& stream, std::size_t size) : stream_(&stream) {
+DeviceMemory::DeviceMemory(Stream& stream, std::size_t size, Purpose purpose) : stream_(&stream) {
   Context& context = stream.context();
-  CUresult result = allocate(size);
+  CUstream first_user = purpose == Purpose::Upload ? context.uploader().stream() : stream.handle();
+  CUresult result = allocate(size, first_user);
   if (result == CUDA_ERROR_OUT_OF_MEMORY) {
     context.release_memory();
-    result = allocate(size);
+    result = allocate(size, first_user);
   }
   if (result == CUDA_ERROR_OUT_OF_MEMORY) {
     std::size_t free = 0, total = 0;
@@ -44,13 +48,20 @@ DeviceMemory::DeviceMemory(Stream& stream, std::size_t size) : stream_(&stream) 
                                   size, free, total));
   }
   check(result, "allocate memory");
+  if (purpose != Purpose::Upload || !context.pool()) return;
+  try {
+    context.uploader().lead(stream.handle());
+  } catch (const DeviceError&) {
+    driver().cuMemFreeAsync(address_, first_user);
+    throw;
+  }
 }
 
-CUresult DeviceMemory::allocate(std::size_t size) {
+CUresult DeviceMemory::allocate(std::size_t size, CUstream stream) {
   // CUDA refuses 0 bytes, and an atomic on a last byte touches the whole word.
   const std::size_t padded = (std::max<std::size_t>(size, 1) + 3) / 4 * 4;
   CUmemoryPool pool = stream_->context().pool();
-  return pool ? driver().cuMemAllocFromPoolAsync(&address_, padded, pool, stream_->handle())
+  return pool ? driver().cuMemAllocFromPoolAsync(&address_, padded, pool, stream)
               : driver().cuMemAlloc_v2(&address_, padded);
 }
 
@@ -83,7 +94,7 @@ void DeviceCopy::bring_all_home(const Context& context) {
     const std::unique_lock buffer_lock(copy->buffer_.mutex, std::try_to_lock);
     if (!buffer_lock || &copy->context() != &context || copy->lender_) continue;
     copy->end_loans(nullptr, true);
-    copy->download();
+    copy->download(copy->whole());
   }
 }
 
@@ -106,8 +117,9 @@ detail::Handle DeviceCopy::find(const Context& context, CUdeviceptr address, std
 
 DeviceCopy::DeviceCopy(Buffer& buffer, Stream& stream)
     : buffer_(buffer),
-      memory_(std::in_place, stream, buffer.size),
+      memory_(std::in_place, stream, buffer.size, buffer.content == Buffer::Content::Data ? DeviceMemory::Purpose::Upload : DeviceMemory::Purpose::Kernels),
       address_(memory_->address()),
+      stale_on_device_(all_if(true)),
       change_(stream.mark()),
       uses_{change_} {
   enrol();
@@ -117,7 +129,6 @@ DeviceCopy::DeviceCopy(Buffer& buffer, CUdeviceptr address, const kc::Stream& le
     : buffer_(buffer),
       lender_(lender),
       address_(address),
-      device_is_stale_(false),
       change_(find_stream(lender.implementation())->mark()) {
   enrol();
 }
@@ -144,7 +155,7 @@ DeviceCopy::~DeviceCopy() {
 void DeviceCopy::return_to_lender() {
   Stream& home = *find_stream(lender_->implementation());
   end_loans(&home, true);
-  if (device_is_stale_) prepare(home, false, "an array that wraps GPU memory", "");
+  if (!stale_on_device_.empty()) prepare(home, all_if(true), false, "an array that wraps GPU memory", "");
   transfer_.wait();
   // An owner is about to free the memory, and knows nothing of our streams.
   for (const Mark& use : uses_)
@@ -152,8 +163,8 @@ void DeviceCopy::return_to_lender() {
 }
 
 CUdeviceptr DeviceCopy::lend(Stream& stream, bool writes) {
-  prepare(stream, writes, "an array, for its device pointer", "an array, written through its device pointer");
-  record(stream.mark(), writes);
+  prepare(stream, all_if(true), writes, "an array, for its device pointer", "an array, written through its device pointer");
+  record(stream.mark(), all_if(writes));
   stream.lead_borrowed();
   const auto known = std::ranges::find(loans_, &stream, &Loan::stream);
   (known != loans_.end() ? *known : loans_.emplace_back(Loan{&stream, false})).writes |= writes;
@@ -165,73 +176,102 @@ void DeviceCopy::end_loans(const Stream* user, bool writes) {
   for (const Loan& loan : loans_) {
     if (!ends(loan)) continue;
     loan.stream->follow_borrowed();
-    record(loan.stream->mark(), loan.writes);
+    record(loan.stream->mark(), all_if(loan.writes));
   }
   std::erase_if(loans_, ends);
 }
 
-CUdeviceptr DeviceCopy::prepare(Stream& stream, bool writes, std::string_view user, std::string writer) {
+ByteSet DeviceCopy::all_if(bool holds) const {
+  ByteSet bytes;
+  if (holds) bytes.add(whole());
+  return bytes;
+}
+
+CUdeviceptr DeviceCopy::prepare(Stream& stream, const ByteSet& used, bool writes, std::string_view user, std::string writer) {
   end_loans(&stream, writes);
   stream.follow(change_);
-  if (writes || device_is_stale_)
+  if (writes) {
     for (const Mark& use : uses_) stream.follow(use);
-  if (writes) writer_ = std::move(writer);
-  if (!device_is_stale_) return address_;
-
-  // Even a kernel that only writes needs the old bytes: it may leave any of them alone.
-  if (buffer_.content == Buffer::Content::Data) {
-    stream.upload(address_, buffer_.host, buffer_.size, user);
-    transfer_ = stream.mark();
-  } else if (buffer_.content == Buffer::Content::Zeros) {
-    check(driver().cuMemsetD8Async(address_, 0, buffer_.size, stream.handle()), "clear an array");
+    writer_ = std::move(writer);
   }
-  device_is_stale_ = false;
-  change_ = stream.mark();
-  record(change_, false);
+  const auto note_change = [&](Bytes now_current) {
+    stale_on_device_.remove(now_current);
+    change_ = stream.mark();
+    record(change_, {});
+  };
+  if (buffer_.content != Buffer::Content::Data && !stale_on_device_.empty()) {
+    if (buffer_.content == Buffer::Content::Zeros)
+      check(driver().cuMemsetD8Async(address_, 0, buffer_.size, stream.handle()), "clear an array");
+    note_change(whole());
+  }
+  // Even a kernel that only writes needs the old bytes: it may leave any of them alone. No queued work uses stale bytes,
+  // since the host waited for it before it wrote them.
+  for (const Bytes range : used.ranges()) {
+    for (const Bytes stale : stale_on_device_.within(range)) {
+      stream.upload(address_ + stale.begin, buffer_.host + stale.begin, stale.size(), user);
+      note_change(stale);
+    }
+  }
   return address_;
 }
 
-void DeviceCopy::record(Mark mark, bool writes) {
+void DeviceCopy::record(Mark mark, const ByteSet& written) {
+  const bool writes = !written.empty();
   std::erase_if(uses_, [&](const Mark& use) { return writes || use.stream == mark.stream; });
   uses_.push_back(mark);
   if (memory_) memory_->move_to(*mark.stream);
   if (writes) {
     change_ = mark;
-    host_is_stale_ = true;
+    for (const Bytes range : written.ranges()) stale_on_host_.add(range);
     buffer_.content = Buffer::Content::Data;
   }
-  buffer_.host_access = host_is_stale_ ? Access::None : Access::Read;
+  parts_released_ = 0;
+  buffer_.host_access = stale_on_host_.empty() ? Access::Read : Access::None;
 }
 
-void DeviceCopy::download() {
-  if (!host_is_stale_) return;
+void DeviceCopy::download(Bytes part) {
+  const std::vector<Bytes> ranges = stale_on_host_.within(part);
+  if (ranges.empty()) return;
   Stream& stream = *change_.stream;
   const Context::Current current(stream.context());
-  stream.download(buffer_.host, address_, buffer_.size, writer_);
-  transfer_ = stream.mark();  // Should the wait fail, the host's bytes are still in use.
+  for (const Bytes stale : ranges) {
+    stream.download(buffer_.host + stale.begin, address_ + stale.begin, stale.size(), writer_);
+    transfer_ = stream.mark();  // Should a later call fail, the host's bytes are still in use.
+  }
   transfer_.wait();
-  host_is_stale_ = false;
+  stale_on_host_.remove(part);
 }
 
-void DeviceCopy::release_to_host(Access access) {
+void DeviceCopy::release(Access access, Bytes part) {
   end_loans(nullptr, access == Access::Write);
-  download();
+  download(part);
+  if (!stale_on_host_.empty()) change_.wait();  // For its fault.
   change_.stream->throw_fault(change_.number);
   if (access != Access::Write) return;
   for (const Mark& use : uses_) use.wait();
   for (const Mark& use : uses_) use.stream->throw_fault(use.number);
-  device_is_stale_ = true;
+  stale_on_device_.add(part);
+}
+
+void DeviceCopy::release_to_host(Access access) { release(access, whole()); }
+
+bool DeviceCopy::release_part_to_host(Access access, Bytes part) {
+  if (lender_ || !loans_.empty() || parts_released_ == most_parts_released) return false;
+  release(access, part);
+  ++parts_released_;
+  return true;
 }
 
 std::string_view DeviceCopy::current_device() const {
-  return !device_is_stale_ && context().is_live() ? std::string_view(context().name()) : "";
+  const bool is_all_stale = stale_on_device_.ranges().size() == 1 && stale_on_device_.ranges()[0].size() == buffer_.size;
+  return !is_all_stale && context().is_live() ? std::string_view(context().name()) : "";
 }
 
 void DeviceCopy::hand_to_host() {
   context().clean_up([&] {
-    download();
+    download(whole());
     for (const Mark& use : uses_) use.wait();
-    device_is_stale_ = true;
+    stale_on_device_.add(whole());
   });
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 #include <kernelc/stream.hpp>
 
-#include "runtime/core/buffer.hpp"
+#include "runtime/devices/cuda/byte_set.hpp"
 #include "runtime/devices/cuda/context.hpp"
 
 namespace kc::runtime::cuda {
@@ -12,8 +12,10 @@ class DeviceMemory {
  public:
   static constexpr std::size_t alignment = 256;
 
-  /// Good for what is queued on `stream` from now on. Throws a DeviceError, with the sizes, if there is no room.
-  DeviceMemory(Stream& stream, std::size_t size);
+  enum class Purpose : std::uint8_t { Kernels, Upload };
+
+  /// Good for what is queued on `stream` from now on, and for uploads if that is its purpose. Throws a DeviceError, with the sizes, if there is no room.
+  DeviceMemory(Stream& stream, std::size_t size, Purpose purpose);
   DeviceMemory(const DeviceMemory&) = delete;
   DeviceMemory& operator=(const DeviceMemory&) = delete;
 
@@ -25,13 +27,14 @@ class DeviceMemory {
   void move_to(Stream& stream) { stream_ = &stream; }
 
  private:
-  CUresult allocate(std::size_t size);
+  CUresult allocate(std::size_t size, CUstream stream);
 
   Stream* stream_;
   CUdeviceptr address_ = 0;
 };
 
-/// The buffer is copied whole, and is on one GPU at a time. All but the destructor need the buffer's mutex held.
+/// It has room for the whole buffer, but only the bytes that are used move. A buffer is on one GPU at a time.
+/// All but the destructor need the buffer's mutex held.
 class DeviceCopy final : public Mirror {
  public:
   /// The buffer's copy on the stream's GPU, made if need be.
@@ -52,17 +55,18 @@ class DeviceCopy final : public Mirror {
 
   ~DeviceCopy() override;
 
-  /// Makes the copy current for what `stream` runs next, behind all conflicting work on other streams. `user` and
+  /// Makes the `used` bytes current for what `stream` runs next, behind all conflicting work on other streams. `user` and
   /// `writer` name the array and the launch, for the log.
-  CUdeviceptr prepare(Stream& stream, bool writes, std::string_view user, std::string writer);
+  CUdeviceptr prepare(Stream& stream, const ByteSet& used, bool writes, std::string_view user, std::string writer);
 
   /// Notes a launch that was prepared for and is queued before `mark`.
-  void record(Mark mark, bool writes);
+  void record(Mark mark, const ByteSet& written);
 
   /// Like prepare(), for the program's own work on that stream, up to the first use elsewhere that conflicts with it.
   CUdeviceptr lend(Stream& stream, bool writes);
 
   void release_to_host(detail::Access access) override;
+  bool release_part_to_host(detail::Access access, Bytes part) override;
   std::string_view current_device() const override;
 
   /// Makes the host's bytes current and the copy stale. A fault is left for the next wait.
@@ -76,7 +80,10 @@ class DeviceCopy final : public Mirror {
 
   Context& context() const { return change_.stream->context(); }
   void enrol();
-  void download();
+  Bytes whole() const { return {0, static_cast<Index>(buffer_.size)}; }
+  ByteSet all_if(bool holds) const;
+  void download(Bytes part);
+  void release(detail::Access access, Bytes part);
 
   /// Records the work that the loans on streams other than `user`, which is null for the host, have queued by now.
   void end_loans(const Stream* user, bool writes);
@@ -87,8 +94,9 @@ class DeviceCopy final : public Mirror {
   std::optional<kc::Stream> lender_;
   CUdeviceptr address_;
   std::vector<Loan> loans_;
-  bool device_is_stale_ = true, host_is_stale_ = false;
-  Mark transfer_;           ///< The last copy from or to the host's bytes.
+  ByteSet stale_on_device_, stale_on_host_;
+  int parts_released_ = 0;  ///< Since the last launch.
+  Mark transfer_;           ///< The last copy to the host's bytes.
   Mark change_;             ///< The last that made or changed the copy.
   std::vector<Mark> uses_;  ///< On each stream, the last use that no later write has followed.
   std::string writer_;

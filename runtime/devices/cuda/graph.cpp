@@ -20,7 +20,7 @@ class GraphReplay final : public Replay {
     Residents residents(stream);
     for (const auto& each : launches_)
       for (const ArrayArgument& array : each->launch().arrays)
-        if (!is_empty(array)) residents.add(each->launch(), each->module(), array);
+        if (!is_empty(array)) residents.add({&each->launch(), &each->module(), array.slot}, array);
     residents.place();
 
     const std::lock_guard lock(mutex_);
@@ -43,7 +43,7 @@ class GraphReplay final : public Replay {
     std::vector<CapturedGraph::GraphStep> steps;
     for (const auto& each : launches_) {
       const Launch launch = each->with_slots(slots[steps.size()]);
-      residents.fill_slots(launch);
+      residents.fill_slots(launch.arrays, launch.slots);
       steps.push_back({static_cast<CudaExecutable&>(each->executable()).variant_for(launch), launch});
       place_tables(launch, each->module(), *steps.back().kernel, stream, instance.memory);
     }

@@ -36,12 +36,14 @@ bool meets_borrowed_memory(const Buffer& buffer, std::span<const ArrayArgument> 
 std::string Operand::as_input() const { return describe(*this, "for"); }
 std::string Operand::as_output() const { return describe(*this, "written by"); }
 
-void Residents::add(const Launch& launch, const ir::Module& module, const ArrayArgument& array) {
-  const Operand operand{&launch, &module, array.slot};
+void Residents::add(const Operand& operand, const ArrayArgument& array) {
   auto found = std::ranges::lower_bound(residents_, array.buffer, {}, &Resident::buffer);
   if (found == residents_.end() || found->buffer != array.buffer)
     found = residents_.insert(found, {array.buffer, operand});
-  if (array.use.writes) found->last_writer = operand;
+  found->used.add({array.begin, array.end});
+  if (!array.use.writes) return;
+  found->written.add({array.begin, array.end});
+  found->last_writer = operand;
 }
 
 void Residents::place() {
@@ -49,18 +51,18 @@ void Residents::place() {
     resident.lock = std::unique_lock(resident.buffer->mutex);
     DeviceCopy& copy = DeviceCopy::of(*resident.buffer, stream_);
     resident.address =
-        copy.prepare(stream_, resident.is_written(), resident.first_user.as_input(), resident.last_writer.as_output());
+        copy.prepare(stream_, resident.used, !resident.written.empty(), resident.first_user.as_input(), resident.last_writer.as_output());
     resident.copy = &copy;
   }
 }
 
-void Residents::fill_slots(const Launch& launch) const {
-  for (const ArrayArgument& array : launch.arrays) {
+void Residents::fill_slots(std::span<const ArrayArgument> arrays, std::span<ir::Bits> slots) const {
+  for (const ArrayArgument& array : arrays) {
     const auto found = std::ranges::lower_bound(residents_, array.buffer, {}, &Resident::buffer);
     if (is_empty(array)) {
-      launch.slots[array.slot] = 0;
+      slots[array.slot] = 0;
     } else if (found != residents_.end() && found->buffer == array.buffer) {
-      launch.slots[array.slot] = found->address + array.offset;
+      slots[array.slot] = found->address + array.offset;
     }
   }
 }
@@ -73,7 +75,7 @@ std::vector<CUdeviceptr> Residents::addresses() const {
 
 void Residents::release() noexcept {
   for (const Resident& resident : residents_)
-    if (resident.copy) resident.copy->record(stream_.mark(), resident.is_written());
+    if (resident.copy) resident.copy->record(stream_.mark(), resident.written);
   for (const Resident& resident : residents_)
     if (resident.copy && resident.buffer->host_sharers > 0) resident.copy->hand_to_host();
   residents_.clear();
@@ -83,8 +85,8 @@ void place_tables(const Launch& launch, const ir::Module& module, const LoadedKe
   for (std::size_t slot = 0; slot < module.arguments.size(); ++slot) {
     const ir::Argument& argument = module.arguments[slot];
     if (argument.role != ir::Role::Table || kernel.takes_by_value(slot)) continue;
-    const CUdeviceptr address = memory.emplace_back(stream, argument.size).address();
-    stream.upload_copy(address, std::bit_cast<const void*>(launch.slots[slot]), argument.size,
+    const CUdeviceptr address = memory.emplace_back(stream, argument.size, DeviceMemory::Purpose::Upload).address();
+    stream.upload(address, std::bit_cast<const void*>(launch.slots[slot]), argument.size,
                        Operand{&launch, &module, slot}.as_input());
     launch.slots[slot] = address;
   }
@@ -97,13 +99,13 @@ LaunchMemory::LaunchMemory(const Launch& launch, const ir::Module& module, Strea
     if (meets_borrowed_memory(*array.buffer, launch.arrays)) {
       visiting_.push_back(&array);
     } else {
-      residents_.add(launch, module, array);
+      residents_.add({&launch, &module, array.slot}, array);
     }
   }
   try {
     place_visiting();
     residents_.place();
-    residents_.fill_slots(launch);
+    residents_.fill_slots(launch.arrays, launch.slots);
   } catch (...) {
     abandon();
     throw;
@@ -134,7 +136,7 @@ void LaunchMemory::place_together(std::span<const ArrayArgument* const> arrays, 
   const std::byte* begin = first_byte(arrays[0]);
   const ArrayArgument* strictest = std::ranges::max(arrays, {}, alignment);
   const std::size_t skew = static_cast<std::size_t>(begin - first_byte(strictest)) % DeviceMemory::alignment;
-  const CUdeviceptr address = temporaries_.emplace_back(stream_, skew + (end - begin)).address() + skew;
+  const CUdeviceptr address = temporaries_.emplace_back(stream_, skew + (end - begin), DeviceMemory::Purpose::Upload).address() + skew;
   for (const ArrayArgument* array : arrays) {
     launch_.slots[array->slot] = address + (array->buffer->host + array->offset - begin);
     if (launch_.slots[array->slot] % alignment(array) != 0)

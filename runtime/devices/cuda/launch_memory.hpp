@@ -28,13 +28,13 @@ class Residents {
   ~Residents() { release(); }
 
   /// `array` is not empty. Launches are added in the order in which they run.
-  void add(const Launch& launch, const ir::Module& module, const ArrayArgument& array);
+  void add(const Operand& operand, const ArrayArgument& array);
 
   /// Locks the buffers, and makes their copies current for what the stream runs next.
   void place();
 
-  /// Gives each of the launch's arrays that is among these its device address, and each empty one 0.
-  void fill_slots(const Launch& launch) const;
+  /// Gives each of a launch's arrays that is among these its device address, and each empty one 0.
+  void fill_slots(std::span<const ArrayArgument> arrays, std::span<ir::Bits> slots) const;
 
   /// Of the buffers, in an order that depends only on which they are.
   std::vector<CUdeviceptr> addresses() const;
@@ -49,8 +49,7 @@ class Residents {
     std::unique_lock<std::mutex> lock = {};
     DeviceCopy* copy = nullptr;
     CUdeviceptr address = 0;
-
-    bool is_written() const { return last_writer.launch; }
+    ByteSet used = {}, written = {};
   };
 
   Stream& stream_;

@@ -16,7 +16,6 @@ namespace {
 
 // A stream that holds more than this waits, so that a program which never does stays in flat memory.
 constexpr std::size_t max_queued = 4096;
-constexpr std::size_t max_upload_bytes = std::size_t{16} << 20;
 
 std::string announce_copy(std::size_t size, std::string_view direction, const Context& context, std::string_view what) {
   if (!observes_copies()) return "";
@@ -60,8 +59,6 @@ void Stream::drain() {
   if (*alarm_ != 0 && !fault_) read_fault();
   *alarm_ = 0;
   queued_.clear();
-  uploads_.clear();
-  upload_bytes_ = 0;
   completed_ = issued;
   const std::lock_guard lock(links_mutex_);
   if (!fault_) guests_.clear();
@@ -156,21 +153,20 @@ void Stream::order_with_borrowed(bool leads) {
 }
 
 void Stream::upload(CUdeviceptr to, const void* from, std::size_t size, std::string_view what) {
-  timeline_.time(handle_, "copy", "upload", announce_copy(size, "to", context_, what),
-                 [&] { check(driver().cuMemcpyHtoDAsync_v2(to, from, size, handle_), "copy an array to the GPU"); });
+  Uploader& uploader = context_.uploader();
+  try {
+    timeline_.time(uploader.stream(), "copy", "upload", announce_copy(size, "to", context_, what),
+                   [&] { uploader.upload(to, static_cast<const std::byte*>(from), size); });
+    uploader.lead(handle_);
+  } catch (const DeviceError&) {
+    driver().cuStreamSynchronize(uploader.stream());  // The GPU's bytes may be about to be freed.
+    throw;
+  }
 }
 
 void Stream::download(void* to, CUdeviceptr from, std::size_t size, std::string_view what) {
   timeline_.time(handle_, "copy", "download", announce_copy(size, "from", context_, what),
                  [&] { check(driver().cuMemcpyDtoHAsync_v2(to, from, size, handle_), "copy an array from the GPU"); });
-}
-
-void Stream::upload_copy(CUdeviceptr to, const void* from, std::size_t size, std::string_view what) {
-  const std::lock_guard lock(mutex_);
-  if (upload_bytes_ > max_upload_bytes || uploads_.size() >= max_queued) drain();
-  const auto* bytes = static_cast<const std::byte*>(from);
-  upload_bytes_ += size;
-  upload(to, uploads_.emplace_back(bytes, bytes + size).data(), size, what);
 }
 
 std::uint64_t Stream::begin_launch() {
@@ -199,6 +195,13 @@ void Stream::launch(const std::shared_ptr<const CapturedGraph>& graph) {
   const std::uint64_t number = begin_launch();
   if (queued_.empty() || queued_.back().graph != graph) queued_.push_back({number, {}, graph});
   timeline_.time(handle_, "kernel", "replay", "", [&] { graph->launch(handle_); });
+  lead_borrowed();
+}
+
+void Stream::launch(std::string_view name, const std::function<void()>& enqueue) {
+  const std::lock_guard lock(mutex_);
+  begin_launch();
+  timeline_.time(handle_, "kernel", name, "", enqueue);
   lead_borrowed();
 }
 

@@ -4,6 +4,7 @@
 #include <bit>
 #include <deque>
 #include <exception>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <thread>
@@ -74,16 +75,19 @@ class Stream {
   void follow_borrowed() { order_with_borrowed(false); }
   void lead_borrowed() { order_with_borrowed(true); }
 
-  // The host's bytes are in use until a later mark has been waited for. `what` is for the log.
+  /// Copies at once, beside the kernels that are queued, and ahead of this stream's later work. No queued work may use the
+  /// GPU's bytes. The host's may change afterwards. `what` is for the log.
   void upload(CUdeviceptr to, const void* from, std::size_t size, std::string_view what);
-  void download(void* to, CUdeviceptr from, std::size_t size, std::string_view what);
 
-  /// Uploads host bytes that may then change.
-  void upload_copy(CUdeviceptr to, const void* from, std::size_t size, std::string_view what);
+  /// The host's bytes are in use until a later mark has been waited for.
+  void download(void* to, CUdeviceptr from, std::size_t size, std::string_view what);
 
   /// Queues the launch, whose slots hold device addresses, and keeps the kernel until it has run.
   void launch(const std::shared_ptr<const LoadedKernel>& kernel, const Launch& launch);
   void launch(const std::shared_ptr<const CapturedGraph>& graph);
+
+  /// For a library's kernels, which `enqueue` queues on handle().
+  void launch(std::string_view name, const std::function<void()>& enqueue);
 
   /// Throws the fault that a wait has found, once, if this thread owns the stream. If no thread does, throws to one
   /// that has waited for the faulting launch or a later one: up to `waited`. Launches then run again. The streams that
@@ -148,8 +152,6 @@ class Stream {
   std::exception_ptr fault_;
   std::uint64_t faulting_launch_ = 0;
   std::vector<Queued> queued_;
-  std::vector<std::vector<std::byte>> uploads_;
-  std::size_t upload_bytes_ = 0;
 
   std::mutex links_mutex_;               ///< Guards what follows, and is never held through a wait.
   std::deque<Dependency> dependencies_;  ///< By `from`.

@@ -1,5 +1,6 @@
 // What the everyday kernels are written in. Under kernelc it is kernelc. Under a peer's compiler, the same names are
-// raw pointers and OpenMP loops, and with PEER_SIMD the last axis is also marked `omp simd`.
+// raw pointers and OpenMP loops, and with PEER_SIMD the last axis is also marked `omp simd`. Under nvcc, a loop is a
+// kernel with a thread for each index.
 #pragma once
 #include <algorithm>
 #include <array>
@@ -12,6 +13,13 @@
 #include <span>
 
 #include "tests/bench/everyday/instance.hpp"
+
+#ifdef __CUDACC__
+#include "tests/bench/peers/each_index.cuh"
+#define KERNEL __device__
+#else
+#define KERNEL
+#endif
 
 #ifdef __KERNELC__
 #include <kernelc/kernelc.hpp>
@@ -34,34 +42,71 @@ namespace everyday {
 
 using Options = kc::bench::Mode;
 
+#ifdef __CUDACC__
+using Extent = int;
+#else
+using Extent = long;
+#endif
+
 /// Row-major. It owns nothing.
 template <class T, int Rank = 1>
 struct Array {
-  Array(T* elements, const long* lengths) : first(elements) { std::copy_n(lengths, Rank, extents.begin()); }
-
-  long size() const { return std::accumulate(extents.begin(), extents.end(), 1L, std::multiplies()); }
-  std::span<T> host_span() const { return {first, static_cast<std::size_t>(size())}; }
-
-  T& operator()(auto... index) const {
-    long place = 0;
-    int axis = 0;
-    ((place = place * extents[axis++] + index), ...);
-    return first[place];
+  constexpr Array(T* elements, const Extent* lengths) : first(elements), on_host(elements) {
+    for (int axis = 0; axis < Rank; ++axis) extents[axis] = lengths[axis];
   }
 
-  decltype(auto) operator[](long i) const {
+  long size() const { return std::accumulate(extents.begin(), extents.end(), 1L, std::multiplies()); }
+  std::span<T> host_span() const { return {on_host, static_cast<std::size_t>(size())}; }
+
+  constexpr T& operator()(auto... index) const {
+    Extent place = 0;
+    int axis = 0;
+    ((place = place * extents[axis++] + index), ...);
+    return elements()[place];
+  }
+
+  constexpr decltype(auto) operator[](Extent i) const {
     if constexpr (Rank == 1) {
-      return first[i];
+      return elements()[i];
     } else {
-      return Array<T, Rank - 1>(first + i * std::accumulate(extents.begin() + 1, extents.end(), 1L, std::multiplies()),
-                                &extents[1]);
+      for (int axis = 1; axis < Rank; ++axis) i *= extents[axis];
+      return Array<T, Rank - 1>(elements() + i, &extents[1]);
     }
   }
 
-  T* first;
-  std::array<long, Rank> extents;
+  constexpr T* elements() const {
+#if defined(__CUDACC__) && !defined(__CUDA_ARCH__)
+    return on_host;
+#else
+    return first;
+#endif
+  }
+
+  T *first, *on_host;  ///< They differ only for a GPU.
+  std::array<Extent, Rank> extents{};
 };
 
+#ifdef __CUDACC__
+template <class F>
+void parallel_for(int count, F f, Options) {
+  launch(count, f);
+}
+
+template <int Rank, class F>
+void parallel_for(const int (&shape)[Rank], F f, Options) {
+  if constexpr (Rank == 2) {
+    launch(shape[0], shape[1], f);
+  } else {
+    const dim3 threads(32, block / 32), blocks((shape[2] - 1) / threads.x + 1, (shape[1] - 1) / threads.y + 1, shape[0]);
+    each_of_planes<<<blocks, threads>>>(shape[1], shape[2], f);
+  }
+}
+
+template <class T>
+__device__ void atomic_add(T& total, T value) {
+  atomicAdd(&total, value);
+}
+#else
 void parallel_for(int count, auto f, Options) { EACH_INDEX for (int i = 0; i < count; ++i) f(i); }
 
 template <int Rank>
@@ -87,6 +132,7 @@ void atomic_add(T& total, T value) {
 #pragma omp atomic
   total += value;
 }
+#endif
 
 }  // namespace everyday
 #endif
@@ -118,7 +164,12 @@ class Setup {
 #else
     const std::size_t bytes = (sizeof(T) * ... * extents) / 64 * 64 + 64;
     void* memory = memory_.emplace_back(std::aligned_alloc(64, bytes), std::free).get();
-    return {static_cast<T*>(std::memset(memory, 0, bytes)), std::array{long{hidden(extents)}...}.data()};
+    Array<T, sizeof...(I)> array(static_cast<T*>(std::memset(memory, 0, bytes)), std::array{Extent{hidden(extents)}...}.data());
+#ifdef __CUDACC__
+    array.first = static_cast<T*>(memory_.emplace_back(send_array(nullptr, memory, bytes), free_array).get());
+    uploads_.emplace_back([=] { send_array(array.first, memory, bytes); });
+#endif
+    return array;
 #endif
   }
 
@@ -132,8 +183,12 @@ class Setup {
   /// `output` is checked as numbers of type T.
   template <class T>
   kc::bench::Instance instance(auto output, auto run) const {
+    for (const auto& upload : uploads_) upload();
     const auto checksum = [output, memory = memory_] {
       const auto elements = output.host_span();
+#ifdef __CUDACC__
+      fetch_array(elements.data(), output.first, elements.size_bytes());
+#endif
       double sum = 0;
       int place = 0;
       for (const T value : std::span(reinterpret_cast<const T*>(elements.data()), elements.size_bytes() / sizeof(T)))
@@ -148,6 +203,7 @@ class Setup {
  private:
   std::minstd_rand engine_;
   std::vector<std::shared_ptr<void>> memory_;  ///< Behind a peer's arrays.
+  std::vector<std::function<void()>> uploads_;
 };
 
 }  // namespace everyday

@@ -15,7 +15,7 @@ Instance stencil_3d(Setup& setup) {
   return setup.instance<double>(v, [=, options = setup.options] {
     parallel_for(
         {n, n, n},
-        [=](int z, int y, int x) {
+        [=] KERNEL(int z, int y, int x) {
           if (z == 0 || y == 0 || x == 0 || z == n - 1 || y == n - 1 || x == n - 1) return;
           v(z, y, x) = u(z, y, x) + 0.1 * (u(z - 1, y, x) + u(z + 1, y, x) + u(z, y - 1, x) + u(z, y + 1, x) +
                                            u(z, y, x - 1) + u(z, y, x + 1) - 6 * u(z, y, x));
@@ -31,7 +31,7 @@ Instance life_on_a_torus(Setup& setup) {
   return setup.instance<Byte>(b, [=, options = setup.options] {
     parallel_for(
         {h, w},
-        [=](int y, int x) {
+        [=] KERNEL(int y, int x) {
           int alive = -a(y, x);
           for (int dy = -1; dy <= 1; ++dy)
             for (int dx = -1; dx <= 1; ++dx) alive += a((y + dy + h) % h, (x + dx + w) % w);
@@ -54,7 +54,7 @@ Instance sparse_rows(Setup& setup) {
   return setup.instance<double>(y, [=, options = setup.options] {
     parallel_for(
         n,
-        [=](int i) {
+        [=] KERNEL(int i) {
           double s = 0;
           for (int k = start[i]; k < start[i + 1]; ++k) s += value[k] * x[column[k]];
           y[i] = s;
@@ -68,7 +68,7 @@ Instance transpose(Setup& setup) {
   const auto a = setup.random<float>(-1, 1, n, n);
   const auto b = setup.zeros<float>(n, n);
   return setup.instance<float>(
-      b, [=, options = setup.options] { parallel_for({n, n}, [=](int i, int j) { b(i, j) = a(j, i); }, options); });
+      b, [=, options = setup.options] { parallel_for({n, n}, [=] KERNEL(int i, int j) { b(i, j) = a(j, i); }, options); });
 }
 
 struct Particle {
@@ -83,7 +83,7 @@ Instance particle_structs(Setup& setup) {
   return setup.instance<float>(p, [=, options = setup.options] {
     parallel_for(
         n,
-        [=](int i) {
+        [=] KERNEL(int i) {
           Particle& q = p[i];
           const float pull = -0.01F / (q.mass * std::sqrt(q.x * q.x + q.y * q.y + q.z * q.z + 0.1F));
           q.vx += pull * q.x, q.vy += pull * q.y, q.vz += pull * q.z;
@@ -101,7 +101,7 @@ Instance softmax_rows(Setup& setup) {
   return setup.instance<float>(y, [=, options = setup.options] {
     parallel_for(
         rows,
-        [=](int i) {
+        [=] KERNEL(int i) {
           auto in = x[i], out = y[i];
           float top = in[0], total = 0;
           for (int k = 1; k < n; ++k) top = std::max(top, in[k]);
@@ -119,7 +119,7 @@ Instance column_means(Setup& setup) {
   return setup.instance<float>(mean, [=, options = setup.options] {
     parallel_for(
         n,
-        [=](int j) {
+        [=] KERNEL(int j) {
           float s = 0;
           for (int i = 0; i < rows; ++i) s += x(i, j);
           mean[j] = s / rows;
@@ -135,7 +135,7 @@ Instance rgb_to_grey(Setup& setup) {
   return setup.instance<Byte>(grey, [=, options = setup.options] {
     parallel_for(
         {h, w},
-        [=](int y, int x) {
+        [=] KERNEL(int y, int x) {
           auto pixel = rgb[y][x];
           grey(y, x) = Byte((77 * pixel[0] + 150 * pixel[1] + 29 * pixel[2]) >> 8);
         },
@@ -150,7 +150,7 @@ Instance median_3x3(Setup& setup) {
   return setup.instance<Byte>(b, [=, options = setup.options] {
     parallel_for(
         {h - 2, w - 2},
-        [=](int y, int x) {
+        [=] KERNEL(int y, int x) {
           Byte v[9];
           for (int k = 0; k < 9; ++k) v[k] = a(y + k / 3, x + k % 3);
           for (int i = 0; i < 5; ++i)
@@ -172,7 +172,7 @@ Instance conv_channels(Setup& setup) {
   return setup.instance<float>(out, [=, options = setup.options] {
     parallel_for(
         {c, n, n},
-        [=](int o, int y, int x) {
+        [=] KERNEL(int o, int y, int x) {
           float s = 0;
           for (int i = 0; i < c; ++i)
             for (int dy = 0; dy < 3; ++dy)
@@ -190,7 +190,7 @@ Instance linear_layer(Setup& setup) {
   return setup.instance<float>(y, [=, options = setup.options] {
     parallel_for(
         {batch, n},
-        [=](int b, int o) {
+        [=] KERNEL(int b, int o) {
           float s = 0;
           for (int k = 0; k < n; ++k) s += x[b][k] * w[o][k];
           y(b, o) = s;
@@ -207,7 +207,7 @@ Instance int8_matvec(Setup& setup) {
   return setup.instance<int>(y, [=, options = setup.options] {
     parallel_for(
         n,
-        [=](int i) {
+        [=] KERNEL(int i) {
           int s = 0;
           for (int k = 0; k < n; ++k) s += w[i][k] * x[k];
           y[i] = s;
@@ -224,7 +224,7 @@ Instance binary_search(Setup& setup) {
   return setup.instance<int>(place, [=, options = setup.options] {
     parallel_for(
         m,
-        [=](int i) {
+        [=] KERNEL(int i) {
           int low = 0, high = n;
           while (low < high) {
             const int middle = (low + high) / 2;
@@ -244,7 +244,7 @@ Instance flat_index(Setup& setup) {
   const auto a = setup.random<float>(-1, 1, n), v = setup.random<float>(-1, 1, 300);
   const auto c = setup.zeros<float>(n);
   return setup.instance<float>(c, [=, options = setup.options] {
-    parallel_for(n, [=](int i) { c[i] = a[i] + v[i % block / columns] * 0.5F; }, options);
+    parallel_for(n, [=] KERNEL(int i) { c[i] = a[i] + v[i % block / columns] * 0.5F; }, options);
   });
 }
 
@@ -256,7 +256,7 @@ Instance tridiagonal_rows(Setup& setup) {
   return setup.instance<double>(x, [=, options = setup.options] {
     parallel_for(
         systems,
-        [=](int s) {
+        [=] KERNEL(int s) {
           auto b = diagonal[s], d = rhs[s], c = work[s], u = x[s];
           c[0] = -1 / b[0], u[0] = d[0] / b[0];
           for (int k = 1; k < n; ++k) {
@@ -276,7 +276,7 @@ Instance deposit(Setup& setup) {
   return setup.instance<float>(grid, [=, options = setup.options] {
     parallel_for(
         n,
-        [=](int i) {
+        [=] KERNEL(int i) {
           const int cx = int(x[i]), cy = int(y[i]);
           const float fx = x[i] - cx, fy = y[i] - cy;
           atomic_add(grid(cy, cx), (1 - fx) * (1 - fy));
@@ -295,7 +295,7 @@ Instance haversine(Setup& setup) {
   return setup.instance<double>(km, [=, options = setup.options] {
     parallel_for(
         n,
-        [=](int i) {
+        [=] KERNEL(int i) {
           const double a = std::pow(std::sin((lat[i] - 0.7) / 2), 2) +
                            std::cos(0.7) * std::cos(lat[i]) * std::pow(std::sin(lon[i] / 2), 2);
           km[i] = 12742 * std::asin(std::sqrt(a));
@@ -308,10 +308,10 @@ Instance small_steps(Setup& setup) {
   const int n = setup.hidden(96);
   const auto a = setup.random<float>(0, 1, n, n);
   const auto b = setup.zeros<float>(n, n);
-  const auto relax = [n, options = setup.options](auto from, auto to) {
+  const auto relax = [n, options = setup.options](Array<float, 2> from, Array<float, 2> to) {
     parallel_for(
         {n - 2, n - 2},
-        [=](int y, int x) {
+        [=] KERNEL(int y, int x) {
           to(y + 1, x + 1) = 0.25F * (from(y, x + 1) + from(y + 2, x + 1) + from(y + 1, x) + from(y + 1, x + 2));
         },
         options);
@@ -329,7 +329,7 @@ Instance small_matrices(Setup& setup) {
   return setup.instance<float>(c, [=, options = setup.options] {
     parallel_for(
         n,
-        [=](int m) {
+        [=] KERNEL(int m) {
           for (int i = 0; i < 4; ++i)
             for (int j = 0; j < 4; ++j) {
               float s = 0;
@@ -348,7 +348,7 @@ Instance edit_distance(Setup& setup) {
   return setup.instance<int>(distance, [=, options = setup.options] {
     parallel_for(
         n,
-        [=](int w) {
+        [=] KERNEL(int w) {
           int row[65];
           for (int j = 0; j <= length; ++j) row[j] = j;
           for (int i = 1; i <= length; ++i) {

@@ -28,6 +28,7 @@ ask_version(version ${BENCH_GXX})
 add_cpu_peer(gcc ${BENCH_GXX} loops.cpp "${version} ${flags_text}" "${flags}" -fopenmp)
 add_cpu_peer(everyday-gcc ${BENCH_GXX} ../everyday/kernels.cpp "" "${flags}" -fopenmp)
 add_cpu_peer(everyday-gcc-simd ${BENCH_GXX} ../everyday/kernels.cpp "" "${flags};-DPEER_SIMD" -fopenmp)
+add_cpu_peer(everyday-reference ${BENCH_GXX} ../everyday/kernels.cpp "" -O1 "") # It runs on any machine.
 add_cpu_peer(serial ${BENCH_GXX} loops.cpp "${version}, one thread" -O0 "")
 
 find_program(BENCH_CLANG NAMES clang++-19 clang++)
@@ -56,20 +57,39 @@ find_program(BENCH_NVCC nvcc HINTS ${CUDAToolkit_BIN_DIR} /usr/local/cuda/bin)
 # PTX, which the driver compiles for any GPU from Turing on. CUB is tuned for each of these generations.
 set(architectures -gencode=arch=compute_75,code=compute_75 -gencode=arch=compute_80,code=compute_80
   -gencode=arch=compute_90,code=compute_90)
+set(nvcc ${BENCH_NVCC} -x cu -std=c++20 -O3 --use_fast_math --extended-lambda --expt-relaxed-constexpr
+  --default-stream per-thread -Xcompiler -fPIC -I${PROJECT_SOURCE_DIR})
+set(headers device_memory.cuh each_index.cuh ../everyday/dialect.hpp)
 function(add_gpu_peer name source description)
-  add_custom_command(OUTPUT ${folder}/${name}.so DEPENDS ${source} device_memory.cuh VERBATIM
-    COMMAND ${BENCH_NVCC} -std=c++20 -O3 --use_fast_math --extended-lambda ${architectures}
-      --default-stream per-thread -shared -Xcompiler -fPIC
-      "-DPEER_DESCRIPTION=\"${description}\"" ${CMAKE_CURRENT_SOURCE_DIR}/${source} ${ARGN} -o ${folder}/${name}.so)
+  add_custom_command(OUTPUT ${folder}/${name}.so DEPENDS ${source} ${headers} VERBATIM
+    COMMAND ${nvcc} ${architectures} -shared "-DPEER_DESCRIPTION=\"${description}\"" ${CMAKE_CURRENT_SOURCE_DIR}/${source}
+      ${ARGN} -o ${folder}/${name}.so)
   set(gpu_peers ${gpu_peers} ${folder}/${name}.so PARENT_SCOPE)
 endfunction()
 if(BENCH_NVCC)
   add_gpu_peer(cuda kernels.cu "nvcc -O3 --use_fast_math")
+  add_gpu_peer(cuda-everyday ../everyday/kernels.cpp "")
   add_gpu_peer(cuda-blas blas.cu "with tensor cores for half only" -lcublas)
   add_gpu_peer(cuda-cub cub.cu "as in the toolkit")
   add_gpu_peer(cuda-driver driver.cu "cuLaunchKernel and cudaMemcpyAsync" -lcuda)
 endif()
 add_custom_target(bench-gpu-peers DEPENDS ${gpu_peers})
+
+# The same for `bench --count`, on the stand-in driver.
+function(add_standin_peer name source)
+  add_custom_command(OUTPUT ${name}.o DEPENDS ${source} ${headers} VERBATIM
+    COMMAND ${nvcc} -arch=sm_90 --no-compress -DPEER_DESCRIPTION="nvcc" -c ${CMAKE_CURRENT_SOURCE_DIR}/${source} -o ${name}.o)
+  add_library(${name} MODULE EXCLUDE_FROM_ALL ${CMAKE_CURRENT_BINARY_DIR}/${name}.o standin_cudart.cpp)
+  set_target_properties(${name} PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${folder})
+  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR})
+  target_link_libraries(${name} PRIVATE cuda-standin-driver kernelc-cuda-headers)
+  add_dependencies(bench-standin-peers ${name} cuda-standin)
+endfunction()
+add_custom_target(bench-standin-peers)
+if(BENCH_NVCC AND KERNELC_HAS_CUDA)
+  add_standin_peer(standin-cuda kernels.cu)
+  add_standin_peer(standin-cuda-everyday ../everyday/kernels.cpp)
+endif()
 
 # Never built. It puts the peers into compile_commands.json, for clangd and clang-tidy.
 add_library(bench-peers-index OBJECT EXCLUDE_FROM_ALL ispc_tasks.cpp loops.cpp)

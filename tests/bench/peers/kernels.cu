@@ -1,21 +1,7 @@
 // The workloads in plain CUDA: one thread for each index, and no tiling.
-#include "device_memory.cuh"
+#include "each_index.cuh"
 
 namespace {
-
-constexpr int block = 256;
-
-template <class Body>
-__global__ void each(int rows, int columns, Body body) {
-  const int x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y;
-  if (x < columns && y < rows) body(y, x);
-}
-
-template <class Body>
-void launch(int rows, int columns, Body body) {
-  const dim3 threads(rows == 1 ? block : 32, rows == 1 ? 1 : block / 32);
-  each<<<dim3((columns - 1) / threads.x + 1, (rows - 1) / threads.y + 1), threads>>>(rows, columns, body);
-}
 
 __global__ void add_products(int n, const float* x, const float* y, float* result) {
   float sum = 0;
@@ -56,7 +42,7 @@ __device__ float normal_below(float d) {
 }  // namespace
 
 EXPORTED void saxpy(int n, float a, const float* x, float* y) {
-  launch(1, n, [=] __device__(int, int i) { y[i] = a * x[i] + y[i]; });
+  launch(n, [=] __device__(int i) { y[i] = a * x[i] + y[i]; });
 }
 
 EXPORTED void dot(int n, const float* x, const float* y, float* result) {
@@ -72,7 +58,7 @@ EXPORTED void add_column(int batches, int rows, int columns, const float* a, con
 EXPORTED void histogram(int n, const unsigned char* bytes, int* bins) { count_bytes<<<1024, block>>>(n, bytes, bins); }
 
 EXPORTED void dense(int rows, int columns, const float* w, const float* x, const float* bias, float* out) {
-  launch(1, rows, [=] __device__(int, int i) {
+  launch(rows, [=] __device__(int i) {
     float sum = bias[i];
     for (int k = 0; k < columns; ++k) sum += w[i * columns + k] * x[k];
     out[i] = sum;
@@ -111,8 +97,8 @@ EXPORTED void blur(int n, const float* weights, const float* image, float* out) 
 
 /// For a length of 16.
 EXPORTED void sedenion(int count, int /*n*/, const float* a, const float* b, float* out) {
-  launch(1, 16 * count,
-         [=] __device__(int, int i) { out[i] = component<16>(a + (i & ~15), false, b + (i & ~15), false, i & 15); });
+  launch(16 * count,
+         [=] __device__(int i) { out[i] = component<16>(a + (i & ~15), false, b + (i & ~15), false, i & 15); });
 }
 
 EXPORTED void mandelbrot(int height, int width, int max_steps, int* steps) {
@@ -132,7 +118,7 @@ EXPORTED void mandelbrot(int height, int width, int max_steps, int* steps) {
 
 EXPORTED void black_scholes(int n, float rate, float volatility, const float* price, const float* strike,
                             const float* years, float* call, float* put) {
-  launch(1, n, [=] __device__(int, int i) {
+  launch(n, [=] __device__(int i) {
     const float spread = volatility * sqrtf(years[i]), due = strike[i] * expf(-rate * years[i]);
     const float d = (logf(price[i] / strike[i]) + (rate + 0.5f * volatility * volatility) * years[i]) / spread;
     const float first = normal_below(d), second = normal_below(d - spread);
@@ -142,7 +128,7 @@ EXPORTED void black_scholes(int n, float rate, float volatility, const float* pr
 }
 
 EXPORTED void nbody(int n, const float* x, const float* y, const float* z, const float* mass, float* out) {
-  launch(1, n, [=] __device__(int, int i) {
+  launch(n, [=] __device__(int i) {
     float ax = 0, ay = 0, az = 0;
     for (int j = 0; j < n; ++j) {
       const float dx = x[j] - x[i], dy = y[j] - y[i], dz = z[j] - z[i];

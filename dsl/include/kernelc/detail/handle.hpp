@@ -26,6 +26,13 @@ KC_API void destroy(Storage* storage) noexcept;
 /// Waits for the launches that conflict with `access`, and brings the host's copy up to date.
 KC_API void acquire_on_host(Storage& storage, Access access);
 
+/// The same, but only the bytes from `begin` up to `end` need be, and `host_access` may stay as it is.
+KC_API void acquire_part_on_host(Storage& storage, Access access, Index begin, Index end);
+
+/// For a reference to the element with these bytes. A program may make a pointer of it that reaches any other, so this
+/// acquires the whole buffer. Where kernelc's compiler sees that it does not, it calls acquire_part_on_host instead.
+KC_API void acquire_around_element(Storage& storage, Access access, Index begin, Index end);
+
 /// A counted reference to memory, and a byte offset in it. In a kernel it is an object of the IR, and counts nothing.
 class KC_BUILTIN("handle") Handle {
  public:
@@ -54,8 +61,16 @@ class KC_BUILTIN("handle") Handle {
   KC_BUILTIN("handle_element")
   T& element(Index at, Index /*first*/, Index /*last*/) const {
     constexpr Access needed = std::is_const_v<T> ? Access::Read : Access::Write;
-    if (storage_->host_access.load(std::memory_order_acquire) < needed) acquire_on_host(*storage_, needed);
+    if (storage_->host_access.load(std::memory_order_acquire) < needed) acquire_around_element(*storage_, needed, offset_ + at, offset_ + at + Index{sizeof(T)});
     return *reinterpret_cast<T*>(storage_->host + offset_ + at);
+  }
+
+  /// On the host: the address of the first element, through which only the bytes [first, last) from it are used.
+  template <class T>
+  T* address_for(Index first, Index last) const {
+    constexpr Access needed = std::is_const_v<T> ? Access::Read : Access::Write;
+    if (storage_->host_access.load(std::memory_order_acquire) < needed) acquire_part_on_host(*storage_, needed, offset_ + first, offset_ + last);
+    return reinterpret_cast<T*>(storage_->host + offset_);
   }
 
   /// The bytes from `other` to this. Beyond any array's size if they hold different memory that cannot overlap.

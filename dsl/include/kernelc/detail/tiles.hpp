@@ -29,23 +29,33 @@ void share_out(const Thread<1>& t, Index count, const F& f) {
   for (Index i = t.position(); i < count; i += t.size()) f(i);
 }
 
-/// Scans the first `count` of the shared `values` in place, between two barriers. Each thread has a run of `Run` of
-/// them, which is odd so that the threads meet different banks of a GPU's shared memory.
-template <Index Run, class T, class Combine>
+/// The same for at most `Run` elements for each thread. The loop can be unrolled, so a GPU overlaps its loads.
+template <int Run, class F>
+void share_out(const Thread<1>& t, Index count, const F& f) {
+  for (int k = 0; k < Run; ++k)
+    if (const Index i = k * t.size() + t.position(); i < count) f(i);
+}
+
+/// Scans the first `count` of the shared `values` in place, between two barriers. The group has whole warps. Each thread
+/// has a run of `Run` values, which is odd so that the threads meet different banks of a GPU's shared memory.
+template <int Run, class T, class Combine>
 void scan_in_group(const Thread<1>& t, const Array<T>& values, Index count, const Combine& combine) {
-  const Index first = t.position() * Run, last = std::min(first + Run, count) - 1;
-  const auto joined = [&](Index a, Index b) { return static_cast<T>(combine(values[a], values[b])); };
+  const Warp warp = t.warp();
+  const Array<T> of_warps = t.shared<T>(t.size() / warp_threads);
+  const Index first = t.position() * Run;
+  const auto join = [&](const T& a, const T& b) { return first < count ? static_cast<T>(combine(a, b)) : b; };
   t.sync();
-  for (Index i = first + 1; i <= last; ++i) values[i] = joined(i - 1, i);
-  for (Index distance = Run; distance < Run * t.size(); distance *= 2) {  // Scans the ends of the runs.
-    const bool grows = first >= distance && first <= last;
-    t.sync();
-    const T total = grows ? joined(first - distance + Run - 1, last) : values[last];
-    t.sync();
-    if (grows) values[last] = total;
-  }
+  T total = values[first < count ? first : 0];
+  for (int k = 1; k < Run; ++k)
+    if (first + k < count) values[first + k] = total = join(total, values[first + k]);
+  total = warp.inclusive_scan(total, join);
+  if (warp.lane() == warp_threads - 1) of_warps[warp.index()] = total;
+  T before = warp.shuffle(total, std::max<Index>(warp.lane() - 1, 0));
   t.sync();
-  for (Index i = first; i < last && first > 0; ++i) values[i] = joined(first - 1, i);
+  for (Index other = warp.index() - 1; other >= 0; --other)
+    before = warp.lane() == 0 && other == warp.index() - 1 ? of_warps[other] : join(of_warps[other], before);
+  for (int k = 0; k < Run; ++k)
+    if (first > 0 && first + k < count) values[first + k] = join(before, values[first + k]);
   t.sync();
 }
 

@@ -1,4 +1,4 @@
-# A libcuda and a libnvrtc for machines with no GPU, in a folder of their own. A program uses them if it runs with the
+# A libcuda, a libnvrtc and a libcublas for machines with no GPU, in a folder of their own. A program uses them if it runs with the
 # variables in KERNELC_CUDA_STANDIN_ENV. Build the target `cuda-standin` first.
 set(folder ${PROJECT_BINARY_DIR}/cuda-standin)
 set(KERNELC_CUDA_STANDIN_ENV
@@ -25,14 +25,24 @@ set_source_files_properties(ptx/reals.cpp PROPERTIES COMPILE_OPTIONS "-frounding
 target_include_directories(cuda-standin-executor PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(cuda-standin-executor PRIVATE fmt::fmt)
 
-add_library(cuda-standin SHARED allocations.cpp devices.cpp image.cpp kernels.cpp memory.cpp streams.cpp)
-set_target_properties(cuda-standin PROPERTIES OUTPUT_NAME cuda SOVERSION 1)
-target_link_libraries(cuda-standin PRIVATE cuda-standin-executor fmt::fmt Threads::Threads)
-add_dependencies(cuda-standin ${nvrtc_targets})
+add_library(cuda-standin-driver SHARED allocations.cpp devices.cpp image.cpp kernels.cpp memory.cpp streams.cpp)
+set_target_properties(cuda-standin-driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1)
+target_link_libraries(cuda-standin-driver PRIVATE cuda-standin-executor fmt::fmt Threads::Threads)
 list(GET nvrtc_targets 0 first_nvrtc)
 set_source_files_properties(image.cpp PROPERTIES COMPILE_DEFINITIONS STANDIN_NVRTC="$<TARGET_FILE_NAME:${first_nvrtc}>")
 
-foreach(library cuda-standin ${nvrtc_targets})
+set(libraries cuda-standin-driver ${nvrtc_targets})
+add_custom_target(cuda-standin ALL)
+if(EXISTS ${KERNELC_CUDA_INCLUDE_DIR}/cublas_v2.h)
+  string(REGEX MATCH "[0-9]+$" major ${KERNELC_NVRTC_LIBRARY})
+  add_library(cuda-standin-cublas MODULE cublas.cpp)
+  set_target_properties(cuda-standin-cublas PROPERTIES OUTPUT_NAME cublas SUFFIX .so.${major})
+  target_link_libraries(cuda-standin-cublas PRIVATE cuda-standin-driver kernelc-headers)
+  list(APPEND libraries cuda-standin-cublas)
+endif()
+add_dependencies(cuda-standin ${libraries})
+
+foreach(library ${libraries})
   set_target_properties(${library} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${folder}/lib)
   target_include_directories(${library} PRIVATE ${PROJECT_SOURCE_DIR})
   target_link_libraries(${library} PRIVATE kernelc-cuda-headers ${CMAKE_DL_LIBS})

@@ -1,4 +1,5 @@
 // The stand-in's allocations, pools and copies. A copy touches the host's bytes as late as CUDA allows.
+#include <bit>
 #include <cstring>
 
 #include "tests/runtime/devices/cuda/standin/state.hpp"
@@ -85,10 +86,10 @@ CUresult cuMemFree(CUdeviceptr address) {
 }
 
 CUresult cuMemHostAlloc(void** address, size_t size, unsigned flags) {
-  require(flags == CU_MEMHOSTALLOC_DEVICEMAP, "host memory that a GPU cannot reach is not modelled");
+  require((flags & ~CU_MEMHOSTALLOC_DEVICEMAP) == 0, "a kind of host memory is not modelled");
   require_no_capture();
   return call(Call::InContext, [&] {
-    *address = std::memset(new char[size], 0xCD, size);
+    *address = std::memset(new char[size], 0xCD, std::min<size_t>(size, 4096));
     state().memory.pinned[static_cast<std::byte*>(*address)] = size;
     ++state().control.live_allocations;
   });
@@ -170,6 +171,8 @@ CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char byte, size_t size, CUstre
 CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void* from, size_t size, CUstream stream) {
   return call(Call::InContext, [&] {
     ++state().control.uploads;
+    const ptx::Region pinned = state().memory.region_at(std::bit_cast<std::uint64_t>(from), 0);
+    state().control.pageable_uploads += std::bit_cast<std::uint64_t>(from) + size > pinned.begin + pinned.size;
     state().control.uploaded_bytes += static_cast<long>(size);
     return stream->add([=] { std::memcpy(on_host(to, size, stream), from, size); });
   });

@@ -1,9 +1,12 @@
 // What tests can ask of the stand-in driver, beyond the Driver API.
 #pragma once
 #include <dlfcn.h>
+#include <elf.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cstdlib>
+#include <cstring>
 #include <string_view>
 
 #include "tests/runtime/devices/cuda/standin/counts.hpp"
@@ -12,6 +15,7 @@ namespace kc::standin {
 
 struct Control {
   std::atomic<long> uploads{0}, uploaded_bytes{0}, downloads{0}, downloaded_bytes{0}, clears{0};  ///< Counted as they are queued.
+  std::atomic<long> pageable_uploads{0}, cublas_products{0};
   std::atomic<long> grids_queued{0}, grids_run{0}, modules_loaded{0}, live_allocations{0};
   std::atomic<long> graphs_made{0}, graphs_queued{0}, waits{0};
   std::atomic<long> live_objects{0};             ///< Streams, events, graphs, modules and pools.
@@ -52,8 +56,16 @@ inline Control* find_control() {
   return function ? function() : nullptr;
 }
 
-/// The stand-in NVRTC puts this after a real cubin. Then come the architecture, the registers and the bytes of spills on
+/// The stand-in NVRTC puts this after a real cubin. Then come the architecture and the bytes of spills on
 /// one line, the source and a 0, and the PTX and a 0.
 inline constexpr std::string_view source_marker = "kernelc stand-in:";
+
+/// Up to the end of its last table.
+inline std::size_t size_of_cubin(const char* cubin) {
+  Elf64_Ehdr header;
+  std::memcpy(&header, cubin, sizeof header);
+  return std::max(header.e_shoff + std::size_t{header.e_shnum} * header.e_shentsize,
+                  header.e_phoff + std::size_t{header.e_phnum} * header.e_phentsize);
+}
 
 }  // namespace kc::standin

@@ -1,7 +1,9 @@
 // The stand-in's modules and launches.
+#include <bit>
 #include <cstring>
 #include <list>
 
+#include "tests/runtime/devices/cuda/standin/cublas.hpp"
 #include "tests/runtime/devices/cuda/standin/image.hpp"
 #include "tests/runtime/devices/cuda/standin/state.hpp"
 
@@ -10,6 +12,7 @@ using namespace kc::standin;
 struct CUfunc_st {
   CUmodule module;
   ptx::Program program;
+  Resources resources = {};
 };
 
 struct CUmod_st : Counted {
@@ -51,9 +54,9 @@ void run(const CUfunc_st& function, const Triple& blocks, const Triple& threads,
   ++state().control.grids_run;
   if (!counts) return;
   ++counts->launches;
-  counts->registers = std::max(counts->registers, image.registers);
+  counts->registers = std::max(counts->registers, function.resources.registers);
   counts->spilled = std::max(counts->spilled, image.spilled_bytes);
-  counts->local = std::max(counts->local, image.stack_bytes);
+  counts->local = std::max(counts->local, function.resources.stack_bytes);
 }
 
 }  // namespace
@@ -61,6 +64,14 @@ void run(const CUfunc_st& function, const Triple& blocks, const Triple& threads,
 /// For tests, which find it with dlsym: the source of the kernel that ran last. Null if the stand-in is disguised.
 extern "C" [[gnu::visibility("default")]] const char* kc_standin_last_source() {
   return is_disguised() ? nullptr : last_image() ? last_image()->source.c_str() : "";
+}
+
+bool kc_standin_queue_product(CUstream stream, const LibraryWork& work) {
+  const auto bytes = [=](const void* address, std::size_t size) {
+    return state().memory.on_host(std::bit_cast<std::uint64_t>(address), size, stream->context->device);
+  };
+  ++state().control.cublas_products;
+  return call(Call::InContext, [&] { return stream->add([=] { work(bytes); }); }) == CUDA_SUCCESS;
 }
 
 CUresult cuModuleLoadData(CUmodule* module, const void* bytes) {
@@ -86,13 +97,14 @@ CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* 
     if (module->image->ptx.find(std::string(".entry ") + name + "(") == std::string::npos) return CUDA_ERROR_NOT_FOUND;
     end_process_on_error([&] { module->functions.push_back({module, ptx::assemble(module->image->ptx, name)}); });
     *function = &module->functions.back();
+    if (module->image->resources.contains(name)) (*function)->resources = module->image->resources.at(name);
     return CUDA_SUCCESS;
   });
 }
 
 CUresult cuFuncGetAttribute(int* value, CUfunction_attribute attribute, CUfunction function) {
   require(attribute == CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, "an attribute is not modelled");
-  return call(Call::InContext, [&] { *value = static_cast<int>(function->module->image->stack_bytes); });
+  return call(Call::InContext, [&] { *value = static_cast<int>(function->resources.stack_bytes); });
 }
 
 CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
@@ -101,7 +113,7 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
     const Triple blocks{grid_x, grid_y, grid_z}, threads{block_x, block_y, block_z};
     if (!is_within_limits(blocks, threads) || block_x * block_y * block_z > function->program.most_threads) return CUDA_ERROR_INVALID_VALUE;
     if (function->module->context != current_context()) return CUDA_ERROR_INVALID_HANDLE;
-    if (const CUresult refusal = resize_stacks(std::max<std::size_t>(function->module->image->stack_bytes, current_context()->stack_bytes)))
+    if (const CUresult refusal = resize_stacks(std::max<std::size_t>(function->resources.stack_bytes, current_context()->stack_bytes)))
       return refusal;
     std::vector<std::byte> parameters(function->program.parameter_bytes);
     for (const auto [offset, size] : function->program.parameters) std::memcpy(&parameters[offset], *given++, size);

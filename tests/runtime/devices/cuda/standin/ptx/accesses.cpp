@@ -100,6 +100,7 @@ class Place {
     if (space != Space::Global && space != Space::Constant) return;
     std::vector<Bits> used;
     for_each_lane(mask, [&](int lane) { used.push_back(addresses[lane]); });
+    counts.bytes += static_cast<long>(used.size() * size_);
     counts.sectors += count_sectors(used);
   }
 
