@@ -79,8 +79,11 @@ const Proved& SpecialisedKernel::proved(const Target& target) const {
   if (checked().functions.size() > 1 && !checked().is_reduction()) {
     Runner run(checked());
     bool is_flat = false;
-    run("flatten", [&](Module& module) { is_flat = flatten(module, CudaThresholds::operations_to_flatten); });
-    if (is_flat) return proved_[target.kind] = prove(run.module, Proof::Launch, assumptions_.fast_math);
+    run("flatten", [&](Module& module) { is_flat = flatten(module, CudaThresholds::operations_with_checks); });
+    if (is_flat) {
+      Proved flat = prove(run.module, Proof::Launch, assumptions_.fast_math);
+      if (count_nodes(flat.body.entry().region()) <= CudaThresholds::operations_to_flatten) return proved_[target.kind] = std::move(flat);
+    }
   }
   return proved_[target.kind] = prove(checked(), Proof::Launch, assumptions_.fast_math);
 }
@@ -157,6 +160,7 @@ bool lower_for_host(Runner& run, Lowered& lowered, const SpecialisedKernel& kern
       run.module = copy_of(run.module);
       shape_loops(run, {.fast_math = kernel.assumptions().fast_math, .disjoint = disjoint});
     }
+    if (!schedule.has(Step::Edge)) run("jam_threads", [](Module& module) { jam_threads(module, CpuThresholds::threads_at_once); });
     run("converge_warps", converge_warps);
     run("exchange_through_memory", exchange_through_memory);
     run("split_at_barriers", split_at_barriers);
@@ -188,6 +192,13 @@ void lower_for_gpu(Runner& run, const SpecialisedKernel& kernel, const Schedule&
   // With or without vector accesses, a thread of a reduction takes the same indices, so that the order is the same.
   if (run.module.is_reduction() && run.module.threads.coarsening.count < reduction_width(kernel.checked()))
     run("coarsen", [&](Module& module) { coarsen_reduction(module, reduction_width(kernel.checked())); });
+  if (schedule.has(Step::Prove) && run.module.group.empty() && !is_loop_free(run.module) &&
+      contains(run.module.entry().region(), [](const Node& node) { return can_fault(node.op); })) {
+    // NVRTC moves no load past a check, and each check in a loop costs it a branch.
+    hoist(run, kernel.assumptions().disjoint);
+    run.module = copy_of(run.module);
+    shape_loops(run, {.fast_math = kernel.assumptions().fast_math, .disjoint = kernel.assumptions().disjoint});
+  }
   if (schedule.has(Step::Narrow)) run("narrow_offsets", narrow_offsets);
   run("move_code", move_code);
   run("split_long_functions", [](Module& module) {

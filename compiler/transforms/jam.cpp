@@ -26,11 +26,12 @@ void compute_early(Region& region) {
   std::ranges::sort(region, {}, [&](const Node* node) { return places.at(node); });
 }
 
-/// Writes each operation once for each copy. The builder merges those that come out the same.
+/// Writes each operation once for each copy, in which `index` on `axis` is one more than in the last.
+/// The builder merges those that come out the same.
 class Jammer {
  public:
-  Jammer(const Function& source, Builder& builder, const Uniformity& uniformity, int axis, int factor)
-      : b_(builder), uniformity_(uniformity), axis_(axis), copies_(factor, NodeMap<Node*>(source)) {
+  Jammer(const Function& source, Builder& builder, const Uniformity& uniformity, Op index, int axis, int factor)
+      : b_(builder), uniformity_(uniformity), index_(index), axis_(axis), copies_(factor, NodeMap<Node*>(source)) {
     body_of(source.body(), 0)(&builder.function().body());
   }
 
@@ -38,11 +39,12 @@ class Jammer {
   Node* mapped(const Node* value, std::size_t copy) {
     if (value->kind() != Kind::Leaf) return copies_[copy][value];
     Node* leaf = b_.function().leaf(value->op, value->type, value->immediate);
+    if (moves(value) && index_ == Op::ThreadIndex) leaf = b_.mul(leaf, b_.i64(std::ssize(copies_)));
     return moves(value) ? b_.add(leaf, b_.i64(static_cast<std::int64_t>(copy))) : leaf;
   }
 
   bool moves(const Node* value) const {
-    return value->op == Op::LaunchIndex && static_cast<int>(value->immediate) == axis_;
+    return value->op == index_ && static_cast<int>(value->immediate) == axis_;
   }
 
   std::size_t copies_of(const Node* region_value) const {
@@ -73,8 +75,12 @@ class Jammer {
       const Region& nodes = construct.regions[region];
       for (auto first = nodes.begin(); first != nodes.end() && b_.reachable();) {
         const auto end = std::find_if_not(first, nodes.end(), only_reads);
-        for (std::size_t copy = 0; copy < copies_.size(); ++copy)
-          for (const Node* node : std::span(first, end)) write_operation(*node, copy);
+        // Neighbouring indices often share a load that stands at different places in their code, as in a stencil.
+        // Threads share only the same load, and so take each step together.
+        const std::ptrdiff_t together = index_ == Op::ThreadIndex ? 1 : end - first;
+        for (; first != end; first += together)
+          for (std::size_t copy = 0; copy < copies_.size(); ++copy)
+            for (const Node* node : std::span(first, together)) write_operation(*node, copy);
         write(**end, construct);
         first = end + 1;
       }
@@ -94,6 +100,11 @@ class Jammer {
       case Op::Exit: return b_.exit(copies_[0][node.owner], passed(node.operands, node.owner->results));
       case Op::Next: return b_.next(passed(node.operands, parent.parameters));
       case Op::Unreachable: return b_.unreachable();
+      case Op::Barrier: return write_operation(node, 0);
+      case Op::Shared:
+        write_operation(node, 0);
+        for (NodeMap<Node*>& copy : copies_) copy[&node] = copies_[0][&node];
+        return;
       default: break;
     }
     for (std::size_t copy = 0; copy < copies_.size(); ++copy) write_operation(node, copy);
@@ -113,9 +124,20 @@ class Jammer {
 
   Builder& b_;
   const Uniformity& uniformity_;
+  Op index_;
   int axis_;
   std::vector<NodeMap<Node*>> copies_;
 };
+
+void jam_entry(Module& module, const Uniformity& uniformity, Op index, Coarsening coarsening) {
+  Function function = module.entry().blank();
+  Builder builder(function);
+  const Jammer jammer(module.entry(), builder, uniformity, index, coarsening.axis, coarsening.count);
+  remove_dead_code(function);
+  compute_early(function.region());
+  move_code(function);
+  module.entry() = std::move(function);
+}
 
 }  // namespace
 
@@ -127,15 +149,27 @@ bool can_jam(const Module& module, int axis) {
 }
 
 void jam(Module& module, Coarsening coarsening) {
-  const Uniformity uniformity(module, Uniformity::along_axis(coarsening.axis));
-  Function function = module.entry().blank();
-  Builder builder(function);
-  const Jammer jammer(module.entry(), builder, uniformity, coarsening.axis, coarsening.count);
-  remove_dead_code(function);
-  compute_early(function.region());
-  move_code(function);
-  module.entry() = std::move(function);
+  jam_entry(module, Uniformity(module, Uniformity::along_axis(coarsening.axis)), Op::LaunchIndex, coarsening);
   module.threads.coarsening = coarsening;
+}
+
+void jam_threads(Module& module, int count) {
+  const int axis = module.rank() - 2;
+  if (module.functions.size() > 1 || module.group.size() < 2 || module.group[axis] % count != 0) return;
+  const Uniformity uniformity(module, Uniformity::along_thread_axis(axis));
+  const auto is_obstacle = [&](const Node& node) {
+    return can_fault(node.op) || uniformity.diverges(node) || node.op == Op::Private || (node.kind() == Kind::Write && node.op != Op::Store) ||
+           (is_collective(node.op) && node.op != Op::Barrier);
+  };
+  if (contains(module.entry().region(), is_obstacle)) return;
+  int loads = 0, shared_loads = 0;
+  walk(module.entry().region(), [&](const Node& node) {
+    loads += node.op == Op::Load;
+    shared_loads += node.op == Op::Load && uniformity.of(node.operand(1)).is_uniform();
+  });
+  if (4 * shared_loads <= loads) return;
+  jam_entry(module, uniformity, Op::ThreadIndex, {axis, count});
+  module.group[axis] /= count;
 }
 
 }  // namespace kc::transforms

@@ -37,6 +37,10 @@ bool can_jam(const ir::Module&, int axis);
 /// load that they share. It is right only for whole blocks of indices. Requires can_jam.
 void jam(ir::Module&, ir::Coarsening);
 
+/// The same within a group: one thread does the work of `count` neighbours on the second last axis, and the group
+/// shrinks. Changes nothing unless they take the same path, and more than a quarter of their loads are the same.
+void jam_threads(ir::Module&, int count);
+
 /// Whether some branch follows from the last launch index and constants alone, so that unrolling would remove it.
 bool last_index_steers(const ir::Module&);
 

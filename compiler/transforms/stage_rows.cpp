@@ -68,6 +68,19 @@ std::vector<StagedAccess> accesses_to_stage(const Module& module, const Node& lo
   return std::ranges::count(found, warp_size, &StagedAccess::rows) > 0 ? found : std::vector<StagedAccess>();
 }
 
+/// The accesses in loops whose lanes lie a row apart.
+std::ptrdiff_t count_strided(const Module& module) {
+  const Uniformity across(module, Uniformity::along_axis(module.rank() - 1));
+  std::ptrdiff_t count = 0;
+  for (const Node* loop : module.entry().region()) {
+    if (loop->op != Op::Loop) continue;
+    walk(loop->regions[0], [&](const Node& node) {
+      count += node.is_load_or_store() && across.of(node.operand(1)).form == Variation::Form::Strided;
+    });
+  }
+  return count;
+}
+
 /// The loops that every index runs, with the same trips.
 StagedLoops find_loops(const Module& module, std::int64_t room) {
   const Uniformity across(module, Uniformity::along_axis(module.rank() - 1));
@@ -228,6 +241,10 @@ Node* stage_rows(Module& module, std::int64_t shared_bytes, bool fast_math, Buil
   if (!loops.empty()) {
     const auto& [loop, first] = *std::ranges::min_element(loops, {}, [](const auto& entry) { return entry.first->id; });
     const Node *start = loop->operand(index_in_owner(*first.counted.counter)), *end = first.counted.bound;
+    // Staging costs instructions, so it must take in most of the uncoalesced accesses.
+    std::ptrdiff_t count = 0;
+    for (const auto& entry : loops) count += std::ranges::count(entry.second.accesses, warp_size, &StagedAccess::rows);
+    if (2 * count <= count_strided(staged)) return nullptr;
     Invariants invariants(staged, staged.entry(), guard, fast_math);
     if (invariants.holds_for(start) && invariants.holds_for(end))
       length = first.counted.trips(guard, invariants.in_guard(start), invariants.in_guard(end));

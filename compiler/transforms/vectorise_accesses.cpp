@@ -81,6 +81,7 @@ class AccessVectoriser {
     const Uniformity lanes(module_, Uniformity::along_axis(module_.rank() - 1));
     for (const Node* access : accesses_) {
       const Variation offset = lanes.of(access->operand(1));
+      if (offset.form == Variation::Form::Strided) return nullptr;  // The lanes would lie further apart in it.
       if (offset.form == Variation::Form::Linear && !add_element(*access, offset.step)) return nullptr;
     }
     std::int64_t width = limits_.access_bytes;

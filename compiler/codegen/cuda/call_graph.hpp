@@ -27,10 +27,14 @@ struct CallGraph {
   /// that it waits for.
   bool can_fault(const ir::Node& node) const;
 
-  /// Whether an index may wait for another. Atomics then order all memory accesses, so that they can make a lock.
+  /// Whether an index may wait for another.
   bool waits() const { return !polls.empty(); }
 
   std::set<const ir::Node*> polls;  ///< See find_polls.
+
+  /// Whether atomics order all memory accesses, so that they can make a lock. They do in a kernel that waits, unless its
+  /// loops poll only with atomic_load: it then has its own fences.
+  bool atomics_order = false;
   bool calls_entry;                 ///< If not, the entry's statements stand in the __global__ function itself.
   Needs kernel;                     ///< Of the __global__ function.
   std::vector<Needs> needs;         ///< Of each of the module's.

@@ -219,7 +219,7 @@ std::string entry_name(std::string_view wish) {
 LaunchRecord describe_launch(const Module& body) {
   const CallGraph graph(body);
   LaunchRecord record{.mapping = mapping_of(body),
-                      .slots = {graph.kernel.arguments.begin(), graph.kernel.arguments.end()}, .tables_by_value = tables_by_value(body)};
+                      .slots = {graph.kernel.arguments.begin(), graph.kernel.arguments.end()}, .tables_by_value = tables_by_value(body), .can_fault = graph.kernel.thread};
   for (const std::size_t slot : privatised_arguments(body))
     record.privatised.push_back({slot, size_of(Memory(body).element_type({Op::Argument, slot}))});
   return record;

@@ -126,6 +126,7 @@ void LaunchRecord::write(ir::ByteWriter& out) const {
     out.number(array.element_bytes);
   });
   out.list(tables_by_value, [&](std::size_t slot) { out.number(slot); });
+  out.number(can_fault);
 }
 
 LaunchRecord LaunchRecord::read(ir::ByteReader& in, std::size_t arguments) {
@@ -138,6 +139,7 @@ LaunchRecord LaunchRecord::read(ir::ByteReader& in, std::size_t arguments) {
   in.list(record.slots, [&] { return in.below(arguments); });
   in.list(record.privatised, [&] { return PrivatisedArray{in.below(arguments), in.below<std::int64_t>(limit)}; });
   in.list(record.tables_by_value, [&] { return in.below(arguments); });
+  record.can_fault = in.below(2) != 0;
   return record;
 }
 

@@ -76,6 +76,9 @@ struct LaunchRecord {
   std::vector<PrivatisedArray> privatised = {};
   std::vector<std::size_t> tables_by_value = {};  ///< Of the slots. The kernel takes the address of any other table.
 
+  /// If it cannot fault, and keeps nothing in the FaultSlot, it takes a null slot to mean that there is no fault.
+  bool can_fault = true;
+
   void write(ir::ByteWriter& out) const;
 
   /// For a module with so many arguments.

@@ -68,8 +68,9 @@ class PrologueWriter {
     const bool is_wide = !module_.threads.is_narrow || (d == 2 && module_.rank() == 4);
     const char* per_warp = mapping_.kind == Warps && d == 0 ? " / 32" : "";
     const std::string size = fmt::format(fmt::runtime(*per_warp ? "(blockDim.{} / 32)" : "blockDim.{}"), "xyz"[d]);
-    return fmt::format("{0}{1}.origin[{2}] + {3}blockIdx.{4} * {5} + threadIdx.{4}{6}", is_wide ? "" : "(u32)", launch_,
-                       d, is_wide ? "(u64)" : "", "xyz"[d], size, per_warp);
+    // One grid covers a narrow x.
+    const std::string origin = d == 0 && !is_wide ? "" : fmt::format("{}{}.origin[{}] + ", is_wide ? "" : "(u32)", launch_, d);
+    return fmt::format("{0}{1}blockIdx.{2} * {3} + threadIdx.{2}{4}", origin, is_wide ? "(u64)" : "", "xyz"[d], size, per_warp);
   }
 
   /// Also ends the threads that have no index, or that come after a fault.
@@ -93,6 +94,7 @@ class PrologueWriter {
     if (mapping_.has_block_for_each() && contains(module_.entry().region(), waits))
       faulted = fmt::format("__syncthreads_or({})", faulted);
     if (mapping_.kind == Warps) faulted = fmt::format("__shfl_sync(~0u, (int)({}), 0)", faulted);
+    if (!kernel_.graph.kernel.thread) faulted = fmt::format("({}.fault && {})", launch_, faulted);
     line("if ({}{}) return;", outside, faulted);
 
     if (module_.threads.threads_per_index > 1) line("const u64 {} = threadIdx.x % 32;", kernel_.thread_indices[0]);

@@ -11,6 +11,18 @@ namespace kc::cuda {
 
 using namespace ir;
 
+namespace {
+
+/// Whether a range check's index is a widened int, and its limit is below 2^31, so that their low halves decide it.
+bool fits_32_bits(const Node& check, const Module& module) {
+  const Node &index = *check.operand(0), &limit = *check.operand(1);
+  const bool is_extent = limit.op == Op::Argument && module.arguments[limit.immediate].role == Role::Extent;
+  return (index.op == Op::SExt || index.op == Op::ZExt) && index.operand(0)->type == Type::I32 &&
+         (limit.is_constant() ? limit.immediate <= INT32_MAX : is_extent && module.threads.is_narrow);
+}
+
+}  // namespace
+
 StatementWriter::StatementWriter(const KernelScope& kernel, std::size_t index, ValueWriter& values)
     : kernel_(kernel),
       body_(kernel.module.functions[index].body()),
@@ -152,8 +164,7 @@ void StatementWriter::write_atomic(const Node& node, Lines& out) {
   if (!kernel_.graph.waits()) return define({&node}, out);
   const bool is_shared = node.operand(0)->op == Op::Shared;  // Only the block can then be waiting.
   const auto fence = [&] { return is_shared ? "__threadfence_block();" : kernel_.prelude.use("kc_fence") + "();"; };
-  // A kernel that waits only with atomic_load has its own fences.
-  const bool orders = std::ranges::any_of(kernel_.graph.polls, [](const Node* poll) { return poll->op != Op::AtomicLoad; });
+  const bool orders = kernel_.graph.atomics_order;
   if (orders && node.op != Op::AtomicLoad) out.push_back(fence());
   define({&node}, out);
   if (orders && kernel_.graph.polls.contains(&node)) out.push_back(fence());
@@ -170,8 +181,8 @@ std::string StatementWriter::leave(const Node& node) {
 void StatementWriter::write_check(const Node& node, Lines& out) {
   const std::vector<Expression> operands = values_.operands(node);
   const bool is_require = node.op == Op::Require;
-  const Expression failed =
-      is_require ? prefix("!", operands[0]) : infix(operands[0], ">=", Binding::Comparison, operands[1]);
+  const auto compared = [&](std::size_t i) { return fits_32_bits(node, kernel_.module) ? cast("u32", operands[i]) : operands[i]; };
+  const Expression failed = is_require ? prefix("!", operands[0]) : infix(compared(0), ">=", Binding::Comparison, compared(1));
   std::string report = fmt::format("{}({}, {}", kernel_.prelude.use("kc_fail"), reporter_, kernel_.sites.at(&node));
   for (std::size_t i = is_require ? 1 : 0; i < operands.size(); ++i) report += ", " + operands[i].assigned();
   if (const std::string jump = go_to_reconvergence(node); !jump.empty())

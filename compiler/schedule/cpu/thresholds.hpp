@@ -67,6 +67,9 @@ struct CpuThresholds {
   // Reductions.
   static constexpr std::int64_t longest_run = 256;  ///< Values that a lane adds in a row. Bounds a float sum's error.
   static constexpr std::int64_t fewest_heavy_tiles = 64;  ///< If each index may take long, threads share so many.
+
+  // Groups.
+  static constexpr int threads_at_once = 4;  ///< Rows of a group that share loads. Their sums still fit in registers.
 };
 
 }  // namespace kc::schedule

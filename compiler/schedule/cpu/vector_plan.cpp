@@ -138,14 +138,16 @@ void choose_axis(VectorPlan& plan, const Module& body, const Schedule& schedule,
   plan.cuts_rows = plan.cuts_rows && is_wide;
 }
 
-int vectors_for(const Module& body, const Module& source, const Schedule& schedule, const VectorPlan& plan,
+int vectors_for(const Module& body, const SpecialisedKernel& kernel, const Schedule& schedule, const VectorPlan& plan,
                 const LoopProfile& profile) {
   if (schedule.vector_axis.is_short) return 1;
   if (body.is_reduction()) {
     int words = 0;
     for (const Type part : body.accumulator) words += words_of(part);
-    return is_loop_free(source) ? vectors_in_flight(words, false) : 1;
+    return is_loop_free(kernel.source()) ? vectors_in_flight(words, false) : 1;
   }
+  // Jammed threads share the loads of a vector, and two vectors share each of their scalars.
+  if (body.group != kernel.checked().group && body.group[plan.lane_axis] % (2L * plan.lanes) == 0) return 2;
   if (!profile.is_small || schedule.has(Step::Edge)) return 1;
   if (body.group.empty() && analysis::stack_frame_of(body, Op::Private).size > 0) return 1;
   int vectors = profile.carried_words > 0 ? vectors_in_flight(profile.carried_words, profile.diverges) : 1;
@@ -231,7 +233,7 @@ VectorPlan plan_vectors(const Module& body, const SpecialisedKernel& kernel, con
   plan.loop_axes = body.rank() - schedule.has(Step::Unroll);
   if (schedule.has(Step::Coarsen)) plan.block = schedule.coarsening;
   const bool is_straight = profile.innermost_loops == 0 && !schedule.vector_axis.is_short;
-  if (plan.index_lanes() > 1) plan.lanes = width * vectors_for(body, kernel.source(), schedule, plan, profile);
+  if (plan.index_lanes() > 1) plan.lanes = width * vectors_for(body, kernel, schedule, plan, profile);
   if (schedule.has(Step::Prove) && !takes_whole_blocks && is_straight && profile.size <= Limits::operations_to_repeat &&
       plan.lanes <= width && !profile.calls_maths && body.functions.size() == 1)
     plan.repeats = 4;

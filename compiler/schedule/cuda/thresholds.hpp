@@ -9,6 +9,7 @@ namespace kc::schedule {
 
 struct CudaThresholds {
   static constexpr std::size_t operations_to_flatten = 4000;  ///< Bounds NVRTC's time once all calls are inlined.
+  static constexpr std::size_t operations_with_checks = 4 * operations_to_flatten;  ///< Before the proof removes most.
   static constexpr unsigned grid_stride_blocks = 1024;        ///< About what an H100 holds at once.
 
   // NVRTC's time grows faster than a function's length, so one that is too long is split into pieces.

@@ -132,18 +132,23 @@ void matmul_tiled(const Array<ProductOf<T>, Rank>& out, const Array<const T, Ran
   struct alignas(16) Four {
     Sum at[4];
   };
-  constexpr int side = 16, tile = side * Each;
+  constexpr int side = 16, tile = side * Each, runs = Each / 4;
   const Index depth = a.extent(Rank - 1);
 
   const auto multiply_tile = [&](Thread<3> t) {
     const Index matrix = t.group(0), y = t.local(1), x = t.local(2), top = t.group(1) * tile, left = t.group(2) * tile;
     const auto rows = t.shared<Four>(side, tile / 4 + 1), columns = t.shared<Four>(side, tile / 4);
+    const bool is_whole = top + tile <= out.extent(Rank - 2) && left + tile <= out.extent(Rank - 1);
     std::array<Sum, Each> from_a{}, from_b{};
     const auto load_slab = [&](Index first) {
-      unroll<Each>([&](int e) {
-        from_a[e] = batch_item<2>(a, matrix).at_or(T{}, top + y + e * side, first + x);
-        from_b[e] = batch_item<2>(b, matrix).at_or(T{}, first + y, left + x + e * side);
-      });
+      const auto load = [&](const auto& element) {
+        unroll<Each>([&](int e) {
+          from_a[e] = element(batch_item<2>(a, matrix), top + y + e * side, first + x);
+          from_b[e] = element(batch_item<2>(b, matrix), first + y, left + x + e * side);
+        });
+      };
+      if (is_whole && first + side <= depth) return load([](const auto& from, Index i, Index j) { return from(i, j); });
+      load([](const auto& from, Index i, Index j) { return from.at_or(T{}, i, j); });
     };
     std::array<std::array<Sum, Each>, Each> sums{};
     load_slab(0);
@@ -154,13 +159,11 @@ void matmul_tiled(const Array<ProductOf<T>, Rank>& out, const Array<const T, Ran
       });
       t.sync();
       load_slab(first + side);
-      for (int k = 0; k < side; ++k) {
-        unroll<Each * Each / 16>([&](int block) {
-          const int r = block / (Each / 4), c = block % (Each / 4);
-          const Four u = rows(k, r * side + y), v = columns(k, c * side + x);
-          unroll<16>([&](int i) { sums[4 * r + i / 4][4 * c + i % 4] += u.at[i / 4] * v.at[i % 4]; });
-        });
-      }
+      unroll<side * runs * runs>([&](int block) {
+        const int k = block / (runs * runs), r = block / runs % runs, c = block % runs;
+        const Four u = rows(k, r * side + y), v = columns(k, c * side + x);
+        unroll<16>([&](int i) { sums[4 * r + i / 4][4 * c + i % 4] += u.at[i / 4] * v.at[i % 4]; });
+      });
       t.sync();
     }
 
@@ -191,7 +194,8 @@ bool matmul_with_library(const Array<ProductOf<T>, Rank>& out, const Array<const
 
 template <class T, int Rank>
 void matmul_on_gpu(const Array<ProductOf<T>, Rank>& out, const Array<const T, Rank>& a, const Array<const T, Rank>& b,
-                   const Options& options) {
+                   Options options) {
+  options.unchecked |= Number<T>;  // The shapes have been compared, and no code is the caller's.
   // Large tiles need 64 registers for their sums, and pay only if there are enough of them to fill most of a GPU.
   if constexpr (sizeof(Widened<ProductOf<T>>) <= 4) {
     if (out.size() >= 64 * 128 * 128 && std::min(out.extent(Rank - 2), out.extent(Rank - 1)) > 64) return matmul_tiled<8>(out, a, b, options);

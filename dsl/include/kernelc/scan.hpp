@@ -54,7 +54,7 @@ void scan_by_groups(const Array<T>& result, const Values& values, const Combine&
   const Posted posted{words};
   const auto scan_tile = [&](Thread<1> t, Tile tile) {
     const Array<T> staged = t.shared<T>(tile_size), before = t.shared<T>(1);
-    share_out<run>(t, tile.count, [&](Index i) { staged[i] = values(tile.first + i); });
+    load_tile<run>(t, staged, values, tile.first, result.size());
     scan_in_group<run>(t, staged, tile.count, combine);
     const T own = staged[tile.count - 1];
     if (t.position() == 0) posted.post(tile.number, own, tile.number > 0 ? Status::Own : Status::Prefix);
@@ -66,9 +66,10 @@ void scan_by_groups(const Array<T>& result, const Values& values, const Combine&
       }
     }
     t.sync();
-    share_out<run>(t, tile.count, [&](Index i) {
-      result[tile.first + i] = tile.number > 0 ? static_cast<T>(combine(before[0], staged[i])) : staged[i];
-    });
+    const Array<T> part = result.slice(tile.first, tile.first + tile.count);
+    if (tile.number == 0) return share_out(t, part.size(), [&](Index i) { part[i] = staged[i]; });
+    const T start = before[0];
+    share_out<run>(t, part.size(), [&](Index i) { part[i] = static_cast<T>(combine(start, staged[i])); });
   };
   for_each_tile_in_order<tile_size>(result.size(), threads, words[tiles], scan_tile, options);
 }

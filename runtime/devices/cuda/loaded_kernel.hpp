@@ -19,6 +19,9 @@ class LoadedKernel {
   /// Whether the table in that slot is a parameter, so that the slot is to keep its host address.
   bool takes_by_value(std::size_t slot) const { return std::ranges::count(record_.tables_by_value, slot) > 0; }
 
+  bool can_fault() const { return record_.can_fault; }
+  bool needs_fault_slot() const { return can_fault() || record_.mapping.kind == kc::cuda::Mapping::Scheme::GridStride; }
+
   bool was_cached() const { return cached_; }
 
   /// The local memory that each thread needs.

@@ -59,6 +59,7 @@ void Stream::drain() {
   if (*alarm_ != 0 && !fault_) read_fault();
   *alarm_ = 0;
   queued_.clear();
+  may_have_faulted_ = false;
   completed_ = issued;
   const std::lock_guard lock(links_mutex_);
   if (!fault_) guests_.clear();
@@ -186,7 +187,10 @@ void Stream::launch(const std::shared_ptr<const LoadedKernel>& kernel, const Lau
   const LaunchSite* last = queued_.empty() ? nullptr : &queued_.back().site;
   if (!last || last->kernel != kernel || last->name != launch.name || last->origin != launch.origin)
     queued_.push_back({number, {kernel, std::string(launch.name), launch.origin}, nullptr});
-  timeline_.time(handle_, "kernel", launch.name, "", [&] { kernel->launch(launch, parameter_for(number), handle_); });
+  kc::cuda::LaunchParameter parameter = parameter_for(number);
+  if (!may_have_faulted_ && !has_fault_ && !kernel->needs_fault_slot()) parameter.fault = 0;  // Spares each thread a load.
+  may_have_faulted_ |= kernel->can_fault();
+  timeline_.time(handle_, "kernel", launch.name, "", [&] { kernel->launch(launch, parameter, handle_); });
   lead_borrowed();
 }
 
@@ -194,6 +198,7 @@ void Stream::launch(const std::shared_ptr<const CapturedGraph>& graph) {
   const std::lock_guard lock(mutex_);
   const std::uint64_t number = begin_launch();
   if (queued_.empty() || queued_.back().graph != graph) queued_.push_back({number, {}, graph});
+  may_have_faulted_ = true;
   timeline_.time(handle_, "kernel", "replay", "", [&] { graph->launch(handle_); });
   lead_borrowed();
 }

@@ -152,6 +152,7 @@ class Stream {
   std::exception_ptr fault_;
   std::uint64_t faulting_launch_ = 0;
   std::vector<Queued> queued_;
+  bool may_have_faulted_ = false;  ///< Whether any of those can.
 
   std::mutex links_mutex_;               ///< Guards what follows, and is never held through a wait.
   std::deque<Dependency> dependencies_;  ///< By `from`.

@@ -211,6 +211,20 @@ TEST_CASE("splitting at barriers keeps a loaded value in memory, and computes an
     })"));
 }
 
+TEST_CASE("threads of neighbouring rows are jammed if they share loads") {
+  const auto jam_two = [](ir::Module& module) { jam_threads(module, 2); };
+  const std::string store = "\nbarrier\nstore argument[1]:ptr, thread[0]:i64, %0";
+  const std::string shares = "group [4, 8]\n" + entry("%0 = load.i8 argument[0]:ptr, thread[1]:i64" + store);
+  expect(jam_two, shares, entry(R"(%0 = mul.i64 thread[0]:i64, 2:i64
+    %1 = add.i64 %0, 1:i64
+    %2 = load.i8 argument[0]:ptr, thread[1]:i64
+    barrier
+    store argument[1]:ptr, %0, %2
+    store argument[1]:ptr, %1, %2)"));
+  expect_unchanged(jam_two, "group [4, 8]\n" + entry("%0 = load.i8 argument[0]:ptr, thread[0]:i64" + store));
+  expect_unchanged([](ir::Module& module) { jam_threads(module, 3); }, shares);
+}
+
 TEST_CASE("the pipeline lets a Const end recursion, and leaves its source as it was") {
   const ir::Module source = module_of(call_power(s) + power("1:i32"));
   const std::string before = ir::print(source);

@@ -121,7 +121,7 @@ TEST_CASE("matmul has the bits of the plain loop, in batches and in place", "[ge
   for (float& value : a.reshape(a.size())) value /= 7;
   const auto before = a.copy(), b = a.slice<1>(39, -1, -1);
   SECTION("as the device would") { matmul_into(a, a, b); }
-  SECTION("by tiles") { detail::matmul_tiled(a, before, b.copy(), {}); }
+  SECTION("by tiles") { detail::matmul_tiled<4>(a, before, b.copy(), {}); }
   for (int i = 0; i < 2; ++i) CHECK(same(a[i], plain_product(before[i], before[i].slice(39, -1, -1))));
 }
 

@@ -11,7 +11,7 @@ namespace kc::detail {
 template <Index TileSize, class Ticket, class F>
 void for_each_tile_in_order(Index size, Index threads, const Array<Ticket>& tickets, const F& f, const Options& options) {
   const auto visit = [&](Thread<1> t) {
-    const auto number = static_cast<Index>(t.shuffle(t.position() == 0 ? atomic_add(tickets[0], 1) : Ticket{0}, 0));
+    const auto number = Index{t.shuffle(t.position() == 0 ? static_cast<std::uint32_t>(atomic_add(tickets[0], 1)) : 0U, 0)};
     f(t, Tile{number, number * TileSize, std::min(TileSize, size - number * TileSize)});
   };
   parallel_groups(divide_up(size, TileSize), threads, visit, options);

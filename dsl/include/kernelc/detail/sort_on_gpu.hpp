@@ -31,8 +31,8 @@ T sum_before(const Thread<1>& t, T value) {
 inline std::uint32_t lanes_alike(const Warp& warp, int digit, bool active) {
   std::uint32_t alike = warp.ballot(active);
   for (int bit = 1; bit < radix; bit *= 2) {
-    const std::uint32_t with_bit = warp.ballot((digit & bit) != 0);
-    alike &= (digit & bit) != 0 ? with_bit : ~with_bit;
+    const bool has_bit = (digit & bit) != 0;
+    alike &= warp.ballot(has_bit) ^ (has_bit ? 0 : ~0U);
   }
   return alike;
 }
@@ -50,18 +50,18 @@ struct PostedCounts {
     atomic_store(narrow(tile, digit), static_cast<std::uint32_t>(word));
   }
 
-  /// Where the tile's first key with that digit goes. `start` is the answer for tile 0.
-  Index place_of(Index tile, Index digit, int pass, Index count, Index start) const {
+  /// Where the tile's first key with that digit goes. `starts` has the answers for tile 0, and so the prefixes include them.
+  Index place_of(Index tile, Index digit, int pass, Index count, const Array<const Index>& starts) const {
     const int own = (2 * pass + 1) % 4, prefix = (2 * pass + 2) % 4;
     if (tile > 0) post(tile, digit, count, own);
-    Index place = start;
+    Index place = tile == 0 ? starts[digit] : 0;
     for (Index other = tile - 1; other >= 0;) {
       const auto word = static_cast<Index>(is_wide ? atomic_load(wide(other, digit)) : atomic_load(narrow(other, digit)));
       const Index status = word & 3;
       if (status == own || status == prefix) place += word >> 2;
       other = status == prefix ? -1 : status == own ? other - 1 : other;
     }
-    post(tile, digit, place - start + count, prefix);
+    post(tile, digit, place + count, prefix);
     return place;
   }
 };
@@ -93,7 +93,7 @@ void find_starts(const Array<Index, 2>& starts, const Array<const K>& keys, cons
 /// rows of 32 keys.
 template <int Run, class K, class V>
 void deal_tile(const Thread<1>& t, Tile tile, const Records<K, V>& to, const Records<K, V>& from, int pass,
-               const PostedCounts& posted, Index start) {
+               const PostedCounts& posted, const Array<const Index>& starts) {
   constexpr int warps = radix / warp_threads, tile_size = Run * radix;
   using Place = std::uint16_t;
   const Warp warp = t.warp();
@@ -102,16 +102,17 @@ void deal_tile(const Thread<1>& t, Tile tile, const Records<K, V>& to, const Rec
   const Array<Place> ranks = t.shared<Place>(tile_size), order = t.shared<Place>(tile_size);
   const Array<Place, 2> counts = t.shared<Place>(warps, radix);
   const Array<Index> moves = t.shared<Index>(radix);  // From a place in the ordered tile to one in the array.
-  share_out<Run>(t, tile.count, [&](Index i) { keys[i] = from.keys[tile.first + i]; });
+  load_tile<Run>(t, keys, from.keys, tile.first, from.size());
   for (int other = 0; other < warps; ++other) counts(other, own) = 0;
   t.sync();
 
+  const Index first_own = warp.index() * Run * warp_threads + warp.lane();
+  const int own_left = static_cast<int>(tile.count - first_own);
   // A key's rank is the number of keys before it in its warp's rows that have the same digit.
   for (int row = 0; row < Run; ++row) {
-    const Index i = (warp.index() * Run + row) * warp_threads + warp.lane();
-    const bool active = i < tile.count;
-    const int digit = digit_of(keys[active ? i : 0], pass);
-    const std::uint32_t alike = lanes_alike(warp, digit, active);
+    const Index i = first_own + Index{row} * warp_threads;
+    const int digit = digit_of(keys[i], pass);
+    const std::uint32_t alike = lanes_alike(warp, digit, row * warp_threads < own_left);
     const int rank = counts(warp.index(), digit) + std::popcount(alike & ((1U << warp.lane()) - 1));
     ranks[i] = rank;
     warp.sync();
@@ -124,22 +125,24 @@ void deal_tile(const Thread<1>& t, Tile tile, const Records<K, V>& to, const Rec
   for (int other = 0; other < warps; ++other) count += counts(other, own);
   const int first = sum_before(t, count);
   for (int other = 0, next = first; other < warps; ++other) next += std::exchange(counts(other, own), next);
-  moves[own] = posted.place_of(tile.number, own, pass, count, start) - first;
+  moves[own] = posted.place_of(tile.number, own, pass, count, starts) - first;
   t.sync();
-  share_out(t, tile.count, [&](Index i) {
-    order[counts(i / (Index{Run} * warp_threads), digit_of(keys[i], pass)) + ranks[i]] = i;
-  });
+  for (int row = 0; row < Run; ++row)
+    if (const Index i = first_own + Index{row} * warp_threads; row * warp_threads < own_left)
+      order[counts(warp.index(), digit_of(keys[i], pass)) + ranks[i]] = i;
   t.sync();
-  share_out(t, tile.count, [&](Index place) {
+  share_out<Run>(t, tile.count, [&](Index place) {
     const K key = keys[order[place]];
     const Index target = moves[digit_of(key, pass)] + place;
+    if (target >= to.size()) return;  // Only if the keys have changed since they were counted.
     to.keys[target] = key;
     if constexpr (Records<K, V>::has_values) std::construct_at(&to.values[target], from.values[tile.first + order[place]]);
   });
 }
 
 template <class K, class V>
-void sort_by_digits(const Records<K, V>& records, bool is_wide, const Options& options) {
+void sort_by_digits(const Records<K, V>& records, bool is_wide, Options options) {
+  options.unchecked = true;  // No index is the caller's.
   constexpr int passes = sizeof(K), run = 80 / std::max(passes, 4);  // A tile's keys take at most 20 KiB.
   constexpr Index tile_size = Index{run} * radix;
   const Index tiles = divide_up(records.size(), tile_size);
@@ -154,7 +157,7 @@ void sort_by_digits(const Records<K, V>& records, bool is_wide, const Options& o
   parallel_for({std::max<Index>(tiles, passes), radix}, clear, options);
   find_starts<K>(starts, records.keys, options);
   const auto deal = [&](const Records<K, V>& to, const Records<K, V>& from, int pass) {
-    const auto each = [&](Thread<1> t, Tile tile) { deal_tile<run>(t, tile, to, from, pass, posted, starts(pass, t.position())); };
+    const auto each = [&](Thread<1> t, Tile tile) { deal_tile<run>(t, tile, to, from, pass, posted, starts[pass]); };
     for_each_tile_in_order<tile_size>(records.size(), radix, tickets.slice(pass, pass + 1), each, options);
   };
   run_passes(records, passes, deal, options);

@@ -29,11 +29,21 @@ void share_out(const Thread<1>& t, Index count, const F& f) {
   for (Index i = t.position(); i < count; i += t.size()) f(i);
 }
 
-/// The same for at most `Run` elements for each thread. The loop can be unrolled, so a GPU overlaps its loads.
+/// The same for at most `Run` elements for each thread, which lets the loop be unrolled.
 template <int Run, class F>
 void share_out(const Thread<1>& t, Index count, const F& f) {
   for (int k = 0; k < Run; ++k)
-    if (const Index i = k * t.size() + t.position(); i < count) f(i);
+    if (const int i = static_cast<int>(k * t.size() + t.position()); i < static_cast<int>(count)) f(i);
+}
+
+/// Fills the shared `staged`, of `Run` elements for each thread, with `values` from `first` on. Past `size` it repeats
+/// the last, since a GPU overlaps only loads that have no branch between them.
+template <int Run, class T, class Values>
+void load_tile(const Thread<1>& t, const Array<T>& staged, const Values& values, Index first, Index size) {
+  for (int k = 0; k < Run; ++k) {
+    const Index i = k * t.size() + t.position();
+    staged[i] = values(std::min(first + i, size - 1));
+  }
 }
 
 /// Scans the first `count` of the shared `values` in place, between two barriers. The group has whole warps. Each thread
@@ -43,19 +53,20 @@ void scan_in_group(const Thread<1>& t, const Array<T>& values, Index count, cons
   const Warp warp = t.warp();
   const Array<T> of_warps = t.shared<T>(t.size() / warp_threads);
   const Index first = t.position() * Run;
-  const auto join = [&](const T& a, const T& b) { return first < count ? static_cast<T>(combine(a, b)) : b; };
+  const int own = static_cast<int>(count - first);  // How many values there are from `first` on.
+  const auto join = [&](const T& a, const T& b) { return own > 0 ? static_cast<T>(combine(a, b)) : b; };
   t.sync();
-  T total = values[first < count ? first : 0];
+  T total = own > 0 ? values[first] : values[0];
   for (int k = 1; k < Run; ++k)
-    if (first + k < count) values[first + k] = total = join(total, values[first + k]);
+    if (k < own) values[first + k] = total = join(total, values[first + k]);
   total = warp.inclusive_scan(total, join);
   if (warp.lane() == warp_threads - 1) of_warps[warp.index()] = total;
   T before = warp.shuffle(total, std::max<Index>(warp.lane() - 1, 0));
   t.sync();
   for (Index other = warp.index() - 1; other >= 0; --other)
     before = warp.lane() == 0 && other == warp.index() - 1 ? of_warps[other] : join(of_warps[other], before);
-  for (int k = 0; k < Run; ++k)
-    if (first > 0 && first + k < count) values[first + k] = join(before, values[first + k]);
+  for (int k = 0, following = first > 0 ? own : 0; k < Run; ++k)
+    if (k < following) values[first + k] = join(before, values[first + k]);
   t.sync();
 }
 

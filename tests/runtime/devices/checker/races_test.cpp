@@ -180,3 +180,20 @@ TEST_CASE("one check can be switched off", "[no-races]") { CHECK(which_are_found
 TEST_CASE("a bad value of KERNELC_CHECK is an error", "[bad-value]") {
   CHECK_THROWS_WITH(which_are_found(), has("KERNELC_CHECK is 'nan,yes': it takes"));
 }
+
+TEST_CASE("a warp's sync orders its own lanes, and no others", "[found]") {
+  const kc::Array<int> out(64);
+  const auto pass_on = [=](int distance, kc::Const<bool> syncs) {
+    return finding_of([=] {
+      kc::parallel_groups(1, 64, [=](Thread<1> t) {
+        const auto slots = t.shared<int>(64);
+        slots[t.position()] = 1;
+        if (syncs) t.warp().sync();
+        out[t.position()] = slots[t.position() ^ distance];
+      });
+    });
+  };
+  CHECK(pass_on(1, true).empty());
+  CHECK_THAT(pass_on(1, false), has("race"));
+  CHECK_THAT(pass_on(32, true), has("race"));
+}

@@ -26,7 +26,8 @@ if(KERNELC_NVRTC_12)
 endif()
 
 add_executable(cuda-tuning-tests)
-kernelc_sources(cuda-tuning-tests mapping_test.cpp progress_test.cpp tuning_test.cpp workloads.cpp)
+kernelc_sources(cuda-tuning-tests costs_test.cpp mapping_test.cpp progress_test.cpp transfers_test.cpp
+  tuning_test.cpp workloads.cpp)
 target_link_libraries(cuda-tuning-tests PRIVATE kernelc-test-main ${CMAKE_DL_LIBS})
 target_compile_options(cuda-tuning-tests PRIVATE -O0)
 add_dependencies(cuda-tuning-tests cuda-standin)

@@ -7,6 +7,7 @@
 #include <atomic>
 #include <cstdlib>
 #include <cstring>
+#include <filesystem>
 #include <string_view>
 
 #include "tests/runtime/devices/cuda/standin/counts.hpp"
@@ -54,6 +55,14 @@ Function* find(const char* name) {
 inline Control* find_control() {
   auto* const function = find<Control*()>("kc_standin_control");
   return function ? function() : nullptr;
+}
+
+/// Whether the stand-in has a libcublas, which takes the toolkit's cublas_v2.h to build.
+inline bool has_cublas() {
+  Dl_info driver;
+  if (!dladdr(reinterpret_cast<void*>(find<Control*()>("kc_standin_control")), &driver)) return false;
+  const std::filesystem::path folder = std::filesystem::path(driver.dli_fname).parent_path();
+  return exists(folder / "libcublas.so.13") || exists(folder / "libcublas.so.12");
 }
 
 /// The stand-in NVRTC puts this after a real cubin. Then come the architecture and the bytes of spills on

@@ -27,9 +27,9 @@ bool holds(const Region& region, Bits address, std::size_t size) {
   return size <= region.size && address - region.begin <= region.size - size;
 }
 
-/// The distinct sectors of 32 bytes that a warp's addresses lie in.
-long count_sectors(std::span<Bits> addresses) {
-  for (Bits& address : addresses) address /= 32;
+/// The distinct blocks of `unit` bytes that a warp's addresses lie in.
+long count_distinct(std::vector<Bits> addresses, Bits unit) {
+  for (Bits& address : addresses) address /= unit;
   std::ranges::sort(addresses);
   return std::unique(addresses.begin(), addresses.end()) - addresses.begin();
 }
@@ -97,11 +97,12 @@ class Place {
 
   void count(Counts& counts, Space space, const Lanes& addresses, Mask mask) const {
     if (space == Space::Shared) counts.bank_conflicts += count_conflicts(addresses, mask, size_);
+    counts.atomics += use_ == Use::Atomic;
     if (space != Space::Global && space != Space::Constant) return;
     std::vector<Bits> used;
     for_each_lane(mask, [&](int lane) { used.push_back(addresses[lane]); });
-    counts.bytes += static_cast<long>(used.size() * size_);
-    counts.sectors += count_sectors(used);
+    counts.bytes += count_distinct(used, 1) * static_cast<long>(size_);
+    counts.sectors += count_distinct(used, 32);
   }
 
   Space space_;
