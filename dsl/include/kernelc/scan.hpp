@@ -66,10 +66,9 @@ void scan_by_groups(const Array<T>& result, const Values& values, const Combine&
       }
     }
     t.sync();
-    const Array<T> part = result.slice(tile.first, tile.first + tile.count);
-    if (tile.number == 0) return share_out(t, part.size(), [&](Index i) { part[i] = staged[i]; });
+    if (tile.number == 0) return share_out(t, tile.count, [&](Index i) { result[i] = staged[i]; });
     const T start = before[0];
-    share_out<run>(t, part.size(), [&](Index i) { part[i] = static_cast<T>(combine(start, staged[i])); });
+    share_out<run>(t, tile.count, [&](Index i) { unchecked_at(result, tile.first + i) = static_cast<T>(combine(start, staged[i])); });
   };
   for_each_tile_in_order<tile_size>(result.size(), threads, words[tiles], scan_tile, options);
 }
@@ -91,14 +90,14 @@ Array<T> scan(Index size, const Values& values, const Combine& combine, const Op
 /// A new array whose element i combines `values[0]` to `values[i]`, in order. `combine` is associative.
 template <class T, class Combine>
 KC_HOST_ONLY Array<T> inclusive_scan(const Array<const T>& values, Combine combine, const Options& options = {}) {
-  return detail::scan<T>(values.size(), values, combine, options);
+  return detail::scan<T>(values.size(), [&](Index i) { return detail::unchecked_at(values, i); }, combine, options);
 }
 
 /// The same, but element i combines `identity` and the values before `values[i]`.
 template <class T, class Combine>
 KC_HOST_ONLY Array<T> exclusive_scan(const Array<const T>& values, std::type_identity_t<T> identity, Combine combine,
                                      const Options& options = {}) {
-  const auto shifted = [&](Index i) { return i == 0 ? identity : values[i - 1]; };
+  const auto shifted = [&](Index i) { return i == 0 ? identity : detail::unchecked_at(values, i - 1); };
   return detail::scan<T>(values.size(), shifted, combine, options);
 }
 

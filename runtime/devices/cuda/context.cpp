@@ -142,6 +142,7 @@ void Context::make_room_for_printing() {
 void Context::release_memory() {
   const Current current(*this);
   for (Stream* stream : streams()) stream->finish();
+  uploader_.release_memory();
   if (pool_) check(driver().cuMemPoolTrimTo(pool_, 0), "give back unused memory");
   const std::lock_guard lock(stacks_mutex_);
   if (raised_stack_ != 0 && stack_size() == raised_stack_)  // Otherwise the program has set a size of its own since.

@@ -155,7 +155,10 @@ DeviceCopy::~DeviceCopy() {
 void DeviceCopy::return_to_lender() {
   Stream& home = *find_stream(lender_->implementation());
   end_loans(&home, true);
-  if (!stale_on_device_.empty()) prepare(home, all_if(true), false, "an array that wraps GPU memory", "");
+  if (!stale_on_device_.empty()) {
+    prepare(home, all_if(true), false, "an array that wraps GPU memory", "");
+    change_.wait();
+  }
   transfer_.wait();
   // An owner is about to free the memory, and knows nothing of our streams.
   for (const Mark& use : uses_)

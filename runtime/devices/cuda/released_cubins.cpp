@@ -31,6 +31,7 @@ kc::cuda::LaunchRecord read_launch_line(std::string_view line, std::size_t argum
   record.number(arrays);
   record.bytes += privatised;
   record.number(0);  // No table travels by value.
+  record.number(1);  // The kernel needs its fault slot.
   ir::ByteReader reordered{record.bytes};
   return kc::cuda::LaunchRecord::read(reordered, arguments);
 }

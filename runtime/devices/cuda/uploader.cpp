@@ -16,6 +16,14 @@ void Uploader::close() noexcept {
   driver().cuStreamDestroy_v2(std::exchange(stream_, nullptr));
 }
 
+void Uploader::release_memory() {
+  const std::lock_guard lock(mutex_);
+  if (!ring_) return;
+  check(driver().cuStreamSynchronize(stream_), "copy an array to the GPU");
+  pieces_.clear();
+  check(driver().cuMemFreeHost(std::exchange(ring_, nullptr)), "give back unused memory");
+}
+
 void Uploader::upload(CUdeviceptr to, const std::byte* from, std::size_t size) {
   for (std::size_t done = 0; done < size; done += largest_piece)
     upload_piece(to + done, from + done, std::min(largest_piece, size - done));

@@ -15,6 +15,9 @@ class Uploader {
   void open();
   void close() noexcept;
 
+  /// Waits for the copies, and gives the pinned memory back.
+  void release_memory();
+
   /// It never waits for a kernel. Memory that is to be uploaded to is allocated on it.
   CUstream stream() const { return stream_; }
 

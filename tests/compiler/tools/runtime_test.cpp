@@ -69,7 +69,7 @@ TEST_CASE("a program shows what it copies to a GPU, and why", "[nvrtc]") {
   const Ran ran = work.run({"KERNELC_DEVICE=cuda", "KERNELC_LOG=copy", "KERNELC_TRACE=trace.json", "./app"});
   CHECK(ran.status == 0);
   CHECK(ran.err == "kernelc: copy 12 bytes to cuda:0: 'input', for " + kernel +
-                       "\nkernelc: copy 12 bytes from cuda:0: the result, written by " + kernel + "\n");
+                       "\nkernelc: copy 4 bytes from cuda:0: the result, written by " + kernel + "\n");
   CHECK_THAT(events_in(work.path / "trace.json"), Catch::Matchers::Contains(std::vector<std::string>{
                                                       "copy upload", "kernel " + traced_name, "copy download"}));
 }

@@ -99,12 +99,13 @@ TEST_CASE("remarks name the tunings, the uncoalesced accesses and the checks tha
     kc::Array<int> bins(4);
     kc::parallel_for(a.shape(), [=](int y, int x) { a(y, x) = b(x, y); });
     kc::parallel_for(a.shape(), [=](int y, int x) { if (y > 1) kc::atomic_add(bins[a(y, x)], 1); });
+    kc::parallel_for(a.shape(), [=](int y, int x) { a(y, x) = 0; });
     kc::sync();
   })");
   const Ran ran = work.run({"KERNELC_DEVICE=cuda", KERNELC, "run", "--remarks", "app.cpp"});
   CHECK(ran.err ==
-        "app.cpp:5: remark: 'main' stores 'a' 128 bits at a time\n"
         "app.cpp:5: remark: the load from 'b' is uncoalesced: it is strided\n"
         "app.cpp:6: remark: the atomic on 'bins' goes to a copy in shared memory\n"
-        "app.cpp:6: remark: the check of 'bins' on axis 0 remains\n");
+        "app.cpp:6: remark: the check of 'bins' on axis 0 remains\n"
+        "app.cpp:7: remark: 'main' stores 'a' 128 bits at a time\n");
 }

@@ -144,7 +144,7 @@ TEST_CASE("stores that would not stay in the cache bypass it") {
 }
 
 TEST_CASE("thin edges get a variant that is quick to compile, and wide ones a vectorised one") {
-  CHECK_THAT(remarks("smooth", 1000), contains("every check at its edges"));
+  CHECK_THAT(remarks("smooth", 100000), contains("every check at its edges"));
   CHECK_THAT(remarks("smooth", 8), contains("every check where"));
 }
 

@@ -1,6 +1,7 @@
 // The passes that remove, copy and move code.
 #include "compiler/ir/rewriter.hpp"
 #include "compiler/schedule/lower.hpp"
+#include "compiler/transforms/schedule_steps.hpp"
 #include "tests/compiler/ir/expect.hpp"
 
 namespace kc::test {
@@ -215,12 +216,12 @@ TEST_CASE("threads of neighbouring rows are jammed if they share loads") {
   const auto jam_two = [](ir::Module& module) { jam_threads(module, 2); };
   const std::string store = "\nbarrier\nstore argument[1]:ptr, thread[0]:i64, %0";
   const std::string shares = "group [4, 8]\n" + entry("%0 = load.i8 argument[0]:ptr, thread[1]:i64" + store);
-  expect(jam_two, shares, entry(R"(%0 = mul.i64 thread[0]:i64, 2:i64
-    %1 = add.i64 %0, 1:i64
-    %2 = load.i8 argument[0]:ptr, thread[1]:i64
+  expect(jam_two, shares, entry(R"(%0 = load.i8 argument[0]:ptr, thread[1]:i64
     barrier
-    store argument[1]:ptr, %0, %2
-    store argument[1]:ptr, %1, %2)"));
+    %1 = mul.i64 thread[0]:i64, 2:i64
+    store argument[1]:ptr, %1, %0
+    %2 = add.i64 %1, 1:i64
+    store argument[1]:ptr, %2, %0)"));
   expect_unchanged(jam_two, "group [4, 8]\n" + entry("%0 = load.i8 argument[0]:ptr, thread[0]:i64" + store));
   expect_unchanged([](ir::Module& module) { jam_threads(module, 3); }, shares);
 }

@@ -8,6 +8,13 @@ inline bool is_gpu(const Options& options) {
   return (options.stream ? options.stream->device() : options.device).kind() == DeviceKind::Gpu;
 }
 
+/// For an index that is in bounds for reasons that no guard can see, such as one that follows from a ticket.
+template <class T>
+T& unchecked_at(const Array<T>& array, Index i) {
+  const Index at = array.layout().template unchecked_offset_of<T>(i);
+  return array.layout().handle.template element<T>(at, at, at + Index{sizeof(T)});
+}
+
 /// The elements [first, first + count) of an array.
 struct Tile {
   Index number, first, count;

@@ -4,10 +4,10 @@
 using namespace kc::test;
 
 TEST_CASE("the first element that differs is reported", "[compare]") {
-  const auto a = counting<float>(201);
+  const auto a = counting<float>(5001);
   const int line = __LINE__ + 1;
   const auto shift = [=](int i) { a[i + 1] = std::exp(a[i] / 1000); };
-  CHECK_THAT(finding_of([=] { kc::parallel_for(200, shift); }), has_line(line) && has("of 'a' as") &&
+  CHECK_THAT(finding_of([=] { kc::parallel_for(5000, shift); }), has_line(line) && has("of 'a' as") &&
                                                                     has("on " + kc::Device().name() + ", but as") &&
                                                                     has("give or take"));
 }

@@ -51,7 +51,7 @@ TEST_CASE("a write through a view keeps the rest of the buffer") {
 
 TEST_CASE("a launch outlives the handles of its arrays, whose memory is then given back") {
   const char* device = GENERATE("cuda:0", "cuda:1");
-  add(Array<int>(1), Array<int>(1), 0, device);
+  add(Array<int>(1), array({1}), 0, device);
   kc::sync();
   const Growth allocations(control().live_allocations);
   {

@@ -83,9 +83,9 @@ bool says(const std::string& text, std::string_view part) {
 
 TEST_CASE("each driver call fails in turn: the program goes on, and nothing leaks", "[.startup]") {
   const char* device = GENERATE("cuda:0", "cuda:1");
-  // The fault slots and alarms of two streams; those streams, a third stream, the modules of three bodies, and a pool
+  // The fault slots and alarms of two streams; those streams, two more streams, the modules of three bodies, and a pool
   // if there is one.
-  const Held expected{4, 3 + 3 + (device == std::string_view("cuda:0"))};
+  const Held expected{4, 4 + 3 + (device == std::string_view("cuda:0"))};
   int refusals = 0;
   for (long call = 1;; ++call) {
     CAPTURE(device, call);
