@@ -29,7 +29,7 @@ add_library(cuda-standin-driver SHARED allocations.cpp devices.cpp image.cpp ker
 set_target_properties(cuda-standin-driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1)
 target_link_libraries(cuda-standin-driver PRIVATE cuda-standin-executor fmt::fmt Threads::Threads)
 list(GET nvrtc_targets 0 first_nvrtc)
-set_source_files_properties(image.cpp PROPERTIES COMPILE_DEFINITIONS STANDIN_NVRTC="$<TARGET_FILE_NAME:${first_nvrtc}>")
+set_source_files_properties(image.cpp PROPERTIES COMPILE_DEFINITIONS STANDIN_NVRTC="$<TARGET_FILE:${first_nvrtc}>")
 
 set(libraries cuda-standin-driver ${nvrtc_targets})
 add_custom_target(cuda-standin ALL)
