@@ -82,17 +82,19 @@ enum class Fault : std::uint8_t {
   Division,   ///< The dividend.
   Slice,      ///< begin, end, step, extent.
   Axis,       ///< axis, rank.
-  Reshape,    ///< The size, and the size asked for.
+  Reshape,    ///< The size, the product of the extents that are given, and whether one is left open.
   Strided,    ///< A contiguous array was needed.
   Assign,     ///< axis, the target's extent, the source's.
+  Permute,    ///< The rank.
+  Records,    ///< The last extent, the fields of a record, and its alignment.
   Assertion,  ///< The node's name is the condition.
   Thrown,     ///< The node's name is the exception.
   Unreached,  ///< Control came to a place that the source rules out.
   Null,       ///< The node's name says what is null.
 };
 
-inline constexpr std::array<std::string_view, 10> fault_names{"division", "slice",     "axis",   "reshape",   "strided",
-                                                              "assign",   "assertion", "thrown", "unreached", "null"};
+inline constexpr std::array<std::string_view, 12> fault_names{"division", "slice",     "axis",   "reshape",   "strided",
+                                                              "assign", "permute", "records", "assertion", "thrown", "unreached", "null"};
 
 /// The most values that one fault reports.
 inline constexpr std::size_t max_fault_values = 4;

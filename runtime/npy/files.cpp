@@ -160,7 +160,7 @@ const Codec& codec_of(NumberType type) {
   static constexpr std::array all{codec<bool>,          codec<std::int8_t>,  codec<std::int16_t>,  codec<std::int32_t>,
                                   codec<std::int64_t>,  codec<std::uint8_t>, codec<std::uint16_t>, codec<std::uint32_t>,
                                   codec<std::uint64_t>, codec<half>,         codec<float>,         codec<double>,
-                                  codec<long double>};
+                                  codec<long double>, codec<bfloat16>};
   for (const Codec& each : all)
     if (each.type == type) return each;
   throw Flaw(fmt::format("only real numbers are converted, not {}", name_of(type)));
@@ -180,13 +180,23 @@ detail::Handle converted(const detail::Handle& memory, const Header& header, Num
   return result;
 }
 
+/// NumPy has no bfloat16.
+NumberType stored_type(NumberType type) { return type.kind == NumberType::Kind::Brain ? detail::number_type_of<float>() : type; }
+
 void write_contents(File file, NumberType type, const Foreign& view) {
   const auto put = [&](const void* bytes, std::size_t size) {
     check(fwrite_unlocked(bytes, size, 1, file.get()) == 1);
   };
-  const std::string header = make_header(type, {view.extents, static_cast<std::size_t>(view.rank)});
+  const std::string header = make_header(stored_type(type), {view.extents, static_cast<std::size_t>(view.rank)});
   put(header.data(), header.size());
-  for_each_run(static_cast<const std::byte*>(view.first), view, put);
+  const auto put_widened = [&](const std::byte* bytes, Index size) {
+    for (Index at = 0; at < size; at += type.bytes) {
+      const float value = read_as<bfloat16>(bytes + at);
+      put(&value, sizeof value);
+    }
+  };
+  const auto* first = static_cast<const std::byte*>(view.first);
+  stored_type(type) == type ? for_each_run(first, view, put) : for_each_run(first, view, put_widened);
   check(std::fclose(file.release()) == 0);
 }
 
@@ -233,13 +243,16 @@ NpyInfo npy_info(const std::string& path) {
   return {name_of(header.type), header.shape};
 }
 
-detail::NpyArray detail::read_npy(const std::string& path, NumberType type, int rank, const NpyOptions& options) {
+detail::NpyArray detail::read_npy(const std::string& path, NumberType type, int rank, int length, const NpyOptions& options) {
   return naming_file("load", path, [&] {
     const File file = open_file(path, "rbe");
     Header header = read_header(file.get());
-    if (header.type != type && !options.convert)
-      throw Flaw(fmt::format("its dtype is {}, not {}", name_of(header.type), name_of(type)));
-    if (header.shape.empty() && rank == 1) header.shape = {1};
+    if (header.type != stored_type(type) && !options.convert)
+      throw Flaw(fmt::format("its dtype is {}, not {}", name_of(header.type), name_of(stored_type(type))));
+    if (length > 0 && (header.shape.empty() || header.shape.back() != length))
+      throw ShapeError(fmt::format("cannot load '{}': its shape {} does not end in the {} components of a Vec", path, tuple_of(header.shape), length));
+    if (std::ssize(header.shape) == (length > 0) && rank == 1) header.shape.insert(header.shape.begin(), 1);
+    rank += length > 0;
     if (std::ssize(header.shape) != rank)
       throw ShapeError(fmt::format("cannot load '{}': its shape {} has rank {}, not {}", path, tuple_of(header.shape),
                                    header.shape.size(), rank));

@@ -32,7 +32,7 @@ detail::NumberType number_type(const Module::Element& element) {
 }
 
 Value load(const std::string& path, const Module::Type& type, const NpyOptions& options) {
-  const detail::NpyArray file = detail::read_npy(path, number_type(type.element), type.rank, options);
+  const detail::NpyArray file = detail::read_npy(path, number_type(type.element), type.rank, 0, options);
   const std::byte* bytes = &file.memory.element<const std::byte>(0, 0, 0);
   return type.rank == 0 ? Value::scalar(type.element, bytes) : Value::array(type.element, file.shape, bytes);
 }

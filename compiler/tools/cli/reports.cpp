@@ -49,7 +49,7 @@ Object sarif_result(const Message& message) {
   Object result{{"ruleId", message.id.empty() ? "clang" : message.id},
                 {"level", level_of(message)},
                 {"message", text_of(message.text)},
-                {"locations", Array{location_of(message.span)}},
+                {"locations", message.span.file.empty() ? Array() : Array{location_of(message.span)}},
                 {"relatedLocations", std::move(related)}};
   for (const Annotation& fix : message.fixes)
     replacements.push_back(Object{{"deletedRegion", region_of(fix.span)}, {"insertedContent", text_of(fix.text)}});
@@ -90,12 +90,16 @@ llvm::json::Value json_report(const std::vector<Message>& messages) {
 }
 
 llvm::json::Value sarif_report(const std::vector<Message>& messages) {
-  Array results;
-  for (const Message& message : messages) results.push_back(sarif_result(message));
-  Object run{{"tool", Object{{"driver", Object{{"name", "kernelc"}, {"version", KERNELC_VERSION_TEXT}}}}},
+  Array results, rules;
+  for (const Message& message : messages) {
+    results.push_back(sarif_result(message));
+    const llvm::json::Value rule = Object{{"id", message.id.empty() ? "clang" : message.id}};
+    if (!llvm::is_contained(rules, rule)) rules.push_back(rule);
+  }
+  Object run{{"tool", Object{{"driver", Object{{"name", "kernelc"}, {"version", KERNELC_VERSION_TEXT}, {"rules", std::move(rules)}}}}},
              {"columnKind", "utf16CodeUnits"},
              {"results", std::move(results)}};
-  return Object{{"version", "2.1.0"}, {"runs", Array{std::move(run)}}};
+  return Object{{"$schema", "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"}, {"version", "2.1.0"}, {"runs", Array{std::move(run)}}};
 }
 
 }  // namespace kc::cli

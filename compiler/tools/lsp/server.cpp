@@ -28,7 +28,7 @@ constexpr int pause_milliseconds = 100;
 constexpr std::size_t deepest_message = 512, longest_message = std::size_t{256} << 20;
 
 struct ProtocolError {
-  enum Code : int { Parse = -32700, Request = -32600, Method = -32601, Parameters = -32602, Failed = -32803 };
+  enum Code : int { Parse = -32700, Request = -32600, NotInitialised = -32002, Method = -32601, Parameters = -32602, Failed = -32803 };
   Code code;
   std::string message;
 };
@@ -210,6 +210,7 @@ class Server {
   Value answer(llvm::StringRef method, const Value& parameters) {
     if (is_shut_down_) throw ProtocolError{ProtocolError::Request, "the server has been shut down"};
     if (method == "initialize") return initialise(parameters);
+    if (!is_initialised_) throw ProtocolError{ProtocolError::NotInitialised, "the server has not been initialised"};
     if (method == "shutdown") {
       is_shut_down_ = true;
       return nullptr;
@@ -222,6 +223,7 @@ class Server {
   }
 
   Value initialise(const Value& parameters) {
+    is_initialised_ = true;
     shows_documents_ = member(parameters, {"capabilities", "window", "showDocument", "support"}) == true;
     constexpr int whole_texts = 1;
     Object capabilities{{"textDocumentSync", Object{{"openClose", true}, {"change", whole_texts}, {"save", true}}},
@@ -361,7 +363,7 @@ class Server {
   Unsaved unsaved_;
   cli::ScratchFolder scratch_;
   int shown_ = 0;
-  bool shows_documents_ = false, is_shut_down_ = false;
+  bool shows_documents_ = false, is_initialised_ = false, is_shut_down_ = false;
 };
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <kernelc/detail/rows.hpp>
 #include <kernelc/version.hpp>
 
+#include <algorithm>
 #include <concepts>
 #include <initializer_list>
 #include <memory>
@@ -43,6 +44,13 @@ template <class T>
 concept Storable =
     std::is_trivially_destructible_v<T> &&
     (std::is_trivially_copy_constructible_v<T> || (std::is_copy_constructible_v<T> && !std::is_polymorphic_v<T>));
+
+template <class Model, class T>
+using ConstLike = std::conditional_t<std::is_const_v<Model>, const T, T>;
+
+/// What a GPU takes the elements of an array to be aligned to: the power of two in their size, up to 8.
+template <class T>
+inline constexpr std::size_t array_alignment = std::max(alignof(T), std::min<std::size_t>(sizeof(T) & -sizeof(T), 8));
 
 /// Only `{}` makes one.
 enum class EmptyBraces : bool {};
@@ -173,17 +181,50 @@ class KC_BUILTIN("array") Array : public detail::ArrayBase<T, Rank> {
   /// The axes reversed.
   Array transpose() const { return Array(layout().transposed()); }
 
-  /// A contiguous array, regrouped.
+  /// The axes in another order: axis `i` of the view is axis `axes[i]` of this array.
+  template <detail::Integer... I>
+  Array permute(I... axes) const KC_MISUSE_IF(sizeof...(I) == Rank && !detail::is_permutation(Index(axes)...), "permute must name each axis once, counting from 0") {
+    static_assert(sizeof...(I) == Rank, "permute takes a number for each axis");
+    const Index order[]{Index(axes)...};  // NOLINT(*-c-arrays)
+    detail::check_permute(detail::is_permutation(Index(axes)...), layout().extents, order, Rank);
+    detail::require(detail::is_permutation(Index(axes)...), detail::Fault::Permute, Rank);
+    return Array(layout().permuted(Index(axes)...));
+  }
+
+  /// A contiguous array, regrouped. One extent may be -1, which stands for whatever makes the size right.
   template <detail::Integer... I>
   Array<T, sizeof...(I)> reshape(I... extents) const {
-    Index product = 1;
-    const bool valid = ((Index(extents) >= 0 && !__builtin_mul_overflow(product, Index(extents), &product)) && ...);
-    detail::Layout<sizeof...(I)> regrouped{layout().handle, {Index(extents)...}, {}};
-    detail::check_reshape(!valid || product == size(), layout().extents, Rank, regrouped.extents, sizeof...(I));
-    detail::require(valid && product == size(), detail::Fault::Reshape, size(), valid ? product : -1);
+    Index known = 1;
+    const int open = (int{Index(extents) == -1} + ...);
+    const bool valid = ((Index(extents) == -1 || (Index(extents) >= 0 && !__builtin_mul_overflow(known, Index(extents), &known))) && ...) && open <= 1;
+    const Index inferred = open == 0 ? 1 : size() / (known > 0 ? known : 1);
+    const bool fits = valid && known * inferred == size() && (open == 0 || known > 0);
+    const Index wanted[]{Index(extents)...};  // NOLINT(*-c-arrays)
+    detail::check_reshape(fits, layout().extents, Rank, wanted, sizeof...(I));
+    detail::require(fits, detail::Fault::Reshape, size(), valid ? known : -1, open);
     detail::require(is_contiguous(), detail::Fault::Strided);
+    detail::Layout<sizeof...(I)> regrouped{layout().handle, {(Index(extents) == -1 ? inferred : Index(extents))...}, {}};
     regrouped.make_row_major();
     return Array<T, sizeof...(I)>(regrouped);
+  }
+
+  /// A view whose elements are the rows of this array's last axis, each as one `Record`. At rank 1 it has one element.
+  template <class Record>
+  Array<detail::ConstLike<T, Record>, (Rank > 1 ? Rank - 1 : 1)> as_records() const {
+    static_assert(sizeof(Record) % sizeof(T) == 0, "a record's size must be a multiple of the size of the array's elements");
+    constexpr Index fields = sizeof(Record) / sizeof(T), alignment = detail::array_alignment<Record>;
+    const bool fits = layout().holds_records_of(fields) && (detail::in_kernel() || empty() || layout().handle.is_aligned_to(alignment));
+    detail::check_records(fits, layout().extents, layout().strides, Rank, fields, alignment);
+    detail::require(fits, detail::Fault::Records, layout().extents[Rank - 1], fields, alignment);
+    return decltype(as_records<Record>())(detail::joined(layout(), fields, detail::Axes<(Rank > 1 ? Rank - 1 : 1)>()));
+  }
+
+  /// The inverse: a view with a further last axis, of the `Field`s that each element consists of.
+  template <class Field>
+  Array<detail::ConstLike<T, Field>, Rank + 1> as_fields() const {
+    static_assert(sizeof(T) % sizeof(Field) == 0, "the size of the array's elements must be a multiple of a field's");
+    static_assert(alignof(Field) <= detail::array_alignment<T>, "the array's elements are not aligned for such fields");
+    return decltype(as_fields<Field>())(layout().split_into(sizeof(T) / sizeof(Field)));
   }
 
   /// Iterates over the first axis: elements at rank 1, and otherwise views.

@@ -81,7 +81,10 @@ void unroll(const F& f) {
   [&]<int... I>(std::integer_sequence<int, I...>) { (f(I), ...); }(std::make_integer_sequence<int, Count>());
 }
 
-/// For results with few rows or columns, of which a block would be mostly padding.
+/// So many sums of a column stay in registers.
+inline constexpr int most_thin_rows = 8;
+
+/// For small matrices, of which a block would be mostly padding.
 template <class T, int Rank>
 void matmul_plain(const Array<ProductOf<T>, Rank>& out, const Array<const T, Rank>& a, const Array<const T, Rank>& b,
                   const Options& options) {
@@ -203,17 +206,117 @@ void matmul_on_gpu(const Array<ProductOf<T>, Rank>& out, const Array<const T, Ra
   matmul_tiled<4>(out, a, b, options);
 }
 
-template <class T, int Rank>
-Shape<Rank> product_shape(const Array<const T, Rank>& a, const Array<const T, Rank>& b) {
-  static_assert(Rank >= 2, "a matrix has rank 2, and a batch of them more");
-  if (a.extent(Rank - 1) != b.extent(Rank - 2))
-    refuse_shapes("matmul", a.shape(), b.shape(), "do not fit: the first needs a column for each row of the second");
-  for (int axis = 0; axis < Rank - 2; ++axis)
-    if (a.extent(axis) != b.extent(axis)) refuse_shapes("matmul", a.shape(), b.shape(), "have different batches");
-  auto shape = a.shape();
-  shape.back() = b.extent(Rank - 1);
-  return shape;
+/// For a result of a few rows, which are all made in one pass over `b`. `Chunked` is for a `b` whose rows are
+/// contiguous: a group takes a strip of its columns, and goes down it a few rows at a time.
+template <bool Chunked, class T, int Rank>
+void matmul_few_rows(const Array<ProductOf<T>, Rank>& out, const Array<const T, Rank>& a, const Array<const T, Rank>& b,
+                     const Options& options) {
+  using Sum = Widened<ProductOf<T>>;
+  const Const<int> rows = static_cast<int>(out.extent(Rank - 2));
+  const Index depth = a.extent(Rank - 1), columns = out.extent(Rank - 1);
+  const auto make_column = [&](Index matrix, Index j, const auto& each_k) {
+    const auto left = batch_item<2>(a, matrix), right = batch_item<2>(b, matrix);
+    std::array<Sum, most_thin_rows> sums{};
+    each_k([&](Index k) {
+      const Sum factor = right(k, std::min(j, columns - 1));
+      unroll<most_thin_rows>([&](int r) { if (r < rows) sums[r] += Sum(left(r, k)) * factor; });
+    });
+    unroll<most_thin_rows>([&](int r) { if (r < rows && j < columns) batch_item<2>(out, matrix)(r, j) = sums[r]; });
+  };
+  if constexpr (Chunked) {
+    constexpr Index strip = 512, chunk = 8;
+    const auto make_strip = [&](Thread<2> t) {
+      make_column(t.group(0), t.global(1), [&](const auto& add) {
+        const Index whole = depth / chunk;
+        for (Index number = 0; number < whole; ++number) {
+          unroll<chunk>([&](int k) { add(number * chunk + k); });
+          t.sync();
+        }
+        for (Index k = whole * chunk; k < depth; ++k) add(k);
+      });
+    };
+    parallel_groups({batch_size<2>(out), divide_up(columns, strip)}, {1, strip}, make_strip, options);
+  } else {
+    const auto in_order = [&](const auto& add) { for (Index k = 0; k < depth; ++k) add(k); };
+    parallel_for({batch_size<2>(out), columns}, [&](Index matrix, Index j) { make_column(matrix, j, in_order); }, options);
+  }
 }
+
+template <class T, int Rank>
+Array<T, Rank> with_matrices_transposed(const Array<T, Rank>& a) {
+  Layout<Rank> layout = a.layout();
+  std::swap(layout.extents[Rank - 2], layout.extents[Rank - 1]);
+  std::swap(layout.strides[Rank - 2], layout.strides[Rank - 1]);
+  return Array<T, Rank>(layout);
+}
+
+/// The three have the same batch, and do not overlap.
+template <class T, int Rank>
+void multiply_matrices(const Array<ProductOf<T>, Rank>& out, const Array<const T, Rank>& a, const Array<const T, Rank>& b,
+                       const Options& options) {
+  if (out.empty() || (options.fast_math && matmul_with_library(out, a, b, options))) return;
+  const Index rows = out.extent(Rank - 2), columns = out.extent(Rank - 1);
+  if constexpr (Number<T>) {  // Their products commute.
+    if (columns < rows && columns <= most_thin_rows)
+      return multiply_matrices<T, Rank>(with_matrices_transposed(out), with_matrices_transposed(b), with_matrices_transposed(a), options);
+    if (rows <= most_thin_rows && columns > most_thin_rows) {
+      const bool is_wide = b.layout().strides[Rank - 1] == 1 && columns >= 1024 && !is_gpu(options);
+      return is_wide ? matmul_few_rows<true>(out, a, b, options) : matmul_few_rows<false>(out, a, b, options);
+    }
+  }
+  if (std::min(rows, columns) <= most_thin_rows) return matmul_plain(out, a, b, options);
+  if (is_gpu(options)) return matmul_on_gpu(out, a, b, options);
+  // Packing does not pay for a `b` that stays in the first-level cache.
+  const bool is_small = b.layout().strides[Rank - 1] == 1 && a.extent(Rank - 1) * columns * sizeof(T) <= 32 << 10;
+  is_small ? matmul_plain(out, a, b, options) : matmul_packed(out, a, b, options);
+}
+
+/// NumPy's rules for the ranks of a product's operands.
+template <int Left, int Right>
+struct ProductRanks {
+  static constexpr int matrices = std::max({Left, Right, 2});  ///< With a vector as a matrix of one row or column.
+  static constexpr int result = std::max(matrices - (Left == 1) - (Right == 1), 1);
+};
+
+/// The array with axes of extent 1 added: before its own, and at the last two places if they are to be new.
+template <int Wanted, class T, int Rank>
+Layout<Wanted> with_unit_axes(const Array<T, Rank>& a, bool is_row, bool is_column) {
+  Layout<Wanted> layout{a.layout().handle, {}, {}};
+  for (int axis = Wanted - 1, own = Rank - 1; axis >= 0; --axis) {
+    const bool is_new = own < 0 || (axis == Wanted - 1 && is_column) || (axis == Wanted - 2 && is_row);
+    layout.extents[axis] = is_new ? 1 : a.layout().extents[own];
+    layout.strides[axis] = is_new ? 1 : a.layout().strides[own--];
+  }
+  return layout;
+}
+
+/// A product's operands as batches of matrices of one rank, which repeat where they are broadcast.
+template <class T, int Left, int Right>
+struct Factors {
+  static constexpr int rank = ProductRanks<Left, Right>::matrices, result_rank = ProductRanks<Left, Right>::result;
+
+  Factors(const Array<const T, Left>& a, const Array<const T, Right>& b)
+      : left(with_unit_axes<rank>(a, Left == 1, false)), right(with_unit_axes<rank>(b, false, Right == 1)) {
+    if (left.extents[rank - 1] != right.extents[rank - 2])
+      refuse_shapes("matmul", a.shape(), b.shape(), "do not fit: the first needs a column for each row of the second");
+    for (int axis = 0; axis < rank - 2; ++axis) {
+      if (left.extents[axis] == right.extents[axis]) continue;
+      Layout<rank>& repeated = left.extents[axis] == 1 ? left : right;
+      if (repeated.extents[axis] != 1) refuse_shapes("matmul", a.shape(), b.shape(), "have different batches");
+      repeated.extents[axis] = left.extents[axis] * right.extents[axis];
+      repeated.strides[axis] = 0;
+    }
+  }
+
+  Shape<result_rank> result_shape() const {
+    Shape<result_rank> shape{1};
+    for (int axis = 0; axis < rank - 1 - (Left == 1); ++axis) shape[axis] = left.extents[axis];
+    if (Right > 1) shape[result_rank - 1] = right.extents[rank - 1];
+    return shape;
+  }
+
+  Layout<rank> left, right;
+};
 
 }  // namespace detail
 
@@ -247,37 +350,34 @@ template <class T, int Rank>
   return detail::pack_rhs_as<T>(b, blocks, options);
 }
 
-/// out = a b, matrix by matrix. `out` may overlap either input.
-template <class T, int Rank>
-void matmul_into(const Array<detail::ProductOf<T>, Rank>& out, const Array<const T, Rank>& a,
-                 const Array<const T, Rank>& b, const Options& options = {}) {
-  detail::require_result_shape("matmul", out, detail::product_shape(a, b));
-  if (detail::overlap(out, a)) return matmul_into(out, detail::snapshot(a, options), b, options);
-  if (detail::overlap(out, b)) return matmul_into(out, a, detail::snapshot(b, options), options);
-  if (options.fast_math && detail::matmul_with_library(out, a, b, options)) return;
-  if (std::min(out.extent(Rank - 2), out.extent(Rank - 1)) <= 4) return detail::matmul_plain(out, a, b, options);
-  if (detail::is_gpu(options)) return detail::matmul_on_gpu(out, a, b, options);
-  detail::matmul_packed(out, a, b, options);
+/// out = a b, by NumPy's rules: a vector is a row on the left and a column on the right, and batches broadcast. Two
+/// vectors give one element. `out` may overlap either input.
+template <class T, int Rank, int RightRank = Rank>
+void matmul_into(const Array<detail::ProductOf<T>, detail::ProductRanks<Rank, RightRank>::result>& out, const Array<const T, Rank>& a,
+                 const Array<const T, RightRank>& b, const Options& options = {}) {
+  const detail::Factors<T, Rank, RightRank> factors(a, b);
+  detail::require_result_shape("matmul", out, factors.result_shape());
+  if (detail::overlap(out, a)) return matmul_into<T, Rank, RightRank>(out, detail::snapshot(a, options), b, options);
+  if (detail::overlap(out, b)) return matmul_into<T, Rank, RightRank>(out, a, detail::snapshot(b, options), options);
+  if constexpr (Rank > 2 && RightRank <= 2) {  // With one `b` for all, the batch is just more rows.
+    if (a.is_contiguous() && out.is_contiguous()) {
+      const auto rows = a.reshape(detail::batch_size<1>(a), a.extent(Rank - 1));
+      if constexpr (RightRank == 1) return matmul_into<T, 2, 1>(out.reshape(out.size()), rows, b, options);
+      else return matmul_into<T, 2, 2>(out.reshape(rows.extent(0), b.extent(1)), rows, b, options);
+    }
+  }
+  constexpr int rank = detail::ProductRanks<Rank, RightRank>::matrices;
+  const Array<detail::ProductOf<T>, rank> matrices(detail::with_unit_axes<rank>(out, Rank == 1, RightRank == 1));
+  detail::multiply_matrices(matrices, Array<const T, rank>(factors.left), Array<const T, rank>(factors.right), options);
 }
 
 /// The same, as a new array.
-template <class T, int Rank>
-[[nodiscard]] Array<detail::ProductOf<T>, Rank> matmul(const Array<const T, Rank>& a, const Array<const T, Rank>& b,
+template <class T, int Rank, int RightRank = Rank>
+[[nodiscard]] Array<detail::ProductOf<T>, detail::ProductRanks<Rank, RightRank>::result> matmul(const Array<const T, Rank>& a, const Array<const T, RightRank>& b,
                                                        const Options& options = {}) {
-  const auto out = empty<detail::ProductOf<T>>(detail::product_shape(a, b));
+  const auto out = empty<detail::ProductOf<T>>(detail::Factors<T, Rank, RightRank>(a, b).result_shape());
   matmul_into(out, a, b, options);
   return out;
-}
-
-/// Exists only to say what is wrong. The compiler shows the two ranks.
-template <class T, int FirstRank, int SecondRank>
-  requires(FirstRank != SecondRank)
-Array<detail::ProductOf<T>, FirstRank> matmul(const Array<const T, FirstRank>& /*a*/,
-                                              const Array<const T, SecondRank>& /*b*/,
-                                              const Options& /*options*/ = {}) {
-  static_assert(FirstRank == SecondRank,
-                "matmul needs two arrays of the same rank: reshape a vector to one row or one column");
-  return {};
 }
 
 }  // namespace kc

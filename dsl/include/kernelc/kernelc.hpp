@@ -11,8 +11,10 @@
 #include <kernelc/launch.hpp>
 #include <kernelc/module.hpp>
 #include <kernelc/npy.hpp>
+#include <kernelc/ostream.hpp>
 #include <kernelc/print.hpp>
 #include <kernelc/reduce.hpp>
+#include <kernelc/reduce_axis.hpp>
 #include <kernelc/rng.hpp>
 #include <kernelc/scan.hpp>
 #include <kernelc/select.hpp>

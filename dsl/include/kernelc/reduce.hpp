@@ -166,6 +166,22 @@ constexpr bool can_sum() {
   }
 }
 
+/// The same for a total of type `T`.
+template <class F, class S, class T>
+constexpr bool can_reduce() {
+  if constexpr (!takes_indices<std::remove_reference_t<F>>(Axes<rank_of<S>>())) {
+    static_assert(!sizeof(S), "the lambda must take one integer for each of the shape's 1 to 4 axes [kc-launch-shape]");
+    return false;
+  } else if constexpr (is_narrowed<ValueOf<F, S>, T>()) {
+    static_assert(!sizeof(T),
+                  "the total has the identity's type, which cannot hold what the lambda returns: write the identity in "
+                  "that type, as in 0.0f [kc-narrowing-identity]");
+    return false;
+  } else {
+    return true;
+  }
+}
+
 }  // namespace detail
 
 /// Combines `f(i...)` over `shape`, and leaves the total in `result`, an array of one element, without waiting for it.
@@ -174,13 +190,7 @@ template <class Out, detail::ShapeLike S, class T, class Combine, class F>
 KC_HOST_ONLY void reduce_into(const Array<Out>& result, const S& shape, T identity, Combine&& combine, F&& f,
                               const Options& options = {}) {
   using Lambda = std::remove_reference_t<F>;
-  if constexpr (!detail::takes_indices<Lambda>(detail::Axes<detail::rank_of<S>>())) {
-    detail::refuse_lambda<Lambda>();
-  } else if constexpr (detail::is_narrowed<detail::ValueOf<F, S>, T>()) {
-    static_assert(!sizeof(T),
-                  "the total has the identity's type, which cannot hold what the lambda returns: write the identity in "
-                  "that type, as in 0.0f [kc-narrowing-identity]");
-  } else {
+  if constexpr (detail::can_reduce<F, S, T>()) {
     static_assert(!detail::is_whole<Out> || !detail::is_fractional<T>,
                   "the total is a float, and the array for it holds integers [kc-narrowing-identity]");
     if (result.size() != 1)

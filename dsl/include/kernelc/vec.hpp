@@ -48,6 +48,21 @@ struct Vec {
     requires std::is_floating_point_v<I>
   const T& operator[](I) const KC_INDEX_TYPE;
 
+#define KC_VEC_COMPONENT(name, i) \
+  constexpr T& name() requires((i) < N) { return values[i]; } \
+  constexpr const T& name() const requires((i) < N) { return values[i]; }
+  KC_VEC_COMPONENT(x, 0)
+  KC_VEC_COMPONENT(y, 1)
+  KC_VEC_COMPONENT(z, 2)
+  KC_VEC_COMPONENT(w, 3)
+#undef KC_VEC_COMPONENT
+
+  /// Each element as static_cast converts it.
+  template <class U>
+  constexpr Vec<U, N> cast() const {
+    return Vec<U, N>::from([&](int i) { return values[i]; });
+  }
+
   constexpr T* begin() { return values; }
   constexpr T* end() { return values + N; }
   constexpr const T* begin() const { return values; }
@@ -105,6 +120,62 @@ struct Vec {
 
 template <class T, class... Rest>
 Vec(T, Rest...) -> Vec<T, 1 + sizeof...(Rest)>;
+
+namespace detail {
+
+template <class V>
+inline constexpr bool is_vec = false;
+template <class T, int N>
+inline constexpr bool is_vec<Vec<T, N>> = true;
+
+template <class V>
+concept AnyVec = is_vec<V>;
+
+template <class V>
+using ElementOfVec = std::remove_extent_t<decltype(V::values)>;
+
+}  // namespace detail
+
+// Element by element, as the standard's functions. A scalar stands for a vector of that value.
+
+template <detail::AnyVec V>
+constexpr V min(const V& a, const V& b) {
+  return V::from([&](int i) { return b[i] < a[i] ? b[i] : a[i]; });
+}
+
+template <detail::AnyVec V>
+constexpr V max(const V& a, const V& b) {
+  return V::from([&](int i) { return a[i] < b[i] ? b[i] : a[i]; });
+}
+
+template <detail::AnyVec V>
+constexpr V clamp(const V& a, const V& low, const V& high) {
+  return kc::min(kc::max(a, low), high);
+}
+
+template <detail::AnyVec V>
+constexpr V min(const V& a, detail::ElementOfVec<V> b) {
+  return kc::min(a, V::all(b));
+}
+
+template <detail::AnyVec V>
+constexpr V max(const V& a, detail::ElementOfVec<V> b) {
+  return kc::max(a, V::all(b));
+}
+
+template <detail::AnyVec V>
+constexpr V clamp(const V& a, detail::ElementOfVec<V> low, detail::ElementOfVec<V> high) {
+  return kc::clamp(a, V::all(low), V::all(high));
+}
+
+template <detail::AnyVec V>
+V abs(const V& a) {
+  if constexpr (std::is_unsigned_v<detail::ElementOfVec<V>>) {
+    return a;
+  } else {
+    return V::from([&](int i) { return std::abs(a[i]); });
+  }
+}
 
 template <class T, int N>
 constexpr T dot(const Vec<T, N>& a, const Vec<T, N>& b) {

@@ -67,7 +67,7 @@ std::optional<Batch> as_batch(const Elements& view) {
   for (int axis = last - 2; axis >= 0; count *= view.extents[axis--]) {
     if (view.extents[axis] == 1) continue;
     if (count == 1) step = view.strides[axis];
-    if (step <= 0 || view.strides[axis] != step * count) return std::nullopt;
+    if (step < 0 || view.strides[axis] != step * count) return std::nullopt;
   }
   const Index rows = view.extents[last - 1], columns = view.extents[last];
   const bool is_column_major = view.strides[last] != 1 || view.strides[last - 1] < columns;

@@ -5,10 +5,12 @@
 namespace kc::detail {
 
 /// The first values of ir::Fault.
-enum class Fault : std::uint8_t { Division, Slice, Axis, Reshape, Strided, Assign };
+enum class Fault : std::uint8_t { Division, Slice, Axis, Reshape, Strided, Assign, Permute, Records };
 
 [[noreturn]] KC_API void throw_index_error(Index index, Index extent, int axis);
 [[noreturn]] KC_API void throw_reshape_error(const Index* extents, int rank, const Index* wanted, int wanted_rank);
+[[noreturn]] KC_API void throw_permute_error(const Index* extents, const Index* axes, int rank);
+[[noreturn]] KC_API void throw_records_error(const Index* extents, const Index* strides, int rank, Index fields, Index alignment);
 [[noreturn]] KC_API void throw_fault(Fault fault, Index a, Index b, Index c, Index d);
 
 KC_BUILTIN("check_index") inline Index check_index(Index index, Index extent, int axis) {
@@ -24,6 +26,20 @@ KC_BUILTIN("require") inline void require(bool holds, Fault fault, Index a = 0, 
 KC_BUILTIN("host_check")
 inline void check_reshape(bool holds, const Index* extents, int rank, const Index* wanted, int wanted_rank) {
   if (!holds) throw_reshape_error(extents, rank, wanted, wanted_rank);
+}
+
+KC_BUILTIN("host_check") inline void check_permute(bool holds, const Index* extents, const Index* axes, int rank) {
+  if (!holds) throw_permute_error(extents, axes, rank);
+}
+
+KC_BUILTIN("host_check")
+inline void check_records(bool holds, const Index* extents, const Index* strides, int rank, Index fields, Index alignment) {
+  if (!holds) throw_records_error(extents, strides, rank, fields, alignment);
+}
+
+template <class... I>
+constexpr bool is_permutation(I... axes) {
+  return ((static_cast<std::uint64_t>(axes) < sizeof...(I) ? 1 << axes : 0) | ...) == (1 << sizeof...(I)) - 1;
 }
 
 }  // namespace kc::detail

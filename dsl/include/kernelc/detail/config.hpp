@@ -21,6 +21,15 @@
 #define KC_MISUSE(message) = delete
 #endif
 
+/// Ends a declaration. Clang refuses a call whose arguments are constants for which the condition holds.
+#ifdef __clang__
+#define KC_MISUSE_IF(condition, message) \
+  _Pragma("clang diagnostic push") _Pragma("clang diagnostic ignored \"-Wgcc-compat\"") \
+  __attribute__((diagnose_if(condition, message, "error"))) _Pragma("clang diagnostic pop")
+#else
+#define KC_MISUSE_IF(condition, message)
+#endif
+
 /// Makes Clang's messages use this alias for a specialisation of the template.
 #ifdef __clang__
 #define KC_SHOWN_AS(alias) [[clang::preferred_name(alias)]]

@@ -79,6 +79,9 @@ class KC_BUILTIN("handle") Handle {
   /// In a kernel that writes to this: false if the launch has found that the two are arrays which do not overlap.
   KC_BUILTIN("handle_may_overlap") bool may_overlap(const Handle& /*other*/) const { return true; }
 
+  /// Not for kernels, which split an access that may be misaligned.
+  bool is_aligned_to(Index alignment) const { return distance_from(Handle()) % alignment == 0; }
+
   Storage* storage() const { return storage_; }
   Index offset() const { return offset_; }
 
