@@ -9,6 +9,8 @@ project(kernelc VERSION ${version} DESCRIPTION "A JIT kernel compiler for C++" L
 option(KERNELC_WERROR "Treat compiler warnings as errors" OFF)
 option(KERNELC_BUILD_TESTS "Build the tests, the samples and the benchmark" ${PROJECT_IS_TOP_LEVEL})
 option(KERNELC_INSTALL "Make the rules that install kernelc" ON)
+option(KERNELC_PYTHON_PACKAGE "Build the Python package, if Python's headers and pybind11 are found" ${PROJECT_IS_TOP_LEVEL})
+set(KERNELC_PYTHON /usr/bin/python3 CACHE FILEPATH "The Python to build the package for. The tests need it to have NumPy.")
 set(KERNELC_LLVM 19 CACHE STRING "The major version of the LLVM and Clang to build on: 19 or 22")
 set(KERNELC_SANITIZE "" CACHE STRING "Instrument everything with these sanitizers, as -fsanitize= takes them")
 
@@ -48,6 +50,17 @@ add_subdirectory(dsl)
 add_subdirectory(compiler)
 add_subdirectory(runtime)
 add_subdirectory(dsl/blas) # Compiled by kernelc, so it comes after it.
+
+if(KERNELC_PYTHON_PACKAGE)
+  set(Python_EXECUTABLE ${KERNELC_PYTHON})
+  find_package(Python 3.11 COMPONENTS Interpreter Development.Module)
+  if(Python_FOUND)
+    find_package(pybind11 CONFIG)
+  endif()
+  if(pybind11_FOUND)
+    add_subdirectory(runtime/python)
+  endif()
+endif()
 
 if(KERNELC_INSTALL)
   include(dsl/cmake/Install.cmake)

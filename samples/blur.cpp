@@ -13,29 +13,18 @@ constexpr float sigma = 3;
 constexpr int radius = 9;
 
 /// A colour multiplied by its alpha, so that what cannot be seen adds nothing to its neighbours.
-struct Light {
-  float red = 0, green = 0, blue = 0, alpha = 0;
-
-  void add(const Light& other, float weight) {
-    red += other.red * weight;
-    green += other.green * weight;
-    blue += other.blue * weight;
-    alpha += other.alpha * weight;
-  }
-};
+using Light = kc::Vec<float, 4>;
 
 Light light_of(Pixel pixel) {
   const float alpha = pixel.alpha;
   return {pixel.red * alpha, pixel.green * alpha, pixel.blue * alpha, alpha};
 }
 
-std::uint16_t rounded(float channel) {
-  return static_cast<std::uint16_t>(std::min<float>(channel + 0.5f, Pixel::full));
-}
-
 Pixel pixel_of(const Light& light) {
-  const float scale = light.alpha > 0 ? 1 / light.alpha : 0;
-  return {rounded(light.red * scale), rounded(light.green * scale), rounded(light.blue * scale), rounded(light.alpha)};
+  const float scale = light.w() > 0 ? 1 / light.w() : 0;
+  const auto [red, green, blue, alpha] =
+      min(light * Light{scale, scale, scale, 1} + 0.5f, Pixel::full).cast<std::uint16_t>();
+  return {red, green, blue, alpha};
 }
 
 kc::Array<float> gaussian_weights() {
@@ -46,22 +35,22 @@ kc::Array<float> gaussian_weights() {
   return weights;
 }
 
-/// Kernels call ordinary functions and methods. Past an edge, the pixel at the edge repeats.
+/// Kernels call ordinary functions. Past an edge, the pixel at the edge repeats.
 kc::Array<Pixel, 2> blur(kc::Array<const Pixel, 2> pixels) {
   const kc::Array<const float> weights = gaussian_weights();
   const int last_row = static_cast<int>(pixels.extent(0)) - 1, last_column = static_cast<int>(pixels.extent(1)) - 1;
 
   const kc::Array<const Light, 2> across = kc::generate(pixels.shape(), [=](int y, int x) {
     auto row = pixels[y];
-    Light sum;
+    Light sum{};
     for (int d = -radius; d <= radius; ++d)
-      sum.add(light_of(row[std::clamp(x + d, 0, last_column)]), weights[radius + d]);
+      sum += light_of(row[std::clamp(x + d, 0, last_column)]) * weights[radius + d];
     return sum;
   });
 
   return kc::generate(pixels.shape(), [=](int y, int x) {
-    Light sum;
-    for (int d = -radius; d <= radius; ++d) sum.add(across(std::clamp(y + d, 0, last_row), x), weights[radius + d]);
+    Light sum{};
+    for (int d = -radius; d <= radius; ++d) sum += across(std::clamp(y + d, 0, last_row), x) * weights[radius + d];
     return pixel_of(sum);
   });
 }

@@ -58,7 +58,7 @@ Colour trace(Ray ray, kc::Array<const Sphere> scene, kc::Rng& rng) {
     for (const Sphere& sphere : scene)
       if (const auto distance = sphere.distance_along(ray); distance && *distance < nearest)
         nearest = *distance, hit = &sphere;
-    if (!hit) return filter * (Colour{0.55f, 0.6f, 0.7f} - ray.direction[1] * Colour{0.45f, 0.35f, 0.15f});
+    if (!hit) return filter * (Colour{0.55f, 0.6f, 0.7f} - ray.direction.y() * Colour{0.45f, 0.35f, 0.15f});
     filter *= hit->colour;
     if (hit->material == Material::Lamp) return filter;
     ray.origin += nearest * ray.direction;

@@ -128,7 +128,8 @@ void check_barriers(const Module& module, std::vector<Problem>& problems) {
   });
   for (const auto [operation, test] : find_parted_warps(module))
     problems.push_back({Problem::Kind::DivergentSync, operation->location, std::string(parted_warp_message), "",
-                        test->location ? test->location->origin : 0, "the threads of a warp may disagree on this test"});
+                        test->location ? test->location->origin : 0,
+                        "the threads of a warp may disagree on this test"});
 }
 
 void check_callees(const Module& module, std::vector<Problem>& problems) {

@@ -209,7 +209,8 @@ Range RangeQuery::quotient(const Node& node) {
 }
 
 // The furthest value that the counter takes, by a test that every trip which repeats has passed.
-RangeQuery::Limit RangeQuery::counter_limit(const Node& parameter, const Node& following, const Range& start, std::int64_t step) {
+RangeQuery::Limit RangeQuery::counter_limit(const Node& parameter, const Node& following, const Range& start,
+                                            std::int64_t step) {
   const Node& loop = *parameter.owner;
   const bool up = step >= 0;
   std::vector<Fact> tests;
@@ -274,7 +275,8 @@ Range RangeQuery::counter(const Node& parameter) {
   if (!start) return {};
   // A step that is not a constant is passed as 0, and must not be negative.
   const std::int64_t constant_step = step->is_constant() ? step->integer() : 0;
-  const auto [limit, is_past_test] = counter_limit(parameter, *next_of(*parameter.owner)->operand(i), start, constant_step);
+  const auto [limit, is_past_test] =
+      counter_limit(parameter, *next_of(*parameter.owner)->operand(i), start, constant_step);
   if (!limit) return follower(parameter, start);
   unwrapped_.insert(&parameter);
   Node* by = range(step).low;

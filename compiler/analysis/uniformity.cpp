@@ -24,7 +24,8 @@ Uniformity::Seeds consecutive(Op index, int axis) {
 
 }  // namespace
 
-Uniformity::Uniformity(const Module& module, Seeds seeds, bool is_one_warp) : module_(module), seeds_(std::move(seeds)), is_one_warp_(is_one_warp) {
+Uniformity::Uniformity(const Module& module, Seeds seeds, bool is_one_warp)
+    : module_(module), seeds_(std::move(seeds)), is_one_warp_(is_one_warp) {
   while (changed_) {
     changed_ = false;
     for (const Function& function : module.functions) {

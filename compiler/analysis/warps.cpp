@@ -19,6 +19,8 @@ class WarpValues {
   }
 
   bool is_same_in_each_warp(const Node& node) const {
+    // A warp may turn out to lie within one row of its group. The launch asks again when the shape is known.
+    if (!has_shape_ && node.op == Op::ThreadIndex && static_cast<int>(node.immediate) < module_.rank() - 1) return true;
     const auto found = values_.find(&node);
     if (found == values_.end() || !found->second.follows_thread) return false;
     const std::vector<Bits>& table = found->second.table;

@@ -20,7 +20,8 @@ bool stays_within(const Value& pointer, std::uint64_t size, const DataLayout& la
     const User* user = use.getUser();
     if (isa<LoadInst>(user)) return layout.getTypeStoreSize(user->getType()) <= size;
     if (const auto* store = dyn_cast<StoreInst>(user))
-      return use.getOperandNo() == StoreInst::getPointerOperandIndex() && layout.getTypeStoreSize(store->getValueOperand()->getType()) <= size;
+      return use.getOperandNo() == StoreInst::getPointerOperandIndex() &&
+             layout.getTypeStoreSize(store->getValueOperand()->getType()) <= size;
     if (const auto* copy = dyn_cast<MemIntrinsic>(user)) {
       const auto* length = dyn_cast<ConstantInt>(copy->getLength());
       return length && length->getZExtValue() <= size;
@@ -35,7 +36,8 @@ bool stays_within(const Value& pointer, std::uint64_t size, const DataLayout& la
 /// Whether it is one of the const members of kernelc's own classes through which a lookup passes.
 bool is_lookup(const Function& function) {
   const StringRef name = function.getName();
-  return function.getReturnType()->isPointerTy() && (name.starts_with("_ZNK2kc5ArrayI") || name.starts_with("_ZNK2kc6detail"));
+  return function.getReturnType()->isPointerTy() &&
+         (name.starts_with("_ZNK2kc5ArrayI") || name.starts_with("_ZNK2kc6detail"));
 }
 
 class Narrower {
@@ -76,10 +78,12 @@ void narrow_element_accesses(Module& module) {
     if (!is_lookup(function)) continue;
     for (User* user : function.users())
       if (auto* call = dyn_cast<CallBase>(user);
-          call && call->getCalledFunction() == &function && stays_within(*call, call->getRetDereferenceableBytes(), module.getDataLayout()))
+          call && call->getCalledFunction() == &function &&
+          stays_within(*call, call->getRetDereferenceableBytes(), module.getDataLayout()))
         lookups.push_back(call);
   }
-  Narrower narrower(*whole, *cast<Function>(module.getOrInsertFunction(acquire_part, whole->getFunctionType()).getCallee()));
+  Narrower narrower(*whole,
+                    *cast<Function>(module.getOrInsertFunction(acquire_part, whole->getFunctionType()).getCallee()));
   for (CallBase* call : lookups)
     if (Function* callee = narrower.narrowed(call->getCalledFunction())) call->setCalledFunction(callee);
 }

@@ -93,8 +93,9 @@ enum class Fault : std::uint8_t {
   Null,       ///< The node's name says what is null.
 };
 
-inline constexpr std::array<std::string_view, 12> fault_names{"division", "slice",     "axis",   "reshape",   "strided",
-                                                              "assign", "permute", "records", "assertion", "thrown", "unreached", "null"};
+inline constexpr std::array<std::string_view, 12> fault_names{"division",  "slice",  "axis",      "reshape",
+                                                              "strided",   "assign", "permute",   "records",
+                                                              "assertion", "thrown", "unreached", "null"};
 
 /// The most values that one fault reports.
 inline constexpr std::size_t max_fault_values = 4;

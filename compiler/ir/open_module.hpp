@@ -35,7 +35,8 @@ struct HostField {
   std::int64_t length = 0;     ///< See Source.
   std::size_t referent = 0;    ///< The layout that a reference or a pointer leads to, or of elements that hold one.
   std::int64_t signature = 0;  ///< Of a function.
-  std::string refusal = {};    ///< Why a kernel cannot use an opaque pointer, or the elements. It follows the field's name.
+  std::string refusal =
+      {};  ///< Why a kernel cannot use an opaque pointer, or the elements. It follows the field's name.
 };
 
 inline constexpr std::string_view chosen_callee_refusal =

@@ -29,7 +29,8 @@ struct Conditions {
   std::optional<ir::Module> tests = {};  ///< Whether each of `tested_steps` pays, and then whether each is legal.
 };
 
-inline constexpr std::array tested_steps{Step::VectorAccesses, Step::WarpPerIndex, Step::Coarsen, Step::Unroll, Step::Stage};
+inline constexpr std::array tested_steps{Step::VectorAccesses, Step::WarpPerIndex, Step::Coarsen, Step::Unroll,
+                                         Step::Stage};
 
 /// Plain data, which the disk cache and module files keep.
 struct Candidates {

@@ -82,7 +82,8 @@ const Proved& SpecialisedKernel::proved(const Target& target) const {
     run("flatten", [&](Module& module) { is_flat = flatten(module, CudaThresholds::operations_with_checks); });
     if (is_flat) {
       Proved flat = prove(run.module, Proof::Launch, assumptions_.fast_math);
-      if (count_nodes(flat.body.entry().region()) <= CudaThresholds::operations_to_flatten) return proved_[target.kind] = std::move(flat);
+      if (count_nodes(flat.body.entry().region()) <= CudaThresholds::operations_to_flatten)
+        return proved_[target.kind] = std::move(flat);
     }
   }
   return proved_[target.kind] = prove(checked(), Proof::Launch, assumptions_.fast_math);
@@ -160,7 +161,8 @@ bool lower_for_host(Runner& run, Lowered& lowered, const SpecialisedKernel& kern
       run.module = copy_of(run.module);
       shape_loops(run, {.fast_math = kernel.assumptions().fast_math, .disjoint = disjoint});
     }
-    if (!schedule.has(Step::Edge)) run("jam_threads", [](Module& module) { jam_threads(module, CpuThresholds::threads_at_once); });
+    if (!schedule.has(Step::Edge))
+      run("jam_threads", [](Module& module) { jam_threads(module, CpuThresholds::threads_at_once); });
     run("converge_warps", converge_warps);
     run("exchange_through_memory", exchange_through_memory);
     run("split_at_barriers", split_at_barriers);
@@ -184,7 +186,8 @@ bool lower_for_host(Runner& run, Lowered& lowered, const SpecialisedKernel& kern
 void lower_for_gpu(Runner& run, const SpecialisedKernel& kernel, const Schedule& schedule) {
   Function unused("conditions", {}, {});
   Builder guard(unused);
-  for (const Step step : {Step::Unroll, Step::WarpPerIndex, Step::Stage, Step::Privatise, Step::Coarsen, Step::VectorAccesses}) {
+  for (const Step step :
+       {Step::Unroll, Step::WarpPerIndex, Step::Stage, Step::Privatise, Step::Coarsen, Step::VectorAccesses}) {
     if (!schedule.has(step)) continue;
     run(step_names[static_cast<std::size_t>(step)],
         [&](Module& module) { KC_ASSERT(apply_gpu_step(step, module, kernel, schedule.unrolled_extent, guard)); });

@@ -1,6 +1,6 @@
-// Each construct that holds a collective operation is flattened: the whole group goes through all of its arms, and round
-// a loop for as long as any thread does. A thread that would be elsewhere is idle. Its `awaited` then has the number of the
-// place where it goes on, and it skips the plain code between the collective operations.
+// Each construct that holds a collective operation is flattened: the whole group goes through all of its arms, and
+// round a loop for as long as any thread does. A thread that would be elsewhere is idle. Its `awaited` then has the
+// number of the place where it goes on, and it skips the plain code between the collective operations.
 //
 // All values pass through private memory, which simplify() then removes.
 #include <set>
@@ -41,7 +41,9 @@ class Flattener : public Rewriter {
   Node* is_awaited(Node* place) { return b_.compare(Op::Eq, load(awaited_, Type::I32), place); }
   Node* is_active() { return is_awaited(number(0)); }
 
-  void await_if(Node* condition, Node* place) { store(awaited_, b_.select(condition, place, load(awaited_, Type::I32))); }
+  void await_if(Node* condition, Node* place) {
+    store(awaited_, b_.select(condition, place, load(awaited_, Type::I32)));
+  }
 
   void save(const Node* value, Node* content) {
     Node*& slot = slots_[value];
@@ -83,7 +85,9 @@ class Flattener : public Rewriter {
       for (Node* node : nodes) {
         if (node->op == Op::Next) return b_.reachable() ? pass(node->operands, parent.parameters) : void();
         rewrite_region({node});
-        const auto keep = [&](const Node* value) { save(value, b_.reachable() ? mapped(value) : b_.undefined(value->type)); };
+        const auto keep = [&](const Node* value) {
+          save(value, b_.reachable() ? mapped(value) : b_.undefined(value->type));
+        };
         if (node->type != Type::Void) keep(node);
         std::ranges::for_each(node->results, keep);
       }
@@ -159,7 +163,8 @@ void converge_warps(Module& module) {
   Function& entry = module.entry();
   if (!contains(entry.region(), [](const Node& node) { return needs_warp(node.op); })) return;
   const analysis::Uniformity threads(module, analysis::Uniformity::within_group());
-  if (!contains(entry.region(), [&](const Node& node) { return needs_warp(node.op) && threads.diverged_at(node); })) return;
+  if (!contains(entry.region(), [&](const Node& node) { return needs_warp(node.op) && threads.diverged_at(node); }))
+    return;
   Function flat = entry.blank();
   Builder builder(flat);
   Flattener(entry, builder).write();

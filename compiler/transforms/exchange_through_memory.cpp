@@ -54,7 +54,8 @@ class Exchanger : public Rewriter {
   Node* ballot(Node* test) {
     Node* lane = b_.resize(b_.both(position(), b_.i64(warp_size - 1)), Type::I32, false);
     Node* collected = exchange(b_.binary(Op::Shl, b_.resize(test, Type::I32, false), lane), [&](const auto& load) {
-      Node *zero = b_.constant(Type::I32, 0), *end = b_.binary(Op::SMin, b_.add(position(), b_.i64(warp_size)), b_.i64(module_.group_size()));
+      Node *zero = b_.constant(Type::I32, 0),
+           *end = b_.binary(Op::SMin, b_.add(position(), b_.i64(warp_size)), b_.i64(module_.group_size()));
       return b_.choose(b_.compare(Op::Eq, lane, zero), {Type::I32}, [&](bool is_first) {
         if (!is_first) return Values{zero};
         return b_.loop({position(), zero}, {Type::I32}, [&](Node* loop) {

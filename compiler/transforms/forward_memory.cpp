@@ -113,7 +113,8 @@ class Forwarder : public Rewriter {
 
   /// Whether both places are members of one element of an array, so that if either can be read, both can.
   bool share_element(const Place& a, const Place& b) const {
-    if (a.object != b.object || a.object->op != Op::Argument || !a.offset.base || a.offset.base != b.offset.base) return false;
+    if (a.object != b.object || a.object->op != Op::Argument || !a.offset.base || a.offset.base != b.offset.base)
+      return false;
     const ir::Argument& array = module_.arguments[a.object->immediate];
     const auto is_member = [&](const Place& place) {
       return place.offset.constant >= 0 && place.offset.constant + size_of(place.type) <= array.size;
@@ -124,7 +125,8 @@ class Forwarder : public Rewriter {
   /// In `left ? node.a : node.b`, the loads need not wait for the condition. Null for any other load.
   Node* load_both_members(const Node& load) {
     const Place place = place_of(load);
-    if (!choice_in(place) || place.object->op != Op::Argument || !share_element(given(place, true), given(place, false)))
+    if (!choice_in(place) || place.object->op != Op::Argument ||
+        !share_element(given(place, true), given(place, false)))
       return nullptr;
     const std::array arms{given(place, true).offset, given(place, false).offset};
     Builder& b = builder();
@@ -153,7 +155,7 @@ class Forwarder : public Rewriter {
     if (change.op != Op::Store && !is_fence(change)) return;
     std::erase_if(known_, [&](const Content& content) {
       const Node* object = content.access->operand(0);
-      if (object->op == Op::Argument && is_read_only_[object->immediate] ) return false;
+      if (object->op == Op::Argument && is_read_only_[object->immediate]) return false;
       return is_fence(change) || aliasing_.may_overlap(change, *content.access);
     });
   }
@@ -170,7 +172,8 @@ class Forwarder : public Rewriter {
       const Place place = place_of(*node);
       const Content* content = find(place);
       if (node->op == Op::Store) return content && content->access->op == Op::Store;
-      return content || std::ranges::any_of(known_, [&](const Content& other) { return share_element(place, other.place); });
+      return content ||
+             std::ranges::any_of(known_, [&](const Content& other) { return share_element(place, other.place); });
     };
     return branch.regions[0].size() + branch.regions[1].size() <= longest_branch &&
            std::ranges::all_of(branch.regions,

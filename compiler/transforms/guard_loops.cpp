@@ -17,7 +17,8 @@ std::size_t checks_in(const Region& region) {
 
 class LoopGuarder : public Rewriter {
  public:
-  LoopGuarder(const Function& source, Builder& builder, const Module& module, bool fast_math, const Uniformity* lanes, bool is_one_loop)
+  LoopGuarder(const Function& source, Builder& builder, const Module& module, bool fast_math, const Uniformity* lanes,
+              bool is_one_loop)
       : Rewriter(source, builder), module_(module), fast_math_(fast_math), lanes_(lanes), is_one_loop_(is_one_loop) {}
 
  private:

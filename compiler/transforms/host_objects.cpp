@@ -98,11 +98,13 @@ bool HostObjects::follows_element(const Node& access) const {
 HostObjects::Element HostObjects::element_of(Builder& b, const Node& access) {
   const HostField& sequence = *sequence_of(*access.operand(0));
   const std::size_t holder = module_.arguments[access.operand(0)->immediate].object;
-  const std::int64_t offset = offset_in_element(access, sequence), start = *checked_constant(access.operand(1)) - offset;
+  const std::int64_t offset = offset_in_element(access, sequence),
+                     start = *checked_constant(access.operand(1)) - offset;
   const std::string name = name_of(holder, &sequence);
   const std::size_t first = find({holder, sequence.offset, Path::Pointer}, {sequence.referent, name});
-  return {find({first, start, Path::Part}, {sequence.referent, fmt::format("{}[{}]", name, start / sequence.element_size), sequence.declared}), offset,
-          b.compare(Op::ULt, b.i64(start), value_at(b, holder, sequence, sequence.offset, Type::I64, 3))};
+  return {find({first, start, Path::Part},
+               {sequence.referent, fmt::format("{}[{}]", name, start / sequence.element_size), sequence.declared}),
+          offset, b.compare(Op::ULt, b.i64(start), value_at(b, holder, sequence, sequence.offset, Type::I64, 3))};
 }
 
 Node* HostObjects::value_at(Builder& b, std::size_t object, const HostField& field, std::int64_t offset, Type type,

@@ -43,9 +43,7 @@ class Jammer {
     return moves(value) ? b_.add(leaf, b_.i64(static_cast<std::int64_t>(copy))) : leaf;
   }
 
-  bool moves(const Node* value) const {
-    return value->op == index_ && static_cast<int>(value->immediate) == axis_;
-  }
+  bool moves(const Node* value) const { return value->op == index_ && static_cast<int>(value->immediate) == axis_; }
 
   std::size_t copies_of(const Node* region_value) const {
     return uniformity_.of(region_value).is_uniform() ? 1 : copies_.size();
@@ -158,8 +156,8 @@ void jam_threads(Module& module, int count) {
   if (module.functions.size() > 1 || module.group.size() < 2 || module.group[axis] % count != 0) return;
   const Uniformity uniformity(module, Uniformity::along_thread_axis(axis));
   const auto is_obstacle = [&](const Node& node) {
-    return can_fault(node.op) || uniformity.diverges(node) || node.op == Op::Private || (node.kind() == Kind::Write && node.op != Op::Store) ||
-           (is_collective(node.op) && node.op != Op::Barrier);
+    return can_fault(node.op) || uniformity.diverges(node) || node.op == Op::Private ||
+           (node.kind() == Kind::Write && node.op != Op::Store) || (is_collective(node.op) && node.op != Op::Barrier);
   };
   if (contains(module.entry().region(), is_obstacle)) return;
   int loads = 0, shared_loads = 0;

@@ -20,9 +20,11 @@ class Outliner : public Rewriter {
     Function& function = builder().function();
     const auto take = [&](const Node& node) {
       for (Node* operand : node.operands) {
-        const bool is_index = operand->op == Op::LaunchIndex || operand->op == Op::ThreadIndex || operand->op == Op::LaunchExtent;
+        const bool is_index =
+            operand->op == Op::LaunchIndex || operand->op == Op::ThreadIndex || operand->op == Op::LaunchExtent;
         if (operand->kind() == Kind::Leaf ? !is_index : !is_defined_before(operand, *nodes[0])) continue;
-        if (taken.insert(operand).second) bind(inputs.emplace_back(operand), function.add_parameter(function.body(), operand->type));
+        if (taken.insert(operand).second)
+          bind(inputs.emplace_back(operand), function.add_parameter(function.body(), operand->type));
       }
     };
     for (const Node* node : nodes) {
@@ -85,7 +87,8 @@ class FunctionSplitter : public Rewriter {
     for (Node* member : nodes) {
       is_moved_[member] = true;
       if (last_use_[member] >= end) outputs.push_back(member);
-      std::ranges::copy_if(member->results, std::back_inserter(outputs), [&](const Node* result) { return last_use_[result] >= end; });
+      std::ranges::copy_if(member->results, std::back_inserter(outputs),
+                           [&](const Node* result) { return last_use_[result] >= end; });
     }
     Function& piece = module_.functions.emplace_back(std::string(piece_name), Types(), types_of(outputs));
     piece.set_routine(true);

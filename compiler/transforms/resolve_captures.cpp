@@ -115,7 +115,8 @@ class ReadResolver : public Rewriter {
     Builder& b = builder();
     const auto [element, offset, is_there] = objects_.element_of(b, access);
     if (owner_.find_value(*is_there) == 0) return b.constant(access.type, 0);
-    return b.emit(access.op, access.type, {b.function().leaf(Op::Capture, Type::Ptr, element), b.i64(offset)}, access.immediate);
+    return b.emit(access.op, access.type, {b.function().leaf(Op::Capture, Type::Ptr, element), b.i64(offset)},
+                  access.immediate);
   }
 
   /// The offset of a pointer to a function holds the function's signature.
@@ -172,10 +173,13 @@ std::optional<CalleeSite> CaptureResolver::site_of(const Node& node) const {
 // In `laws[mode]->stress(f)`, the part of the element's offset that depends on `mode`.
 const Node* CaptureResolver::selector_of(const Node& call) const {
   if (call.op != Op::CallPointer && call.op != Op::Virtual) return nullptr;
-  const auto is_read = [](const Node* node) { return node->op == Op::Load || node->op == Op::Virtual || node->op == Op::View; };
+  const auto is_read = [](const Node* node) {
+    return node->op == Op::Load || node->op == Op::Virtual || node->op == Op::View;
+  };
   const Node* first = &call;
   while (is_read(first->operand(0))) first = first->operand(0);
-  if (!is_read(first) || (first->operand(0)->op != Op::Capture && !objects.sequence_of(*first->operand(0)))) return nullptr;
+  if (!is_read(first) || (first->operand(0)->op != Op::Capture && !objects.sequence_of(*first->operand(0))))
+    return nullptr;
   const Node* offset = first->operand(1);
   while (offset->has_constant(Op::Add) || offset->kind() == Kind::Check) offset = offset->operand(0);
   int budget = 64;

@@ -103,8 +103,8 @@ struct WarpLoop {
 std::optional<WarpLoop> spread_over_warp(ir::Module&, bool fast_math, ir::Builder& guard);
 
 /// Gives a warp 32 neighbouring indices. Where each walks along a row of its own in a loop, the warp moves 32 by 32
-/// elements at a time between the array and shared memory, row by row. If instead the rows run along the axis before, as
-/// in a transpose, the warp also takes 32 indices on that. Each index keeps the order of its operations. Returns the
+/// elements at a time between the array and shared memory, row by row. If instead the rows run along the axis before,
+/// as in a transpose, the warp also takes 32 indices on that. Each index keeps the order of its operations. Returns the
 /// length of the rows as an i64 of `guard`, or null and changes nothing. Requires that the arrays are disjoint.
 ir::Node* stage_rows(ir::Module&, std::int64_t shared_bytes, bool fast_math, ir::Builder& guard);
 

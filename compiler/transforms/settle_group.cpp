@@ -45,8 +45,9 @@ void settle_group(Module& module) {
                                         : fmt::format("a group has at most {} threads", max_group_size)));
   hoist_shared(module.entry());
   if (const auto parted = analysis::find_parted_warps(module); !parted.empty())
-    throw Refusal(Refusal::Cause::Limit, parted[0].operation->location,
-                  fmt::format("in groups of shape ({}), {}", fmt::join(module.group, ", "), analysis::parted_warp_message));
+    throw Refusal(
+        Refusal::Cause::Limit, parted[0].operation->location,
+        fmt::format("in groups of shape ({}), {}", fmt::join(module.group, ", "), analysis::parted_warp_message));
 }
 
 }  // namespace kc::transforms

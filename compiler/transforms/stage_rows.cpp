@@ -5,7 +5,8 @@
 //     for (each of those trips) { the body, with tile[lane][trip] in place of the load }
 //   }
 //
-// Stores go the other way, after the body. A lane past the end of the launch repeats the last index, and stores nothing.
+// Stores go the other way, after the body. A lane past the end of the launch repeats the last index, and stores
+// nothing.
 #include <utility>
 
 #include "compiler/analysis/loop_counter.hpp"
@@ -40,21 +41,22 @@ using StagedLoops = std::map<const Node*, StagedLoop>;
 /// Whether another lane can compute the value, from leaves and the loop's counter.
 bool is_formula(const Node* value, const Node* counter, int depth = 12) {
   if (value->kind() == Kind::Leaf || value == counter) return true;
-  return depth > 0 && value->kind() == Kind::Pure &&
-         std::ranges::all_of(value->operands, [&](const Node* operand) { return is_formula(operand, counter, depth - 1); });
+  return depth > 0 && value->kind() == Kind::Pure && std::ranges::all_of(value->operands, [&](const Node* operand) {
+           return is_formula(operand, counter, depth - 1);
+         });
 }
 
 std::vector<StagedAccess> accesses_to_stage(const Module& module, const Node& loop, const Node* counter,
                                             const Uniformity& across) {
-  const Uniformity along(module, [&](const Node& node) {
-    return &node == counter ? std::optional(Variation::linear(1)) : std::nullopt;
-  });
+  const Uniformity along(
+      module, [&](const Node& node) { return &node == counter ? std::optional(Variation::linear(1)) : std::nullopt; });
   std::vector<StagedAccess> found;
   for (const Node* node : loop.regions[0]) {
     if (!node->is_load_or_store() || node->operand(0)->op != Op::Argument) continue;
     const auto conflicts = [&](const Node& other) {
       return &other != node && other.accesses_memory() && (other.op == Op::Store || node->op == Op::Store) &&
-             (other.operand(0) == node->operand(0) || (other.operand(0)->kind() != Kind::Leaf && other.operand(0)->kind() != Kind::Object));
+             (other.operand(0) == node->operand(0) ||
+              (other.operand(0)->kind() != Kind::Leaf && other.operand(0)->kind() != Kind::Object));
     };
     const Node* offset = node->operand(1);
     const int size = size_of(node->accessed_type());
@@ -89,9 +91,8 @@ StagedLoops find_loops(const Module& module, std::int64_t room) {
     const auto counted = loop->op == Op::Loop ? CountedLoop::of(*loop) : std::nullopt;
     if (!counted || counted->step != 1 || across.diverges(*loop) || !across.of(counted->counter).is_uniform()) continue;
     StagedLoop staged{*counted, accesses_to_stage(module, *loop, counted->counter, across)};
-    std::erase_if(staged.accesses, [&](const StagedAccess& access) {
-      return access.bytes() > room || (room -= access.bytes()) < 0;
-    });
+    std::erase_if(staged.accesses,
+                  [&](const StagedAccess& access) { return access.bytes() > room || (room -= access.bytes()) < 0; });
     if (!staged.accesses.empty()) loops.emplace(loop, std::move(staged));
   }
   return loops;
@@ -125,7 +126,8 @@ class Stager : public Rewriter {
     if (const auto loop = loops_.find(&node); loop != loops_.end()) return write_loop(node, loop->second);
     if (const auto place = places_.find(&node); place != places_.end()) {
       const auto [tile, offset] = place->second;
-      return node.op == Op::Load ? bind(&node, b_.load(node.type, tile, offset)) : b_.store(tile, offset, mapped(node.operand(2)));
+      return node.op == Op::Load ? bind(&node, b_.load(node.type, tile, offset))
+                                 : b_.store(tile, offset, mapped(node.operand(2)));
     }
     if (node.op != Op::Store || node.operand(0)->op == Op::Private) return Rewriter::rewrite(node);
     when(b_.compare(Op::SLe, lane_, last_row_), [&] { Rewriter::rewrite(node); });
@@ -195,7 +197,8 @@ class Stager : public Rewriter {
       move_tiles(Op::Load, staged, tiles, first, count);
       barrier();
       values = write_trips(loop, staged, tiles, values, count);
-      if (std::ranges::any_of(staged.accesses, [](const StagedAccess& each) { return each.access->op == Op::Store; })) barrier();
+      if (std::ranges::any_of(staged.accesses, [](const StagedAccess& each) { return each.access->op == Op::Store; }))
+        barrier();
       move_tiles(Op::Store, staged, tiles, first, count);
       values.push_back(b_.sub(left, count));
       b_.next(values);
@@ -225,7 +228,8 @@ Function looping_over(const Function& entry, int axis) {
 bool can_share(const Function& entry) {
   return !contains(entry.region(), [&](const Node& node) {
     const bool returns_early = node.op == Op::Exit && node.owner == &entry.body() && &node != entry.region().back();
-    const bool stores_anywhere = node.op == Op::Store && node.operand(0)->op != Op::Private && node.operand(0)->op != Op::Argument;
+    const bool stores_anywhere =
+        node.op == Op::Store && node.operand(0)->op != Op::Private && node.operand(0)->op != Op::Argument;
     return returns_early || stores_anywhere || node.kind() == Kind::Check || is_fence(node);
   });
 }

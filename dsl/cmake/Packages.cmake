@@ -25,4 +25,11 @@ set(CPACK_DEBIAN_KERNELC-COMPILER_DESCRIPTION "The kernelc command, the headers,
 set(CPACK_DEBIAN_KERNELC-COMPILER_PACKAGE_DEPENDS
   "kernelc-runtime ${same}, kernelc-cpu ${same}, clang-${LLVM_VERSION_MAJOR}, g++")
 
+set(CPACK_DEBIAN_KERNELC-PYTHON_PACKAGE_NAME python3-kernelc)
+set(CPACK_DEBIAN_KERNELC-PYTHON_PACKAGE_SECTION python)
+set(CPACK_DEBIAN_KERNELC-PYTHON_DESCRIPTION "The Python package, which calls kernels on NumPy's and PyTorch's arrays.")
+set(python ${Python_VERSION_MAJOR}.${Python_VERSION_MINOR})
+set(CPACK_DEBIAN_KERNELC-PYTHON_PACKAGE_DEPENDS "kernelc-runtime ${same}, python${python}")
+set(CPACK_DEBIAN_KERNELC-PYTHON_PACKAGE_RECOMMENDS "kernelc ${same}, python3-numpy")
+
 include(CPack)

@@ -91,7 +91,9 @@ void acquire_on_host(Storage& storage, Access access) {
   acquire_part_on_host(storage, access, 0, static_cast<Index>(static_cast<Buffer&>(storage).size));
 }
 
-void acquire_around_element(Storage& storage, Access access, Index /*begin*/, Index /*end*/) { acquire_on_host(storage, access); }
+void acquire_around_element(Storage& storage, Access access, Index /*begin*/, Index /*end*/) {
+  acquire_on_host(storage, access);
+}
 
 void acquire_part_on_host(Storage& storage, Access access, Index begin, Index end) {
   auto& buffer = static_cast<Buffer&>(storage);
@@ -99,7 +101,8 @@ void acquire_part_on_host(Storage& storage, Access access, Index begin, Index en
   if (const runtime::BufferObserver* observer = inside.thread().observer) observer->check_host_access(buffer, access);
   const std::lock_guard lock(buffer.mutex);
   if (buffer.host_access.load(std::memory_order_relaxed) >= access) return;
-  const bool is_part = buffer.mirror && runtime::Bytes{begin, end}.size() < buffer.size && buffer.mirror->release_part_to_host(access, {begin, end});
+  const bool is_part = buffer.mirror && runtime::Bytes{begin, end}.size() < buffer.size &&
+                       buffer.mirror->release_part_to_host(access, {begin, end});
   if (buffer.mirror && !is_part) buffer.mirror->release_to_host(access);
   if (access == Access::Write) buffer.content = Buffer::Content::Data;
   if (!is_part) buffer.host_access.store(access, std::memory_order_release);
@@ -110,6 +113,14 @@ void share_with_host(Storage& storage, bool is_shared) {
   const runtime::InRuntime inside;
   const std::lock_guard lock(buffer.mutex);
   buffer.host_sharers += is_shared ? 1 : -1;
+}
+
+std::string_view holding_gpu(Storage& storage) {
+  auto& buffer = static_cast<Buffer&>(storage);
+  const runtime::InRuntime inside;
+  const std::lock_guard lock(buffer.mutex);
+  const bool stays_on_host = buffer.source == Buffer::Source::Borrowed || buffer.host_sharers > 0;
+  return buffer.mirror && !stays_on_host ? buffer.mirror->current_device() : "";
 }
 
 }  // namespace detail

@@ -39,8 +39,9 @@ void ClosureArguments::set_other_array(ArrayArgument& array, const ir::Argument&
 
 ir::Bits ClosureArguments::copy_table(const ir::Argument& argument, const std::byte* object) {
   void* copy = memory_.allocate(padded_table_size(argument), ir::max_alignment);
-  return reinterpret_cast<ir::Bits>(is_absent(argument, object) ? std::memset(copy, 0, argument.size)
-                                                                : std::memcpy(copy, object + argument.offset, argument.size));
+  return reinterpret_cast<ir::Bits>(is_absent(argument, object)
+                                        ? std::memset(copy, 0, argument.size)
+                                        : std::memcpy(copy, object + argument.offset, argument.size));
 }
 
 }  // namespace kc::runtime

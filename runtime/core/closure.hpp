@@ -72,7 +72,8 @@ class ClosureArguments {
     ArrayArgument& array = *new (&arrays[arrays_read_++]) ArrayArgument();
     if (argument.source != ir::Source::Bytes || is_absent(argument, object)) [[unlikely]]
       return set_other_array(array, argument, slot, use, object);
-    const auto& handle = *reinterpret_cast<const detail::Handle*>(object + argument.offset);  // Starts a detail::Layout.
+    const auto& handle =
+        *reinterpret_cast<const detail::Handle*>(object + argument.offset);  // Starts a detail::Layout.
     set_argument(array, slot, use,
                  view_for(argument, handle.storage(), handle.offset(), reinterpret_cast<const Index*>(&handle + 1)));
   }

@@ -47,14 +47,22 @@ std::exception_ptr require_error(const FaultContext& context, ir::Fault fault, c
                                         subject, v[3]);
     case ir::Fault::Axis: return context.error<BoundsError>("{} has rank {}, and no axis {}", subject, v[1], v[0]);
     case ir::Fault::Reshape:
-      if (v[1] < 0) return context.error<ShapeError>("cannot reshape {}: an extent is negative or too large, or more than one is -1", subject);
-      return context.error<ShapeError>("cannot reshape {} from {} elements to {}{}", subject, v[0], v[2] ? "a multiple of " : "", v[1]);
+      if (v[1] < 0)
+        return context.error<ShapeError>(
+            "cannot reshape {}: an extent is negative or too large, or more than one is -1", subject);
+      return context.error<ShapeError>("cannot reshape {} from {} elements to {}{}", subject, v[0],
+                                       v[2] ? "a multiple of " : "", v[1]);
     case ir::Fault::Permute:
-      return context.error<ShapeError>("cannot permute {}: each axis from 0 to {} must be named once", subject, v[0] - 1);
+      return context.error<ShapeError>("cannot permute {}: each axis from 0 to {} must be named once", subject,
+                                       v[0] - 1);
     case ir::Fault::Records:
       if (v[0] != v[1])
-        return context.error<ShapeError>("cannot see {} as records of {} fields: its last extent is {}", subject, v[1], v[0]);
-      return context.error<ShapeError>("cannot see {} as records of {} fields: they must be contiguous, lie whole records apart, and be aligned to {} bytes. copy() it first", subject, v[1], v[2]);
+        return context.error<ShapeError>("cannot see {} as records of {} fields: its last extent is {}", subject, v[1],
+                                         v[0]);
+      return context.error<ShapeError>(
+          "cannot see {} as records of {} fields: they must be contiguous, lie whole records apart, and be aligned to "
+          "{} bytes. copy() it first",
+          subject, v[1], v[2]);
     case ir::Fault::Strided: return context.error<ShapeError>("{} is not contiguous: copy() it first", subject);
     case ir::Fault::Assign:
       return context.error<ShapeError>("cannot assign to {}: on axis {} its extent is {} and the source's is {}",
@@ -93,13 +101,17 @@ void detail::throw_reshape_error(const Index* extents, int rank, const Index* wa
 }
 
 void detail::throw_permute_error(const Index* extents, const Index* axes, int rank) {
-  const std::string subject = fmt::format("the shape ({}) by ({})", fmt::join(extents, extents + rank, ", "), fmt::join(axes, axes + rank, ", "));
+  const std::string subject = fmt::format("the shape ({}) by ({})", fmt::join(extents, extents + rank, ", "),
+                                          fmt::join(axes, axes + rank, ", "));
   std::rethrow_exception(require_error({.subject = subject}, ir::Fault::Permute, {rank}, ""));
 }
 
 void detail::throw_records_error(const Index* extents, const Index* strides, int rank, Index fields, Index alignment) {
-  const std::string subject = fmt::format("the shape ({}) with the strides ({})", fmt::join(extents, extents + rank, ", "), fmt::join(strides, strides + rank, ", "));
-  std::rethrow_exception(require_error({.subject = subject}, ir::Fault::Records, {extents[rank - 1], fields, alignment}, ""));
+  const std::string subject =
+      fmt::format("the shape ({}) with the strides ({})", fmt::join(extents, extents + rank, ", "),
+                  fmt::join(strides, strides + rank, ", "));
+  std::rethrow_exception(
+      require_error({.subject = subject}, ir::Fault::Records, {extents[rank - 1], fields, alignment}, ""));
 }
 
 void detail::throw_fault(Fault fault, Index a, Index b, Index c, Index d) {

@@ -15,7 +15,11 @@ namespace kc::runtime {
 using Limits = schedule::CpuThresholds;
 
 Kernel::Kernel(std::string_view text, const std::vector<PrebuiltCode>* prebuilt)
-    : module_(ir::parse(text)), digest_(digest_of(text)), prebuilt_(prebuilt), uses_(analysis::argument_uses(module_)), array_count_(std::ranges::count(module_.arguments, ir::Role::Buffer, &ir::Argument::role)) {
+    : module_(ir::parse(text)),
+      digest_(digest_of(text)),
+      prebuilt_(prebuilt),
+      uses_(analysis::argument_uses(module_)),
+      array_count_(std::ranges::count(module_.arguments, ir::Role::Buffer, &ir::Argument::role)) {
   const analysis::Settings settings = analysis::find_settings(module_);
   fewest_to_bind_ = Limits::large_launch >> 3 * std::min(settings.loop_depth, 3);
   for (std::size_t i = 0; i < module_.arguments.size(); ++i) {

@@ -197,14 +197,16 @@ void Launch::use_host_memory() const {
   for (const ArrayArgument& array : arrays) {
     if (!array.buffer) continue;
     const auto needed = array.use.writes ? detail::Access::Write : detail::Access::Read;
-    if (array.buffer->host_access.load(std::memory_order_acquire) < needed) acquire_part_on_host(*array.buffer, needed, array.begin, array.end);
+    if (array.buffer->host_access.load(std::memory_order_acquire) < needed)
+      acquire_part_on_host(*array.buffer, needed, array.begin, array.end);
     slots[array.slot] = reinterpret_cast<ir::Bits>(array.buffer->host + array.offset);
   }
 }
 
 }  // namespace runtime
 
-bool detail::multiply_with_library(NumberType type, const Elements& out, const Elements& a, const Elements& b, const Options& options) {
+bool detail::multiply_with_library(NumberType type, const Elements& out, const Elements& a, const Elements& b,
+                                   const Options& options) {
   bool is_queued = false;
   runtime::enter([&](const runtime::InRuntime& inside) {
     runtime::Queue* queue = options.stream ? &options.stream->implementation() : nullptr;

@@ -132,7 +132,8 @@ class Linker {
   }
 
   const void* choose(std::size_t object, std::int64_t offset) {
-    return std::bit_cast<const void*>(choose(*keep({.name = "", .type = Type::I64, .object = object, .offset = offset})));
+    return std::bit_cast<const void*>(
+        choose(*keep({.name = "", .type = Type::I64, .object = object, .offset = offset})));
   }
 
   /// Evaluates a kept expression on the host, and notes that later launches must find the same value.

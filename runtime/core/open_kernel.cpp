@@ -24,8 +24,8 @@ ir::Bits LinkedKernel::evaluate(const ir::Node& expression, const void* closure)
 }
 
 bool LinkedKernel::suits(const void* closure) const {
-  return std::ranges::all_of(choices,
-                             [&](const Choice& choice) { return evaluate(*choice.expression, closure) == choice.value; });
+  return std::ranges::all_of(
+      choices, [&](const Choice& choice) { return evaluate(*choice.expression, closure) == choice.value; });
 }
 
 Kernel& OpenKernel::linked_for(const void* closure) {

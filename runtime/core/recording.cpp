@@ -174,8 +174,10 @@ void Recorder::check_host_access(Buffer& buffer, Access access) const {
   if (found == uses_.end()) return;
   const RecordedUse& use = found->second;
   if (use.writes)
-    throw Error(fmt::format("the host cannot use {} while a Graph is recorded: {} writes it, and has not run",
-                            use.array, use.launch));
+    throw Error(
+        fmt::format("the host cannot use {} while a Graph is recorded: {} writes it, and has not run; "
+                    "kc::sum, copy_if and the like need a result on the host, so they cannot be recorded",
+                    use.array, use.launch));
   if (access == Access::Write)
     throw Error(
         fmt::format("the host cannot write {} while a Graph is recorded: {} reads it, and has not run; "

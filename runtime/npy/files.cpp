@@ -160,7 +160,7 @@ const Codec& codec_of(NumberType type) {
   static constexpr std::array all{codec<bool>,          codec<std::int8_t>,  codec<std::int16_t>,  codec<std::int32_t>,
                                   codec<std::int64_t>,  codec<std::uint8_t>, codec<std::uint16_t>, codec<std::uint32_t>,
                                   codec<std::uint64_t>, codec<half>,         codec<float>,         codec<double>,
-                                  codec<long double>, codec<bfloat16>};
+                                  codec<long double>,   codec<bfloat16>};
   for (const Codec& each : all)
     if (each.type == type) return each;
   throw Flaw(fmt::format("only real numbers are converted, not {}", name_of(type)));
@@ -181,7 +181,9 @@ detail::Handle converted(const detail::Handle& memory, const Header& header, Num
 }
 
 /// NumPy has no bfloat16.
-NumberType stored_type(NumberType type) { return type.kind == NumberType::Kind::Brain ? detail::number_type_of<float>() : type; }
+NumberType stored_type(NumberType type) {
+  return type.kind == NumberType::Kind::Brain ? detail::number_type_of<float>() : type;
+}
 
 void write_contents(File file, NumberType type, const Foreign& view) {
   const auto put = [&](const void* bytes, std::size_t size) {
@@ -243,14 +245,16 @@ NpyInfo npy_info(const std::string& path) {
   return {name_of(header.type), header.shape};
 }
 
-detail::NpyArray detail::read_npy(const std::string& path, NumberType type, int rank, int length, const NpyOptions& options) {
+detail::NpyArray detail::read_npy(const std::string& path, NumberType type, int rank, int length,
+                                  const NpyOptions& options) {
   return naming_file("load", path, [&] {
     const File file = open_file(path, "rbe");
     Header header = read_header(file.get());
     if (header.type != stored_type(type) && !options.convert)
       throw Flaw(fmt::format("its dtype is {}, not {}", name_of(header.type), name_of(stored_type(type))));
     if (length > 0 && (header.shape.empty() || header.shape.back() != length))
-      throw ShapeError(fmt::format("cannot load '{}': its shape {} does not end in the {} components of a Vec", path, tuple_of(header.shape), length));
+      throw ShapeError(fmt::format("cannot load '{}': its shape {} does not end in the {} components of a Vec", path,
+                                   tuple_of(header.shape), length));
     if (std::ssize(header.shape) == (length > 0) && rank == 1) header.shape.insert(header.shape.begin(), 1);
     rank += length > 0;
     if (std::ssize(header.shape) != rank)

@@ -1,5 +1,5 @@
-add_executable(bench counts.cpp everyday.cpp main.cpp measure.cpp numba.cpp openblas.cpp peers.cpp schedules.cpp start_up.cpp workload.cpp)
-kernelc_sources(bench array_copies.cpp arithmetic.cpp blas.cpp gemm.cpp hypercomplex.cpp matrices.cpp
+add_executable(bench counts.cpp everyday.cpp main.cpp measure.cpp openblas.cpp peers.cpp python.cpp schedules.cpp start_up.cpp workload.cpp)
+kernelc_sources(bench array_copies.cpp arithmetic.cpp axes.cpp blas.cpp gemm.cpp hypercomplex.cpp matrices.cpp
   everyday/kernels.cpp primitives.cpp streams.cpp)
 target_include_directories(bench PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(bench PRIVATE fmt::fmt ${CMAKE_DL_LIBS})
@@ -24,6 +24,9 @@ target_link_libraries(porting-cost PRIVATE fmt::fmt OpenMP::OpenMP_CXX)
 
 add_subdirectory(peers)
 add_dependencies(bench bench-peers first-call)
+if(TARGET kernelc-python)
+  add_dependencies(bench kernelc-python)
+endif()
 
 add_test(NAME bench-outputs COMMAND bench --check)
 set_tests_properties(bench-outputs PROPERTIES ENVIRONMENT KERNELC_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache)

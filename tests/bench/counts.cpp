@@ -9,9 +9,12 @@ namespace kc::bench {
 
 void print_counts_heading() {
   if (!is_on_standin()) throw Error("--count needs the stand-in driver: run it through ./dev bench");
-  fmt::print("Counts from the PTX executor, not speeds. Ratios are over the hand-written CUDA. Local bytes include spills.\n\n");
-  fmt::print("{:<18}{:<14}{:>13}{:>6}{:>6}{:>12}{:>6}{:>9}{:>11}{:>10}{:>9}{:>6}{:>7}{:>6}\n", "workload", "", "instructions",
-             "ratio", "FMAs", "sectors", "ratio", "MiB", "conflicts", "barriers", "launches", "regs", "spills", "local");
+  fmt::print(
+      "Counts from the PTX executor, not speeds. Ratios are over the hand-written CUDA. Local bytes include "
+      "spills.\n\n");
+  fmt::print("{:<18}{:<14}{:>13}{:>6}{:>6}{:>12}{:>6}{:>9}{:>11}{:>10}{:>9}{:>6}{:>7}{:>6}\n", "workload", "",
+             "instructions", "ratio", "FMAs", "sectors", "ratio", "MiB", "conflicts", "barriers", "launches", "regs",
+             "spills", "local");
 }
 
 bool report_counts(std::string_view name, const Workload& workload) {
@@ -35,12 +38,15 @@ bool report_counts(std::string_view name, const Workload& workload) {
   for (std::size_t who = 0; who < all.size(); ++who) {
     const standin::Counts& own = all[who];
     const auto ratio = [&](long standin::Counts::* count) {
-      return peer && peer != &own ? fmt::format("{:.2f}", static_cast<double>(own.*count) / static_cast<double>(peer->*count)) : "";
+      return peer && peer != &own
+                 ? fmt::format("{:.2f}", static_cast<double>(own.*count) / static_cast<double>(peer->*count))
+                 : "";
     };
     fmt::print("{:<18}{:<14}{:>13}{:>6}{:>5}%{:>12}{:>6}{:>9.1f}{:>11}{:>10}{:>9}{:>6}{:>7}{:>6}\n", who ? "" : name,
                workload.contenders[who].name, own.instructions, ratio(&standin::Counts::instructions),
                100 * own.fmas / std::max(own.instructions, 1L), own.sectors, ratio(&standin::Counts::sectors),
-               static_cast<double>(own.bytes) * 0x1p-20, own.bank_conflicts, own.barriers, own.launches, own.registers, own.spilled, own.local);
+               static_cast<double>(own.bytes) * 0x1p-20, own.bank_conflicts, own.barriers, own.launches, own.registers,
+               own.spilled, own.local);
   }
   std::fflush(stdout);
   return all_right;

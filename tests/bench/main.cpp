@@ -113,14 +113,27 @@ const std::array table{
     fixed<blas_copy, short_vector>("blas_scopy_8k"),
     fixed<blas_swap, short_vector>("blas_sswap_8k"),
     fixed<blas_rot, short_vector>("blas_srot_8k"),
-    counted(fixed<gemm>("gemm")),
+    counted(fixed<axis_sum, 1'000'000, 4, 0>("axis0_tall")),
+    counted(fixed<axis_sum, 4, 1'000'000, 0>("axis0_wide")),
+    counted(fixed<axis_sum, 2048, 2048, 0>("axis0_square")),
+    counted(fixed<axis_sum, 1'000'000, 4, 1>("axis1_tall")),
+    counted(fixed<axis_sum, 4, 1'000'000, 1>("axis1_wide")),
+    counted(fixed<axis_sum, 2048, 2048, 1>("axis1_square")),
+    counted(fixed<gemm, 1024, 1024, 1024>("gemm")),
+    fixed<gemm, 64, 64, 64>("gemm_64"),
+    fixed<gemm, 2048, 2048, 1>("gemm_column"),
+    fixed<gemm, 1, 2048, 2048>("gemm_row"),
+    fixed<gemm, 2, 2048, 2048>("gemm_2_rows"),
+    fixed<gemm, 8, 2048, 2048>("gemm_8_rows"),
+    fixed<gemm, 1, 512, 512>("gemm_row_512"),
+    fixed<gemm, 8, 512, 512>("gemm_8_rows_512"),
     for_gpu<half_gemm>("half_gemm"),
     counted(for_gpu<prefix_sums>("scan")),
     counted(for_gpu<sort_keys>("sort")),
     fixed<hypercomplex_multiply>("hypercomplex"),
 };
 
-constexpr std::string_view start_up = "first_call";
+constexpr std::string_view start_up = "first_call", python_call = "python_call";
 constexpr int rounds = 11, few_rounds = 5;
 
 template <class Predicate>
@@ -236,8 +249,12 @@ void print_heading() {
 
 int count(const std::vector<Entry>& entries) {
   print_counts_heading();
-  const auto is_counted = [](const std::string& name) { return name == ours || name == strict || name == hand_written; };
-  const auto is_right = [&](const Entry& entry) { return report_counts(entry.name, keeping(entry.make({}), is_counted)); };
+  const auto is_counted = [](const std::string& name) {
+    return name == ours || name == strict || name == hand_written;
+  };
+  const auto is_right = [&](const Entry& entry) {
+    return report_counts(entry.name, keeping(entry.make({}), is_counted));
+  };
   return std::ranges::count_if(entries, is_right) == std::ssize(entries) ? 0 : 1;
 }
 
@@ -251,7 +268,8 @@ int compare_schedules(const std::vector<Entry>& entries) {
 int time_alone(const std::vector<Entry>& entries) {
   for (const Entry& entry : entries) {
     const Workload workload = keeping(entry.make({}), [](const std::string& name) { return name == ours; });
-    if (!(check(workload, workload.contenders[0]) <= workload.tolerance)) throw Error(fmt::format("{} is wrong", entry.name));
+    if (!(check(workload, workload.contenders[0]) <= workload.tolerance))
+      throw Error(fmt::format("{} is wrong", entry.name));
     fmt::print("{} {}\n", entry.name, quantile(measure(workload, few_rounds)[0], 0.5));
   }
   return 0;
@@ -266,11 +284,15 @@ int run(std::vector<std::string_view> names) {
     return workload == name || (workload.starts_with(name) && workload[name.size()] == '_');
   };
   for (const std::string_view name : names) {
-    if (name == start_up || std::ranges::any_of(table, [&](const Entry& entry) { return picks(name, entry.name); }))
+    if (name == start_up || name == python_call ||
+        std::ranges::any_of(table, [&](const Entry& entry) { return picks(name, entry.name); }))
       continue;
-    fmt::print(stderr, "bench: there is no workload '{}'\nusage: bench [--check | --quick | --interpreter | --count | --schedules]", name);
+    fmt::print(
+        stderr,
+        "bench: there is no workload '{}'\nusage: bench [--check | --quick | --interpreter | --count | --schedules]",
+        name);
     for (const Entry& entry : table) fmt::print(stderr, " [{}]", entry.name);
-    fmt::print(stderr, " [{}]\n", start_up);
+    fmt::print(stderr, " [{}] [{}]\n", start_up, python_call);
     return 2;
   }
   const auto is_picked = [&](std::string_view workload) {
@@ -296,6 +318,7 @@ int run(std::vector<std::string_view> names) {
     }
   }
   if (!check_only && !interpreter_only && is_picked(start_up)) report_start_up();
+  if (!check_only && !interpreter_only && is_picked(python_call)) report_python_call();
   session.summarise();
   return session.all_right ? 0 : 1;
 }

@@ -76,6 +76,7 @@ std::vector<std::unique_ptr<Peer>> find_peers() {
   add("Clang", "clang.so");
   add("ISPC", "ispc.so");
   if (auto numba = start_numba()) peers.push_back(std::move(numba));
+  if (auto numpy = start_numpy()) peers.push_back(std::move(numpy));
   add(unoptimised, "serial.so");
   return peers;
 }

@@ -43,8 +43,12 @@ bool is_on_standin();
 
 std::filesystem::path peers_folder();
 
-/// In the Python that KERNELC_BENCH_PYTHON names, or else python3. Null if that has no Numba.
+/// In the Python that KERNELC_BENCH_PYTHON names, or else python3. Null if that lacks the library.
 std::unique_ptr<Peer> start_numba();
+std::unique_ptr<Peer> start_numpy();
+
+/// Times a small call from that Python, through the kernelc package and through Numba.
+void report_python_call();
 
 // The names of contenders that are not among the ordinary peers.
 inline const std::string ours = "kernelc", strict = "no fast_math", unchecked = "unchecked",

@@ -30,11 +30,21 @@ Times time_under(const std::string& schedule, std::span<const std::string_view> 
 
 void report_schedules(std::span<const std::string_view> workloads) {
   const std::vector<std::string> schedules =
-      is_gpu() ? std::vector<std::string>{"checked", "plain", "narrow", "narrow+vector-accesses", "narrow+warp-per-index", "narrow+stage",
-                                          "narrow+privatise", "narrow+privatise+vector-accesses", "narrow+coarsen", "narrow+unroll+vector-accesses"}
-               : std::vector<std::string>{"checked", "plain", "scalar", "vector", "inner-loops", "coarsen", "unroll", "stream", "privatise"};
-  fmt::print("Each forced schedule's time over the chosen one's: below 1, the choice is wrong. A kernel that cannot take a\n"
-             "step runs without it.\n\n");
+      is_gpu() ? std::vector<std::string>{"checked",
+                                          "plain",
+                                          "narrow",
+                                          "narrow+vector-accesses",
+                                          "narrow+warp-per-index",
+                                          "narrow+stage",
+                                          "narrow+privatise",
+                                          "narrow+privatise+vector-accesses",
+                                          "narrow+coarsen",
+                                          "narrow+unroll+vector-accesses"}
+               : std::vector<std::string>{"checked", "plain",  "scalar", "vector",   "inner-loops",
+                                          "coarsen", "unroll", "stream", "privatise"};
+  fmt::print(
+      "Each forced schedule's time over the chosen one's: below 1, the choice is wrong. A kernel that cannot take a\n"
+      "step runs without it.\n\n");
   const Times chosen = time_under("", workloads);
   std::vector<Times> forced;
   for (const std::string& schedule : schedules) {

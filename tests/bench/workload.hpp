@@ -82,7 +82,10 @@ Workload blas_iamax(int n);
 Workload blas_copy(int n);
 Workload blas_swap(int n);
 Workload blas_rot(int n);
-Workload gemm();
+Workload axis_sum(int rows, int columns, int axis);
+
+/// The product of an m x k and a k x n matrix. With one row or one column, that side is a vector.
+Workload gemm(int m, int k, int n);
 Workload half_gemm();
 Workload prefix_sums();
 Workload sort_keys();

@@ -157,7 +157,8 @@ void Vectoriser::write_divergent_if(const Node& node) {
 void Vectoriser::write_trips(const Node& loop) {
   constexpr std::size_t short_loop = 32;
   const ir::Region& body = loop.regions[0];
-  const bool is_doubled = !is_wide_ && unit_.plan.reason != VectorPlan::Reason::Edge && count_nodes(body) <= short_loop &&
+  const bool is_doubled = !is_wide_ && unit_.plan.reason != VectorPlan::Reason::Edge &&
+                          count_nodes(body) <= short_loop &&
                           contains(body, [](const Node& node) { return can_fault(node.op); }) &&
                           !contains(body, [](const Node& node) { return node.op == Op::Loop; });
   std::vector<Block*> headers{new_block()};
@@ -180,7 +181,8 @@ void Vectoriser::mark_counters(const ir::Region& body) {
   std::set<const Node*> counters;
   for (const Node* node : body) {
     if (node->op == Op::SExt && node->immediate) counters.insert(node->operand(0));
-    if (!node->has_constant(Op::Add) || !counters.contains(node->operand(0)) || std::abs(node->operand(1)->integer()) > 1 << 20)
+    if (!node->has_constant(Op::Add) || !counters.contains(node->operand(0)) ||
+        std::abs(node->operand(1)->integer()) > 1 << 20)
       continue;
     if (auto* sum = llvm::dyn_cast<llvm::BinaryOperator>(scalar(node))) sum->setHasNoSignedWrap();
   }

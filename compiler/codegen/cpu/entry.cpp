@@ -50,8 +50,8 @@ void optimise(llvm::Module& module, llvm::TargetMachine& machine, const VectorPl
   const std::string passes =
       "function(sroa,early-cse<memssa>,simplifycfg," + combine +
       ",aggressive-instcombine,loop-mssa(loop-rotate,licm),loop(indvars),gvn," +
-      (plan.index_lanes() == 1 && plan.reason != VectorPlan::Reason::Edge ? "reassociate,loop-vectorize," : "") + combine +
-      ",dse,adce,simplifycfg)";
+      (plan.index_lanes() == 1 && plan.reason != VectorPlan::Reason::Edge ? "reassociate,loop-vectorize," : "") +
+      combine + ",dse,adce,simplifycfg)";
   llvm::ModulePassManager pipeline;
   cantFail(
       builder.parsePassPipeline(pipeline, has_many_blocks(module) ? "function(sroa,early-cse,simplifycfg)" : passes));

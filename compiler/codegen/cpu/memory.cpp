@@ -57,7 +57,8 @@ Vectoriser::LaneAddress Vectoriser::place_of(const Node& access) {
   if (is_varying(object) || is_varying(offset)) return {nullptr, nullptr, b_.CreatePtrAdd(base, vector(offset))};
   // LLVM would move each sum out of a loop over threads, and then have no registers for them.
   if (object->op == Op::Shared && offset->has_constant(Op::Add))
-    return {b_.CreatePtrAdd(b_.CreatePtrAdd(base, scalar(offset->operand(0))), scalar(offset->operand(1))), step(offset)};
+    return {b_.CreatePtrAdd(b_.CreatePtrAdd(base, scalar(offset->operand(0))), scalar(offset->operand(1))),
+            step(offset)};
   return {b_.CreatePtrAdd(base, scalar(offset)), step(offset)};
 }
 

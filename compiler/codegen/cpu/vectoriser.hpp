@@ -108,7 +108,7 @@ class Vectoriser {
     Block* resume = nullptr;   ///< Where to go when no lane is left running. Null unless it diverges.
     Value* arrived = nullptr;  ///< The mask of the lanes that wait at its end.
     std::vector<Value*> results{}, parameters{};
-    Block* header = nullptr;  ///< Of a loop's next trip.
+    Block* header = nullptr;   ///< Of a loop's next trip.
     Value* running = nullptr;  ///< The mask of a divergent loop's next trip.
     bool is_crossed = false;   ///< Some exit goes past its end.
   };

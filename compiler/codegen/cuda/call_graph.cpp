@@ -27,7 +27,8 @@ CallGraph::CallGraph(const Module& module)
   const auto locks = [&](const Node& node) { return node.op != Op::AtomicLoad && polls.contains(&node); };
   for (const Function& function : module.functions) {
     const auto may_repeat = [&](const Node& node) { return node.op == Op::Loop && contains(node.regions[0], locks); };
-    atomics_order |= &function == &module.entry() ? contains(function.region(), may_repeat) : contains(function.region(), locks);
+    atomics_order |=
+        &function == &module.entry() ? contains(function.region(), may_repeat) : contains(function.region(), locks);
   }
   for (const Function& function : module.functions) is_routine_.push_back(function.is_routine());
   for (std::size_t index = 0; index < (module.is_reduction() ? phase_count : 1); ++index) {

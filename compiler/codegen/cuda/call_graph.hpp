@@ -32,14 +32,14 @@ struct CallGraph {
 
   std::set<const ir::Node*> polls;  ///< See find_polls.
 
-  /// Whether atomics order all memory accesses, so that they can make a lock. They do in a kernel that waits, unless its
-  /// loops poll only with atomic_load: it then has its own fences.
+  /// Whether atomics order all memory accesses, so that they can make a lock. They do in a kernel that waits, unless
+  /// its loops poll only with atomic_load: it then has its own fences.
   bool atomics_order = false;
-  bool calls_entry;                 ///< If not, the entry's statements stand in the __global__ function itself.
-  Needs kernel;                     ///< Of the __global__ function.
-  std::vector<Needs> needs;         ///< Of each of the module's.
-  std::vector<int> callers;         ///< How many calls there are to each.
-  std::vector<std::size_t> order;   ///< Those that the kernel reaches, callees first.
+  bool calls_entry;                ///< If not, the entry's statements stand in the __global__ function itself.
+  Needs kernel;                    ///< Of the __global__ function.
+  std::vector<Needs> needs;        ///< Of each of the module's.
+  std::vector<int> callers;        ///< How many calls there are to each.
+  std::vector<std::size_t> order;  ///< Those that the kernel reaches, callees first.
 
  private:
   void visit(const ir::Module& module, std::size_t index);

@@ -86,8 +86,9 @@ class KernelWriter {
       case Role::Extent: return "an extent";
       case Role::Stride: return "a stride, in elements";
       case Role::Table:
-        return fmt::format("{} captured bytes, {}", argument.size,
-                           std::ranges::count(tables_by_value_, index) ? "by value" : fmt::format("aligned to {}", max_alignment));
+        return fmt::format(
+            "{} captured bytes, {}", argument.size,
+            std::ranges::count(tables_by_value_, index) ? "by value" : fmt::format("aligned to {}", max_alignment));
       default: return "a captured value";
     }
   }
@@ -203,8 +204,9 @@ class KernelWriter {
   std::vector<analysis::Use> uses_;
   KernelScope scope_;
   std::vector<std::size_t> tables_by_value_ = tables_by_value(module_);
-  bool shares_memory_ = !module_.group.empty() || scope_.graph.waits() ||
-                        contains(module_, [](const Node& node) { return node.op == Op::Barrier || node.op == Op::Fence; });
+  bool shares_memory_ = !module_.group.empty() || scope_.graph.waits() || contains(module_, [](const Node& node) {
+    return node.op == Op::Barrier || node.op == Op::Fence;
+  });
 };
 
 }  // namespace
@@ -219,7 +221,9 @@ std::string entry_name(std::string_view wish) {
 LaunchRecord describe_launch(const Module& body) {
   const CallGraph graph(body);
   LaunchRecord record{.mapping = mapping_of(body),
-                      .slots = {graph.kernel.arguments.begin(), graph.kernel.arguments.end()}, .tables_by_value = tables_by_value(body), .can_fault = graph.kernel.thread};
+                      .slots = {graph.kernel.arguments.begin(), graph.kernel.arguments.end()},
+                      .tables_by_value = tables_by_value(body),
+                      .can_fault = graph.kernel.thread};
   for (const std::size_t slot : privatised_arguments(body))
     record.privatised.push_back({slot, size_of(Memory(body).element_type({Op::Argument, slot}))});
   return record;

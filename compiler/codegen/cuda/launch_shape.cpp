@@ -156,9 +156,7 @@ void for_each_grid(const Mapping& mapping, std::span<const std::int64_t> shape, 
   const Triple block = block_for(mapping, extent);
   Grid grid{};
   std::ranges::copy(block, grid.threads.begin());
-  grid.threads[0] *= mapping.has_block_for_each() ? mapping.threads
-                     : mapping.kind == Scheme::Warps ? ir::warp_size
-                                                     : 1;
+  grid.threads[0] *= mapping.has_block_for_each() ? mapping.threads : mapping.kind == Scheme::Warps ? ir::warp_size : 1;
   const auto split = [&](std::size_t d, const auto& inner) {
     for (std::int64_t left = extent[d]; left > 0; left -= grid.blocks[d] * block[d]) {
       parameter.origin[d] = extent[d] - left;

@@ -67,7 +67,8 @@ Expression stored_value(const Node& node, Prelude& prelude) {
 
 Expression atomic(const Node& node, const Expression& address, std::vector<Expression> values, const Memory& memory,
                   Prelude& prelude) {
-  if (node.op == Op::AtomicLoad) return prefix("*", cast(fmt::format("const volatile {}*", type_text(node.type)), address));
+  if (node.op == Op::AtomicLoad)
+    return prefix("*", cast(fmt::format("const volatile {}*", type_text(node.type)), address));
   // The hardware has no atomics on private memory.
   if (const auto native = native_atomic(node); native && !memory.may_be_private(node)) {
     if (compares_signed(node)) {

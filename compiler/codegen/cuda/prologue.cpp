@@ -69,8 +69,10 @@ class PrologueWriter {
     const char* per_warp = mapping_.kind == Warps && d == 0 ? " / 32" : "";
     const std::string size = fmt::format(fmt::runtime(*per_warp ? "(blockDim.{} / 32)" : "blockDim.{}"), "xyz"[d]);
     // One grid covers a narrow x.
-    const std::string origin = d == 0 && !is_wide ? "" : fmt::format("{}{}.origin[{}] + ", is_wide ? "" : "(u32)", launch_, d);
-    return fmt::format("{0}{1}blockIdx.{2} * {3} + threadIdx.{2}{4}", origin, is_wide ? "(u64)" : "", "xyz"[d], size, per_warp);
+    const std::string origin =
+        d == 0 && !is_wide ? "" : fmt::format("{}{}.origin[{}] + ", is_wide ? "" : "(u32)", launch_, d);
+    return fmt::format("{0}{1}blockIdx.{2} * {3} + threadIdx.{2}{4}", origin, is_wide ? "(u64)" : "", "xyz"[d], size,
+                       per_warp);
   }
 
   /// Also ends the threads that have no index, or that come after a fault.

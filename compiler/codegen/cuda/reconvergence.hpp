@@ -1,6 +1,6 @@
-// How a group or a warp leaves together. A thread whose check fails cannot return, since the others would wait for it at a
-// barrier, and cannot go on, since it no longer knows which way they take. It jumps to a reconvergence point: the next
-// place that all of them are sure to reach, where they vote.
+// How a group or a warp leaves together. A thread whose check fails cannot return, since the others would wait for it
+// at a barrier, and cannot go on, since it no longer knows which way they take. It jumps to a reconvergence point: the
+// next place that all of them are sure to reach, where they vote.
 #pragma once
 #include <set>
 

@@ -46,7 +46,8 @@ std::string StatementWriter::write() {
   walk(body_.regions[0], [&](const Node& node) {
     if (node.op == Op::Private) out.push_back(array_declaration(node));
   });
-  if (contains(body_.regions[0], [&](const Node& node) { return kernel_.graph.can_fault(node) && warp_meetings_.next_from(node); }))
+  if (contains(body_.regions[0],
+               [&](const Node& node) { return kernel_.graph.can_fault(node) && warp_meetings_.next_from(node); }))
     out.push_back(fmt::format("bool {} = false;", failed_ = values_.take_name("failed")));
   if (contains(body_.regions[0], [](const Node& node) { return node.op == Op::AtIndex; })) {
     reporter_ = values_.take_name("reporter");
@@ -181,8 +182,11 @@ std::string StatementWriter::leave(const Node& node) {
 void StatementWriter::write_check(const Node& node, Lines& out) {
   const std::vector<Expression> operands = values_.operands(node);
   const bool is_require = node.op == Op::Require;
-  const auto compared = [&](std::size_t i) { return fits_32_bits(node, kernel_.module) ? cast("u32", operands[i]) : operands[i]; };
-  const Expression failed = is_require ? prefix("!", operands[0]) : infix(compared(0), ">=", Binding::Comparison, compared(1));
+  const auto compared = [&](std::size_t i) {
+    return fits_32_bits(node, kernel_.module) ? cast("u32", operands[i]) : operands[i];
+  };
+  const Expression failed =
+      is_require ? prefix("!", operands[0]) : infix(compared(0), ">=", Binding::Comparison, compared(1));
   std::string report = fmt::format("{}({}, {}", kernel_.prelude.use("kc_fail"), reporter_, kernel_.sites.at(&node));
   for (std::size_t i = is_require ? 1 : 0; i < operands.size(); ++i) report += ", " + operands[i].assigned();
   if (const std::string jump = go_to_reconvergence(node); !jump.empty())

@@ -109,7 +109,8 @@ Values FunctionLowering::lower_exchange(BuiltinCall& call, llvm::StringRef name,
     Node* value = name == "partial"
                       ? b_.function().leaf(Op::Partial, part, v[0]->immediate * parts.size() + values.size())
                       : b_.load(part, v[0], moved(Address::from(v), offset).offset);
-    values.push_back(is_shuffle ? b_.emit(name == "shuffle" ? Op::Shuffle : Op::WarpShuffle, part, {value, v.back()}) : value);
+    values.push_back(is_shuffle ? b_.emit(name == "shuffle" ? Op::Shuffle : Op::WarpShuffle, part, {value, v.back()})
+                                : value);
     if (target) b_.store(target->object, moved(*target, offset).offset, values.back());
   }
   if (!is_shuffle) kernel_.module.accumulator = ir::types_of(values);

@@ -214,9 +214,11 @@ Address FunctionLowering::global_address(const ValueDecl* declaration) {
       const auto is_polymorphic = [](QualType part) {
         return part->isRecordType() && part->getAsCXXRecordDecl()->isPolymorphic();
       };
-      const bool holds_callees = !type->isScalarType() && types_.has_part(type, [](QualType part) { return part->isFunctionPointerType(); });
+      const bool holds_callees =
+          !type->isScalarType() && types_.has_part(type, [](QualType part) { return part->isFunctionPointerType(); });
       kernel_.has_table_of_callees |= holds_callees && variable->hasGlobalStorage();
-      const bool is_read_at_launch = types_.has_part(type, is_polymorphic) || (holds_callees && kernel_.reads_tables_at_launch);
+      const bool is_read_at_launch =
+          types_.has_part(type, is_polymorphic) || (holds_callees && kernel_.reads_tables_at_launch);
       if (!variable->hasGlobalStorage() || !is_read_at_launch) return constant_object(variable, name, *value, type);
     }
     if (const std::optional<Address> computed = computed_constant(variable)) return *computed;

@@ -130,8 +130,9 @@ class FieldLister {
     field.length = sequence.length;
     if (types_.is_pointer(sequence.element) || is_heap_container(sequence.element->getAsCXXRecordDecl()) ||
         as_kc_array(sequence.element))
-      field.refusal = "has elements that lead to more host memory: use one flat vector and a vector of offsets, or a "
-                 "kc::Array of higher rank";
+      field.refusal =
+          "has elements that lead to more host memory: use one flat vector and a vector of offsets, or a "
+          "kc::Array of higher rank";
     if (sequence.element->isFunctionPointerType()) field.refusal = ir::chosen_callee_refusal;
     if (types_.holds_pointers(sequence.element) || !field.refusal.empty())
       field.referent = kernel_.layout_of(sequence.element);

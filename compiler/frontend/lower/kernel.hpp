@@ -155,7 +155,8 @@ struct LoweredKernel {
 
 /// Lowers `Entry::run`. Gives nothing if there is an error, which has then been reported. `launch` is the user's call.
 std::optional<LoweredKernel> lower_kernel(FileLowering& file, const clang::CXXRecordDecl* entry,
-                                          clang::SourceLocation launch, Reporter& reporter, bool reads_tables_at_launch = false);
+                                          clang::SourceLocation launch, Reporter& reporter,
+                                          bool reads_tables_at_launch = false);
 
 /// Reports the mistakes, or else the warnings: one for each line, as the second is most often an echo of the first.
 /// Each ends with `note` at `root`.

@@ -175,7 +175,8 @@ double Estimator::of_operation(const Node& node, bool masked) {
     case Op::LeadingZeros:
     case Op::TrailingZeros: return is_wide ? 7 * registers : 1;
     case Op::Mul:  // Before AVX-512, a product of 64 bits takes three of 32. One by a constant is mostly an offset.
-      if (is_wide && node.type == Type::I64 && !(node.operand(1)->is_constant() && node.operand(1)->immediate <= UINT32_MAX))
+      if (is_wide && node.type == Type::I64 &&
+          !(node.operand(1)->is_constant() && node.operand(1)->immediate <= UINT32_MAX))
         return 7 * registers;
       [[fallthrough]];
     case Op::Add:

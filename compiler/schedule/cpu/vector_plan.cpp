@@ -84,7 +84,7 @@ struct LoopProfile {
 
   std::size_t size = 0;
   int innermost_loops = 0, carried_words = 0;
-  int narrowest = 4;     ///< The bytes of an element that is moved in whole vectors.
+  int narrowest = 4;                       ///< The bytes of an element that is moved in whole vectors.
   bool gathers = false, scatters = false;  ///< In an innermost loop.
   bool is_scattered = false, diverges = false, calls_maths = false, has_doubles = false, is_small = false;
 };

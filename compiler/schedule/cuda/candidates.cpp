@@ -218,8 +218,8 @@ Prospects gpu_prospects(const SpecialisedKernel& kernel, int unrolled_extent) {
   rank(StepSet::of({Unroll}));
   if (!unrolled_extent) {
     for (const StepSet steps :
-         {StepSet::of({WarpPerIndex}), StepSet::of({Stage}), StepSet::of({Privatise, VectorAccesses}), StepSet::of({Privatise}),
-          StepSet::of({Coarsen}), StepSet::of({VectorAccesses}), StepSet()})
+         {StepSet::of({WarpPerIndex}), StepSet::of({Stage}), StepSet::of({Privatise, VectorAccesses}),
+          StepSet::of({Privatise}), StepSet::of({Coarsen}), StepSet::of({VectorAccesses}), StepSet()})
       rank(steps);
     found.ranking.emplace_back();
   }

@@ -16,7 +16,8 @@ using analysis::Uniformity;
 void add_gpu_remarks(Remarks& remarks, const Module& body, const Schedule& schedule) {
   const int count = body.threads.coarsening.count;
   if (schedule.has(Step::WarpPerIndex)) remarks.say("gives each index a warp, which shares out its loop");
-  if (schedule.has(Step::Stage)) remarks.say("moves rows through shared memory, a tile at a time, to coalesce their accesses");
+  if (schedule.has(Step::Stage))
+    remarks.say("moves rows through shared memory, a tile at a time, to coalesce their accesses");
   if (schedule.has(Step::Coarsen))
     remarks.say(fmt::format("gives each thread an index in each of {} rows, which share loads", count));
   if (schedule.has(Step::Unroll)) remarks.say(fmt::format("gives each thread a whole row of {} indices", count));
@@ -35,8 +36,8 @@ void add_gpu_remarks(Remarks& remarks, const Module& body, const Schedule& sched
 
   const int last = body.rank() - 1;
   const Uniformity lanes(body, body.threads.threads_per_index > 1 ? Uniformity::along_thread_axis(0)
-                               : body.group.empty()             ? Uniformity::along_axis(last)
-                                                                : Uniformity::along_thread_axis(last));
+                               : body.group.empty()               ? Uniformity::along_axis(last)
+                                                                  : Uniformity::along_thread_axis(last));
   remarks.add_accesses([&](const Node& access) -> std::string {
     const Node* array = access.operand(0);
     if (array->op != Op::Argument) return "";

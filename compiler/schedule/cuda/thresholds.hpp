@@ -10,7 +10,7 @@ namespace kc::schedule {
 struct CudaThresholds {
   static constexpr std::size_t operations_to_flatten = 4000;  ///< Bounds NVRTC's time once all calls are inlined.
   static constexpr std::size_t operations_with_checks = 4 * operations_to_flatten;  ///< Before the proof removes most.
-  static constexpr unsigned grid_stride_blocks = 1024;        ///< About what an H100 holds at once.
+  static constexpr unsigned grid_stride_blocks = 1024;  ///< About what an H100 holds at once.
 
   // NVRTC's time grows faster than a function's length, so one that is too long is split into pieces.
   static constexpr std::size_t longest_function = 4000, piece_of_function = 500;
@@ -34,8 +34,9 @@ struct CudaThresholds {
   static constexpr std::int64_t many_trips = 8 * ir::warp_size;    ///< and then so many trips pay, coalesced or not.
 
   // Stage.
-  static constexpr std::int64_t staged_bytes = 18 << 10;     ///< Twelve blocks then fit on a multiprocessor.
-  static constexpr std::int64_t fewest_staged = 16;  ///< Trips, and indices on an axis. With fewer, half a tile is idle.
+  static constexpr std::int64_t staged_bytes = 18 << 10;  ///< Twelve blocks then fit on a multiprocessor.
+  static constexpr std::int64_t fewest_staged =
+      16;  ///< Trips, and indices on an axis. With fewer, half a tile is idle.
 
   // Privatise.
   static constexpr std::size_t most_privatised = 4;  ///< LaunchParameter has room for so many arrays.

@@ -1,5 +1,5 @@
-// The linker sees to it that the functions which kernels call have kernel code. It cannot do the same for their callees,
-// since those are needed only if a kernel reaches them. This follows the chains in the linked program.
+// The linker sees to it that the functions which kernels call have kernel code. It cannot do the same for their
+// callees, since those are needed only if a kernel reaches them. This follows the chains in the linked program.
 #include <fmt/format.h>
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/Demangle/Demangle.h>
@@ -24,7 +24,8 @@ struct CallGraph {
     if (!file) return llvm::consumeError(file.takeError());
     for (const llvm::object::SectionRef& section : file->getBinary()->sections()) {
       if (llvm::expectedToOptional(section.getName()) != llvm::StringRef(frontend::calls_section)) continue;
-      for (const llvm::StringRef line : llvm::split(llvm::expectedToOptional(section.getContents()).value_or(""), '\n')) {
+      for (const llvm::StringRef line :
+           llvm::split(llvm::expectedToOptional(section.getContents()).value_or(""), '\n')) {
         const auto [caller, callee] = line.ltrim('\0').split('\t');
         if (callee.empty()) defined.emplace(caller);
         if (!callee.empty()) callees.emplace(caller, callee);
@@ -79,8 +80,10 @@ int check_link(const Arguments& arguments) {
   const std::vector<std::string> missing = graph.missing();
   if (missing.empty()) return 0;
   std::filesystem::remove(program);
-  throw Failure(fmt::format("{}: build its file with -fkernel-link, or call it from a kernel in that file to learn why "
-                            "no kernel can run it", fmt::join(missing, "; ")));
+  throw Failure(
+      fmt::format("{}: build its file with -fkernel-link, or call it from a kernel in that file to learn why "
+                  "no kernel can run it",
+                  fmt::join(missing, "; ")));
 }
 
 }  // namespace kc::cli

@@ -96,10 +96,15 @@ llvm::json::Value sarif_report(const std::vector<Message>& messages) {
     const llvm::json::Value rule = Object{{"id", message.id.empty() ? "clang" : message.id}};
     if (!llvm::is_contained(rules, rule)) rules.push_back(rule);
   }
-  Object run{{"tool", Object{{"driver", Object{{"name", "kernelc"}, {"version", KERNELC_VERSION_TEXT}, {"rules", std::move(rules)}}}}},
-             {"columnKind", "utf16CodeUnits"},
-             {"results", std::move(results)}};
-  return Object{{"$schema", "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"}, {"version", "2.1.0"}, {"runs", Array{std::move(run)}}};
+  Object run{
+      {"tool",
+       Object{{"driver", Object{{"name", "kernelc"}, {"version", KERNELC_VERSION_TEXT}, {"rules", std::move(rules)}}}}},
+      {"columnKind", "utf16CodeUnits"},
+      {"results", std::move(results)}};
+  return Object{
+      {"$schema", "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"},
+      {"version", "2.1.0"},
+      {"runs", Array{std::move(run)}}};
 }
 
 }  // namespace kc::cli

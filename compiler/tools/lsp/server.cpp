@@ -28,7 +28,14 @@ constexpr int pause_milliseconds = 100;
 constexpr std::size_t deepest_message = 512, longest_message = std::size_t{256} << 20;
 
 struct ProtocolError {
-  enum Code : int { Parse = -32700, Request = -32600, NotInitialised = -32002, Method = -32601, Parameters = -32602, Failed = -32803 };
+  enum Code : int {
+    Parse = -32700,
+    Request = -32600,
+    NotInitialised = -32002,
+    Method = -32601,
+    Parameters = -32602,
+    Failed = -32803
+  };
   Code code;
   std::string message;
 };

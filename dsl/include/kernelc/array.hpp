@@ -183,7 +183,8 @@ class KC_BUILTIN("array") Array : public detail::ArrayBase<T, Rank> {
 
   /// The axes in another order: axis `i` of the view is axis `axes[i]` of this array.
   template <detail::Integer... I>
-  Array permute(I... axes) const KC_MISUSE_IF(sizeof...(I) == Rank && !detail::is_permutation(Index(axes)...), "permute must name each axis once, counting from 0") {
+  Array permute(I... axes) const KC_MISUSE_IF(sizeof...(I) == Rank && !detail::is_permutation(Index(axes)...),
+                                              "permute must name each axis once, counting from 0") {
     static_assert(sizeof...(I) == Rank, "permute takes a number for each axis");
     const Index order[]{Index(axes)...};  // NOLINT(*-c-arrays)
     detail::check_permute(detail::is_permutation(Index(axes)...), layout().extents, order, Rank);
@@ -196,14 +197,18 @@ class KC_BUILTIN("array") Array : public detail::ArrayBase<T, Rank> {
   Array<T, sizeof...(I)> reshape(I... extents) const {
     Index known = 1;
     const int open = (int{Index(extents) == -1} + ...);
-    const bool valid = ((Index(extents) == -1 || (Index(extents) >= 0 && !__builtin_mul_overflow(known, Index(extents), &known))) && ...) && open <= 1;
+    const bool valid =
+        ((Index(extents) == -1 || (Index(extents) >= 0 && !__builtin_mul_overflow(known, Index(extents), &known))) &&
+         ...) &&
+        open <= 1;
     const Index inferred = open == 0 ? 1 : size() / (known > 0 ? known : 1);
     const bool fits = valid && known * inferred == size() && (open == 0 || known > 0);
     const Index wanted[]{Index(extents)...};  // NOLINT(*-c-arrays)
     detail::check_reshape(fits, layout().extents, Rank, wanted, sizeof...(I));
     detail::require(fits, detail::Fault::Reshape, size(), valid ? known : -1, open);
     detail::require(is_contiguous(), detail::Fault::Strided);
-    detail::Layout<sizeof...(I)> regrouped{layout().handle, {(Index(extents) == -1 ? inferred : Index(extents))...}, {}};
+    detail::Layout<sizeof...(I)> regrouped{
+        layout().handle, {(Index(extents) == -1 ? inferred : Index(extents))...}, {}};
     regrouped.make_row_major();
     return Array<T, sizeof...(I)>(regrouped);
   }
@@ -211,9 +216,11 @@ class KC_BUILTIN("array") Array : public detail::ArrayBase<T, Rank> {
   /// A view whose elements are the rows of this array's last axis, each as one `Record`. At rank 1 it has one element.
   template <class Record>
   Array<detail::ConstLike<T, Record>, (Rank > 1 ? Rank - 1 : 1)> as_records() const {
-    static_assert(sizeof(Record) % sizeof(T) == 0, "a record's size must be a multiple of the size of the array's elements");
+    static_assert(sizeof(Record) % sizeof(T) == 0,
+                  "a record's size must be a multiple of the size of the array's elements");
     constexpr Index fields = sizeof(Record) / sizeof(T), alignment = detail::array_alignment<Record>;
-    const bool fits = layout().holds_records_of(fields) && (detail::in_kernel() || empty() || layout().handle.is_aligned_to(alignment));
+    const bool fits = layout().holds_records_of(fields) &&
+                      (detail::in_kernel() || empty() || layout().handle.is_aligned_to(alignment));
     detail::check_records(fits, layout().extents, layout().strides, Rank, fields, alignment);
     detail::require(fits, detail::Fault::Records, layout().extents[Rank - 1], fields, alignment);
     return decltype(as_records<Record>())(detail::joined(layout(), fields, detail::Axes<(Rank > 1 ? Rank - 1 : 1)>()));
@@ -257,15 +264,18 @@ class KC_BUILTIN("array") Array : public detail::ArrayBase<T, Rank> {
     std::vector<value_type> values;
     values.reserve(size());
     if (empty()) return values;
-    const value_type* first = layout().handle.template address_for<const T>(layout().lowest() * bytes, (layout().highest() + 1) * bytes);
-    detail::for_each_index<Rank>(layout(), [&](auto... i) { values.push_back(first[layout().template unchecked_offset_of<char>(i...)]); });
+    const value_type* first =
+        layout().handle.template address_for<const T>(layout().lowest() * bytes, (layout().highest() + 1) * bytes);
+    detail::for_each_index<Rank>(
+        layout(), [&](auto... i) { values.push_back(first[layout().template unchecked_offset_of<char>(i...)]); });
     return values;
   }
 
   /// The elements of a contiguous array, in host memory. Like a reference, it is good until a launch uses the array.
   KC_HOST_ONLY std::span<T> host_span() const {
     detail::require(is_contiguous(), detail::Fault::Strided);
-    return {empty() ? nullptr : layout().handle.template address_for<T>(0, size() * bytes), static_cast<std::size_t>(size())};
+    return {empty() ? nullptr : layout().handle.template address_for<T>(0, size() * bytes),
+            static_cast<std::size_t>(size())};
   }
 
   /// A new row-major array with the same values.

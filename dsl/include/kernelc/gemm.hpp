@@ -125,9 +125,9 @@ void matmul_packed(const Array<ProductOf<T>, Rank>& out, const Array<const T, Ra
   parallel_for({batch_size<2>(out), rhs.extent(Rank - 2), lhs.extent(Rank - 2), lanes}, multiply_panels, options);
 }
 
-/// For a GPU. A group of 16 x 16 threads makes a square tile of sums, `Each` x `Each` for each thread. It brings thin slabs
-/// of `a` and `b` into shared memory, and loads the next slab while it multiplies one. A thread's rows and columns lie
-/// in runs of four, each of which is one access to shared memory.
+/// For a GPU. A group of 16 x 16 threads makes a square tile of sums, `Each` x `Each` for each thread. It brings thin
+/// slabs of `a` and `b` into shared memory, and loads the next slab while it multiplies one. A thread's rows and
+/// columns lie in runs of four, each of which is one access to shared memory.
 template <int Each, class T, int Rank>
 void matmul_tiled(const Array<ProductOf<T>, Rank>& out, const Array<const T, Rank>& a, const Array<const T, Rank>& b,
                   const Options& options) {
@@ -185,11 +185,11 @@ void matmul_tiled(const Array<ProductOf<T>, Rank>& out, const Array<const T, Ran
 /// A module uses no library, so there it is false.
 template <class T, int Rank>
 KC_BUILTIN("false_in_module")
-bool matmul_with_library(const Array<ProductOf<T>, Rank>& out, const Array<const T, Rank>& a, const Array<const T, Rank>& b,
-                         const Options& options) {
+bool matmul_with_library(const Array<ProductOf<T>, Rank>& out, const Array<const T, Rank>& a,
+                         const Array<const T, Rank>& b, const Options& options) {
   if constexpr (Floating<T> && sizeof(T) <= 8 && std::is_same_v<T, ProductOf<T>>) {
-    return multiply_with_library(number_type_of<T>(), elements_of<T, Rank>(out.layout()), elements_of<T, Rank>(a.layout()),
-                                 elements_of<T, Rank>(b.layout()), options);
+    return multiply_with_library(number_type_of<T>(), elements_of<T, Rank>(out.layout()),
+                                 elements_of<T, Rank>(a.layout()), elements_of<T, Rank>(b.layout()), options);
   } else {
     return false;
   }
@@ -201,7 +201,8 @@ void matmul_on_gpu(const Array<ProductOf<T>, Rank>& out, const Array<const T, Ra
   options.unchecked |= Number<T>;  // The shapes have been compared, and no code is the caller's.
   // Large tiles need 64 registers for their sums, and pay only if there are enough of them to fill most of a GPU.
   if constexpr (sizeof(Widened<ProductOf<T>>) <= 4) {
-    if (out.size() >= 64 * 128 * 128 && std::min(out.extent(Rank - 2), out.extent(Rank - 1)) > 64) return matmul_tiled<8>(out, a, b, options);
+    if (out.size() >= 64 * 128 * 128 && std::min(out.extent(Rank - 2), out.extent(Rank - 1)) > 64)
+      return matmul_tiled<8>(out, a, b, options);
   }
   matmul_tiled<4>(out, a, b, options);
 }
@@ -219,9 +220,13 @@ void matmul_few_rows(const Array<ProductOf<T>, Rank>& out, const Array<const T, 
     std::array<Sum, most_thin_rows> sums{};
     each_k([&](Index k) {
       const Sum factor = right(k, std::min(j, columns - 1));
-      unroll<most_thin_rows>([&](int r) { if (r < rows) sums[r] += Sum(left(r, k)) * factor; });
+      unroll<most_thin_rows>([&](int r) {
+        if (r < rows) sums[r] += Sum(left(r, k)) * factor;
+      });
     });
-    unroll<most_thin_rows>([&](int r) { if (r < rows && j < columns) batch_item<2>(out, matrix)(r, j) = sums[r]; });
+    unroll<most_thin_rows>([&](int r) {
+      if (r < rows && j < columns) batch_item<2>(out, matrix)(r, j) = sums[r];
+    });
   };
   if constexpr (Chunked) {
     constexpr Index strip = 512, chunk = 8;
@@ -237,8 +242,11 @@ void matmul_few_rows(const Array<ProductOf<T>, Rank>& out, const Array<const T, 
     };
     parallel_groups({batch_size<2>(out), divide_up(columns, strip)}, {1, strip}, make_strip, options);
   } else {
-    const auto in_order = [&](const auto& add) { for (Index k = 0; k < depth; ++k) add(k); };
-    parallel_for({batch_size<2>(out), columns}, [&](Index matrix, Index j) { make_column(matrix, j, in_order); }, options);
+    const auto in_order = [&](const auto& add) {
+      for (Index k = 0; k < depth; ++k) add(k);
+    };
+    parallel_for(
+        {batch_size<2>(out), columns}, [&](Index matrix, Index j) { make_column(matrix, j, in_order); }, options);
   }
 }
 
@@ -252,13 +260,14 @@ Array<T, Rank> with_matrices_transposed(const Array<T, Rank>& a) {
 
 /// The three have the same batch, and do not overlap.
 template <class T, int Rank>
-void multiply_matrices(const Array<ProductOf<T>, Rank>& out, const Array<const T, Rank>& a, const Array<const T, Rank>& b,
-                       const Options& options) {
+void multiply_matrices(const Array<ProductOf<T>, Rank>& out, const Array<const T, Rank>& a,
+                       const Array<const T, Rank>& b, const Options& options) {
   if (out.empty() || (options.fast_math && matmul_with_library(out, a, b, options))) return;
   const Index rows = out.extent(Rank - 2), columns = out.extent(Rank - 1);
   if constexpr (Number<T>) {  // Their products commute.
     if (columns < rows && columns <= most_thin_rows)
-      return multiply_matrices<T, Rank>(with_matrices_transposed(out), with_matrices_transposed(b), with_matrices_transposed(a), options);
+      return multiply_matrices<T, Rank>(with_matrices_transposed(out), with_matrices_transposed(b),
+                                        with_matrices_transposed(a), options);
     if (rows <= most_thin_rows && columns > most_thin_rows) {
       const bool is_wide = b.layout().strides[Rank - 1] == 1 && columns >= 1024 && !is_gpu(options);
       return is_wide ? matmul_few_rows<true>(out, a, b, options) : matmul_few_rows<false>(out, a, b, options);
@@ -353,8 +362,8 @@ template <class T, int Rank>
 /// out = a b, by NumPy's rules: a vector is a row on the left and a column on the right, and batches broadcast. Two
 /// vectors give one element. `out` may overlap either input.
 template <class T, int Rank, int RightRank = Rank>
-void matmul_into(const Array<detail::ProductOf<T>, detail::ProductRanks<Rank, RightRank>::result>& out, const Array<const T, Rank>& a,
-                 const Array<const T, RightRank>& b, const Options& options = {}) {
+void matmul_into(const Array<detail::ProductOf<T>, detail::ProductRanks<Rank, RightRank>::result>& out,
+                 const Array<const T, Rank>& a, const Array<const T, RightRank>& b, const Options& options = {}) {
   const detail::Factors<T, Rank, RightRank> factors(a, b);
   detail::require_result_shape("matmul", out, factors.result_shape());
   if (detail::overlap(out, a)) return matmul_into<T, Rank, RightRank>(out, detail::snapshot(a, options), b, options);
@@ -362,8 +371,10 @@ void matmul_into(const Array<detail::ProductOf<T>, detail::ProductRanks<Rank, Ri
   if constexpr (Rank > 2 && RightRank <= 2) {  // With one `b` for all, the batch is just more rows.
     if (a.is_contiguous() && out.is_contiguous()) {
       const auto rows = a.reshape(detail::batch_size<1>(a), a.extent(Rank - 1));
-      if constexpr (RightRank == 1) return matmul_into<T, 2, 1>(out.reshape(out.size()), rows, b, options);
-      else return matmul_into<T, 2, 2>(out.reshape(rows.extent(0), b.extent(1)), rows, b, options);
+      if constexpr (RightRank == 1)
+        return matmul_into<T, 2, 1>(out.reshape(out.size()), rows, b, options);
+      else
+        return matmul_into<T, 2, 2>(out.reshape(rows.extent(0), b.extent(1)), rows, b, options);
     }
   }
   constexpr int rank = detail::ProductRanks<Rank, RightRank>::matrices;
@@ -373,8 +384,8 @@ void matmul_into(const Array<detail::ProductOf<T>, detail::ProductRanks<Rank, Ri
 
 /// The same, as a new array.
 template <class T, int Rank, int RightRank = Rank>
-[[nodiscard]] Array<detail::ProductOf<T>, detail::ProductRanks<Rank, RightRank>::result> matmul(const Array<const T, Rank>& a, const Array<const T, RightRank>& b,
-                                                       const Options& options = {}) {
+[[nodiscard]] Array<detail::ProductOf<T>, detail::ProductRanks<Rank, RightRank>::result> matmul(
+    const Array<const T, Rank>& a, const Array<const T, RightRank>& b, const Options& options = {}) {
   const auto out = empty<detail::ProductOf<T>>(detail::Factors<T, Rank, RightRank>(a, b).result_shape());
   matmul_into(out, a, b, options);
   return out;

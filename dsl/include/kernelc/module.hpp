@@ -91,6 +91,12 @@ class KC_API Module {
     const Type& type() const { return type_; }
     std::span<const Index> shape() const { return extents_; }
 
+    /// For kernelc's own bindings: an array from its parts, and those parts. Strides count elements.
+    Value(const Type& type, const detail::Handle& handle, std::vector<Index> shape, std::vector<Index> strides)
+        : type_(type), handle_(handle), extents_(std::move(shape)), strides_(std::move(strides)) {}
+    const detail::Handle& handle() const { return handle_; }
+    std::span<const Index> strides() const { return strides_; }
+
     /// The scalar, or a copy of the elements in row-major order. Waits for the launches that write them.
     std::vector<std::byte> bytes() const;
 

@@ -64,7 +64,8 @@ KC_HOST_ONLY void save_npy(const std::string& path, const Array<const T, Rank>& 
   using Element = detail::NpyElement<T>;
   const auto layout = array.layout().split_into(std::max(Element::length, 1));
   const T* first = array.empty() ? nullptr : &array.layout().template element<const T>(0, 0);
-  detail::write_npy(path, Element::type, {first, layout.extents, layout.strides, Rank + (Element::length > 0), Element::type.bytes, 1});
+  detail::write_npy(path, Element::type,
+                    {first, layout.extents, layout.strides, Rank + (Element::length > 0), Element::type.bytes, 1});
 }
 
 }  // namespace kc

@@ -21,7 +21,8 @@ void write_element(Stream& stream, const T& value, Index width) {
 
 template <class Stream, class T, int N>
   requires(!requires(Stream& stream, const Vec<T, N>& value) { stream << value; })
-auto write_element(Stream& stream, const Vec<T, N>& vector, Index width) -> decltype(write_element(stream, vector[0], width)) {
+auto write_element(Stream& stream, const Vec<T, N>& vector, Index width)
+    -> decltype(write_element(stream, vector[0], width)) {
   for (int i = 0; i < N; ++i) write_element(stream << (i == 0 ? "(" : ", "), vector[i], width);
   stream << ')';
 }
@@ -54,9 +55,13 @@ void write_array(Stream& stream, const Array<const T, Rank>& array, int depth, b
 
 /// Nested brackets, with a row on each line. Of more than 1,000 elements it shows the ends of each axis. The stream's
 /// width and precision apply to each element.
-template <class Char, class Traits, class T, int Rank>
-  requires requires(std::basic_ostream<Char, Traits>& stream, const T& value) { detail::write_element(stream, value, 0); }
-KC_HOST_ONLY std::basic_ostream<Char, Traits>& operator<<(std::basic_ostream<Char, Traits>& stream, const Array<const T, Rank>& array) {
+/// It takes the array as any type `A`, so that an operator which a program has written for arrays is the better match.
+template <class Char, class Traits, class A>
+  requires std::derived_from<A, Array<const typename A::value_type, A::rank>> &&
+           requires(std::basic_ostream<Char, Traits>& stream, const A::value_type& value) {
+             detail::write_element(stream, value, 0);
+           }
+KC_HOST_ONLY std::basic_ostream<Char, Traits>& operator<<(std::basic_ostream<Char, Traits>& stream, const A& array) {
   detail::write_array(stream, array, 0, array.size() > 1000, stream.width(0));
   return stream;
 }

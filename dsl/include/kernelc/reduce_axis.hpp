@@ -38,14 +38,16 @@ Array<T, Domain::rank> reduce_to_shares(const Domain& domain, Index shares, cons
 
 /// For the last axis on a GPU. Each row has up to a warp of threads, which then combine their totals by shuffles.
 template <class T, class Domain, class Combine, class F>
-Array<T, Domain::rank> reduce_rows_by_warps(const Domain& domain, const T& identity, Combine& combine, F& f, const Options& options) {
+Array<T, Domain::rank> reduce_rows_by_warps(const Domain& domain, const T& identity, Combine& combine, F& f,
+                                            const Options& options) {
   constexpr int rank = Domain::rank, last = rank - 1, before = std::max(last - 1, 0);
   auto shape = domain.shape();
   const Index length = std::exchange(shape[last], 1);
   const Array<T, rank> totals = empty<T>(shape);
   Shape<rank> group{};
   group.fill(1);
-  group[last] = static_cast<Index>(std::bit_ceil(static_cast<std::uint64_t>(std::clamp<Index>(length, 1, warp_threads))));
+  group[last] =
+      static_cast<Index>(std::bit_ceil(static_cast<std::uint64_t>(std::clamp<Index>(length, 1, warp_threads))));
   if (rank > 1) group[before] = 128 / group[last];
   shape[before] = divide_up(shape[before], group[before]);
   const auto reduce_row = [&]<int... Each>(const Thread<rank>& t, std::integer_sequence<int, Each...>) {
@@ -65,13 +67,15 @@ Array<T, Domain::rank> reduce_rows_by_warps(const Domain& domain, const T& ident
 
 /// One pass, which leaves the axis much shorter, or with one total.
 template <int Axis, class T, class Domain, class Combine, class F>
-Array<T, Domain::rank> shorten_axis(const Domain& domain, const T& identity, Combine& combine, F& f, const Options& options) {
+Array<T, Domain::rank> shorten_axis(const Domain& domain, const T& identity, Combine& combine, F& f,
+                                    const Options& options) {
   constexpr Index steps = 16;  // A CPU prefetches about so many streams.
   const Index length = domain.shape()[Axis];
   Index shares = std::max<Index>(length / steps, 1);
   if constexpr (Axis == Domain::rank - 1) {
     if constexpr (sizeof(T) <= largest_total_in_registers) {
-      if (is_gpu(options) && length <= 64 * warp_threads) return reduce_rows_by_warps(domain, identity, combine, f, options);
+      if (is_gpu(options) && length <= 64 * warp_threads)
+        return reduce_rows_by_warps(domain, identity, combine, f, options);
     }
     shares = length < 4 * steps ? 1 : divide_up(length, 4 * steps * steps) * steps;  // They fill whole vectors.
   }
@@ -98,7 +102,8 @@ auto finish_axis(Array<T, Rank> totals, const T& identity, Combine& combine, con
 /// A new array without that axis, along which it combines `f(i...)`. For a shape of rank 1 it has one element. The host
 /// does not wait. `combine` and `identity` are as for the reduction of a whole shape.
 template <int Axis, detail::ShapeLike S, class T, class Combine, class F>
-[[nodiscard]] KC_HOST_ONLY auto reduce(const S& shape, T identity, Combine&& combine, F&& f, const Options& options = {}) {
+[[nodiscard]] KC_HOST_ONLY auto reduce(const S& shape, T identity, Combine&& combine, F&& f,
+                                       const Options& options = {}) {
   constexpr int rank = detail::rank_of<S>;
   if constexpr (Axis < 0 || Axis >= rank) {
     static_assert(Axis >= 0 && Axis < rank, "the shape has no such axis [kc-launch-shape]");
@@ -106,7 +111,9 @@ template <int Axis, detail::ShapeLike S, class T, class Combine, class F>
   } else if constexpr (!detail::can_reduce<F, S, T>()) {
     return Array<T, std::max(rank - 1, 1)>();
   } else {
-    return detail::finish_axis<Axis>(detail::shorten_axis<Axis>(detail::as_domain(shape), identity, combine, f, options), identity, combine, options);
+    return detail::finish_axis<Axis>(
+        detail::shorten_axis<Axis>(detail::as_domain(shape), identity, combine, f, options), identity, combine,
+        options);
   }
 }
 
@@ -124,7 +131,8 @@ template <int Axis, detail::ShapeLike S, class F>
 
 template <int Axis, std::size_t Rank, class T, class Combine, class F>
   requires(Axis != Rank)
-[[nodiscard]] KC_HOST_ONLY auto reduce(const detail::Extents<Rank>& shape, T identity, Combine&& combine, F&& f, const Options& options = {}) {
+[[nodiscard]] KC_HOST_ONLY auto reduce(const detail::Extents<Rank>& shape, T identity, Combine&& combine, F&& f,
+                                       const Options& options = {}) {
   return kc::reduce<Axis>(detail::as_shape(shape), identity, combine, f, options);
 }
 

@@ -8,8 +8,8 @@ namespace detail {
 template <class T, class Values, class Combine>
 Array<T> scan(Index size, const Values& values, const Combine& combine, const Options& options);
 
-/// For a CPU, where one thread streams through a tile. The first pass finds the total of each tile, and the second scans
-/// each tile, starting from the scan of those totals.
+/// For a CPU, where one thread streams through a tile. The first pass finds the total of each tile, and the second
+/// scans each tile, starting from the scan of those totals.
 template <class T, class Values, class Combine>
 void scan_serially(const Array<T>& result, const Values& values, const Combine& combine, const Options& options) {
   constexpr Index tile_size = 2048;
@@ -68,7 +68,8 @@ void scan_by_groups(const Array<T>& result, const Values& values, const Combine&
     t.sync();
     if (tile.number == 0) return share_out(t, tile.count, [&](Index i) { result[i] = staged[i]; });
     const T start = before[0];
-    share_out<run>(t, tile.count, [&](Index i) { unchecked_at(result, tile.first + i) = static_cast<T>(combine(start, staged[i])); });
+    share_out<run>(t, tile.count,
+                   [&](Index i) { unchecked_at(result, tile.first + i) = static_cast<T>(combine(start, staged[i])); });
   };
   for_each_tile_in_order<tile_size>(result.size(), threads, words[tiles], scan_tile, options);
 }

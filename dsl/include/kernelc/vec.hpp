@@ -49,8 +49,16 @@ struct Vec {
   const T& operator[](I) const KC_INDEX_TYPE;
 
 #define KC_VEC_COMPONENT(name, i) \
-  constexpr T& name() requires((i) < N) { return values[i]; } \
-  constexpr const T& name() const requires((i) < N) { return values[i]; }
+  constexpr T& name()             \
+    requires((i) < N)             \
+  {                               \
+    return values[i];             \
+  }                               \
+  constexpr const T& name() const \
+    requires((i) < N)             \
+  {                               \
+    return values[i];             \
+  }
   KC_VEC_COMPONENT(x, 0)
   KC_VEC_COMPONENT(y, 1)
   KC_VEC_COMPONENT(z, 2)

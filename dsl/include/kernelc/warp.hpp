@@ -20,8 +20,8 @@ Parcel<T> warp_shuffle(const Parcel<T>& own, Index lane) {
 
 }  // namespace detail
 
-/// The threads of a group whose `position() / 32` is the same, as Thread::warp() gives them. Every thread of the warp must
-/// reach each function from sync() on, or none.
+/// The threads of a group whose `position() / 32` is the same, as Thread::warp() gives them. Every thread of the warp
+/// must reach each function from sync() on, or none.
 class Warp {
  public:
   /// The thread's place in the warp, and the warp's in the group.

@@ -2,6 +2,8 @@
 #pragma once
 #include <kernelc/range.hpp>
 
+#include <string_view>
+
 namespace kc {
 namespace detail {
 
@@ -22,6 +24,9 @@ KC_API Handle borrow_strided(const Foreign& elements);
 
 /// Until the matching call with `false`, the host's bytes are current whenever a launch starts or returns.
 KC_API void share_with_host(Storage& storage, bool is_shared);
+
+/// The name of the GPU that holds the memory's values and could lend them, or nothing.
+KC_API std::string_view holding_gpu(Storage& storage);
 
 template <std::size_t Rank>
 Shape<Rank> row_major_strides(const Shape<Rank>& shape) {

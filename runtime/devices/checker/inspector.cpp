@@ -63,9 +63,7 @@ class Inspector final : public interpreter::Watcher {
       case Op::WarpShuffle:
         for (const int lane : lanes) set(probe.result, lane, get(probe.operands[0], machine_.source_of(probe, lane)));
         return;
-      case Op::Ballot:
-        require_defined(probe, probe.operands, lanes, "goes into a ballot");
-        return unmark(probe.result);
+      case Op::Ballot: require_defined(probe, probe.operands, lanes, "goes into a ballot"); return unmark(probe.result);
       case Op::If: return require_defined(probe, probe.operands, lanes, "decides a branch");
       case Op::Print: return require_defined(probe, probe.operands, lanes, "is printed");
       case Op::Require: return require_defined(probe, std::span(probe.operands).first(1), lanes, "is checked");

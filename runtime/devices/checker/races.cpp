@@ -234,7 +234,13 @@ void LaunchAccesses::pass_barrier(std::span<const Bits> groups, std::span<const 
 
 RaceFinder::RaceFinder(const WatchedLaunch& launch, std::deque<LaunchAccesses>& arrays, std::span<const Bits> threads,
                        std::size_t shared_granules)
-    : launch_(launch), arrays_(arrays), threads_(threads), shared_(shared_granules), shared_by_warps_(has(launch, ir::Op::WarpBarrier) ? shared_granules : 0), epochs_(threads.size()), group_epochs_(threads.size()) {
+    : launch_(launch),
+      arrays_(arrays),
+      threads_(threads),
+      shared_(shared_granules),
+      shared_by_warps_(has(launch, ir::Op::WarpBarrier) ? shared_granules : 0),
+      epochs_(threads.size()),
+      group_epochs_(threads.size()) {
   for (const LaunchAccesses& accesses : arrays) dirty_lists_.push_back(accesses.new_dirty_list());
 }
 
@@ -274,7 +280,8 @@ void RaceFinder::add_shared(const Instruction& probe, int lane, std::size_t firs
   const int warp_shift = std::min(launch_.group_shift, std::countr_zero(unsigned{ir::warp_size}));
   for (std::size_t granule = first; granule < first + count; ++granule) {
     Access other = shared_[granule].add(access, epochs_[lane], 0);
-    if (!other && !shared_by_warps_.empty()) other = shared_by_warps_[granule].add(access, group_epochs_[lane], warp_shift);
+    if (!other && !shared_by_warps_.empty())
+      other = shared_by_warps_[granule].add(access, group_epochs_[lane], warp_shift);
     if (other) report_race(launch_, describe_object(launch_, *probe.node), other, access);
   }
 }

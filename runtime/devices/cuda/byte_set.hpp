@@ -33,7 +33,8 @@ class ByteSet {
 
   std::vector<Bytes> within(Bytes bytes) const {
     std::vector<Bytes> found;
-    for (const Bytes& range : meeting(bytes)) found.push_back({std::max(range.begin, bytes.begin), std::min(range.end, bytes.end)});
+    for (const Bytes& range : meeting(bytes))
+      found.push_back({std::max(range.begin, bytes.begin), std::min(range.end, bytes.end)});
     return found;
   }
 

@@ -86,8 +86,8 @@ class Context {
   /// the context is current. Throws a DeviceError, with the sizes, if there is no room.
   void reserve_stacks(std::size_t bytes);
 
-  /// Waits for every stream, since frees may be queued there, and gives the stacks, the pinned memory and the pool's unused memory to the
-  /// driver.
+  /// Waits for every stream, since frees may be queued there, and gives the stacks, the pinned memory and the pool's
+  /// unused memory to the driver.
   void release_memory();
 
   std::vector<Stream*> streams();

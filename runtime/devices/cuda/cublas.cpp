@@ -34,7 +34,8 @@ void* open_library() {
   for (const int major : NvrtcLibrary::majors) {
     if (major > driver().major_version) continue;
     for (const std::string& folder : nvrtc_folders())
-      if (void* library = dlopen(fmt::format("{}libcublas.so.{}", folder, major).c_str(), RTLD_NOW | RTLD_LOCAL)) return library;
+      if (void* library = dlopen(fmt::format("{}libcublas.so.{}", folder, major).c_str(), RTLD_NOW | RTLD_LOCAL))
+        return library;
   }
   return nullptr;
 }
@@ -49,8 +50,9 @@ Cublas start() {
   int (*create)(void**) = nullptr;
   int (*set_math_mode)(void*, int) = nullptr;
   const bool started = find(create, "cublasCreate_v2") && find(set_math_mode, "cublasSetMathMode") &&
-                       find(cublas.set_stream, "cublasSetStream_v2") && find(cublas.multiply, "cublasGemmStridedBatchedEx") &&
-                       create(&cublas.handle) == 0 && set_math_mode(cublas.handle, no_reduced_precision_reduction) == 0;
+                       find(cublas.set_stream, "cublasSetStream_v2") &&
+                       find(cublas.multiply, "cublasGemmStridedBatchedEx") && create(&cublas.handle) == 0 &&
+                       set_math_mode(cublas.handle, no_reduced_precision_reduction) == 0;
   return started ? cublas : Cublas();
 }
 
@@ -74,7 +76,8 @@ std::optional<Batch> as_batch(const Elements& view) {
   const Index pitch = view.strides[is_column_major ? last : last - 1];
   if (is_column_major && (view.strides[last - 1] != 1 || pitch < rows)) return std::nullopt;
   if (std::min({rows, columns, count}) == 0 || std::max({rows, columns, count, pitch}) > INT_MAX) return std::nullopt;
-  return Batch{is_column_major, static_cast<int>(rows), static_cast<int>(columns), static_cast<int>(pitch), static_cast<int>(count), step};
+  return Batch{is_column_major,         static_cast<int>(rows),  static_cast<int>(columns),
+               static_cast<int>(pitch), static_cast<int>(count), step};
 }
 
 int data_type_of(NumberType type) {
@@ -119,13 +122,14 @@ bool multiply_with_cublas(Context& context, const MatrixProduct& product, Queue*
   bool is_queued = false;
   stream.launch("matmul", [&] {
     is_queued = cublas.set_stream(cublas.handle, stream.handle()) == 0 &&
-                cublas.multiply(cublas.handle, b->is_column_major, a->is_column_major, out->columns, out->rows, a->columns,
-                                factor(0), addresses[2], type, b->pitch, b->step, addresses[1], type, a->pitch, a->step,
-                                factor(1), addresses[0], type, out->pitch, out->step, out->count,
+                cublas.multiply(cublas.handle, b->is_column_major, a->is_column_major, out->columns, out->rows,
+                                a->columns, factor(0), addresses[2], type, b->pitch, b->step, addresses[1], type,
+                                a->pitch, a->step, factor(1), addresses[0], type, out->pitch, out->step, out->count,
                                 type == real_64f ? compute_64f : compute_32f, default_algorithm) == 0;
   });
   if (is_queued && log_topics().has(ir::Topic::Launch))
-    say(fmt::format("launch 'matmul' (cuBLAS) over ({}, {}, {}) on {}", out->count, out->rows, out->columns, context.name()));
+    say(fmt::format("launch 'matmul' (cuBLAS) over ({}, {}, {}) on {}", out->count, out->rows, out->columns,
+                    context.name()));
   return is_queued;
 }
 

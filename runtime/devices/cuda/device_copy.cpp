@@ -117,7 +117,8 @@ detail::Handle DeviceCopy::find(const Context& context, CUdeviceptr address, std
 
 DeviceCopy::DeviceCopy(Buffer& buffer, Stream& stream)
     : buffer_(buffer),
-      memory_(std::in_place, stream, buffer.size, buffer.content == Buffer::Content::Data ? DeviceMemory::Purpose::Upload : DeviceMemory::Purpose::Kernels),
+      memory_(std::in_place, stream, buffer.size,
+              buffer.content == Buffer::Content::Data ? DeviceMemory::Purpose::Upload : DeviceMemory::Purpose::Kernels),
       address_(memory_->address()),
       stale_on_device_(all_if(true)),
       change_(stream.mark()),
@@ -126,10 +127,7 @@ DeviceCopy::DeviceCopy(Buffer& buffer, Stream& stream)
 }
 
 DeviceCopy::DeviceCopy(Buffer& buffer, CUdeviceptr address, const kc::Stream& lender)
-    : buffer_(buffer),
-      lender_(lender),
-      address_(address),
-      change_(find_stream(lender.implementation())->mark()) {
+    : buffer_(buffer), lender_(lender), address_(address), change_(find_stream(lender.implementation())->mark()) {
   enrol();
 }
 
@@ -166,7 +164,8 @@ void DeviceCopy::return_to_lender() {
 }
 
 CUdeviceptr DeviceCopy::lend(Stream& stream, bool writes) {
-  prepare(stream, all_if(true), writes, "an array, for its device pointer", "an array, written through its device pointer");
+  prepare(stream, all_if(true), writes, "an array, for its device pointer",
+          "an array, written through its device pointer");
   record(stream.mark(), all_if(writes));
   stream.lead_borrowed();
   const auto known = std::ranges::find(loans_, &stream, &Loan::stream);
@@ -190,7 +189,8 @@ ByteSet DeviceCopy::all_if(bool holds) const {
   return bytes;
 }
 
-CUdeviceptr DeviceCopy::prepare(Stream& stream, const ByteSet& used, bool writes, std::string_view user, std::string writer) {
+CUdeviceptr DeviceCopy::prepare(Stream& stream, const ByteSet& used, bool writes, std::string_view user,
+                                std::string writer) {
   end_loans(&stream, writes);
   stream.follow(change_);
   if (writes) {
@@ -207,8 +207,8 @@ CUdeviceptr DeviceCopy::prepare(Stream& stream, const ByteSet& used, bool writes
       check(driver().cuMemsetD8Async(address_, 0, buffer_.size, stream.handle()), "clear an array");
     note_change(whole());
   }
-  // Even a kernel that only writes needs the old bytes: it may leave any of them alone. No queued work uses stale bytes,
-  // since the host waited for it before it wrote them.
+  // Even a kernel that only writes needs the old bytes: it may leave any of them alone. No queued work uses stale
+  // bytes, since the host waited for it before it wrote them.
   for (const Bytes range : used.ranges()) {
     for (const Bytes stale : stale_on_device_.within(range)) {
       stream.upload(address_ + stale.begin, buffer_.host + stale.begin, stale.size(), user);
@@ -266,7 +266,8 @@ bool DeviceCopy::release_part_to_host(Access access, Bytes part) {
 }
 
 std::string_view DeviceCopy::current_device() const {
-  const bool is_all_stale = stale_on_device_.ranges().size() == 1 && stale_on_device_.ranges()[0].size() == buffer_.size;
+  const bool is_all_stale =
+      stale_on_device_.ranges().size() == 1 && stale_on_device_.ranges()[0].size() == buffer_.size;
   return !is_all_stale && context().is_live() ? std::string_view(context().name()) : "";
 }
 

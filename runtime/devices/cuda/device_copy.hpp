@@ -14,7 +14,8 @@ class DeviceMemory {
 
   enum class Purpose : std::uint8_t { Kernels, Upload };
 
-  /// Good for what is queued on `stream` from now on, and for uploads if that is its purpose. Throws a DeviceError, with the sizes, if there is no room.
+  /// Good for what is queued on `stream` from now on, and for uploads if that is its purpose. Throws a DeviceError,
+  /// with the sizes, if there is no room.
   DeviceMemory(Stream& stream, std::size_t size, Purpose purpose);
   DeviceMemory(const DeviceMemory&) = delete;
   DeviceMemory& operator=(const DeviceMemory&) = delete;
@@ -55,8 +56,8 @@ class DeviceCopy final : public Mirror {
 
   ~DeviceCopy() override;
 
-  /// Makes the `used` bytes current for what `stream` runs next, behind all conflicting work on other streams. `user` and
-  /// `writer` name the array and the launch, for the log.
+  /// Makes the `used` bytes current for what `stream` runs next, behind all conflicting work on other streams. `user`
+  /// and `writer` name the array and the launch, for the log.
   CUdeviceptr prepare(Stream& stream, const ByteSet& used, bool writes, std::string_view user, std::string writer);
 
   /// Notes a launch that was prepared for and is queued before `mark`.

@@ -50,8 +50,8 @@ void Residents::place() {
   for (Resident& resident : residents_) {
     resident.lock = std::unique_lock(resident.buffer->mutex);
     DeviceCopy& copy = DeviceCopy::of(*resident.buffer, stream_);
-    resident.address =
-        copy.prepare(stream_, resident.used, !resident.written.empty(), resident.first_user.as_input(), resident.last_writer.as_output());
+    resident.address = copy.prepare(stream_, resident.used, !resident.written.empty(), resident.first_user.as_input(),
+                                    resident.last_writer.as_output());
     resident.copy = &copy;
   }
 }
@@ -81,13 +81,14 @@ void Residents::release() noexcept {
   residents_.clear();
 }
 
-void place_tables(const Launch& launch, const ir::Module& module, const LoadedKernel& kernel, Stream& stream, std::list<DeviceMemory>& memory) {
+void place_tables(const Launch& launch, const ir::Module& module, const LoadedKernel& kernel, Stream& stream,
+                  std::list<DeviceMemory>& memory) {
   for (std::size_t slot = 0; slot < module.arguments.size(); ++slot) {
     const ir::Argument& argument = module.arguments[slot];
     if (argument.role != ir::Role::Table || kernel.takes_by_value(slot)) continue;
     const CUdeviceptr address = memory.emplace_back(stream, argument.size, DeviceMemory::Purpose::Upload).address();
     stream.upload(address, std::bit_cast<const void*>(launch.slots[slot]), argument.size,
-                       Operand{&launch, &module, slot}.as_input());
+                  Operand{&launch, &module, slot}.as_input());
     launch.slots[slot] = address;
   }
 }
@@ -136,7 +137,8 @@ void LaunchMemory::place_together(std::span<const ArrayArgument* const> arrays, 
   const std::byte* begin = first_byte(arrays[0]);
   const ArrayArgument* strictest = std::ranges::max(arrays, {}, alignment);
   const std::size_t skew = static_cast<std::size_t>(begin - first_byte(strictest)) % DeviceMemory::alignment;
-  const CUdeviceptr address = temporaries_.emplace_back(stream_, skew + (end - begin), DeviceMemory::Purpose::Upload).address() + skew;
+  const CUdeviceptr address =
+      temporaries_.emplace_back(stream_, skew + (end - begin), DeviceMemory::Purpose::Upload).address() + skew;
   for (const ArrayArgument* array : arrays) {
     launch_.slots[array->slot] = address + (array->buffer->host + array->offset - begin);
     if (launch_.slots[array->slot] % alignment(array) != 0)

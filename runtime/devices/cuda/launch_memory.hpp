@@ -56,8 +56,10 @@ class Residents {
   std::vector<Resident> residents_;  ///< By the buffer's address, which is the order of locking.
 };
 
-/// Fills the slots of the tables that `kernel` takes by address with the addresses of copies, which it adds to `memory`.
-void place_tables(const Launch& launch, const ir::Module& module, const LoadedKernel& kernel, Stream& stream, std::list<DeviceMemory>& memory);
+/// Fills the slots of the tables that `kernel` takes by address with the addresses of copies, which it adds to
+/// `memory`.
+void place_tables(const Launch& launch, const ir::Module& module, const LoadedKernel& kernel, Stream& stream,
+                  std::list<DeviceMemory>& memory);
 
 /// Arrays that own their memory stay on the GPU between launches. Borrowed memory, which the host may touch at any
 /// time, goes there and back within the launch, together with any array that shares it.

@@ -71,7 +71,8 @@ CUresult LoadedKernel::find_function(const std::string& entry) {
   if (result == CUDA_SUCCESS)
     result = driver().cuFuncGetAttribute(&stack_bytes_, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, function_);
   using enum kc::cuda::Mapping::Scheme;
-  if (result != CUDA_SUCCESS || record_.mapping.has_block_for_each() || record_.mapping.kind == GridStride) return result;
+  if (result != CUDA_SUCCESS || record_.mapping.has_block_for_each() || record_.mapping.kind == GridStride)
+    return result;
   int blocks = 0, threads = 0;
   result = driver().cuOccupancyMaxPotentialBlockSize(&blocks, &threads, function_, nullptr, 0,
                                                      static_cast<int>(record_.mapping.threads));

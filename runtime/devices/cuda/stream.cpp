@@ -188,7 +188,8 @@ void Stream::launch(const std::shared_ptr<const LoadedKernel>& kernel, const Lau
   if (!last || last->kernel != kernel || last->name != launch.name || last->origin != launch.origin)
     queued_.push_back({number, {kernel, std::string(launch.name), launch.origin}, nullptr});
   kc::cuda::LaunchParameter parameter = parameter_for(number);
-  if (!may_have_faulted_ && !has_fault_ && !kernel->needs_fault_slot()) parameter.fault = 0;  // Spares each thread a load.
+  if (!may_have_faulted_ && !has_fault_ && !kernel->needs_fault_slot())
+    parameter.fault = 0;  // Spares each thread a load.
   may_have_faulted_ |= kernel->can_fault();
   timeline_.time(handle_, "kernel", launch.name, "", [&] { kernel->launch(launch, parameter, handle_); });
   lead_borrowed();

@@ -75,8 +75,8 @@ class Stream {
   void follow_borrowed() { order_with_borrowed(false); }
   void lead_borrowed() { order_with_borrowed(true); }
 
-  /// Copies at once, beside the kernels that are queued, and ahead of this stream's later work. No queued work may use the
-  /// GPU's bytes. The host's may change afterwards. `what` is for the log.
+  /// Copies at once, beside the kernels that are queued, and ahead of this stream's later work. No queued work may use
+  /// the GPU's bytes. The host's may change afterwards. `what` is for the log.
   void upload(CUdeviceptr to, const void* from, std::size_t size, std::string_view what);
 
   /// The host's bytes are in use until a later mark has been waited for.

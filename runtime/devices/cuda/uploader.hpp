@@ -32,7 +32,8 @@ class Uploader {
   static constexpr std::size_t ring_bytes = std::size_t{32} << 20, largest_piece = ring_bytes / 8, most_pieces = 1024;
 
   struct Piece {
-    Piece(std::size_t first, const Context& context, CUstream stream) : begin(first), copied(context, stream, CU_EVENT_DISABLE_TIMING) {}
+    Piece(std::size_t first, const Context& context, CUstream stream)
+        : begin(first), copied(context, stream, CU_EVENT_DISABLE_TIMING) {}
     std::size_t begin;  ///< Like `end_`, it does not wrap.
     DriverEvent copied;
   };

@@ -17,7 +17,8 @@ class Expander : public Rewriter {
  public:
   Expander(const Function& source, Builder& builder, const Module& module) : Rewriter(source, builder) {
     for (int axis = 0; axis < module.rank(); ++axis)
-      firsts_.push_back(builder.mul(builder.on_axis(Op::LaunchIndex, axis), builder.i64(module.threads.count_on(axis))));
+      firsts_.push_back(
+          builder.mul(builder.on_axis(Op::LaunchIndex, axis), builder.i64(module.threads.count_on(axis))));
   }
 
  private:

@@ -70,7 +70,8 @@ void run_each(const Program& program, const Launch& launch, Index count, FirstFa
 
 void run(const Program& program, const Launch& launch, const MakeWatcher& make_watcher) {
   const ir::Coordinates blocks = program.blocks_of(launch.shape);
-  const Index count = std::reduce(blocks.begin(), blocks.begin() + std::ssize(launch.shape), Index{1}, std::multiplies());
+  const Index count =
+      std::reduce(blocks.begin(), blocks.begin() + std::ssize(launch.shape), Index{1}, std::multiplies());
   FirstFault first;
   if (program.module.is_reduction()) {
     run_reduction(divide_up(count, InterpretedReducer::tile_size), tasks_per_thread * thread_count(),

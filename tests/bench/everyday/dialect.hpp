@@ -97,7 +97,8 @@ void parallel_for(const int (&shape)[Rank], F f, Options) {
   if constexpr (Rank == 2) {
     launch(shape[0], shape[1], f);
   } else {
-    const dim3 threads(32, block / 32), blocks((shape[2] - 1) / threads.x + 1, (shape[1] - 1) / threads.y + 1, shape[0]);
+    const dim3 threads(32, block / 32),
+        blocks((shape[2] - 1) / threads.x + 1, (shape[1] - 1) / threads.y + 1, shape[0]);
     each_of_planes<<<blocks, threads>>>(shape[1], shape[2], f);
   }
 }
@@ -164,7 +165,8 @@ class Setup {
 #else
     const std::size_t bytes = (sizeof(T) * ... * extents) / 64 * 64 + 64;
     void* memory = memory_.emplace_back(std::aligned_alloc(64, bytes), std::free).get();
-    Array<T, sizeof...(I)> array(static_cast<T*>(std::memset(memory, 0, bytes)), std::array{Extent{hidden(extents)}...}.data());
+    Array<T, sizeof...(I)> array(static_cast<T*>(std::memset(memory, 0, bytes)),
+                                 std::array{Extent{hidden(extents)}...}.data());
 #ifdef __CUDACC__
     array.first = static_cast<T*>(memory_.emplace_back(send_array(nullptr, memory, bytes), free_array).get());
     uploads_.emplace_back([=] { send_array(array.first, memory, bytes); });

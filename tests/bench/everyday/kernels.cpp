@@ -67,8 +67,9 @@ Instance transpose(Setup& setup) {
   const int n = setup.hidden(3000);
   const auto a = setup.random<float>(-1, 1, n, n);
   const auto b = setup.zeros<float>(n, n);
-  return setup.instance<float>(
-      b, [=, options = setup.options] { parallel_for({n, n}, [=] KERNEL(int i, int j) { b(i, j) = a(j, i); }, options); });
+  return setup.instance<float>(b, [=, options = setup.options] {
+    parallel_for({n, n}, [=] KERNEL(int i, int j) { b(i, j) = a(j, i); }, options);
+  });
 }
 
 struct Particle {

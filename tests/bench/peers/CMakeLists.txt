@@ -1,7 +1,9 @@
 # Each peer is a library in lib/peers, made by its own compiler whatever compiles the project. All but g++ are optional.
 set(folder ${PROJECT_BINARY_DIR}/lib/peers)
 file(MAKE_DIRECTORY ${folder})
-configure_file(numba_peer.py ${folder} COPYONLY)
+foreach(script numba_peer.py numpy_peer.py python_call.py serve.py)
+  configure_file(${script} ${folder} COPYONLY)
+endforeach()
 
 # The flags stay out of the link, where -ffast-math would flush denormals for the whole process.
 function(add_cpu_peer name compiler source description flags link)

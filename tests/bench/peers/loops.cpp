@@ -54,6 +54,39 @@ void add_column(int batches, int rows, int columns, const float* a, const float*
   }
 }
 
+/// Each shape has the loop that is fastest for it.
+void axis_sum(int rows, int columns, int axis, const float* a, float* out) {
+  constexpr int strip = 4096;
+  if (axis == 1 && rows < columns / 64) {
+    for (int i = 0; i < rows; ++i) {
+      float sum = 0;
+#pragma omp parallel for simd reduction(+ : sum)
+      for (int j = 0; j < columns; ++j) sum += a[long{i} * columns + j];
+      out[i] = sum;
+    }
+  } else if (axis == 1) {
+#pragma omp parallel for
+    for (int i = 0; i < rows; ++i) {
+      float sum = 0;
+      for (int j = 0; j < columns; ++j) sum += a[long{i} * columns + j];
+      out[i] = sum;
+    }
+  } else if (columns <= strip) {
+    std::fill_n(out, columns, 0.f);
+#pragma omp parallel for reduction(+ : out[ : columns])
+    for (int i = 0; i < rows; ++i)
+      for (int j = 0; j < columns; ++j) out[j] += a[long{i} * columns + j];
+  } else {
+#pragma omp parallel for
+    for (int first = 0; first < columns; first += strip) {
+      const int end = std::min(first + strip, columns);
+      std::copy(a + first, a + end, out + first);
+      for (int i = 1; i < rows; ++i)
+        for (int j = first; j < end; ++j) out[j] += a[long{i} * columns + j];
+    }
+  }
+}
+
 void dense(int rows, int columns, const float* w, const float* x, const float* bias, float* out) {
 #pragma omp parallel for
   for (int i = 0; i < rows; ++i) {

@@ -1,13 +1,13 @@
-"""The workloads in Numba. tests/bench/numba.cpp starts this, and sends it commands."""
+"""The workloads in Numba."""
 
 import math
-import sys
 from typing import Any
 
 import numba
 import numpy as np
 from numba import prange
 from numba.core.codegen import get_host_cpu_features
+from serve import serve
 
 # On Intel's CPUs, LLVM keeps to 256 of the 512 bits unless it is told otherwise.
 numba.config.CPU_FEATURES = get_host_cpu_features() + ",-prefer-256-bit"
@@ -139,32 +139,5 @@ WORKLOADS = {
 }
 
 
-def serve() -> None:
-    source, sink = sys.stdin.buffer, sys.stdout.buffer
-    arguments: list[Any] = []
-    answer = f"{numba.__version__}, parallel and fastmath"
-    while True:
-        sink.write(f"{answer}\n".encode())
-        sink.flush()
-        answer = "done"
-        match source.readline().decode().split():
-            case ["has", name]:
-                answer = str(name in WORKLOADS)
-            case ["clear"]:
-                arguments = []
-            case ["int", value]:
-                arguments.append(int(value))
-            case ["float", value]:
-                arguments.append(f32(value))
-            case ["array", dtype, size]:
-                arguments.append(np.frombuffer(source.read(int(size)), dtype).copy())
-            case ["fetch", index]:
-                sink.write(arguments[int(index)].tobytes())
-            case ["run", name]:
-                WORKLOADS[name](*arguments)
-            case _:
-                return
-
-
 if __name__ == "__main__":
-    serve()
+    serve(f"{numba.__version__}, parallel and fastmath", WORKLOADS)

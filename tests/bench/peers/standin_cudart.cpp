@@ -86,7 +86,8 @@ cudaError_t __cudaLaunchKernel_ptsz(const void* kernel, dim3 blocks, dim3 thread
   if (!all.module && note(cuModuleLoadData(&all.module, all.image.c_str()))) return all.error;
   CUfunction function = nullptr;
   if (note(cuModuleGetFunction(&function, all.module, all.names.at(kernel).c_str()))) return all.error;
-  return note(cuLaunchKernel(function, blocks.x, blocks.y, blocks.z, threads.x, threads.y, threads.z, 0, own, arguments, nullptr));
+  return note(cuLaunchKernel(function, blocks.x, blocks.y, blocks.z, threads.x, threads.y, threads.z, 0, own, arguments,
+                             nullptr));
 }
 
 /// CUDA 12 calls this instead.

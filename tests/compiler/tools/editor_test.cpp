@@ -169,6 +169,7 @@ TEST_CASE("check reports a project as JSON or SARIF, and fixes it") {
   const json sarif = json::parse(project.kernelc({"check", "-DSCALE=1", "my app/app.cpp", "--format", "sarif"}).out);
   const json result = sarif["runs"][0]["results"][0];
   CHECK(result["ruleId"] == "kc-partial-lookup");
+  CHECK(sarif["runs"][0]["tool"]["driver"]["rules"] == json::array({{{"id", "kc-partial-lookup"}}}));
   CHECK(result["locations"][0]["physicalLocation"]["artifactLocation"]["uri"] == project.uri());
 
   CHECK(project.kernelc({"check", "-p", "my app/build", "--fix"}).status == 0);

@@ -28,7 +28,6 @@ else()
   add_skipped_cuda_tests(interop-cuda-standin)
 endif()
 
-set(KERNELC_PYTHON /usr/bin/python3 CACHE FILEPATH "A Python that has NumPy, for the tests")
 add_library(interop-numpy MODULE numpy_bridge.cpp)
 target_link_libraries(interop-numpy PRIVATE interop-kernels)
 set_target_properties(interop-numpy PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})

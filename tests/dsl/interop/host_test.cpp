@@ -117,6 +117,20 @@ TEST_CASE("a tensor is released once, after its last array, and not by a refusal
   CHECK(releases == 1);
 }
 
+TEST_CASE("a versioned tensor says whether it is read-only") {
+  const Array<int> values = array({1, 2, 3});
+  DLManagedTensorVersioned* tensor = to_dlpack_versioned(Array<const int>(values).slice(2, -1, -2));
+  CHECK(tensor->flags == 1);
+  CHECK_THROWS_WITH(from_dlpack<int>(tensor), contains("read-only"));
+  tensor->version.major = 2;
+  CHECK_THROWS_WITH(from_dlpack<const int>(tensor), contains("DLPack 2"));
+  tensor->version = {1, 7};
+  CHECK(from_dlpack<const int>(tensor).to_vector() == std::vector{3, 1});
+  from_dlpack<int>(to_dlpack_versioned(values))[1] = 5;
+  CHECK(values[1] == 5);
+  CHECK_THROWS_WITH(from_dlpack<int>(nullptr), contains("null"));
+}
+
 TEST_CASE("only a GPU's stream gives device pointers") {
   CHECK_THROWS_WITH(device_pointer(Array<int>(3), Stream(Device("cpu"))), contains("cpu is not a CUDA stream"));
 }

@@ -49,6 +49,21 @@ TEST_CASE("a wrong file gets an error that names it and the cause") {
   CHECK_THROWS_WITH(load_npy<std::uint8_t>(folder.path / "my data"), contains("my data': " + cause));
 }
 
+TEST_CASE("a Vec is a file's last axis, and bfloat16 is stored as float32") {
+  const ScratchFolder folder;
+  const std::string path = folder.path / "a.npy";
+  using Pair = Vec<bfloat16, 2>;
+  const auto pairs = array({Pair{bfloat16(1), bfloat16(2)}, Pair{bfloat16(3), bfloat16(-0.5)}});
+  save_npy(path, pairs.slice(1, -1, -1));
+  CHECK(load_npy<float, 2>(path).to_vector() == std::vector{3.F, -0.5F, 1.F, 2.F});
+  CHECK(load_npy<Pair>(path)[1] == pairs[0]);
+  CHECK_THROWS_AS((load_npy<Vec<float, 3>>(path)), ShapeError);
+  CHECK_THROWS_AS((load_npy<Pair, 2>(path)), ShapeError);
+  save_npy(path, array({1 + 0x1.8p-8}));
+  CHECK_THROWS_WITH(load_npy<bfloat16>(path), contains("float64"));
+  CHECK(load_npy<bfloat16>(path, {.convert = true})[0] == bfloat16(1 + 0x1p-7));
+}
+
 TEST_CASE("on request, numbers are converted where they fit") {
   const ScratchFolder folder;
   const std::string path = folder.path / "a.npy";

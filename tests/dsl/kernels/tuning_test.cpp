@@ -32,7 +32,10 @@ TEST_CASE("pow with a constant exponent keeps its special values under fast_math
   const auto got = kc::generate(x.size(), powers, {.fast_math = true}).to_vector();
   for (int i = 0; i < x.size(); ++i)
     for (std::size_t k = 0; k < got[i].size(); ++k)
-      CHECK((std::isnan(powers(i)[k]) ? std::isnan(got[i][k]) : std::abs(got[i][k] - powers(i)[k]) <= 1e-15 * std::min(std::abs(powers(i)[k]), 1e3) || got[i][k] == powers(i)[k]));
+      CHECK((std::isnan(powers(i)[k])
+                 ? std::isnan(got[i][k])
+                 : std::abs(got[i][k] - powers(i)[k]) <= 1e-15 * std::min(std::abs(powers(i)[k]), 1e3) ||
+                       got[i][k] == powers(i)[k]));
 }
 
 TEST_CASE("a fault in a loop that has the lanes names its launch index") {

@@ -33,7 +33,8 @@ TEST_CASE("the lanes of a warp shuffle, vote, add up and scan, also in a short l
     const int votes = 2 * std::ranges::any_of(all, [](int v) { return v % 29 == 0; }) +
                       std::ranges::all_of(all, [](int v) { return v % 29 != 1; });
     REQUIRE(got(i / size, position) == std::array<Index, 8>{position, count, all[(lane + 3) % count], ballot, votes,
-                                                            std::reduce(all.begin(), all.end()), std::ranges::max(all), scanned});
+                                                            std::reduce(all.begin(), all.end()), std::ranges::max(all),
+                                                            scanned});
   }
 }
 
@@ -66,7 +67,8 @@ TEST_CASE("a lane that fails leaves nobody waiting") {
   const auto launch = [=] {
     kc::parallel_groups(1, 64, [=](Thread<1> t) {
       int total = 0;
-      for (int round = 0; t.warp().any(round <= t.warp().index()); ++round) total += table[t.position() == bad ? 8 : round];
+      for (int round = 0; t.warp().any(round <= t.warp().index()); ++round)
+        total += table[t.position() == bad ? 8 : round];
       out[t.position()] = t.sum(total);
     });
     kc::sync();

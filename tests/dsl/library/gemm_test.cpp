@@ -125,6 +125,29 @@ TEST_CASE("matmul has the bits of the plain loop, in batches and in place", "[ge
   for (int i = 0; i < 2; ++i) CHECK(same(a[i], plain_product(before[i], before[i].slice(39, -1, -1))));
 }
 
+TEST_CASE("thin products have the bits of the plain loop", "[gemm]") {
+  const auto [m, k, n] =
+      GENERATE(std::array{1, 19, 1100}, std::array{8, 19, 1100}, std::array{70, 19, 3}, std::array{64, 64, 64});
+  CAPTURE(m, k, n);
+  const auto a = bordered<float>(m, k), b = bordered<float>(k, n);
+  for (float& value : a[0]) value /= 7;
+  CHECK(same(matmul(a, b), plain_product(a, b)));
+}
+
+TEST_CASE("matmul takes vectors, and batches that broadcast", "[gemm]") {
+  const auto a = whole_numbers<float>(9, 2, 1, 3, 4), b = whole_numbers<float>(9, 5, 4, 2);
+  const auto all = matmul(a, b);
+  REQUIRE(all.shape() == Shape<4>{2, 5, 3, 2});
+  for (int i = 0; i < 10; ++i) CHECK(same(all[i / 5][i % 5], plain_product(a[i / 5][0], b[i % 5])));
+  const auto row = a[1][0][2], column = b[3].transpose()[1];
+  CHECK(same(matmul(row, b), all[1].permute(1, 0, 2)[2]));
+  CHECK(same(matmul(a, column).reshape(2, 3), all.permute(1, 3, 0, 2)[3][1]));
+  CHECK(matmul(row, column).to_vector() == std::vector{all(1, 3, 2, 1)});
+  CHECK_REFUSED(
+      matmul(row, a),
+      "matmul: the shapes (4) and (2, 1, 3, 4) do not fit: the first needs a column for each row of the second");
+}
+
 TEST_CASE("matrices and blocks that do not fit are refused", "[gemm]") {
   const Array<float, 2> a(2, 3);
   CHECK_REFUSED(matmul(a, a),

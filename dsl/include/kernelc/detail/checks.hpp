@@ -10,7 +10,8 @@ enum class Fault : std::uint8_t { Division, Slice, Axis, Reshape, Strided, Assig
 [[noreturn]] KC_API void throw_index_error(Index index, Index extent, int axis);
 [[noreturn]] KC_API void throw_reshape_error(const Index* extents, int rank, const Index* wanted, int wanted_rank);
 [[noreturn]] KC_API void throw_permute_error(const Index* extents, const Index* axes, int rank);
-[[noreturn]] KC_API void throw_records_error(const Index* extents, const Index* strides, int rank, Index fields, Index alignment);
+[[noreturn]] KC_API void throw_records_error(const Index* extents, const Index* strides, int rank, Index fields,
+                                             Index alignment);
 [[noreturn]] KC_API void throw_fault(Fault fault, Index a, Index b, Index c, Index d);
 
 KC_BUILTIN("check_index") inline Index check_index(Index index, Index extent, int axis) {
@@ -33,7 +34,8 @@ KC_BUILTIN("host_check") inline void check_permute(bool holds, const Index* exte
 }
 
 KC_BUILTIN("host_check")
-inline void check_records(bool holds, const Index* extents, const Index* strides, int rank, Index fields, Index alignment) {
+inline void check_records(bool holds, const Index* extents, const Index* strides, int rank, Index fields,
+                          Index alignment) {
   if (!holds) throw_records_error(extents, strides, rank, fields, alignment);
 }
 

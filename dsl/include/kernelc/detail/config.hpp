@@ -23,9 +23,9 @@
 
 /// Ends a declaration. Clang refuses a call whose arguments are constants for which the condition holds.
 #ifdef __clang__
-#define KC_MISUSE_IF(condition, message) \
+#define KC_MISUSE_IF(condition, message)                                                \
   _Pragma("clang diagnostic push") _Pragma("clang diagnostic ignored \"-Wgcc-compat\"") \
-  __attribute__((diagnose_if(condition, message, "error"))) _Pragma("clang diagnostic pop")
+      __attribute__((diagnose_if(condition, message, "error"))) _Pragma("clang diagnostic pop")
 #else
 #define KC_MISUSE_IF(condition, message)
 #endif

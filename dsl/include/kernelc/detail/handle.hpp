@@ -61,7 +61,8 @@ class KC_BUILTIN("handle") Handle {
   KC_BUILTIN("handle_element")
   T& element(Index at, Index /*first*/, Index /*last*/) const {
     constexpr Access needed = std::is_const_v<T> ? Access::Read : Access::Write;
-    if (storage_->host_access.load(std::memory_order_acquire) < needed) acquire_around_element(*storage_, needed, offset_ + at, offset_ + at + Index{sizeof(T)});
+    if (storage_->host_access.load(std::memory_order_acquire) < needed)
+      acquire_around_element(*storage_, needed, offset_ + at, offset_ + at + Index{sizeof(T)});
     return *reinterpret_cast<T*>(storage_->host + offset_ + at);
   }
 
@@ -69,7 +70,8 @@ class KC_BUILTIN("handle") Handle {
   template <class T>
   T* address_for(Index first, Index last) const {
     constexpr Access needed = std::is_const_v<T> ? Access::Read : Access::Write;
-    if (storage_->host_access.load(std::memory_order_acquire) < needed) acquire_part_on_host(*storage_, needed, offset_ + first, offset_ + last);
+    if (storage_->host_access.load(std::memory_order_acquire) < needed)
+      acquire_part_on_host(*storage_, needed, offset_ + first, offset_ + last);
     return reinterpret_cast<T*>(storage_->host + offset_);
   }
 

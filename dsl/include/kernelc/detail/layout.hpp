@@ -88,11 +88,14 @@ struct KC_BUILTIN("layout") Layout<Rank, std::integer_sequence<int, Axis...>> {
   /// Whether the last axis is a contiguous run of `count` elements, and all such runs lie whole runs apart.
   bool holds_records_of(Index count) const {
     return extents[Rank - 1] == count &&
-           (size() == 0 || ((extents[Axis] == 1 || (Axis == Rank - 1 ? strides[Axis] == 1 : strides[Axis] % count == 0)) && ...));
+           (size() == 0 ||
+            ((extents[Axis] == 1 || (Axis == Rank - 1 ? strides[Axis] == 1 : strides[Axis] % count == 0)) && ...));
   }
 
   /// Each element as a further axis of `count` smaller ones.
-  Layout<Rank + 1> split_into(Index count) const { return {handle, {extents[Axis]..., count}, {(strides[Axis] * count)..., 1}}; }
+  Layout<Rank + 1> split_into(Index count) const {
+    return {handle, {extents[Axis]..., count}, {(strides[Axis] * count)..., 1}};
+  }
 
   void require_same_shape(const Layout& source) const {
     (require(extents[Axis] == source.extents[Axis], Fault::Assign, Axis, extents[Axis], source.extents[Axis]), ...);
@@ -107,7 +110,8 @@ Layout<Rank - 1> without_first_axis(const Layout<Rank>& layout, std::integer_seq
 /// The inverse of split_into(). At rank 1 it leaves one element.
 template <int Rank, int... Axis>
 Layout<sizeof...(Axis)> joined(const Layout<Rank>& layout, Index count, std::integer_sequence<int, Axis...>) {
-  return {layout.handle, {(Rank > 1 ? layout.extents[Axis] : 1)...}, {(Rank > 1 ? layout.strides[Axis] / count : 1)...}};
+  return {
+      layout.handle, {(Rank > 1 ? layout.extents[Axis] : 1)...}, {(Rank > 1 ? layout.strides[Axis] / count : 1)...}};
 }
 
 /// Calls `visit` with each index of the layout, in row-major order.

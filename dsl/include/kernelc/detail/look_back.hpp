@@ -9,9 +9,11 @@ namespace kc::detail {
 /// Like for_each_tile, but the groups take the tiles in the order in which they start, so that a tile may wait for an
 /// earlier one. `tickets[0]` is 0.
 template <Index TileSize, class Ticket, class F>
-void for_each_tile_in_order(Index size, Index threads, const Array<Ticket>& tickets, const F& f, const Options& options) {
+void for_each_tile_in_order(Index size, Index threads, const Array<Ticket>& tickets, const F& f,
+                            const Options& options) {
   const auto visit = [&](Thread<1> t) {
-    const auto number = Index{t.shuffle(t.position() == 0 ? static_cast<std::uint32_t>(atomic_add(tickets[0], 1)) : 0U, 0)};
+    const auto number =
+        Index{t.shuffle(t.position() == 0 ? static_cast<std::uint32_t>(atomic_add(tickets[0], 1)) : 0U, 0)};
     f(t, Tile{number, number * TileSize, std::min(TileSize, size - number * TileSize)});
   };
   parallel_groups(divide_up(size, TileSize), threads, visit, options);
@@ -40,7 +42,8 @@ struct PostedTotals {
   void post(Index tile, const T& value, Status status) const {
     Pieces pieces;
     std::construct_at(&pieces.value, value);
-    for (int i = 0; i < words_each; ++i) atomic_store(words(tile, i), static_cast<std::uint64_t>(status) << 32 | pieces.parts[i]);
+    for (int i = 0; i < words_each; ++i)
+      atomic_store(words(tile, i), static_cast<std::uint64_t>(status) << 32 | pieces.parts[i]);
   }
 
   Post wait_for(Index tile) const {

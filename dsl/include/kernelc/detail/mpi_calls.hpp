@@ -102,7 +102,8 @@ void allreduce(std::span<T> values, const Combine& combine, MPI_Comm group) {
   const int count = mpi_count(static_cast<Index>(values.size()));
   const MpiType type(sizeof(T));
   // MPI has faster algorithms for an operation that commutes.
-  constexpr bool commutes = std::is_arithmetic_v<T> && (std::is_same_v<Combine, std::plus<>> || std::is_same_v<Combine, std::plus<T>>);
+  constexpr bool commutes =
+      std::is_arithmetic_v<T> && (std::is_same_v<Combine, std::plus<>> || std::is_same_v<Combine, std::plus<T>>);
   MPI_Op operation = MPI_OP_NULL;
   check_mpi(MPI_Op_create(apply, commutes, &operation), "reduce");
   const int status = MPI_Allreduce(MPI_IN_PLACE, values.data(), count, type, operation, group);

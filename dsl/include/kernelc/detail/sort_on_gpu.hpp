@@ -50,13 +50,15 @@ struct PostedCounts {
     atomic_store(narrow(tile, digit), static_cast<std::uint32_t>(word));
   }
 
-  /// Where the tile's first key with that digit goes. `starts` has the answers for tile 0, and so the prefixes include them.
+  /// Where the tile's first key with that digit goes. `starts` has the answers for tile 0, and so the prefixes include
+  /// them.
   Index place_of(Index tile, Index digit, int pass, Index count, const Array<const Index>& starts) const {
     const int own = (2 * pass + 1) % 4, prefix = (2 * pass + 2) % 4;
     if (tile > 0) post(tile, digit, count, own);
     Index place = tile == 0 ? starts[digit] : 0;
     for (Index other = tile - 1; other >= 0;) {
-      const auto word = static_cast<Index>(is_wide ? atomic_load(wide(other, digit)) : atomic_load(narrow(other, digit)));
+      const auto word =
+          static_cast<Index>(is_wide ? atomic_load(wide(other, digit)) : atomic_load(narrow(other, digit)));
       const Index status = word & 3;
       if (status == own || status == prefix) place += word >> 2;
       other = status == prefix ? -1 : status == own ? other - 1 : other;
@@ -136,17 +138,19 @@ void deal_tile(const Thread<1>& t, Tile tile, const Records<K, V>& to, const Rec
     const Index target = moves[digit_of(key, pass)] + place;
     if (target >= to.size()) return;  // Only if the keys have changed since they were counted.
     to.keys[target] = key;
-    if constexpr (Records<K, V>::has_values) std::construct_at(&to.values[target], from.values[tile.first + order[place]]);
+    if constexpr (Records<K, V>::has_values)
+      std::construct_at(&to.values[target], from.values[tile.first + order[place]]);
   });
 }
 
 template <class K, class V>
 void sort_by_digits(const Records<K, V>& records, bool is_wide, Options options) {
-  options.unchecked = true;  // No index is the caller's.
+  options.unchecked = true;                                          // No index is the caller's.
   constexpr int passes = sizeof(K), run = 80 / std::max(passes, 4);  // A tile's keys take at most 20 KiB.
   constexpr Index tile_size = Index{run} * radix;
   const Index tiles = divide_up(records.size(), tile_size);
-  const PostedCounts posted{is_wide, empty<std::uint32_t>(is_wide ? 0 : tiles, radix), empty<std::uint64_t>(is_wide ? tiles : 0, radix)};
+  const PostedCounts posted{is_wide, empty<std::uint32_t>(is_wide ? 0 : tiles, radix),
+                            empty<std::uint64_t>(is_wide ? tiles : 0, radix)};
   const Array<Index, 2> starts = empty<Index>(passes, radix);
   const Array<Index> tickets = empty<Index>(passes);
   const auto clear = [&](Index row, Index digit) {

@@ -44,7 +44,8 @@ Array<const Index> deal_into_buckets(const Records<K, V>& to, const Records<K, V
   const Array<const Index, 2> ends = ends_of(counts, options);
   const auto deal = [&](Thread<1> t, Tile tile) {
     const Array<Index> next = t.shared<Index>(Buckets);
-    for (Index bucket = 0; bucket < Buckets; ++bucket) next[bucket] = ends[bucket][tile.number] - counts[bucket][tile.number];
+    for (Index bucket = 0; bucket < Buckets; ++bucket)
+      next[bucket] = ends[bucket][tile.number] - counts[bucket][tile.number];
     for (Index i = tile.first; i < tile.first + tile.count; ++i) to.take(next[chosen[i]]++, from, i);
   };
   for_each_tile(from.size(), tile_size, 1, deal, options);
@@ -66,7 +67,8 @@ void sort_bucket(const Thread<1>& t, const Records<K, V>& to, const Records<K, V
   };
   const auto deal = [&](const Records<K, V>& target, const Records<K, V>& source, int pass) {
     int total = 0;
-    for (unsigned digit = 0; digit <= mask; ++digit) next[digit] = std::exchange(total, total + std::exchange(seen[digit], 0));
+    for (unsigned digit = 0; digit <= mask; ++digit)
+      next[digit] = std::exchange(total, total + std::exchange(seen[digit], 0));
     for (Index i = 0; i < to.size(); ++i) {
       const unsigned digits = digits_of(source.keys[i], pass);
       ++seen[digits >> width & mask];
@@ -90,7 +92,8 @@ void sort_by_buckets(const Records<K, V>& records, const Options& options) {
   const Index size = records.size(), buckets = std::clamp<Index>(size / smallest_bucket, 3, most_buckets);
   const VaryingBits varying = varying_bits(records, options);
   if (varying.high == 0) return;
-  const int bin_bits = std::min<int>(varying.high - varying.low, std::bit_width(static_cast<std::uint64_t>(buckets)) + 5);
+  const int bin_bits =
+      std::min<int>(varying.high - varying.low, std::bit_width(static_cast<std::uint64_t>(buckets)) + 5);
   const int shift = varying.high - bin_bits;
   const Index bins = Index{1} << bin_bits, samples = std::min(size, 32 * buckets);
   const auto bin_of = [=](K key) { return static_cast<int>(sort_key(key) >> shift & static_cast<Key>(bins - 1)); };
@@ -117,7 +120,8 @@ void sort_by_buckets(const Records<K, V>& records, const Options& options) {
     const auto [from, to] = std::equal_range(bucket_of_bin.begin(), bucket_of_bin.end(), bucket);
     const auto least = static_cast<Key>(static_cast<Key>(from - bucket_of_bin.begin()) << shift);
     const int bits = shift - varying.low + static_cast<int>(std::bit_width(static_cast<unsigned>(to - from - 1)));
-    sort_bucket(t, records.slice(first, end), dealt.slice(first, end), least, varying.low, end - first > limit ? 0 : bits);
+    sort_bucket(t, records.slice(first, end), dealt.slice(first, end), least, varying.low,
+                end - first > limit ? 0 : bits);
   };
   parallel_groups(buckets, 1, sort_each, options);
   for (Index bucket = 0, first = 0; bucket < buckets; first = ends[bucket++])

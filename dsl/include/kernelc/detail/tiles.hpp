@@ -53,8 +53,8 @@ void load_tile(const Thread<1>& t, const Array<T>& staged, const Values& values,
   }
 }
 
-/// Scans the first `count` of the shared `values` in place, between two barriers. The group has whole warps. Each thread
-/// has a run of `Run` values, which is odd so that the threads meet different banks of a GPU's shared memory.
+/// Scans the first `count` of the shared `values` in place, between two barriers. The group has whole warps. Each
+/// thread has a run of `Run` values, which is odd so that the threads meet different banks of a GPU's shared memory.
 template <int Run, class T, class Combine>
 void scan_in_group(const Thread<1>& t, const Array<T>& values, Index count, const Combine& combine) {
   const Warp warp = t.warp();

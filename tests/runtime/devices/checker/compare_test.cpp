@@ -8,8 +8,8 @@ TEST_CASE("the first element that differs is reported", "[compare]") {
   const int line = __LINE__ + 1;
   const auto shift = [=](int i) { a[i + 1] = std::exp(a[i] / 1000); };
   CHECK_THAT(finding_of([=] { kc::parallel_for(5000, shift); }), has_line(line) && has("of 'a' as") &&
-                                                                    has("on " + kc::Device().name() + ", but as") &&
-                                                                    has("give or take"));
+                                                                     has("on " + kc::Device().name() + ", but as") &&
+                                                                     has("give or take"));
 }
 
 TEST_CASE("a value that must be exact has no slack", "[compare]") {

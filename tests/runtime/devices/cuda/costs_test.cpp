@@ -25,11 +25,13 @@ std::optional<Counts> counts_of(const Work& work) {
 /// Checks the bits against the interpreter's, and the sectors against those that so many floats fill.
 template <class Launch>
 void check_coalesced(Index floats, const Launch& launch) {
-  if (const auto counts = counts_of([&] { compare(launch); })) CHECK(counts->sectors <= 1.2 * static_cast<double>(floats) / 8);
+  if (const auto counts = counts_of([&] { compare(launch); }))
+    CHECK(counts->sectors <= 1.2 * static_cast<double>(floats) / 8);
 }
 
 Array<float> fractions(Index count) {
-  return generate(count, [](Index i) { return static_cast<float>(Rng(3, i).next() % 1000) / 7; }, {.device = "interpreter"});
+  return generate(count, [](Index i) { return static_cast<float>(Rng(3, i).next() % 1000) / 7; },
+                  {.device = "interpreter"});
 }
 
 }  // namespace
@@ -60,7 +62,8 @@ TEST_CASE("rows that threads walk along are coalesced, and keep their order") {
 
 TEST_CASE("a transpose is coalesced") {
   const auto a = fractions(Index{88} * 120).reshape(88, 120);
-  check_coalesced(2 * a.size(), [=](Options o) { return generate({120, 88}, [=](int i, int j) { return a(j, i); }, o); });
+  check_coalesced(2 * a.size(),
+                  [=](Options o) { return generate({120, 88}, [=](int i, int j) { return a(j, i); }, o); });
 }
 
 TEST_CASE("a scan takes one pass, and gives the same bits in any order of its blocks") {
@@ -77,7 +80,9 @@ TEST_CASE("a tile of a scan adds up the totals since the nearest prefix, in orde
   using Posted = detail::PostedTotals<std::pair<int, int>>;
   const int prefix = GENERATE(0, 37, 68, 99);
   const Posted posted{Array<std::uint64_t, 2>(100, Posted::words_each)};
-  const auto join = [](std::pair<int, int> a, std::pair<int, int> b) { return std::pair(a.first, a.second + 1 == b.first ? b.second : -9); };
+  const auto join = [](std::pair<int, int> a, std::pair<int, int> b) {
+    return std::pair(a.first, a.second + 1 == b.first ? b.second : -9);
+  };
   for (int tile = 0; tile < 100; ++tile) {
     const bool is_prefix = tile == 0 || tile == prefix;
     posted.post(tile, {is_prefix ? 0 : tile, tile}, is_prefix ? Posted::Status::Prefix : Posted::Status::Own);
@@ -92,7 +97,8 @@ TEST_CASE("a tile of a sort adds up the counts since the nearest prefix") {
   const int pass = GENERATE(0, 1);
   const Index start = is_wide ? Index{1} << 40 : 1000;
   const detail::PostedCounts posted{is_wide, Array<std::uint32_t, 2>(6, 1), Array<std::uint64_t, 2>(6, 1)};
-  for (int tile = 0; tile < 5; ++tile) posted.post(tile, 0, tile <= 1 ? start + tile : tile, 2 * pass + (tile <= 1 ? 2 : 1));
+  for (int tile = 0; tile < 5; ++tile)
+    posted.post(tile, 0, tile <= 1 ? start + tile : tile, 2 * pass + (tile <= 1 ? 2 : 1));
   const Array<Index> starts(1);
   CHECK(generate(1, [=](int) { return posted.place_of(5, 0, pass, 7, starts); })[0] == start + 1 + 2 + 3 + 4);
 }
@@ -132,7 +138,8 @@ TEMPLATE_TEST_CASE("with fast_math, cuBLAS multiplies the layouts that it takes"
   const bool has_cublas = control && standin::has_cublas();
   const auto check = [&](const auto& left, const auto& right, bool fast_math, bool by_cublas) {
     const long before = control ? control->cublas_products.load() : 0;
-    CHECK(matmul(left, right, {.fast_math = fast_math}).to_vector() == matmul(left, right, {.device = "interpreter"}).to_vector());
+    CHECK(matmul(left, right, {.fast_math = fast_math}).to_vector() ==
+          matmul(left, right, {.device = "interpreter"}).to_vector());
     if (has_cublas) CHECK(control->cublas_products - before == by_cublas);
   };
   check(a, b, true, true);

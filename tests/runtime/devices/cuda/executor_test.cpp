@@ -14,18 +14,23 @@ namespace ptx = kc::standin::ptx;
 
 namespace {
 
-/// `body` has the thread's number `t`, an element of `all`, called `out`, for the thread, and a `zero` that NVRTC cannot
-/// see through.
+/// `body` has the thread's number `t`, an element of `all`, called `out`, for the thread, and a `zero` that NVRTC
+/// cannot see through.
 std::vector<int> run(const std::string& body, unsigned blocks = 1, unsigned threads = 1, Counts* counts = nullptr,
                      const std::string& qualifier = "") {
-  const std::string source = "extern \"C\" __global__ void kernel(int* " + qualifier + " all, int zero) {\n const int t = threadIdx.x;\n"
-      " int& out = all[blockIdx.x * blockDim.x + t];\n" + body + "\n}\n";
+  const std::string source = "extern \"C\" __global__ void kernel(int* " + qualifier +
+                             " all, int zero) {\n const int t = threadIdx.x;\n"
+                             " int& out = all[blockIdx.x * blockDim.x + t];\n" +
+                             body + "\n}\n";
   const std::string text = kc::runtime::cuda::compile(source, "compute_90", kc::runtime::cuda::Output::Ptx, false);
   std::vector<int> all(blocks * threads);
   const ptx::Region region{ptx::Bits{1} << 62, all.size() * sizeof(int), reinterpret_cast<std::byte*>(all.data())};
   std::array<ptx::Bits, 2> parameters{region.begin, 0};
-  ptx::run(ptx::assemble(text.c_str(), "kernel"), {{blocks, 1, 1}, {threads, 1, 1}, std::as_writable_bytes(std::span(parameters)),
-                                          [&](ptx::Bits) { return region; }, counts});
+  ptx::run(ptx::assemble(text.c_str(), "kernel"), {{blocks, 1, 1},
+                                                   {threads, 1, 1},
+                                                   std::as_writable_bytes(std::span(parameters)),
+                                                   [&](ptx::Bits) { return region; },
+                                                   counts});
   return all;
 }
 
@@ -121,10 +126,13 @@ TEST_CASE("instructions give the results that the manual defines") {
 }
 
 TEST_CASE("lanes that hold a lock get to release it, and a block may wait for an earlier one") {
-  CHECK(run("while (atomicCAS(all, 0, 1) != 0) {} __threadfence(); ++*(volatile int*)(all + 1); __threadfence(); atomicExch(all, 0);",
+  CHECK(run("while (atomicCAS(all, 0, 1) != 0) {} __threadfence(); ++*(volatile int*)(all + 1); __threadfence(); "
+            "atomicExch(all, 0);",
             3, 40)[1] == 120);
-  CHECK(run("int before = 0; while (blockIdx.x > 0 && !(before = *(volatile int*)(&out - 1))) __threadfence(); out = before + 1;",
-            200).back() == 200);
+  CHECK(run("int before = 0; while (blockIdx.x > 0 && !(before = *(volatile int*)(&out - 1))) __threadfence(); out = "
+            "before + 1;",
+            200)
+            .back() == 200);
 }
 
 TEST_CASE("the executor sees what NVRTC does to a kernel") {
@@ -146,9 +154,11 @@ TEST_CASE("the executor counts sectors, bank conflicts, barriers and instruction
   CHECK(count("if (t < 32) all[t * 8] = 1;", 1, 256).sectors == 32);
   CHECK(count("all[t / 32] = 1;", 1, 64).sectors == 2);
   const auto conflicts = [](int stride) {
-    return count("__shared__ volatile int tile[33 * 32]; tile[t * " + std::to_string(stride) + "] = t;", 1, 32).bank_conflicts;
+    return count("__shared__ volatile int tile[33 * 32]; tile[t * " + std::to_string(stride) + "] = t;", 1, 32)
+        .bank_conflicts;
   };
-  CHECK(std::vector{conflicts(0), conflicts(1), conflicts(2), conflicts(32), conflicts(33)} == std::vector<long>{0, 0, 1, 31, 0});
+  CHECK(std::vector{conflicts(0), conflicts(1), conflicts(2), conflicts(32), conflicts(33)} ==
+        std::vector<long>{0, 0, 1, 31, 0});
   CHECK(count("__syncthreads(); out = 1; __syncthreads();", 3, 64).barriers == 6);
   const Counts fused = count("float x = t; for (int i = 0; i < 100 + zero; ++i) x = fmaf(x, x, 1); out = x;", 1, 64);
   CHECK(fused.fmas == 200);

@@ -12,7 +12,9 @@ struct Traffic {
   long up = 0, down = 0, waits = 0;
 
   bool operator==(const Traffic&) const = default;
-  friend std::ostream& operator<<(std::ostream& out, const Traffic& t) { return out << t.up << " up, " << t.down << " down, " << t.waits << " waits"; }
+  friend std::ostream& operator<<(std::ostream& out, const Traffic& t) {
+    return out << t.up << " up, " << t.down << " down, " << t.waits << " waits";
+  }
 };
 
 /// On a real GPU it only does the work.
@@ -22,7 +24,8 @@ void check_traffic(Traffic expected, const Work& work) {
   if (!control) return work();
   const Traffic before{control->uploaded_bytes, control->downloaded_bytes, control->waits};
   work();
-  CHECK(Traffic{control->uploaded_bytes - before.up, control->downloaded_bytes - before.down, control->waits - before.waits} == expected);
+  CHECK(Traffic{control->uploaded_bytes - before.up, control->downloaded_bytes - before.down,
+                control->waits - before.waits} == expected);
   CHECK(control->pageable_uploads == 0);
 }
 
@@ -84,7 +87,8 @@ TEST_CASE("a view moves only the bytes that it spans") {
   for (int i = 100; i < 130; ++i) expected[i] += i >= 110 && i < 120 ? 2 : 1;
   check_traffic({.up = 80}, [&] { increment(x.slice(100, 120)); });
   check_traffic({.up = 40}, [&] { increment(x.slice(110, 130)); });
-  check_traffic({.down = 20, .waits = 1}, [&] { CHECK(x.slice(90, 105).to_vector() == std::vector(&expected[90], &expected[105])); });
+  check_traffic({.down = 20, .waits = 1},
+                [&] { CHECK(x.slice(90, 105).to_vector() == std::vector(&expected[90], &expected[105])); });
   check_traffic({.down = 100, .waits = 1}, [&] { CHECK(x.to_vector() == expected); });
 }
 
@@ -93,7 +97,8 @@ TEST_CASE("views that the host and the GPU write in turn keep every value") {
   std::vector<int> expected(200);
   Rng rng(5, 0);
   for (int step = 0; step < 300; ++step) {
-    const auto first = static_cast<Index>(rng.next() % 200), end = first + 1 + static_cast<Index>(rng.next() % std::min<Index>(200 - first, 40));
+    const auto first = static_cast<Index>(rng.next() % 200),
+               end = first + 1 + static_cast<Index>(rng.next() % std::min<Index>(200 - first, 40));
     const Array<int> view = x.slice(first, end);
     switch (rng.next() % 5) {
       case 0: REQUIRE(view.to_vector() == std::vector(expected.begin() + first, expected.begin() + end)); continue;
@@ -121,7 +126,8 @@ TEST_CASE("dropping an uploaded array waits for nothing") {
 }
 
 TEST_CASE("an upload goes ahead of the kernels that are queued") {
-  const Array<int> small(1), large(10 << 20);  // More than the pinned memory holds, so the host waits for its first pieces.
+  const Array<int> small(1),
+      large(10 << 20);  // More than the pinned memory holds, so the host waits for its first pieces.
   std::ranges::fill(large.host_span(), 1);
   large[large.size() - 1] = 5;
   kc::sync();

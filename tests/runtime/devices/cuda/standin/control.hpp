@@ -15,7 +15,8 @@
 namespace kc::standin {
 
 struct Control {
-  std::atomic<long> uploads{0}, uploaded_bytes{0}, downloads{0}, downloaded_bytes{0}, clears{0};  ///< Counted as they are queued.
+  std::atomic<long> uploads{0}, uploaded_bytes{0}, downloads{0}, downloaded_bytes{0},
+      clears{0};  ///< Counted as they are queued.
   std::atomic<long> pageable_uploads{0}, cublas_products{0};
   std::atomic<long> grids_queued{0}, grids_run{0}, modules_loaded{0}, live_allocations{0};
   std::atomic<long> graphs_made{0}, graphs_queued{0}, waits{0};

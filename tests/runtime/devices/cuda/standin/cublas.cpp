@@ -28,7 +28,8 @@ struct Matrices {
 };
 
 template <class T, class Sum>
-LibraryWork product(Matrices a, Matrices b, Matrices c, int m, int n, int k, int batch, const void* alpha, const void* beta) {
+LibraryWork product(Matrices a, Matrices b, Matrices c, int m, int n, int k, int batch, const void* alpha,
+                    const void* beta) {
   return [=, alpha = *static_cast<const Sum*>(alpha), beta = *static_cast<const Sum*>(beta)](const DeviceBytes& bytes) {
     for (int at = 0; at < batch * m * n; ++at) {
       const int matrix = at / (m * n), i = at / n % m, j = at % n;
@@ -56,12 +57,14 @@ cublasStatus_t cublasSetStream_v2(cublasHandle_t handle, cudaStream_t streamId) 
   return CUBLAS_STATUS_SUCCESS;
 }
 
-cublasStatus_t cublasGemmStridedBatchedEx(cublasHandle_t handle, cublasOperation_t transa, cublasOperation_t transb, int m, int n, int k,
-                                          const void* alpha, const void* A, cudaDataType Atype, int lda, long long strideA,
-                                          const void* B, cudaDataType Btype, int ldb, long long strideB, const void* beta,
-                                          void* C, cudaDataType Ctype, int ldc, long long strideC, int batchCount,
-                                          cublasComputeType_t computeType, cublasGemmAlgo_t algo) {
-  const Matrices a{A, transa == CUBLAS_OP_T, lda, strideA}, b{B, transb == CUBLAS_OP_T, ldb, strideB}, c{C, false, ldc, strideC};
+cublasStatus_t cublasGemmStridedBatchedEx(cublasHandle_t handle, cublasOperation_t transa, cublasOperation_t transb,
+                                          int m, int n, int k, const void* alpha, const void* A, cudaDataType Atype,
+                                          int lda, long long strideA, const void* B, cudaDataType Btype, int ldb,
+                                          long long strideB, const void* beta, void* C, cudaDataType Ctype, int ldc,
+                                          long long strideC, int batchCount, cublasComputeType_t computeType,
+                                          cublasGemmAlgo_t algo) {
+  const Matrices a{A, transa == CUBLAS_OP_T, lda, strideA}, b{B, transb == CUBLAS_OP_T, ldb, strideB},
+      c{C, false, ldc, strideC};
   if (lda < (a.is_transposed ? k : m) || ldb < (b.is_transposed ? n : k) || ldc < m) return CUBLAS_STATUS_INVALID_VALUE;
   const auto make = Atype == CUDA_R_16F    ? product<kc::half, float>
                     : Atype == CUDA_R_16BF ? product<kc::bfloat16, float>
@@ -71,6 +74,7 @@ cublasStatus_t cublasGemmStridedBatchedEx(cublasHandle_t handle, cublasOperation
   if (!make || Btype != Atype || Ctype != Atype || algo != CUBLAS_GEMM_DEFAULT ||
       computeType != (Atype == CUDA_R_64F ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F))
     return CUBLAS_STATUS_NOT_SUPPORTED;
-  return kc_standin_queue_product(handle->stream, make(a, b, c, m, n, k, batchCount, alpha, beta)) ? CUBLAS_STATUS_SUCCESS
-                                                                                                   : CUBLAS_STATUS_EXECUTION_FAILED;
+  return kc_standin_queue_product(handle->stream, make(a, b, c, m, n, k, batchCount, alpha, beta))
+             ? CUBLAS_STATUS_SUCCESS
+             : CUBLAS_STATUS_EXECUTION_FAILED;
 }

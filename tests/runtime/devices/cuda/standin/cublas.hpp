@@ -13,4 +13,5 @@ using LibraryWork = std::function<void(const DeviceBytes&)>;
 
 }  // namespace kc::standin
 
-extern "C" [[gnu::visibility("default")]] bool kc_standin_queue_product(CUstream_st* stream, const kc::standin::LibraryWork& work);
+extern "C" [[gnu::visibility("default")]] bool kc_standin_queue_product(CUstream_st* stream,
+                                                                        const kc::standin::LibraryWork& work);

@@ -55,7 +55,8 @@ std::string compile_again(const std::string& source) {
                            source.find("--use_fast_math") == std::string::npos ? "--fmad=false" : "--use_fast_math"};
   nvrtcProgram program = nullptr;
   NVRTC(nvrtcCreateProgram)(&program, source.c_str(), "kernel.cu", 0, nullptr, nullptr);
-  require(NVRTC(nvrtcCompileProgram)(program, options.size(), options.data()) == NVRTC_SUCCESS, "NVRTC refused a cubin's source");
+  require(NVRTC(nvrtcCompileProgram)(program, options.size(), options.data()) == NVRTC_SUCCESS,
+          "NVRTC refused a cubin's source");
   std::size_t size = 0;
   NVRTC(nvrtcGetPTXSize)(program, &size);
   std::string ptx(size, '\0');

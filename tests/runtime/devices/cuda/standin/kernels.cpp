@@ -49,7 +49,9 @@ bool is_within_limits(const Triple& blocks, const Triple& threads) {
 void run(const CUfunc_st& function, const Triple& blocks, const Triple& threads, std::span<std::byte> parameters) {
   const Image& image = *(last_image() = function.module->image);
   Counts* const counts = state().control.counts;
-  const auto find_global = [&](ptx::Bits address) { return state().memory.region_at(address, function.module->context->device); };
+  const auto find_global = [&](ptx::Bits address) {
+    return state().memory.region_at(address, function.module->context->device);
+  };
   end_process_on_error([&] { ptx::run(function.program, {blocks, threads, parameters, find_global, counts}); });
   ++state().control.grids_run;
   if (!counts) return;
@@ -111,9 +113,11 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
                         unsigned block_y, unsigned block_z, unsigned, CUstream stream, void** given, void**) {
   return call(Call::InContext, [&] {
     const Triple blocks{grid_x, grid_y, grid_z}, threads{block_x, block_y, block_z};
-    if (!is_within_limits(blocks, threads) || block_x * block_y * block_z > function->program.most_threads) return CUDA_ERROR_INVALID_VALUE;
+    if (!is_within_limits(blocks, threads) || block_x * block_y * block_z > function->program.most_threads)
+      return CUDA_ERROR_INVALID_VALUE;
     if (function->module->context != current_context()) return CUDA_ERROR_INVALID_HANDLE;
-    if (const CUresult refusal = resize_stacks(std::max<std::size_t>(function->resources.stack_bytes, current_context()->stack_bytes)))
+    if (const CUresult refusal =
+            resize_stacks(std::max<std::size_t>(function->resources.stack_bytes, current_context()->stack_bytes)))
       return refusal;
     std::vector<std::byte> parameters(function->program.parameter_bytes);
     for (const auto [offset, size] : function->program.parameters) std::memcpy(&parameters[offset], *given++, size);

@@ -84,7 +84,8 @@ ptx::Region Memory::region_at(std::uint64_t address, int device) const {
   auto found = allocations_.upper_bound(address);
   if (found == allocations_.begin()) return {};
   const auto& [first, allocation] = *--found;
-  return address - first < allocation.size ? ptx::Region{first, allocation.size, on_host(first, 0, device)} : ptx::Region{};
+  return address - first < allocation.size ? ptx::Region{first, allocation.size, on_host(first, 0, device)}
+                                           : ptx::Region{};
 }
 
 std::byte* Memory::on_host(std::uint64_t address, std::size_t size, int device) const {

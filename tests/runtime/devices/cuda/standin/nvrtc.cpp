@@ -1,4 +1,5 @@
-// A libnvrtc that passes every call to the real one, and appends the source and the PTX to each cubin for the stand-in driver.
+// A libnvrtc that passes every call to the real one, and appends the source and the PTX to each cubin for the stand-in
+// driver.
 #include <dlfcn.h>
 
 #include <cstdio>
@@ -96,9 +97,8 @@ nvrtcResult nvrtcCompileProgram(nvrtcProgram p, int count, const char* const* op
   const nvrtcResult result = REAL(nvrtcCompileProgram)(program.real, static_cast<int>(all.size()), all.data());
   if (result != NVRTC_SUCCESS) return result;
   const std::string log = fetch(program.real, REAL(nvrtcGetProgramLogSize), REAL(nvrtcGetProgramLog));
-  program.trailer = std::string(kc::standin::source_marker) + arch + ' ' +
-                    greatest_before(log, " bytes spill stores") + '\n' + program.source + '\0' +
-                    fetch(program.real, REAL(nvrtcGetPTXSize), REAL(nvrtcGetPTX));
+  program.trailer = std::string(kc::standin::source_marker) + arch + ' ' + greatest_before(log, " bytes spill stores") +
+                    '\n' + program.source + '\0' + fetch(program.real, REAL(nvrtcGetPTXSize), REAL(nvrtcGetPTX));
   return result;
 }
 

@@ -13,7 +13,9 @@ namespace {
 Region region_at(const Warp& warp, Bits address) {
   const Program& program = warp.program;
   const auto space = static_cast<Space>(address >> 56);
-  const auto whole = [&](std::span<std::byte> bytes) { return Region{window_of(space), bytes.size(), bytes.data(), space}; };
+  const auto whole = [&](std::span<std::byte> bytes) {
+    return Region{window_of(space), bytes.size(), bytes.data(), space};
+  };
   switch (space) {
     case Space::Shared: return whole(warp.shared);
     case Space::Parameter: return whole(warp.launch.parameters);
@@ -83,7 +85,8 @@ class Place {
  private:
   Region admit(const Warp& warp, Bits address) const {
     const Region region = region_at(warp, address);
-    if (!holds(region, address, size_)) throw Error(fmt::format("the address {:#x} is outside every allocation", address));
+    if (!holds(region, address, size_))
+      throw Error(fmt::format("the address {:#x} is outside every allocation", address));
     const bool is_read_only = region.space == Space::Constant || region.space == Space::Parameter;
     if ((use_ != Use::Read && is_read_only) || (use_ == Use::Atomic && region.space == Space::Local))
       throw Error("the memory does not allow this access");
@@ -114,12 +117,13 @@ class Place {
 
 Bits read(const std::byte* at, int size) {
   const auto as = [&](auto value) -> Bits { return std::memcpy(&value, at, sizeof value), value; };
-  return size == 4 ? as(std::uint32_t{}) : size == 8 ? as(Bits{}) : size == 2 ? as(std::uint16_t{}) : as(std::uint8_t{});
+  return size == 4   ? as(std::uint32_t{})
+         : size == 8 ? as(Bits{})
+         : size == 2 ? as(std::uint16_t{})
+                     : as(std::uint8_t{});
 }
 
-void write(std::byte* at, int size, Bits bits) {
-  size == 4 ? std::memcpy(at, &bits, 4) : std::memcpy(at, &bits, size);
-}
+void write(std::byte* at, int size, Bits bits) { size == 4 ? std::memcpy(at, &bits, 4) : std::memcpy(at, &bits, size); }
 
 /// Every write is seen at once here, so an order or a scope changes nothing. Returns whether there was an order.
 bool take_order(Statement& s) {
@@ -160,7 +164,9 @@ Action transfer(Statement& s, Instruction& instruction) {
 /// An addition of floats in global memory takes subnormals for zero.
 Bits add_reals(Type type, Bits a, Bits b, bool is_shared) {
   if (type.width == 64) return to_bits(from_bits<double>(a) + from_bits<double>(b));
-  const auto flushed = [&](float x) { return is_shared || std::fpclassify(x) != FP_SUBNORMAL ? x : std::copysign(0.F, x); };
+  const auto flushed = [&](float x) {
+    return is_shared || std::fpclassify(x) != FP_SUBNORMAL ? x : std::copysign(0.F, x);
+  };
   return to_bits(flushed(flushed(from_bits<float>(a)) + flushed(from_bits<float>(b))));
 }
 
@@ -176,8 +182,10 @@ Action atomic(Statement& s, Instruction& instruction) {
   return [=, to = s[0], first = s[2], last = s[s.operands.size() - 1]](const Warp& warp, Mask mask) {
     place.visit_each(warp, mask, [&](int lane, std::byte* at) {
       const Bits old = type.extend(read(at, type.size())), value = type.extend(warp[last][lane]);
-      const bool is_less = type.kind == 's' ? from_bits<std::int64_t>(value) < from_bits<std::int64_t>(old) : value < old;
-      const bool is_shared = std::greater_equal()(at, warp.shared.data()) && std::less()(at, std::to_address(warp.shared.end()));
+      const bool is_less =
+          type.kind == 's' ? from_bits<std::int64_t>(value) < from_bits<std::int64_t>(old) : value < old;
+      const bool is_shared =
+          std::greater_equal()(at, warp.shared.data()) && std::less()(at, std::to_address(warp.shared.end()));
       const std::array results{type.kind == 'f' ? add_reals(type, old, value, is_shared) : old + value,
                                is_less ? value : old,
                                is_less ? old : value,
@@ -220,7 +228,8 @@ bool decode_access(Statement& statement, Instruction& instruction) {
   } else if (name == "isspacep") {
     const Space space = statement.take_space();
     if (space != Space::Local && space != Space::Shared) refuse();
-    instruction.action = lanewise<Bits>(statement, [=](Bits address) { return address >> 56 << 56 == window_of(space); });
+    instruction.action =
+        lanewise<Bits>(statement, [=](Bits address) { return address >> 56 << 56 == window_of(space); });
   } else if (name == "membar" || name == "fence") {
     take_order(statement);
     instruction.polls = true;

@@ -31,7 +31,8 @@ struct Function {
 void copy_variables(const Warp& warp, Mask mask, const std::vector<Variable>& to, const std::vector<Variable>& from) {
   for_each_lane(mask, [&](int lane) {
     for (std::size_t i = 0; i < to.size(); ++i)
-      std::memcpy(locate(warp, lane, to[i].address, to[i].size), locate(warp, lane, from.at(i).address, to[i].size), to[i].size);
+      std::memcpy(locate(warp, lane, to[i].address, to[i].size), locate(warp, lane, from.at(i).address, to[i].size),
+                  to[i].size);
   });
 }
 
@@ -84,7 +85,8 @@ class Assembler {
     if (is_new) *current_ = {results, parameters, {}, {}, new_label(), symbols_.new_register(), {}};
     // Calls that came before the body use the places of the first declaration.
     for (const auto& [own, first] : {std::pair(&results, &current_->results), {&parameters, &current_->parameters}})
-      for (std::size_t i = 0; i < own->size(); ++i) symbols_.add({(*own)[i].name, first->at(i).address, (*own)[i].size});
+      for (std::size_t i = 0; i < own->size(); ++i)
+        symbols_.add({(*own)[i].name, first->at(i).address, (*own)[i].size});
     for (std::size_t i = 0; is_kernel && i < parameters.size(); ++i)
       program_.parameters.push_back({parameters[i].address - window_of(Space::Parameter), parameters[i].size});
     while (tokens_.peek() != "{" && tokens_.peek() != ";")
@@ -137,7 +139,8 @@ class Assembler {
       instruction.guard = symbols_.read_operand().registers.at(0);
     }
     Statement statement;
-    for (const auto word : std::views::split(tokens_.take(), '.')) statement.modifiers.emplace_back(word.begin(), word.end());
+    for (const auto word : std::views::split(tokens_.take(), '.'))
+      statement.modifiers.emplace_back(word.begin(), word.end());
     statement.name = statement.modifiers[0];
     statement.modifiers.erase(statement.modifiers.begin());
     if (statement.name == "call") return read_call(std::move(instruction));
@@ -168,7 +171,8 @@ class Assembler {
       return false;
     }
     statement.take("uni");
-    const bool ends = statement.name == "exit" || statement.name == "trap" || (statement.name == "ret" && name_ == entry_);
+    const bool ends =
+        statement.name == "exit" || statement.name == "trap" || (statement.name == "ret" && name_ == entry_);
     instruction.flow = ends ? Flow::Exit : Flow::Jump;
     return true;
   }
@@ -202,7 +206,8 @@ class Assembler {
     };
     add(std::move(call));
     define(callee.return_labels.emplace_back(new_label()));
-    add({.action = [=, given = callee.results](const Warp& warp, Mask mask) { copy_variables(warp, mask, results, given); },
+    add({.action = [=, given = callee.results](const Warp& warp,
+                                               Mask mask) { copy_variables(warp, mask, results, given); },
          .is_free = true});
   }
 

@@ -35,7 +35,7 @@ Action with_carry(Statement& statement, Type type) {
   const bool subtracts = statement.name.starts_with("sub");
   const auto product = statement.name.starts_with("mad") ? std::optional(Product(statement, type)) : std::nullopt;
   return [=, to = statement[0], a = statement[1], b = statement[2], c = statement[product ? 3 : 2]](const Warp& warp,
-                                                                                                   Mask mask) {
+                                                                                                    Mask mask) {
     for_each_lane(mask, [&](int lane) {
       Bits& carry = warp[Program::carry_register][lane];
       const Wide left = (product ? (*product)(warp[a][lane], warp[b][lane]) : warp[a][lane]) & type.mask();
@@ -56,11 +56,13 @@ Action arithmetic(Statement& s, Type type) {
   if (name == "neg") return lanewise<Bits>(s, std::negate<>());
   if (name == "mul") return lanewise<Bits, Bits>(s, Product(s, type));
   if (name == "mad")
-    return lanewise<Bits, Bits, Bits>(s, [product = Product(s, type)](Bits a, Bits b, Bits c) { return product(a, b) + c; });
+    return lanewise<Bits, Bits, Bits>(
+        s, [product = Product(s, type)](Bits a, Bits b, Bits c) { return product(a, b) + c; });
   if (name == "abs") return lanewise<Bits>(s, [=](Bits a) { return value_of(type, a) < 0 ? -a : a; });
   if (name == "min" || name == "max")
-    return lanewise<Bits, Bits>(
-        s, [=, least = name == "min"](Bits a, Bits b) { return (value_of(type, a) < value_of(type, b)) == least ? a : b; });
+    return lanewise<Bits, Bits>(s, [=, least = name == "min"](Bits a, Bits b) {
+      return (value_of(type, a) < value_of(type, b)) == least ? a : b;
+    });
   if (name == "div" || name == "rem") {
     return lanewise<Bits, Bits>(s, [=, divides = name == "div"](Bits a, Bits b) {
       if (type.extend(b) == 0) throw Error("a division by zero");
@@ -103,7 +105,8 @@ Action bit_field(Statement& s, Type type) {
   if (s.name == "bfe") {
     return lanewise<Bits, Byte, Byte>(s, [=](Bits a, Byte first, Byte length) -> Bits {
       if (length == 0) return 0;
-      return Type{type.kind, std::min<int>(length, 64)}.extend(static_cast<Bits>(value_of(type, a) >> std::min<int>(first, 64)));
+      return Type{type.kind, std::min<int>(length, 64)}.extend(
+          static_cast<Bits>(value_of(type, a) >> std::min<int>(first, 64)));
     });
   }
   if (s.name == "bfi") {

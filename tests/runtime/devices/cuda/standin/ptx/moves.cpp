@@ -33,7 +33,10 @@ Action shuffle(Statement& s) {
       const auto by = static_cast<int>(warp[selector][lane] & 31), clamp = static_cast<int>(warp[limits][lane] & 31);
       const auto segment = static_cast<int>(warp[limits][lane] >> 8 & 31);
       const int first = lane & segment, last = first | (clamp & ~segment);
-      int source = mode == Up ? lane - by : mode == Down ? lane + by : mode == Butterfly ? lane ^ by : first | (by & ~segment);
+      int source = mode == Up          ? lane - by
+                   : mode == Down      ? lane + by
+                   : mode == Butterfly ? lane ^ by
+                                       : first | (by & ~segment);
       const bool is_in_range = mode == Up ? source >= last : source <= last;
       if (!is_in_range) source = lane;
       if (!(mask >> source & 1)) throw Error(fmt::format("lane {} shuffles from a lane outside the mask", lane));
@@ -48,7 +51,9 @@ Action vote(Statement& s) {
   return [mode = s.take_one_of({"ballot", "any", "all"}), to = s[0], test = s[1]](const Warp& warp, Mask mask) {
     Mask votes = 0;
     for_each_lane(mask, [&](int lane) { votes |= static_cast<Mask>(warp[test][lane] & 1) << lane; });
-    for_each_lane(mask, [&](int lane) { warp[to][lane] = mode == Ballot ? votes : mode == Any ? votes != 0 : votes == mask; });
+    for_each_lane(mask, [&](int lane) {
+      warp[to][lane] = mode == Ballot ? votes : mode == Any ? votes != 0 : votes == mask;
+    });
   };
 }
 
@@ -68,7 +73,8 @@ bool decode_move(Statement& statement, Instruction& instruction) {
     instruction.action = move(statement);
   } else if (statement.name == "selp") {
     statement.take_type();
-    instruction.action = lanewise<Bits, Bits, bool>(statement, [](Bits a, Bits b, bool first) { return first ? a : b; });
+    instruction.action =
+        lanewise<Bits, Bits, bool>(statement, [](Bits a, Bits b, bool first) { return first ? a : b; });
   }
   return instruction.action != nullptr;
 }

@@ -33,8 +33,8 @@ struct Treatment {
 Action rounded(Statement& statement, Action action) {
   const int choice = statement.take_one_of({"rn", "rz", "rm", "rp"});
   if (choice <= 0) return action;
-  return [action = std::move(action),
-          mode = std::array{FE_TONEAREST, FE_TOWARDZERO, FE_DOWNWARD, FE_UPWARD}[choice]](const Warp& warp, Mask mask) {
+  return [action = std::move(action), mode = std::array{FE_TONEAREST, FE_TOWARDZERO, FE_DOWNWARD, FE_UPWARD}[choice]](
+             const Warp& warp, Mask mask) {
     std::fesetround(mode);
     action(warp, mask);
     std::fesetround(FE_TONEAREST);
@@ -77,8 +77,9 @@ Action approximate_float(Statement& s) {
     return real<float, float>(s, [](float x) { return from_bits<float>(to_bits(std::tanh(x)) & ~Bits{0xFFF}); });
   if (s.name != "div") return nullptr;
   // It multiplies by the reciprocal, which is 0 for a huge divisor.
-  return real<float, float, float>(
-      s, [](double a, double b) { return either_neighbour(std::abs(b) > 0x1p126 ? a * std::copysign(0.0, b) : a / b); });
+  return real<float, float, float>(s, [](double a, double b) {
+    return either_neighbour(std::abs(b) > 0x1p126 ? a * std::copysign(0.0, b) : a / b);
+  });
 }
 
 /// With `.ftz` these read and give only the upper word, as a start for Newton's method.
@@ -94,7 +95,8 @@ Action approximate_double(Statement& s) {
 template <class T>
 Action comparison(Statement& s) {
   // The relations are in the order of their bits: 1 for less, 2 for equal, 4 for greater and 8 for unordered.
-  const int accepted = 1 + s.take_one_of({"lt", "eq", "le", "gt", "ne", "ge", "num", "nan", "ltu", "equ", "leu", "gtu", "neu", "geu"});
+  const int accepted =
+      1 + s.take_one_of({"lt", "eq", "le", "gt", "ne", "ge", "num", "nan", "ltu", "equ", "leu", "gtu", "neu", "geu"});
   return lanewise<T, T>(s, [=, how = Treatment(s)](T x, T y) {
     const T a = how.input(x), b = how.input(y);
     return (accepted & (a < b ? 1 : a == b ? 2 : a > b ? 4 : 8)) != 0;
@@ -105,7 +107,8 @@ template <class T>
 Action operation(Statement& s, Instruction& instruction) {
   const std::string_view name = s.name;
   if (s.take("approx")) return sizeof(T) == 4 ? approximate_float(s) : approximate_double(s);
-  if (name == "div" && s.take("full")) return real<T, T, T>(s, [](double a, double b) { return either_neighbour(a / b); });
+  if (name == "div" && s.take("full"))
+    return real<T, T, T>(s, [](double a, double b) { return either_neighbour(a / b); });
   if (name == "add") return real<T, T, T>(s, std::plus<>());
   if (name == "sub") return real<T, T, T>(s, std::minus<>());
   if (name == "mul") return real<T, T, T>(s, std::multiplies<>());

@@ -1,5 +1,5 @@
-// Runs a grid. Blocks and their warps take turns in an order that changes from one launch to the next, but is the same in
-// each process.
+// Runs a grid. Blocks and their warps take turns in an order that changes from one launch to the next, but is the same
+// in each process.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -22,7 +22,8 @@ std::mt19937_64& random_bits() {
 /// Gives each number below a count once.
 class RandomOrder {
  public:
-  explicit RandomOrder(std::uint64_t count) : count_(count), left_(count), step_(random_bits()() % count), at_(random_bits()() % count) {
+  explicit RandomOrder(std::uint64_t count)
+      : count_(count), left_(count), step_(random_bits()() % count), at_(random_bits()() % count) {
     while (std::gcd(step_, count) != 1) ++step_;
   }
 
@@ -41,7 +42,8 @@ std::uint64_t count_of(const Triple& size) { return std::uint64_t{size[0]} * siz
 
 class Block {
  public:
-  Block(const Program& program, const Launch& launch) : program_(program), launch_(launch), shared_(program.shared_bytes) {
+  Block(const Program& program, const Launch& launch)
+      : program_(program), launch_(launch), shared_(program.shared_bytes) {
     const bool cooperates = program.has_barriers || program.has_fences || program.shared_bytes > 0;
     for (unsigned first = 0; first < count_of(launch.threads); first += warp_size)
       warps_.emplace_back(program, launch, shared_, cooperates && !launch.counts ? &random_bits() : nullptr);
@@ -55,7 +57,8 @@ class Block {
     for (std::size_t i = 0; i < warps_.size(); ++i) warps_[i].start(place_, i * warp_size);
   }
 
-  /// Runs each warp as far as it can go, and then passes a barrier if all are there. Returns whether the block has ended.
+  /// Runs each warp as far as it can go, and then passes a barrier if all are there. Returns whether the block has
+  /// ended.
   bool take_turn() {
     try {
       bool polls = false;
@@ -100,11 +103,12 @@ class Block {
   Triple place_{};
 };
 
-/// Blocks that have fences may wait for each other, so several run at once. When those seem stuck, the lowest block that
-/// has not started joins them, since a GPU would have started it first.
+/// Blocks that have fences may wait for each other, so several run at once. When those seem stuck, the lowest block
+/// that has not started joins them, since a GPU would have started it first.
 class Grid {
  public:
-  Grid(const Program& program, const Launch& launch) : program_(program), launch_(launch), order_(count_of(launch.blocks)) {}
+  Grid(const Program& program, const Launch& launch)
+      : program_(program), launch_(launch), order_(count_of(launch.blocks)) {}
 
   void run() {
     constexpr std::size_t usually_at_once = 4, most_at_once = 64, patience = 64;
@@ -134,7 +138,7 @@ class Grid {
   const Launch& launch_;
   RandomOrder order_;
   std::list<Block> running_, spare_;
-  std::uint64_t lowest_ = 0;          ///< All blocks below this have started,
+  std::uint64_t lowest_ = 0;         ///< All blocks below this have started,
   std::set<std::uint64_t> started_;  ///< and so have these.
 };
 

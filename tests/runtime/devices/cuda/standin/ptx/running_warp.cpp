@@ -9,8 +9,10 @@ namespace kc::standin::ptx {
 
 using Flow = Instruction::Flow;
 
-RunningWarp::RunningWarp(const Program& program, const Launch& launch, std::span<std::byte> shared, std::mt19937_64* random)
-    : warp_{program, launch, shared, std::make_unique_for_overwrite<Lanes[]>(program.register_count),  // NOLINT(*-c-arrays)
+RunningWarp::RunningWarp(const Program& program, const Launch& launch, std::span<std::byte> shared,
+                         std::mt19937_64* random)
+    : warp_{program, launch, shared,
+            std::make_unique_for_overwrite<Lanes[]>(program.register_count),                // NOLINT(*-c-arrays)
             std::make_unique_for_overwrite<std::byte[]>(program.local_bytes * warp_size)},  // NOLINT(*-c-arrays)
       random_(random) {
   for (const auto& [number, value] : program.constants) warp_[number].fill(value);
@@ -29,7 +31,9 @@ void RunningWarp::start(const Triple& block, unsigned first_thread) {
       continue;
     }
     for (unsigned lane = 0; lane < warp_size; ++lane)
-      values[lane] = kind == Thread ? (first_thread + lane) / inner % threads[axis] : kind == Lane ? lane : (1U << lane) - 1;
+      values[lane] = kind == Thread ? (first_thread + lane) / inner % threads[axis]
+                     : kind == Lane ? lane
+                                    : (1U << lane) - 1;
   }
   release(warp_.program.start, lanes_);
 }
@@ -80,7 +84,8 @@ void RunningWarp::follow(Path path) {
   for (; path.at != rival; ++path.at) {
     const Instruction& instruction = warp_.program.code[path.at];
     Mask taking = path.lanes;
-    if (instruction.guard >= 0) taking &= instruction.guard_value ? votes(instruction.guard) : ~votes(instruction.guard);
+    if (instruction.guard >= 0)
+      taking &= instruction.guard_value ? votes(instruction.guard) : ~votes(instruction.guard);
     if (counts) counts->instructions += !instruction.is_free, counts->fmas += instruction.is_fma;
     if (taking == 0) continue;
     if (instruction.polls) have_polled_ |= taking;
@@ -145,8 +150,9 @@ void RunningWarp::report_stuck(const Path& waiting) const {
   const int lane = std::countr_zero(waiting.lanes);
   const Instruction& instruction = warp_.program.code[waiting.at];
   const int other = std::countr_zero(static_cast<Mask>(warp_[instruction.operand][lane]) & ~waiting.lanes);
-  throw Error(fmt::format("thread {} waits at a shuffle, but thread {} {}: '{}'", first_thread_ + lane, first_thread_ + other,
-                          barrier_of(other) < 0 ? "has ended" : "is somewhere else", instruction.text));
+  throw Error(fmt::format("thread {} waits at a shuffle, but thread {} {}: '{}'", first_thread_ + lane,
+                          first_thread_ + other, barrier_of(other) < 0 ? "has ended" : "is somewhere else",
+                          instruction.text));
 }
 
 int RunningWarp::barrier_of(int lane) const {

@@ -50,7 +50,8 @@ class RunningWarp {
   unsigned first_thread_ = 0;
   Mask lanes_ = 0;
   Mask have_polled_ = 0;
-  std::vector<Path> paths_;  ///< In order, so the first is the one to run. The lowest instruction first joins them soonest.
+  std::vector<Path>
+      paths_;  ///< In order, so the first is the one to run. The lowest instruction first joins them soonest.
 };
 
 }  // namespace kc::standin::ptx

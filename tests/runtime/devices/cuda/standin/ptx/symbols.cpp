@@ -99,12 +99,14 @@ int Symbols::special(std::string_view name) {
   const auto* found = std::ranges::find(names, name.substr(0, name.find('.')));
   if (found == names.end()) return constant(variable(name).address);
   const int number = scopes_[0].registers[std::string(name)] = new_register();
-  program_.specials.push_back({static_cast<Program::Special::Kind>(found - names.begin()), std::max(name.back() - 'x', 0), number});
+  program_.specials.push_back(
+      {static_cast<Program::Special::Kind>(found - names.begin()), std::max(name.back() - 'x', 0), number});
   return number;
 }
 
 int Symbols::read_value() {
-  if (tokens_.peek() == "-" || std::isdigit(static_cast<unsigned char>(tokens_.peek()[0]))) return constant(read_number());
+  if (tokens_.peek() == "-" || std::isdigit(static_cast<unsigned char>(tokens_.peek()[0])))
+    return constant(read_number());
   const std::string name(tokens_.take());
   if (name == "_") return Program::discarded_register;
   for (Scope& scope : std::views::reverse(scopes_))

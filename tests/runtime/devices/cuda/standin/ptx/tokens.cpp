@@ -10,7 +10,9 @@
 namespace kc::standin::ptx {
 namespace {
 
-bool is_in_word(char c) { return std::isalnum(static_cast<unsigned char>(c)) || c == '_' || c == '$' || c == '%' || c == '.'; }
+bool is_in_word(char c) {
+  return std::isalnum(static_cast<unsigned char>(c)) || c == '_' || c == '$' || c == '%' || c == '.';
+}
 
 std::size_t length_of_token(std::string_view text) {
   if (text[0] == '"') return text.find('"', 1) + 1;

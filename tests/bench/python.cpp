@@ -1,4 +1,4 @@
-// Numba as a peer: a Python process that takes one command on each line, and answers each with one.
+// Numba and NumPy as peers: each is a Python process that takes one command on each line, and answers each with one.
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <spawn.h>
@@ -6,14 +6,20 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "tests/bench/measure.hpp"
 #include "tests/bench/peers.hpp"
 
 namespace kc::bench {
 namespace {
 
-class Numba final : public Peer {
+const char* python() {
+  const char* named = std::getenv("KERNELC_BENCH_PYTHON");
+  return named ? named : "python3";
+}
+
+class PythonPeer final : public Peer {
  public:
-  Numba(const std::string& python, const std::string& script) {
+  PythonPeer(std::string name, const std::string& script) : name_(std::move(name)) {
     std::array<int, 2> ends{};
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) return;
     socket_ = ends[0];
@@ -22,22 +28,22 @@ class Numba final : public Peer {
     for (const int standard : {STDIN_FILENO, STDOUT_FILENO})
       posix_spawn_file_actions_adddup2(&actions, ends[1], standard);
     posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
-    const std::array<const char*, 3> words{python.c_str(), script.c_str(), nullptr};
+    const std::array<const char*, 3> words{python(), script.c_str(), nullptr};
     if (posix_spawnp(&child_, words[0], &actions, nullptr, const_cast<char* const*>(words.data()), environ) != 0)
       child_ = 0;
     posix_spawn_file_actions_destroy(&actions);
     close(ends[1]);
     description_ = read_line();
   }
-  Numba(const Numba&) = delete;
-  Numba& operator=(const Numba&) = delete;
+  PythonPeer(const PythonPeer&) = delete;
+  PythonPeer& operator=(const PythonPeer&) = delete;
 
-  ~Numba() override {
+  ~PythonPeer() override {
     close(socket_);
     if (child_) waitpid(child_, nullptr, 0);
   }
 
-  std::string name() const override { return "Numba"; }
+  std::string name() const override { return name_; }
   std::string description() const override { return description_; }
 
   std::optional<Contender> contender(const std::string& workload, const std::vector<Argument>& arguments,
@@ -74,7 +80,7 @@ class Numba final : public Peer {
       char* at = static_cast<char*>(memory) + done;
       const ssize_t moved =
           outward ? send(socket_, at, bytes - done, MSG_NOSIGNAL) : recv(socket_, at, bytes - done, 0);
-      if (moved <= 0) throw Error("the Numba peer has stopped");
+      if (moved <= 0) throw Error("the " + name_ + " peer has stopped");
       done += moved;
     }
   }
@@ -101,15 +107,33 @@ class Numba final : public Peer {
 
   int socket_ = -1;
   pid_t child_ = 0;
-  std::string description_;
+  std::string name_, description_;
 };
+
+std::unique_ptr<Peer> start(const std::string& name, const char* script) {
+  auto peer = std::make_unique<PythonPeer>(name, peers_folder() / script);
+  return peer->description().empty() ? nullptr : std::move(peer);
+}
 
 }  // namespace
 
-std::unique_ptr<Peer> start_numba() {
-  const char* python = std::getenv("KERNELC_BENCH_PYTHON");
-  auto peer = std::make_unique<Numba>(python ? python : "python3", peers_folder() / "numba_peer.py");
-  return peer->description().empty() ? nullptr : std::move(peer);
+std::unique_ptr<Peer> start_numba() { return start("Numba", "numba_peer.py"); }
+std::unique_ptr<Peer> start_numpy() { return start("NumPy", "numpy_peer.py"); }
+
+void report_python_call() {
+  setenv("KERNELC_BENCH_PYTHON", python(), 0);
+  setenv("PYTHON_CALL", (peers_folder() / "python_call.py").c_str(), 1);
+  FILE* child = popen(R"("$KERNELC_BENCH_PYTHON" "$PYTHON_CALL" 2>/dev/null)", "r");
+  std::vector<double> own, numba, ratios;
+  for (double a = 0, b = 0; child && std::fscanf(child, "%lf %lf", &a, &b) == 2;) {
+    own.push_back(a);
+    numba.push_back(b);
+    ratios.push_back(b / a);
+  }
+  if (!child || pclose(child) != 0)
+    return fmt::print("{:<18}needs a Python with Numba that can import build/python\n", "python_call");
+  print_row("python_call", ours, own, {});
+  print_row("", "Numba", numba, ratios);
 }
 
 }  // namespace kc::bench

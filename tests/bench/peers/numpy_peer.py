@@ -1,0 +1,14 @@
+"""The workloads that NumPy has a function for."""
+
+from typing import Any
+
+import numpy as np
+from serve import serve
+
+
+def axis_sum(rows: int, columns: int, axis: int, a: Any, out: Any) -> None:
+    a.reshape(rows, columns).sum(axis, out=out)
+
+
+if __name__ == "__main__":
+    serve(np.__version__, {"axis_sum": axis_sum})
