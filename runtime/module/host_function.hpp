@@ -32,7 +32,7 @@ class HostFunction {
   HostFunction(const ModuleFile::StoredFunction& stored, std::deque<Kernel>& kernels);
 
   /// Takes and gives what the entry does. Many threads may call it at once.
-  Cells run(const Cells& arguments, const Options& options) const;
+  Cells run(Cells arguments, const Options& options) const;
 
  private:
   friend class HostMachine;

@@ -293,6 +293,7 @@ class HostMachine {
     std::ranges::transform(in, numbers.begin(), &Cell::bits);
     std::vector<ir::Bits> slots(module.arguments.size());
     std::vector<ArrayArgument> arrays;
+    arrays.reserve(slots.size());
     std::vector<std::vector<std::max_align_t>> tables;
     std::size_t at = ir::launch_prefix + 2 * module.index_limits.size();
     for (std::size_t slot = 0; slot < slots.size(); ++slot) {
@@ -320,10 +321,10 @@ class HostMachine {
   int depth_ = 0;
 };
 
-Cells HostFunction::run(const Cells& arguments, const Options& options) const {
+Cells HostFunction::run(Cells arguments, const Options& options) const {
   Cells results;
   const InRuntime inside;
-  inside.run([&] { results = HostMachine(*this, options).call(0, arguments); });
+  inside.run([&] { results = HostMachine(*this, options).call(0, std::move(arguments)); });
   return results;
 }
 

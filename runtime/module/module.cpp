@@ -57,19 +57,27 @@ class LoadedModule {
     Module::Value result;
     result.type_ = signature.result;
     if (result.type_.rank == 0) result.scalar_.resize(result.type_.element.size);
-    Cells cells{Cell::of(result.scalar_), {options.fast_math}, {options.unchecked}};
+    Cells cells;
+    cells.reserve(3 + arguments.size() * ir::view_operands(2));
+    cells.push_back(Cell::of(result.scalar_));
+    cells.push_back({options.fast_math});
+    cells.push_back({options.unchecked});
     for (std::size_t i = 0; i < arguments.size(); ++i) {
       const auto& [name, type, is_baked] = parameters[i];
       if (arguments[i].type_ == type) {
         add_cells(arguments[i], cells);
-      } else {
+        continue;
+      }
+      try {
+        add_cells(arguments[i].converted(type, ""), cells);
+      } catch (const ModuleError& error) {
         const std::string named = name.empty() ? "" : fmt::format(", '{}',", name);
-        add_cells(arguments[i].converted(type, fmt::format("argument {} of '{}'{}", i + 1, signature.name, named)),
-                  cells);
+        throw ModuleError(fmt::format("argument {} of '{}'{}{}", i + 1, signature.name, named, error.what()));
       }
     }
-    const Cells view = functions_[&signature - signatures.data()].run(cells, options);
-    result.scalar_ = cells[0].memory->bytes;
+    const std::shared_ptr<HostMemory> scalar = cells[0].memory;
+    const Cells view = functions_[&signature - signatures.data()].run(std::move(cells), options);
+    result.scalar_ = std::move(scalar->bytes);
     if (view.empty()) return result;
     if (view[0].memory) result.handle_ = view[0].memory->array;
     result.handle_.advance(static_cast<Index>(view[1].bits) - result.handle_.offset());

@@ -196,7 +196,8 @@ Value scalar(py::handle object, const Type& wanted) {
   } else if (PyLong_Check(given) && (is_real || is_whole)) {
     return from_integer(object, wanted);
   } else if (PyFloat_Check(given) && is_real) {
-    return PyFloat_AS_DOUBLE(given);
+    const double number = PyFloat_AS_DOUBLE(given);
+    return wanted.element == Element::of<float>() ? Value(static_cast<float>(number)) : Value(number);
   } else if (const py::object view = view_of(object)) {
     const Py_buffer& buffer = *PyMemoryView_GET_BUFFER(view.ptr());
     const Type type{element_of(buffer), buffer.ndim};

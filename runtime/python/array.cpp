@@ -152,7 +152,7 @@ py::object to_dlpack(const Value& self, std::optional<std::intptr_t> stream, Num
   if (kind != kDLCPU && std::pair(kind, ordinal) != dlpack_device(self))
     throw py::buffer_error("the array can be exported only on the host and on its own device");
   const int gpu = kind == kDLCPU ? -1 : ordinal;
-  if (gpu >= 0 && (stream == 0 || stream < -1))
+  if (gpu >= 0 && (stream == 0 || stream.value_or(1) < -1))
     throw py::value_error("DLPack's stream is None, -1, 1, 2 or a CUDA stream's handle");
   const bool is_copy = copy.value_or(false);
   const Value array = is_copy ? copy_of(self) : self;

@@ -98,6 +98,24 @@ void matmul_plain(const Array<ProductOf<T>, Rank>& out, const Array<const T, Ran
   parallel_for({batch_size<2>(out), out.extent(Rank - 2), out.extent(Rank - 1)}, multiply, options);
 }
 
+/// For a CPU, and a `b` that stays in the first-level cache, where packing does not pay. Four rows share each load of `b`.
+template <class T, int Rank>
+void matmul_unpacked(const Array<ProductOf<T>, Rank>& out, const Array<const T, Rank>& a, const Array<const T, Rank>& b,
+                     const Options& options) {
+  using Sum = Widened<ProductOf<T>>;
+  constexpr int height = 4;
+  const Index rows = out.extent(Rank - 2), depth = a.extent(Rank - 1);
+  const Const<bool> is_whole = rows % height == 0;
+  const auto multiply = [&](Index matrix, Index y, Index j) {
+    const auto left = batch_item<2>(a, matrix), right = batch_item<2>(b, matrix);
+    const auto row = [&](int r) { return is_whole ? y * height + r : std::min(y * height + r, rows - 1); };
+    std::array<Sum, height> sums{};
+    for (Index k = 0; k < depth; ++k) unroll<height>([&](int r) { sums[r] += Sum(left(row(r), k)) * Sum(right(k, j)); });
+    unroll<height>([&](int r) { batch_item<2>(out, matrix)(row(r), j) = sums[r]; });
+  };
+  parallel_for({batch_size<2>(out), divide_up(rows, height), out.extent(Rank - 1)}, multiply, options);
+}
+
 /// For a CPU. Panels of `a`'s rows and of `b`'s columns are packed in the order that they are read in. Each index keeps
 /// enough sums to fill twelve SIMD registers, which is what hides the latency of a multiply-add.
 template <class T, int Rank>
@@ -275,9 +293,8 @@ void multiply_matrices(const Array<ProductOf<T>, Rank>& out, const Array<const T
   }
   if (std::min(rows, columns) <= most_thin_rows) return matmul_plain(out, a, b, options);
   if (is_gpu(options)) return matmul_on_gpu(out, a, b, options);
-  // Packing does not pay for a `b` that stays in the first-level cache.
   const bool is_small = b.layout().strides[Rank - 1] == 1 && a.extent(Rank - 1) * columns * sizeof(T) <= 32 << 10;
-  is_small ? matmul_plain(out, a, b, options) : matmul_packed(out, a, b, options);
+  is_small ? matmul_unpacked(out, a, b, options) : matmul_packed(out, a, b, options);
 }
 
 /// NumPy's rules for the ranks of a product's operands.

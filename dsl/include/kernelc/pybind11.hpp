@@ -15,7 +15,7 @@ inline const PythonApi& python_api() {
   if (found->release != PythonApi::this_release)
     throw pybind11::import_error("this extension was built for another release of the kernelc package");
   api = found;
-  pybind11::register_exception_translator(api->translate);
+  pybind11::register_exception_translator(+api->translate);
   return *api;
 }
 

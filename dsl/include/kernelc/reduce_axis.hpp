@@ -13,6 +13,11 @@ decltype(auto) call_along(const Domain& domain, F& f, Index k, I... index) {
   }(Axes<sizeof...(I)>());
 }
 
+template <class T, class Combine>
+void combine_into(T& total, Combine& combine, const std::type_identity_t<T>& value) {
+  std::construct_at(&total, static_cast<T>(combine(total, value)));
+}
+
 /// Shortens the axis to `shares` totals. Each combines evenly spaced values, so neighbours read neighbours whichever
 /// axis it is.
 template <int Axis, class T, class Domain, class Combine, class F>
@@ -20,20 +25,67 @@ Array<T, Domain::rank> reduce_to_shares(const Domain& domain, Index shares, cons
                                         const Options& options) {
   auto shape = domain.shape();
   const Index steps = shape[Axis] / shares, rest = shape[Axis] % shares;
-  const Const<bool> has_rest = rest > 0;
+  const Const<bool> has_rest = rest > 0, is_whole = shares == 1;
   shape[Axis] = shares;
   const auto share = [&](std::integral auto... index) {
     const Index own = std::array{index...}[Axis];
     T total = identity;
     const auto add = [&](Index step) {
-      const T value = call_along<Axis>(domain, f, own + step * shares, index...);
-      std::construct_at(&total, static_cast<T>(combine(total, value)));
+      combine_into(total, combine, call_along<Axis>(domain, f, is_whole ? step : own + step * shares, index...));
     };
     for (Index step = 0; step < steps; ++step) add(step);
     if (has_rest && own < rest) add(steps);
     return total;
   };
   return generate(shape, share, options);
+}
+
+/// For a long last axis on a CPU. Each run of a row, read from start to end, leaves a total in each of a vector's lanes.
+template <class T, class Domain, class Combine, class F, int... Before>
+Array<T, Domain::rank> reduce_runs_in_lanes(const Domain& domain, const T& identity, Combine& combine, F& f, const Options& options, std::integer_sequence<int, Before...>) {
+  constexpr Index lanes = 16, most_steps = 256;
+  const auto shape = domain.shape();
+  const Index runs = divide_up(shape.back(), lanes * most_steps), steps = shape.back() / (runs * lanes), rest = shape.back() % (runs * lanes);
+  const Const<bool> has_rest = rest > 0;
+  const auto share = [&](IndexOn<Before>... index, Index run, Index lane) {
+    T total = identity;
+    const auto add = [&](Index k) { combine_into(total, combine, call_along<sizeof...(Before)>(domain, f, k, index..., k)); };
+    for (Index step = 0; step < steps; ++step) add((run * steps + step) * lanes + lane);
+    if (has_rest && run * lanes + lane < rest) add((runs * steps + run) * lanes + lane);
+    return total;
+  };
+  return generate(Shape<Domain::rank + 1>{shape[Before]..., runs, lanes}, share, options).reshape(shape[Before]..., runs * lanes);
+}
+
+/// For an earlier axis on a CPU. A thread goes down a block of rows, a few at a time, and combines them into a strip of
+/// totals that stays in the cache.
+template <int Axis, class T, class Domain, class Combine, class F>
+Array<T, Domain::rank> reduce_blocks_of_rows(const Domain& domain, const T& identity, Combine& combine, F& f, const Options& options) {
+  constexpr int rank = Domain::rank, last = rank - 1;
+  constexpr Index strip = 2048, at_once = 4;
+  auto shape = domain.shape();
+  const Index length = shape[Axis], width = shape[last], block = std::clamp<Index>(length / 64, 8, 32) * at_once;
+  shape[Axis] = divide_up(length, block);
+  const Array<T, rank> totals = empty<T>(shape);
+  shape[last] = divide_up(width, strip);
+  const auto reduce_block = [&]<int... Each>(const Thread<rank>& t, std::integer_sequence<int, Each...>) {
+    const Index left = t.group(last) * strip, right = std::min(left + strip, width), end = std::min((t.group(Axis) + 1) * block, length);
+    const auto add_rows = [&](Index first, Index count) {
+      for (Index j = left; j < right; ++j) {
+        T total = totals((Each == last ? j : t.group(Each))...);
+        for (Index k = 0; k < count; ++k) combine_into(total, combine, call_along<Axis>(domain, f, first + k, (Each == last ? j : t.group(Each))...));
+        std::construct_at(&totals((Each == last ? j : t.group(Each))...), total);
+      }
+    };
+    for (Index j = left; j < right; ++j) std::construct_at(&totals((Each == last ? j : t.group(Each))...), identity);
+    Index row = t.group(Axis) * block;
+    for (; row + at_once <= end; row += at_once) add_rows(row, at_once);
+    for (; row < end; ++row) add_rows(row, 1);
+  };
+  Shape<rank> one_thread{};
+  one_thread.fill(1);
+  parallel_groups(shape, one_thread, [&](Thread<rank> t) { reduce_block(t, Axes<rank>()); }, options);
+  return totals;
 }
 
 /// For the last axis on a GPU. Each row has up to a warp of threads, which then combine their totals by shuffles.
@@ -53,12 +105,10 @@ Array<T, Domain::rank> reduce_rows_by_warps(const Domain& domain, const T& ident
   const auto reduce_row = [&]<int... Each>(const Thread<rank>& t, std::integer_sequence<int, Each...>) {
     const bool has_row = rank == 1 || t.global(before) < totals.extent(before);
     T total = identity;
-    for (Index k = t.local(last); has_row && k < length; k += t.extent(last)) {
-      const T value = call_along<last>(domain, f, k, t.global(Each)...);
-      std::construct_at(&total, static_cast<T>(combine(total, value)));
-    }
+    for (Index k = t.local(last); has_row && k < length; k += t.extent(last))
+      combine_into(total, combine, call_along<last>(domain, f, k, t.global(Each)...));
     for (Index distance = t.extent(last) / 2; distance > 0; distance /= 2)
-      std::construct_at(&total, static_cast<T>(combine(total, t.warp().shuffle(total, t.warp().lane() ^ distance))));
+      combine_into(total, combine, t.warp().shuffle(total, t.warp().lane() ^ distance));
     if (has_row && t.local(last) == 0) std::construct_at(&totals(t.global(Each)...), total);
   };
   parallel_groups(shape, group, [&](Thread<rank> t) { reduce_row(t, Axes<rank>()); }, options);
@@ -77,7 +127,12 @@ Array<T, Domain::rank> shorten_axis(const Domain& domain, const T& identity, Com
       if (is_gpu(options) && length <= 64 * warp_threads)
         return reduce_rows_by_warps(domain, identity, combine, f, options);
     }
-    shares = length < 4 * steps ? 1 : divide_up(length, 4 * steps * steps) * steps;  // They fill whole vectors.
+    if constexpr (Domain::rank < 4) {
+      if (!is_gpu(options) && length > 256) return reduce_runs_in_lanes(domain, identity, combine, f, options, Axes<Domain::rank - 1>());
+    }
+    shares = length <= 256 ? 1 : divide_up(length, 4 * steps * steps) * steps;  // They fill whole vectors.
+  } else if (!is_gpu(options) && length >= 2 * steps && domain.shape().back() >= 64) {
+    return reduce_blocks_of_rows<Axis>(domain, identity, combine, f, options);
   }
   return reduce_to_shares<Axis>(domain, shares, identity, combine, f, options);
 }

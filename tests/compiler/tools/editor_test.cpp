@@ -28,7 +28,7 @@ const std::string defined = "inline float scale(float v) { return SCALE * v; }\n
 /// A project in a folder whose name needs escaping. Its flags define SCALE.
 class Editor : public Workspace {
  public:
-  Editor() {
+  explicit Editor(bool initialises = true) {
     std::filesystem::create_directories(path / "my app/build");
     write_file(path / "my app/scale.hpp", defined);
     write_file(path / "my app/app.cpp", mended());
@@ -38,7 +38,7 @@ class Editor : public Workspace {
     write_file(
         path / "my app/build/compile_commands.json",
         json::array({{{"directory", path / "my app/build"}, {"file", "../app.cpp"}, {"arguments", command}}}).dump());
-    ask("initialize", json::object());
+    if (initialises) ask("initialize", json::object());
   }
 
   std::string uri(const std::string& name = "app.cpp") const { return "file://" + path.string() + "/my%20app/" + name; }
@@ -90,6 +90,14 @@ class Editor : public Workspace {
   std::string script_;
   int asked_ = 0;
 };
+
+TEST_CASE("the server refuses a request before it is initialised") {
+  Editor editor(false);
+  const int early = editor.hover();
+  editor.ask("initialize", json::object());
+  editor.converse();
+  CHECK(editor.answers.at(early)["error"]["code"] == -32002);
+}
 
 TEST_CASE("the server reports an unsaved mistake in UTF-16 columns, offers its fix, and clears it") {
   Editor editor;

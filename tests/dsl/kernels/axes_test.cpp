@@ -8,7 +8,7 @@ using namespace kc::test;
 using kc::Index;
 
 TEST_CASE("a sum along an axis visits each index once, whatever the shape") {
-  const auto [rows, columns] = GENERATE(table<int, int>({{3001, 3}, {2, 5003}, {70, 67}, {0, 4}, {1, 1}}));
+  const auto [rows, columns] = GENERATE(table<int, int>({{3001, 3}, {2, 5003}, {71, 67}, {35, 2100}, {0, 4}, {1, 1}}));
   CAPTURE(rows, columns);
   const auto value = [](int i, int j) { return i * 7 + j * j + 1; };
   std::vector<Index> down(columns), across(rows);

@@ -284,7 +284,7 @@ class Sources(unittest.TestCase):
     def test_a_compile_error_holds_the_diagnostics(self):
         with self.assertRaises(kernelc.CompileError) as raised:
             kernelc.compile(
-                "void f(kc::Array<float, 2> m) {\n  kc::parallel_for(N, [=](int i) { m[i] = 0; });\n}", ["-DN=1"]
+                "void f(kc::Array<float, 2> m) {\n  kc::parallel_for(ROWS, [=](int i) { m[i] = 0; });\n}", ["-DROWS=1"]
             )
         first = raised.exception.diagnostics[0]
         self.assertEqual((first.line, first.severity, raised.exception.line), (2, "error", 2))

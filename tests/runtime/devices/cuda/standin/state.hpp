@@ -20,6 +20,7 @@ struct CUctx_st {
   bool is_reset = false;  ///< Until it is next retained.
   unsigned long long id = 1;
   std::size_t stack_bytes = 1024;
+  CUstream default_stream = nullptr;
 };
 
 namespace kc::standin {

@@ -107,8 +107,17 @@ CUresult cuEventDestroy(CUevent event) {
   return call(Call::Release, [&] { destroy(event); });
 }
 
+/// Only events may name CUDA's default stream. Since all others are non-blocking, it is then a stream like them.
+static CUstream or_default(CUstream stream) {
+  if (stream) return stream;
+  CUstream& own = current_context()->default_stream;
+  if (!state().streams.contains(own)) state().streams.insert(own = new CUstream_st);
+  return own;
+}
+
 CUresult cuEventRecord(CUevent event, CUstream stream) {
   return call(Call::InContext, [&] {
+    stream = or_default(stream);
     if (event->context != stream->context) return CUDA_ERROR_INVALID_HANDLE;
     require(!stream->capture, "events in graphs are not modelled");
     event->stamp = std::make_shared<Stamp>(Stamp{stream});
@@ -139,7 +148,7 @@ CUresult cuEventElapsedTime(float* milliseconds, CUevent start, CUevent end) {
 }
 
 CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned) {
-  return call(Call::InContext, [&] { return stream->add([stamp = event->stamp] { stamp->reach(); }); });
+  return call(Call::InContext, [&] { return or_default(stream)->add([stamp = event->stamp] { stamp->reach(); }); });
 }
 
 CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode mode) {
