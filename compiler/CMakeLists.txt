@@ -17,6 +17,9 @@ add_library(kernelc-ir STATIC
   transforms/split_reduction.cpp transforms/stage_rows.cpp transforms/suspend_waiting_loops.cpp
   transforms/unroll_last_axis.cpp transforms/unroll_loops.cpp transforms/unroll_partly.cpp
   transforms/vectorise_accesses.cpp transforms/warp_per_index.cpp
+  autodiff/activity.cpp autodiff/adjoint.cpp autodiff/conflicts.cpp autodiff/footprints.cpp autodiff/forward.cpp
+  autodiff/in_kernel.cpp autodiff/memory.cpp autodiff/prepare.cpp autodiff/reductions.cpp autodiff/replay.cpp
+  autodiff/reverse.cpp autodiff/reverse_loops.cpp autodiff/rules.cpp autodiff/slice.cpp
   schedule/candidates.cpp schedule/lower.cpp schedule/remarks.cpp schedule/schedule.cpp
   schedule/cpu/accesses.cpp schedule/cpu/candidates.cpp schedule/cpu/cost.cpp schedule/cpu/divisions.cpp
   schedule/cpu/lane_loops.cpp schedule/cpu/lanes.cpp schedule/cpu/remarks.cpp schedule/cpu/vector_plan.cpp

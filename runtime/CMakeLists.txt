@@ -14,6 +14,8 @@ add_library(kernelc-runtime OBJECT
   core/abi.cpp core/buffer.cpp core/claim.cpp core/closure.cpp core/copy_kernel.cpp core/element_copy.cpp
   core/fault.cpp core/host_copy.cpp core/host_run.cpp core/kernel.cpp core/launch.cpp core/linker.cpp
   core/open_kernel.cpp core/recording.cpp core/scheduler.cpp core/specialisation.cpp core/stream.cpp
+  autodiff/checkpoint.cpp autodiff/differentiable.cpp autodiff/float_copy.cpp autodiff/interface.cpp
+  autodiff/launch_step.cpp autodiff/product.cpp autodiff/pull_back.cpp autodiff/tape.cpp autodiff/versions.cpp
   system/ample_stack.cpp system/log.cpp system/mappings.cpp system/perf.cpp system/thread_pool.cpp
   system/thread_state.cpp system/trace.cpp
   devices/registry.cpp

@@ -3,7 +3,7 @@ find_library(CLANG_LIBRARY NAMES clang-cpp libclang-cpp.so.${LLVM_VERSION_MAJOR}
 
 add_library(kernelc-frontend STATIC
   action.cpp element_accesses.cpp preamble.cpp private_copies.cpp unit.cpp
-  diagnose/diagnostics.cpp diagnose/launch_limits.cpp diagnose/lifetimes.cpp diagnose/lookups.cpp diagnose/messages.cpp
+  diagnose/derivatives.cpp diagnose/diagnostics.cpp diagnose/launch_limits.cpp diagnose/lifetimes.cpp diagnose/lookups.cpp diagnose/messages.cpp
   diagnose/reword_error.cpp diagnose/survey.cpp
   lower/arithmetic.cpp lower/builtins.cpp lower/callees.cpp lower/calls.cpp lower/constants.cpp lower/containers.cpp
   lower/error_paths.cpp lower/expressions.cpp lower/host_layout.cpp lower/initialisers.cpp lower/kernel.cpp

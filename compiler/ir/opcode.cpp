@@ -27,7 +27,7 @@ double lgamma(double x) {
 #define KC_CALL_2(name, T) [](T x, T y) -> T { return reentrant::name(x, y); }
 
 constexpr std::array math_table{
-#define KC_MATH(name, arity, form) \
+#define KC_MATH(name, arity, form, ...) \
   MathFunction{#name, arity, VectorForm::form, KC_CALL_##arity(name, float), KC_CALL_##arity(name, double)},
 #include "compiler/ir/math_functions.def"
 };

@@ -37,7 +37,7 @@ struct OpInfo {
 };
 
 inline constexpr std::array op_table{
-#define KC_OP(name, text, kind, signature, immediate) OpInfo{text, Kind::kind, signature, Immediate::immediate},
+#define KC_OP(name, text, kind, signature, immediate, ...) OpInfo{text, Kind::kind, signature, Immediate::immediate},
 #include "compiler/ir/opcodes.def"
 };
 

@@ -107,12 +107,14 @@ Bits to_real(Type type, Integer value) {
     case Op::Trunc: return a & mask_of(type);
     case Op::SExt: return as_signed(from, a) & mask_of(type);
     case Op::ZExt:
+    case Op::Like:
     case Op::Bitcast: return a;
     case Op::SToF: return semantics::to_real(type, as_signed(from, a));
     case Op::UToF: return semantics::to_real(type, a);
     case Op::FToS: return semantics::to_signed(type, as_real(from, a)) & mask_of(type);
     case Op::FToU: return semantics::to_unsigned(type, as_real(from, a));
     case Op::FCast: return real_bits(type, as_real(from, a));
+    case Op::Scale: return real_bits(type, as_real(type, a) == 0 ? 0 : as_real(type, a) * as_real(type, b));
     case Op::FromHalf: return bits_of(detail::float_from_half_bits(static_cast<std::uint16_t>(a)));
     case Op::ToHalf: return detail::half_bits_from_float(as_f32(a));
     case Op::Math: {

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "compiler/analysis/waiting_loops.hpp"
+#include "compiler/autodiff/in_kernel.hpp"
 #include "compiler/ir/log_topics.hpp"
 #include "compiler/ir/text.hpp"
 #include "compiler/ir/verify.hpp"
@@ -44,6 +45,12 @@ Module specialise(const Module& source, const Bindings& bindings) {
   Runner run(source);
   run("bind_arguments", [&](Module& module) { bind_arguments(module, bindings); });
   run("specialise_calls", specialise_calls);  // Constants decide where recursion ends, and which loops unroll.
+  if (autodiff::takes_derivatives(run.module))
+    run("differentiate", [&](Module& module) { autodiff::differentiate(module, bindings.disjoint); });
+  if (autodiff::has_derivative_notes(run.module)) {
+    run("strip_derivatives", autodiff::strip_derivatives);
+    run("remove_dead_functions", remove_dead_functions);
+  }
   run("settle_group", settle_group);
   run("split_reduction", split_reduction);
   run("lay_out_memory", lay_out_memory);  // Only now is it known what stays in memory, and how large it is.

@@ -7,9 +7,9 @@
 
 namespace kc::transforms {
 
-/// The user's kernel cannot be compiled for these values of its `Const`s.
+/// The user's kernel cannot be compiled for these values of its `Const`s, or cannot be differentiated.
 struct Refusal : std::runtime_error {
-  enum class Cause : std::uint8_t { Limit, Recursion };
+  enum class Cause : std::uint8_t { Limit, Recursion, Derivative };
   Refusal(Cause why, const ir::Location& at, const std::string& message)
       : std::runtime_error(at ? at->file + ":" + std::to_string(at->line) + ": " + message : message),
         cause(why),

@@ -96,27 +96,29 @@ void acquire_around_element(Storage& storage, Access access, Index /*begin*/, In
 }
 
 void acquire_part_on_host(Storage& storage, Access access, Index begin, Index end) {
-  auto& buffer = static_cast<Buffer&>(storage);
+  Buffer& buffer = *runtime::buffer_behind(&storage);
+  const bool is_detached = &buffer != &storage;
   const runtime::InRuntime inside;
-  if (const runtime::BufferObserver* observer = inside.thread().observer) observer->check_host_access(buffer, access);
+  runtime::BufferObserver* observer = inside.thread().observer;
+  if (observer) observer->check_host_access(buffer, access, is_detached);
   const std::lock_guard lock(buffer.mutex);
   if (buffer.host_access.load(std::memory_order_relaxed) >= access) return;
   const bool is_part = buffer.mirror && runtime::Bytes{begin, end}.size() < buffer.size &&
                        buffer.mirror->release_part_to_host(access, {begin, end});
   if (buffer.mirror && !is_part) buffer.mirror->release_to_host(access);
   if (access == Access::Write) buffer.content = Buffer::Content::Data;
-  if (!is_part) buffer.host_access.store(access, std::memory_order_release);
+  if (!is_part && !(is_detached && observer)) buffer.host_access.store(access, std::memory_order_release);
 }
 
 void share_with_host(Storage& storage, bool is_shared) {
-  auto& buffer = static_cast<Buffer&>(storage);
+  Buffer& buffer = *runtime::buffer_behind(&storage);
   const runtime::InRuntime inside;
   const std::lock_guard lock(buffer.mutex);
   buffer.host_sharers += is_shared ? 1 : -1;
 }
 
 std::string_view holding_gpu(Storage& storage) {
-  auto& buffer = static_cast<Buffer&>(storage);
+  Buffer& buffer = *runtime::buffer_behind(&storage);
   const runtime::InRuntime inside;
   const std::lock_guard lock(buffer.mutex);
   const bool stays_on_host = buffer.source == Buffer::Source::Borrowed || buffer.host_sharers > 0;

@@ -27,7 +27,7 @@ class BufferObserver {
   virtual void note_new_array(Buffer& buffer) = 0;
 
   /// Called when the host needs more than `host_access` allows. It may throw.
-  virtual void check_host_access(Buffer& buffer, detail::Access access) const = 0;
+  virtual void check_host_access(Buffer& buffer, detail::Access access, bool is_detached) = 0;
 };
 
 /// If set, it is called on each buffer that any thread makes without initialising it.
@@ -55,6 +55,9 @@ struct Buffer : detail::Storage {
 
   Source source = Source::Heap;
   std::size_t size = 0;
+  Buffer* original =
+      nullptr;  ///< Of one that kc::detach made. It only stands for that one, and holds it as its `owner`.
+  std::atomic<std::uint64_t> serial{0};  ///< Given by the first tape that meets it, and never to another buffer.
 
   /// What `host` has held since it was made: a device need not copy zeros or garbage. Any host write ends that, and
   /// until then `host_access` is Read.
@@ -74,6 +77,18 @@ struct Buffer : detail::Storage {
   /// Holds a tiny array, such as the total of a reduction, which then costs one allocation.
   alignas(std::max_align_t) std::array<std::byte, 32> inside{};
 };
+
+/// The buffer that really holds a handle's memory, or null.
+inline Buffer* buffer_behind(detail::Storage* storage) {
+  auto* buffer = static_cast<Buffer*>(storage);
+  return buffer && buffer->original ? buffer->original : buffer;
+}
+
+/// One more handle on the buffer.
+inline detail::Handle share(Buffer& buffer) {
+  buffer.references.fetch_add(1, std::memory_order_relaxed);
+  return detail::Handle(&buffer);
+}
 
 /// Zeros for the runtime's own use, of which no observer learns.
 detail::Storage* allocate_scratch(std::size_t bytes);

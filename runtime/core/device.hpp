@@ -25,6 +25,7 @@ using RecordedLaunches = std::vector<std::shared_ptr<const RecordedLaunch>>;
 
 struct ArrayArgument : schedule::ArrayExtent {
   Buffer* buffer;  ///< Null for a default-constructed Array.
+  bool is_detached;
 
   std::span<const std::byte> host_bytes() const {
     return begin == end ? std::span<const std::byte>() : std::span(buffer->host + begin, buffer->host + end);

@@ -83,6 +83,7 @@ Device* ElementCopy::find_gpu() const {
 void ElementCopy::launch(Queue* queue) const {
   const InRuntime inside;
   if (Recorder* recorder = inside.thread().recorder) return recorder->add(*this);
+  if (LaunchWatcher* watcher = inside.thread().watcher) return inside.run([&] { watcher->copy(*this, queue); });
   if (Device* gpu = find_gpu()) {
     return inside.run([&] {
       CopyKernel copy(*this);

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "compiler/autodiff/in_kernel.hpp"
 #include "compiler/ir/release.hpp"
 #include "runtime/core/claim.hpp"
 #include "runtime/core/closure.hpp"
@@ -117,7 +118,8 @@ void launch_with(const InRuntime& inside, Kernel& kernel, const Index* shape, co
   if (options.stream) launch.queue = &options.stream->implementation();
   check_index_limits(module, launch);
   check_thread_count(kernel, launch);
-  if (host_code && device.runs_host_code() && !inside.thread().recorder) [[unlikely]]
+  if (host_code && device.runs_host_code() && !inside.thread().observer && !autodiff::takes_derivatives(module))
+      [[unlikely]]
     return run_host_code(*host_code, kernel, launch);
   const Kernel::Request request{&device, options.fast_math, options.unchecked, are_disjoint(launch.arrays),
                                 device.shape_class(extents)};
@@ -159,6 +161,8 @@ void run_diverted(Kernel& kernel, Kernel::Request request, Launch launch) {
 void run_launch(const InRuntime& inside, Kernel& kernel, const Kernel::Request& request, const Launch& launch) {
   if (Recorder* recorder = inside.thread().recorder) [[unlikely]]
     return recorder->add(std::make_shared<RecordedLaunch>(kernel, request, launch));
+  if (LaunchWatcher* watcher = inside.thread().watcher) [[unlikely]]
+    return watcher->launch(kernel, request, launch);
   if (inside.is_diverted()) [[unlikely]]
     return run_diverted(kernel, request, launch);
   const std::shared_ptr<Executable> executable = kernel.executable_for(request, launch);
@@ -169,7 +173,8 @@ void run_launch(const InRuntime& inside, Kernel& kernel, const Kernel::Request& 
 void set_argument(ArrayArgument& array, std::size_t slot, analysis::Use use, const detail::Elements& view) {
   array.slot = slot;
   array.use = use;
-  array.buffer = static_cast<Buffer*>(view.storage);
+  array.buffer = buffer_behind(view.storage);
+  array.is_detached = array.buffer != view.storage;
   Index before = 0, after = view.element_size;
   for (int axis = 0; axis < view.rank; ++axis) {
     if (view.extents[axis] == 0) return;
@@ -210,7 +215,7 @@ bool detail::multiply_with_library(NumberType type, const Elements& out, const E
   bool is_queued = false;
   runtime::enter([&](const runtime::InRuntime& inside) {
     runtime::Queue* queue = options.stream ? &options.stream->implementation() : nullptr;
-    is_queued = !inside.thread().recorder && runtime::device_for(options).multiply({type, out, a, b}, queue);
+    is_queued = !inside.thread().observer && runtime::device_for(options).multiply({type, out, a, b}, queue);
   });
   return is_queued;
 }

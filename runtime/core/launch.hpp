@@ -6,7 +6,15 @@
 
 namespace kc::runtime {
 
+class ElementCopy;
 class InRuntime;
+
+/// Is given one thread's launches, and runs them itself. See ThreadState::watcher.
+class LaunchWatcher : public BufferObserver {
+ public:
+  virtual void launch(Kernel& kernel, const Kernel::Request& request, const Launch& launch) = 0;
+  virtual void copy(const ElementCopy& copy, Queue* queue) = 0;
+};
 
 /// A view of the argument's element size and rank. The strides follow `extents`.
 inline detail::Elements view_for(const ir::Argument& argument, detail::Storage* storage, Index offset,

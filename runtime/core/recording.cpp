@@ -18,11 +18,6 @@ using detail::Access;
 using LaunchStep = std::shared_ptr<const RecordedLaunch>;
 using CopyStep = std::shared_ptr<const RecordedCopy>;
 
-detail::Handle share(Buffer& buffer) {
-  buffer.references.fetch_add(1, std::memory_order_relaxed);
-  return detail::Handle(&buffer);
-}
-
 }  // namespace
 
 RecordedLaunch::RecordedLaunch(Kernel& kernel, const Kernel::Request& request, const Launch& launch)
@@ -58,6 +53,8 @@ Launch RecordedLaunch::with_slots(std::vector<ir::Bits>& slots) const {
 void RecordedLaunch::run(Queue* queue, std::vector<ir::Bits>& slots) const {
   Launch launch = with_slots(slots);
   launch.queue = queue;
+  if (const InRuntime inside; inside.thread().watcher)
+    return inside.thread().watcher->launch(kernel_, request_, launch);
   if (InRuntime().is_diverted()) return run_diverted(kernel_, request_, launch);
   const Claim claim(launch.arrays, device());
   executable_->run(launch);
@@ -101,7 +98,7 @@ void Recording::run(const InRuntime& inside, Queue* queue) const {
   Recorder* recorder = inside.thread().recorder;
   std::optional<trace::Span> span;
   if (!recorder) span.emplace("launch", "replay");
-  if (replay_ && !recorder && !is_exiting) {
+  if (replay_ && !recorder && !inside.thread().watcher && !is_exiting) {
     if (inside.thread().logs_launches)
       for (const auto& each : launches_) announce(*device_, each->module(), each->launch());
     const Claim claim(arrays_, *device_);
@@ -121,7 +118,9 @@ void Recording::run(const InRuntime& inside, Queue* queue) const {
 
 static void install(Recorder* recorder) {
   const InRuntime inside;
-  inside.thread().observer = inside.thread().recorder = recorder;
+  ThreadState& thread = inside.thread();
+  thread.recorder = recorder;
+  thread.observer = recorder ? static_cast<BufferObserver*>(recorder) : thread.watcher;
 }
 
 Recorder::Recorder() : outer_(InRuntime().thread().recorder) { install(this); }
@@ -168,8 +167,9 @@ void Recorder::add_step(const ElementCopy& copy) {
 
 void Recorder::note_new_array(Buffer& buffer) { new_arrays_[&buffer] = {share(buffer)}; }
 
-void Recorder::check_host_access(Buffer& buffer, Access access) const {
-  if (outer_) outer_->check_host_access(buffer, access);
+void Recorder::check_host_access(Buffer& buffer, Access access, bool is_detached) {
+  if (BufferObserver* next = outer_ ? static_cast<BufferObserver*>(outer_) : own_state->watcher)
+    next->check_host_access(buffer, access, is_detached);
   const auto found = uses_.find(&buffer);
   if (found == uses_.end()) return;
   const RecordedUse& use = found->second;

@@ -96,7 +96,7 @@ class Recorder final : public BufferObserver {
   void note_new_array(Buffer& buffer) override;
 
   /// For an access beyond `host_access`. Throws if it needs a recorded launch to have run, or changes what one reads.
-  void check_host_access(Buffer& buffer, detail::Access access) const override;
+  void check_host_access(Buffer& buffer, detail::Access access, bool is_detached) override;
 
   /// Null if there was no launch.
   std::unique_ptr<Recording> finish();

@@ -9,14 +9,16 @@
 namespace kc::runtime {
 
 class BufferObserver;
+class LaunchWatcher;
 class Recorder;
 
 struct alignas(64) ThreadState {
-  std::atomic<int> depth{0};     ///< How many InRuntime the thread holds. Only the thread itself changes it.
-  std::uint64_t id = 0;          ///< Never that of another thread, even one that has ended.
-  Recorder* recorder = nullptr;  ///< What takes the thread's launches while it makes a Graph.
-  BufferObserver* observer = nullptr;
-  bool logs_launches = false;  ///< Whether launches are logged or traced.
+  std::atomic<int> depth{0};           ///< How many InRuntime the thread holds. Only the thread itself changes it.
+  std::uint64_t id = 0;                ///< Never that of another thread, even one that has ended.
+  Recorder* recorder = nullptr;        ///< What takes the thread's launches while it makes a Graph.
+  LaunchWatcher* watcher = nullptr;    ///< What takes them otherwise, while a derivative is recorded.
+  BufferObserver* observer = nullptr;  ///< The first of those two.
+  bool logs_launches = false;          ///< Whether launches are logged or traced.
   AmpleStack stack;
 };
 

@@ -2,6 +2,7 @@
 #include <llvm/ADT/StringSwitch.h>
 
 #include "compiler/frontend/lower/lowering.hpp"
+#include "compiler/ir/marks.hpp"
 
 namespace kc::frontend {
 
@@ -13,16 +14,34 @@ std::uint64_t axis_of(const FunctionDecl* builtin) {
   return builtin->getTemplateSpecializationArgs()->get(0).getAsIntegral().getZExtValue();
 }
 
+struct Part {
+  ir::Type type;
+  ir::FloatFormat format = ir::FloatFormat::None;
+};
+
 /// The numbers that an object is made of, by their offsets. Padding is left out.
-using Parts = std::map<std::int64_t, ir::Type>;
+using Parts = std::map<std::int64_t, Part>;
+
+ir::FloatFormat format_of(const TypeModel& types, QualType type) {
+  using enum ir::FloatFormat;
+  if (const auto* record = dyn_cast_or_null<ClassTemplateSpecializationDecl>(type->getAsCXXRecordDecl());
+      builtin_name(record) == "float16")
+    return record->getTemplateArgs()[0].getAsType()->getAsCXXRecordDecl()->getName() == "Binary16" ? Half : Brain;
+  if (!element_of(type)->isRealFloatingType() || !types.is_supported(type) || types.is_wide(element_of(type)))
+    return None;
+  return static_cast<ir::FloatFormat>(types.size(element_of(type)));
+}
 
 void list_parts(const ASTContext& context, const TypeModel& types, QualType type, std::int64_t offset, Parts& parts) {
   const auto add_all = [&](ir::Type part, std::int64_t first, std::int64_t end) {
-    for (std::int64_t at = first; at < end; at += size_of(part)) parts[offset + at] = part;
+    for (std::int64_t at = first; at < end; at += size_of(part)) parts[offset + at] = {part};
   };
   type = types.as_lanes(type);
   const CXXRecordDecl* record = type->getAsCXXRecordDecl();
-  if (const ConstantArrayType* array = context.getAsConstantArrayType(type)) {
+  if (const ir::FloatFormat format = format_of(types, type); format != ir::FloatFormat::None) {
+    for (std::int64_t at = 0; at < types.size(type); at += size_of(ir::type_of(format)))
+      parts[offset + at] = {ir::type_of(format), format};
+  } else if (const ConstantArrayType* array = context.getAsConstantArrayType(type)) {
     for (std::int64_t at = 0; at < types.size(type); at += types.size(array->getElementType()))
       list_parts(context, types, array->getElementType(), offset + at, parts);
   } else if (record && (!record->isUnion() || !types.members(record).empty())) {
@@ -35,8 +54,8 @@ void list_parts(const ASTContext& context, const TypeModel& types, QualType type
       add_all(ir::Type::I8, first / 8, (first + versions::bit_width_of(member.field) + 7) / 8);
     }
   } else if (types.soft(type) == Soft::Extended) {
-    parts[offset] = ir::Type::I64;
-    parts[offset + 8] = ir::Type::I16;
+    parts[offset] = {ir::Type::I64};
+    parts[offset + 8] = {ir::Type::I16};
   } else {
     const bool is_number = !record && !TypeModel::is_pointer(type) && types.is_supported(type) &&
                            std::ssize(types.parts(type)) * size_of(types.scalar(type)) == types.size(type);
@@ -101,11 +120,12 @@ Values FunctionLowering::lower_exchange(BuiltinCall& call, llvm::StringRef name,
                   "a value can pass between threads only if its copy constructor does nothing but copy its bytes");
   Parts parts;
   list_parts(context_, types_, type, 0, parts);
-  if (parts.empty()) parts[0] = ir::Type::I8;
+  if (parts.empty()) parts[0] = {ir::Type::I8};
   const Values v = all_operands(call);
   const bool is_shuffle = name.ends_with("shuffle");
   Values values;
-  for (const auto& [offset, part] : parts) {
+  for (const auto& [offset, number] : parts) {
+    const ir::Type part = number.type;
     Node* value = name == "partial"
                       ? b_.function().leaf(Op::Partial, part, v[0]->immediate * parts.size() + values.size())
                       : b_.load(part, v[0], moved(Address::from(v), offset).offset);
@@ -115,6 +135,41 @@ Values FunctionLowering::lower_exchange(BuiltinCall& call, llvm::StringRef name,
   }
   if (!is_shuffle) kernel_.module.accumulator = ir::types_of(values);
   if (name == "yield") b_.emit(Op::Yield, ir::Type::Void, values);
+  return {};
+}
+
+// `mark` gives a role to each float of an object, and `float_formats` writes the format of each at its offset.
+Values FunctionLowering::lower_mark(BuiltinCall& call, const FunctionDecl* callee) {
+  using ir::Marker;
+  const bool is_mark = builtin_name(callee) == "mark";
+  const auto role = is_mark ? static_cast<Marker>(axis_of(callee)) : Marker::Variable;
+  const QualType type = callee->getTemplateSpecializationArgs()->get(is_mark).getAsType();
+  const auto hides_floats = [&](QualType part) {
+    const CXXRecordDecl* record = part->getAsCXXRecordDecl();
+    return types_.soft(element_of(part)) == Soft::Extended ||
+           (record && record->isUnion() && types_.members(record).empty() &&
+            types_.has_part(part, [](QualType inner) { return inner->isFloatingType(); }));
+  };
+  if (types_.has_part(type, hides_floats) || (role == Marker::Variable && types_.holds_pointers(type)))
+    return refuse(
+        call.e, Diagnostic::Derivative,
+        fmt::format("'{}' cannot hold a derivative: use floats and doubles, with no views, pointers or unions",
+                    types_.name(type)));
+  const Address at = Address::from(all_operands(call));
+  Parts parts;
+  list_parts(context_, types_, type, 0, parts);
+  for (const auto& [offset, part] : parts) {
+    Node* place = moved(at, offset).offset;
+    if (!is_mark) {
+      b_.store(at.object, place, b_.constant(ir::Type::I8, static_cast<ir::Bits>(part.format)));
+    } else if (part.format != ir::FloatFormat::None) {
+      const bool is_filled_in = role == Marker::Derivative || role == Marker::Seed;
+      Node* value = is_filled_in ? b_.constant(part.type, 0) : b_.load(part.type, at.object, place);
+      b_.store(at.object, place, narrowed(b_, mark(b_, role, widened(b_, value, part.format)), part.format));
+    } else if (role == Marker::Derivative || (role == Marker::Seed && !types_.holds_pointers(type))) {
+      b_.store(at.object, place, b_.constant(part.type, 0));
+    }
+  }
   return {};
 }
 
@@ -132,6 +187,9 @@ std::optional<Values> FunctionLowering::lower_kc_builtin(BuiltinCall& call, cons
   if (name == "in_kernel") return Values{b_.boolean(true)};
   if (name == "false_in_module") return Values{b_.boolean(false)};
   if (name == "host_check") return Values{};
+  if (name == "mark" || name == "float_formats") return lower_mark(call, callee);
+  if (name == "mark_place") return Values{mark(b_, static_cast<ir::Marker>(axis_of(callee)), b_.boolean(false))};
+  if (name == "like") return Values{b_.emit(Op::Like, types_.scalar(call.e->getType()), all())};
   if (name == "from_half") return Values{b_.emit(Op::FromHalf, ir::Type::F32, all())};
   if (name == "to_half") return Values{b_.emit(Op::ToHalf, ir::Type::I16, all())};
   if (name == "launch_index")

@@ -325,6 +325,7 @@ std::optional<LoweredKernel> lower_kernel(FileLowering& file, const CXXRecordDec
   if (kernel.found.empty()) {
     ir::verify(module, "lowering");
     check_launch_limits(kernel);
+    check_derivatives(kernel);
   }
   report_findings(kernel, launch, "in the kernel launched here", reporter);
   if (!kernel.found.empty()) return std::nullopt;

@@ -213,6 +213,9 @@ void check_escapes(KernelLowering& kernel, const ir::Function& function);
 /// The iterations of a loop share each variable's memory, so reports pointers that one hands to the next.
 void check_trips(KernelLowering& kernel, const analysis::Provenance& provenance, const ir::Node& loop);
 
+/// Reports a call of grad or jacobian that would be refused whatever the launch.
+void check_derivatives(KernelLowering& kernel);
+
 /// Warns if literals alone take a correct kernel past a limit, so that each launch of it would throw.
 void check_launch_limits(KernelLowering& kernel);
 

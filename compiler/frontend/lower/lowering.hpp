@@ -250,6 +250,7 @@ class FunctionLowering {
   std::optional<Values> lower_kc_builtin(BuiltinCall& call, const clang::FunctionDecl* callee, Destination target);
   Values lower_atomic(BuiltinCall& call, llvm::StringRef name);
   Values lower_exchange(BuiltinCall& call, llvm::StringRef name, Destination target);
+  Values lower_mark(BuiltinCall& call, const clang::FunctionDecl* callee);
   std::optional<Values> narrow_index(const Expr* e, QualType to);
   Address handle_address(const Address& handle);
   std::optional<Values> lower_library_builtin(BuiltinCall& call, const clang::FunctionDecl* callee, Destination target);

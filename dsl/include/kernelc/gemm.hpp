@@ -98,7 +98,8 @@ void matmul_plain(const Array<ProductOf<T>, Rank>& out, const Array<const T, Ran
   parallel_for({batch_size<2>(out), out.extent(Rank - 2), out.extent(Rank - 1)}, multiply, options);
 }
 
-/// For a CPU, and a `b` that stays in the first-level cache, where packing does not pay. Four rows share each load of `b`.
+/// For a CPU, and a `b` that stays in the first-level cache, where packing does not pay. Four rows share each load of
+/// `b`.
 template <class T, int Rank>
 void matmul_unpacked(const Array<ProductOf<T>, Rank>& out, const Array<const T, Rank>& a, const Array<const T, Rank>& b,
                      const Options& options) {
@@ -110,7 +111,8 @@ void matmul_unpacked(const Array<ProductOf<T>, Rank>& out, const Array<const T, 
     const auto left = batch_item<2>(a, matrix), right = batch_item<2>(b, matrix);
     const auto row = [&](int r) { return is_whole ? y * height + r : std::min(y * height + r, rows - 1); };
     std::array<Sum, height> sums{};
-    for (Index k = 0; k < depth; ++k) unroll<height>([&](int r) { sums[r] += Sum(left(row(r), k)) * Sum(right(k, j)); });
+    for (Index k = 0; k < depth; ++k)
+      unroll<height>([&](int r) { sums[r] += Sum(left(row(r), k)) * Sum(right(k, j)); });
     unroll<height>([&](int r) { batch_item<2>(out, matrix)(row(r), j) = sums[r]; });
   };
   parallel_for({batch_size<2>(out), divide_up(rows, height), out.extent(Rank - 1)}, multiply, options);
@@ -276,11 +278,44 @@ Array<T, Rank> with_matrices_transposed(const Array<T, Rank>& a) {
   return Array<T, Rank>(layout);
 }
 
+template <class T, int Rank>
+void multiply_matrices(const Array<ProductOf<T>, Rank>& out, const Array<const T, Rank>& a,
+                       const Array<const T, Rank>& b, const Options& options);
+
+template <class T, int Rank>
+Array<T, Rank> array_of(const Elements& view) {
+  view.storage->references.fetch_add(1, std::memory_order_relaxed);
+  Layout<Rank> layout{Handle(view.storage), {}, {}};
+  layout.handle.advance(view.offset);
+  std::copy_n(view.extents, Rank, layout.extents);
+  std::copy_n(view.strides, Rank, layout.strides);
+  return Array<T, Rank>(layout);
+}
+
+/// Other types, and a module's products, are differentiated kernel by kernel.
+template <class T, int Rank>
+KC_BUILTIN("false_in_module")
+bool matmul_on_tape(const Array<ProductOf<T>, Rank>& out, const Array<const T, Rank>& a, const Array<const T, Rank>& b,
+                    const Options& options) {
+  if constexpr (std::is_same_v<T, float> || std::is_same_v<T, double>) {
+    const Multiply multiply = [](const Elements& c, const Elements& x, const Elements& y, const Options& how) {
+      multiply_matrices<T, Rank>(array_of<T, Rank>(c), array_of<const T, Rank>(x), array_of<const T, Rank>(y), how);
+    };
+    return !a.empty() && has_tape() &&
+           multiply_on_tape(multiply, elements_of<T, Rank>(out.layout()), elements_of<T, Rank>(a.layout()),
+                            elements_of<T, Rank>(b.layout()), options);
+  } else {
+    return false;
+  }
+}
+
 /// The three have the same batch, and do not overlap.
 template <class T, int Rank>
 void multiply_matrices(const Array<ProductOf<T>, Rank>& out, const Array<const T, Rank>& a,
                        const Array<const T, Rank>& b, const Options& options) {
-  if (out.empty() || (options.fast_math && matmul_with_library(out, a, b, options))) return;
+  if (out.empty() || matmul_on_tape(out, a, b, options) ||
+      (options.fast_math && matmul_with_library(out, a, b, options)))
+    return;
   const Index rows = out.extent(Rank - 2), columns = out.extent(Rank - 1);
   if constexpr (Number<T>) {  // Their products commute.
     if (columns < rows && columns <= most_thin_rows)

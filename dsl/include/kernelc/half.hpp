@@ -1,6 +1,7 @@
 // Two 16-bit floats. Each operation computes in float and rounds once, which gives the correctly rounded result.
 #pragma once
 #include <kernelc/detail/half_bits.hpp>
+#include <kernelc/detail/marker.hpp>
 
 #include <concepts>
 #include <limits>
@@ -37,7 +38,7 @@ constexpr float sticky_float(T value) {
     const auto nearest = static_cast<float>(value);
     if (nearest == value || value != value) return nearest;  // NOLINT(misc-redundant-expression): NaN.
     const bool went_outward = (nearest > value) == (value > 0);
-    return std::bit_cast<float>((std::bit_cast<std::uint32_t>(nearest) - went_outward) | 1);
+    return like(std::bit_cast<float>((std::bit_cast<std::uint32_t>(nearest) - went_outward) | 1), nearest);
   }
 }
 
@@ -56,12 +57,16 @@ struct Binary16 {
 
 struct Brain16 {
   static constexpr int digits = 8;
-  static constexpr float widen(std::uint16_t bits) { return std::bit_cast<float>(std::uint32_t{bits} << 16); }
+  static constexpr float widen(std::uint16_t bits) {
+    return like(std::bit_cast<float>(std::uint32_t{bits} << 16), bits);
+  }
   template <class T>
   static constexpr std::uint16_t narrow(T number) {
     const float value = sticky_float(number);
     const auto bits = std::bit_cast<std::uint32_t>(value);
-    return static_cast<std::uint16_t>(value != value ? bits >> 16 | 0x40 : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16);
+    return like(
+        static_cast<std::uint16_t>(value != value ? bits >> 16 | 0x40 : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16),
+        value);
   }
 };
 
@@ -80,7 +85,7 @@ using bfloat16 = detail::Float16<detail::Brain16>;
 namespace detail {
 
 template <class Format>
-class KC_SHOWN_AS(half) KC_SHOWN_AS(bfloat16) Float16 {
+class KC_BUILTIN("float16") KC_SHOWN_AS(half) KC_SHOWN_AS(bfloat16) Float16 {
   template <class A, class B>
   static constexpr bool stays_narrow = (std::same_as<A, Float16> && (std::same_as<B, Float16> || std::integral<B>)) ||
                                        (std::integral<A> && std::same_as<B, Float16>);
@@ -100,7 +105,9 @@ class KC_SHOWN_AS(half) KC_SHOWN_AS(bfloat16) Float16 {
   static constexpr Float16 from_bits(std::uint16_t bits) { return std::bit_cast<Float16>(bits); }
   constexpr std::uint16_t bits() const { return bits_; }
 
-  constexpr Float16 operator-() const { return from_bits(bits_ ^ 0x8000); }
+  constexpr Float16 operator-() const {
+    return from_bits(like(static_cast<std::uint16_t>(bits_ ^ 0x8000), -Format::widen(bits_)));
+  }
   constexpr Float16 operator+() const { return *this; }
 
 #define KC_FLOAT16_OPERATOR(op)                                              \

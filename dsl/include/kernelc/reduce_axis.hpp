@@ -40,27 +40,34 @@ Array<T, Domain::rank> reduce_to_shares(const Domain& domain, Index shares, cons
   return generate(shape, share, options);
 }
 
-/// For a long last axis on a CPU. Each run of a row, read from start to end, leaves a total in each of a vector's lanes.
+/// For a long last axis on a CPU. Each run of a row, read from start to end, leaves a total in each of a vector's
+/// lanes.
 template <class T, class Domain, class Combine, class F, int... Before>
-Array<T, Domain::rank> reduce_runs_in_lanes(const Domain& domain, const T& identity, Combine& combine, F& f, const Options& options, std::integer_sequence<int, Before...>) {
+Array<T, Domain::rank> reduce_runs_in_lanes(const Domain& domain, const T& identity, Combine& combine, F& f,
+                                            const Options& options, std::integer_sequence<int, Before...>) {
   constexpr Index lanes = 16, most_steps = 256;
   const auto shape = domain.shape();
-  const Index runs = divide_up(shape.back(), lanes * most_steps), steps = shape.back() / (runs * lanes), rest = shape.back() % (runs * lanes);
+  const Index runs = divide_up(shape.back(), lanes * most_steps), steps = shape.back() / (runs * lanes),
+              rest = shape.back() % (runs * lanes);
   const Const<bool> has_rest = rest > 0;
   const auto share = [&](IndexOn<Before>... index, Index run, Index lane) {
     T total = identity;
-    const auto add = [&](Index k) { combine_into(total, combine, call_along<sizeof...(Before)>(domain, f, k, index..., k)); };
+    const auto add = [&](Index k) {
+      combine_into(total, combine, call_along<sizeof...(Before)>(domain, f, k, index..., k));
+    };
     for (Index step = 0; step < steps; ++step) add((run * steps + step) * lanes + lane);
     if (has_rest && run * lanes + lane < rest) add((runs * steps + run) * lanes + lane);
     return total;
   };
-  return generate(Shape<Domain::rank + 1>{shape[Before]..., runs, lanes}, share, options).reshape(shape[Before]..., runs * lanes);
+  return generate(Shape<Domain::rank + 1>{shape[Before]..., runs, lanes}, share, options)
+      .reshape(shape[Before]..., runs * lanes);
 }
 
 /// For an earlier axis on a CPU. A thread goes down a block of rows, a few at a time, and combines them into a strip of
 /// totals that stays in the cache.
 template <int Axis, class T, class Domain, class Combine, class F>
-Array<T, Domain::rank> reduce_blocks_of_rows(const Domain& domain, const T& identity, Combine& combine, F& f, const Options& options) {
+Array<T, Domain::rank> reduce_blocks_of_rows(const Domain& domain, const T& identity, Combine& combine, F& f,
+                                             const Options& options) {
   constexpr int rank = Domain::rank, last = rank - 1;
   constexpr Index strip = 2048, at_once = 4;
   auto shape = domain.shape();
@@ -69,11 +76,13 @@ Array<T, Domain::rank> reduce_blocks_of_rows(const Domain& domain, const T& iden
   const Array<T, rank> totals = empty<T>(shape);
   shape[last] = divide_up(width, strip);
   const auto reduce_block = [&]<int... Each>(const Thread<rank>& t, std::integer_sequence<int, Each...>) {
-    const Index left = t.group(last) * strip, right = std::min(left + strip, width), end = std::min((t.group(Axis) + 1) * block, length);
+    const Index left = t.group(last) * strip, right = std::min(left + strip, width),
+                end = std::min((t.group(Axis) + 1) * block, length);
     const auto add_rows = [&](Index first, Index count) {
       for (Index j = left; j < right; ++j) {
         T total = totals((Each == last ? j : t.group(Each))...);
-        for (Index k = 0; k < count; ++k) combine_into(total, combine, call_along<Axis>(domain, f, first + k, (Each == last ? j : t.group(Each))...));
+        for (Index k = 0; k < count; ++k)
+          combine_into(total, combine, call_along<Axis>(domain, f, first + k, (Each == last ? j : t.group(Each))...));
         std::construct_at(&totals((Each == last ? j : t.group(Each))...), total);
       }
     };
@@ -128,7 +137,8 @@ Array<T, Domain::rank> shorten_axis(const Domain& domain, const T& identity, Com
         return reduce_rows_by_warps(domain, identity, combine, f, options);
     }
     if constexpr (Domain::rank < 4) {
-      if (!is_gpu(options) && length > 256) return reduce_runs_in_lanes(domain, identity, combine, f, options, Axes<Domain::rank - 1>());
+      if (!is_gpu(options) && length > 256)
+        return reduce_runs_in_lanes(domain, identity, combine, f, options, Axes<Domain::rank - 1>());
     }
     shares = length <= 256 ? 1 : divide_up(length, 4 * steps * steps) * steps;  // They fill whole vectors.
   } else if (!is_gpu(options) && length >= 2 * steps && domain.shape().back() >= 64) {

@@ -80,7 +80,7 @@ Array<T> scan(Index size, const Values& values, const Combine& combine, const Op
   const Array<T> result = empty<T>(size);
   if (size == 0) return result;
   if constexpr (sizeof(T) <= 256) {  // Larger elements do not fit in a warp's registers.
-    if (is_gpu(options)) return scan_by_groups(result, values, combine, options), result;
+    if (is_gpu(options) && !is_differentiating()) return scan_by_groups(result, values, combine, options), result;
   }
   scan_serially(result, values, combine, options);
   return result;

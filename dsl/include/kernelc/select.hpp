@@ -8,7 +8,8 @@ namespace detail {
 
 /// The index of the first element with the greatest `key`, which is an unsigned integer.
 template <class T, int Rank, class Key>
-auto index_of_greatest(const Array<const T, Rank>& values, const Key& key, const char* caller, const Options& options) {
+auto index_of_greatest(const Array<const T, Rank>& given, const Key& key, const char* caller, const Options& options) {
+  const Array<const T, Rank> values = is_differentiating() ? detached(given) : given;
   if (values.empty()) throw ShapeError(std::string(caller) + " needs an array that is not empty");
   struct Candidate {
     SortKey<T> key;

@@ -53,8 +53,9 @@ void merge_sort(const Records<K, V>& records, const Less& less, const Options& o
 template <class K, class V>
 void sort_ascending(const Records<K, V>& records, const Options& options) {
   if constexpr (Number<K>) {
-    radix_sort(records, options);
-  } else if constexpr (Floating<K> || is_short_float<K>) {
+    if (!is_differentiating()) return radix_sort(records, options);
+  }
+  if constexpr (Floating<K> || is_short_float<K>) {
     merge_sort(records, [](K a, K b) { return a < b || (__builtin_isnan(b) && !__builtin_isnan(a)); }, options);
   } else {
     merge_sort(records, std::less<>(), options);

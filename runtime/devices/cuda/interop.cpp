@@ -41,7 +41,7 @@ void require_on(const gpu::Context& context, const runtime::ByteRange& range) {
   }
 }
 
-Buffer& buffer_of(const detail::Handle& handle) { return *static_cast<Buffer*>(handle.storage()); }
+Buffer& buffer_of(const detail::Handle& handle) { return *runtime::buffer_behind(handle.storage()); }
 
 CUdeviceptr lend(Buffer& buffer, gpu::Stream& stream, bool writes) {
   const std::lock_guard lock(buffer.mutex);
@@ -70,6 +70,8 @@ void* detail::lend_to_gpu(const Handle& handle, Access access, const Stream& str
   refuse_while_recording(inside);
   gpu::Stream& user = behind(stream);
   if (!handle.storage()) return nullptr;
+  if (runtime::BufferObserver* observer = inside.thread().observer)
+    observer->check_host_access(buffer_of(handle), access, &buffer_of(handle) != handle.storage());
   const gpu::Context::Current current(user.context());
   return std::bit_cast<void*>(lend(buffer_of(handle), user, access == Access::Write) + handle.offset());
 }

@@ -43,7 +43,7 @@ Report check_file(const std::filesystem::path& file) {
 }
 
 std::string example_source(const std::vector<std::string_view>& bodies) {
-  std::string text = "#include <cassert>\n";
+  std::string text = "#include <cassert>\n#include <kernelc/autodiff.hpp>\n";
   for (std::size_t i = 0; i < bodies.size(); ++i)
     text += "namespace n" + std::to_string(i) + " { " + std::string(kc::frontend::example_frame) + " {\n" +
             std::string(bodies[i]) + "\n} }\n";
@@ -53,8 +53,8 @@ std::string example_source(const std::vector<std::string_view>& bodies) {
 }  // namespace
 
 TEST_CASE("each mistake gets its one diagnostic") {
-  const std::string name =
-      GENERATE("axes.cpp", "lookups.cpp", "host.cpp", "unsupported.cpp", "mixed.cpp", "totals.cpp", "warnings.cpp", "warps.cpp");
+  const std::string name = GENERATE("axes.cpp", "lookups.cpp", "host.cpp", "unsupported.cpp", "mixed.cpp", "totals.cpp",
+                                    "warnings.cpp", "warps.cpp");
   const std::filesystem::path file = root / "tests/compiler/frontend/cases" / name;
   Report report = check_file(file);
   const std::vector<std::string> lines = lines_of(read_file(file));

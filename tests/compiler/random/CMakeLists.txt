@@ -1,7 +1,8 @@
 # random-kernels FIRST COUNT writes a program that compares those seeds' kernels on the interpreter, the cpu device and
 # the host. `run` builds and runs such programs; give it other seeds to look further. Seeds from 1000000 on give
-# kernels of loops along rows.
-add_executable(random-kernels aggregates.cpp generator.cpp loops.cpp main.cpp)
+# kernels of loops along rows. From 2000000 on they give functions, and from 3000000 on runs of launches, whose
+# derivatives on the default device are compared with central differences.
+add_executable(random-kernels aggregates.cpp derivatives.cpp generator.cpp loops.cpp main.cpp)
 target_include_directories(random-kernels PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(random-kernels PRIVATE fmt::fmt)
 add_dependencies(random-kernels kernelc-cli)

@@ -1,5 +1,6 @@
 // What the scans, the sorts and copy_if share: an array cut into tiles, with a group of threads for each.
 #pragma once
+#include <kernelc/detail/tape.hpp>
 #include <kernelc/groups.hpp>
 
 namespace kc::detail {

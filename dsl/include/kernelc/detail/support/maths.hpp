@@ -1,6 +1,6 @@
 // The functions of <cmath> that are no operation of the IR.
 #pragma once
-#include <cstdint>
+#include <kernelc/detail/marker.hpp>
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
 namespace kc::detail::soft {
@@ -13,7 +13,7 @@ inline double power_of_two(int exponent) { return __builtin_bit_cast(double, std
 namespace kc::detail::support {
 
 /// Works on the exponent's bits, since fast_math could merge a chain of scalings into one that overflows.
-inline double ldexp(double x, int exponent) {
+inline double add_to_exponent(double x, int exponent) {
   constexpr int fraction_bits = 52, infinite = 0x7FF, boost = 64;
   const auto field_of = [](double y) { return int(__builtin_bit_cast(std::uint64_t, y) >> fraction_bits & infinite); };
   if (x == 0 || field_of(x) == infinite) return x + x;
@@ -27,6 +27,10 @@ inline double ldexp(double x, int exponent) {
   if (field >= infinite) return __builtin_copysign(__builtin_inf(), x);
   if (field > 0) return with_field(field);
   return with_field(field > -boost ? field + boost : 1) * soft::power_of_two(-boost);
+}
+
+inline double ldexp(double x, int exponent) {
+  return like(add_to_exponent(x, exponent), x * add_to_exponent(1, exponent));
 }
 
 inline float ldexpf(float x, int exponent) {

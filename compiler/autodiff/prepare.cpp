@@ -1,0 +1,116 @@
+#include "compiler/autodiff/prepare.hpp"
+
+#include <fmt/core.h>
+
+#include "compiler/analysis/provenance.hpp"
+#include "compiler/autodiff/slice.hpp"
+#include "compiler/ir/rewriter.hpp"
+#include "compiler/transforms/schedule_steps.hpp"
+
+namespace kc::autodiff {
+namespace {
+
+using namespace ir;
+using enum Op;
+
+constexpr std::size_t most_operations = 200'000;
+
+/// Turns an access that may be to any of several objects into a branch with an access to each.
+class ObjectResolver : public Rewriter {
+ public:
+  ObjectResolver(const Function& source, Builder& builder, const analysis::Provenance& provenance)
+      : Rewriter(source, builder), provenance_(provenance) {}
+
+ private:
+  void rewrite(const Node& node) override {
+    if (node.kind() == Kind::Object) visible_.push_back(&node);
+    if (!node.accesses_memory() || node.operand(0)->kind() == Kind::Object || node.operand(0)->kind() == Kind::Leaf) {
+      const std::size_t outer = visible_.size();
+      Rewriter::rewrite(node);
+      visible_.resize(outer);
+      return;
+    }
+    Values objects;
+    for (const analysis::Origin& origin : provenance_.origins(node.operand(0)))
+      if (!origin.node) objects.push_back(builder().function().leaf(origin.op, Type::Ptr, origin.number));
+    for (const Node* object : visible_)
+      if (provenance_.origins(node.operand(0)).contains({object->op, 0, object})) objects.push_back(mapped(object));
+    if (objects.empty()) objects.push_back(builder().undefined(Type::Ptr));
+    const Values results = access_one_of(node, objects);
+    if (node.type != Type::Void) bind(&node, results[0]);
+  }
+
+  Values access_one_of(const Node& access, std::span<Node* const> objects) {
+    Builder& b = builder();
+    const Types types = access.type == Type::Void ? Types{} : Types{access.type};
+    Values operands = mapped(access.operands);
+    return b.choose(objects.size() > 1 ? b.compare(Eq, operands[0], objects[0]) : b.boolean(true), types,
+                    [&](bool is_first) {
+                      if (!is_first) return access_one_of(access, objects.subspan(1));
+                      operands[0] = objects[0];
+                      Node* result = b.emit(access.op, access.type, operands, access.immediate);
+                      return result ? Values{result} : Values{};
+                    });
+  }
+
+  const analysis::Provenance& provenance_;
+  std::vector<const Node*> visible_;
+};
+
+/// Drops placeholders, stores that nothing loads, and loops that do nothing. All of those have run once, and so do end.
+class Tidier : public Rewriter {
+ public:
+  Tidier(const Function& source, Builder& builder) : Rewriter(source, builder), is_read_(source) {
+    walk(source.region(), [&](const Node& node) {
+      for (std::size_t i = node.op == Store; i < node.operands.size(); ++i) is_read_[node.operand(i)] = true;
+    });
+  }
+
+ private:
+  void rewrite(const Node& node) override {
+    if (is_mark(node, Marker::Placeholder)) return bind(&node, mapped(node.operand(0)));
+    if (node.op == Store && node.operand(0)->op == Private && !is_read_[node.operand(0)]) return;
+    const auto has_effect = [](const Node& inner) {
+      return inner.kind() == Kind::Write || inner.kind() == Kind::Effect || can_fault(inner.op);
+    };
+    if (node.op == Loop && node.results.empty() && exits_to(node.regions[0], node) && !escapes(node) &&
+        !is_or_contains(node, has_effect))
+      return;
+    Rewriter::rewrite(node);
+  }
+
+  NodeMap<bool> is_read_;
+};
+
+/// Code that no user wrote reports its mistakes at the line before it, or else at the launch.
+void give_places(Module& module) {
+  Location last = module.location;
+  walk(module, [&](Node& node) { last = node.location = node.location ? node.location : last; });
+}
+
+}  // namespace
+
+void prepare(Module& module) {
+  if (!transforms::flatten(module, most_operations))
+    throw transforms::Refusal(transforms::Refusal::Cause::Limit, module.location,
+                              fmt::format("with its calls inlined, this kernel has more than {} operations, which is "
+                                          "too many to differentiate: split it into launches",
+                                          most_operations));
+  transforms::hoist_shared(module.entry());
+  transforms::lay_out_memory(module);
+  const analysis::Provenance provenance(module, module.entry());
+  rewrite_with<ObjectResolver>(module.entry(), provenance);
+  module.entry() = copy_of(module.entry());
+  give_places(module);
+}
+
+void tidy(Function& function) {
+  for (std::size_t before = SIZE_MAX; count_nodes(function.region()) != before;) {
+    before = count_nodes(function.region());
+    rewrite_with<Tidier>(function);
+    transforms::simplify(function);
+    function = copy_of(function);
+  }
+}
+
+}  // namespace kc::autodiff
