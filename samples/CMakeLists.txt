@@ -20,7 +20,7 @@ function(add_sample name)
   target_link_libraries(${name} PRIVATE ${ARGN})
 endfunction()
 
-foreach(painter blur fluid mandelbrot path-tracer)
+foreach(painter blur fluid mandelbrot path-tracer smoke)
   add_sample(${painter} image-file)
 endforeach()
 foreach(sample conjugate-gradients digits tiled-matmul)

@@ -1,5 +1,6 @@
 // Trains a network with one hidden layer to read digits. IMAGES has the shape (count, height, width) or
 // (count, pixels), and LABELS the shape (count). A sixth of them are kept back for testing.
+#include <kernelc/autodiff.hpp>
 #include <kernelc/gemm.hpp>
 
 #include "command.hpp"
@@ -24,12 +25,9 @@ struct Layer {
     return kc::generate(product.shape(), [=, this](int n, int j) { return std::max(product(n, j) + bias[j], floor); });
   }
 
-  void descend(Matrix x, Matrix error) const {
-    const Matrix slope = kc::matmul(x.transpose(), error);
-    kc::parallel_for(weights.shape(), [=, this](int i, int j) { weights(i, j) -= rate * slope(i, j); });
-    kc::parallel_for(bias.size(), [=, this](int j) {
-      for (const float each : error.transpose()[j]) bias[j] -= rate * each;
-    });
+  void descend(Matrix by_weights, kc::Array<const float> by_bias) const {
+    kc::parallel_for(weights.shape(), [=, this](int i, int j) { weights(i, j) -= rate * by_weights(i, j); });
+    kc::parallel_for(bias.size(), [=, this](int j) { bias[j] -= rate * by_bias[j]; });
   }
 
   kc::Array<float, 2> weights;
@@ -37,15 +35,14 @@ struct Layer {
 };
 
 void learn(const Layer& first, const Layer& second, Matrix x, kc::Array<const std::uint8_t> labels) {
-  const Matrix h = first.forward(x, 0), scores = second.forward(h, -INFINITY);
-  const Matrix error = kc::generate(scores.shape(), [=](int n, int digit) {  // The slope of softmax's cross-entropy.
-    float total = 0;
-    for (const float score : scores[n]) total += std::exp(score - scores(n, digit));
-    return 1 / total - (digit == labels[n]);
-  });
-  const Matrix back = kc::matmul(error, second.weights.transpose());
-  second.descend(h, error);
-  first.descend(x, kc::generate(h.shape(), [=](int n, int j) { return h(n, j) > 0 ? back(n, j) : 0; }));
+  const auto cross_entropy = [&] {
+    const Matrix scores = second.forward(first.forward(x, 0), -INFINITY);
+    const auto odds = kc::sum<1>(scores.shape(), [=](int n, int digit) { return std::exp(scores(n, digit) - scores(n, labels[n])); });
+    return kc::sum<0>(odds.size(), [=](int n) { return std::log(odds[n]); });
+  };
+  const auto [loss, w1, b1, w2, b2] = kc::value_and_grad(cross_entropy, first.weights, first.bias, second.weights, second.bias);
+  first.descend(w1, b1);
+  second.descend(w2, b2);
 }
 
 Matrix load_images(const std::string& path) {

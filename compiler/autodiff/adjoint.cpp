@@ -84,6 +84,7 @@ class AdjointWriter {
     UndoLog log(b_, argument(adjoint_.log), b_.mul(thread, argument(adjoint_.log_size)));
     Reverse back(primal_.entry(), b_, activity_, slicer_, &log);
     back.group = primal_.group;
+    back.spare_bytes = plan_.is_for_cpu && primal_.group_size() == 1 ? 96 << 10 : 0;
     back.array_shadow = [&](const Node& access) { return shadow_of(access); };
     Node* rest = b_.add(b_.on_axis(LaunchIndex, 0), argument(adjoint_.first));
     back.indices.resize(is_flat ? primal_.rank() : 0);

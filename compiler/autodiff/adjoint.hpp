@@ -30,6 +30,8 @@ struct AdjointPlan {
   std::vector<Array> arrays;         ///< For each argument.
   std::map<unsigned, Shift> shifts;  ///< Of the loads from gathered arrays, by id.
 
+  bool is_for_cpu = false;  ///< It pays for private memory only as it uses it, where a GPU reserves it for each thread.
+
   /// The least and the greatest shift on an axis.
   Interval reach(int axis) const;
 

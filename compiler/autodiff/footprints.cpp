@@ -77,10 +77,7 @@ class Finder {
 
   Sum of(const Node* value) {
     if (value->kind() != Kind::Leaf) return sums_[value];
-    if (value->op == LaunchIndex || value->op == ThreadIndex) {
-      const std::size_t axis = value->immediate + (value->op == ThreadIndex ? max_launch_rank : 0);
-      return only(axis);
-    }
+    if (value->op == LaunchIndex || value->op == ThreadIndex) return only(value->immediate + (value->op == ThreadIndex ? max_launch_rank : 0));
     const std::int64_t known =
         value->op == Argument ? as_signed(value->type, slots_[value->immediate]) : value->integer();
     return (value->op == Argument || value->is_constant()) && cut(known) > -far && cut(known) < far ? number(known)
@@ -130,7 +127,7 @@ class Finder {
     if (!std::ranges::all_of(node.operands,
                              [&](const Node* operand) { return range(operand).low == range(operand).high; }))
       return unknown(node);
-    Values::size_type i = 0;
+    std::size_t i = 0;
     std::array<Bits, 3> bits{};
     for (const Node* operand : node.operands) bits[i++] = range(operand).low & mask_of(operand->type);
     const std::int64_t value = as_signed(node.type, evaluate(node, bits));
@@ -170,13 +167,16 @@ class Finder {
     if (is_exact(index)) narrow(of(index));
   }
 
+  /// The test may be an integer that is made of tests, as `&` makes one of bools.
   void assume(const Node* test, bool holds) {
+    if (test->op == ZExt) return assume(test->operand(0), holds);
+    if (test->has_constant(Ne) && test->operand(1)->is(0)) assume(test->operand(0), holds);
     if (test->kind() != Kind::Pure || test->operands.size() != 2 || !is_integer(test->operand(0)->type)) return;
     const Node *a = test->operand(0), *b = test->operand(1);
     if (test->op == (holds ? And : Or)) {
       assume(a, holds);
       assume(b, holds);
-    } else if (test->op == Xor && b->is(1)) {
+    } else if (test->op == Xor && b->is(1) && test->type == Type::I1) {
       assume(a, !holds);
     } else if (test->op == SLt || test->op == SLe) {
       assume_order(holds ? a : b, holds ? b : a, holds == (test->op == SLt));
@@ -185,6 +185,9 @@ class Finder {
     } else if (test->op == (holds ? Eq : Ne) && a->type != Type::I1) {
       assume_order(a, b, 0);
       assume_order(b, a, 0);
+    } else if ((test->op == Eq || test->op == Ne) && a->type != Type::I1) {
+      if (range(a).low >= range(b).high) assume_order(b, a, 1);
+      if (range(a).high <= range(b).low) assume_order(a, b, 1);
     }
   }
 

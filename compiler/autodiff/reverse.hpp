@@ -15,6 +15,9 @@ class Reverse : public Replay {
   std::function<Shadow(const ir::Node& access)> array_shadow;
   std::vector<std::int64_t> group;
 
+  /// Private memory that loops may take for checkpoints, beyond the little that each always has.
+  std::int64_t spare_bytes = 0;
+
   /// Adds to the adjoint of a value, if that is active.
   void add(const ir::Node* value, ir::Node* adjoint);
 

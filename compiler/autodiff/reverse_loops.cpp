@@ -10,7 +10,7 @@ using enum Op;
 namespace {
 
 /// With s slots, t more runs of a loop reverse C(s - 1 + t, t) trips, so 256 slots take 32,896 trips in two.
-constexpr std::int64_t checkpoint_bytes = 2048, fewest_slots = 6, most_slots = 256;
+constexpr std::int64_t checkpoint_bytes = 2048, fewest_slots = 6, most_slots = 1024;
 
 /// Whether the value is the same on each trip of the loop.
 bool is_invariant(const Node* value, const Node& loop) {
@@ -218,9 +218,10 @@ class Reverse::LoopReversal {
 
   void reverse_from_checkpoints(const Checkpoints::Contents& state, bool has_last_pass) {
     Node *passes = b_.add(trips_, b_.i64(has_last_pass)), *zero = b_.i64(0), *one = b_.i64(1);
-    std::int64_t slots = std::clamp(checkpoint_bytes / state.bytes(), fewest_slots, most_slots);
+    std::int64_t slots = std::clamp((checkpoint_bytes + owner_.spare_bytes / 3) / state.bytes(), fewest_slots, most_slots);
     const bool all_fit = passes->is_constant() && passes->integer() <= slots;
     if (all_fit) slots = std::max<std::int64_t>(passes->integer(), 1);
+    owner_.spare_bytes -= std::min(owner_.spare_bytes, slots * state.bytes());
     const Checkpoints saved(b_, state, slots);
     Values initial;
     for (const Node* parameter : slices_.state) initial.push_back(starts_[index_in_owner(*parameter)]);

@@ -73,8 +73,6 @@ Steps Checkpoint::call(Tape& tape, const std::function<void()>& function) {
   return tape.record(function);
 }
 
-void Checkpoint::record(Tape& tape, const std::function<void()>& first) { call(tape, first); }
-
 void Checkpoint::reverse(Tape& tape) {
   const auto has_shadow = [](const std::shared_ptr<Tracked>& tracked) { return tracked->shadow.storage() != nullptr; };
   bool is_useful = std::ranges::any_of(new_arrays_, has_shadow);

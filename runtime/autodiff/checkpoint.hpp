@@ -9,8 +9,8 @@ class Checkpoint final : public Step {
  public:
   explicit Checkpoint(std::function<void()> again) : again_(std::move(again)) {}
 
-  /// Makes the first call.
-  void record(Tape& tape, const std::function<void()>& first);
+  /// Makes either call, and returns its steps. The first has none.
+  Steps call(Tape& tape, const std::function<void()>& function);
   void reverse(Tape& tape) override;
 
   bool is_repeating() const { return is_repeating_; }
@@ -28,8 +28,6 @@ class Checkpoint final : public Step {
     std::shared_ptr<Version> version;  ///< Null if the call fills it before it reads any.
     bool is_written;
   };
-
-  Steps call(Tape& tape, const std::function<void()>& function);
 
   std::function<void()> again_;
   std::map<std::uint64_t, Start> starts_;             ///< Of the arrays that were there before, by serial.

@@ -76,7 +76,7 @@ void checkpoint(void (*first)(void*), void* context, void (*again)(void*), std::
           "by value, with [=]");
   }
   auto step = std::make_unique<runtime::Checkpoint>([again, function = std::move(function)] { again(function.get()); });
-  step->record(tape, [&] { first(context); });
+  step->call(tape, [&] { first(context); });
   tape.add(std::move(step));
 }
 

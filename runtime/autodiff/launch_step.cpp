@@ -108,19 +108,18 @@ const Differentiable::Analysis& LaunchStep::spread(Tape& tape, const Launch& lau
       if (array.written.size() == 0 || !object || object->is_detached || !object->floats.any() ||
           !analysis.activity.object(object->root).gets_derivative)
         continue;
-      const std::string writer = describe_kernel(name_, primal);
       if (tape.is_foreign(*launch.arrays[i].buffer))
         throw Error(
             fmt::format("{} writes a value that has a derivative to {}, which is host memory, where it would be lost: "
                         "use a kc::Array of its own",
-                        writer, describe_argument(primal.arguments[array.slot])));
+                        describe_kernel(name_, primal), describe_argument(primal.arguments[array.slot])));
       Tracked& tracked = *(array.tracked = tape.track(*launch.arrays[i].buffer));
       const Bytes before = std::exchange(tracked.varied.bytes, hull(tracked.varied.bytes, array.written));
       const bool has_grown =
           tracked.varied.floats.add_view(object->floats, array.offset) || before.size() != tracked.varied.bytes.size();
       spreads |= has_grown && !array.is_alone;
       tracked.scale = object->floats.is_wide() ? 2 : tracked.scale;
-      tracked.writer = writer;
+      tracked.writer = &primal;
     }
     if (!spreads) return analysis;
   }
@@ -133,6 +132,7 @@ bool LaunchStep::matters() const {
 
 void LaunchStep::make_plan(const AllFootprints& footprints, const Differentiable::Analysis& analysis) {
   plan_.arrays.resize(slots_.size());
+  plan_.is_for_cpu = request_.device->kind() == DeviceKind::Cpu;
   const auto has_floats = [&](const Array& array) {
     return analysis.arrays[array.slot] && analysis.arrays[array.slot]->floats.any();
   };

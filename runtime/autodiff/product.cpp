@@ -103,7 +103,6 @@ bool detail::multiply_on_tape(Multiply multiply, const Elements& out, const Elem
   tape.add(std::move(step));
   const Elements source = packed.in(stand_ins[0].storage());
   tape.add_copy_steps(out, &source);
-  tape.track(*arrays[0].buffer)->writer = "matmul";
   multiply(out, a, b, options);
   for (const ArrayArgument& array : arrays) tape.after_use(*array.buffer);
   return true;

@@ -10,6 +10,7 @@
 #include "runtime/autodiff/float_copy.hpp"
 #include "runtime/autodiff/launch_step.hpp"
 #include "runtime/core/element_copy.hpp"
+#include "runtime/system/log.hpp"
 #include "runtime/system/thread_state.hpp"
 
 namespace kc::runtime {
@@ -259,7 +260,7 @@ void Tape::check_host_access(Buffer& buffer, Access access, bool is_detached) {
         "the host cannot use {} while a derivative is taken, since the derivative would be lost: "
         "keep the value in an array, with sum<Axis> in place of kc::sum, or use kc::detach if it is meant to be a "
         "constant",
-        tracked->writer.empty() ? "an array that is differentiated by" : "the result of " + tracked->writer));
+        tracked->writer ? "the result of " + describe_kernel(tracked->writer->name, *tracked->writer) : "an array that is differentiated by"));
   if (access != Access::Write || open_to_host_.contains(buffer.serial)) return;
   const Watching unwatched(nullptr);
   if (!is_foreign(buffer)) before_use({{0, 0, 0, whole_of(buffer).end, {}}, &buffer, false}, whole_of(buffer), false);

@@ -25,7 +25,7 @@ struct Tracked {
   Varied varied{};
   bool is_variable = false;
   int scale = 1;            ///< Of its shadow: see FloatBytes::is_wide.
-  std::string writer{};     ///< What last gave it a derivative, as messages name it.
+  const ir::Module* writer = nullptr;  ///< The kernel that last gave it a derivative.
   detail::Handle shadow{};  ///< Without one, the derivative by it is 0.
 
   /// Made of zeros, if there is none.

@@ -68,7 +68,7 @@ class Pool {
   }
 
   std::mutex mutex_;
-  std::array<std::span<std::byte>, 32> spares_;
+  std::array<std::span<std::byte>, 2048> spares_;  ///< A derivative frees the arrays of all its steps at once.
   std::size_t count_ = 0, bytes_ = 0;
 };
 

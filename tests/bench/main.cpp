@@ -131,6 +131,11 @@ const std::array table{
     counted(for_gpu<prefix_sums>("scan")),
     counted(for_gpu<sort_keys>("sort")),
     fixed<hypercomplex_multiply>("hypercomplex"),
+    fixed<lse_gradient>("grad_lse"),
+    fixed<ode_gradient>("grad_ode"),
+    fixed<lstm_gradient>("grad_lstm"),
+    fixed<gmm_gradient>("grad_gmm"),
+    fixed<ba_jacobian>("grad_ba"),
 };
 
 constexpr std::string_view start_up = "first_call", python_call = "python_call";
@@ -182,6 +187,7 @@ class Session {
   void report(const Entry& entry, bool quick) {
     const Workload standard = entry.make({});
     const auto ratios = compare(entry.name, with_copy(keeping(standard, std::not_fn(is_slow))), rounds);
+    if (ratios.contains(function_alone)) note_derivative(ratios);
     if (!entry.is_in_mean || ratios.empty()) return;
     check_costs_.push_back(1 / ratios.at(unchecked));
     std::string best;
@@ -210,6 +216,10 @@ class Session {
   }
 
   void summarise() const {
+    if (derivative_costs_.size() > 1)
+      fmt::print("\nA derivative costs {:.2f} times its function, in geometric mean.\n", geometric_mean(derivative_costs_));
+    if (derivative_gains_.size() > 1)
+      fmt::print("The better of its peers takes {:.2f} times as long.\n", geometric_mean(derivative_gains_));
     if (best_ratios_.size() < 2) return;
     fmt::print("\nOver the best ordinary peer of each of {} workloads, the geometric mean is {:.2f}.\n",
                best_ratios_.size(), geometric_mean(best_ratios_));
@@ -219,6 +229,12 @@ class Session {
   }
 
  private:
+  void note_derivative(std::map<std::string, double> ratios) {
+    derivative_costs_.push_back(1 / ratios.extract(function_alone).mapped());
+    ratios.erase(ours);
+    if (!ratios.empty()) derivative_gains_.push_back(std::ranges::min_element(ratios, {}, [](const auto& peer) { return peer.second; })->second);
+  }
+
   /// Each contender's median ratio to the first. Nothing if an output is wrong.
   std::map<std::string, double> compare(std::string_view name, const Workload& workload, int count) {
     std::map<std::string, double> medians;
@@ -233,7 +249,7 @@ class Session {
     return medians;
   }
 
-  std::vector<double> best_ratios_, check_costs_;
+  std::vector<double> best_ratios_, check_costs_, derivative_costs_, derivative_gains_;
   std::pair<double, std::string_view> worst_{HUGE_VAL, ""};
 };
 

@@ -75,8 +75,8 @@ std::vector<std::unique_ptr<Peer>> find_peers() {
   add("g++", "gcc.so");
   add("Clang", "clang.so");
   add("ISPC", "ispc.so");
-  if (auto numba = start_numba()) peers.push_back(std::move(numba));
-  if (auto numpy = start_numpy()) peers.push_back(std::move(numpy));
+  for (const auto& [name, script] : {std::pair("Numba", "numba_peer.py"), {"NumPy", "numpy_peer.py"}, {"JAX", "jax_peer.py"}, {"PyTorch", "torch_peer.py"}})
+    if (auto peer = start_python(name, script)) peers.push_back(std::move(peer));
   add(unoptimised, "serial.so");
   return peers;
 }

@@ -44,8 +44,7 @@ bool is_on_standin();
 std::filesystem::path peers_folder();
 
 /// In the Python that KERNELC_BENCH_PYTHON names, or else python3. Null if that lacks the library.
-std::unique_ptr<Peer> start_numba();
-std::unique_ptr<Peer> start_numpy();
+std::unique_ptr<Peer> start_python(const std::string& name, const char* script);
 
 /// Times a small call from that Python, through the kernelc package and through Numba.
 void report_python_call();
@@ -53,7 +52,7 @@ void report_python_call();
 // The names of contenders that are not among the ordinary peers.
 inline const std::string ours = "kernelc", strict = "no fast_math", unchecked = "unchecked",
                          interpreted = "interpreter", unoptimised = "g++ -O0", cublas = "cuBLAS", hand_written = "CUDA",
-                         device_copy = "plain copy";
+                         device_copy = "plain copy", function_alone = "the function";
 
 namespace detail {
 
@@ -64,7 +63,7 @@ Argument argument_of(const T& value) {
   } else {
     using Element = typename T::value_type;
     return Memory{[value] { return const_cast<Element*>(data(value)); }, value.size() * sizeof(Element),
-                  std::is_same_v<Element, float> ? "float32"
+                  std::is_same_v<Element, float> ? "float32" : std::is_same_v<Element, double> ? "float64"
                   : std::is_same_v<Element, int> ? "int32"
                                                  : "uint8",
                   !std::is_const_v<typename T::element_type>};

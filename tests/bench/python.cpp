@@ -1,4 +1,4 @@
-// Numba and NumPy as peers: each is a Python process that takes one command on each line, and answers each with one.
+// Numba, NumPy, JAX and PyTorch as peers: each is a Python process that takes one command on each line, and answers each with one.
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <spawn.h>
@@ -110,15 +110,12 @@ class PythonPeer final : public Peer {
   std::string name_, description_;
 };
 
-std::unique_ptr<Peer> start(const std::string& name, const char* script) {
+}  // namespace
+
+std::unique_ptr<Peer> start_python(const std::string& name, const char* script) {
   auto peer = std::make_unique<PythonPeer>(name, peers_folder() / script);
   return peer->description().empty() ? nullptr : std::move(peer);
 }
-
-}  // namespace
-
-std::unique_ptr<Peer> start_numba() { return start("Numba", "numba_peer.py"); }
-std::unique_ptr<Peer> start_numpy() { return start("NumPy", "numpy_peer.py"); }
 
 void report_python_call() {
   setenv("KERNELC_BENCH_PYTHON", python(), 0);

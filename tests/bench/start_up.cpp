@@ -29,7 +29,7 @@ FirstCall run_child(const fs::path& cache, Index n) {
 
 /// In a new Python process, after its imports. Nothing if there is no Numba.
 std::optional<double> numba_first_call() {
-  const std::unique_ptr<Peer> numba = start_numba();
+  const std::unique_ptr<Peer> numba = start_python("Numba", "numba_peer.py");
   if (!numba) return std::nullopt;
   const Array<float> x(64), y(64);
   const auto saxpy = numba->contender("saxpy", {64, 1.0f, detail::argument_of(x), detail::argument_of(y)}, {});

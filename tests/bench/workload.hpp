@@ -87,6 +87,7 @@ Workload axis_sum(int rows, int columns, int axis);
 /// The product of an m x k and a k x n matrix. With one row or one column, that side is a vector.
 Workload gemm(int m, int k, int n);
 Workload half_gemm();
+Workload lse_gradient(), ode_gradient(), lstm_gradient(), gmm_gradient(), ba_jacobian();
 Workload prefix_sums();
 Workload sort_keys();
 Workload hypercomplex_multiply();

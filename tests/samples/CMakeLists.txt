@@ -2,7 +2,7 @@ add_executable(sample-tests blur_test.cpp pictures.cpp programs_test.cpp)
 target_link_libraries(sample-tests PRIVATE kernelc-test-main kernelc::kernelc stb)
 target_compile_definitions(sample-tests PRIVATE KERNELC="")
 target_compile_options(sample-tests PRIVATE -O0)
-add_dependencies(sample-tests blur conjugate-gradients digits fluid mandelbrot path-tracer tiled-matmul)
+add_dependencies(sample-tests blur conjugate-gradients digits fluid mandelbrot path-tracer smoke tiled-matmul)
 add_test(NAME sample-blur COMMAND ${CMAKE_COMMAND} -E env BLUR=$<TARGET_FILE:blur> $<TARGET_FILE:sample-tests> ~[programs])
 add_test(NAME sample-programs
   COMMAND ${CMAKE_COMMAND} -E env SAMPLES=$<TARGET_FILE_DIR:blur> $<TARGET_FILE:sample-tests> [programs])

@@ -64,6 +64,10 @@ TEST_CASE_METHOD(Samples, "the path tracer shows its spheres, and its progress",
   CHECK(warmth(scene, 90, 2) < -10);   // The sky.
 }
 
+TEST_CASE_METHOD(Samples, "the wind that is found blows the smoke into a star", "[programs]") {
+  CHECK(number_after(succeed({"smoke", "out.png", "32", "12"}).out, "fallen to") < 30);
+}
+
 TEST_CASE_METHOD(Samples, "the fluid carries each ink to the middle, and keeps its volume", "[programs]") {
   const Ran ran = succeed({"fluid", "out.png", "64", "30"});
   CHECK(number_after(ran.out, "divergence") < 0.02);

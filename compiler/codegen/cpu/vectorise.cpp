@@ -26,6 +26,10 @@ Unit::Unit(const ir::Module& body, const VectorPlan& how, llvm::Module& output)
                                  : body.group_size() / body.group[how.lane_axis] *
                                        llvm::divideCeilSigned(body.group[how.lane_axis], how.index_lanes())),
       sites(ir::fault_sites(body)) {
+  walk(body, [&](const ir::Node& node) {  // A value comes before its uses.
+    if (node.op == Op::AtomicAdd) unread_sums.insert(&node);
+    for (const ir::Node* operand : node.operands) unread_sums.erase(operand);
+  });
   llvm::LLVMContext& context = output.getContext();
   for (const ir::Global& global : body.globals) {
     llvm::Constant* bytes = llvm::ConstantDataArray::getString(context, global.bytes, false);

@@ -38,6 +38,7 @@ struct Unit {
   analysis::StackFrame frame, shared;
   std::int64_t vectors;  ///< In a group, each with private memory of its own. Shared memory comes after all that.
   std::map<const ir::Node*, std::int64_t> sites;
+  std::set<const ir::Node*> unread_sums;  ///< The atomic additions whose results nothing uses.
   std::vector<llvm::Function*> functions;
   std::vector<llvm::Constant*> globals;
   std::vector<std::pair<llvm::MDNode*, llvm::MDNode*>> alias_scopes;  ///< For each argument: its own, and the others'.
@@ -192,6 +193,7 @@ class Vectoriser {
   // atomics.cpp
   Value* write_atomic(const Node& node);
   Value* write_plain_update(const Node& node);
+  bool write_vector_sum(const Node& node, bool is_own);
   Value* updated(const Node& node, Value* old, Value* value, Value* lane);
 
   Unit& unit_;

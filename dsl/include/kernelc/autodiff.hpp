@@ -112,23 +112,23 @@ struct WithGradient {
   static constexpr bool has_gradient =
       !std::is_integral_v<A> && !std::is_enum_v<A> && !std::is_pointer_v<A> && !requires { A::rank; } && !Integer<A>;
 
-  /// The rule gives a gradient for each argument, or only for those that have one. A single one needs no tuple.
+  /// The rule gives a gradient for each argument, or only for the `Count` that have one. A single one needs no tuple.
+  template <class T, std::size_t Place, std::size_t Before, std::size_t Count, class Given>
+  static void give_one(const Given& given) {
+    if constexpr (has_gradient<T> && Count == 1 && std::is_constructible_v<T, Given>) {
+      T gradient(given);
+      mark<Marker::Given>(gradient);
+    } else if constexpr (has_gradient<T>) {
+      using std::get;
+      T gradient(get<(std::tuple_size_v<Given> == Count ? Before : Place)>(given));
+      mark<Marker::Given>(gradient);
+    }
+  }
+
   template <class... A, class Given, std::size_t... I>
   static void give(const Given& given, std::index_sequence<I...>) {
-    constexpr std::array has{has_gradient<A>...};
-    constexpr std::size_t count = (std::size_t{has_gradient<A>} + ...);
-    const auto give_one = [&]<class T, std::size_t Place>() {
-      if constexpr (has[Place] && count == 1 && std::is_constructible_v<T, Given>) {
-        T gradient(given);
-        mark<Marker::Given>(gradient);
-      } else if constexpr (has[Place]) {
-        constexpr std::size_t before = std::count(has.begin(), has.begin() + Place, true);
-        using std::get;
-        T gradient(get<(std::tuple_size_v<Given> == count ? before : Place)>(given));
-        mark<Marker::Given>(gradient);
-      }
-    };
-    (give_one.template operator()<A, I>(), ...);
+    constexpr auto count_before = [](std::size_t end) { return (std::size_t{I < end && has_gradient<A>} + ...); };
+    (give_one<A, I, count_before(I), count_before(sizeof...(A))>(given), ...);
   }
 };
 

@@ -1,7 +1,7 @@
 # Each peer is a library in lib/peers, made by its own compiler whatever compiles the project. All but g++ are optional.
 set(folder ${PROJECT_BINARY_DIR}/lib/peers)
 file(MAKE_DIRECTORY ${folder})
-foreach(script numba_peer.py numpy_peer.py python_call.py serve.py)
+foreach(script derivatives.py jax_peer.py numba_peer.py numpy_peer.py python_call.py serve.py torch_peer.py)
   configure_file(${script} ${folder} COPYONLY)
 endforeach()
 

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 
-def serve(description: str, workloads: dict[str, Callable[..., None]]) -> None:
+def serve(description: str, workloads: dict[str, Callable[..., Any]], own: Callable[[Any], Any] = np.asarray) -> None:
+    """`own` makes the peer's kind of array. What a workload returns takes the place of its last argument."""
     source, sink = sys.stdin.buffer, sys.stdout.buffer
     arguments: list[Any] = []
     answer = description
@@ -25,10 +26,11 @@ def serve(description: str, workloads: dict[str, Callable[..., None]]) -> None:
             case ["float", value]:
                 arguments.append(np.float32(value))
             case ["array", dtype, size]:
-                arguments.append(np.frombuffer(source.read(int(size)), dtype).copy())
+                arguments.append(own(np.frombuffer(source.read(int(size)), dtype).copy()))
             case ["fetch", index]:
-                sink.write(arguments[int(index)].tobytes())
+                sink.write(np.asarray(arguments[int(index)]).tobytes())
             case ["run", name]:
-                workloads[name](*arguments)
+                if (result := workloads[name](*arguments)) is not None:
+                    arguments[-1] = result
             case _:
                 return

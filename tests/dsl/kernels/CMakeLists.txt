@@ -1,6 +1,7 @@
 # One test body for every device. Most compare a kernel, bit for bit, with the same lambda in a loop on the host,
 # which has to fuse multiplications and additions where kernels do.
 set(kernel_sources
+  grad_test.cpp tape_test.cpp
   axes_test.cpp copies_test.cpp special_values_test.cpp waiting_test.cpp warps_test.cpp
   arrays_test.cpp captures_test.cpp control_flow_test.cpp extensions_test.cpp faults_test.cpp groups_test.cpp
   language_test.cpp library_test.cpp maths_test.cpp numbers_test.cpp primitives_test.cpp reductions_test.cpp
