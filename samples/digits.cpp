@@ -37,10 +37,12 @@ struct Layer {
 void learn(const Layer& first, const Layer& second, Matrix x, kc::Array<const std::uint8_t> labels) {
   const auto cross_entropy = [&] {
     const Matrix scores = second.forward(first.forward(x, 0), -INFINITY);
-    const auto odds = kc::sum<1>(scores.shape(), [=](int n, int digit) { return std::exp(scores(n, digit) - scores(n, labels[n])); });
+    const auto odds =
+        kc::sum<1>(scores.shape(), [=](int n, int digit) { return std::exp(scores(n, digit) - scores(n, labels[n])); });
     return kc::sum<0>(odds.size(), [=](int n) { return std::log(odds[n]); });
   };
-  const auto [loss, w1, b1, w2, b2] = kc::value_and_grad(cross_entropy, first.weights, first.bias, second.weights, second.bias);
+  const auto [loss, w1, b1, w2, b2] =
+      kc::value_and_grad(cross_entropy, first.weights, first.bias, second.weights, second.bias);
   first.descend(w1, b1);
   second.descend(w2, b2);
 }

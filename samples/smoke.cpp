@@ -16,7 +16,8 @@ constexpr int steps = 24, knots = 14;
 Field star(int n, float arms) {
   return kc::generate({n, n}, [=](int y, int x) {
     const Velocity place = Velocity{y + 0.5f, x + 0.5f} / n - 0.5f;
-    const float edge = 0.26f * (1 + arms * std::cos(5 * std::atan2(place[1], -place[0]))) / std::sqrt(1 + arms * arms / 2);
+    const float edge =
+        0.26f * (1 + arms * std::cos(5 * std::atan2(place[1], -place[0]))) / std::sqrt(1 + arms * arms / 2);
     return 1 / (1 + std::exp(80 * (length(place) - edge)));
   });
 }
@@ -35,7 +36,8 @@ kc::Array<const Velocity, 2> wind_of(Field heights, int n) {
     }
     return total * n * n / (knots * knots * steps);
   });
-  return kc::generate({n, n}, [=](int y, int x) { return Velocity{stream(y, x + 1) - stream(y, x), stream(y, x) - stream(y + 1, x)}; });
+  return kc::generate(
+      {n, n}, [=](int y, int x) { return Velocity{stream(y, x + 1) - stream(y, x), stream(y, x) - stream(y + 1, x)}; });
 }
 
 Field blow(Field smoke, kc::Array<const Velocity, 2> wind, int count) {
@@ -49,7 +51,8 @@ void search(const Arguments& arguments) {
   const kc::Array<float, 2> heights(knots, knots), momentum(knots, knots);
   const auto mismatch = [&] {
     const Field smoke = blow(puff, wind_of(heights, n), steps);
-    const auto rows = kc::sum<1>({n, n}, [=](int y, int x) { return std::pow(smoke(y, x) - goal(y, x), 2.0f) / (n * n); });
+    const auto rows =
+        kc::sum<1>({n, n}, [=](int y, int x) { return std::pow(smoke(y, x) - goal(y, x), 2.0f) / (n * n); });
     return kc::sum<0>(n, rows);
   };
 
@@ -67,7 +70,9 @@ void search(const Arguments& arguments) {
   const kc::Array<Colour, 2> picture(n, 4 * n);
   for (int moment = 0; moment < 4; ++moment) {
     const Field smoke = blow(puff, wind_of(heights, n), moment * steps / 3);
-    kc::parallel_for({n, n}, [=](int y, int x) { picture(y, moment * n + x) = smoke(y, x) * smoke(y, x) * Colour{0.9f, 0.8f, 0.6f} + Colour{0.004f, 0.008f, 0.03f}; });
+    kc::parallel_for({n, n}, [=](int y, int x) {
+      picture(y, moment * n + x) = smoke(y, x) * smoke(y, x) * Colour{0.9f, 0.8f, 0.6f} + Colour{0.004f, 0.008f, 0.03f};
+    });
   }
   write_colours(picture, arguments[0]);
 }

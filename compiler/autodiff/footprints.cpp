@@ -77,7 +77,8 @@ class Finder {
 
   Sum of(const Node* value) {
     if (value->kind() != Kind::Leaf) return sums_[value];
-    if (value->op == LaunchIndex || value->op == ThreadIndex) return only(value->immediate + (value->op == ThreadIndex ? max_launch_rank : 0));
+    if (value->op == LaunchIndex || value->op == ThreadIndex)
+      return only(value->immediate + (value->op == ThreadIndex ? max_launch_rank : 0));
     const std::int64_t known =
         value->op == Argument ? as_signed(value->type, slots_[value->immediate]) : value->integer();
     return (value->op == Argument || value->is_constant()) && cut(known) > -far && cut(known) < far ? number(known)
@@ -170,7 +171,8 @@ class Finder {
   /// The test may be an integer that is made of tests, as `&` makes one of bools.
   void assume(const Node* test, bool holds) {
     if (test->op == ZExt) return assume(test->operand(0), holds);
-    if (test->has_constant(Ne) && test->operand(1)->is(0)) assume(test->operand(0), holds);
+    if ((test->op == Eq || test->op == Ne) && test->operand(1)->is(0))
+      assume(test->operand(0), holds == (test->op == Ne));
     if (test->kind() != Kind::Pure || test->operands.size() != 2 || !is_integer(test->operand(0)->type)) return;
     const Node *a = test->operand(0), *b = test->operand(1);
     if (test->op == (holds ? And : Or)) {

@@ -218,7 +218,8 @@ class Reverse::LoopReversal {
 
   void reverse_from_checkpoints(const Checkpoints::Contents& state, bool has_last_pass) {
     Node *passes = b_.add(trips_, b_.i64(has_last_pass)), *zero = b_.i64(0), *one = b_.i64(1);
-    std::int64_t slots = std::clamp((checkpoint_bytes + owner_.spare_bytes / 3) / state.bytes(), fewest_slots, most_slots);
+    std::int64_t slots =
+        std::clamp((checkpoint_bytes + owner_.spare_bytes / 3) / state.bytes(), fewest_slots, most_slots);
     const bool all_fit = passes->is_constant() && passes->integer() <= slots;
     if (all_fit) slots = std::max<std::int64_t>(passes->integer(), 1);
     owner_.spare_bytes -= std::min(owner_.spare_bytes, slots * state.bytes());

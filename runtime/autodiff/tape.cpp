@@ -260,7 +260,8 @@ void Tape::check_host_access(Buffer& buffer, Access access, bool is_detached) {
         "the host cannot use {} while a derivative is taken, since the derivative would be lost: "
         "keep the value in an array, with sum<Axis> in place of kc::sum, or use kc::detach if it is meant to be a "
         "constant",
-        tracked->writer ? "the result of " + describe_kernel(tracked->writer->name, *tracked->writer) : "an array that is differentiated by"));
+        tracked->writer ? "the result of " + describe_kernel(tracked->writer->name, *tracked->writer)
+                        : "an array that is differentiated by"));
   if (access != Access::Write || open_to_host_.contains(buffer.serial)) return;
   const Watching unwatched(nullptr);
   if (!is_foreign(buffer)) before_use({{0, 0, 0, whole_of(buffer).end, {}}, &buffer, false}, whole_of(buffer), false);

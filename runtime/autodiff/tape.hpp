@@ -24,9 +24,9 @@ struct Tracked {
   Index size;
   Varied varied{};
   bool is_variable = false;
-  int scale = 1;            ///< Of its shadow: see FloatBytes::is_wide.
+  int scale = 1;                       ///< Of its shadow: see FloatBytes::is_wide.
   const ir::Module* writer = nullptr;  ///< The kernel that last gave it a derivative.
-  detail::Handle shadow{};  ///< Without one, the derivative by it is 0.
+  detail::Handle shadow{};             ///< Without one, the derivative by it is 0.
 
   /// Made of zeros, if there is none.
   Buffer& open_shadow();

@@ -1,5 +1,5 @@
-// Gradients of five of GradBench's problems, in double, beside the function alone and beside JAX and PyTorch. Each has its
-// parameters in one flat array. peers/derivatives.py has the peers' forms.
+// Gradients of five of GradBench's problems, in double, beside the function alone and beside JAX and PyTorch. Each has
+// its parameters in one flat array. peers/derivatives.py has the peers' forms.
 #include <kernelc/autodiff.hpp>
 
 #include "tests/bench/peers.hpp"
@@ -18,7 +18,9 @@ Array<double> random_doubles(Index size, float low, float high) {
 template <class F, class... Sizes>
 Workload gradient_of(const std::string& name, F f, const Vector& x, const Vector& data, Sizes... sizes) {
   const Vector direction = random_doubles(x.size(), -1, 1);
-  const auto at = [&](double step) { return f(generate(x.size(), [=](Index i) { return x[i] + step * direction[i]; })).to_vector()[0]; };
+  const auto at = [&](double step) {
+    return f(generate(x.size(), [=](Index i) { return x[i] + step * direction[i]; })).to_vector()[0];
+  };
   constexpr double step = 1e-6;
   const double slope = (at(step) - at(-step)) / (2 * step);
 
@@ -33,7 +35,8 @@ Workload gradient_of(const std::string& name, F f, const Vector& x, const Vector
   };
   const auto error = [=] {
     const Vector found = *gradient;
-    return std::abs(kc::sum(x.size(), [=](Index i) { return found[i] * direction[i]; }) - slope) / (1e-3 + std::abs(slope));
+    return std::abs(kc::sum(x.size(), [=](Index i) { return found[i] * direction[i]; }) - slope) /
+           (1e-3 + std::abs(slope));
   };
   return {contenders, reset, error, 1e-4};
 }
@@ -64,7 +67,8 @@ Vec<double, 2> reprojection_error(const Observation& o, Vec<double, 2> feature) 
   }
   const Vec<double, 2> p{y.x() / y.z(), y.y() / y.z()};
   const double r = dot(p, p);
-  return o.weight * (o.focal_length * (1 + o.distortion[0] * r + o.distortion[1] * r * r) * p + o.principal_point - feature);
+  return o.weight *
+         (o.focal_length * (1 + o.distortion[0] * r + o.distortion[1] * r * r) * p + o.principal_point - feature);
 }
 
 }  // namespace
@@ -91,7 +95,8 @@ Workload ode_gradient() {
 
 Workload lstm_gradient() {
   constexpr int layers = 2, width = 14, length = 1024;
-  const Vector text = generate(length * width, [bits = random_array(length * width)](int i) { return bits[i] > 0 ? 1.0 : 0.0; });
+  const Vector text =
+      generate(length * width, [bits = random_array(length * width)](int i) { return bits[i] > 0 ? 1.0 : 0.0; });
   const auto loss = [=, s = text.reshape(length, width)](const Vector& x) {
     const Array<const double, 3> w = x.slice(0, 8 * layers * width).reshape(layers, 8, width);
     const Matrix ends = x.slice(w.size(), x.size()).reshape(3, width);
@@ -110,7 +115,8 @@ Workload lstm_gradient() {
     };
     parallel_for(width, run_column, fast);
     const Vector totals = kc::sum<1>(y.shape(), [=](int t, int j) { return std::exp(y(t, j)); }, fast);
-    const Vector terms = kc::sum<1>(y.shape(), [=](int t, int j) { return s(t + 1, j) * (y(t, j) - std::log(2 + totals[t])); }, fast);
+    const Vector terms =
+        kc::sum<1>(y.shape(), [=](int t, int j) { return s(t + 1, j) * (y(t, j) - std::log(2 + totals[t])); }, fast);
     return kc::sum<0>(terms.size(), [=](int t) { return -terms[t] / y.size(); }, fast);
   };
   return gradient_of("lstm", loss, random_doubles((8 * layers + 3) * width, -1, 1), text, layers, width);
@@ -124,24 +130,37 @@ Workload gmm_gradient() {
     const Vector alpha = x.slice(0, k);
     const Matrix means = x.slice(k, k + k * d).reshape(k, d);
     const Array<const double, 3> given = x.slice(k + k * d, x.size()).reshape(k, d, d);
-    const auto q = generate(given.shape(), [=](int c, int r, int j) { return j < r ? given(c, r, j) : j == r ? std::exp(given(c, r, j)) : 0; }, fast);
-    const Vector offsets = generate(k, [=](int c) {
-      double total = alpha[c];
-      for (int r = 0; r < given.extent(1); ++r) total += given(c, r, r);
-      return total;
-    }, fast);
-    const Matrix beta = generate({k, n}, [=](int c, int i) {
-      double total = 0;
-      for (int r = 0; r < q.extent(1); ++r) {
-        double row = 0;
-        for (int j = 0; j <= r; ++j) row += q(c, r, j) * (points(i, j) - means(c, j));
-        total += row * row;
-      }
-      return offsets[c] - total / 2;
-    }, fast);
-    const Vector top = kc::reduce<0>(beta.shape(), -HUGE_VAL, [](double a, double b) { return std::max(a, b); }, detach(beta), fast);
+    const auto q = generate(
+        given.shape(),
+        [=](int c, int r, int j) { return j < r    ? given(c, r, j)
+                                          : j == r ? std::exp(given(c, r, j))
+                                                   : 0; }, fast);
+    const Vector offsets = generate(
+        k,
+        [=](int c) {
+          double total = alpha[c];
+          for (int r = 0; r < given.extent(1); ++r) total += given(c, r, r);
+          return total;
+        },
+        fast);
+    const Matrix beta = generate(
+        {k, n},
+        [=](int c, int i) {
+          double total = 0;
+          for (int r = 0; r < q.extent(1); ++r) {
+            double row = 0;
+            for (int j = 0; j <= r; ++j) row += q(c, r, j) * (points(i, j) - means(c, j));
+            total += row * row;
+          }
+          return offsets[c] - total / 2;
+        },
+        fast);
+    const Vector top =
+        kc::reduce<0>(beta.shape(), -HUGE_VAL, [](double a, double b) { return std::max(a, b); }, detach(beta), fast);
     const Vector sums = kc::sum<0>(beta.shape(), [=](int c, int i) { return std::exp(beta(c, i) - top[i]); }, fast);
-    const Vector fit = kc::sum<0>(n, [=](int i) { return top[i] + std::log(sums[i]); }, fast), norm = log_sum_exp(alpha);
+    const Vector fit = kc::sum<0>(
+                     n, [=](int i) { return top[i] + std::log(sums[i]); }, fast),
+                 norm = log_sum_exp(alpha);
     const Vector prior = kc::sum<0>(q.size(), [all = q.reshape(-1)](int i) { return all[i] * all[i]; }, fast);
     return generate(1, [=](int) { return fit[0] - n * norm[0] - prior[0] / 2; }, fast);
   };
@@ -154,17 +173,33 @@ Workload ba_jacobian() {
   const Vector data = random_doubles(2 * n, -1, 1);
   for (int i = 0; i < points; ++i) x[11 * cameras + 3 * i + 2] += 5;  // They lie in front of the cameras.
   const auto features = data.reshape(n, 2).as_records<Vec<double, 2>>();
-  const auto observation = [=, c = x.slice(0, 11 * cameras).reshape(-1, 11), p = x.slice(11 * cameras, x.size() - n).reshape(-1, 3).as_records<Vec<double, 3>>(), w = x.slice(x.size() - n, x.size())](int i) {
+  const auto observation = [=, c = x.slice(0, 11 * cameras).reshape(-1, 11),
+                            p = x.slice(11 * cameras, x.size() - n).reshape(-1, 3).as_records<Vec<double, 3>>(),
+                            w = x.slice(x.size() - n, x.size())](int i) {
     const auto camera = c[i % cameras];
-    return Observation{{camera[0], camera[1], camera[2]}, {camera[3], camera[4], camera[5]}, camera[6], {camera[7], camera[8]}, {camera[9], camera[10]}, p[i % points], w[i]};
+    return Observation{{camera[0], camera[1], camera[2]},
+                       {camera[3], camera[4], camera[5]},
+                       camera[6],
+                       {camera[7], camera[8]},
+                       {camera[9], camera[10]},
+                       p[i % points],
+                       w[i]};
   };
   const Array<double> blocks(30 * n);
   const Array<Vec<double, 2>> errors(n);
   const auto differentiate = [=, out = blocks.reshape(n, 30).as_records<std::array<Observation, 2>>()] {
-    parallel_for(n, [=](int i) { out[i] = jacobian([&](const Observation& o) { return reprojection_error(o, features[i]); }, observation(i)); }, fast);
+    parallel_for(
+        n,
+        [=](int i) {
+          out[i] = jacobian([&](const Observation& o) { return reprojection_error(o, features[i]); }, observation(i));
+        },
+        fast);
   };
-  const auto evaluate = [=] { parallel_for(n, [=](int i) { errors[i] = reprojection_error(observation(i), features[i]); }, fast); };
-  std::vector<Contender> contenders{{ours, differentiate}, {.name = function_alone, .run = evaluate, .is_yardstick = true}};
+  const auto evaluate = [=] {
+    parallel_for(n, [=](int i) { errors[i] = reprojection_error(observation(i), features[i]); }, fast);
+  };
+  std::vector<Contender> contenders{{ours, differentiate},
+                                    {.name = function_alone, .run = evaluate, .is_yardstick = true}};
   std::ranges::copy(peers("ba", cameras, points, Vector(x), data, blocks), std::back_inserter(contenders));
   const auto error = [=] {
     return greatest_error(blocks.slice(0, 3000), [&](Index place) {

@@ -217,7 +217,8 @@ class Session {
 
   void summarise() const {
     if (derivative_costs_.size() > 1)
-      fmt::print("\nA derivative costs {:.2f} times its function, in geometric mean.\n", geometric_mean(derivative_costs_));
+      fmt::print("\nA derivative costs {:.2f} times its function, in geometric mean.\n",
+                 geometric_mean(derivative_costs_));
     if (derivative_gains_.size() > 1)
       fmt::print("The better of its peers takes {:.2f} times as long.\n", geometric_mean(derivative_gains_));
     if (best_ratios_.size() < 2) return;
@@ -232,7 +233,9 @@ class Session {
   void note_derivative(std::map<std::string, double> ratios) {
     derivative_costs_.push_back(1 / ratios.extract(function_alone).mapped());
     ratios.erase(ours);
-    if (!ratios.empty()) derivative_gains_.push_back(std::ranges::min_element(ratios, {}, [](const auto& peer) { return peer.second; })->second);
+    if (!ratios.empty())
+      derivative_gains_.push_back(
+          std::ranges::min_element(ratios, {}, [](const auto& peer) { return peer.second; })->second);
   }
 
   /// Each contender's median ratio to the first. Nothing if an output is wrong.

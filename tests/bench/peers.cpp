@@ -75,7 +75,10 @@ std::vector<std::unique_ptr<Peer>> find_peers() {
   add("g++", "gcc.so");
   add("Clang", "clang.so");
   add("ISPC", "ispc.so");
-  for (const auto& [name, script] : {std::pair("Numba", "numba_peer.py"), {"NumPy", "numpy_peer.py"}, {"JAX", "jax_peer.py"}, {"PyTorch", "torch_peer.py"}})
+  for (const auto& [name, script] : {std::pair("Numba", "numba_peer.py"),
+                                     {"NumPy", "numpy_peer.py"},
+                                     {"JAX", "jax_peer.py"},
+                                     {"PyTorch", "torch_peer.py"}})
     if (auto peer = start_python(name, script)) peers.push_back(std::move(peer));
   add(unoptimised, "serial.so");
   return peers;

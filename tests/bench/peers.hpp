@@ -63,9 +63,10 @@ Argument argument_of(const T& value) {
   } else {
     using Element = typename T::value_type;
     return Memory{[value] { return const_cast<Element*>(data(value)); }, value.size() * sizeof(Element),
-                  std::is_same_v<Element, float> ? "float32" : std::is_same_v<Element, double> ? "float64"
-                  : std::is_same_v<Element, int> ? "int32"
-                                                 : "uint8",
+                  std::is_same_v<Element, float>    ? "float32"
+                  : std::is_same_v<Element, double> ? "float64"
+                  : std::is_same_v<Element, int>    ? "int32"
+                                                    : "uint8",
                   !std::is_const_v<typename T::element_type>};
   }
 }

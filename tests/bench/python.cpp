@@ -1,4 +1,5 @@
-// Numba, NumPy, JAX and PyTorch as peers: each is a Python process that takes one command on each line, and answers each with one.
+// Numba, NumPy, JAX and PyTorch as peers: each is a Python process that takes one command on each line, and answers
+// each with one.
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <spawn.h>

@@ -48,14 +48,15 @@ llvm::Value* Vectoriser::write_plain_update(const Node& node) {
   return results;
 }
 
-/// Adds all lanes at once, if their results are not used and their addresses allow it. `is_own` says that no other thread
-/// uses the memory.
+/// Adds all lanes at once, if their results are not used and their addresses allow it. `is_own` says that no other
+/// thread uses the memory.
 bool Vectoriser::write_vector_sum(const Node& node, bool is_own) {
   if (!is_wide_ || lanes_ == 1 || !unit_.unread_sums.contains(&node)) return false;
   const llvm::Align align(size_of(node.type));
   const LaneAddress place = place_of(node);
   if (place.step == b_.getInt64(0)) {
-    llvm::Constant* nothing = is_float(node.type) ? llvm::ConstantFP::getNegativeZero(type_of(unit_, node.type, false)) : b_.getIntN(width_of(node.type), 0);
+    llvm::Constant* nothing = is_float(node.type) ? llvm::ConstantFP::getNegativeZero(type_of(unit_, node.type, false))
+                                                  : b_.getIntN(width_of(node.type), 0);
     Value* values = mask_ ? b_.CreateSelect(mask_, vector(node.operand(2)), splat(nothing)) : vector(node.operand(2));
     llvm::CallInst* total = is_float(node.type) ? b_.CreateFAddReduce(nothing, values) : b_.CreateAddReduce(values);
     if (is_float(node.type)) total->setHasAllowReassoc(true);
@@ -63,11 +64,14 @@ bool Vectoriser::write_vector_sum(const Node& node, bool is_own) {
       Value* old = scoped(node, b_.CreateAlignedLoad(total->getType(), place.first, align));
       scoped(node, b_.CreateAlignedStore(updated(node, old, total, nullptr), place.first, align));
     } else {
-      b_.CreateAtomicRMW(is_float(node.type) ? llvm::AtomicRMWInst::FAdd : llvm::AtomicRMWInst::Add, place.first, total, align, llvm::AtomicOrdering::AcquireRelease);
+      b_.CreateAtomicRMW(is_float(node.type) ? llvm::AtomicRMWInst::FAdd : llvm::AtomicRMWInst::Add, place.first, total,
+                         align, llvm::AtomicOrdering::AcquireRelease);
     }
     return true;
   }
-  if (!is_own || !mask_ || place.step != b_.getInt64(align.value()) || !has_masked_moves(unit_.plan.vector_bytes, size_of(node.type))) return false;
+  if (!is_own || !mask_ || place.step != b_.getInt64(align.value()) ||
+      !has_masked_moves(unit_.plan.vector_bytes, size_of(node.type)))
+    return false;
   Value* old = scoped(node, b_.CreateMaskedLoad(type_of(unit_, node.type, true), place.first, align, mask_));
   scoped(node, b_.CreateMaskedStore(updated(node, old, vector(node.operand(2)), nullptr), place.first, align, mask_));
   return true;
@@ -75,7 +79,8 @@ bool Vectoriser::write_vector_sum(const Node& node, bool is_own) {
 
 llvm::Value* Vectoriser::write_atomic(const Node& node) {
   const Node* object = node.operand(0);
-  const bool is_own = object->kind() == ir::Kind::Object || (object->op == Op::Argument && unit_.module.arguments[object->immediate].is_privatised);
+  const bool is_own = object->kind() == ir::Kind::Object ||
+                      (object->op == Op::Argument && unit_.module.arguments[object->immediate].is_privatised);
   if (write_vector_sum(node, is_own)) return llvm::PoisonValue::get(type_of(&node));
   if (is_own) return write_plain_update(node);
   using Operation = llvm::AtomicRMWInst;

@@ -33,13 +33,19 @@ class Problems:
         return self.scan(step, self.xp.zeros_like(x), self.xp.arange(steps))[0].sum()
 
     def lstm(self, layers: int, width: int, x: Array, data: Array) -> Array:
-        w, ends, s = x[: -3 * width].reshape(layers, 8, width), x[-3 * width :].reshape(3, width), data.reshape(-1, width)
+        w, ends, s = (
+            x[: -3 * width].reshape(layers, 8, width),
+            x[-3 * width :].reshape(3, width),
+            data.reshape(-1, width),
+        )
         weights = [list(layer) for layer in w]
 
         def step(state: list[tuple[Array, Array]], value: Array) -> tuple[list[tuple[Array, Array]], Array]:
             following = []
             for (h, c), v in zip(state, weights):
-                c = c * self.sigmoid(value * v[0] + v[4]) + self.sigmoid(h * v[1] + v[5]) * self.xp.tanh(h * v[3] + v[7])
+                c = c * self.sigmoid(value * v[0] + v[4]) + self.sigmoid(h * v[1] + v[5]) * self.xp.tanh(
+                    h * v[3] + v[7]
+                )
                 value = self.sigmoid(value * v[2] + v[6]) * self.xp.tanh(c)
                 following.append((value, c))
             return following, value

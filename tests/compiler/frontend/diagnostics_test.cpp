@@ -53,8 +53,8 @@ std::string example_source(const std::vector<std::string_view>& bodies) {
 }  // namespace
 
 TEST_CASE("each mistake gets its one diagnostic") {
-  const std::string name = GENERATE("axes.cpp", "derivatives.cpp", "lookups.cpp", "host.cpp", "unsupported.cpp", "mixed.cpp", "totals.cpp",
-                                    "warnings.cpp", "warps.cpp");
+  const std::string name = GENERATE("axes.cpp", "derivatives.cpp", "lookups.cpp", "host.cpp", "unsupported.cpp",
+                                    "mixed.cpp", "totals.cpp", "warnings.cpp", "warps.cpp");
   const std::filesystem::path file = root / "tests/compiler/frontend/cases" / name;
   Report report = check_file(file);
   const std::vector<std::string> lines = lines_of(read_file(file));

@@ -60,18 +60,24 @@ template <class F>
 bool gradients_agree(unsigned seed, F f) {
   constexpr int count = 19;
   const kc::Array<Point> points(count);
-  for (int i = 0; i < count; ++i) points[i] = Point::from([&](int k) { return 2.0 * kc::Rng(seed, 4 * i + k).uniform() - 1; });
-  const auto reverse = kc::generate(count, [=](int i) { return kc::grad([&](Point x) { return f(x, i % 6); }, points[i]); });
+  for (int i = 0; i < count; ++i)
+    points[i] = Point::from([&](int k) { return 2.0 * kc::Rng(seed, 4 * i + k).uniform() - 1; });
+  const auto reverse =
+      kc::generate(count, [=](int i) { return kc::grad([&](Point x) { return f(x, i % 6); }, points[i]); });
   const auto forward = kc::generate({count, 4}, [=](int i, int k) {
-    return kc::grad([&](double s) { return f(Point::from([&](int j) { return j == k ? s : points[i][j]; }), i % 6); }, points[i][k]);
+    return kc::grad([&](double s) { return f(Point::from([&](int j) { return j == k ? s : points[i][j]; }), i % 6); },
+                    points[i][k]);
   });
-  const auto [values, pull_back] = kc::vjp([=] { return kc::generate(count, [=](int i) { return f(points[i], i % 6); }); }, points);
+  const auto [values, pull_back] =
+      kc::vjp([=] { return kc::generate(count, [=](int i) { return f(points[i], i % 6); }); }, points);
   const auto [launched] = pull_back(kc::array(std::vector(count, 1.0)));
 
   Comparison comparison{seed};
   for (int place = 0; place < 4 * count; ++place) {
     const int i = place / 4, k = place % 4;
-    const auto moved = [&](double step) { return f(points[i] + Point::from([&](int j) { return j == k ? step : 0; }), i % 6); };
+    const auto moved = [&](double step) {
+      return f(points[i] + Point::from([&](int j) { return j == k ? step : 0; }), i % 6);
+    };
     comparison.add("forward mode", place, forward(i, k), central_difference(moved), 1e-4);
     comparison.add("reverse mode", place, reverse[i][k], forward(i, k), 1e-8);
     comparison.add("the launch's adjoint", place, launched[i][k], forward(i, k), 1e-8);
@@ -98,14 +104,17 @@ inline bool launches_agree(unsigned seed, const std::function<void(Values, Value
   };
   const auto loss = [&](const std::array<Values, 3>& all) {
     launches(all[0], all[1], all[2]);
-    return kc::sum<0>(size, [u = all[0], v = all[1], w = all[2]](int i) { return std::sin(u[i] + i) + std::sin(v[i] + 2 * i) * std::cos(w[i]); });
+    return kc::sum<0>(size, [u = all[0], v = all[1], w = all[2]](int i) {
+      return std::sin(u[i] + i) + std::sin(v[i] + 2 * i) * std::cos(w[i]);
+    });
   };
   const std::array<Values, 3> recorded = start(), plain = start();
   const auto [value, du, dv] = kc::value_and_grad([&] { return loss(recorded); }, recorded[0], recorded[1]);
 
   Comparison comparison{seed};
   comparison.add("the function", 0, value, loss(plain)[0], 1e-9);
-  for (int i = 0; i < 3 * size; ++i) comparison.add("what it leaves in the arrays", i, recorded[i / size][i % size], plain[i / size][i % size], 1e-9);
+  for (int i = 0; i < 3 * size; ++i)
+    comparison.add("what it leaves in the arrays", i, recorded[i / size][i % size], plain[i / size][i % size], 1e-9);
   for (int place = 0; place < 2 * size; ++place) {
     const auto moved = [&](double step) {
       const std::array<Values, 3> arrays = start();

@@ -22,9 +22,10 @@ int main(int argc, char** argv) {
   if (first >= 2000000) {
     fmt::print("#include \"derivatives_harness.hpp\"\n\nint main() {{\n  const auto picks = random_picks();\n");
   } else {
-    fmt::print("#include \"harness.hpp\"\n\nint main(int argc, char**) {{\n"
-      "  const auto [x, m, y, z] = Inputs();\n  const auto host = std::make_shared<HostData>();\n"
-      "  const int n = argc + 3;\n  const float scale = argc * 1.7f;\n  const kc::Const baked = 6;\n");
+    fmt::print(
+        "#include \"harness.hpp\"\n\nint main(int argc, char**) {{\n"
+        "  const auto [x, m, y, z] = Inputs();\n  const auto host = std::make_shared<HostData>();\n"
+        "  const int n = argc + 3;\n  const float scale = argc * 1.7f;\n  const kc::Const baked = 6;\n");
   }
   fmt::print("  int passed = 0;\n");
   for (unsigned seed = first; seed < first + count; ++seed) fmt::print("  passed += {};\n", random_call(seed));

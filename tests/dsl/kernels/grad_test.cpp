@@ -20,9 +20,44 @@ auto in_kernel(F f) {
 std::array<double, 38> maths(Pair p) {
   const auto [x, y] = p;
   using namespace std;
-  return {acos(x), acosh(y), asin(x), asinh(x), atan(x), atan2(x, y), atanh(x), cbrt(x), cos(x), cosh(x), erf(x), erfc(x), exp(x), exp2(x), expm1(x), fmod(y, x), hypot(x, y),
-          lgamma(x) + lgamma(-y), log(x), log10(x), log1p(x), log2(x), logb(y), nextafter(x, y), pow(x, y), remainder(y, x), sin(x), sinh(x), tan(x), tanh(x), tgamma(y),
-          sqrt(x) / y, fma(x, y, x), copysign(x, -y), floor(y) * abs(-x), fmin(x, y) - 2 * fmax(x, y), ldexp(x, 3), arg(complex(x, y) * exp(complex(y, x)))};
+  return {acos(x),
+          acosh(y),
+          asin(x),
+          asinh(x),
+          atan(x),
+          atan2(x, y),
+          atanh(x),
+          cbrt(x),
+          cos(x),
+          cosh(x),
+          erf(x),
+          erfc(x),
+          exp(x),
+          exp2(x),
+          expm1(x),
+          fmod(y, x),
+          hypot(x, y),
+          lgamma(x) + lgamma(-y),
+          log(x),
+          log10(x),
+          log1p(x),
+          log2(x),
+          logb(y),
+          nextafter(x, y),
+          pow(x, y),
+          remainder(y, x),
+          sin(x),
+          sinh(x),
+          tan(x),
+          tanh(x),
+          tgamma(y),
+          sqrt(x) / y,
+          fma(x, y, x),
+          copysign(x, -y),
+          floor(y) * abs(-x),
+          fmin(x, y) - 2 * fmax(x, y),
+          ldexp(x, 3),
+          arg(complex(x, y) * exp(complex(y, x)))};
 }
 
 }  // namespace
@@ -33,7 +68,8 @@ TEST_CASE("each maths function has its derivative") {
   for (std::size_t function = 0; function < slopes.size(); ++function) {
     for (const Pair step : {Pair{1e-6, 0}, Pair{0, 1e-6}}) {
       CAPTURE(function, step[0]);
-      CHECK(2 * dot(slopes[function], step) == Approx(maths(at + step)[function] - maths(at - step)[function]).epsilon(1e-7).margin(1e-14));
+      CHECK(2 * dot(slopes[function], step) ==
+            Approx(maths(at + step)[function] - maths(at - step)[function]).epsilon(1e-7).margin(1e-14));
     }
   }
 }
@@ -48,7 +84,9 @@ TEST_CASE("a branch that was not taken adds no NaN") {
 }
 
 TEST_CASE("derivatives nest, and each keeps to its own variable") {
-  CHECK(in_kernel([](double one) { return kc::grad([](double x) { return x * kc::grad([=](double y) { return x + y; }, 1.0); }, one); }) == 1);
+  CHECK(in_kernel([](double one) {
+          return kc::grad([](double x) { return x * kc::grad([=](double y) { return x + y; }, 1.0); }, one);
+        }) == 1);
   const auto power = [n = 3](Pair p) {
     double product = 1;
     for (int k = 0; k < n; ++k) product *= p[0] - p[1];
@@ -58,7 +96,11 @@ TEST_CASE("derivatives nest, and each keeps to its own variable") {
   CHECK(in_kernel([=](double one) { return hessian({2, one}); }) == std::array{Pair{18, -15}, Pair{-15, 12}});
   CHECK(in_kernel([=](double one) { return kc::jacobian(hessian, Pair{2, one})[0][1]; }) == Pair{-24, 18});
   // The inner gradient is 0 here, and its slope is not.
-  CHECK(in_kernel([](double one) { return kc::grad([](Pair p) { return kc::grad([](Pair q) { return std::pow(std::sin(q[0]) * q[1], 2); }, p)[0]; }, Pair{0, one}); }) == Pair{2, 0});
+  CHECK(in_kernel([](double one) {
+          return kc::grad(
+              [](Pair p) { return kc::grad([](Pair q) { return std::pow(std::sin(q[0]) * q[1], 2); }, p)[0]; },
+              Pair{0, one});
+        }) == Pair{2, 0});
 }
 
 TEST_CASE("a loop of any length is reversed") {
@@ -70,7 +112,8 @@ TEST_CASE("a loop of any length is reversed") {
     };
     return kc::grad(f, Pair{2, 1.0001});
   });
-  for (int i = 0; i < lengths.size(); ++i) CHECK(slopes[i][1] == Approx(2 * lengths[i] * std::pow(1.0001, lengths[i] - 1)).epsilon(1e-9));
+  for (int i = 0; i < lengths.size(); ++i)
+    CHECK(slopes[i][1] == Approx(2 * lengths[i] * std::pow(1.0001, lengths[i] - 1)).epsilon(1e-9));
 }
 
 TEST_CASE("a gradient has the type of its point") {
@@ -82,10 +125,13 @@ TEST_CASE("a gradient has the type of its point") {
     double weights[2];
   };
   const Mixed got = in_kernel([](double one) {
-    const auto f = [](const Mixed& m) { return m.mass * m.count + -m.charge * m.spin * m.spin + m.weights[m.count % 2] * kc::half(m.weights[0]); };
+    const auto f = [](const Mixed& m) {
+      return m.mass * m.count + -m.charge * m.spin * m.spin + m.weights[m.count % 2] * kc::half(m.weights[0]);
+    };
     return kc::grad(f, Mixed{1, static_cast<int>(3 * one), 2, 4, {5, 6}});
   });
-  CHECK(std::array<double, 6>{got.mass, double(got.count), got.charge, got.spin, got.weights[0], got.weights[1]} == std::array<double, 6>{3, 0, -16, -16, 6, 5});
+  CHECK(std::array<double, 6>{got.mass, double(got.count), got.charge, got.spin, got.weights[0], got.weights[1]} ==
+        std::array<double, 6>{3, 0, -16, -16, 6, 5});
 }
 
 TEST_CASE("what the function does besides is done once") {
@@ -108,13 +154,20 @@ TEST_CASE("what the function does besides is done once") {
 }
 
 TEST_CASE("with_gradient replaces the derivative, and not the value") {
-  const auto rounded = kc::with_gradient([](double x) { return std::round(x); }, [](double x, double seed) { return seed * x; });
-  const auto bits = kc::with_gradient([](double x, int n, double y) { return std::bit_cast<double>(std::bit_cast<std::int64_t>(x) + (std::int64_t{n} << 52)) * y; },
-                                      [](double x, int n, double y, double seed) { return std::pair(seed * (1 << n) * y, seed * (1 << n) * x); });
+  const auto rounded =
+      kc::with_gradient([](double x) { return std::round(x); }, [](double x, double seed) { return seed * x; });
+  const auto bits = kc::with_gradient(
+      [](double x, int n, double y) {
+        return std::bit_cast<double>(std::bit_cast<std::int64_t>(x) + (std::int64_t{n} << 52)) * y;
+      },
+      [](double x, int n, double y, double seed) { return std::pair(seed * (1 << n) * y, seed * (1 << n) * x); });
   CHECK(rounded(2.4) == 2);
   CHECK(in_kernel([=](double one) { return rounded(2.4 * one); }) == 2);
   CHECK(in_kernel([=](double one) { return kc::grad([=](double x) { return 3 * rounded(x); }, 2.5 * one); }) == 7.5);
-  CHECK(in_kernel([=](double one) { return kc::grad([=](double x) { return kc::grad([=](double y) { return rounded(y) * rounded(y); }, x); }, 2 * one); }) == 12);
+  CHECK(in_kernel([=](double one) {
+          return kc::grad([=](double x) { return kc::grad([=](double y) { return rounded(y) * rounded(y); }, x); },
+                          2 * one);
+        }) == 12);
   const auto twice = [=, n = 2](Pair p) {
     for (int k = 0; k < n; ++k) p[0] = bits(p[0], k + 1, p[1]);
     return p[0];
@@ -122,4 +175,6 @@ TEST_CASE("with_gradient replaces the derivative, and not the value") {
   CHECK(in_kernel([=](double one) { return kc::grad(twice, Pair{3, 5 * one}); }) == Pair{200, 240});
 }
 
-TEST_CASE("grad says that it needs a kernel") { CHECK_THROWS_WITH(kc::grad([](double x) { return x; }, 1.0), contains("only in a kernel")); }
+TEST_CASE("grad says that it needs a kernel") {
+  CHECK_THROWS_WITH(kc::grad([](double x) { return x; }, 1.0), contains("only in a kernel"));
+}

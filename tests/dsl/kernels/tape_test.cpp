@@ -29,7 +29,8 @@ kc::Array<float> squared(const Floats& x) {
 TEST_CASE("a variable may be any view, and may go unused") {
   const auto all = counting<float>(12).reshape(3, 4);
   const auto column = all.transpose()[1].slice(2, -1, -1), unused = counting<float>(2);
-  const auto [value, by_column, by_all, by_unused] = kc::value_and_grad([&] { return sum_of_squares(all[1]); }, column, all, unused);
+  const auto [value, by_column, by_all, by_unused] =
+      kc::value_and_grad([&] { return sum_of_squares(all[1]); }, column, all, unused);
   CHECK(value == 16 + 25 + 36 + 49);
   CHECK(by_column.to_vector() == std::vector<float>{0, 10, 0});
   CHECK(by_all.to_vector() == std::vector<float>{0, 0, 0, 0, 8, 10, 12, 14, 0, 0, 0, 0});
@@ -46,12 +47,15 @@ TEST_CASE("structs and 16-bit floats have derivatives across launches") {
   const auto scale = kc::array({kc::bfloat16(0.5)});
   const auto f = [&] {
     const auto moved = particles.copy();
-    kc::parallel_for(2, [=](int i) { moved[i] = {moved[i].charge * moved[i].charge, std::int16_t(moved[i].kind + 1), moved[i].mass * scale[0]}; });
+    kc::parallel_for(2, [=](int i) {
+      moved[i] = {moved[i].charge * moved[i].charge, std::int16_t(moved[i].kind + 1), moved[i].mass * scale[0]};
+    });
     return kc::sum<0>(2, [=](int i) { return moved[i].charge * moved[i].kind + moved[i].mass; });
   };
   const auto [value, by_particle, by_scale] = kc::value_and_grad(f, particles, scale);
   CHECK(value == 16 + 32 + 6);
-  CHECK(std::array<float, 4>{by_particle[0].charge, float(by_particle[0].kind), by_particle[0].mass, by_particle[1].charge} == std::array<float, 4>{16, 0, 0.5, 16});
+  CHECK(std::array<float, 4>{by_particle[0].charge, float(by_particle[0].kind), by_particle[0].mass,
+                             by_particle[1].charge} == std::array<float, 4>{16, 0, 0.5, 16});
   CHECK(by_scale[0] == 12);
 }
 
@@ -80,7 +84,8 @@ TEST_CASE("what the host overwrites is saved") {
 TEST_CASE("no derivative flows through a detached view") {
   const auto x = kc::array<float>({1, 2});
   const auto frozen = kc::detach(x);
-  CHECK(gradient([&] { return kc::sum<0>(2, [=](int i) { return x[i] * frozen[i]; }); }, x) == std::vector<float>{1, 2});
+  CHECK(gradient([&] { return kc::sum<0>(2, [=](int i) { return x[i] * frozen[i]; }); }, x) ==
+        std::vector<float>{1, 2});
   const auto f = [&] {
     const auto y = squared(x);
     CHECK(kc::detach(y)[1] == 4);
@@ -95,12 +100,17 @@ TEST_CASE("no derivative flows through a detached view") {
 
 TEST_CASE("the library's functions have derivatives") {
   const auto x = kc::array<float>({3, -1, 2, -4});
-  CHECK(gradient([&] { return sum_of_squares(kc::copy_if(x, [](float v) { return v > 0; })); }, x) == std::vector<float>{6, 0, 4, 0});
+  CHECK(gradient([&] { return sum_of_squares(kc::copy_if(x, [](float v) { return v > 0; })); }, x) ==
+        std::vector<float>{6, 0, 4, 0});
   const auto scanned = [&] { return kc::sum<0>(4, kc::exclusive_scan(x, 1, std::multiplies<>())); };
   CHECK(gradient(scanned, x) == std::vector<float>{-2, 9, -3, 0});
-  const auto batched = [&] { return kc::sum<0>(8, kc::matmul(counting<float>(8).reshape(2, 2, 2), x.reshape(2, 2)).reshape(8)); };
+  const auto batched = [&] {
+    return kc::sum<0>(8, kc::matmul(counting<float>(8).reshape(2, 2, 2), x.reshape(2, 2)).reshape(8));
+  };
   CHECK(gradient(batched, x) == std::vector<float>{12, 12, 16, 16});
-  const auto nested = [&] { return kc::sum<0>(4, [=](int i) { return kc::grad([](float v) { return v * v * v; }, x[i]); }); };
+  const auto nested = [&] {
+    return kc::sum<0>(4, [=](int i) { return kc::grad([](float v) { return v * v * v; }, x[i]); });
+  };
   CHECK(gradient(nested, x) == std::vector<float>{18, -6, 12, -24});
 }
 
@@ -151,8 +161,10 @@ TEST_CASE("a derivative that would be lost is refused") {
   CHECK_THAT(refusal([&] { return kc::array({kc::blas::nrm2(x)}); }), contains("detach"));
   CHECK_THAT(refusal([&] { return kc::detach(x)[0] = 5, x; }), contains("has written through kc::detach"));
   std::vector<float> host(2);
-  CHECK_THAT(refusal([&] { return kc::parallel_for(2, [&](int i) { host[i] = x[i]; }), x; }), contains("'host', which is host memory"));
-  CHECK_THAT(refusal([&] { return std::get<1>(kc::value_and_grad([&] { return sum_of_squares(x); }, x)); }), contains("cannot be differentiated in turn"));
+  CHECK_THAT(refusal([&] { return kc::parallel_for(2, [&](int i) { host[i] = x[i]; }), x; }),
+             contains("'host', which is host memory"));
+  CHECK_THAT(refusal([&] { return std::get<1>(kc::value_and_grad([&] { return sum_of_squares(x); }, x)); }),
+             contains("cannot be differentiated in turn"));
 
   Floats state = x;
   const auto rebinding = [&] {

@@ -22,7 +22,8 @@ std::string adjoints_of(const kc::Array<float, 2>& x, F f) {
   close(kept);
   const std::string log = read_file(folder.path / "log"), title = "; after make_adjoint";
   std::string found;
-  for (std::size_t at = 0; (at = log.find(title, at)) != std::string::npos; ++at) found += log.substr(at, log.find("\n}\n", at) - at);
+  for (std::size_t at = 0; (at = log.find(title, at)) != std::string::npos; ++at)
+    found += log.substr(at, log.find("\n}\n", at) - at);
   REQUIRE(!found.empty());
   return found;
 }
@@ -53,6 +54,7 @@ TEST_CASE("a loop keeps no state that its derivative does not read") {
       });
     });
   };
-  CHECK_THAT(of_rows([](float total, float value) { return total + value * value; }), !contains("private") && !contains("atomic_"));
+  CHECK_THAT(of_rows([](float total, float value) { return total + value * value; }),
+             !contains("private") && !contains("atomic_"));
   CHECK_THAT(of_rows(std::multiplies<>()), contains("private"));
 }

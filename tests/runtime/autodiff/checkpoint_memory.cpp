@@ -12,7 +12,8 @@ kc::Array<double> final_energy(Field u, int parts, int steps_each) {
       Field v = u;
       for (int step = 0; step < steps_each; ++step)
         v = kc::generate(v.shape(), [=](int i, int j) {
-          const double around = v.at_or(0, i - 1, j) + v.at_or(0, i + 1, j) + v.at_or(0, i, j - 1) + v.at_or(0, i, j + 1);
+          const double around =
+              v.at_or(0, i - 1, j) + v.at_or(0, i + 1, j) + v.at_or(0, i, j - 1) + v.at_or(0, i, j + 1);
           return v(i, j) + (0.1 + 0.05 * v(i, j) * v(i, j)) * (around - 4 * v(i, j));
         });
       return v;
@@ -31,14 +32,18 @@ double peak_bytes() {
 
 int main() {
   const Field start = kc::generate({512, 512}, [](int i, int j) { return std::sin(0.01 * i) * std::sin(0.02 * j); });
-  kc::value_and_grad([&] { return final_energy(start, 1, 1); }, start);  // Loads the compiler, which has memory of its own.
+  kc::value_and_grad([&] { return final_energy(start, 1, 1); },
+                     start);  // Loads the compiler, which has memory of its own.
   const double before = peak_bytes();
   const auto [energy, slopes] = kc::value_and_grad([&] { return final_energy(start, 25, 40); }, start);
   const double states = (peak_bytes() - before) / static_cast<double>(start.size() * sizeof(double));
 
-  const auto scaled = [&](double by) { return double{final_energy(kc::generate(start.shape(), [=](int i, int j) { return by * start(i, j); }), 25, 40)[0]}; };
+  const auto scaled = [&](double by) {
+    return double{final_energy(kc::generate(start.shape(), [=](int i, int j) { return by * start(i, j); }), 25, 40)[0]};
+  };
   const double expected = (scaled(1 + 1e-5) - scaled(1 - 1e-5)) / 2e-5;
-  const double slope = kc::sum(start.shape(), [=, slopes = slopes](int i, int j) { return slopes(i, j) * start(i, j); });
+  const double slope =
+      kc::sum(start.shape(), [=, slopes = slopes](int i, int j) { return slopes(i, j) * start(i, j); });
   kc::print("{:.0f} states of memory; the slope is {}, and by differences {}\n", states, slope, expected);
   return states <= 100 && std::abs(slope / expected - 1) < 1e-7 ? 0 : 1;
 }
