@@ -238,11 +238,28 @@ std::vector<const Node*> Activity::active_inputs(Code code) const {
   return {found.begin(), found.end()};
 }
 
+// The way back cannot repeat the order in which threads took a lock.
+void Activity::check_waiting() const {
+  const auto stores = [](const Node& node) { return node.op == Store && node.operand(0)->op != Private; };
+  if (std::ranges::none_of(nodes_, [&](const Node* node) { return stores(*node) && uses_shadow(*node); })) return;
+  for (const Node* loop : nodes_) {
+    if (loop->op != Loop || is_or_contains(*loop, stores)) continue;
+    walk(loop->regions[0], [&](const Node& user) {
+      for (const Node* value : user.operands)
+        if (value->accesses_memory() && !value->is_load_or_store() && value->id > loop->id)
+          refuse(*value,
+                 "this loop waits for other threads, whose order a derivative cannot follow: use atomic_add, or wait "
+                 "in a launch that stores no value with a derivative");
+    });
+  }
+}
+
 void Activity::check() const {
   const std::string bits =
       "this takes a float apart or holds it in a type without a derivative, such as long double, so its derivative "
-      "would "
-      "be lost: compute in float or double, or give the derivative with kc::with_gradient";
+      "would be lost: compute in float or double, turn off a library's own SIMD code, as -DEIGEN_DONT_VECTORIZE does, "
+      "or give the derivative with kc::with_gradient";
+  check_waiting();
   for (const Node* each : nodes_) {
     const Node& node = *each;
     if (node.kind() == Kind::Pure && is_active(&node) && !has_rule(node)) refuse(node, bits);

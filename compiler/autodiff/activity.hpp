@@ -89,6 +89,7 @@ class Activity {
   void collect(Code code, bool is_in_rule);
   void find_rules(Code code);
   void find_objects(const std::vector<ArrayActivity>& arrays);
+  void check_waiting() const;
   void find_places();
   Places places_of(const ir::Node& access) const;
   void vary(const ir::Node& node);

@@ -57,6 +57,24 @@ class ObjectResolver : public Rewriter {
   std::vector<const Node*> visible_;
 };
 
+/// SIMD code negates a float, or takes its absolute value, with a mask of its sign bit.
+class SignMaskFinder : public Rewriter {
+ public:
+  using Rewriter::Rewriter;
+
+ private:
+  void rewrite(const Node& node) override {
+    Rewriter::rewrite(node);
+    if ((!node.has_constant(Xor) && !node.has_constant(And)) || size_of(node.type) < 4) return;
+    const Bits rest = mask_of(node.type) >> 1;
+    if (node.operand(1)->immediate != (node.op == And ? rest : rest + 1)) return;
+    Builder& b = builder();
+    const Type real = node.type == Type::I32 ? Type::F32 : Type::F64;
+    Node* model = b.emit(node.op == And ? Abs : Neg, real, {b.emit(Bitcast, real, {mapped(node.operand(0))})});
+    bind(&node, b.emit(Like, node.type, {mapped(&node), model}));
+  }
+};
+
 /// Drops placeholders, stores that nothing loads, and loops that do nothing. All of those have run once, and so do end.
 class Tidier : public Rewriter {
  public:
@@ -100,6 +118,7 @@ void prepare(Module& module) {
   transforms::lay_out_memory(module);
   const analysis::Provenance provenance(module, module.entry());
   rewrite_with<ObjectResolver>(module.entry(), provenance);
+  rewrite_with<SignMaskFinder>(module.entry());
   module.entry() = copy_of(module.entry());
   give_places(module);
 }

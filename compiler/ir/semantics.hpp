@@ -114,7 +114,7 @@ Bits to_real(Type type, Integer value) {
     case Op::FToS: return semantics::to_signed(type, as_real(from, a)) & mask_of(type);
     case Op::FToU: return semantics::to_unsigned(type, as_real(from, a));
     case Op::FCast: return real_bits(type, as_real(from, a));
-    case Op::Scale: return real_bits(type, as_real(type, a) == 0 ? 0 : as_real(type, a) * as_real(type, b));
+    case Op::Scale: return as_real(type, a) == 0 ? a : real_bits(type, as_real(type, a) * as_real(type, b));
     case Op::FromHalf: return bits_of(detail::float_from_half_bits(static_cast<std::uint16_t>(a)));
     case Op::ToHalf: return detail::half_bits_from_float(as_f32(a));
     case Op::Math: {

@@ -5,7 +5,8 @@ namespace {
 
 [[noreturn]] void refuse_difference() {
   throw Error(
-      "the function of a checkpoint made other launches when it was called again, so the derivative would be wrong: "
+      "the function of a checkpoint made other launches or arrays when it was called again, so the derivative would be "
+      "wrong: "
       "capture by value all that changes, and return a new array instead of assigning to a captured one");
 }
 
@@ -52,7 +53,10 @@ void Checkpoint::note_use(Tape& tape, const ArrayArgument& array, bool writes, b
     return note(array.host_bytes());
   }
   const std::uint64_t serial = serial_of(buffer);
-  if (const auto place = places_.find(serial); place != places_.end()) return note(bytes_of(~place->second));
+  if (const auto place = places_.find(serial); place != places_.end()) {
+    if (host_written_.erase(serial)) note({buffer.host, buffer.size});
+    return note(bytes_of(~place->second));
+  }
   note(bytes_of(serial));
   if (!starts_.contains(serial)) {
     if (is_repeating_) refuse_difference();
@@ -68,6 +72,7 @@ Steps Checkpoint::call(Tape& tape, const std::function<void()>& function) {
   const auto close = [&](Checkpoint*) {
     tape.open_checkpoints.pop_back();
     places_.clear();
+    host_written_.clear();
   };
   const std::unique_ptr<Checkpoint, decltype(close)> open(this, close);
   return tape.record(function);

@@ -18,6 +18,7 @@ class Checkpoint final : public Step {
   // What a call does. The second must do the same, or these throw an Error.
   void note_new_array(Tape& tape, Buffer& buffer);
   void note_use(Tape& tape, const ArrayArgument& array, bool writes, bool is_filled);
+  void note_host_write(const Buffer& buffer) { host_written_.insert(buffer.serial); }
   void note_launch(const Kernel& kernel, const Launch& launch);
   void note(std::span<const std::byte> bytes);
 
@@ -33,6 +34,7 @@ class Checkpoint final : public Step {
   std::map<std::uint64_t, Start> starts_;             ///< Of the arrays that were there before, by serial.
   std::vector<std::shared_ptr<Tracked>> new_arrays_;  ///< In order. The second call's take over their shadows.
   std::map<std::uint64_t, std::size_t> places_;       ///< Of the current call's in that order, by serial.
+  std::set<std::uint64_t> host_written_;              ///< Since their last use, by serial.
   std::size_t digest_ = 0;
   bool is_repeating_ = false;
 };

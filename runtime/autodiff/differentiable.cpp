@@ -5,19 +5,20 @@
 #include "compiler/autodiff/reductions.hpp"
 #include "compiler/ir/log_topics.hpp"
 #include "compiler/ir/text.hpp"
+#include "runtime/system/log.hpp"
 #include "runtime/system/thread_state.hpp"
 
 namespace kc::runtime {
 namespace {
 
 template <class Work>
-void compile(const Work& work) {
+void compile(const ir::Module& kernel, const Work& work) {
   try {
     const InRuntime inside;
     inside.run(work);
   } catch (const transforms::Refusal& refusal) {
     if (refusal.cause == transforms::Refusal::Cause::Limit) throw ShapeError(refusal.what());
-    throw CompileError(refusal.what());
+    throw CompileError(fmt::format("{}, in {}", refusal.what(), describe_kernel(kernel.name, kernel)));
   }
 }
 
@@ -35,7 +36,7 @@ Differentiable& Differentiable::of(const Kernel& kernel, const Kernel::Request& 
     if (source.arguments[i].role == ir::Role::Constant) bindings.arguments[i] = launch.slots[i];
   const std::lock_guard lock(mutex);
   std::unique_ptr<Differentiable>& found = known[{&kernel, bindings.arguments, bindings.disjoint, bindings.warp_size}];
-  if (!found) compile([&] { found = std::make_unique<Differentiable>(source, bindings); });
+  if (!found) compile(source, [&] { found = std::make_unique<Differentiable>(source, bindings); });
   return *found;
 }
 
@@ -59,7 +60,7 @@ Differentiable::Tree& Differentiable::tree() {
 const Differentiable::Analysis& Differentiable::analyse(const Arrays& arrays) {
   const std::lock_guard lock(mutex_);
   if (const auto found = analyses_.find(arrays); found != analyses_.end()) return found->second;
-  compile([&] {
+  compile(*primal_, [&] {
     const ir::Function& entry = primal_->entry();
     Analysis& made =
         analyses_
@@ -72,8 +73,8 @@ const Differentiable::Analysis& Differentiable::analyse(const Arrays& arrays) {
     try {
       made.activity.check();
       made.needs = autodiff::find_needs(*primal_, made.activity);
-    } catch (
-        const transforms::Refusal&) {  // NOLINT(*-empty-catch): adjoint() says so, if the way back comes to need this.
+    } catch (const transforms::Refusal&) {  // NOLINT(*-empty-catch)
+      // adjoint() throws it again, if the way back needs this kernel.
     }
   });
   return analyses_.at(arrays);
@@ -85,7 +86,7 @@ const Differentiable::AdjointKernel& Differentiable::adjoint(const Analysis& ana
   const Analysis* key = &analysis;
   if (const auto found = adjoints_.find(std::tie(key, pass, plan)); found != adjoints_.end()) return found->second;
   AdjointKernel made{};
-  compile([&] {
+  compile(*primal_, [&] {
     analysis.activity.check();
     made.form = autodiff::make_adjoint(*primal_, analysis.activity, plan, pass);
     const std::string text = print(std::exchange(made.form.module, {}));

@@ -111,7 +111,7 @@ void Tape::refuse_other_names(const ArrayArgument& array) const {
         overlap(array.host_bytes(), std::span<const std::byte>(own->host, own->size)))
       throw Error(
           "a launch reaches the memory of a variable through a vector, a span or another wrap(), so its derivative "
-          "would be lost: capture the array that is differentiated by");
+          "would be lost: capture the variable's own array");
   }
 }
 
@@ -125,7 +125,7 @@ void Tape::before_use(const ArrayArgument& array, Bytes written, bool is_filled)
 void Tape::after_use(Buffer& buffer) {
   const std::shared_ptr<Tracked> tracked = find(&buffer);
   const bool has_derivative = tracked && tracked->varied.any();
-  if (!has_derivative && !versions.has_any(buffer)) return;
+  if (!has_derivative && !versions.has_any(buffer) && open_checkpoints.empty()) return;
   const std::lock_guard lock(buffer.mutex);
   buffer.host_access = std::min<Access>(buffer.host_access, has_derivative ? Access::None : Access::Read);
 }
@@ -257,14 +257,14 @@ void Tape::check_host_access(Buffer& buffer, Access access, bool is_detached) {
   const bool has_derivative = tracked && tracked->varied.any();
   if (has_derivative && !is_detached)
     throw Error(fmt::format(
-        "the host cannot use {} while a derivative is taken, since the derivative would be lost: "
-        "keep the value in an array, with sum<Axis> in place of kc::sum, or use kc::detach if it is meant to be a "
-        "constant",
+        "the host uses {}, whose derivative would be lost: keep the value in an array and use it in kernels, as with "
+        "sum<Axis> in place of kc::sum, or use kc::detach if it is meant to be a constant",
         tracked->writer ? "the result of " + describe_kernel(tracked->writer->name, *tracked->writer)
-                        : "an array that is differentiated by"));
+                        : "an array for which a gradient is wanted"));
   if (access != Access::Write || open_to_host_.contains(buffer.serial)) return;
   const Watching unwatched(nullptr);
   if (!is_foreign(buffer)) before_use({{0, 0, 0, whole_of(buffer).end, {}}, &buffer, false}, whole_of(buffer), false);
+  for (Checkpoint* checkpoint : open_checkpoints) checkpoint->note_host_write(buffer);
   if (!has_derivative) return;
   detail::acquire_on_host(buffer, Access::Read);
   open_to_host_[buffer.serial] = {share(buffer), {buffer.host, buffer.host + buffer.size}};

@@ -258,8 +258,8 @@ detail::NpyArray detail::read_npy(const std::string& path, NumberType type, int 
     if (std::ssize(header.shape) == (length > 0) && rank == 1) header.shape.insert(header.shape.begin(), 1);
     rank += length > 0;
     if (std::ssize(header.shape) != rank)
-      throw ShapeError(fmt::format("cannot load '{}': its shape {} has rank {}, not {}", path, tuple_of(header.shape),
-                                   header.shape.size(), rank));
+      throw ShapeError(fmt::format("cannot load '{}': its shape {} has rank {}, not {}{}", path, tuple_of(header.shape),
+                                   header.shape.size(), rank, length > 0 ? " with the Vec's axis" : ""));
     Handle memory = read_data(file.get(), header);
     if (header.is_fortran && rank > 1) memory = to_row_major(memory, header);
     return NpyArray{header.type == type ? memory : converted(memory, header, type), header.shape};

@@ -16,7 +16,7 @@ std::string type_name(py::handle object) { return Py_TYPE(object.ptr())->tp_name
 std::string describe(const Type& type) {
   if (type.element.kind == Kind::Struct && type.rank > 0)
     return fmt::format("a {}-d array of {}-byte records", type.rank, type.element.size);
-  if (type.element.kind == Kind::Struct) return fmt::format("a {}-byte record", type.element.size);
+  if (type.element.kind == Kind::Struct) return fmt::format("a record of {} bytes", type.element.size);
   const std::string dtype = dtype_of(type.element);
   if (type.rank > 0) return fmt::format("a {}-d {} array", type.rank, dtype);
   return fmt::format("{} {}", dtype[0] == 'i' ? "an" : "a", dtype);
@@ -205,6 +205,9 @@ Value scalar(py::handle object, const Type& wanted) {
       return Value::scalar(wanted.element, buffer.buf);
     if (type.rank > 0 || type.element.kind == Kind::Struct) refuse(describe(type), &wanted);
     return scalar(to_python(Value::scalar(type.element, buffer.buf)), wanted);  // One of NumPy's scalars.
+  } else if (py::getattr(object, "ndim", py::none()).equal(py::int_(0)) && py::hasattr(object, "__dlpack__") &&
+             py::hasattr(object, "item")) {
+    return scalar(object.attr("item")(), wanted);
   }
   refuse_object(object, &wanted);
 }
@@ -214,7 +217,8 @@ Value scalar(py::handle object, const Type& wanted) {
 std::string dtype_of(Element element) {
   const auto* known = std::ranges::find(number_kinds, element.kind, &NumberKind::kind);
   if (element.kind == Kind::Bool) return "bool";
-  return fmt::format("{}{}", known == number_kinds.end() ? "void" : known->dtype, 8 * element.size);
+  if (known == number_kinds.end()) return fmt::format("V{}", element.size);
+  return fmt::format("{}{}", known->dtype, 8 * element.size);
 }
 
 Value Importer::argument(py::handle object, const Type& wanted) {
@@ -241,6 +245,8 @@ Value Importer::from_dlpack(py::handle object, const Type* wanted) {
   int gpu = -1;
   const Stream* stream = nullptr;
   try {
+    if (py::hasattr(object, "is_neg") && py::bool_(object.attr("is_neg")()))  // PyTorch exports it without its sign.
+      throw Mismatch("is a negated view, which DLPack cannot describe: call resolve_neg() on it");
     const py::tuple device = object.attr("__dlpack_device__")();
     gpu = detail::gpu_of({static_cast<DLDeviceType>(int{py::int_(device[0])}), py::int_(device[1])});
     if (gpu >= 0 && gpu_ >= 0 && gpu != gpu_)

@@ -82,9 +82,12 @@ const FunctionDecl* FunctionLowering::replacement_of(const FunctionDecl* callee)
     return nullptr;
   Sema& sema = kernel_.file.sema;
   FunctionDecl* instance = sema.InstantiateFunctionDeclaration(pattern, arguments, callee->getPointOfInstantiation());
-  if (instance && !instance->hasBody())
-    sema.InstantiateFunctionDefinition(callee->getPointOfInstantiation(), instance, true);
-  return instance && instance->hasBody() ? instance : nullptr;
+  const auto are_alike = [&](const ParmVarDecl* a, const ParmVarDecl* b) {
+    return sema.Context.hasSameUnqualifiedType(a->getType(), b->getType());
+  };
+  if (!instance || !std::ranges::equal(instance->parameters(), callee->parameters(), are_alike)) return nullptr;
+  if (!instance->hasBody()) sema.InstantiateFunctionDefinition(callee->getPointOfInstantiation(), instance, true);
+  return instance->hasBody() ? instance : nullptr;
 }
 
 }  // namespace kc::frontend

@@ -55,8 +55,8 @@ void sort_ascending(const Records<K, V>& records, const Options& options) {
   if constexpr (Number<K>) {
     if (!is_differentiating()) return radix_sort(records, options);
   }
-  if constexpr (Floating<K> || is_short_float<K>) {
-    using Value = std::conditional_t<Floating<K>, K, float>;
+  if constexpr (Floating<K>) {
+    using Value = std::conditional_t<is_short_float<K>, float, K>;
     merge_sort(records, [](Value a, Value b) { return a < b || (__builtin_isnan(b) && !__builtin_isnan(a)); }, options);
   } else {
     merge_sort(records, std::less<>(), options);

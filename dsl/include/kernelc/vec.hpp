@@ -139,8 +139,8 @@ inline constexpr bool is_vec<Vec<T, N>> = true;
 template <class V>
 concept AnyVec = is_vec<V>;
 
-template <class V>
-using ElementOfVec = std::remove_extent_t<decltype(V::values)>;
+template <class T, class S>
+using CommonWithScalar = std::conditional_t<WiderScalar<S, T>, Product<T, S>, T>;
 
 }  // namespace detail
 
@@ -161,24 +161,26 @@ constexpr V clamp(const V& a, const V& low, const V& high) {
   return kc::min(kc::max(a, low), high);
 }
 
-template <detail::AnyVec V>
-constexpr V min(const V& a, detail::ElementOfVec<V> b) {
-  return kc::min(a, V::all(b));
+template <class T, int N, std::convertible_to<T> S>
+constexpr Vec<T, N> min(const Vec<T, N>& a, S b) {
+  using Common = detail::CommonWithScalar<T, S>;
+  return kc::min(a.template cast<Common>(), Vec<Common, N>::all(static_cast<Common>(b))).template cast<T>();
 }
 
-template <detail::AnyVec V>
-constexpr V max(const V& a, detail::ElementOfVec<V> b) {
-  return kc::max(a, V::all(b));
+template <class T, int N, std::convertible_to<T> S>
+constexpr Vec<T, N> max(const Vec<T, N>& a, S b) {
+  using Common = detail::CommonWithScalar<T, S>;
+  return kc::max(a.template cast<Common>(), Vec<Common, N>::all(static_cast<Common>(b))).template cast<T>();
 }
 
-template <detail::AnyVec V>
-constexpr V clamp(const V& a, detail::ElementOfVec<V> low, detail::ElementOfVec<V> high) {
-  return kc::clamp(a, V::all(low), V::all(high));
+template <class T, int N, std::convertible_to<T> Low, std::convertible_to<T> High>
+constexpr Vec<T, N> clamp(const Vec<T, N>& a, Low low, High high) {
+  return kc::min(kc::max(a, low), high);
 }
 
 template <detail::AnyVec V>
 V abs(const V& a) {
-  if constexpr (std::is_unsigned_v<detail::ElementOfVec<V>>) {
+  if constexpr (std::is_unsigned_v<std::remove_extent_t<decltype(V::values)>>) {
     return a;
   } else {
     return V::from([&](int i) { return std::abs(a[i]); });

@@ -82,6 +82,10 @@ TEST_CASE("Vec has named components and element-wise functions") {
   });
   CHECK(got[0] == std::array{Vec{87, 300, 5, 3}, Vec{-87, 0, -5, -3}, Vec{0, 300, 0, -3}, Vec{-4, 4, -4, -3},
                              Vec{169, 44, 251, 253}});
+
+  using Bytes = kc::Vec<std::uint8_t, 3>;
+  const auto limited = kc::generate(2, [](int i) { return clamp(Bytes{1, 100, 250}, -i, 300 - 100 * i); });
+  CHECK(limited.to_vector() == std::vector{Bytes{1, 100, 250}, Bytes{1, 100, 200}});
 }
 
 namespace {

@@ -74,6 +74,28 @@ TEST_CASE("each maths function has its derivative") {
   }
 }
 
+TEST_CASE("complex functions and lerp are smooth where their code has a special case") {
+  const auto functions = [](Pair p) {
+    using namespace std;
+    const complex z(p[0], p[1]);
+    const array values{
+        exp(z),   sqrt(z), log(z),         pow(z, z) + pow(z, 2.5) + pow(2.0, z) + pow(z, 3),
+        asin(z),  acos(z), atan(z),        asinh(z),
+        atanh(z), tanh(z), acosh(z + 2.0), complex(lerp(1.0, 3 + p[1], 0.5 + p[0]), lerp(1.5 + p[0], 2 + p[1], 0.3))};
+    return bit_cast<array<double, 24>>(values);
+  };
+  for (const Pair at : {Pair{0.5, 0}, Pair{0.5, -0.0}, Pair{0, 0.5}, Pair{-0.0, -0.5}, Pair{0.7, 0.7}}) {
+    const auto slopes = in_kernel([=](double one) { return kc::jacobian(functions, at * one); });
+    for (std::size_t function = 0; function < slopes.size(); ++function) {
+      for (const Pair step : {Pair{1e-6, 0}, Pair{0, 1e-6}}) {
+        CAPTURE(at[0], at[1], function, step[0]);
+        CHECK(2 * dot(slopes[function], step) ==
+              Approx(functions(at + step)[function] - functions(at - step)[function]).epsilon(1e-7).margin(1e-14));
+      }
+    }
+  }
+}
+
 TEST_CASE("a branch that was not taken adds no NaN") {
   const auto f = [](Pair p) {
     const double root = std::sqrt(p[0]), ratio = p[1] / p[0];

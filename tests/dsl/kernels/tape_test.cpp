@@ -157,6 +157,17 @@ TEST_CASE("a derivative that would be lost is refused") {
   CHECK_THAT(refusal(bits), at(line + 1) && contains("with_gradient"));
   CHECK_THAT(refusal(swap), at(line + 2) && contains("atomic"));
   CHECK(refusal([&] { return bits(), x; }) == "none");
+  const auto locked = [&] {
+    const kc::Array<float> total(1);
+    kc::parallel_for(2, [=, lock = kc::Array<int>(1)](int i) {
+      while (kc::atomic_cas(lock[0], 0, 1) != 0) {
+      }
+      total[0] += x[i];
+      kc::atomic_exchange(lock[0], 0);
+    });
+    return total;
+  };
+  CHECK_THAT(refusal(locked), contains("waits for other threads"));
   CHECK_THAT(refusal([&] { return kc::array({squared(x)[0]}); }), contains("'squared' (") && contains("detach"));
   CHECK_THAT(refusal([&] { return kc::array({kc::blas::nrm2(x)}); }), contains("detach"));
   CHECK_THAT(refusal([&] { return kc::detach(x)[0] = 5, x; }), contains("has written through kc::detach"));
@@ -172,6 +183,18 @@ TEST_CASE("a derivative that would be lost is refused") {
     return state;
   };
   CHECK_THAT(refusal(rebinding), contains("made other launches"));
+  float factor = 2, rise = 0;
+  const auto scaled = [&] {
+    return kc::checkpoint([&] {
+      const kc::Array<float> factors = kc::array({factor += rise});
+      const Floats first = kc::generate(2, [=](int i) { return factors[0] * x[i]; });
+      factors[0] = 3;
+      return kc::generate(2, [=](int i) { return factors[0] * first[i]; });
+    });
+  };
+  CHECK(refusal(scaled) == "none");
+  rise = 1;
+  CHECK_THAT(refusal(scaled), contains("made other launches or arrays"));
   CHECK_THROWS_WITH(kc::value_and_grad([&] { return squared(x); }, x), contains("returned the shape (2)"));
 #if !__has_feature(address_sanitizer)  // It moves locals off the stack.
   const auto dangling = [&] {

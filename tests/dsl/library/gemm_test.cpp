@@ -135,7 +135,8 @@ TEST_CASE("thin products have the bits of the plain loop", "[gemm]") {
 }
 
 TEST_CASE("matmul takes vectors, and batches that broadcast", "[gemm]") {
-  const auto a = whole_numbers<float>(9, 2, 1, 3, 4), b = whole_numbers<float>(9, 5, 4, 2);
+  const auto a = whole_numbers<float>(9, 2, 1, 3, 4);
+  const auto b = whole_numbers<float>(9, 5, 4, 2);
   const auto all = matmul(a, b);
   REQUIRE(all.shape() == Shape<4>{2, 5, 3, 2});
   for (int i = 0; i < 10; ++i) CHECK(same(all[i / 5][i % 5], plain_product(a[i / 5][0], b[i % 5])));

@@ -276,6 +276,8 @@ class PyTorch(unittest.TestCase):
         torch.from_dlpack(y)[0] = -1
         equal(y, [-1, 12, 14])
         self.assertEqual(torch.from_dlpack(m.halve(torch.ones(1).half())).dtype, torch.bfloat16)
+        with self.assertRaisesRegex(kernelc.ArgumentError, "'a', is a negated view"):
+            m.add_position(torch.tensor([[1 + 2j]]).conj().imag)
         with self.assertRaisesRegex(kernelc.ArgumentError, "'a', cannot be shared: .*detach"):
             m.add_position(t.requires_grad_())
 

@@ -125,7 +125,7 @@ TEST_CASE("a large tile of a matrix product is mostly multiply-adds") {
   const auto a = numbers(Index{rows} * 500).reshape(rows, 500), b = numbers(Index{500} * 128).reshape(500, 128);
   const Array<float, 2> c(rows, 128);
   const auto counts = counts_of([&] { detail::matmul_tiled<8, float, 2>(c, a, b, {.unchecked = true}); });
-  CHECK(c.to_vector() == matmul(a, b, {.device = "cpu"}).to_vector());
+  CHECK(c.to_vector() == matmul(a, b, {.device = "interpreter"}).to_vector());
   if (!counts || rows != 128) return;
   CHECK(counts->fmas >= 0.75 * static_cast<double>(counts->instructions));
   CHECK(counts->local == 0);

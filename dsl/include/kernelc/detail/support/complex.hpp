@@ -1,5 +1,6 @@
 // Products and quotients of complex numbers, and C's complex functions.
 #pragma once
+#include <kernelc/detail/marker.hpp>
 
 // NOLINTBEGIN(bugprone-macro-parentheses, bugprone-reserved-identifier)
 namespace kc::detail::soft {
@@ -50,13 +51,15 @@ inline _Complex float cdivf(float a, float b, float c, float d) {
 
 // Near the ends of the range a modulus or an exponential is lost, though the result that is made from it is not.
 // `limit` is a little below the logarithm of the greatest T.
-#define KC_SOFT(T, F, limit)                                                      \
-  /* A power of two whose square brings z away from those ends. */                \
-  inline T root_of_scale(_Complex T z) {                                          \
-    const T size = __builtin_fabs##F(__real__ z) + __builtin_fabs##F(__imag__ z); \
-    return size > T{0x1p100} ? T{0.5} : size < T{0x1p-100} ? T{0x1p30} : 1;       \
-  }                                                                               \
-  inline bool needs_halving(T exponent) { return exponent > (limit); }
+#define KC_SOFT(T, F, limit)                                                                                      \
+  /* A power of two whose square brings z away from those ends. */                                                \
+  inline T root_of_scale(_Complex T z) {                                                                          \
+    const T size = __builtin_fabs##F(__real__ z) + __builtin_fabs##F(__imag__ z);                                 \
+    return size > T{0x1p100} ? T{0.5} : size < T{0x1p-100} ? T{0x1p30} : 1;                                       \
+  }                                                                                                               \
+  inline bool needs_halving(T exponent) { return exponent > (limit); }                                            \
+  /* The absolute value, whose slope at a zero is that zero's sign. A function is then smooth across the axes. */ \
+  inline T magnitude(T x) { return like(__builtin_fabs##F(x), x * __builtin_copysign##F(1, x)); }
 
 KC_SOFT(float, f, 88)
 KC_SOFT(double, , 709)
@@ -79,7 +82,8 @@ namespace kc::detail::support {
     const T large = __builtin_fmax##F(__builtin_fabs##F(x), __builtin_fabs##F(y));                                     \
     const T small = __builtin_fmin##F(__builtin_fabs##F(x), __builtin_fabs##F(y));                                     \
     if (size > T{0.75} && size < 2)                                                                                    \
-      return {__builtin_log1p##F((large - 1) * (large + 1) + small * small) / 2, carg##F(z)};                          \
+      return {like(__builtin_log1p##F((large - 1) * (large + 1) + small * small) / 2, __builtin_log##F(size)),         \
+              carg##F(z)};                                                                                             \
     const T halvings = root < 1 ? 2 : root > 1 ? -60 : 0;                                                              \
     return {__builtin_log##F(size) + halvings * static_cast<T>(0.69314718055994531), carg##F(z)};                      \
   }                                                                                                                    \
@@ -87,14 +91,15 @@ namespace kc::detail::support {
     const T x = __real__ z, angle = __imag__ z;                                                                        \
     if (x == -__builtin_inf##F() && !__builtin_isfinite(angle)) return {0, 0}; /* As in a power of 0. */               \
     const T size = __builtin_exp##F(soft::needs_halving(x) ? x / 2 : x), rest = soft::needs_halving(x) ? size : 1;     \
-    return {size * __builtin_cos##F(angle) * rest, angle == 0 ? angle : size * __builtin_sin##F(angle) * rest};        \
+    const T y = size * __builtin_sin##F(angle) * rest;                                                                 \
+    return {size * __builtin_cos##F(angle) * rest, like(angle == 0 ? angle : y, y)};                                   \
   }                                                                                                                    \
   inline _Complex T csqrt##F(_Complex T z) {                                                                           \
     const T x = __real__ z, y = __imag__ z, root = soft::root_of_scale(z);                                             \
-    if (x == 0 && y == 0) return {0, y};                                                                               \
+    if (x == 0 && y == 0) return {like(T{0}, __builtin_sqrt##F(x)), like(y, __builtin_sqrt##F(y))};                    \
     const _Complex T scaled = z * (root * root);                                                                       \
-    const T big = __builtin_sqrt##F(__builtin_fabs##F(__real__ scaled) / 2 + cabs##F(scaled) / 2) / root;              \
-    const T small = __builtin_fabs##F(y) / (2 * big);                                                                  \
+    const T big = __builtin_sqrt##F((x < 0 ? -__real__ scaled : __real__ scaled) / 2 + cabs##F(scaled) / 2) / root;    \
+    const T small = soft::magnitude(y) / (2 * big);                                                                    \
     return {x < 0 ? small : big, __builtin_copysign##F(x < 0 ? big : small, y)};                                       \
   }                                                                                                                    \
   inline _Complex T cpow##F(_Complex T z, _Complex T w) { return cexp##F(w * clog##F(z)); }                            \
@@ -130,10 +135,10 @@ namespace kc::detail::support {
   }                                                                                                                    \
   inline _Complex T cacosh##F(_Complex T z) {                                                                          \
     const _Complex T w = cacos##F(z);                                                                                  \
-    return {__builtin_fabs##F(__imag__ w), __builtin_copysign##F(__real__ w, __imag__ z)};                             \
+    return {soft::magnitude(__imag__ w), __builtin_copysign##F(__real__ w, __imag__ z)};                               \
   }                                                                                                                    \
   inline _Complex T catanh##F(_Complex T z) {                                                                          \
-    const T x = __builtin_fabs##F(__real__ z), y = __imag__ z, near = __builtin_hypot##F(1 - x, y);                    \
+    const T x = soft::magnitude(__real__ z), y = __imag__ z, near = __builtin_hypot##F(1 - x, y);                      \
     const T twice = near < T{0.5} ? __builtin_log##F(__builtin_hypot##F(1 + x, y)) - __builtin_log##F(near)            \
                                   : __builtin_log1p##F(x / near * 4 / near) / 2;                                       \
     return {__builtin_copysign##F(twice / 2, __real__ z), __builtin_atan2##F(y, ((1 - x) * (1 + x) - y * y) / 2) / 2}; \

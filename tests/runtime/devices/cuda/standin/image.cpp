@@ -48,7 +48,7 @@ std::map<std::string, Resources> resources_of(const char* image) {
 
 /// The released module files that the tests keep have only the source behind each cubin. Its comment gives the options.
 std::string compile_again(const std::string& source) {
-  static void* const library = dlopen(STANDIN_NVRTC, RTLD_NOW | RTLD_LOCAL);
+  static void* const library = dlopen(STANDIN_NVRTC, RTLD_NOW | RTLD_NODELETE);
   require(library, "the stand-in NVRTC cannot be opened");
 #define NVRTC(name) reinterpret_cast<decltype(&(name))>(dlsym(library, #name))
   const std::array options{"--gpu-architecture=compute_90", "--std=c++17",

@@ -27,7 +27,7 @@ struct Program {
 Program& unwrap(nvrtcProgram program) { return *reinterpret_cast<Program*>(program); }
 
 void* open_real_library() {
-  void* library = dlopen(REAL_NVRTC_FOLDER "/" REAL_NVRTC_NAME, RTLD_NOW | RTLD_LOCAL);
+  void* library = dlopen(REAL_NVRTC_FOLDER "/" REAL_NVRTC_NAME, RTLD_NOW | RTLD_NODELETE);
   if (!library) {
     std::fprintf(stderr, "stand-in NVRTC: %s\n", dlerror());
     std::abort();
@@ -35,7 +35,7 @@ void* open_real_library() {
   int major = 0, minor = 0;
   reinterpret_cast<decltype(&nvrtcVersion)>(dlsym(library, "nvrtcVersion"))(&major, &minor);
   const std::string version = std::to_string(major) + "." + std::to_string(minor);
-  dlopen((REAL_NVRTC_FOLDER "/libnvrtc-builtins.so." + version).c_str(), RTLD_NOW | RTLD_LOCAL);
+  dlopen((REAL_NVRTC_FOLDER "/libnvrtc-builtins.so." + version).c_str(), RTLD_NOW | RTLD_NODELETE);
   return library;
 }
 
