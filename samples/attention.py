@@ -2,9 +2,8 @@
 
 import sys
 
-import numpy as np
-
 import kernelc
+import numpy as np
 
 SOURCE = """
 #include <kernelc/gemm.hpp>

@@ -52,8 +52,9 @@ Differentiable::Tree& Differentiable::tree() {
   const std::lock_guard lock(mutex_);
   if (tree_) return *tree_;
   const autodiff::ReductionTree made(*reduction_);
+  // NOLINTNEXTLINE(*-make-unique): a Kernel cannot be moved.
   tree_.reset(new Tree{Kernel(print(made.leaves)), Kernel(print(made.merge)), Kernel(print(made.finish)),
-                       made.accumulator_size});  // NOLINT(*-make-unique)
+                       made.accumulator_size});
   return *tree_;
 }
 

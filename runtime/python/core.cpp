@@ -14,8 +14,7 @@ struct Function {
 };
 
 void set_error(const char* type, std::string_view message) {
-  const auto text =
-      py::reinterpret_steal<py::object>(PyUnicode_DecodeUTF8(message.data(), std::ssize(message), "backslashreplace"));
+  const py::object text = py::bytes(std::string(message)).attr("decode")("utf-8", "backslashreplace");
   PyErr_SetObject(py::module_::import("kernelc._errors").attr(type).ptr(), text.ptr());
 }
 

@@ -34,7 +34,7 @@ Workload gradient_of(const std::string& name, F f, const Vector& x, const Vector
     *gradient = theirs;
   };
   const auto error = [=] {
-    const Vector found = *gradient;
+    const Vector& found = *gradient;
     return std::abs(kc::sum(x.size(), [=](Index i) { return found[i] * direction[i]; }) - slope) /
            (1e-3 + std::abs(slope));
   };

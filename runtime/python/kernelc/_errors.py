@@ -75,8 +75,8 @@ class CompileError(Error):
         ]
 
     def _place(self) -> tuple[str, int] | tuple[None, None]:
-        errors = ((found.file, found.line) for found in self.diagnostics if found.severity == "error")
-        return next(errors, None) or super()._place()
+        errors = [(found.file, found.line) for found in self.diagnostics if found.severity == "error"]
+        return errors[0] if errors else super()._place()
 
 
 for _class in (Diagnostic, Error, ArgumentError, *Error.__subclasses__()):

@@ -22,7 +22,6 @@ def workload(function: Callable[..., Any], sizes: int, is_gradient: bool = True)
 
 
 if __name__ == "__main__":
-    workloads = {
-        name: workload(getattr(problems, name), sizes) for name, sizes in dict(lse=0, ode=1, lstm=2, gmm=2).items()
-    }
+    sizes = {"lse": 0, "ode": 1, "lstm": 2, "gmm": 2}
+    workloads = {name: workload(getattr(problems, name), count) for name, count in sizes.items()}
     serve(f"{jax.__version__}, under jit", workloads | {"ba": workload(ba, 2, False)}, jax.device_put)

@@ -17,9 +17,8 @@ import weakref
 from pathlib import Path
 
 import extension
-import numpy as np
-
 import kernelc
+import numpy as np
 
 KERNELS = Path(__file__).with_name("kernels.cpp")
 m = kernelc.compile(KERNELS)
@@ -73,7 +72,7 @@ class Calls(unittest.TestCase):
             "divide(x: Array[const int32, 1], by: int8, *, fast_math=False", pydoc.plain(pydoc.render_doc(m.divide))
         )
         with self.assertRaisesRegex(AttributeError, "no function 'dens'.*dense"):
-            m.dens
+            m.dens()
 
     def test_numbers_convert_only_where_nothing_is_lost(self):
         x = np.array([6, 9], np.int32)
