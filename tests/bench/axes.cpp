@@ -22,8 +22,10 @@ Workload axis_sum(int rows, int columns, int axis) {
   const auto error = [=] {
     return greatest_error(*result, [&](Index i) { return expected[i]; }) / std::sqrt(a.extent(axis));
   };
-  return {beside(kernel, peers("axis_sum", rows, columns, axis, a, theirs)), reset, error, 1e-3,
-          4 * (a.size() + theirs.size())};
+  Workload workload{beside(kernel, peers("axis_sum", rows, columns, axis, a, theirs)), reset, error, 1e-3,
+                    4 * (a.size() + theirs.size())};
+  workload.calls = 20;  // The matrix fits in the cache, but is back there only some calls after NumPy's own copy was.
+  return workload;
 }
 
 }  // namespace kc::bench

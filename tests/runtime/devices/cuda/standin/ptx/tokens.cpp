@@ -67,7 +67,7 @@ void Tokens::skip_braces() {
 
 std::string_view Tokens::statement() const {
   const auto end = std::find(all_.begin() + static_cast<std::ptrdiff_t>(next_), all_.end(), ";");
-  return end == all_.end() ? peek() : std::string_view(peek().data(), end->data());
+  return end == all_.end() ? peek() : std::string_view(peek().begin(), end->begin());
 }
 
 }  // namespace kc::standin::ptx
