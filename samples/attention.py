@@ -2,8 +2,9 @@
 
 import sys
 
-import kernelc
 import numpy as np
+
+import kernelc
 
 SOURCE = """
 #include <kernelc/gemm.hpp>

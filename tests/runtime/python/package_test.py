@@ -17,8 +17,9 @@ import weakref
 from pathlib import Path
 
 import extension
-import kernelc
 import numpy as np
+
+import kernelc
 
 KERNELS = Path(__file__).with_name("kernels.cpp")
 m = kernelc.compile(KERNELS)
