@@ -166,8 +166,10 @@ void matmul_tiled(const Array<ProductOf<T>, Rank>& out, const Array<const T, Ran
     const auto load_slab = [&](Index first) {
       const auto load = [&](const auto& element) {
         unroll<Each>([&](int e) {
-          from_a[e] = static_cast<Sum>(element(batch_item<2>(a, matrix), top + y + e * side, first + x));
-          from_b[e] = static_cast<Sum>(element(batch_item<2>(b, matrix), first + y, left + x + e * side));
+          // NOLINTBEGIN(*-signed-char-misuse): they are numbers.
+          from_a[e] = element(batch_item<2>(a, matrix), top + y + e * side, first + x);
+          from_b[e] = element(batch_item<2>(b, matrix), first + y, left + x + e * side);
+          // NOLINTEND(*-signed-char-misuse)
         });
       };
       if (is_whole && first + side <= depth) return load([](const auto& from, Index i, Index j) { return from(i, j); });

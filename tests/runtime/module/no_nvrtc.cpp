@@ -6,6 +6,6 @@
 
 extern "C" __attribute__((visibility("default"))) void* dlopen(const char* file, int mode) noexcept {
   const auto real = reinterpret_cast<decltype(&dlopen)>(dlsym(RTLD_NEXT, "dlopen"));
-  const bool is_hidden = file && std::strstr(file, "libnvrtc") && !(mode & RTLD_NODELETE);
+  const bool is_hidden = file && std::strstr(file, "libnvrtc.so") && !(mode & RTLD_NODELETE);
   return real(is_hidden ? "/nonexistent/libnvrtc.so" : file, mode);
 }

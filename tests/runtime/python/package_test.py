@@ -16,9 +16,9 @@ import unittest
 import weakref
 from pathlib import Path
 
-import extension
 import numpy as np
 
+import extension
 import kernelc
 
 KERNELS = Path(__file__).with_name("kernels.cpp")

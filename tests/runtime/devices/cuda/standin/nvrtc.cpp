@@ -35,7 +35,7 @@ void* open_real_library() {
   int major = 0, minor = 0;
   reinterpret_cast<decltype(&nvrtcVersion)>(dlsym(library, "nvrtcVersion"))(&major, &minor);
   const std::string version = std::to_string(major) + "." + std::to_string(minor);
-  dlopen((REAL_NVRTC_FOLDER "/libnvrtc-builtins.so." + version).c_str(), RTLD_NOW | RTLD_NODELETE);
+  dlopen((REAL_NVRTC_FOLDER "/libnvrtc-builtins.so." + version).c_str(), RTLD_NOW | RTLD_LOCAL);
   return library;
 }
 
