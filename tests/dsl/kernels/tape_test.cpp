@@ -158,11 +158,11 @@ TEST_CASE("a derivative that would be lost is refused") {
   CHECK_THAT(refusal(swap), at(line + 2) && contains("atomic"));
   CHECK(refusal([&] { return bits(), x; }) == "none");
   const auto locked = [&] {
-    const kc::Array<float> total(1);
+    const kc::Array<float> total(2);
     kc::parallel_for(2, [=, lock = kc::Array<int>(1)](int i) {
       while (kc::atomic_cas(lock[0], 0, 1) != 0) {
       }
-      total[0] += x[i];
+      total[i] += x[i];
       kc::atomic_exchange(lock[0], 0);
     });
     return total;
