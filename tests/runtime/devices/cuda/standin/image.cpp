@@ -51,11 +51,15 @@ std::string compile_again(const std::string& source) {
   static void* const library = dlopen(STANDIN_NVRTC, RTLD_NOW | RTLD_NODELETE);
   require(library, "the stand-in NVRTC cannot be opened");
 #define NVRTC(name) reinterpret_cast<decltype(&(name))>(dlsym(library, #name))
-  const std::array options{"--gpu-architecture=compute_90", "--std=c++17",
-                           source.find("--use_fast_math") == std::string::npos ? "--fmad=false" : "--use_fast_math"};
+  std::vector options{"--gpu-architecture=compute_90", "--std=c++17",
+                      source.find("--use_fast_math") == std::string::npos ? "--fmad=false" : "--use_fast_math"};
+  int major = 0, minor = 0;
+  NVRTC(nvrtcVersion)(&major, &minor);
+  // Its cache would call cuInit, while the driver is locked.
+  if (major * 100 + minor >= 1209) options.push_back("--no-cache");
   nvrtcProgram program = nullptr;
   NVRTC(nvrtcCreateProgram)(&program, source.c_str(), "kernel.cu", 0, nullptr, nullptr);
-  require(NVRTC(nvrtcCompileProgram)(program, options.size(), options.data()) == NVRTC_SUCCESS,
+  require(NVRTC(nvrtcCompileProgram)(program, std::ssize(options), options.data()) == NVRTC_SUCCESS,
           "NVRTC refused a cubin's source");
   std::size_t size = 0;
   NVRTC(nvrtcGetPTXSize)(program, &size);
