@@ -6,8 +6,7 @@ namespace {
 [[noreturn]] void refuse_difference() {
   throw Error(
       "the function of a checkpoint made other launches or arrays when it was called again, so the derivative would be "
-      "wrong: "
-      "capture by value all that changes, and return a new array instead of assigning to a captured one");
+      "wrong: capture by value all that changes, and return a new array instead of assigning to a captured one");
 }
 
 template <class T>
@@ -42,7 +41,7 @@ void Checkpoint::note_new_array(Tape& tape, Buffer& buffer) {
   (tape.track(buffer) = new_arrays_[place])->varied = {};
 }
 
-void Checkpoint::note_use(Tape& tape, const ArrayArgument& array, bool writes, bool is_filled) {
+void Checkpoint::note_use(Tape& tape, const ArrayArgument& array, bool writes, bool is_filled, const Varied* earlier) {
   Buffer& buffer = *array.buffer;
   note(bytes_of(array.offset));
   if (tape.is_foreign(buffer)) {
@@ -60,7 +59,7 @@ void Checkpoint::note_use(Tape& tape, const ArrayArgument& array, bool writes, b
   note(bytes_of(serial));
   if (!starts_.contains(serial)) {
     if (is_repeating_) refuse_difference();
-    starts_[serial] = {share(buffer), tape.track(buffer)->varied,
+    starts_[serial] = {share(buffer), earlier ? *earlier : tape.track(buffer)->varied,
                        is_filled ? nullptr : tape.versions.keep(buffer, whole_of(buffer)), false};
   }
   starts_[serial].is_written |= writes;

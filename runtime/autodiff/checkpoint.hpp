@@ -17,7 +17,7 @@ class Checkpoint final : public Step {
 
   // What a call does. The second must do the same, or these throw an Error.
   void note_new_array(Tape& tape, Buffer& buffer);
-  void note_use(Tape& tape, const ArrayArgument& array, bool writes, bool is_filled);
+  void note_use(Tape& tape, const ArrayArgument& array, bool writes, bool is_filled, const Varied* earlier);
   void note_host_write(const Buffer& buffer) { host_written_.insert(buffer.serial); }
   void note_launch(const Kernel& kernel, const Launch& launch);
   void note(std::span<const std::byte> bytes);

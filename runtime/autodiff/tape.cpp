@@ -115,9 +115,10 @@ void Tape::refuse_other_names(const ArrayArgument& array) const {
   }
 }
 
-void Tape::before_use(const ArrayArgument& array, Bytes written, bool is_filled) {
+void Tape::before_use(const ArrayArgument& array, Bytes written, bool is_filled, const Varied* earlier) {
   if (!array.buffer) return;
-  for (Checkpoint* checkpoint : open_checkpoints) checkpoint->note_use(*this, array, written.size() > 0, is_filled);
+  for (Checkpoint* checkpoint : open_checkpoints)
+    checkpoint->note_use(*this, array, written.size() > 0, is_filled, earlier);
   versions.before_write(*array.buffer, written);
 }
 
@@ -149,9 +150,7 @@ void Tape::launch(Kernel& kernel, const Kernel::Request& request, const Launch& 
   for (std::size_t i = 0; i < launch.arrays.size(); ++i) {
     const ArrayArgument& array = launch.arrays[i];
     const Bytes written = step ? step->written(i) : array.use.writes ? Bytes{array.begin, array.end} : Bytes{};
-    if (!before.empty() && array.buffer) std::swap(before[i], track(*array.buffer)->varied);
-    before_use(array, written, step && step->fills(i));
-    if (!before.empty() && array.buffer) std::swap(before[i], track(*array.buffer)->varied);
+    before_use(array, written, step && step->fills(i), before.empty() ? nullptr : &before[i]);
   }
   run_launch(InRuntime(), kernel, request, launch);
   for (const ArrayArgument& array : launch.arrays)

@@ -94,8 +94,8 @@ class Tape final : public LaunchWatcher {
   bool keeps_steps() const;
 
   /// Each goes around anything that uses the array. `is_filled` says that all of its buffer is written, and none is
-  /// read.
-  void before_use(const ArrayArgument& array, Bytes written, bool is_filled);
+  /// read. `earlier` is what was varied in it, if the step for this use has already changed that.
+  void before_use(const ArrayArgument& array, Bytes written, bool is_filled, const Varied* earlier = nullptr);
   void after_use(Buffer& buffer);
 
   /// A checkpoint that is called again works in the program's arrays. These get their values back at the end.
