@@ -189,6 +189,7 @@ std::optional<Values> FunctionLowering::lower_kc_builtin(BuiltinCall& call, cons
   if (name == "host_check") return Values{};
   if (name == "mark" || name == "float_formats") return lower_mark(call, callee);
   if (name == "mark_place") return Values{mark(b_, static_cast<ir::Marker>(axis_of(callee)), b_.boolean(false))};
+  if (name == "like" && types_.is_wide(call.e->getType())) return operands(call)[0];  // It has no derivative.
   if (name == "like") return Values{b_.emit(Op::Like, types_.scalar(call.e->getType()), all())};
   if (name == "from_half") return Values{b_.emit(Op::FromHalf, ir::Type::F32, all())};
   if (name == "to_half") return Values{b_.emit(Op::ToHalf, ir::Type::I16, all())};

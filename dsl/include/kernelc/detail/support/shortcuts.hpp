@@ -12,23 +12,13 @@ class complex;  // NOLINT(*-dcl58-cpp): its header is slow to compile.
 
 namespace kc::detail::replacements {
 
-/// `shortcut`, with the derivative of `formula`. A long double has none.
-template <class T>
-T shortcut_of(T formula, T shortcut) {
-  if constexpr (sizeof(T) > sizeof(double)) {
-    return shortcut;
-  } else {
-    return like(shortcut, formula);
-  }
-}
-
 /// It is exact at both ends, and monotonic.
 template <class T>
 T __lerp(T a, T b, T t) {  // NOLINT(bugprone-reserved-identifier, readability-identifier-naming)
   if ((a <= 0 && b >= 0) || (a >= 0 && b <= 0)) return t * b + (1 - t) * a;
   const T between = a + t * (b - a);
   const bool is_kept = t != 1 && ((t > 1) == (b > a) ? b < between : b > between);
-  return shortcut_of(between, is_kept ? between : b);
+  return like(is_kept ? between : b, between);
 }
 
 template <class T>
@@ -37,7 +27,7 @@ std::complex<T> pow(const std::complex<T>& z, const T& exponent) {
   const T size = std::exp(exponent * logarithm.real()), angle = exponent * logarithm.imag();
   const T real = size * std::cos(angle), imaginary = size * std::sin(angle);
   if (z.imag() != 0 || !(z.real() > 0)) return {real, imaginary};
-  return {shortcut_of<T>(real, std::pow(z.real(), exponent)), shortcut_of<T>(imaginary, 0)};
+  return {like<T>(std::pow(z.real(), exponent), real), like<T>(0, imaginary)};
 }
 
 }  // namespace kc::detail::replacements
