@@ -178,12 +178,12 @@ constexpr Vec<T, N> clamp(const Vec<T, N>& a, Low low, High high) {
   return kc::min(kc::max(a, low), high);
 }
 
-template <detail::AnyVec V>
-V abs(const V& a) {
-  if constexpr (std::is_unsigned_v<std::remove_extent_t<decltype(V::values)>>) {
+template <class T, int N>
+Vec<T, N> abs(const Vec<T, N>& a) {
+  if constexpr (std::is_unsigned_v<T>) {
     return a;
   } else {
-    return V::from([&](int i) { return std::abs(a[i]); });
+    return Vec<T, N>::from([&](int i) { return std::abs(a[i]); });
   }
 }
 
