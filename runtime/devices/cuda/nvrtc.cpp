@@ -120,7 +120,7 @@ std::string NvrtcLibrary::compile(std::string_view source, std::string_view arch
                                  "--modify-stack-limit=false"};  // The limit belongs to the whole process.
   for (const std::string_view option : kc::cuda::float_options(fast_math)) words.emplace_back(option);
   // We have a cache, and NVRTC's own would start the driver.
-  if (std::pair(major_, minor_) >= std::pair(12, 9)) words.emplace_back("--no-cache");
+  if (nvrtc_has_cache(major_, minor_)) words.emplace_back("--no-cache");
   if (source.find("\n#line ") != std::string_view::npos) words.emplace_back("--generate-line-info");
   std::vector<const char*> pointers(words.size());
   std::ranges::transform(words, pointers.begin(), &std::string::c_str);

@@ -15,4 +15,7 @@ std::string compile(std::string_view source, std::string_view arch, Output outpu
 
 std::optional<std::string> why_nvrtc_is_unavailable();
 
+/// Whether this version of NVRTC keeps a cache of its own, unless it is given --no-cache.
+constexpr bool nvrtc_has_cache(int major, int minor) { return major * 100 + minor >= 1209; }
+
 }  // namespace kc::runtime::cuda

@@ -6,6 +6,7 @@
 #include <cstring>
 #include <sstream>
 
+#include "runtime/devices/cuda/nvrtc.hpp"
 #include "tests/runtime/devices/cuda/standin/control.hpp"
 #include "tests/runtime/devices/cuda/standin/memory.hpp"
 
@@ -56,7 +57,7 @@ std::string compile_again(const std::string& source) {
   int major = 0, minor = 0;
   NVRTC(nvrtcVersion)(&major, &minor);
   // Its cache would call cuInit, while the driver is locked.
-  if (major * 100 + minor >= 1209) options.push_back("--no-cache");
+  if (runtime::cuda::nvrtc_has_cache(major, minor)) options.push_back("--no-cache");
   nvrtcProgram program = nullptr;
   NVRTC(nvrtcCreateProgram)(&program, source.c_str(), "kernel.cu", 0, nullptr, nullptr);
   require(NVRTC(nvrtcCompileProgram)(program, std::ssize(options), options.data()) == NVRTC_SUCCESS,
