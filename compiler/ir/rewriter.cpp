@@ -88,6 +88,7 @@ void Rewriter::copy_loop(const Node& loop) {
 }
 
 void Rewriter::rewrite(const Node& node) {
+  if (Node* value = substitute_ ? substitute_(node, builder_) : nullptr) return bind(&node, value);
   switch (node.op) {
     case Op::Block: return bind(node.results, builder_.block(types_of(node.results), copy_of(node, 0)));
     case Op::If:

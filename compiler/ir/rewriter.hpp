@@ -7,7 +7,11 @@ namespace kc::ir {
 
 class Rewriter {
  public:
-  Rewriter(const Function& source, Builder& builder) : source_(source), builder_(builder), map_(source, nullptr) {}
+  /// Gives the value that stands for a node, or null to copy the node. A pass that needs no more needs no subclass.
+  using Substitute = std::function<Node*(const Node&, Builder&)>;
+
+  Rewriter(const Function& source, Builder& builder, Substitute substitute = nullptr)
+      : source_(source), builder_(builder), substitute_(std::move(substitute)), map_(source, nullptr) {}
   Rewriter(const Rewriter&) = delete;
   Rewriter& operator=(const Rewriter&) = delete;
   virtual ~Rewriter() = default;
@@ -41,6 +45,7 @@ class Rewriter {
 
   const Function& source_;
   Builder& builder_;
+  Substitute substitute_;
   NodeMap<Node*> map_;
   Location call_site_;
   std::map<const SourcePlace*, Location> inlined_places_;

@@ -48,34 +48,23 @@ Uniformity find_consts(const Module& module) {
           }};
 }
 
-/// Stops at each branch that a Const decides, and empties each array that one sizes.
-class ConstDropper : public Rewriter {
- public:
-  ConstDropper(const Function& source, Builder& builder, const Uniformity& consts)
-      : Rewriter(source, builder), consts_(consts) {}
-
- private:
-  void rewrite(const Node& node) override {
-    const bool matters = node.op == Op::If || node.kind() == Kind::Object;
-    if (!matters || consts_.of(node.operand(0)).is_uniform()) return Rewriter::rewrite(node);
-    if (node.op == Op::If) return builder().unreachable();
-    bind(&node, builder().emit(node.op, node.type, {builder().i64(0)}, node.immediate));
-  }
-
-  const Uniformity& consts_;
-};
-
 }  // namespace
 
 void check_launch_limits(KernelLowering& kernel) {
   const Module& module = kernel.module;
   if (!has_large_objects(module) && !recurses(module)) return;
   const Uniformity consts = find_consts(module);
+  // Stops at each branch that a Const decides, and empties each array that one sizes.
+  const auto drop_consts = [&](const Node& node, Builder& b) {
+    if (node.op == Op::If && !consts.of(node.operand(0)).is_uniform()) b.unreachable();
+    const bool is_sized_by_const = node.kind() == Kind::Object && !consts.of(node.operand(0)).is_uniform();
+    return is_sized_by_const ? b.emit(node.op, node.type, {b.i64(0)}, node.immediate) : nullptr;
+  };
   Module certain = module.blank();
   for (const Function& function : module.functions) {
     Function& copy = certain.functions.emplace_back(function.blank());
     Builder builder(copy);
-    ConstDropper(function, builder, consts).write_function(copy.body().parameters);
+    Rewriter(function, builder, drop_consts).write_function(copy.body().parameters);
   }
   try {
     transforms::bind_arguments(certain, {});

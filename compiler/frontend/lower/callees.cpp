@@ -48,22 +48,6 @@ void for_each_tagged_call(const ir::Region& region, ClassTags tags,
   }
 }
 
-class Devirtualiser : public ir::Rewriter {
- public:
-  using Overriders = std::map<const Node*, std::size_t>;
-
-  Devirtualiser(const ir::Function& source, ir::Builder& builder, const Overriders& overriders)
-      : Rewriter(source, builder), overriders_(overriders) {}
-
- private:
-  void rewrite(const Node& node) override {
-    if (!overriders_.contains(&node)) return Rewriter::rewrite(node);
-    bind(&node, builder().function().leaf(Op::FunctionRef, ir::Type::Ptr, overriders_.at(&node)));
-  }
-
-  const Overriders& overriders_;
-};
-
 }  // namespace
 
 // All pointers and references are passed alike, so a callback for a void* may take a pointer to its own type.
@@ -99,7 +83,7 @@ std::map<std::int64_t, std::int64_t> KernelLowering::class_tags(const CXXRecordD
 
 bool KernelLowering::devirtualise(ir::Function& function) {
   if (tags_.empty() || entries_.empty()) return false;
-  Devirtualiser::Overriders overriders;
+  std::map<const Node*, std::size_t> overriders;
   for_each_tagged_call(function.region(), {}, [&](const Node& node, std::size_t tag) {
     const auto [record, first] = tags_.at(tag - 1);
     const VTableLayout& layout = vtables_of(context).getVTableLayout(record);
@@ -112,8 +96,12 @@ bool KernelLowering::devirtualise(ir::Function& function) {
     if (thunk.Return.isEmpty())
       overriders[&node] = lower_thunk(layout.vtable_components()[place].getFunctionDecl(), thunk.This.NonVirtual);
   });
-  if (!overriders.empty()) ir::rewrite_with<Devirtualiser>(function, overriders);
-  return !overriders.empty();
+  if (overriders.empty()) return false;
+  ir::rewrite_with(function, [&](const Node& node, ir::Builder& b) {
+    return overriders.contains(&node) ? b.function().leaf(Op::FunctionRef, ir::Type::Ptr, overriders.at(&node))
+                                      : nullptr;
+  });
+  return true;
 }
 
 std::size_t KernelLowering::lower_thunk(const FunctionDecl* function, std::int64_t adjustment, QualType view) {

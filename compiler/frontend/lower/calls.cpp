@@ -36,23 +36,6 @@ bool reads_extra_arguments(const Stmt* s) {
                llvm::any_of(s->children(), reads_extra_arguments));
 }
 
-/// Puts the caller's object for each constant in place of the callee's.
-class ConstantSharingInliner : public ir::Rewriter {
- public:
-  using Storage = llvm::function_ref<Node*(const Node&)>;
-
-  ConstantSharingInliner(const ir::Function& source, ir::Builder& builder, Storage storage)
-      : Rewriter(source, builder), storage_(storage) {}
-
- private:
-  void rewrite(const Node& node) override {
-    if (!holds_constant(node)) return Rewriter::rewrite(node);
-    bind(&node, storage_(node));
-  }
-
-  Storage storage_;
-};
-
 }  // namespace
 
 const MemberExpr* member_access(const Expr* callee) {
@@ -188,12 +171,13 @@ const std::vector<Values>& FunctionLowering::operands(BuiltinCall& call) {
   return *call.operands;
 }
 
+// Puts the caller's object for each constant in place of the callee's.
 Values FunctionLowering::write_inline(const ir::Function& code, const Values& arguments) {
   const SaveAndRestore location(b_.location);
-  const auto storage = [&](const Node& object) {
-    return constant_storage(object.name, object.operand(0)->integer(), object.immediate);
+  const auto own_object = [&](const Node& node, ir::Builder&) {
+    return holds_constant(node) ? constant_storage(node.name, node.operand(0)->integer(), node.immediate) : nullptr;
   };
-  return ConstantSharingInliner(code, b_, storage).write_inline(arguments);
+  return ir::Rewriter(code, b_, own_object).write_inline(arguments);
 }
 
 // `&at(n)` touches nothing, and may point past the end, just as `&p[n]` may. The pointer is checked when it is used.

@@ -53,34 +53,6 @@ int number_of(llvm::StringRef architecture) {
   return static_cast<int>(number);
 }
 
-/// Puts the values of --const in place of a function's reads of its Const parameters.
-class ParameterBinder : public ir::Rewriter {
- public:
-  ParameterBinder(const ir::Function& entry, ir::Builder& builder, const Module::Function& signature,
-                  const Combination& values, std::set<std::string>& used)
-      : Rewriter(entry, builder) {
-    std::size_t at = ir::entry_prefix;
-    for (const auto& [name, type, is_baked] : signature.parameters) {
-      if (const auto given = values.find(name); is_baked && given != values.end()) {
-        bound_[entry.body().parameters[at]] = {&*given, type.element.size};
-        used.insert(name);
-      }
-      at += type.rank ? ir::view_operands(type.rank) : 1;
-    }
-  }
-
- private:
-  void rewrite(const ir::Node& node) override {
-    const auto found = node.op == ir::Op::Load ? bound_.find(node.operand(0)) : bound_.end();
-    if (found == bound_.end() || found->second.second != static_cast<std::size_t>(size_of(node.type)))
-      return Rewriter::rewrite(node);
-    const auto& [name, text] = *found->second.first;
-    bind(&node, builder().constant(node.type, constant_bits(name, node.type, text)));
-  }
-
-  std::map<const ir::Node*, std::pair<const Combination::value_type*, std::size_t>> bound_;  ///< With their sizes.
-};
-
 class CubinMaker {
  public:
   CubinMaker(ModuleFile& file, const CubinRequest& request) : file_(file), request_(request) {
@@ -90,7 +62,7 @@ class CubinMaker {
   /// Launches whose Consts and options are constants once the function is simplified need no --const.
   void add(const ModuleFile::StoredFunction& function, const Combination& values) {
     ir::Module host = ir::parse(function.code);
-    ir::rewrite_with<ParameterBinder>(host.entry(), function.signature, values, used);
+    bind_parameters(host.entry(), function.signature, values);
     transforms::simplify(host.entry());
     transforms::unroll_loops(host.entry());
     ir::walk(host, [&](const ir::Node& node) {
@@ -103,6 +75,24 @@ class CubinMaker {
   std::set<std::string> used;  ///< The names in --const that matched a Const.
 
  private:
+  /// Puts the values of --const in place of a function's reads of its Const parameters.
+  void bind_parameters(ir::Function& entry, const Module::Function& signature, const Combination& values) {
+    std::map<const ir::Node*, const Module::Parameter*> bound;
+    std::size_t at = ir::entry_prefix;
+    for (const Module::Parameter& parameter : signature.parameters) {
+      if (parameter.is_baked && values.contains(parameter.name)) {
+        bound[entry.body().parameters[at]] = &parameter;
+        used.insert(parameter.name);
+      }
+      at += parameter.type.rank ? ir::view_operands(parameter.type.rank) : 1;
+    }
+    ir::rewrite_with(entry, [&](const ir::Node& node, ir::Builder& b) -> ir::Node* {
+      const Module::Parameter* read = node.op == ir::Op::Load ? ir::find_or(bound, node.operand(0)) : nullptr;
+      if (!read || std::cmp_not_equal(read->type.element.size, size_of(node.type))) return nullptr;
+      return b.constant(node.type, constant_bits(read->name, node.type, values.at(read->name)));
+    });
+  }
+
   void add_launch(std::size_t number, const ir::Node& call, const Combination& values) {
     const ir::Module& kernel = kernels_[number];
     const bool fast_math = call.operand(1)->is(1), unchecked = call.operand(2)->is(1);
