@@ -25,8 +25,7 @@ class AdjointWriter {
 
   void write(Pass pass) {
     pass == Pass::Gather ? write_gather() : pass == Pass::Count ? write_count() : write_main();
-    b_.exit(&b_.function().body());
-    b_.finish();
+    b_.return_and_finish();
   }
 
   bool is_flat = false;
@@ -60,10 +59,7 @@ class AdjointWriter {
         return Shadow{shadow_of(access).object, shadow_of(access).scale, false,
                       own != plan_.shifts.end() && own->second == shift, false};
       };
-      b_.choose(is_inside, {}, [&](bool taken) {
-        if (taken) back.reverse_all(code_);
-        return Values{};
-      });
+      b_.when(is_inside, [&] { back.reverse_all(code_); });
     }
   }
 

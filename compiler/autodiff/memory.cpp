@@ -38,10 +38,7 @@ Shadow Shadow::make(Builder& b, const Activity& activity, const Node& object, st
   const std::int64_t threads = std::accumulate(group.begin(), group.end(), std::int64_t{1}, std::multiplies());
   b.repeat(b.i64((words + threads - 1) / threads), [&](Node* round) {
     Node* i = b.add(b.mul(round, b.i64(threads)), position_in(b, group));
-    b.choose(b.compare(SLt, i, b.i64(words)), {}, [&](bool is_inside) {
-      if (is_inside) clear(i);
-      return Values{};
-    });
+    b.when(b.compare(SLt, i, b.i64(words)), [&] { clear(i); });
   });
   b.emit(Barrier, Type::Void, {});
   return shadow;
@@ -105,10 +102,9 @@ void UndoLog::undo_to(Node* earlier_end) {
     Node* entry = b.add(earlier_end, b.mul(i, b.i64(entry_size)));
     Node *place = b.load(Type::I64, entries_, entry), *change = b.load(Type::I64, entries_, b.add(entry, b.i64(8)));
     for (std::size_t target = 0; target < targets_.size(); ++target) {
-      b.choose(b.compare(Eq, b.both(place, b.i64(0xFFFF)), b.i64(target)), {}, [&](bool is_it) {
+      b.when(b.compare(Eq, b.both(place, b.i64(0xFFFF)), b.i64(target)), [&] {
         const auto [object, word] = targets_[target];
-        if (is_it) b.emit(AtomicXor, word, {object, b.binary(AShr, place, b.i64(16)), b.resize(change, word, false)});
-        return Values{};
+        b.emit(AtomicXor, word, {object, b.binary(AShr, place, b.i64(16)), b.resize(change, word, false)});
       });
     }
   });

@@ -23,8 +23,7 @@ Module make_kernel(const Module& model, const std::function<void(Builder&)>& bod
   module.accumulator.clear();
   Builder b(module.functions.emplace_back(module.name, Types{}, Types{}));
   body(b);
-  b.exit(&b.function().body());
-  b.finish();
+  b.return_and_finish();
   transforms::simplify(module.entry());
   return module;
 }

@@ -207,10 +207,8 @@ class Reverse::LoopReversal {
       Values following;
       for (const Node* parameter : slices_.state)
         following.push_back(owner_.mapped(body_.back()->operand(index_in_owner(*parameter))));
-      b_.choose(b_.binary(Or, saves_each, b_.compare(Eq, more, count)), {}, [&](bool saves) {
-        if (saves) saved.save(b_.add(top, b_.select(saves_each, more, b_.i64(1))), following);
-        return Values{};
-      });
+      b_.when(b_.binary(Or, saves_each, b_.compare(Eq, more, count)),
+              [&] { saved.save(b_.add(top, b_.select(saves_each, more, b_.i64(1))), following); });
       following.push_back(more);
       b_.next(following);
     });

@@ -194,6 +194,13 @@ Values Builder::choose(Node* condition, const Types& results, const std::functio
       condition, results, [&](Node* label) { exit(label, arm(true)); }, [&](Node* label) { exit(label, arm(false)); });
 }
 
+void Builder::when(Node* condition, const std::function<void()>& body) {
+  choose(condition, {}, [&](bool holds) {
+    if (holds) body();
+    return Values{};
+  });
+}
+
 void Builder::exit_unless(Node* condition, Node* construct, const Values& values) {
   branch(condition, {}, [&](Node* self) { exit(self); }, [&](Node*) { exit(construct, values); });
 }
@@ -210,6 +217,11 @@ void Builder::repeat(Node* count, const std::function<void(Node*)>& body) {
 void Builder::finish() {
   KC_ASSERT(scopes_.size() == 1 && !reachable());
   merge_exits(function_, function_.region(), function_.body());
+}
+
+void Builder::return_and_finish(Values results) {
+  exit(&function_.body(), std::move(results));
+  finish();
 }
 
 }  // namespace kc::ir

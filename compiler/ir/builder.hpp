@@ -30,6 +30,7 @@ class Builder {
   Node* boolean(bool value) const { return constant(Type::I1, value); }
   Node* real(Type type, double value) const { return constant(type, real_bits(type, value)); }
   Node* undefined(Type type) const { return function_.leaf(Op::Undefined, type); }
+  Values undefined(const Types& types) const;
 
   /// An i64 leaf that belongs to an axis, such as a LaunchIndex.
   Node* on_axis(Op op, std::uint64_t axis) const { return function_.leaf(op, Type::I64, axis); }
@@ -77,6 +78,7 @@ class Builder {
   /// A branch whose arms end by giving their values.
   Values choose(Node* condition, const Types& results, const std::function<Values(bool taken)>& arm);
 
+  void when(Node* condition, const std::function<void()>& body);
   void exit_unless(Node* condition, Node* construct, const Values& values = {});
 
   /// Runs `body` for each i64 from 0 up to `count`.
@@ -88,6 +90,7 @@ class Builder {
 
   /// Tidies the function's own region, which must have its terminator.
   void finish();
+  void return_and_finish(Values results = {});
 
  private:
   struct Key {
@@ -116,7 +119,6 @@ class Builder {
   Node* open(Op op, Values operands, const Types& results);
   void fill(Node* construct, std::size_t region, const Body& body);
   Values close(Node* construct);
-  Values undefined(const Types& types) const;
 
   Function& function_;
   std::vector<Scope> scopes_;

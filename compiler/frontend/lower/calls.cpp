@@ -120,7 +120,7 @@ void FunctionLowering::lower_without_body() {
   const FunctionDecl* callee =
       is_c && support_function(function_->getName()) ? support_function(function_->getName()) : function_;
   b_.exit(&b_.function().body(), value                            ? Values{value}
-                                 : refuse_callee(callee, nullptr) ? undefined(results)
+                                 : refuse_callee(callee, nullptr) ? b_.undefined(results)
                                                                   : invoke(callee, parameters));
 }
 
@@ -191,7 +191,7 @@ Values FunctionLowering::invoke_for_address(const FunctionDecl* accessor, const 
 
 Values FunctionLowering::invoke(const FunctionDecl* callee, Values arguments, Destination target) {
   const ir::Types results = types_.parts(callee->getReturnType());
-  if (!b_.reachable()) return undefined(results);
+  if (!b_.reachable()) return b_.undefined(results);
   if (target) arguments = joined({target->parts(), arguments});
   if (is_imported(callee)) {
     Node* function = b_.function().leaf(Op::Capture, ir::Type::Ptr, kernel_.host_object(callee));
@@ -203,7 +203,7 @@ Values FunctionLowering::invoke(const FunctionDecl* callee, Values arguments, De
   if (callee->isVariadic()) arguments.resize(code.body().parameters.size());
   if (ir::types_of(arguments) != ir::types_of(code.body().parameters)) {
     KC_ASSERT(kernel_.met_compile_error);
-    return undefined(results);
+    return b_.undefined(results);
   }
   const bool folds = builtin_name(callee) == "routine" && llvm::all_of(arguments, std::mem_fn(&Node::is_constant));
   if (!kernel_.is_inlined(number) && !folds) return b_.call(Op::Call, number, std::move(arguments), results);
@@ -223,7 +223,7 @@ Values FunctionLowering::lower_indirect_call(const CallExpr* e, Destination targ
   }
   if (!callee->getType()->isFunctionPointerType() && !callee->getType()->isMemberFunctionPointerType()) {
     refuse_unknown(callee);
-    return undefined(parts_of(e));
+    return b_.undefined(parts_of(e));
   }
   const Address function = Address::from(evaluate(callee));
   const QualType type = callee->getType()->getPointeeType();
@@ -257,7 +257,7 @@ Values FunctionLowering::lower_call(const CallExpr* e, Destination target) {
              : e->getExprLoc(),
          object);
   if (!callee) return lower_indirect_call(e, target);
-  if (lower_error_path(e)) return undefined(parts_of(e));
+  if (lower_error_path(e)) return b_.undefined(parts_of(e));
   BuiltinCall call{e};
   std::optional<Values> builtin = lower_kc_builtin(call, callee, target);
   if (!builtin) builtin = lower_library_builtin(call, callee, target);
@@ -271,7 +271,7 @@ Values FunctionLowering::lower_call(const CallExpr* e, Destination target) {
   if (is_virtual && is_destructor)
     return refuse(e, Diagnostic::Unsupported, "a kernel cannot call a virtual destructor");
   if (!is_virtual && !is_plain_assignment(method) && !is_destructor && refuse_callee(callee, object))
-    return undefined(parts_of(e));
+    return b_.undefined(parts_of(e));
 
   // An overloaded assignment evaluates its right side first, like the built-in one.
   const bool reversed = operator_call && operator_call->isAssignmentOp();

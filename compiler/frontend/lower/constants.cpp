@@ -85,7 +85,7 @@ Values FunctionLowering::constant_parts(const APValue& value, QualType type) {
     if (is_literal && is_immutable(context_, source->getType())) return moved(address(source), offset).parts();
   }
   refuse({Diagnostic::Unsupported, fmt::format("a kernel cannot use this constant of type '{}'", types_.name(type))});
-  return undefined(parts);
+  return b_.undefined(parts);
 }
 
 void FunctionLowering::store_constant(const Address& at, const APValue& value, QualType type) {
@@ -171,15 +171,14 @@ std::optional<Address> FunctionLowering::computed_constant(const VarDecl* variab
   ir::Function code(variable->getNameAsString(), types_.parts(context_.VoidPtrTy), {});
   const Values object = code.body().parameters;
   FunctionLowering inner(kernel_, function_, code);
-  inner.self_ = Address::from(inner.undefined(ir::types_of(object)));
+  inner.self_ = Address::from(inner.b_.undefined(ir::types_of(object)));
   kernel_.open_constants.push_back(variable);
   inner.scoped([&] {
     inner.initialise({object[0], inner.b_.i64(0), inner.b_.i64(0), inner.b_.i64(types_.size(type))}, type,
                      variable->getInit());
   });
   kernel_.open_constants.pop_back();
-  inner.b_.exit(&code.body());
-  inner.b_.finish();
+  inner.b_.return_and_finish();
   kernel_.simplify(code);
   transforms::unroll_loops(code);
   const auto is_settled = [&](const Node* node) {
@@ -241,7 +240,7 @@ Address FunctionLowering::global_address(const ValueDecl* declaration) {
                                               : "a variable that a device cannot see: capture a copy of it"),
        {{declaration->getLocation(), fmt::format("'{}' is declared here", name)}},
        name});
-  return Address::from(undefined(types_.parts(context_.VoidPtrTy)));
+  return Address::from(b_.undefined(types_.parts(context_.VoidPtrTy)));
 }
 
 Values FunctionLowering::place_constant(const APValue& value, QualType type, Destination target) {

@@ -79,12 +79,6 @@ std::string FunctionLowering::subject_text(const Expr* subject) const {
   return short_text(context_, subject->getSourceRange());
 }
 
-Values FunctionLowering::undefined(const ir::Types& types) {
-  Values values;
-  for (const ir::Type type : types) values.push_back(b_.undefined(type));
-  return values;
-}
-
 ir::Types FunctionLowering::parts_of(const Expr* e) const {
   return types_.parts(e->isGLValue() ? context_.VoidPtrTy : e->getType());
 }
@@ -97,7 +91,7 @@ void FunctionLowering::refuse(Mistake mistake) {
 
 Values FunctionLowering::refuse(const Expr* e, Diagnostic diagnostic, std::string message) {
   refuse({diagnostic, std::move(message)});
-  return undefined(parts_of(e));
+  return b_.undefined(parts_of(e));
 }
 
 Values FunctionLowering::refuse_unknown(const Expr* e) {
@@ -110,21 +104,21 @@ Values FunctionLowering::refuse_unknown(const Expr* e) {
 Values FunctionLowering::refuse_type(QualType type) {
   refuse({Diagnostic::Unsupported,
           fmt::format("a kernel cannot compute with '{}', which not every device has", types_.name(type))});
-  return undefined(types_.parts(type));
+  return b_.undefined(types_.parts(type));
 }
 
 Values FunctionLowering::evaluate(const Expr* e, Destination target) {
   if (e->containsErrors() || e->isTypeDependent()) {
     kernel_.met_compile_error = true;
     b_.unreachable();
-    return undefined(e->isTypeDependent() ? types_.parts(context_.VoidPtrTy) : parts_of(e));
+    return b_.undefined(e->isTypeDependent() ? types_.parts(context_.VoidPtrTy) : parts_of(e));
   }
   const SaveAndRestore nesting(kernel_.nesting, kernel_.nesting + 1);
   if (kernel_.nesting > max_nesting) {
     refuse(nested_too_deeply());
     b_.unreachable();
   }
-  if (!b_.reachable()) return undefined(parts_of(e));
+  if (!b_.reachable()) return b_.undefined(parts_of(e));
   const SaveAndRestore location(b_.location);
   if (!b_.location || isa<BinaryOperator, UnaryOperator, DeclRefExpr, MemberExpr, CXXConstructExpr, CXXNewExpr,
                           CXXThrowExpr, CXXDeleteExpr, ExplicitCastExpr, AddrLabelExpr>(e))
@@ -215,7 +209,7 @@ Values FunctionLowering::conditional(const Expr* test, const ir::Types& results,
   const SaveAndRestore depth(condition_depth_, condition_depth_ + 1);
   return b_.choose(condition, results, [&](bool taken) {
     Values values = arm(taken);
-    return values.size() == results.size() ? values : undefined(results);  // The arm is a throw.
+    return values.size() == results.size() ? values : b_.undefined(results);  // The arm is a throw.
   });
 }
 
@@ -386,7 +380,7 @@ Values FunctionLowering::lower_cast(const CastExpr* e, Destination target) {
     case CK_FloatingComplexCast:
       if (!types_.is_supported(from)) {
         discard(operand);
-        return undefined(parts_of(e));
+        return b_.undefined(parts_of(e));
       }
       if (auto index = narrow_index(operand, to)) return *index;
       return convert(evaluate(operand), from, to);
@@ -403,7 +397,7 @@ Values FunctionLowering::lower_statement_expression(const StmtExpr* e, Destinati
   const Stmt* last = nullptr;
   for (const Stmt* item : e->getSubStmt()->body())
     if (!isa<NullStmt>(item) && !e->getType()->isVoidType()) last = item;
-  Values value = undefined(parts_of(e));
+  Values value = b_.undefined(parts_of(e));
   scoped([&] {
     for (const Stmt* item : e->getSubStmt()->body()) {
       if (item == last) {

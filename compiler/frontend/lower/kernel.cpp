@@ -185,9 +185,7 @@ std::size_t KernelLowering::lower(const FunctionDecl* function, int depth) {
 std::size_t KernelLowering::declare(const std::string& name, const ir::Types& parameters, const ir::Types& results) {
   entries_.push_back({.is_done = true, .stays = true});
   ir::Builder builder(module.functions.emplace_back(name, parameters, results));
-  ir::Values nothing;
-  for (const ir::Type type : results) nothing.push_back(builder.undefined(type));
-  builder.exit(&builder.function().body(), nothing);
+  builder.exit(&builder.function().body(), builder.undefined(results));
   return entries_.size() - 1;
 }
 

@@ -111,7 +111,6 @@ class FunctionLowering {
   Values refuse(const Expr* e, Diagnostic diagnostic, std::string message);
   Values refuse_unknown(const Expr* e);
   Values refuse_type(QualType type);
-  Values undefined(const ir::Types& types);
 
   // arithmetic.cpp
   Values lower_unary(const clang::UnaryOperator* e);

@@ -109,7 +109,7 @@ Values FunctionLowering::lower_printf(BuiltinCall& call, llvm::StringRef name) {
   }
   if (printed.size() > 32) return unsupported("one call in a kernel prints at most 32 values");
   b_.emit(Op::Print, ir::Type::Void, printed, 0, ir::print_name(pieces));
-  return undefined(parts_of(e));
+  return b_.undefined(parts_of(e));
 }
 
 }  // namespace kc::frontend

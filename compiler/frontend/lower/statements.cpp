@@ -121,8 +121,7 @@ void FunctionLowering::lower() {
     fail(ir::Fault::Unreached, fmt::format("control reached the end of '{}' without a return", b_.function().name()));
   });
   if (const auto* destructor = dyn_cast<CXXDestructorDecl>(function_)) destroy_members(*self_, destructor->getParent());
-  b_.exit(&b_.function().body(), values);
-  b_.finish();
+  b_.return_and_finish(values);
 }
 
 void FunctionLowering::lower_as_fault(const std::string& text) {
@@ -134,11 +133,10 @@ void FunctionLowering::run_cleanups(std::size_t down_to, const Node* spared) {
   for (std::size_t i = cleanups_.size(); i-- > down_to;) {
     const Cleanup cleanup = cleanups_[i];
     if (cleanup.object.object == spared) continue;
-    b_.choose(cleanup.flag ? b_.load(ir::Type::I1, cleanup.flag, b_.i64(0)) : b_.boolean(true), {}, [&](bool built) {
-      if (built) destroy(cleanup.object, cleanup.type);
+    b_.when(cleanup.flag ? b_.load(ir::Type::I1, cleanup.flag, b_.i64(0)) : b_.boolean(true), [&] {
+      destroy(cleanup.object, cleanup.type);
       // The loop that builds an array's elements comes here again without passing where the flag was cleared.
-      if (built && cleanup.flag) b_.store(cleanup.flag, b_.i64(0), b_.boolean(false));
-      return Values{};
+      if (cleanup.flag) b_.store(cleanup.flag, b_.i64(0), b_.boolean(false));
     });
   }
 }

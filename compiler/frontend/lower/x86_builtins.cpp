@@ -297,7 +297,7 @@ std::optional<Values> FunctionLowering::lower_simd_builtin(BuiltinCall& call, ll
   if (name.contains("byteshift")) lanes[0] = reinterpret_lanes(lanes[0], results);
   LaneBuiltin builtin(b_, lanes, results, first->hasSignedIntegerRepresentation());
   const llvm::StringRef rest = name.split('_').second;
-  Values result = is_undefined                  ? undefined(results)
+  Values result = is_undefined                  ? b_.undefined(results)
                   : name.starts_with("ia32_")   ? builtin.x86(rest)
                   : name.starts_with("reduce_") ? builtin.reduce(rest)
                                                 : builtin.elementwise(rest);

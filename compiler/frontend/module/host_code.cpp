@@ -105,10 +105,7 @@ class ServiceWriter {
   ServiceWriter(KernelLowering& lowering, const FunctionDecl* function, ir::Function& code)
       : lowering_(lowering), types_(lowering.types), function_(function), b_(code) {}
 
-  void finish(Values results = {}) {
-    b_.exit(&b_.function().body(), std::move(results));
-    b_.finish();
-  }
+  void finish(Values results = {}) { b_.return_and_finish(std::move(results)); }
 
   Values call(Service service, const Values& operands, const ir::Types& results = {}) {
     const std::string name(ir::service_names[static_cast<std::size_t>(service)]);
@@ -188,11 +185,9 @@ class ServiceWriter {
 
   void throw_exception(const HostCode::Throw& thrown) {
     if (!thrown.exception) {
-      b_.emit(
-          ir::Op::Invalid, ir::Type::Void, {},
-          lowering_.defer({Diagnostic::Unsupported,
-                           "a module throws only kernelc's errors and those of <stdexcept>, with a message that adds "
-                           "up literals and std::to_string of integers"}));
+      refuse(
+          "a module throws only kernelc's errors and those of <stdexcept>, with a message that adds up literals and "
+          "std::to_string of integers");
       return finish();
     }
     for (const auto& [piece, parameter] : llvm::zip(thrown.pieces, function_->parameters())) {

@@ -190,8 +190,7 @@ class Packer {
           ir::Op::Require, ir::Type::Void, {same}, static_cast<std::uint64_t>(ir::Fault::Unreached),
           fmt::format("'{}' was rebound, which a module cannot pass back to its caller", parameter->getNameAsString()));
     }
-    b.exit(&code.body(), rank ? load_view(b, returned, zero, rank) : Values{});
-    b.finish();
+    b.return_and_finish(rank ? load_view(b, returned, zero, rank) : Values{});
     return code;
   }
 
