@@ -225,7 +225,7 @@ Values FunctionLowering::lower_unary(const UnaryOperator* e) {
       write(operand, at, operate(e->isIncrementOp() ? BO_Add : BO_Sub, old, type, one, step));
       return e->isPrefix() ? at.parts() : old;
     }
-    default: return refuse(e, Diagnostic::Unsupported, "a kernel cannot use this operator");
+    default: return refuse(e, "a kernel cannot use this operator");
   }
 }
 

@@ -114,10 +114,9 @@ Values FunctionLowering::lower_exchange(BuiltinCall& call, llvm::StringRef name,
   const CallExpr* e = call.e;
   const QualType type = name == "yield" ? e->getArg(0)->getType() : e->getType();
   if (types_.holds_pointers(type))
-    return refuse(e, Diagnostic::ViewEscape, "a pointer or a view cannot pass between threads: pass an index");
+    return refuse(e, "a pointer or a view cannot pass between threads: pass an index", Diagnostic::ViewEscape);
   if (!copies_as_bytes(kernel_.file, type))
-    return refuse(e, Diagnostic::Unsupported,
-                  "a value can pass between threads only if its copy constructor does nothing but copy its bytes");
+    return refuse(e, "a value can pass between threads only if its copy constructor does nothing but copy its bytes");
   Parts parts;
   list_parts(context_, types_, type, 0, parts);
   if (parts.empty()) parts[0] = {ir::Type::I8};
@@ -152,9 +151,10 @@ Values FunctionLowering::lower_mark(BuiltinCall& call, const FunctionDecl* calle
   };
   if (types_.has_part(type, hides_floats) || (role == Marker::Variable && types_.holds_pointers(type)))
     return refuse(
-        call.e, Diagnostic::Derivative,
+        call.e,
         fmt::format("'{}' cannot hold a derivative: use floats and doubles, with no views, pointers or unions",
-                    types_.name(type)));
+                    types_.name(type)),
+        Diagnostic::Derivative);
   const Address at = Address::from(all_operands(call));
   Parts parts;
   list_parts(context_, types_, type, 0, parts);

@@ -62,7 +62,7 @@ bool FunctionLowering::refuse_callee(const FunctionDecl* callee, const Expr* obj
       (callee->isExternC() && callee->getDefinition()->hasAttr<GNUInlineAttr>() &&
        contains(kernel_.module.functions[kernel_.lower(callee->getDefinition())].region(), is_refused));
   if (isa<CXXConstructorDecl>(callee) && name == "function" && method->getParent()->isInStdNamespace()) {
-    refuse({Diagnostic::Unsupported, "a kernel cannot make a std::function: keep the lambda's own type, with auto"});
+    refuse("a kernel cannot make a std::function: keep the lambda's own type, with auto");
   } else if (builtin_name(callee) == "host") {
     refuse({Diagnostic::HostCall,
             isa<CXXConstructorDecl>(callee)
@@ -70,10 +70,9 @@ bool FunctionLowering::refuse_callee(const FunctionDecl* callee, const Expr* obj
                 : fmt::format("'{}' works only on the host{}", name,
                               name == "sum" || name == "reduce" ? ": in a kernel, write a loop" : "")});
   } else if (callee->isReplaceableGlobalAllocationFunction()) {
-    refuse({Diagnostic::Unsupported, "a kernel cannot allocate or free memory"});
+    refuse("a kernel cannot allocate or free memory");
   } else if (name.starts_with("__builtin_")) {
-    refuse({Diagnostic::Unsupported,
-            fmt::format("this needs '{}', which kernels lack", llvm::StringRef(name).split("builtin_").second.str())});
+    refuse(fmt::format("this needs '{}', which kernels lack", llvm::StringRef(name).split("builtin_").second.str()));
   } else if (lacks_body && !is_imported(callee)) {
     const bool is_own = is_users(context_.getSourceManager(), callee->getLocation());
     const bool prints =
@@ -88,8 +87,7 @@ bool FunctionLowering::refuse_callee(const FunctionDecl* callee, const Expr* obj
     if (is_own) mistake.notes.push_back({callee->getLocation(), fmt::format("'{}' is declared here", name)});
     refuse(std::move(mistake));
   } else if (callee->isVariadic() && reads_extra_arguments(callee->getBody())) {
-    refuse({Diagnostic::Unsupported,
-            fmt::format("a kernel cannot call '{}', which takes '...': use a parameter pack", name)});
+    refuse(fmt::format("a kernel cannot call '{}', which takes '...': use a parameter pack", name));
   } else {
     return false;
   }
@@ -129,13 +127,12 @@ void FunctionLowering::lower_without_body() {
 Address FunctionLowering::function_address(const FunctionDecl* function) {
   const auto* method = dyn_cast<CXXMethodDecl>(function);
   const bool is_invoker = method && method->isLambdaStaticInvoker();
-  if (method && method->isVirtual()) refuse({Diagnostic::Unsupported, "a kernel cannot point to a virtual function"});
+  if (method && method->isVirtual()) refuse("a kernel cannot point to a virtual function");
   const bool is_maths =
       !function->hasBody() && function->getBuiltinID() && function->getReturnType()->isRealFloatingType();
   Node* code = b_.undefined(ir::Type::Ptr);
   if (!is_invoker && !is_maths && !function->hasBody() && function->getBuiltinID()) {
-    refuse({Diagnostic::Unsupported,
-            fmt::format("a kernel cannot point to '{}': call it from a lambda", function->getNameAsString())});
+    refuse(fmt::format("a kernel cannot point to '{}': call it from a lambda", function->getNameAsString()));
   } else if (is_maths || !refuse_callee(is_invoker ? invoked_operator(method) : function, nullptr)) {
     code = b_.function().leaf(Op::FunctionRef, ir::Type::Ptr,
                               kernel_.lower(is_invoker || !function->hasBody() ? function : function->getDefinition()));
@@ -268,8 +265,7 @@ Values FunctionLowering::lower_call(const CallExpr* e, Destination target) {
 
   const MemberExpr* access = member_access(e->getCallee());
   const bool is_virtual = is_virtual_call(e, object), is_destructor = isa<CXXDestructorDecl>(callee);
-  if (is_virtual && is_destructor)
-    return refuse(e, Diagnostic::Unsupported, "a kernel cannot call a virtual destructor");
+  if (is_virtual && is_destructor) return refuse(e, "a kernel cannot call a virtual destructor");
   if (!is_virtual && !is_plain_assignment(method) && !is_destructor && refuse_callee(callee, object))
     return b_.undefined(parts_of(e));
 

@@ -75,8 +75,9 @@ Values FunctionLowering::constant_parts(const APValue& value, QualType type) {
     const auto* made = dyn_cast_or_null<MaterializeTemporaryExpr>(source);
     if (made && made->getStorageDuration() == SD_Static) {
       if (!is_immutable(context_, made->getType()))
-        return refuse(made, Diagnostic::HostMemory,
-                      "this leads to a global temporary that is not const, which a device cannot see: capture a copy");
+        return refuse(made,
+                      "this leads to a global temporary that is not const, which a device cannot see: capture a copy",
+                      Diagnostic::HostMemory);
       if (const APValue* held = made->getOrCreateValue(true); held->hasValue())
         return moved(constant_object(made, "temporary", *held, made->getType()), offset).parts();
     }
@@ -84,7 +85,7 @@ Values FunctionLowering::constant_parts(const APValue& value, QualType type) {
     const bool is_literal = isa_and_nonnull<StringLiteral, PredefinedExpr, CompoundLiteralExpr>(source);
     if (is_literal && is_immutable(context_, source->getType())) return moved(address(source), offset).parts();
   }
-  refuse({Diagnostic::Unsupported, fmt::format("a kernel cannot use this constant of type '{}'", types_.name(type))});
+  refuse(fmt::format("a kernel cannot use this constant of type '{}'", types_.name(type)));
   return b_.undefined(parts);
 }
 

@@ -89,21 +89,19 @@ void FunctionLowering::refuse(Mistake mistake) {
   b_.emit(Op::Invalid, ir::Type::Void, {}, kernel_.defer(std::move(mistake)));
 }
 
-Values FunctionLowering::refuse(const Expr* e, Diagnostic diagnostic, std::string message) {
+Values FunctionLowering::refuse(const Expr* e, std::string message, Diagnostic diagnostic) {
   refuse({diagnostic, std::move(message)});
   return b_.undefined(parts_of(e));
 }
 
 Values FunctionLowering::refuse_unknown(const Expr* e) {
-  return refuse(e, Diagnostic::Unsupported,
-                isa<AddrLabelExpr>(e)
-                    ? "a kernel cannot take the address of a label"
-                    : fmt::format("a kernel cannot use this kind of expression ({})", e->getStmtClassName()));
+  return refuse(e, isa<AddrLabelExpr>(e)
+                       ? "a kernel cannot take the address of a label"
+                       : fmt::format("a kernel cannot use this kind of expression ({})", e->getStmtClassName()));
 }
 
 Values FunctionLowering::refuse_type(QualType type) {
-  refuse({Diagnostic::Unsupported,
-          fmt::format("a kernel cannot compute with '{}', which not every device has", types_.name(type))});
+  refuse(fmt::format("a kernel cannot compute with '{}', which not every device has", types_.name(type)));
   return b_.undefined(types_.parts(type));
 }
 
@@ -155,7 +153,7 @@ void FunctionLowering::keep_effects(const Expr* e) {
 const FieldDecl* FunctionLowering::bit_field_of(const Expr* glvalue) {
   const FieldDecl* field = glvalue->getSourceBitField();
   if (!field && glvalue->refersToBitField())
-    refuse({Diagnostic::Unsupported, "a kernel cannot use a bit-field that is chosen by '?:' here: use 'if'"});
+    refuse("a kernel cannot use a bit-field that is chosen by '?:' here: use 'if'");
   // A lambda's copy of a structured binding is a whole number.
   const auto* name = field ? dyn_cast<DeclRefExpr>(designator(glvalue)) : nullptr;
   return name && captures_.contains(name->getDecl()) ? nullptr : field;
@@ -215,7 +213,7 @@ Values FunctionLowering::conditional(const Expr* test, const ir::Types& results,
 
 Values FunctionLowering::lower_conditional(const AbstractConditionalOperator* e, Destination target) {
   if (const auto* elvis = dyn_cast<BinaryConditionalOperator>(e)) {
-    if (target) return refuse(e, Diagnostic::Unsupported, "a kernel cannot use 'a ?: b' on a class");
+    if (target) return refuse(e, "a kernel cannot use 'a ?: b' on a class");
     Values common = evaluate(elvis->getCommon());
     opaque_[elvis->getOpaqueValue()] = std::move(common);
   }
@@ -236,9 +234,8 @@ Address FunctionLowering::lower_name(const DeclRefExpr* e) {
   if (const FieldDecl* field = captures_.lookup(declaration); field && !e->isNonOdrUse()) {
     if (!e->getType()->isVariableArrayType()) return field_address(*self_, field);
     return Address::from(
-        refuse(e, Diagnostic::Unsupported,
-               fmt::format("a kernel cannot capture '{}', whose size is not a constant: use a kc::Array",
-                           declaration->getNameAsString())));
+        refuse(e, fmt::format("a kernel cannot capture '{}', whose size is not a constant: use a kc::Array",
+                              declaration->getNameAsString())));
   }
   if (const auto* binding = dyn_cast<BindingDecl>(declaration)) return address(binding->getBinding());
   return global_address(declaration);
@@ -264,7 +261,7 @@ Address FunctionLowering::lower_member(const MemberExpr* e) {
 
 Address FunctionLowering::lower_subscript(const ArraySubscriptExpr* e, bool is_checked) {
   if (!e->getBase()->getType()->isPointerType())
-    return Address::from(refuse(e, Diagnostic::Unsupported, "a kernel cannot use vectors of bool: use kc::Vec"));
+    return Address::from(refuse(e, "a kernel cannot use vectors of bool: use kc::Vec"));
   const Values left = evaluate(e->getLHS()), right = evaluate(e->getRHS());
   const bool base_first = e->getBase() == e->getLHS();
   const Address base = Address::from(base_first ? left : right);
@@ -290,8 +287,7 @@ Values FunctionLowering::lower_cast(const CastExpr* e, Destination target) {
   const Expr* operand = e->getSubExpr();
   const QualType from = operand->getType(), to = e->getType();
   const auto unsupported = [&](const char* why) {
-    return refuse(e, Diagnostic::Unsupported,
-                  fmt::format("a kernel cannot cast '{}' to '{}'{}", types_.name(from), types_.name(to), why));
+    return refuse(e, fmt::format("a kernel cannot cast '{}' to '{}'{}", types_.name(from), types_.name(to), why));
   };
   if (operand->isPRValue() && !types_.is_aggregate(from) && !types_.is_supported(from) && e->isEvaluatable(context_))
     return lower_constant(e, target);
@@ -453,9 +449,7 @@ Values FunctionLowering::dispatch(const Expr* e, Destination target) {
 }
 
 Values FunctionLowering::lower_value(const Expr* e) {
-  const auto unsupported = [&](const char* what) {
-    return refuse(e, Diagnostic::Unsupported, fmt::format("a kernel cannot use {}", what));
-  };
+  const auto unsupported = [&](const char* what) { return refuse(e, fmt::format("a kernel cannot use {}", what)); };
   switch (e->getStmtClass()) {
     case Stmt::IntegerLiteralClass:
     case Stmt::FloatingLiteralClass:

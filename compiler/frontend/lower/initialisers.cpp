@@ -102,7 +102,7 @@ void FunctionLowering::lower_list(const Expr* e, llvm::ArrayRef<Expr*> items, co
       zero(moved(at, member.offset), member.type, member.field);
     } else if (member.type->isIncompleteArrayType() && types_.size(items[i]->getType()) > 0 &&
                !isa<ImplicitValueInitExpr>(items[i])) {
-      refuse({Diagnostic::Unsupported, "a kernel cannot initialise a flexible array member"});
+      refuse("a kernel cannot initialise a flexible array member");
     } else {
       initialise(moved(at, member.offset), member.type, items[i], member.field);
     }
@@ -176,7 +176,7 @@ void FunctionLowering::lower_member_initialisers(const CXXConstructorDecl* const
     } else if (initialiser->isDelegatingInitializer()) {
       evaluate(e, &*self_);
     } else if (initialiser->isBaseVirtual()) {
-      refuse({Diagnostic::Unsupported, "a kernel cannot build a class with a virtual base"});
+      refuse("a kernel cannot build a class with a virtual base");
     } else {
       const Address at =
           moved(*self_, types_.offset(constructor->getParent(), initialiser->getBaseClass()->getAsCXXRecordDecl()));
@@ -188,7 +188,7 @@ void FunctionLowering::lower_member_initialisers(const CXXConstructorDecl* const
 
 Values FunctionLowering::lower_new(const CXXNewExpr* e) {
   if (!e->getOperatorNew()->isReservedGlobalPlacementOperator() || e->isArray())
-    return refuse(e, Diagnostic::Unsupported, "a kernel cannot use 'new': use a variable, or kc::local");
+    return refuse(e, "a kernel cannot use 'new': use a variable, or kc::local");
   const Address at = Address::from(evaluate(e->getPlacementArg(0)));
   if (e->getInitializer()) initialise(checked(at, e->getAllocatedType()), e->getAllocatedType(), e->getInitializer());
   return at.parts();

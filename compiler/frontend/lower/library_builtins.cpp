@@ -129,8 +129,7 @@ std::optional<Values> FunctionLowering::lower_extended_maths(BuiltinCall& call, 
     const FunctionDecl* series = support_function("extended_" + name.str(), "soft");
     if (series && series->getNumParams() == e->getNumArgs()) return invoke(series, given);
     if (series) return std::nullopt;
-    return refuse(e, Diagnostic::Unsupported,
-                  fmt::format("kernels have no '{}' in long double: convert its arguments to double", name.str()));
+    return refuse(e, fmt::format("kernels have no '{}' in long double: convert its arguments to double", name.str()));
   }
   for (std::size_t i = 0; i < e->getNumArgs(); ++i)
     std::memcpy(&numbers[i], std::array{given[2 * i]->immediate, given[2 * i + 1]->immediate}.data(), bytes);
@@ -233,7 +232,7 @@ Values FunctionLowering::lower_memory_copy(BuiltinCall& call) {
     if (context_.hasSameUnqualifiedType(target, source) && whole) {
       unit = target;
     } else if (types_.holds_pointers(target) || types_.holds_pointers(source)) {
-      return refuse(e, Diagnostic::Unsupported, "a kernel cannot copy the bytes of a pointer or a view");
+      return refuse(e, "a kernel cannot copy the bytes of a pointer or a view");
     } else if (bytes->is_constant()) {
       const std::int64_t word = std::gcd(std::gcd<std::int64_t>(bytes->integer(), 8),
                                          std::min(types_.alignment(target), types_.alignment(source)));
@@ -264,7 +263,7 @@ Values FunctionLowering::lower_memory_copy(BuiltinCall& call) {
 Values FunctionLowering::lower_memory_fill(BuiltinCall& call) {
   const CallExpr* e = call.e;
   if (leads_to_pointers(types_, e->getArg(0)))
-    return refuse(e, Diagnostic::Unsupported, "a kernel cannot set the bytes of a pointer or a view: assign {} to it");
+    return refuse(e, "a kernel cannot set the bytes of a pointer or a view: assign {} to it");
   const Values passed = all_operands(call);
   const Address to = Address::from(passed);
   Node *value = passed[4], *bytes = passed[5];
@@ -325,9 +324,8 @@ std::optional<Values> FunctionLowering::lower_library_builtin(BuiltinCall& call,
   if (name == "printf" || name == "puts" || name == "putchar") return lower_printf(call, name);
   if (auto values = is_builtin ? lower_simd_builtin(call, name, target) : std::nullopt) return values;
   if (name == "free") {  // Libraries free a buffer that they may have allocated.
-    b_.choose(b_.compare(Op::Eq, operands(call)[0][0], b_.constant(Type::Ptr, 0)), {}, [&](bool is_null) {
-      return is_null ? Values{} : refuse(e, Diagnostic::Unsupported, "a kernel cannot allocate or free memory");
-    });
+    b_.choose(b_.compare(Op::Eq, operands(call)[0][0], b_.constant(Type::Ptr, 0)), {},
+              [&](bool is_null) { return is_null ? Values{} : refuse(e, "a kernel cannot allocate or free memory"); });
     return Values{};
   }
   // A library that asks how many threads it may start is told one, as inside a parallel region.
@@ -351,7 +349,7 @@ std::optional<Values> FunctionLowering::lower_library_builtin(BuiltinCall& call,
   if (name == "memcmp" && points_to_pointers(e->getArg(0)) && points_to_pointers(e->getArg(1)))  // As in std::equal.
     name = "compare_pointers";
   if (name == "memcmp" && llvm::any_of(e->arguments(), [&](const Expr* x) { return leads_to_pointers(types_, x); }))
-    return refuse(e, Diagnostic::Unsupported, "a kernel cannot compare the bytes of a pointer or a view: use ==");
+    return refuse(e, "a kernel cannot compare the bytes of a pointer or a view: use ==");
   if (auto values = lower_maths(call, name)) return values;
   if (auto values = lower_float_test(call, name)) return values;
   if (auto values = is_builtin ? lower_bits(call, name) : std::nullopt) return values;

@@ -108,7 +108,8 @@ class FunctionLowering {
   void locate(clang::SourceLocation at, const Expr* subject = nullptr);
   std::string subject_text(const Expr* subject) const;
   void refuse(Mistake mistake);
-  Values refuse(const Expr* e, Diagnostic diagnostic, std::string message);
+  void refuse(std::string message) { refuse({Diagnostic::Unsupported, std::move(message)}); }
+  Values refuse(const Expr* e, std::string message, Diagnostic diagnostic = Diagnostic::Unsupported);
   Values refuse_unknown(const Expr* e);
   Values refuse_type(QualType type);
 

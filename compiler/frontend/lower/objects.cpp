@@ -163,8 +163,7 @@ void FunctionLowering::copy(const Address& to, const Address& from, QualType typ
   }
   const std::vector<Member> members = types_.members(record);
   if (record->isUnion() && members.empty() && !record->isEmpty()) {
-    if (types_.holds_pointers(type))
-      refuse({Diagnostic::Unsupported, "a kernel cannot copy a union that may hold a pointer or a view"});
+    if (types_.holds_pointers(type)) refuse("a kernel cannot copy a union that may hold a pointer or a view");
     return copy(to, from, as_words(context_, types_, type));
   }
   for (const Member& member : members)

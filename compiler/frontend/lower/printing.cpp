@@ -11,9 +11,7 @@ using namespace clang;
 Values FunctionLowering::lower_print(BuiltinCall& call) {
   const CallExpr* e = call.e;
   const auto literal = [](const Expr* x) { return dyn_cast<StringLiteral>(x->IgnoreParenImpCasts()); };
-  const auto unsupported = [&](const std::string& why) {
-    return refuse(e, Diagnostic::Unsupported, "kc::print: " + why);
-  };
+  const auto unsupported = [&](const std::string& why) { return refuse(e, "kc::print: " + why); };
   // The arguments are references, which are all bound before any is read. A literal becomes part of the format.
   std::vector<Values>& places = call.operands.emplace();
   for (const Expr* item : e->arguments()) places.push_back(literal(item) ? Values{} : address(item).parts());
@@ -63,9 +61,7 @@ Values FunctionLowering::lower_printf(BuiltinCall& call, llvm::StringRef name) {
   const CallExpr* e = call.e;
   const bool is_used = e != discarded_;
   const std::vector<Values>& values = operands(call);
-  const auto unsupported = [&](const std::string& why) {
-    return refuse(e, Diagnostic::Unsupported, fmt::format("{}: {}", name.str(), why));
-  };
+  const auto unsupported = [&](const std::string& why) { return refuse(e, fmt::format("{}: {}", name.str(), why)); };
   const auto literal = [&](unsigned i) { return e->getArg(i)->tryEvaluateString(context_); };
   if (is_used) return unsupported("in a kernel it has no result");
   const bool has_format = name == "printf";

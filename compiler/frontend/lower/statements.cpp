@@ -151,7 +151,7 @@ void FunctionLowering::scoped(llvm::function_ref<void()> body) {
 }
 
 void FunctionLowering::jump(const Jump& to) {
-  if (!to.label) return refuse({Diagnostic::Unsupported, "a kernel cannot use 'continue' in a loop's test or step"});
+  if (!to.label) return refuse("a kernel cannot use 'continue' in a loop's test or step");
   run_cleanups(to.cleanups);
   b_.exit(to.label);
 }
@@ -161,8 +161,7 @@ void FunctionLowering::lower_declaration(const Decl* declaration) {
   if (const auto* alias = dyn_cast<TypedefNameDecl>(declaration)) return evaluate_bounds(alias->getUnderlyingType());
   if (!isa<TagDecl, FunctionDecl, BaseUsingDecl, UsingPackDecl, UsingShadowDecl, UsingDirectiveDecl, NamespaceAliasDecl,
            StaticAssertDecl, LabelDecl, EmptyDecl>(declaration))
-    refuse({Diagnostic::Unsupported,
-            fmt::format("a kernel cannot use this kind of declaration ({})", declaration->getDeclKindName())});
+    refuse(fmt::format("a kernel cannot use this kind of declaration ({})", declaration->getDeclKindName()));
 }
 
 // Only the first call runs a static variable's initialiser. No index of a launch is the first, so the initialiser
@@ -193,8 +192,7 @@ void FunctionLowering::declare(const VarDecl* variable) {
   if (variable->hasGlobalStorage() && !is_cache(variable, function_)) return declare_static(variable);
   if (type->isVariableArrayType()) {
     variables_[variable] = allocate(context_.CharTy);
-    return refuse({Diagnostic::Unsupported,
-                   fmt::format("the size of '{}' is not a constant: use kc::local, sized by a kc::Const", name)});
+    return refuse(fmt::format("the size of '{}' is not a constant: use kc::local, sized by a kc::Const", name));
   }
   if (is_heap_container(type->getAsCXXRecordDecl())) {
     variables_[variable] = allocate(type);
@@ -204,8 +202,7 @@ void FunctionLowering::declare(const VarDecl* variable) {
          {},
          name});
   }
-  if (variable->hasAttr<CleanupAttr>())
-    refuse({Diagnostic::Unsupported, "a kernel cannot use the attribute 'cleanup': use a destructor"});
+  if (variable->hasAttr<CleanupAttr>()) refuse("a kernel cannot use the attribute 'cleanup': use a destructor");
   // Constant evaluation may give another value than the same code does when it runs: for one, it fuses no product.
   const APValue* known = variable->isUsableInConstantExpressions(context_) ? variable->evaluateValue() : nullptr;
   const bool is_result = variable->isNRVOVariable() && result_;
@@ -277,8 +274,7 @@ void FunctionLowering::lower_switch(const SwitchStmt* s) {
   std::size_t labels = 0;
   for (const SwitchCase* label = s->getSwitchCaseList(); label; label = label->getNextSwitchCase()) ++labels;
   for (const Section& section : sections) labels -= section.labels.size();
-  if (labels != 0)
-    return refuse({Diagnostic::Unsupported, "a kernel cannot have a case label inside another statement"});
+  if (labels != 0) return refuse("a kernel cannot have a case label inside another statement");
 
   const SaveAndRestore nesting(kernel_.nesting, kernel_.nesting + static_cast<int>(sections.size()));
   if (kernel_.nesting > max_nesting) return refuse(nested_too_deeply());
@@ -354,7 +350,7 @@ void FunctionLowering::lower_assembly(const GCCAsmStmt* s) {
   const auto is_empty = [](llvm::StringRef line) { return line.trim().empty() || line.trim().starts_with("#"); };
   bool does_nothing = llvm::all_of(llvm::split(text, '\n'), is_empty) && !s->isAsmGoto();
   for (unsigned i = 0; i < s->getNumOutputs(); ++i) does_nothing = does_nothing && s->isOutputPlusConstraint(i);
-  if (!does_nothing) return refuse({Diagnostic::Unsupported, "a kernel cannot use inline assembly"});
+  if (!does_nothing) return refuse("a kernel cannot use inline assembly");
   for (const Stmt* operand : s->children()) keep_effects(cast<Expr>(operand));
 }
 
@@ -369,9 +365,7 @@ void FunctionLowering::statement(const Stmt* s) {
     full_expression(e, nullptr);
     return;
   }
-  const auto unsupported = [&](const char* what) {
-    refuse({Diagnostic::Unsupported, fmt::format("a kernel cannot use {}", what)});
-  };
+  const auto unsupported = [&](const char* what) { refuse(fmt::format("a kernel cannot use {}", what)); };
   switch (s->getStmtClass()) {
     case Stmt::NullStmtClass: return;
     case Stmt::CompoundStmtClass:

@@ -38,8 +38,7 @@ void FunctionLowering::evaluate_parameter_bounds(const ParmVarDecl* parameter) {
 Node* FunctionLowering::bound_of(const VariableArrayType* array) {
   if (const auto known = bounds_.find(array->getSizeExpr()); known != bounds_.end())
     return load(known->second, context_.LongTy)[0];
-  refuse({Diagnostic::Unsupported,
-          fmt::format("a kernel cannot tell the size of '{}' here", types_.name(QualType(array, 0)))});
+  refuse(fmt::format("a kernel cannot tell the size of '{}' here", types_.name(QualType(array, 0))));
   return b_.undefined(ir::Type::I64);
 }
 
