@@ -105,7 +105,7 @@ class KernelConsumer : public ASTConsumer {
       edits_.unit.emplace(*edits_.file, edits_.generation ? edits_.generation->getCodeGenerator() : nullptr);
       const Survey survey = survey_users_code(context);
       explain_lookups(context, survey, held_, reporter);
-      warn_of_idle_rebinding(context, survey);
+      warn_of_idle_rebinding(context, survey, reporter);
       if (settings_.collects) add_lookup_hovers(context, survey, outcome_.hovers);
       for (DiagnosticGroup& group : held_.groups) explain_mixed_arguments(group);
       held_.move_to_users_lines(engine);

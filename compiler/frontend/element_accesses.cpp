@@ -40,33 +40,25 @@ bool is_lookup(const Function& function) {
          (name.starts_with("_ZNK2kc5ArrayI") || name.starts_with("_ZNK2kc6detail"));
 }
 
-class Narrower {
- public:
-  Narrower(Function& whole, Function& part) : narrowed_{{&whole, &part}} {}
-
-  /// Null if the function does not lead to the acquiring of an element.
-  Function* narrowed(Function* function) {
-    if (const auto known = narrowed_.find(function); known != narrowed_.end()) return known->second;
-    if (!function || function->isDeclaration() || !is_lookup(*function)) return nullptr;
-    Function*& copy = narrowed_[function];
-    ValueToValueMapTy copies;
-    for (Instruction& instruction : instructions(*function)) {
-      auto* call = dyn_cast<CallBase>(&instruction);
-      Function* callee = call ? narrowed(call->getCalledFunction()) : nullptr;
-      if (!callee) continue;
-      if (!copy) {
-        copy = CloneFunction(function, copies);
-        copy->setLinkage(GlobalValue::InternalLinkage);
-        copy->setComdat(nullptr);
-      }
-      cast<CallBase>(copies[call])->setCalledFunction(callee);
+/// Null if the function does not lead to the acquiring of an element. `done` holds the answers so far.
+Function* narrowed(Function* function, std::map<Function*, Function*>& done) {
+  if (const auto known = done.find(function); known != done.end()) return known->second;
+  if (!function || function->isDeclaration() || !is_lookup(*function)) return nullptr;
+  Function*& copy = done[function];
+  ValueToValueMapTy copies;
+  for (Instruction& instruction : instructions(*function)) {
+    auto* call = dyn_cast<CallBase>(&instruction);
+    Function* callee = call ? narrowed(call->getCalledFunction(), done) : nullptr;
+    if (!callee) continue;
+    if (!copy) {
+      copy = CloneFunction(function, copies);
+      copy->setLinkage(GlobalValue::InternalLinkage);
+      copy->setComdat(nullptr);
     }
-    return copy;
+    cast<CallBase>(copies[call])->setCalledFunction(callee);
   }
-
- private:
-  std::map<Function*, Function*> narrowed_;
-};
+  return copy;
+}
 
 }  // namespace
 
@@ -82,10 +74,10 @@ void narrow_element_accesses(Module& module) {
           stays_within(*call, call->getRetDereferenceableBytes(), module.getDataLayout()))
         lookups.push_back(call);
   }
-  Narrower narrower(*whole,
-                    *cast<Function>(module.getOrInsertFunction(acquire_part, whole->getFunctionType()).getCallee()));
+  std::map<Function*, Function*> done;
+  done[whole] = cast<Function>(module.getOrInsertFunction(acquire_part, whole->getFunctionType()).getCallee());
   for (CallBase* call : lookups)
-    if (Function* callee = narrower.narrowed(call->getCalledFunction())) call->setCalledFunction(callee);
+    if (Function* callee = narrowed(call->getCalledFunction(), done)) call->setCalledFunction(callee);
 }
 
 }  // namespace kc::frontend

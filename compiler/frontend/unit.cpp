@@ -101,7 +101,7 @@ bool UnitWriter::add_code(const std::string& name, const FunctionDecl* function,
 
 void UnitWriter::add_function(llvm::Function& code, const FunctionDecl* function) {
   const auto* method = dyn_cast<CXXMethodDecl>(function);
-  const bool is_own = is_users(file_.context.getSourceManager(), function->getLocation());
+  const bool is_own = is_users(function);
   const bool is_public =
       is_own && !code.isDeclarationForLinker() && !code.isDiscardableIfUnused() && !function->isMain();
   const bool is_maths = function->isExternC() && function->getReturnType()->isRealFloatingType() && !is_own;
@@ -121,8 +121,7 @@ void UnitWriter::add_function(llvm::Function& code, const FunctionDecl* function
 
 // A vtable holds the function itself, or for a base that is not the first a thunk that moves `this`.
 void UnitWriter::add_overrider(llvm::Module& module, const CXXMethodDecl* method) {
-  const bool is_wanted = (file_.links_files && is_users(file_.context.getSourceManager(), method->getLocation())) ||
-                         overrides_any(method, file_.called_virtuals);
+  const bool is_wanted = (file_.links_files && is_users(method)) || overrides_any(method, file_.called_virtuals);
   if (!is_wanted) return;
   const std::string name = generator_->GetMangledName(method).str();
   std::map<std::string, std::int64_t> symbols{{name, 0}};

@@ -69,6 +69,7 @@ class HeldDiagnostics : public clang::DiagnosticConsumer {
 
 /// Whether the place is outside system headers and kernelc's own.
 bool is_users(const clang::SourceManager& sources, clang::SourceLocation at);
+inline bool is_users(const clang::Decl* d) { return is_users(d->getASTContext().getSourceManager(), d->getLocation()); }
 
 /// The range as the user wrote it, or nothing if that is long or spans lines.
 std::string short_text(const clang::ASTContext& context, clang::SourceRange range);

@@ -251,10 +251,8 @@ void explain_lookups(const ASTContext& context, const Survey& survey, HeldDiagno
   for (const auto& [line, finding] : findings) reporter.report(finding);
 }
 
-void warn_of_idle_rebinding(const ASTContext& context, const Survey& survey) {
-  if (context.getDiagnostics().getIgnoreAllWarnings()) return;
+void warn_of_idle_rebinding(const ASTContext& context, const Survey& survey, Reporter& reporter) {
   const SourceManager& sources = context.getSourceManager();
-  std::set<SourceLocation> warned;
   for (const Survey::Call& site : survey.array_calls) {
     const auto* assignment = dyn_cast<CXXOperatorCallExpr>(site.call);
     if (!assignment || assignment->getOperator() != OO_Equal ||
@@ -277,13 +275,12 @@ void warn_of_idle_rebinding(const ASTContext& context, const Survey& survey) {
       return use.second != target && (use.second->refersToEnclosingVariableOrCapture() ||
                                       sources.isBeforeInTranslationUnit(from, use.second->getLocation()));
     });
-    if (is_used || !warned.insert(assignment->getOperatorLoc()).second) continue;
-    DiagnosticsEngine& engine = context.getDiagnostics();
-    engine.Report(assignment->getOperatorLoc(),
-                  engine.getCustomDiagID(
-                      DiagnosticsEngine::Warning,
-                      "this rebinds the view %0, which is never used again: to copy elements, use .assign() [%1]"))
-        << variable << id_of(Diagnostic::RowAssignment) << assignment->getSourceRange();
+    if (is_used) continue;
+    const std::string message =
+        fmt::format("this rebinds the view '{}', which is never used again: to copy elements, use .assign()",
+                    variable->getName().str());
+    reporter.report({Diagnostic::RowAssignment, message, assignment->getOperatorLoc(), assignment->getSourceRange()},
+                    DiagnosticsEngine::Warning);
   }
 }
 

@@ -34,6 +34,6 @@ void explain_mixed_arguments(DiagnosticGroup& error);
 void explain_lookups(const clang::ASTContext& context, const Survey& survey, HeldDiagnostics& held, Reporter& reporter);
 
 /// Warns of `row = m[1]` where nothing uses `row` afterwards.
-void warn_of_idle_rebinding(const clang::ASTContext& context, const Survey& survey);
+void warn_of_idle_rebinding(const clang::ASTContext& context, const Survey& survey, Reporter& reporter);
 
 }  // namespace kc::frontend

@@ -13,13 +13,10 @@ using namespace clang;
 
 class Surveyor : public RecursiveASTVisitor<Surveyor> {
  public:
-  explicit Surveyor(const SourceManager& sources) : sources_(sources) {}
-
   static bool shouldVisitTemplateInstantiations() { return true; }
 
   bool TraverseDecl(Decl* declaration) {
-    const bool is_library =
-        declaration && declaration->getLocation().isValid() && !is_users(sources_, declaration->getLocation());
+    const bool is_library = declaration && declaration->getLocation().isValid() && !is_users(declaration);
     return is_library || RecursiveASTVisitor::TraverseDecl(declaration);
   }
 
@@ -83,7 +80,6 @@ class Surveyor : public RecursiveASTVisitor<Surveyor> {
   Survey survey;
 
  private:
-  const SourceManager& sources_;
   const VarDecl* counter_ = nullptr;
   const Stmt* loop_body_ = nullptr;
 };
@@ -91,7 +87,7 @@ class Surveyor : public RecursiveASTVisitor<Surveyor> {
 }  // namespace
 
 Survey survey_users_code(ASTContext& context) {
-  Surveyor surveyor(context.getSourceManager());
+  Surveyor surveyor;
   surveyor.TraverseAST(context);
   return std::move(surveyor.survey);
 }

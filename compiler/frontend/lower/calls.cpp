@@ -46,7 +46,7 @@ const MemberExpr* member_access(const Expr* callee) {
 
 bool FunctionLowering::is_imported(const FunctionDecl* callee) const {
   return kernel_.file.links_files && !callee->hasBody() && !callee->isVariadic() && !callee->isPureVirtual() &&
-         is_users(context_.getSourceManager(), callee->getLocation());
+         is_users(callee);
 }
 
 bool FunctionLowering::refuse_callee(const FunctionDecl* callee, const Expr* object) {
@@ -74,7 +74,7 @@ bool FunctionLowering::refuse_callee(const FunctionDecl* callee, const Expr* obj
   } else if (name.starts_with("__builtin_")) {
     refuse(fmt::format("this needs '{}', which kernels lack", llvm::StringRef(name).split("builtin_").second.str()));
   } else if (lacks_body && !is_imported(callee)) {
-    const bool is_own = is_users(context_.getSourceManager(), callee->getLocation());
+    const bool is_own = is_users(callee);
     const bool prints =
         name.ends_with("printf") || name.ends_with("puts") || callee->getOverloadedOperator() == OO_LessLess;
     const char* advice = is_own   ? ": build both files with -fkernel-link, or define it in a header"
@@ -110,7 +110,7 @@ const FunctionDecl* FunctionLowering::support_function(llvm::StringRef name, con
 void FunctionLowering::lower_without_body() {
   const Values& parameters = b_.function().body().parameters;
   const ir::Types results = ir::types_of(b_.function().body().results);
-  const bool is_c = function_->isExternC() && !is_users(context_.getSourceManager(), function_->getLocation());
+  const bool is_c = function_->isExternC() && !is_users(function_);
   const bool takes_reals =
       results.size() == 1 && is_float(results[0]) && !parameters.empty() && parameters[0]->type == results[0];
   Node* value =

@@ -45,8 +45,7 @@ bool is_third_party(const FunctionDecl* function) {
   const NamespaceDecl* outermost = nullptr;
   for (const DeclContext* scope = function; scope; scope = scope->getParent())
     if (scope->isNamespace()) outermost = cast<NamespaceDecl>(scope);
-  return outermost && !is_users(function->getASTContext().getSourceManager(), function->getLocation()) &&
-         !llvm::is_contained({"std", "kc", "__gnu_cxx"}, outermost->getName());
+  return outermost && !is_users(function) && !llvm::is_contained({"std", "kc", "__gnu_cxx"}, outermost->getName());
 }
 
 /// The expression that `e` is another name for, if there is one.

@@ -157,8 +157,7 @@ class FieldLister {
     if (record->isLambda()) record->getCaptureFields(captures, captured_this);
     for (const Member& member : types_.members(record)) {
       // A library's own members mean nothing to the user, and a closure is known by its captures alone.
-      const NamedDecl* named =
-          member.field && is_users(context_.getSourceManager(), member.field->getLocation()) ? member.field : nullptr;
+      const NamedDecl* named = member.field && is_users(member.field) ? member.field : nullptr;
       for (const auto& [variable, field] : captures)
         if (field == member.field) named = variable;
       HostField part = object;

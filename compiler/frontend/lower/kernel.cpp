@@ -30,8 +30,7 @@ bool is_formula(const FunctionDecl* function) {
   };
   const auto is_real = [](const ParmVarDecl* p) { return p->getType().getNonReferenceType()->isRealFloatingType(); };
   return function->getReturnType()->isRealFloatingType() && llvm::any_of(function->parameters(), is_real) &&
-         llvm::none_of(function->parameters(), counts) &&
-         !is_users(function->getASTContext().getSourceManager(), function->getLocation());
+         llvm::none_of(function->parameters(), counts) && !is_users(function);
 }
 
 std::string kernel_name(QualType launched) {
@@ -168,7 +167,7 @@ std::size_t KernelLowering::lower(const FunctionDecl* function, int depth) {
   } else if (!stand_in || !stand_in(function, code)) {
     lowering.lower();
   }
-  if (is_users(context.getSourceManager(), function->getLocation())) {
+  if (is_users(function)) {
     simplify(code, [&] { check_lifetimes(*this, code, lowering.lifetimes()); });
     check_escapes(*this, code);
   } else {
@@ -177,8 +176,7 @@ std::size_t KernelLowering::lower(const FunctionDecl* function, int depth) {
   entries_[number].is_done = true;
   entries_[number].size = count_nodes(code.region());
   entries_[number].stays |= entries_[number].size > long_double_budget &&
-                            types.soft(function->getReturnType()) == Soft::Extended &&
-                            !is_users(context.getSourceManager(), function->getLocation());
+                            types.soft(function->getReturnType()) == Soft::Extended && !is_users(function);
   return number;
 }
 

@@ -54,9 +54,7 @@ HostMaths host_maths(llvm::StringRef name) {
 /// Whether the compiler or a system header declares it. A function that only the user declares is the user's own,
 /// whatever its name.
 bool is_from_library(const FunctionDecl* function) {
-  const SourceManager& sources = function->getASTContext().getSourceManager();
-  return function->getBuiltinID() ||
-         llvm::any_of(function->redecls(), [&](const Decl* d) { return !is_users(sources, d->getLocation()); });
+  return function->getBuiltinID() || llvm::any_of(function->redecls(), [](const Decl* d) { return !is_users(d); });
 }
 
 /// Whether `name` is `base`, or its form for float or long double.
@@ -311,8 +309,7 @@ std::optional<Values> FunctionLowering::lower_library_builtin(BuiltinCall& call,
   if (callee->getBuiltinID() && callee->isInStdNamespace())  // Clang gives std::move and the like no body.
     return operands(call)[0];
   if (name == "__glibcxx_assert_fail") return fail(ir::Fault::Assertion, "a precondition of the standard library");
-  if (callee->hasBody() && is_users(context_.getSourceManager(), callee->getDefinition()->getLocation()))
-    return std::nullopt;
+  if (callee->hasBody() && is_users(callee->getDefinition())) return std::nullopt;
   const bool is_builtin = name.consume_front("__builtin_");
   // glibc gives the C++ overloads of strchr and its kin their C names as labels.
   const bool is_c = is_builtin || callee->isExternC() || callee->hasAttr<AsmLabelAttr>();

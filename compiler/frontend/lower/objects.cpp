@@ -79,8 +79,8 @@ Address FunctionLowering::checked(const Address& pointer, QualType type) {
 Address FunctionLowering::field_address(const Address& object, const FieldDecl* field) {
   if (const std::optional<Address> end = vector_end(object, field)) return *end;
   // A class that was first only declared may be incomplete in the file of a kernel that links this code.
-  if (const RecordDecl* record = field->getParent(); kernel_.file.links_files && record->getPreviousDecl() &&
-                                                     is_users(context_.getSourceManager(), record->getLocation()))
+  if (const RecordDecl* record = field->getParent();
+      kernel_.file.links_files && record->getPreviousDecl() && is_users(record))
     kernel_.layout_of(versions::type_of(record));
   const Address at = moved(object, types_.offset(field));
   return field->getType()->isReferenceType() ? Address::from(load(at, field->getType())) : at;

@@ -18,8 +18,8 @@ bool takes_this(const FunctionDecl* function) {
 /// data. A kernel may as well compute that each time.
 bool is_cache(const VarDecl* variable, const FunctionDecl* function) {
   const ASTContext& context = variable->getASTContext();
-  if (is_users(context.getSourceManager(), variable->getLocation()) || !variable->hasInit() ||
-      variable->hasConstantInitialization() || TypeModel::is_pointer(function->getReturnType()))
+  if (is_users(variable) || !variable->hasInit() || variable->hasConstantInitialization() ||
+      TypeModel::is_pointer(function->getReturnType()))
     return false;
   const CXXRecordDecl* record = variable->getType()->getAsCXXRecordDecl();
   const auto only_builds = [](const CXXMethodDecl* method) {

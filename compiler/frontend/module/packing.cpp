@@ -17,7 +17,7 @@ using Kind = kc::Module::Element::Kind;
 
 void list_functions(const DeclContext* scope, std::vector<FunctionDecl*>& functions) {
   for (Decl* declaration : scope->decls()) {
-    if (!is_users(declaration->getASTContext().getSourceManager(), declaration->getLocation())) continue;
+    if (!is_users(declaration)) continue;
     if (isa<NamespaceDecl, LinkageSpecDecl>(declaration)) list_functions(cast<DeclContext>(declaration), functions);
     auto* function = dyn_cast<FunctionDecl>(declaration);
     if (function && function->getIdentifier() && !isa<CXXMethodDecl>(function) && !function->isMain() &&
