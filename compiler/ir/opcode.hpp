@@ -43,6 +43,13 @@ inline constexpr std::array op_table{
 
 constexpr const OpInfo& info(Op op) { return op_table[static_cast<std::size_t>(op)]; }
 
+/// The operation that is written so in the text form.
+constexpr std::optional<Op> find_op(std::string_view text) {
+  for (std::size_t i = 0; i < op_table.size(); ++i)
+    if (op_table[i].text == text) return static_cast<Op>(i);
+  return std::nullopt;
+}
+
 constexpr bool is_commutative(Op op) {
   using enum Op;
   return op == Add || op == Mul || op == And || op == Or || op == Xor || op == Eq || op == Ne || op == SMin ||

@@ -1,6 +1,4 @@
 // The functions that kernelc's headers mark with KC_BUILTIN.
-#include <llvm/ADT/StringSwitch.h>
-
 #include "compiler/frontend/lower/lowering.hpp"
 #include "compiler/ir/marks.hpp"
 
@@ -74,16 +72,7 @@ Address FunctionLowering::handle_address(const Address& handle) {
 
 Values FunctionLowering::lower_atomic(BuiltinCall& call, llvm::StringRef name) {
   const CallExpr* e = call.e;
-  const Op op = llvm::StringSwitch<Op>(name)
-                    .Case("atomic_add", Op::AtomicAdd)
-                    .Case("atomic_min", Op::AtomicMin)
-                    .Case("atomic_max", Op::AtomicMax)
-                    .Case("atomic_exchange", Op::AtomicSwap)
-                    .Case("atomic_and", Op::AtomicAnd)
-                    .Case("atomic_or", Op::AtomicOr)
-                    .Case("atomic_xor", Op::AtomicXor)
-                    .Case("atomic_load", Op::AtomicLoad)
-                    .Default(Op::AtomicCas);
+  const Op op = name == "atomic_exchange" ? Op::AtomicSwap : ir::find_op(name).value_or(Op::AtomicCas);
   Values operands = all_operands(call);
   operands.erase(operands.begin() + 2, operands.begin() + 4);  // The reference's bounds.
   if (op == Op::AtomicLoad) operands.push_back(b_.constant(types_.scalar(e->getType()), 0));
@@ -193,9 +182,8 @@ std::optional<Values> FunctionLowering::lower_kc_builtin(BuiltinCall& call, cons
   if (name == "like") return Values{b_.emit(Op::Like, types_.scalar(call.e->getType()), all())};
   if (name == "from_half") return Values{b_.emit(Op::FromHalf, ir::Type::F32, all())};
   if (name == "to_half") return Values{b_.emit(Op::ToHalf, ir::Type::I16, all())};
-  if (name == "launch_index")
-    return Values{b_.add(b_.function().leaf(Op::LaunchIndex, ir::Type::I64, axis_of(callee)), all()[0])};
-  if (name == "thread_index") return Values{b_.function().leaf(Op::ThreadIndex, ir::Type::I64, axis_of(callee))};
+  if (name == "launch_index") return Values{b_.add(b_.on_axis(Op::LaunchIndex, axis_of(callee)), all()[0])};
+  if (name == "thread_index") return Values{b_.on_axis(Op::ThreadIndex, axis_of(callee))};
   if (name == "warp_size") return Values{b_.function().leaf(Op::WarpSize, ir::Type::I32)};
   if (name == "phase") return Values{b_.function().leaf(Op::Phase, ir::Type::I32)};
   for (const Op effect : {Op::Barrier, Op::WarpBarrier, Op::Fence, Op::GroupShape}) {

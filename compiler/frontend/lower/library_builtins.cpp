@@ -1,7 +1,5 @@
 // The compiler's builtins and the C functions that have no body. The rest of the standard library is lowered from its
 // own source.
-#include <llvm/ADT/StringSwitch.h>
-
 #include <cmath>
 #include <cstring>
 #include <numeric>
@@ -16,20 +14,12 @@ using ir::Type;
 namespace {
 
 std::optional<Op> exact_maths(llvm::StringRef name) {
-  return llvm::StringSwitch<std::optional<Op>>(name)
-      .Case("sqrt", Op::Sqrt)
-      .Case("fma", Op::Fma)
-      .Case("fabs", Op::Abs)
-      .Case("copysign", Op::CopySign)
-      .Case("floor", Op::Floor)
-      .Case("ceil", Op::Ceil)
-      .Case("trunc", Op::FTrunc)
-      .Case("rint", Op::Rint)
-      .Case("nearbyint", Op::Rint)
-      .Case("round", Op::Round)
-      .Case("fmin", Op::FMin)
-      .Case("fmax", Op::FMax)
-      .Default(std::nullopt);
+  if (name == "fabs") return Op::Abs;
+  if (name == "trunc") return Op::FTrunc;
+  if (name == "nearbyint") return Op::Rint;
+  const bool is_spelt_alike =
+      llvm::is_contained({"sqrt", "fma", "copysign", "floor", "ceil", "rint", "round", "fmin", "fmax"}, name);
+  return is_spelt_alike ? ir::find_op(name) : std::nullopt;
 }
 
 /// The host's own function in long double, of one argument or two.
@@ -184,14 +174,9 @@ std::optional<Values> FunctionLowering::lower_float_test(BuiltinCall& call, llvm
 }
 
 std::optional<Values> FunctionLowering::lower_bits(BuiltinCall& call, llvm::StringRef name) {
-  const auto count = llvm::StringSwitch<std::optional<Op>>(name.rtrim('l'))
-                         .Case("popcount", Op::PopCount)
-                         .Case("clz", Op::LeadingZeros)
-                         .Case("ctz", Op::TrailingZeros)
-                         .Default(std::nullopt);
-  if (count) {
+  if (const llvm::StringRef count = name.rtrim('l'); count == "popcount" || count == "clz" || count == "ctz") {
     Node* x = operands(call)[0][0];
-    return Values{b_.resize(b_.emit(*count, x->type, {x}), Type::I32, false)};
+    return Values{b_.resize(b_.emit(*ir::find_op(count), x->type, {x}), Type::I32, false)};
   }
   return name.consume_back("_overflow") ? lower_checked_arithmetic(call, name) : std::nullopt;
 }

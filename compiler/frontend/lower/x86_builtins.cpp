@@ -70,21 +70,9 @@ class LaneBuiltin {
   Node* is_negative(Node* x) { return b_.compare(Op::SLt, bits_of(x), b_.constant(bits_of(x)->type, 0)); }
 
   Node* combine(llvm::StringRef name, Node* x, Node* y) {
-    const bool is_real = is_float(x->type);
-    const auto op = llvm::StringSwitch<std::optional<Op>>(name)
-                        .Case("add", Op::Add)
-                        .Case("mul", Op::Mul)
-                        .Case("and", Op::And)
-                        .Case("or", Op::Or)
-                        .Case("xor", Op::Xor)
-                        .Case("min", is_real      ? Op::FMin
-                                     : is_signed_ ? Op::SMin
-                                                  : Op::UMin)
-                        .Case("max", is_real      ? Op::FMax
-                                     : is_signed_ ? Op::SMax
-                                                  : Op::UMax)
-                        .Default(std::nullopt);
-    return op ? b_.binary(*op, x, y) : nullptr;
+    if (name == "min") return b_.binary(is_float(x->type) ? Op::FMin : is_signed_ ? Op::SMin : Op::UMin, x, y);
+    if (name == "max") return b_.binary(is_float(x->type) ? Op::FMax : is_signed_ ? Op::SMax : Op::UMax, x, y);
+    return llvm::is_contained({"add", "mul", "and", "or", "xor"}, name) ? b_.binary(*ir::find_op(name), x, y) : nullptr;
   }
 
   /// By x86's number for the predicate. Its bit 4 only says whether a NaN signals.
