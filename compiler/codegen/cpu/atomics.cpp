@@ -4,8 +4,6 @@
 
 namespace kc::native {
 
-using ir::Op;
-
 /// What the operation leaves in memory.
 llvm::Value* Vectoriser::updated(const Node& node, Value* old, Value* value, Value* lane) {
   const bool is_min = node.op == Op::AtomicMin;
@@ -116,8 +114,7 @@ llvm::Value* Vectoriser::write_atomic(const Node& node) {
       return update(node.immediate ? (is_min ? Operation::UMin : Operation::UMax)
                                    : (is_min ? Operation::Min : Operation::Max));
     Block *retry = new_block(), *after = new_block();
-    b_.CreateBr(retry);
-    b_.SetInsertPoint(retry);
+    continue_at(retry);
     Value* old = load(llvm::AtomicOrdering::Monotonic);
     b_.CreateCondBr(b_.CreateExtractValue(exchange(old, updated(node, old, value, lane)), 1), after, retry);
     b_.SetInsertPoint(after);

@@ -3,8 +3,6 @@
 
 namespace kc::native {
 
-using ir::Op;
-
 // What a launch that faults has written is unspecified, so the whole box stops, and checks never change the mask.
 void Vectoriser::write_fault(const Node& check, Value* lane) {
   const auto record = [&](std::size_t offset, Value* value) {

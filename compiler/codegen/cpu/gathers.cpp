@@ -8,8 +8,6 @@
 
 namespace kc::native {
 
-using ir::Op;
-
 /// The low 32 bits of each lane, computed in 32 bits as far as possible.
 Vectoriser::NarrowOffset Vectoriser::narrow_offset(const Node* offset, int depth) {
   llvm::Type *word = b_.getInt32Ty(), *type = type_of(unit_, ir::Type::I32, true);
@@ -95,19 +93,15 @@ llvm::Value* Vectoriser::gather_near(const Node& node, const LaneAddress& place)
                                      base, b_.CreateAdd(b_.CreateExtractElement(offsets, first), narrow.common))),
                                  bytes));
   Value* result = variable(type_of(&node));
-  Block* after = new_block();
-  unless(are_near, [&] {
-    b_.CreateStore(gather(node, place), result);
-    b_.CreateBr(after);
+  const auto load_apart = [&] { b_.CreateStore(gather(node, place), result); };
+  unless(are_near, load_apart, [&] {
+    llvm::Type* type = llvm::FixedVectorType::get(memory_type(node.type), count);
+    for (const auto [i, start] : llvm::enumerate(starts)) {
+      Value* own = b_.CreateShuffleVector(distances, llvm::createSequentialMask(i * count, count, 0));
+      pieces.push_back(permute(b_, scoped(node, b_.CreateAlignedLoad(type, start, llvm::Align(size))), own));
+    }
+    b_.CreateStore(pieces.size() == 1 ? pieces[0] : llvm::concatenateVectors(b_, pieces), result);
   });
-  llvm::Type* type = llvm::FixedVectorType::get(memory_type(node.type), count);
-  for (const auto [i, start] : llvm::enumerate(starts)) {
-    Value* own = b_.CreateShuffleVector(distances, llvm::createSequentialMask(i * count, count, 0));
-    pieces.push_back(permute(b_, scoped(node, b_.CreateAlignedLoad(type, start, llvm::Align(size))), own));
-  }
-  b_.CreateStore(pieces.size() == 1 ? pieces[0] : llvm::concatenateVectors(b_, pieces), result);
-  b_.CreateBr(after);
-  b_.SetInsertPoint(after);
   return b_.CreateLoad(type_of(&node), result);
 }
 
@@ -123,18 +117,15 @@ llvm::Value* Vectoriser::masked_load(const Node& node, Value* lowest, Value* mas
   if (has_masked_moves(unit_.plan.vector_bytes, align.value()))
     return scoped(node, b_.CreateMaskedLoad(type, lowest, align, mask, llvm::Constant::getNullValue(type)));
   Value* result = variable(type);
-  Block* after = new_block();
-  unless(is_in_one_page(lowest, lanes_ * align.value()), [&] {
+  const auto load_each = [&] {
     const llvm::SaveAndRestore oriented(mask_, mask);
     const auto load = [&](Value* lane) {
       return b_.CreateAlignedLoad(element, b_.CreateGEP(element, lowest, lane), align);
     };
     b_.CreateStore(for_each_active_lane(node.type == ir::Type::I1 ? ir::Type::I8 : node.type, load), result);
-    b_.CreateBr(after);
-  });
-  b_.CreateStore(b_.CreateFreeze(scoped(node, b_.CreateAlignedLoad(type, lowest, align))), result);
-  b_.CreateBr(after);
-  b_.SetInsertPoint(after);
+  };
+  unless(is_in_one_page(lowest, lanes_ * align.value()), load_each,
+         [&] { b_.CreateStore(b_.CreateFreeze(scoped(node, b_.CreateAlignedLoad(type, lowest, align))), result); });
   return b_.CreateLoad(type, result);
 }
 

@@ -7,8 +7,6 @@
 
 namespace kc::native {
 
-using ir::Op;
-
 class Vectoriser::LoopWriter {
  public:
   LoopWriter(Vectoriser& owner, const Node& node, const LaneLoop& loop)
@@ -33,8 +31,7 @@ class Vectoriser::LoopWriter {
     for (const Node* parameter : node_.parameters)
       if (loop_.reductions.contains(parameter))
         b_.CreateStore(first_totals(parameter), totals_[parameter] = v_.variable(v_.type_of(parameter)));
-    b_.CreateBr(test);
-    b_.SetInsertPoint(test);
+    v_.continue_at(test);
     b_.CreateCondBr(b_.CreateICmpUGE(left(), b_.getInt64(lanes)), trip, rest);
     b_.SetInsertPoint(trip);
     write_trips(b_.getInt64(lanes));
@@ -48,8 +45,7 @@ class Vectoriser::LoopWriter {
     }
     for (const Node* parameter : node_.parameters)
       if (loop_.reductions.contains(parameter)) b_.CreateStore(combined_totals(parameter), state_[parameter]);
-    b_.CreateBr(after);
-    b_.SetInsertPoint(after);
+    v_.continue_at(after);
   }
 
   void give_results() {

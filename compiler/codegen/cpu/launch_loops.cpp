@@ -17,8 +17,7 @@ void Vectoriser::write_axis(Value*& index, Value* first, Value* end, int block, 
   const auto write_loop = [&](int repeats, Tail tail) {
     const std::int64_t stride = std::int64_t{block} * (holds_lanes ? lanes_ : 1);
     Block *test = new_block(), *trip = new_block(), *after = new_block();
-    b_.CreateBr(test);
-    b_.SetInsertPoint(test);
+    continue_at(test);
     index = b_.CreateLoad(b_.getInt64Ty(), counter);
     Value* needed = b_.getInt64(tail == Tail::None ? repeats * stride : 1);
     b_.CreateCondBr(b_.CreateICmpSLE(index, b_.CreateNSWSub(end, needed)), trip, after);
@@ -73,8 +72,7 @@ void Vectoriser::write_runs(Value* first, Value* end, llvm::function_ref<void()>
   const llvm::SaveAndRestore outer_index(own);
   b_.CreateStore(first, start);
   Block *test = new_block(), *run = new_block(), *after = new_block();
-  b_.CreateBr(test);
-  b_.SetInsertPoint(test);
+  continue_at(test);
   own = b_.CreateLoad(b_.getInt64Ty(), start);
   b_.CreateCondBr(b_.CreateICmpSLT(own, end), run, after);
   b_.SetInsertPoint(run);
@@ -188,9 +186,7 @@ void Vectoriser::write_reduction(Value* accumulators, Value* task) {
   std::vector<Value*> pair = given(2);
   for (Value*& value : pair) value = is_wide_ ? splat(value) : value;
   accumulate(unit_.module.functions[ir::combine_phase], pair);
-  b_.CreateBr(give);
-
-  b_.SetInsertPoint(give);
+  continue_at(give);
   for (const auto [i, accumulator] : llvm::enumerate(load_accumulators()))
     b_.CreateStore(is_wide_ ? b_.CreateExtractElement(accumulator, std::uint64_t{0}) : accumulator,
                    word_at(accumulators, i));
@@ -198,8 +194,7 @@ void Vectoriser::write_reduction(Value* accumulators, Value* task) {
 
   b_.SetInsertPoint(finish);
   write_function(unit_.module.functions[ir::finish_phase], given(1));
-  b_.CreateBr(after);
-  b_.SetInsertPoint(after);
+  continue_at(after);
 }
 
 }  // namespace kc::native

@@ -15,7 +15,6 @@
 namespace kc::native {
 namespace {
 
-using ir::Op;
 using llvm::Value;
 
 llvm::FunctionCallee pure_function(llvm::Module& module, const std::string& name, llvm::Type* type, std::size_t arity) {

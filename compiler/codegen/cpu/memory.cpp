@@ -7,8 +7,6 @@
 
 namespace kc::native {
 
-using ir::Op;
-
 namespace {
 
 /// Lanes up to this many elements apart are loaded together with what lies between them.
@@ -98,6 +96,16 @@ llvm::Value* Vectoriser::write_load(const Node& node) {
   return b_.CreateTrunc(value, type_of(&node));
 }
 
+void Vectoriser::unless(Value* likely, llvm::function_ref<void()> body, llvm::function_ref<void()> otherwise) {
+  Block* after = new_block();
+  unless(likely, [&] {
+    body();
+    b_.CreateBr(after);
+  });
+  otherwise();
+  continue_at(after);
+}
+
 void Vectoriser::store_vectors(const Node& node, llvm::ArrayRef<std::pair<Value*, Value*>> stores,
                                Value* misalignment) {
   const Node* object = node.operand(0);
@@ -109,20 +117,15 @@ void Vectoriser::store_vectors(const Node& node, llvm::ArrayRef<std::pair<Value*
   if (!misalignment || object->op != Op::Argument || !unit_.module.arguments[object->immediate].is_streamed ||
       size < 4 || in_loop)
     return store_plainly();
-  Block* after = new_block();
-  unless(b_.CreateIsNull(misalignment), [&] {
-    store_plainly();
-    b_.CreateBr(after);
+  unless(b_.CreateIsNull(misalignment), store_plainly, [&] {
+    for (const auto& [value, at] : stores) {
+      const llvm::Align whole(
+          std::min<std::uint64_t>(value->getType()->getPrimitiveSizeInBits() / 8, unit_.plan.vector_bytes));
+      scoped(node, b_.CreateAlignedStore(value, at, whole))
+          ->setMetadata(llvm::LLVMContext::MD_nontemporal,
+                        llvm::MDNode::get(b_.getContext(), llvm::ConstantAsMetadata::get(b_.getInt32(1))));
+    }
   });
-  for (const auto& [value, at] : stores) {
-    const llvm::Align whole(
-        std::min<std::uint64_t>(value->getType()->getPrimitiveSizeInBits() / 8, unit_.plan.vector_bytes));
-    scoped(node, b_.CreateAlignedStore(value, at, whole))
-        ->setMetadata(llvm::LLVMContext::MD_nontemporal,
-                      llvm::MDNode::get(b_.getContext(), llvm::ConstantAsMetadata::get(b_.getInt32(1))));
-  }
-  b_.CreateBr(after);
-  b_.SetInsertPoint(after);
 }
 
 void Vectoriser::write_access(const Node& node) {
@@ -151,9 +154,7 @@ void Vectoriser::write_store(const Node& node) {
                            b_.CreateAnd(b_.CreatePtrToInt(lowest, b_.getInt64Ty()), unit_.plan.vector_bytes - 1));
     if (unit_.accesses.is_interleaved(node.operand(0)))
       return store(b_.CreateSelect(mask_, value, b_.CreateAlignedLoad(type, lowest, align)), lowest);
-    // A masked store is slow on many CPUs even when every lane is on.
-    Block* after = new_block();
-    unless(b_.CreateIsNull(b_.CreateNot(bits(mask_))), [&] {
+    const auto store_masked = [&] {
       if (has_masked_moves(unit_.plan.vector_bytes, size)) {
         scoped(node, b_.CreateMaskedStore(oriented(value), lowest, align, oriented(mask_)));
       } else {
@@ -162,11 +163,9 @@ void Vectoriser::write_store(const Node& node) {
           return b_.getInt8(0);
         });
       }
-      b_.CreateBr(after);
-    });
-    store(oriented(value), lowest);
-    b_.CreateBr(after);
-    b_.SetInsertPoint(after);
+    };
+    // A masked store is slow on many CPUs even when every lane is on.
+    unless(b_.CreateIsNull(b_.CreateNot(bits(mask_))), store_masked, [&] { store(oriented(value), lowest); });
   } else if (!mask_) {
     for (const auto [lane, at] : llvm::enumerate(lane_addresses(node, place)))
       store(b_.CreateExtractElement(value, lane), at);

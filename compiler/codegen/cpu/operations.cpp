@@ -5,7 +5,6 @@
 
 namespace kc::native {
 
-using ir::Op;
 namespace intrinsic = llvm::Intrinsic;
 
 void Vectoriser::write_pure(const Node& node) {

@@ -13,6 +13,7 @@
 
 namespace kc::native {
 
+using ir::Op;
 using schedule::Accesses, schedule::cache_line, schedule::LaneLoop, schedule::Tile, schedule::VectorPlan;
 
 inline constexpr const char* body_symbol = "body";
@@ -84,6 +85,10 @@ class Vectoriser {
     if (unit_.lines && place) b_.SetCurrentDebugLocation(unit_.lines->locate(*function_, *place));
   }
   Block* new_block() { return Block::Create(function_->getContext(), "", function_); }
+  void continue_at(Block* block) {
+    b_.CreateBr(block);
+    b_.SetInsertPoint(block);
+  }
   void write_function(const ir::Function& function, llvm::ArrayRef<Value*> arguments);
 
   // launch_loops.cpp: the loops over a box and over a group, and the accumulators of a reduction.
@@ -140,6 +145,7 @@ class Vectoriser {
   Value* load_mask(Value* from);
   void store_mask(Value* mask, Value* to);
   void unless(Value* likely, llvm::function_ref<void()> body);
+  void unless(Value* likely, llvm::function_ref<void()> body, llvm::function_ref<void()> otherwise);
   Value* for_each_active_lane(ir::Type result, llvm::function_ref<Value*(Value* lane)> body);
 
   // checks.cpp
