@@ -41,11 +41,9 @@ class Step {
 using Steps = std::vector<std::unique_ptr<Step>>;
 
 /// Sets the calling thread's watcher for as long as it lives.
-class Watching {
+class Watching : detail::NonCopyable {
  public:
   explicit Watching(LaunchWatcher* watcher);
-  Watching(const Watching&) = delete;
-  Watching& operator=(const Watching&) = delete;
   ~Watching();
 
  private:

@@ -1,5 +1,7 @@
 // Compiled kernels that outlive the process. Trouble with the disk only ever costs speed.
 #pragma once
+#include <kernelc/detail/config.hpp>
+
 #include <array>
 #include <chrono>
 #include <cstdint>
@@ -34,12 +36,10 @@ class DiskCache {
   std::optional<std::string> load(const Digest& key) const;
 
   /// While a process holds one for a key, others that want that key wait, and then find its entry.
-  class EntryLock {
+  class EntryLock : detail::NonCopyable {
    public:
     /// Goes on without the lock if that cannot be had, or its holder takes longer than `patience`.
     EntryLock(const DiskCache& cache, const Digest& key, std::chrono::milliseconds patience = std::chrono::seconds(20));
-    EntryLock(const EntryLock&) = delete;
-    EntryLock& operator=(const EntryLock&) = delete;
     ~EntryLock();
 
     bool is_held() const { return file_ >= 0; }

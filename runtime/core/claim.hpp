@@ -8,7 +8,7 @@ namespace kc::runtime {
 
 /// Held while a launch runs on the host, or is queued on a GPU. Two claims conflict if their bytes of host memory
 /// overlap and either writes them. Claims are served in the order in which they are made.
-class Claim {
+class Claim : detail::NonCopyable {
  public:
   /// A device with memory of its own copies whole buffers, so it claims more than the views span.
   enum class Reach : std::uint8_t { Views, Buffers };
@@ -17,8 +17,6 @@ class Claim {
   Claim(std::span<const ArrayArgument> arrays, Reach reach);
   Claim(std::span<const ArrayArgument> arrays, const Device& device)
       : Claim(arrays, device.shares_host_memory() ? Reach::Views : Reach::Buffers) {}
-  Claim(const Claim&) = delete;
-  Claim& operator=(const Claim&) = delete;
   ~Claim();
 
  private:

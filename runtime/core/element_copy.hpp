@@ -51,12 +51,10 @@ class ElementCopy {
 };
 
 /// An ElementCopy as the launch of a kernel, for a GPU.
-class CopyKernel {
+class CopyKernel : detail::NonCopyable {
  public:
   /// `copy` must outlive this.
   explicit CopyKernel(const ElementCopy& copy);
-  CopyKernel(const CopyKernel&) = delete;
-  CopyKernel& operator=(const CopyKernel&) = delete;
 
   Kernel& kernel() const { return *kernel_; }
   Kernel::Request request_for(Device& device) const;

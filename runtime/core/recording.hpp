@@ -10,12 +10,10 @@ namespace kc::runtime {
 class InRuntime;
 
 /// A launch that owns all that it points to.
-class RecordedLaunch {
+class RecordedLaunch : detail::NonCopyable {
  public:
   /// Compiles it, if need be.
   RecordedLaunch(Kernel& kernel, const Kernel::Request& request, const Launch& launch);
-  RecordedLaunch(const RecordedLaunch&) = delete;
-  RecordedLaunch& operator=(const RecordedLaunch&) = delete;
 
   const ir::Module& module() const { return kernel_.module(); }
   Device& device() const { return *request_.device; }
@@ -43,11 +41,9 @@ class RecordedLaunch {
 };
 
 /// An ElementCopy that owns its arrays and its value.
-class RecordedCopy {
+class RecordedCopy : detail::NonCopyable {
  public:
   explicit RecordedCopy(const ElementCopy& copy);
-  RecordedCopy(const RecordedCopy&) = delete;
-  RecordedCopy& operator=(const RecordedCopy&) = delete;
 
   const ElementCopy& copy() const { return copy_; }
 
@@ -84,11 +80,9 @@ class Recording {
 };
 
 /// While it lives, it takes the launches of the thread that made it.
-class Recorder final : public BufferObserver {
+class Recorder final : public BufferObserver, detail::NonCopyable {
  public:
   Recorder();
-  Recorder(const Recorder&) = delete;
-  Recorder& operator=(const Recorder&) = delete;
   ~Recorder() override;
 
   void add(const std::shared_ptr<const RecordedLaunch>& launch);

@@ -34,7 +34,7 @@ fs::path compiler() {
       fmt::format("kc::compile needs the program {}, which is missing", (prefix / "bin/kernelc").string()));
 }
 
-class MemoryFile {
+class MemoryFile : detail::NonCopyable {
  public:
   /// The child's descriptors are 0 to 3, and setting one must not close another of these.
   explicit MemoryFile(std::string_view contents = {}) {
@@ -52,8 +52,6 @@ class MemoryFile {
       done += count;
     }
   }
-  MemoryFile(const MemoryFile&) = delete;
-  MemoryFile& operator=(const MemoryFile&) = delete;
   ~MemoryFile() { close(descriptor); }
 
   std::string contents() const {

@@ -35,7 +35,7 @@ extern constinit std::atomic<bool> is_exiting;
 /// fence is on fork's side. A task in the thread pool is covered by its launch's, and must not take one.
 ///
 /// It also sets the default floating-point environment, which the threads of the pool inherit when they are made.
-class InRuntime {
+class InRuntime : detail::NonCopyable {
  public:
   InRuntime() : state_(own_state ? *own_state : enrol()) {
     const int depth = state_.depth.load(std::memory_order_relaxed);
@@ -44,8 +44,6 @@ class InRuntime {
     if (is_shut.load(std::memory_order_relaxed) && depth == 0) [[unlikely]]
       wait_outside();
   }
-  InRuntime(const InRuntime&) = delete;
-  InRuntime& operator=(const InRuntime&) = delete;
   ~InRuntime() { state_.depth.store(state_.depth.load(std::memory_order_relaxed) - 1, std::memory_order_release); }
 
   ThreadState& thread() const { return state_; }
@@ -71,20 +69,16 @@ class InRuntime {
 
 /// Sets `is_exiting`, when the calls that other threads are in have ended or have had some seconds to. Their next calls
 /// wait until this is destroyed.
-class ExitPause {
+class ExitPause : detail::NonCopyable {
  public:
   ExitPause();
-  ExitPause(const ExitPause&) = delete;
-  ExitPause& operator=(const ExitPause&) = delete;
   ~ExitPause();
 };
 
 /// Held while a back end's compiler may be at work.
-class Compiling {
+class Compiling : detail::NonCopyable {
  public:
   Compiling();
-  Compiling(const Compiling&) = delete;
-  Compiling& operator=(const Compiling&) = delete;
   ~Compiling();
 
  private:

@@ -1,5 +1,7 @@
 // KERNELC_TRACE: a file in Chrome's trace format, which Perfetto and chrome://tracing show.
 #pragma once
+#include <kernelc/detail/config.hpp>
+
 #include <chrono>
 #include <string>
 #include <string_view>
@@ -22,11 +24,9 @@ int add_track(std::string_view name);
 void add(const Label& label, Clock::time_point start, Clock::time_point end, int track = 0);
 
 /// What the calling thread does while this lives. Does nothing unless the trace is on.
-class Span {
+class Span : detail::NonCopyable {
  public:
   Span(std::string_view category, std::string_view name, std::string_view detail = {});
-  Span(const Span&) = delete;
-  Span& operator=(const Span&) = delete;
   ~Span();
 
  private:

@@ -85,13 +85,11 @@ inline int gpu_of(DLDevice device) {
 }
 
 /// Keeps an array's memory current on the host, as wrapped memory is, for as long as it lives.
-class HostShare {
+class HostShare : NonCopyable {
  public:
   explicit HostShare(const Handle& handle) : handle_(handle) {
     if (handle_.storage()) share_with_host(*handle_.storage(), true);
   }
-  HostShare(const HostShare&) = delete;
-  HostShare& operator=(const HostShare&) = delete;
   ~HostShare() {
     if (handle_.storage()) share_with_host(*handle_.storage(), false);
   }

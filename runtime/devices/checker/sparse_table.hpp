@@ -126,7 +126,7 @@ class PackedTable {
 /// entry is mostly in the same stripe. A thread may have one StripeLock at a time.
 ///
 /// A scattered access takes a lock for each element, so they spin: a std::mutex would be half of the checker's time.
-class StripeLock {
+class StripeLock : detail::NonCopyable {
  public:
   static constexpr std::size_t stripe = 1024;
   using Locks = SparseTable<std::atomic<std::uint32_t>>;
@@ -134,8 +134,6 @@ class StripeLock {
   static Locks locks_for(std::size_t entries) { return Locks(entries / stripe + 1); }
 
   explicit StripeLock(Locks& locks) : locks_(&locks[0]) {}
-  StripeLock(const StripeLock&) = delete;
-  StripeLock& operator=(const StripeLock&) = delete;
   ~StripeLock() { release(); }
 
   void move_to(std::size_t entry) {

@@ -32,11 +32,9 @@ class Context {
   void open();
 
   /// Makes the context current, and then restores the caller's. Driver calls are made under one of these.
-  class Current {
+  class Current : detail::NonCopyable {
    public:
     explicit Current(const Context& context);
-    Current(const Current&) = delete;
-    Current& operator=(const Current&) = delete;
     ~Current();
 
    private:

@@ -46,11 +46,9 @@ class CudaEvent final : public DeviceEvent {
   DriverEvent event_;
 };
 
-class CudaQueue final : public Queue {
+class CudaQueue final : public Queue, detail::NonCopyable {
  public:
   CudaQueue(Device& device, Context& context) : Queue(device), stream(context.take_stream(std::thread::id())) {}
-  CudaQueue(const CudaQueue&) = delete;
-  CudaQueue& operator=(const CudaQueue&) = delete;
 
   /// Its work goes on, and a fault there stays for whoever waits.
   ~CudaQueue() override {

@@ -8,7 +8,7 @@
 namespace kc::runtime::cuda {
 
 /// Memory on a GPU, allocated and freed in the order of a stream.
-class DeviceMemory {
+class DeviceMemory : detail::NonCopyable {
  public:
   static constexpr std::size_t alignment = 256;
 
@@ -17,8 +17,6 @@ class DeviceMemory {
   /// Good for what is queued on `stream` from now on, and for uploads if that is its purpose. Throws a DeviceError,
   /// with the sizes, if there is no room.
   DeviceMemory(Stream& stream, std::size_t size, Purpose purpose);
-  DeviceMemory(const DeviceMemory&) = delete;
-  DeviceMemory& operator=(const DeviceMemory&) = delete;
 
   /// Frees the memory after the work that is queued on its stream. No other stream may still be using it.
   ~DeviceMemory();

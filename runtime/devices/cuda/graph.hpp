@@ -6,7 +6,7 @@
 namespace kc::runtime::cuda {
 
 /// Launches with their arguments fixed, among them the addresses of their arrays and of one stream's fault slot.
-class CapturedGraph {
+class CapturedGraph : detail::NonCopyable {
  public:
   struct GraphStep {
     std::shared_ptr<const LoadedKernel> kernel;
@@ -14,8 +14,6 @@ class CapturedGraph {
   };
 
   CapturedGraph(Stream& stream, std::span<const GraphStep> steps);
-  CapturedGraph(const CapturedGraph&) = delete;
-  CapturedGraph& operator=(const CapturedGraph&) = delete;
   ~CapturedGraph();
 
   void launch(CUstream stream) const;

@@ -20,11 +20,9 @@ struct Operand {
 };
 
 /// The arrays of a launch, or of a run of launches, that stay on the GPU.
-class Residents {
+class Residents : detail::NonCopyable {
  public:
   explicit Residents(Stream& stream) : stream_(stream) {}
-  Residents(const Residents&) = delete;
-  Residents& operator=(const Residents&) = delete;
   ~Residents() { release(); }
 
   /// `array` is not empty. Launches are added in the order in which they run.

@@ -12,12 +12,10 @@ namespace kc::runtime::cuda {
 
 class Context;
 
-class DriverEvent {
+class DriverEvent : detail::NonCopyable {
  public:
   /// Recorded behind all that `stream` now holds. Requires that the context is current.
   DriverEvent(const Context& context, CUstream stream, unsigned flags = CU_EVENT_DEFAULT);
-  DriverEvent(const DriverEvent&) = delete;
-  DriverEvent& operator=(const DriverEvent&) = delete;
 
   /// A stream may still be waiting for it.
   ~DriverEvent();

@@ -43,6 +43,13 @@ using Index = std::int64_t;
 
 namespace detail {
 
+/// A base for classes whose objects are neither copied nor moved.
+struct NonCopyable {
+  NonCopyable() = default;
+  NonCopyable(const NonCopyable&) = delete;
+  NonCopyable& operator=(const NonCopyable&) = delete;
+};
+
 /// For an `a` that is not negative and a positive `b`.
 constexpr Index divide_up(Index a, Index b) { return a / b + (a % b != 0); }
 

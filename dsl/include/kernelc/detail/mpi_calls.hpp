@@ -31,14 +31,12 @@ inline int mpi_count(Index count) {
 }
 
 /// An element as so many bytes.
-class MpiType {
+class MpiType : NonCopyable {
  public:
   explicit MpiType(std::size_t size) {
     check_mpi(MPI_Type_contiguous(static_cast<int>(size), MPI_BYTE, &type_), "describe an element");
     check_mpi(MPI_Type_commit(&type_), "describe an element");
   }
-  MpiType(const MpiType&) = delete;
-  MpiType& operator=(const MpiType&) = delete;
   ~MpiType() { MPI_Type_free(&type_); }
 
   operator MPI_Datatype() const { return type_; }  // NOLINT(*-explicit-*)
@@ -48,13 +46,11 @@ class MpiType {
 };
 
 /// A send that goes on until this is destroyed.
-class MpiSending {
+class MpiSending : NonCopyable {
  public:
   MpiSending(const void* from, Index count, std::size_t element_size, int to, int tag, MPI_Comm group) {
     check_mpi(MPI_Isend(from, mpi_count(count), MpiType(element_size), to, tag, group, &request_), "send");
   }
-  MpiSending(const MpiSending&) = delete;
-  MpiSending& operator=(const MpiSending&) = delete;
   ~MpiSending() { MPI_Wait(&request_, MPI_STATUS_IGNORE); }
 
  private:
@@ -112,7 +108,7 @@ void allreduce(std::span<T> values, const Combine& combine, MPI_Comm group) {
 }
 
 /// Keeps MPI running, with a copy of its world whose errors are returned.
-class MpiSession {
+class MpiSession : NonCopyable {
  public:
   MpiSession() {
     int level = 0;
@@ -122,8 +118,6 @@ class MpiSession {
     MPI_Comm_set_errhandler(world_, MPI_ERRORS_RETURN);
     take_share();
   }
-  MpiSession(const MpiSession&) = delete;
-  MpiSession& operator=(const MpiSession&) = delete;
 
   /// After an exception the others may be waiting for this rank. It then ends unfinalised, and mpirun ends them.
   ~MpiSession() {
