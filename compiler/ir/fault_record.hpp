@@ -6,6 +6,13 @@ namespace kc::ir {
 
 using Coordinates = std::array<std::int64_t, max_launch_rank>;
 
+/// The index that is `position`th in row-major order.
+inline Coordinates coordinates_of(std::int64_t position, std::span<const std::int64_t> shape) {
+  Coordinates index{};
+  for (std::size_t axis = shape.size(); axis-- > 0; position /= shape[axis]) index[axis] = position % shape[axis];
+  return index;
+}
+
 struct FaultRecord {
   std::int64_t site = 0;                                ///< The check's number in fault_sites(), or 0 for no fault.
   Coordinates index{};                                  ///< With groups, that of the thread in the whole launch.

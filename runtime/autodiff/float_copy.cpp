@@ -38,16 +38,6 @@ ir::Module write_kernel(const FloatCopy& copy, int rank, std::array<Index, 2> el
   return module;
 }
 
-Kernel& kernel_for(const FloatCopy& copy, int rank, std::array<Index, 2> element_sizes) {
-  static auto& known =
-      *new std::map<std::tuple<decltype(copy.moves), int, std::array<Index, 2>>, std::unique_ptr<Kernel>>;
-  static constinit std::mutex mutex;
-  const std::lock_guard lock(mutex);
-  std::unique_ptr<Kernel>& kernel = known[{copy.moves, rank, element_sizes}];
-  if (!kernel) kernel = std::make_unique<Kernel>(print(write_kernel(copy, rank, element_sizes)));
-  return *kernel;
-}
-
 }  // namespace
 
 void FloatCopy::for_each_launch(const detail::Elements& target, const detail::Elements* source,
@@ -64,7 +54,9 @@ void FloatCopy::for_each_launch(const detail::Elements& target, const detail::El
     }
     return;
   }
-  Kernel& kernel = kernel_for(*this, target.rank, {target.element_size, source ? source->element_size : 0});
+  const std::array<Index, 2> sizes{target.element_size, source ? source->element_size : 0};
+  Kernel& kernel =
+      own_kernel(std::tuple(moves, target.rank, sizes), [&] { return print(write_kernel(*this, target.rank, sizes)); });
   std::vector<ir::Bits> slots(2);
   Index count = 1;
   for (int axis = 0; axis < target.rank; count *= target.extents[axis++])

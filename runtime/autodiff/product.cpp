@@ -8,35 +8,9 @@ namespace {
 
 using detail::Elements;
 
-/// A batch of matrices.
-struct Matrices {
-  Matrices(const Elements& view, bool is_packed)
-      : element_size(view.element_size),
-        offset(is_packed ? 0 : view.offset),
-        extents(view.extents, view.extents + view.rank),
-        strides(view.strides, view.strides + view.rank) {
-    for (std::size_t axis = extents.size(); axis-- > 0; count *= extents[axis])
-      if (is_packed) strides[axis] = count;
-  }
-
-  Elements in(detail::Storage* storage, Index shift = 0) const {
-    return {storage, offset + shift, element_size, static_cast<int>(extents.size()), extents.data(), strides.data()};
-  }
-
-  Matrices transposed() const {
-    Matrices other = *this;
-    std::swap(other.extents.end()[-1], other.extents.end()[-2]);
-    std::swap(other.strides.end()[-1], other.strides.end()[-2]);
-    return other;
-  }
-
-  Index element_size, offset, count = 1;
-  std::vector<Index> extents, strides;
-};
-
 struct ProductStep final : Step {
   struct Operand {
-    Matrices own, packed;
+    OwnedView own, packed;
     std::shared_ptr<Tracked> stand_in{};  ///< Null if it has no derivative.
     std::shared_ptr<Version> version{};
   };
@@ -99,7 +73,7 @@ bool detail::multiply_on_tape(Multiply multiply, const Elements& out, const Elem
   Tracked& product = *step->out.stand_in;
   product.varied = {autodiff::FloatBytes(out.element_size), {0, product.size}};
   product.varied.floats.add({}, 1, out.element_size);
-  const Matrices packed = step->out.packed;
+  const OwnedView packed = step->out.packed;
   tape.add(std::move(step));
   const Elements source = packed.in(stand_ins[0].storage());
   tape.add_copy_steps(out, &source);

@@ -58,24 +58,19 @@ void Tape::seed(const detail::TypedElements& result, const Elements& seed) {
 }
 
 detail::Handle Tape::gradient_of(const Variable& variable) {
-  const std::vector<Index>& extents = variable.extents;
-  std::vector<Index> strides(extents.size());
-  Index count = 1;
-  for (std::size_t axis = extents.size(); axis-- > 0; count *= extents[axis]) strides[axis] = count;
+  const Elements own = variable.view.in(nullptr);
+  const OwnedView packed(own, true);
   const std::shared_ptr<Tracked> tracked = find(buffer_behind(variable.handle.storage()));
-  const Index size = count * variable.element_size;
+  const Index size = packed.count * own.element_size;
   if (!tracked || !tracked->shadow.storage()) return new_bytes(size, true);
   const auto is_beside = [&](const Variable& other) {
     return &other != &variable && other.handle.storage() == variable.handle.storage();
   };
-  if (tracked->scale == 1 && size == tracked->size && strides == variable.strides &&
+  if (tracked->scale == 1 && size == tracked->size && packed.strides == variable.view.strides &&
       std::ranges::none_of(variables_, is_beside))
     return tracked->shadow;
   const detail::Handle gradient = new_bytes(size, true);
-  const Elements own{nullptr,        variable.handle.offset(), variable.element_size, static_cast<int>(extents.size()),
-                     extents.data(), variable.strides.data()};
-  transfer({gradient.storage(), 0, own.element_size, own.rank, own.extents, strides.data()}, in_shadow(*tracked, own),
-           variable.formats, *device_);
+  transfer(packed.in(gradient.storage()), in_shadow(*tracked, own), variable.formats, *device_);
   return gradient;
 }
 

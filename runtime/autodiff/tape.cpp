@@ -39,11 +39,7 @@ Tape::Tape(std::span<const detail::TypedElements> variables)
   for (const auto& [view, formats] : variables) {
     ArrayArgument array{};
     set_argument(array, 0, {}, view);
-    Variable& variable = variables_.emplace_back(Variable{{},
-                                                          {view.extents, view.extents + view.rank},
-                                                          {view.strides, view.strides + view.rank},
-                                                          view.element_size,
-                                                          formats});
+    Variable& variable = variables_.emplace_back(Variable{{}, {view, false}, formats});
     if (array.bytes() == 0) continue;
     (variable.handle = share(*array.buffer)).advance(view.offset);
     autodiff::FloatBytes floats(view.element_size);

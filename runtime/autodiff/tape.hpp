@@ -106,8 +106,7 @@ class Tape final : public LaunchWatcher {
  private:
   struct Variable {
     detail::Handle handle;
-    std::vector<Index> extents, strides;
-    Index element_size;
+    OwnedView view;
     const detail::FloatFormat* formats;
   };
 

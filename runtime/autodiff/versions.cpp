@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "runtime/core/element_copy.hpp"
-
 namespace kc::runtime {
 namespace {
 

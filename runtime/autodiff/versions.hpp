@@ -10,10 +10,34 @@ inline bool overlap(Bytes a, Bytes b) { return std::max(a.begin, b.begin) < std:
 inline Bytes hull(Bytes a, Bytes b) {
   return a.size() == 0 ? b : b.size() == 0 ? a : Bytes{std::min(a.begin, b.begin), std::max(a.end, b.end)};
 }
-inline Bytes whole_of(const Buffer& buffer) { return {0, static_cast<Index>(buffer.size)}; }
-inline Buffer& buffer_of(const detail::Handle& handle) { return *buffer_behind(handle.storage()); }
-
 std::uint64_t serial_of(Buffer& buffer);
+
+/// A view that owns its extents and strides, and names no memory. A packed one is contiguous and starts at 0.
+struct OwnedView {
+  OwnedView(const detail::Elements& view, bool is_packed)
+      : element_size(view.element_size),
+        offset(is_packed ? 0 : view.offset),
+        extents(view.extents, view.extents + view.rank),
+        strides(view.strides, view.strides + view.rank) {
+    for (std::size_t axis = extents.size(); axis-- > 0; count *= extents[axis])
+      if (is_packed) strides[axis] = count;
+  }
+
+  detail::Elements in(detail::Storage* storage, Index shift = 0) const {
+    return {storage, offset + shift, element_size, static_cast<int>(extents.size()), extents.data(), strides.data()};
+  }
+
+  /// With its last two axes exchanged.
+  OwnedView transposed() const {
+    OwnedView other = *this;
+    std::swap(other.extents.end()[-1], other.extents.end()[-2]);
+    std::swap(other.strides.end()[-1], other.strides.end()[-2]);
+    return other;
+  }
+
+  Index element_size, offset, count = 1;
+  std::vector<Index> extents, strides;
+};
 
 /// Each of these is a launch, which runs where the data is.
 void copy_bytes(Buffer& target, Index at, Buffer& source, Bytes bytes);

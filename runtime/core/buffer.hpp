@@ -84,6 +84,9 @@ inline Buffer* buffer_behind(detail::Storage* storage) {
   return buffer && buffer->original ? buffer->original : buffer;
 }
 
+inline Buffer& buffer_of(const detail::Handle& handle) { return *buffer_behind(handle.storage()); }
+inline Bytes whole_of(const Buffer& buffer) { return {0, static_cast<Index>(buffer.size)}; }
+
 /// One more handle on the buffer.
 inline detail::Handle share(Buffer& buffer) {
   buffer.references.fetch_add(1, std::memory_order_relaxed);

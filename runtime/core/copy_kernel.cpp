@@ -74,16 +74,6 @@ std::string text_of(const CopyForm& form) {
                      declarations_of(form), body, place, word);
 }
 
-/// Kernels live as long as the process.
-Kernel& kernel_for(const CopyForm& form) {
-  static auto& known = *new std::map<CopyForm, std::unique_ptr<Kernel>>;
-  static constinit std::mutex mutex;
-  const std::lock_guard lock(mutex);
-  std::unique_ptr<Kernel>& kernel = known[form];
-  if (!kernel) kernel = std::make_unique<Kernel>(text_of(form));
-  return *kernel;
-}
-
 }  // namespace
 
 CopyKernel::CopyKernel(const ElementCopy& copy) : slots_(2) {
@@ -106,7 +96,7 @@ CopyKernel::CopyKernel(const ElementCopy& copy) : slots_(2) {
     axes.push_back(words);
   }
   form.rank = axes.size();
-  kernel_ = &kernel_for(form);
+  kernel_ = &own_kernel(form, [&] { return text_of(form); });
 
   for (const Axis& axis : axes)
     slots_.insert(slots_.end(), {ir::Bits(axis.target_step / word), ir::Bits(axis.source_step / word)});

@@ -45,15 +45,9 @@ struct HostThread {
 
 constinit thread_local HostThread* current = nullptr;
 
-ir::Coordinates coordinates_of(Index position, std::span<const Index> shape) {
-  ir::Coordinates index{};
-  for (std::size_t axis = shape.size(); axis-- > 0; position /= shape[axis]) index[axis] = position % shape[axis];
-  return index;
-}
-
 void run_indices(const HostCode& code, const Launch& launch, HostThread& thread) {
   for (Index position = 0; position < launch.count; ++position) {
-    const ir::Coordinates index = coordinates_of(position, launch.shape);
+    const ir::Coordinates index = ir::coordinates_of(position, launch.shape);
     thread.run.index = index.data();
     code.run(code.entry);
     if (thread.group) detail::barrier_on_host(false);
@@ -64,7 +58,7 @@ void run_groups(const HostCode& code, const Launch& launch, std::span<const Inde
   const Index size = std::accumulate(shape.begin(), shape.end(), Index{1}, std::multiplies());
   HostGroup group(size);
   const auto run_thread = [&](Index position) {
-    const ir::Coordinates local = coordinates_of(position, shape);
+    const ir::Coordinates local = ir::coordinates_of(position, shape);
     HostThread thread{{.index = nullptr, .local = local.data(), .phase = 0, .total = nullptr}, &group, position};
     current = &thread;
     try {

@@ -75,4 +75,16 @@ class Kernel {
   bool has_warned_ = false;
 };
 
+/// One of the runtime's own kernels, made from the IR that `write` gives when a key is first asked for. Each caller
+/// has keys of its own. Kernels live as long as the process.
+template <class Key, class Write>
+Kernel& own_kernel(const Key& key, const Write& write) {
+  static auto& known = *new std::map<Key, std::unique_ptr<Kernel>>;
+  static constinit std::mutex mutex;
+  const std::lock_guard lock(mutex);
+  std::unique_ptr<Kernel>& kernel = known[key];
+  if (!kernel) kernel = std::make_unique<Kernel>(write());
+  return *kernel;
+}
+
 }  // namespace kc::runtime

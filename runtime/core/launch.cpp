@@ -5,13 +5,11 @@
 #include <kernelc/detail/library_product.hpp>
 
 #include <algorithm>
-#include <cstring>
 
 #include "compiler/autodiff/in_kernel.hpp"
 #include "compiler/ir/release.hpp"
 #include "runtime/core/claim.hpp"
 #include "runtime/core/closure.hpp"
-#include "runtime/core/fault.hpp"
 #include "runtime/core/open_kernel.hpp"
 #include "runtime/core/recording.hpp"
 #include "runtime/system/log.hpp"

@@ -11,6 +11,7 @@
 #include "runtime/core/open_kernel.hpp"
 #include "runtime/system/log.hpp"
 #include "runtime/system/program_image.hpp"
+#include "runtime/system/thread_state.hpp"
 
 namespace kc::runtime {
 namespace {
@@ -28,10 +29,7 @@ struct Units {
   std::vector<const Unit*> all;
 };
 
-Units& units() {
-  static auto* const instance = new Units;
-  return *instance;
-}
+Units& units() { return lasting<Units>(); }
 
 const Symbol* find_symbol(const Unit& unit, std::string_view name) {
   const std::span symbols(unit.symbols, unit.count);

@@ -22,10 +22,7 @@ struct Registry {
   std::atomic<int> place{0};  ///< See share_machine.
 };
 
-Registry& registry() {
-  static auto* const instance = new Registry;
-  return *instance;
-}
+Registry& registry() { return lasting<Registry>(); }
 
 std::optional<int> cuda_ordinal(std::string_view name) {
   if (name == "cuda") return registry().place == 0 ? 0 : registry().place % count_cuda_devices();

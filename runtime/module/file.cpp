@@ -3,8 +3,6 @@
 #include <fmt/core.h>
 #include <sha2.h>
 
-#include <cstring>
-
 #include "compiler/ir/bytes.hpp"
 
 namespace kc::runtime {

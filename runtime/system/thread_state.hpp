@@ -30,6 +30,13 @@ extern constinit std::atomic<bool> is_shut;
 /// This is set from that point of exit on, and every launch then runs on the interpreter.
 extern constinit std::atomic<bool> is_exiting;
 
+/// The process's one T. It is never destroyed, since launches may come during exit.
+template <class T>
+T& lasting() {
+  static T* const instance = new T;
+  return *instance;
+}
+
 /// Held by every call from the program that takes a lock, loads a library or compiles. fork() waits until no other
 /// thread holds one, so the child finds no lock taken and nothing half made. It costs two plain stores, since the
 /// fence is on fork's side. A task in the thread pool is covered by its launch's, and must not take one.

@@ -1,7 +1,5 @@
 #include "compiler/frontend/lower/kernel.hpp"
 
-#include <llvm/ADT/SmallVectorExtras.h>
-
 #include "compiler/analysis/kernel_rules.hpp"
 #include "compiler/frontend/lower/lowering.hpp"
 #include "compiler/ir/verify.hpp"

@@ -53,11 +53,8 @@ bool is_only_for_gcc(std::string_view flag) {
 }
 
 void refuse_what_clang_would_change(const Arguments& flags) {
-  for (const std::string& flag : flags) {
-    if (flag == "-fsingle-precision-constant")
-      throw Failure(
-          fmt::format("kernelc cannot compile with {}, which changes what a file means only under g++", flag));
-  }
+  if (const char* flag = "-fsingle-precision-constant"; llvm::is_contained(flags, flag))
+    throw Failure(fmt::format("kernelc cannot compile with {}, which changes what a file means only under g++", flag));
 }
 
 void refuse_what_gcc_cannot_link(const Arguments& flags, const std::string& linker) {

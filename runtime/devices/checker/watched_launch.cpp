@@ -70,8 +70,8 @@ void WatchedLaunch::number_threads(std::optional<interpreter::Positions> positio
 std::string WatchedLaunch::describe_thread(Bits thread) const {
   if (thread == no_thread) return "the joining of the totals";
   const std::vector<Index>& group = code.module().group;
-  const auto own = interpreter::coordinates_of(static_cast<Index>(thread % (Bits{1} << group_shift)), group);
-  auto index = interpreter::coordinates_of(static_cast<Index>(thread >> group_shift), launch.shape);
+  const auto own = ir::coordinates_of(static_cast<Index>(thread % (Bits{1} << group_shift)), group);
+  auto index = ir::coordinates_of(static_cast<Index>(thread >> group_shift), launch.shape);
   for (std::size_t axis = 0; axis < launch.shape.size(); ++axis)
     index[axis] = group.empty() ? index[axis] + launch.origin[axis] : index[axis] * group[axis] + own[axis];
   return fmt::format("launch index ({})", fmt::join(std::span(index).first(launch.shape.size()), ", "));

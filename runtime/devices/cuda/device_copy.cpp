@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "runtime/system/thread_state.hpp"
+
 namespace kc::runtime::cuda {
 namespace {
 
@@ -18,10 +20,7 @@ struct LiveCopies {
   std::unordered_set<DeviceCopy*> copies;
 };
 
-LiveCopies& registry() {
-  static auto* const instance = new LiveCopies;
-  return *instance;
-}
+LiveCopies& registry() { return lasting<LiveCopies>(); }
 
 /// Fails if the buffer is being destroyed.
 bool try_to_hold(Buffer& buffer) {
@@ -94,7 +93,7 @@ void DeviceCopy::bring_all_home(const Context& context) {
     const std::unique_lock buffer_lock(copy->buffer_.mutex, std::try_to_lock);
     if (!buffer_lock || &copy->context() != &context || copy->lender_) continue;
     copy->end_loans(nullptr, true);
-    copy->download(copy->whole());
+    copy->download(whole_of(copy->buffer_));
   }
 }
 
@@ -185,7 +184,7 @@ void DeviceCopy::end_loans(const Stream* user, bool writes) {
 
 ByteSet DeviceCopy::all_if(bool holds) const {
   ByteSet bytes;
-  if (holds) bytes.add(whole());
+  if (holds) bytes.add(whole_of(buffer_));
   return bytes;
 }
 
@@ -205,7 +204,7 @@ CUdeviceptr DeviceCopy::prepare(Stream& stream, const ByteSet& used, bool writes
   if (buffer_.content != Buffer::Content::Data && !stale_on_device_.empty()) {
     if (buffer_.content == Buffer::Content::Zeros)
       check(driver().cuMemsetD8Async(address_, 0, buffer_.size, stream.handle()), "clear an array");
-    note_change(whole());
+    note_change(whole_of(buffer_));
   }
   // Even a kernel that only writes needs the old bytes: it may leave any of them alone. No queued work uses stale
   // bytes, since the host waited for it before it wrote them.
@@ -256,7 +255,7 @@ void DeviceCopy::release(Access access, Bytes part) {
   stale_on_device_.add(part);
 }
 
-void DeviceCopy::release_to_host(Access access) { release(access, whole()); }
+void DeviceCopy::release_to_host(Access access) { release(access, whole_of(buffer_)); }
 
 bool DeviceCopy::release_part_to_host(Access access, Bytes part) {
   if (lender_ || !loans_.empty() || parts_released_ == most_parts_released) return false;
@@ -273,9 +272,9 @@ std::string_view DeviceCopy::current_device() const {
 
 void DeviceCopy::hand_to_host() {
   context().clean_up([&] {
-    download(whole());
+    download(whole_of(buffer_));
     for (const Mark& use : uses_) use.wait();
-    stale_on_device_.add(whole());
+    stale_on_device_.add(whole_of(buffer_));
   });
 }
 

@@ -79,7 +79,6 @@ class DeviceCopy final : public Mirror {
 
   Context& context() const { return change_.stream->context(); }
   void enrol();
-  Bytes whole() const { return {0, static_cast<Index>(buffer_.size)}; }
   ByteSet all_if(bool holds) const;
   void download(Bytes part);
   void release(detail::Access access, Bytes part);

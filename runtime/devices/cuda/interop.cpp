@@ -13,7 +13,7 @@ namespace kc {
 namespace {
 
 namespace gpu = runtime::cuda;
-using runtime::Buffer;
+using runtime::Buffer, runtime::buffer_of;
 using runtime::InRuntime;
 
 /// Makes looking for a borrower and becoming one a single step.
@@ -40,8 +40,6 @@ void require_on(const gpu::Context& context, const runtime::ByteRange& range) {
                                     context.name()));
   }
 }
-
-Buffer& buffer_of(const detail::Handle& handle) { return *runtime::buffer_behind(handle.storage()); }
 
 CUdeviceptr lend(Buffer& buffer, gpu::Stream& stream, bool writes) {
   const std::lock_guard lock(buffer.mutex);

@@ -15,10 +15,7 @@ struct Open {
   std::vector<std::exception_ptr> failures;
 };
 
-Open& open() {
-  static auto* const instance = new Open;
-  return *instance;
-}
+Open& open() { return lasting<Open>(); }
 
 void finish_work(Context& context) {
   try {

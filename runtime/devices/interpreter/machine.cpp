@@ -23,12 +23,6 @@ Lanes first_lanes(std::int64_t count) {
 
 }  // namespace
 
-Coordinates coordinates_of(std::int64_t position, std::span<const std::int64_t> shape) {
-  Coordinates index{};
-  for (std::size_t axis = shape.size(); axis-- > 0; position /= shape[axis]) index[axis] = position % shape[axis];
-  return index;
-}
-
 Machine::Machine(const Program& program, std::span<const Bits> slots, std::span<const std::int64_t> shape,
                  std::int64_t most, const MakeWatcher& make_watcher)
     : registers(program.registers + 1,

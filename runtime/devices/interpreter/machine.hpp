@@ -29,8 +29,6 @@ class Watcher {
 class Machine;
 using MakeWatcher = std::function<std::unique_ptr<Watcher>(Machine&)>;
 
-ir::Coordinates coordinates_of(std::int64_t position, std::span<const std::int64_t> shape);
-
 /// One thread's registers and private memory.
 class Machine {
  public:
