@@ -120,10 +120,8 @@ class KernelConsumer : public ASTConsumer {
   void lower(ASTContext& context, const Survey& survey, FunctionDecl* source, Reporter& reporter) {
     const CXXRecordDecl* entry = source->getTemplateSpecializationArgs()->get(0).getAsType()->getAsCXXRecordDecl();
     const CXXRecordDecl* launched = launched_type(entry)->getAsCXXRecordDecl();
-    const auto known = survey.launches.find(launched);
-    const SourceLocation launch = known != survey.launches.end() ? known->second
-                                  : launched                     ? launched->getLocation()
-                                                                 : source->getLocation();
+    const SourceLocation launch =
+        ir::find_or(survey.launches, launched, launched ? launched->getLocation() : source->getLocation());
     const bool had_errors = context.getDiagnostics().hasErrorOccurred();
     try {
       std::optional<LoweredKernel> kernel = lower_kernel(*edits_.file, entry, launch, reporter);

@@ -1,6 +1,5 @@
 // Reads a launch's arguments out of the user's closure, and out of the host objects that it leads to.
 #pragma once
-#include <cstring>
 #include <memory_resource>
 
 #include "runtime/core/launch.hpp"

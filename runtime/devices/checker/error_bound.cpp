@@ -2,8 +2,6 @@
 
 #include <cfloat>
 
-#include "compiler/ir/semantics.hpp"
-
 namespace kc::runtime::checker {
 namespace {
 
