@@ -120,25 +120,20 @@ class ReverseCall : public Rewriter {
   Values derivatives_;
 };
 
-class Stripper : public Rewriter {
- public:
-  using Rewriter::Rewriter;
+Node* factor_of(Rewriter& r, const Node& scale) {
+  Builder& b = r.builder();
+  Node* zero = b.real(scale.type, 0);
+  return b.select(b.compare(Eq, r.mapped(scale.operand(0)), zero), zero, r.mapped(scale.operand(1)));
+}
 
- private:
-  void rewrite(const Node& node) override {
-    Builder& b = builder();
-    if (node.op == Mark || node.op == Like) return bind(&node, mapped(node.operand(0)));
-    if (node.op == Scale) return bind(&node, b.mul(mapped(node.operand(0)), factor_of(node)));
-    if (node.op != Add || node.operand(1)->op != Scale) return Rewriter::rewrite(node);
-    bind(&node, b.emit(Fma, node.type,
-                       {mapped(node.operand(1)->operand(0)), factor_of(*node.operand(1)), mapped(node.operand(0))}));
-  }
-
-  Node* factor_of(const Node& scale) {
-    Node* zero = builder().real(scale.type, 0);
-    return builder().select(builder().compare(Eq, mapped(scale.operand(0)), zero), zero, mapped(scale.operand(1)));
-  }
-};
+void strip(Rewriter& r, const Node& node) {
+  Builder& b = r.builder();
+  if (node.op == Mark || node.op == Like) return r.bind(&node, r.mapped(node.operand(0)));
+  if (node.op == Scale) return r.bind(&node, b.mul(r.mapped(node.operand(0)), factor_of(r, node)));
+  if (node.op != Add || node.operand(1)->op != Scale) return r.copy_node(node);
+  const Node& scale = *node.operand(1);
+  r.bind(&node, b.emit(Fma, node.type, {r.mapped(scale.operand(0)), factor_of(r, scale), r.mapped(node.operand(0))}));
+}
 
 }  // namespace
 
@@ -175,7 +170,7 @@ bool has_derivative_notes(const Module& module) {
 }
 
 void strip_derivatives(Function& function) {
-  rewrite_with<Stripper>(function);
+  rewrite_with(function, strip);
   transforms::simplify(function);
 }
 

@@ -58,47 +58,35 @@ class ObjectResolver : public Rewriter {
 };
 
 /// SIMD code negates a float, or takes its absolute value, with a mask of its sign bit.
-class SignMaskFinder : public Rewriter {
- public:
-  using Rewriter::Rewriter;
-
- private:
-  void rewrite(const Node& node) override {
-    Rewriter::rewrite(node);
-    if ((!node.has_constant(Xor) && !node.has_constant(And)) || size_of(node.type) < 4) return;
-    const Bits rest = mask_of(node.type) >> 1;
-    if (node.operand(1)->immediate != (node.op == And ? rest : rest + 1)) return;
-    Builder& b = builder();
-    const Type real = node.type == Type::I32 ? Type::F32 : Type::F64;
-    Node* model = b.emit(node.op == And ? Abs : Neg, real, {b.emit(Bitcast, real, {mapped(node.operand(0))})});
-    bind(&node, b.emit(Like, node.type, {mapped(&node), model}));
-  }
-};
+void note_sign_mask(Rewriter& r, const Node& node) {
+  r.copy_node(node);
+  if ((!node.has_constant(Xor) && !node.has_constant(And)) || size_of(node.type) < 4) return;
+  const Bits rest = mask_of(node.type) >> 1;
+  if (node.operand(1)->immediate != (node.op == And ? rest : rest + 1)) return;
+  Builder& b = r.builder();
+  const Type real = node.type == Type::I32 ? Type::F32 : Type::F64;
+  Node* model = b.emit(node.op == And ? Abs : Neg, real, {b.emit(Bitcast, real, {r.mapped(node.operand(0))})});
+  r.bind(&node, b.emit(Like, node.type, {r.mapped(&node), model}));
+}
 
 /// Drops placeholders, stores that nothing loads, and loops that do nothing. All of those have run once, and so do end.
-class Tidier : public Rewriter {
- public:
-  Tidier(const Function& source, Builder& builder) : Rewriter(source, builder), is_read_(source) {
-    walk(source.region(), [&](const Node& node) {
-      for (std::size_t i = node.op == Store; i < node.operands.size(); ++i) is_read_[node.operand(i)] = true;
-    });
-  }
-
- private:
-  void rewrite(const Node& node) override {
-    if (is_mark(node, Marker::Placeholder)) return bind(&node, mapped(node.operand(0)));
-    if (node.op == Store && node.operand(0)->op == Private && !is_read_[node.operand(0)]) return;
-    const auto has_effect = [](const Node& inner) {
-      return inner.kind() == Kind::Write || inner.kind() == Kind::Effect || can_fault(inner.op);
-    };
+void drop_idle_code(Function& function) {
+  NodeMap<bool> is_read(function);
+  walk(function.region(), [&](const Node& node) {
+    for (std::size_t i = node.op == Store; i < node.operands.size(); ++i) is_read[node.operand(i)] = true;
+  });
+  const auto has_effect = [](const Node& inner) {
+    return inner.kind() == Kind::Write || inner.kind() == Kind::Effect || can_fault(inner.op);
+  };
+  rewrite_with(function, [&](Rewriter& r, const Node& node) {
+    if (is_mark(node, Marker::Placeholder)) return r.bind(&node, r.mapped(node.operand(0)));
+    if (node.op == Store && node.operand(0)->op == Private && !is_read[node.operand(0)]) return;
     if (node.op == Loop && node.results.empty() && exits_to(node.regions[0], node) && !escapes(node) &&
         !is_or_contains(node, has_effect))
       return;
-    Rewriter::rewrite(node);
-  }
-
-  NodeMap<bool> is_read_;
-};
+    r.copy_node(node);
+  });
+}
 
 /// Code that no user wrote reports its mistakes at the line before it, or else at the launch.
 void give_places(Module& module) {
@@ -118,7 +106,7 @@ void prepare(Module& module) {
   transforms::lay_out_memory(module);
   const analysis::Provenance provenance(module, module.entry());
   rewrite_with<ObjectResolver>(module.entry(), provenance);
-  rewrite_with<SignMaskFinder>(module.entry());
+  rewrite_with(module.entry(), note_sign_mask);
   module.entry() = copy_of(module.entry());
   give_places(module);
 }
@@ -126,7 +114,7 @@ void prepare(Module& module) {
 void tidy(Function& function) {
   for (std::size_t before = SIZE_MAX; count_nodes(function.region()) != before;) {
     before = count_nodes(function.region());
-    rewrite_with<Tidier>(function);
+    drop_idle_code(function);
     transforms::simplify(function);
     function = copy_of(function);
   }

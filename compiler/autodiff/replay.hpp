@@ -12,8 +12,6 @@ class Replay : public ir::Rewriter {
   Replay(const ir::Function& source, ir::Builder& builder, const Activity& activity, UndoLog* log)
       : Rewriter(source, builder), activity_(activity), log_(log) {}
 
-  using Rewriter::bind;
-
   ir::Values indices;  ///< What stands for the launch index on each axis, if that is not the launch's own.
 
   /// Writes the node if it is in the slice. `escape` writes what stands for an exit to beyond it. With `is_logged`, its

@@ -87,8 +87,9 @@ void Rewriter::copy_loop(const Node& loop) {
   }));
 }
 
-void Rewriter::rewrite(const Node& node) {
-  if (Node* value = substitute_ ? substitute_(node, builder_) : nullptr) return bind(&node, value);
+void Rewriter::rewrite(const Node& node) { rule_ ? rule_(*this, node) : copy_node(node); }
+
+void Rewriter::copy_node(const Node& node) {
   switch (node.op) {
     case Op::Block: return bind(node.results, builder_.block(types_of(node.results), copy_of(node, 0)));
     case Op::If:
@@ -106,16 +107,16 @@ void Rewriter::rewrite(const Node& node) {
   }
 }
 
-Function copy_of(const Function& function) {
+Function copy_of(const Function& function, const Rewriter::Rule& rule) {
   Function result = function.blank();
   Builder builder(result);
-  Rewriter(function, builder).write_function(result.body().parameters);
+  Rewriter(function, builder, rule).write_function(result.body().parameters);
   return result;
 }
 
-Module copy_of(const Module& source) {
+Module copy_of(const Module& source, const Rewriter::Rule& rule) {
   Module module = source.blank();
-  for (const Function& function : source.functions) module.functions.push_back(copy_of(function));
+  for (const Function& function : source.functions) module.functions.push_back(copy_of(function, rule));
   return module;
 }
 

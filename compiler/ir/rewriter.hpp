@@ -7,11 +7,11 @@ namespace kc::ir {
 
 class Rewriter {
  public:
-  /// Gives the value that stands for a node, or null to copy the node. A pass that needs no more needs no subclass.
-  using Substitute = std::function<Node*(const Node&, Builder&)>;
+  /// Does the work of rewrite(), for a pass that is too simple to need a subclass.
+  using Rule = std::function<void(Rewriter&, const Node&)>;
 
-  Rewriter(const Function& source, Builder& builder, Substitute substitute = nullptr)
-      : source_(source), builder_(builder), substitute_(std::move(substitute)), map_(source, nullptr) {}
+  Rewriter(const Function& source, Builder& builder, Rule rule = nullptr)
+      : source_(source), builder_(builder), rule_(std::move(rule)), map_(source, nullptr) {}
   Rewriter(const Rewriter&) = delete;
   Rewriter& operator=(const Rewriter&) = delete;
   virtual ~Rewriter() = default;
@@ -22,10 +22,8 @@ class Rewriter {
   /// Writes the source in place of a call at the builder's location, and returns its results.
   Values write_inline(const Values& arguments);
 
- protected:
-  /// Writes what stands for `node`, and binds its results. By default, a copy.
-  virtual void rewrite(const Node& node);
-  virtual Node* rewrite_leaf(const Node& leaf);
+  /// Writes a copy of the node, and binds its results. What its regions hold is still rewritten.
+  void copy_node(const Node& node);
 
   void rewrite_region(const Region& region);
 
@@ -38,6 +36,11 @@ class Rewriter {
   const Function& source() const { return source_; }
   Builder& builder() const { return builder_; }
 
+ protected:
+  /// Writes what stands for `node`, and binds its results. By default, what the rule writes, or else a copy.
+  virtual void rewrite(const Node& node);
+  virtual Node* rewrite_leaf(const Node& leaf);
+
  private:
   Builder::Body copy_of(const Node& construct, std::size_t region);
   void copy_loop(const Node& loop);
@@ -45,7 +48,7 @@ class Rewriter {
 
   const Function& source_;
   Builder& builder_;
-  Substitute substitute_;
+  Rule rule_;
   NodeMap<Node*> map_;
   Location call_site_;
   std::map<const SourcePlace*, Location> inlined_places_;
@@ -61,7 +64,7 @@ void rewrite_with(Function& function, Extras&&... extras) {
   function = std::move(result);
 }
 
-Function copy_of(const Function& function);
-Module copy_of(const Module& source);
+Function copy_of(const Function& function, const Rewriter::Rule& rule = nullptr);
+Module copy_of(const Module& source, const Rewriter::Rule& rule = nullptr);
 
 }  // namespace kc::ir

@@ -19,28 +19,19 @@ struct PointerLayout {
   std::int64_t distance = 0;
 };
 
-class PointerPartRewriter : public Rewriter {
- public:
-  PointerPartRewriter(const Function& source, Builder& builder, const PointerLayout& layout)
-      : Rewriter(source, builder), layout_(layout) {}
-
- private:
-  void rewrite(const Node& node) override {
-    Builder& b = builder();
-    if (layout_.objects.contains(&node)) {
-      Node* size = b.add(mapped(node.operand(0)), b.i64((pointer_part_count - 1) * layout_.distance));
-      bind(&node, b.emit(Op::Private, Type::Ptr, {size}, node.immediate, node.name));
-    } else if (node.is_load_or_store()) {
-      Values operands = mapped(node.operands);
-      operands[1] = b.add(operands[1], b.i64(static_cast<std::int64_t>(node.immediate) * layout_.distance));
-      bind(&node, b.emit(node.op, node.type, operands, 0, node.name));
-    } else {
-      Rewriter::rewrite(node);
-    }
+void place_pointer_parts(Rewriter& r, const Node& node, const PointerLayout& layout) {
+  Builder& b = r.builder();
+  if (layout.objects.contains(&node)) {
+    Node* size = b.add(r.mapped(node.operand(0)), b.i64((pointer_part_count - 1) * layout.distance));
+    r.bind(&node, b.emit(Op::Private, Type::Ptr, {size}, node.immediate, node.name));
+  } else if (node.is_load_or_store()) {
+    Values operands = r.mapped(node.operands);
+    operands[1] = b.add(operands[1], b.i64(static_cast<std::int64_t>(node.immediate) * layout.distance));
+    r.bind(&node, b.emit(node.op, node.type, operands, 0, node.name));
+  } else {
+    r.copy_node(node);
   }
-
-  const PointerLayout& layout_;
-};
+}
 
 bool has_pointer_part(const Node& node) { return node.is_load_or_store() && node.immediate != 0; }
 
@@ -78,13 +69,7 @@ void lay_out_memory(Module& module) {
     }
   });
   // The old functions must outlive the rewriting of all, since `layout` knows nodes by address.
-  Module result = module.blank();
-  for (const Function& function : module.functions) {
-    Function& copy = result.functions.emplace_back(function.blank());
-    Builder builder(copy);
-    PointerPartRewriter(function, builder, layout).write_function(copy.body().parameters);
-  }
-  module = std::move(result);
+  module = copy_of(module, [&](Rewriter& r, const Node& node) { place_pointer_parts(r, node, layout); });
   check_sizes(module, Op::Private);
 }
 

@@ -10,36 +10,6 @@ namespace {
 
 using namespace ir;
 
-class Outliner : public Rewriter {
- public:
-  using Rewriter::Rewriter;
-
-  Values write(std::span<const Node* const> nodes, const Values& outputs) {
-    Values inputs;
-    std::set<const Node*> taken;
-    Function& function = builder().function();
-    const auto take = [&](const Node& node) {
-      for (Node* operand : node.operands) {
-        const bool is_index =
-            operand->op == Op::LaunchIndex || operand->op == Op::ThreadIndex || operand->op == Op::LaunchExtent;
-        if (operand->kind() == Kind::Leaf ? !is_index : !is_defined_before(operand, *nodes[0])) continue;
-        if (taken.insert(operand).second)
-          bind(inputs.emplace_back(operand), function.add_parameter(function.body(), operand->type));
-      }
-    };
-    for (const Node* node : nodes) {
-      take(*node);
-      for (const Region& region : node->regions) walk(region, take);
-    }
-    for (const Node* node : nodes) {
-      builder().location = node->location;
-      rewrite(*node);
-    }
-    builder().exit(&function.body(), mapped(outputs));
-    return inputs;
-  }
-};
-
 /// Replaces runs of nodes with calls.
 class FunctionSplitter : public Rewriter {
  public:
@@ -112,7 +82,28 @@ class FunctionSplitter : public Rewriter {
 
 Values outline(const Function& source, std::span<const Node* const> nodes, const Values& outputs, Function& target) {
   Builder builder(target);
-  return Outliner(source, builder).write(nodes, outputs);
+  Rewriter r(source, builder);
+  Values inputs;
+  std::set<const Node*> taken;
+  const auto take = [&](const Node& node) {
+    for (Node* operand : node.operands) {
+      const bool is_index =
+          operand->op == Op::LaunchIndex || operand->op == Op::ThreadIndex || operand->op == Op::LaunchExtent;
+      if (operand->kind() == Kind::Leaf ? !is_index : !is_defined_before(operand, *nodes[0])) continue;
+      if (taken.insert(operand).second)
+        r.bind(inputs.emplace_back(operand), target.add_parameter(target.body(), operand->type));
+    }
+  };
+  for (const Node* node : nodes) {
+    take(*node);
+    for (const Region& region : node->regions) walk(region, take);
+  }
+  for (const Node* node : nodes) {
+    builder.location = node->location;
+    r.copy_node(*node);
+  }
+  builder.exit(&target.body(), r.mapped(outputs));
+  return inputs;
 }
 
 void split_long_functions(Module& module, std::size_t longest, std::size_t piece) {

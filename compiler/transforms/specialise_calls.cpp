@@ -50,18 +50,14 @@ class Specialiser {
   explicit Specialiser(const Module& source)
       : result(source.blank()), source_(source), steering_(find_steering_values(source)) {}
 
-  bool is_routine(std::size_t function) const { return source_.functions[function].is_routine(); }
-
-  bool steers(std::size_t callee, std::size_t parameter) const {
-    return steering_.contains(source_.functions[callee].body().parameters[parameter]);
-  }
-
   /// The number of the copy in `result`.
   std::size_t copy_for(std::size_t callee, const KnownArguments& constants, const Location& call);
 
   Module result;
 
  private:
+  /// `calls` is how many the caller has.
+  void rewrite_call(Rewriter& r, const Node& node, std::size_t calls);
   Function bound_copy(const Function& original, const KnownArguments& constants);
 
   const Module& source_;
@@ -70,40 +66,32 @@ class Specialiser {
   std::set<std::size_t> unfinished_;
 };
 
-class CallRewriter : public Rewriter {
- public:
-  CallRewriter(const Function& source, Builder& builder, Specialiser& specialiser, std::size_t calls)
-      : Rewriter(source, builder), specialiser_(specialiser), calls_(calls) {}
-
- private:
-  void rewrite(const Node& node) override {
-    if (node.op != Op::Call) return Rewriter::rewrite(node);
-    Specialiser::KnownArguments constants;
-    Values rest;
-    const bool stays = calls_ > many_calls && specialiser_.is_routine(node.immediate) &&
-                       !std::ranges::all_of(mapped(node.operands), &Node::is_constant);
-    for (Node* argument : mapped(node.operands)) {
-      const bool bound = !stays && argument->is_constant() && specialiser_.steers(node.immediate, constants.size());
-      constants.push_back(bound ? std::optional(argument->immediate) : std::nullopt);
-      if (!bound) rest.push_back(argument);
-    }
-    const std::size_t number = specialiser_.copy_for(node.immediate, constants, node.location);
-    const Function& copy = specialiser_.result.functions[number];
-    const std::size_t size = count_nodes(copy.region());
-    const bool must_inline = contains(copy.region(), uses_group);
-    if (must_inline && size + builder().function().id_limit() > largest_with_group)
-      throw Refusal(Refusal::Cause::Recursion, node.location,
-                    fmt::format("'{}' waits for its group, and unfolds into more than {} operations: write a loop",
-                                copy.name(), largest_with_group));
-    // A lane that takes a lock in a callee can go on to release it only if the wait stands in the caller.
-    const std::size_t budget = stays ? 0 : polls_in_a_loop(copy) || calls_ == 1 ? sole_call_budget : inline_budget;
-    bind(node.results, size <= budget || must_inline ? Rewriter(copy, builder()).write_inline(rest)
-                                                     : builder().call(Op::Call, number, rest, types_of(node.results)));
+void Specialiser::rewrite_call(Rewriter& r, const Node& node, std::size_t calls) {
+  const Function& callee = source_.functions[node.immediate];
+  KnownArguments constants;
+  Values rest;
+  const bool stays =
+      calls > many_calls && callee.is_routine() && !std::ranges::all_of(r.mapped(node.operands), &Node::is_constant);
+  for (Node* argument : r.mapped(node.operands)) {
+    const bool bound =
+        !stays && argument->is_constant() && steering_.contains(callee.body().parameters[constants.size()]);
+    constants.push_back(bound ? std::optional(argument->immediate) : std::nullopt);
+    if (!bound) rest.push_back(argument);
   }
-
-  Specialiser& specialiser_;
-  std::size_t calls_;  ///< How many the source has.
-};
+  const std::size_t number = copy_for(node.immediate, constants, node.location);
+  const Function& copy = result.functions[number];
+  const std::size_t size = count_nodes(copy.region());
+  const bool must_inline = contains(copy.region(), uses_group);
+  if (must_inline && size + r.builder().function().id_limit() > largest_with_group)
+    throw Refusal(Refusal::Cause::Recursion, node.location,
+                  fmt::format("'{}' waits for its group, and unfolds into more than {} operations: write a loop",
+                              copy.name(), largest_with_group));
+  // A lane that takes a lock in a callee can go on to release it only if the wait stands in the caller.
+  const std::size_t budget = stays ? 0 : polls_in_a_loop(copy) || calls == 1 ? sole_call_budget : inline_budget;
+  r.bind(node.results, size <= budget || must_inline
+                           ? Rewriter(copy, r.builder()).write_inline(rest)
+                           : r.builder().call(Op::Call, number, rest, types_of(node.results)));
+}
 
 Function Specialiser::bound_copy(const Function& original, const KnownArguments& constants) {
   Function copy(original.name(), {}, types_of(original.body().results));
@@ -121,7 +109,9 @@ Function Specialiser::bound_copy(const Function& original, const KnownArguments&
 
   const std::size_t calls = count_nodes(copy.region(), [](const Node& node) { return node.op == Op::Call; });
   if (calls == 0) return copy;
-  rewrite_with<CallRewriter>(copy, *this, calls);
+  rewrite_with(copy, [&](Rewriter& r, const Node& node) {
+    node.op == Op::Call ? rewrite_call(r, node, calls) : r.copy_node(node);
+  });
   simplify(copy);
   return copy;
 }

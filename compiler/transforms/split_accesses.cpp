@@ -25,55 +25,49 @@ bool is_chosen_constant(const Node* offset, Node*& condition, int depth = max_de
          is_chosen_constant(offset->operand(last), condition, depth - 1);
 }
 
-class Splitter : public Rewriter {
- public:
-  using Rewriter::Rewriter;
+Node* condition_to_split(const Node* object, const Node* offset) {
+  if (!may_leave_memory(object)) return nullptr;
+  if (object->op == Op::Select) return object->operand(0);
+  Node* condition = nullptr;
+  return is_chosen_constant(offset, condition) ? condition : nullptr;
+}
 
- private:
-  void rewrite(const Node& node) override {
-    if (!node.is_load_or_store()) return Rewriter::rewrite(node);
-    bind(&node, access(node, mapped(node.operands), max_depth));
-  }
-
-  Node* access(const Node& node, const Values& operands, int depth) {
-    Node* condition = depth > 0 ? condition_to_split(operands[0], operands[1]) : nullptr;
-    if (!condition) return builder().emit(node.op, node.type, operands, node.immediate, node.name);
-    const bool loads = node.op == Op::Load;
-    const Values results = builder().choose(condition, loads ? Types{node.type} : Types{}, [&](bool taken) {
-      Values narrowed = operands;
-      for (std::size_t i = 0; i < 2; ++i) narrowed[i] = given(operands[i], condition, taken, 2 * max_depth);
-      Node* value = access(node, narrowed, depth - 1);
-      return loads ? Values{value} : Values{};
-    });
-    return loads ? results[0] : nullptr;
-  }
-
-  static Node* condition_to_split(const Node* object, const Node* offset) {
-    if (!may_leave_memory(object)) return nullptr;
-    if (object->op == Op::Select) return object->operand(0);
-    Node* condition = nullptr;
-    return is_chosen_constant(offset, condition) ? condition : nullptr;
-  }
-
-  /// `value`, given that `condition` is `taken`.
-  Node* given(Node* value, const Node* condition, bool taken, int depth) {
-    if (depth == 0) return value;
-    const auto operand = [&](std::size_t i) { return given(value->operand(i), condition, taken, depth - 1); };
-    if (value->op == Op::Select && value->operand(0) == condition) return operand(taken ? 1 : 2);
-    if (value->op == Op::Add || value->op == Op::Sub) return builder().binary(value->op, operand(0), operand(1));
-    if (value->op == Op::Result && value->owner->op == Op::If && value->owner->operand(0) == condition) {
-      const Region& arm = value->owner->regions[taken ? 0 : 1];
-      if (arm.back()->owner == value->owner && !exits_to({arm.begin(), arm.end() - 1}, *value->owner)) {
-        Node* result = arm.back()->operand(index_in_owner(*value));
-        if (result->kind() == Kind::Leaf) return result;
-      }
+/// `value`, given that `condition` is `taken`.
+Node* given(Builder& b, Node* value, const Node* condition, bool taken, int depth) {
+  if (depth == 0) return value;
+  const auto operand = [&](std::size_t i) { return given(b, value->operand(i), condition, taken, depth - 1); };
+  if (value->op == Op::Select && value->operand(0) == condition) return operand(taken ? 1 : 2);
+  if (value->op == Op::Add || value->op == Op::Sub) return b.binary(value->op, operand(0), operand(1));
+  if (value->op == Op::Result && value->owner->op == Op::If && value->owner->operand(0) == condition) {
+    const Region& arm = value->owner->regions[taken ? 0 : 1];
+    if (arm.back()->owner == value->owner && !exits_to({arm.begin(), arm.end() - 1}, *value->owner)) {
+      Node* result = arm.back()->operand(index_in_owner(*value));
+      if (result->kind() == Kind::Leaf) return result;
     }
-    return value;
   }
-};
+  return value;
+}
+
+Node* access(Builder& b, const Node& node, const Values& operands, int depth) {
+  Node* condition = depth > 0 ? condition_to_split(operands[0], operands[1]) : nullptr;
+  if (!condition) return b.emit(node.op, node.type, operands, node.immediate, node.name);
+  const bool loads = node.op == Op::Load;
+  const Values results = b.choose(condition, loads ? Types{node.type} : Types{}, [&](bool taken) {
+    Values narrowed = operands;
+    for (std::size_t i = 0; i < 2; ++i) narrowed[i] = given(b, operands[i], condition, taken, 2 * max_depth);
+    Node* value = access(b, node, narrowed, depth - 1);
+    return loads ? Values{value} : Values{};
+  });
+  return loads ? results[0] : nullptr;
+}
 
 }  // namespace
 
-void split_accesses(Function& function) { rewrite_with<Splitter>(function); }
+void split_accesses(Function& function) {
+  rewrite_with(function, [](Rewriter& r, const Node& node) {
+    if (!node.is_load_or_store()) return r.copy_node(node);
+    r.bind(&node, access(r.builder(), node, r.mapped(node.operands), max_depth));
+  });
+}
 
 }  // namespace kc::transforms

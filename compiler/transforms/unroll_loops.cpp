@@ -82,30 +82,24 @@ std::optional<std::size_t> passes_to_unroll(const Node& loop) {
 
 bool is_worth_unrolling(const Node& node) { return passes_to_unroll(node).has_value(); }
 
-class Unroller : public Rewriter {
- public:
-  using Rewriter::Rewriter;
-
- private:
-  void rewrite(const Node& node) override {
-    const auto passes = passes_to_unroll(node);
-    if (!passes) return Rewriter::rewrite(node);
-    const Region body(node.regions[0].begin(), node.regions[0].end() - 1);
-    bind(node.results, builder().block(types_of(node.results), [&](Node* label) {
-      bind(&node, label);
-      for (std::size_t pass = 0; pass < *passes && builder().reachable(); ++pass) {
-        bind(node.parameters, mapped(pass == 0 ? node.operands : next_of(node)->operands));
-        rewrite_region(body);
-      }
-    }));
-  }
-};
+void unroll(Rewriter& r, const Node& node) {
+  const auto passes = passes_to_unroll(node);
+  if (!passes) return r.copy_node(node);
+  const Region body(node.regions[0].begin(), node.regions[0].end() - 1);
+  r.bind(node.results, r.builder().block(types_of(node.results), [&](Node* label) {
+    r.bind(&node, label);
+    for (std::size_t pass = 0; pass < *passes && r.builder().reachable(); ++pass) {
+      r.bind(node.parameters, r.mapped(pass == 0 ? node.operands : next_of(node)->operands));
+      r.rewrite_region(body);
+    }
+  }));
+}
 
 }  // namespace
 
 void unroll_loops(Function& function) {
   while (contains(function.region(), is_worth_unrolling)) {
-    rewrite_with<Unroller>(function);
+    rewrite_with(function, unroll);
     simplify(function);
   }
 }

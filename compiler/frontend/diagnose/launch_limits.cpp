@@ -55,17 +55,12 @@ void check_launch_limits(KernelLowering& kernel) {
   if (!has_large_objects(module) && !recurses(module)) return;
   const Uniformity consts = find_consts(module);
   // Stops at each branch that a Const decides, and empties each array that one sizes.
-  const auto drop_consts = [&](const Node& node, Builder& b) {
-    if (node.op == Op::If && !consts.of(node.operand(0)).is_uniform()) b.unreachable();
-    const bool is_sized_by_const = node.kind() == Kind::Object && !consts.of(node.operand(0)).is_uniform();
-    return is_sized_by_const ? b.emit(node.op, node.type, {b.i64(0)}, node.immediate) : nullptr;
-  };
-  Module certain = module.blank();
-  for (const Function& function : module.functions) {
-    Function& copy = certain.functions.emplace_back(function.blank());
-    Builder builder(copy);
-    Rewriter(function, builder, drop_consts).write_function(copy.body().parameters);
-  }
+  Module certain = copy_of(module, [&](Rewriter& r, const Node& node) {
+    const bool matters = node.op == Op::If || node.kind() == Kind::Object;
+    if (!matters || consts.of(node.operand(0)).is_uniform()) return r.copy_node(node);
+    if (node.op == Op::If) return r.builder().unreachable();
+    r.bind(&node, r.builder().emit(node.op, node.type, {r.builder().i64(0)}, node.immediate));
+  });
   try {
     transforms::bind_arguments(certain, {});
     transforms::specialise_calls(certain);

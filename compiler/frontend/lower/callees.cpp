@@ -97,9 +97,9 @@ bool KernelLowering::devirtualise(ir::Function& function) {
       overriders[&node] = lower_thunk(layout.vtable_components()[place].getFunctionDecl(), thunk.This.NonVirtual);
   });
   if (overriders.empty()) return false;
-  ir::rewrite_with(function, [&](const Node& node, ir::Builder& b) {
-    return overriders.contains(&node) ? b.function().leaf(Op::FunctionRef, ir::Type::Ptr, overriders.at(&node))
-                                      : nullptr;
+  ir::rewrite_with(function, [&](ir::Rewriter& r, const Node& node) {
+    if (!overriders.contains(&node)) return r.copy_node(node);
+    r.bind(&node, r.builder().function().leaf(Op::FunctionRef, ir::Type::Ptr, overriders.at(&node)));
   });
   return true;
 }

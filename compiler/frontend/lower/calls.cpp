@@ -171,8 +171,9 @@ const std::vector<Values>& FunctionLowering::operands(BuiltinCall& call) {
 // Puts the caller's object for each constant in place of the callee's.
 Values FunctionLowering::write_inline(const ir::Function& code, const Values& arguments) {
   const SaveAndRestore location(b_.location);
-  const auto own_object = [&](const Node& node, ir::Builder&) {
-    return holds_constant(node) ? constant_storage(node.name, node.operand(0)->integer(), node.immediate) : nullptr;
+  const auto own_object = [&](ir::Rewriter& r, const Node& node) {
+    if (!holds_constant(node)) return r.copy_node(node);
+    r.bind(&node, constant_storage(node.name, node.operand(0)->integer(), node.immediate));
   };
   return ir::Rewriter(code, b_, own_object).write_inline(arguments);
 }

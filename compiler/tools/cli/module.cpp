@@ -86,10 +86,10 @@ class CubinMaker {
       }
       at += parameter.type.rank ? ir::view_operands(parameter.type.rank) : 1;
     }
-    ir::rewrite_with(entry, [&](const ir::Node& node, ir::Builder& b) -> ir::Node* {
+    ir::rewrite_with(entry, [&](ir::Rewriter& r, const ir::Node& node) {
       const Module::Parameter* read = node.op == ir::Op::Load ? ir::find_or(bound, node.operand(0)) : nullptr;
-      if (!read || std::cmp_not_equal(read->type.element.size, size_of(node.type))) return nullptr;
-      return b.constant(node.type, constant_bits(read->name, node.type, values.at(read->name)));
+      if (!read || std::cmp_not_equal(read->type.element.size, size_of(node.type))) return r.copy_node(node);
+      r.bind(&node, r.builder().constant(node.type, constant_bits(read->name, node.type, values.at(read->name))));
     });
   }
 
