@@ -76,7 +76,7 @@ class AdjointWriter {
 
   void write_main() {
     Node* thread =
-        b_.add(b_.mul(b_.on_axis(LaunchIndex, 0), b_.i64(primal_.group_size())), position_in(b_, primal_.group));
+        b_.add(b_.mul(b_.on_axis(LaunchIndex, 0), b_.i64(primal_.group_size())), b_.position_in(primal_.group));
     UndoLog log(b_, argument(adjoint_.log), b_.mul(thread, argument(adjoint_.log_size)));
     Reverse back(primal_.entry(), b_, activity_, slicer_, &log);
     back.group = primal_.group;

@@ -17,13 +17,6 @@ Node* offset_of(Builder& b, Node* index, std::int64_t count, Type type) {
 
 }  // namespace
 
-Node* position_in(Builder& b, std::span<const std::int64_t> group) {
-  Node* position = b.i64(0);
-  for (std::size_t axis = 0; axis < group.size(); ++axis)
-    position = b.add(b.mul(position, b.i64(group[axis])), b.on_axis(ThreadIndex, axis));
-  return position;
-}
-
 Shadow Shadow::make(Builder& b, const Activity& activity, const Node& object, std::span<const std::int64_t> group) {
   const Activity::Object& source = activity.object(&object);
   const int scale = source.floats.is_wide() ? 2 : 1;
@@ -37,7 +30,7 @@ Shadow Shadow::make(Builder& b, const Activity& activity, const Node& object, st
   }
   const std::int64_t threads = std::accumulate(group.begin(), group.end(), std::int64_t{1}, std::multiplies());
   b.repeat(b.i64((words + threads - 1) / threads), [&](Node* round) {
-    Node* i = b.add(b.mul(round, b.i64(threads)), position_in(b, group));
+    Node* i = b.add(b.mul(round, b.i64(threads)), b.position_in(group));
     b.when(b.compare(SLt, i, b.i64(words)), [&] { clear(i); });
   });
   b.emit(Barrier, Type::Void, {});

@@ -27,9 +27,6 @@ struct Shadow {
   void clear(ir::Builder& b, ir::Node* offset, int bytes) const;
 };
 
-/// The thread's row-major place in a group of that shape.
-ir::Node* position_in(ir::Builder& b, std::span<const std::int64_t> group);
-
 /// Lets a thread take back its writes to arrays and shared objects. An entry holds the bits that a write changed, so
 /// the threads of a group can undo theirs in any order.
 class UndoLog {

@@ -167,7 +167,7 @@ void Reverse::reverse_access(const Node& access) {
 void Reverse::reverse_shuffle(const Node& shuffle) {
   Builder& b = builder();
   Node *adjoint = take_all({&shuffle})[0], *exchange = exchanges_.at(adjoint->type);
-  Node *own = position_in(b, group), *other = mapped(shuffle.operand(1)), *size = b.i64(size_of(adjoint->type));
+  Node *own = b.position_in(group), *other = mapped(shuffle.operand(1)), *size = b.i64(size_of(adjoint->type));
   if (shuffle.op == WarpShuffle) other = b.add(b.both(own, b.i64(-warp_size)), other);
   const auto wait = [&] { b.emit(shuffle.op == Shuffle ? Barrier : WarpBarrier, Type::Void, {}); };
   b.store(exchange, b.mul(own, size), b.real(adjoint->type, 0));

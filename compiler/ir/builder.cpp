@@ -87,6 +87,13 @@ Node* Builder::emit_outside(std::size_t depth, Op op, Type type, Values operands
   return node;
 }
 
+Node* Builder::position_in(std::span<const std::int64_t> group) {
+  Node* position = i64(0);
+  for (std::size_t axis = 0; axis < group.size(); ++axis)
+    position = add(mul(position, i64(group[axis])), on_axis(Op::ThreadIndex, axis));
+  return position;
+}
+
 Node* Builder::resize(Node* value, Type type, bool is_signed) {
   if (value->type == type) return value;
   return emit(width_of(type) < width_of(value->type) ? Op::Trunc : is_signed ? Op::SExt : Op::ZExt, type, {value});

@@ -54,6 +54,9 @@ class Builder {
   Node* negate(Node* condition) { return binary(Op::Xor, condition, boolean(true)); }
   Node* select(Node* condition, Node* a, Node* b) { return emit(Op::Select, a->type, {condition, a, b}); }
 
+  /// The thread's row-major place in a group of that shape.
+  Node* position_in(std::span<const std::int64_t> group);
+
   /// An integer at another width.
   Node* resize(Node* value, Type type, bool is_signed);
 

@@ -23,12 +23,7 @@ class Exchanger : public Rewriter {
 
   void barrier() { b_.emit(Op::Barrier, Type::Void, {}); }
 
-  Node* position() {
-    Node* own = b_.i64(0);
-    for (int axis = 0; axis < module_.rank(); ++axis)
-      own = b_.add(b_.mul(own, b_.i64(module_.group[axis])), b_.on_axis(Op::ThreadIndex, axis));
-    return own;
-  }
+  Node* position() { return b_.position_in(module_.group); }
 
   Node* first_of_warp() { return b_.both(position(), b_.i64(-warp_size)); }
 

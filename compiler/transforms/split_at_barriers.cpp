@@ -193,7 +193,7 @@ class BarrierSplitter : public Rewriter {
       barrier_region_ = label;
       for (const Node* construct : left_early_) {
         Node* left = b_.compare(Op::Ne, b_.load(Type::I32, has_left_[construct], b_.i64(0)), b_.constant(Type::I32, 0));
-        b_.branch(left, {}, [&](Node*) { b_.exit(label); }, [&](Node* self) { b_.exit(self); });
+        b_.when(left, [&] { b_.exit(label); });
       }
       Known known;
       GroupPlan::for_each_input(barrier_region, [&](const Node* value) { bind(value, fetch(value, known)); });
@@ -253,9 +253,7 @@ class BarrierSplitter : public Rewriter {
       if (barrier_region.empty() || !b_.reachable()) return;
       // Each thread has left by itself. The group goes on from the nearest end, where some of them may be.
       write_barrier_region(barrier_region, nullptr, construct);
-      Values unused;
-      for (const Node* result : label->results) unused.push_back(b_.undefined(result->type));
-      b_.exit(label, unused);
+      b_.exit(label, b_.undefined(types_of(label->results)));
     };
   }
 

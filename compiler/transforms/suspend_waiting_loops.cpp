@@ -113,14 +113,6 @@ class Suspender : public Rewriter {
       bind(value, b_.load(value->type, slot->second, b_.i64(0)));
   }
 
-  void when(Node* condition, const std::function<void()>& body) {
-    const auto then = [&](Node* label) {
-      body();
-      b_.exit(label);
-    };
-    b_.branch(condition, {}, then, [&](Node* label) { b_.exit(label); });
-  }
-
   void pause() { b_.emit(Op::Pause, Type::Void, {}); }
 
   void rewrite(const Node& node) override {
@@ -184,7 +176,7 @@ class Suspender : public Rewriter {
     b_.loop({}, {}, [&](Node* outer) {
       store(any_suspended, number(0));
       b_.each_thread([&](Node* thread) {
-        when(b_.compare(Op::Eq, load(resume_), number(finished)), [&] { b_.exit(thread); });
+        b_.when(b_.compare(Op::Eq, load(resume_), number(finished)), [&] { b_.exit(thread); });
         write_suspendable([&] {
           b_.block({}, run_to_end);
           store(resume_, number(finished));
@@ -193,7 +185,7 @@ class Suspender : public Rewriter {
         store(any_suspended, number(1));
         b_.exit(thread);
       });
-      when(b_.compare(Op::Eq, load(any_suspended), number(0)), [&] { b_.exit(outer); });
+      b_.when(b_.compare(Op::Eq, load(any_suspended), number(0)), [&] { b_.exit(outer); });
       pause();
       b_.next({});
     });
@@ -207,12 +199,12 @@ class Suspender : public Rewriter {
       } else if (!is_resumable(node)) {
         segment.push_back(node);
       } else {
-        when(b_.compare(Op::Eq, load(resume_), number(0)), [&] {
+        b_.when(b_.compare(Op::Eq, load(resume_), number(0)), [&] {
           write_segment(segment, parent);
           if (node->op == Op::Loop) start_loop(*node);
         });
         segment.clear();
-        when(b_.compare(Op::SLe, load(resume_), number(last_number_[node])), [&] { write_resumable(*node); });
+        b_.when(b_.compare(Op::SLe, load(resume_), number(last_number_[node])), [&] { write_resumable(*node); });
       }
     }
     write_segment(segment, parent);  // A lane that was suspended in this region has been resumed by now.
@@ -244,7 +236,7 @@ class Suspender : public Rewriter {
     pass(next.operands, loop.parameters);
     if (numbers_.contains(&loop)) {
       Node* trips = load(trips_of(&loop));
-      when(b_.compare(Op::Eq, trips, number(patience)), [&] {
+      b_.when(b_.compare(Op::Eq, trips, number(patience)), [&] {
         store(resume_, number(numbers_[&loop]));
         b_.exit(suspend_);
       });
