@@ -23,12 +23,10 @@ class AdjointWriter {
     slicer_.to_reverse(code_);
   }
 
-  void write(Pass pass) {
-    pass == Pass::Gather ? write_gather() : pass == Pass::Count ? write_count() : write_main();
+  void write(Pass pass, bool is_flat) {
+    pass == Pass::Gather ? write_gather() : pass == Pass::Count ? write_count() : write_main(is_flat);
     b_.return_and_finish();
   }
-
-  bool is_flat = false;
 
  private:
   Node* argument(std::size_t number) {
@@ -74,7 +72,7 @@ class AdjointWriter {
     b_.emit(AtomicMax, Type::I64, {argument(adjoint_.log), b_.i64(0), counter.end()});
   }
 
-  void write_main() {
+  void write_main(bool is_flat) {
     Node* thread =
         b_.add(b_.mul(b_.on_axis(LaunchIndex, 0), b_.i64(primal_.group_size())), b_.position_in(primal_.group));
     UndoLog log(b_, argument(adjoint_.log), b_.mul(thread, argument(adjoint_.log_size)));
@@ -154,9 +152,7 @@ Adjoint make_adjoint(const Module& primal, const Activity& activity, const Adjoi
     is_flat = adjoint.has_log;
     module.functions.clear();
     module.functions.emplace_back(module.name, Types{}, Types{});
-    AdjointWriter writer(primal, activity, plan, adjoint);
-    writer.is_flat = is_flat;
-    writer.write(pass);
+    AdjointWriter(primal, activity, plan, adjoint).write(pass, is_flat);
   }
   if (adjoint.has_log || pass == Pass::Gather) std::ranges::fill(module.index_limits, INT64_MAX);
   module.entry() = copy_of(module.entry());

@@ -15,10 +15,7 @@ class Forward : public Rewriter {
         call_(call),
         activity_(activity),
         directions_(call.variables.size()),
-        tangents_(source),
-        labels_(source) {
-    labels_[&source.body()] = &builder.function().body();
-  }
+        tangents_(source) {}
 
  private:
   Node* tangent(const Node* value, std::size_t direction) const {
@@ -55,7 +52,7 @@ class Forward : public Rewriter {
     Builder& b = builder();
     if (call_.has_mark(node)) return rewrite_mark(node);
     if (node.kind() == Kind::Construct) return rewrite_construct(node);
-    if (node.op == Exit) return b.exit(labels_[node.owner], with_tangents(node.operands, node.owner->results));
+    if (node.op == Exit) return b.exit(mapped(node.owner), with_tangents(node.operands, node.owner->results));
     if (node.op == Next) return b.next(with_tangents(node.operands, loops_.back()->parameters));
     Rewriter::rewrite(node);
     if (node.op == Private && activity_.has_shadow(&node) && node.id > call_.code.front()->id) make_shadows(node);
@@ -118,7 +115,7 @@ class Forward : public Rewriter {
       types.insert(types.end(), activity_.is_active(result) * directions_, derivative_type(result->type));
     const auto body = [&](std::size_t region) {
       return [this, &node, region](Node* label) {
-        labels_[&node] = label;
+        bind(&node, label);
         if (node.op == Loop) bind_with_tangents(node.parameters, label->parameters);
         rewrite_region(node.regions[region]);
       };
@@ -135,7 +132,6 @@ class Forward : public Rewriter {
   const Activity& activity_;
   std::size_t directions_;
   NodeMap<Values> tangents_;  ///< Null stands for 0.
-  NodeMap<Node*> labels_;
   std::vector<const Node*> loops_;
   std::map<const Node*, std::vector<Shadow>> shadows_;
 };
