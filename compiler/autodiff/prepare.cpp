@@ -15,47 +15,41 @@ using enum Op;
 
 constexpr std::size_t most_operations = 200'000;
 
-/// Turns an access that may be to any of several objects into a branch with an access to each.
-class ObjectResolver : public Rewriter {
- public:
-  ObjectResolver(const Function& source, Builder& builder, const analysis::Provenance& provenance)
-      : Rewriter(source, builder), provenance_(provenance) {}
+Values access_one_of(Rewriter& r, const Node& access, std::span<Node* const> objects) {
+  Builder& b = r.builder();
+  const Types types = access.type == Type::Void ? Types{} : Types{access.type};
+  Values operands = r.mapped(access.operands);
+  return b.choose(objects.size() > 1 ? b.compare(Eq, operands[0], objects[0]) : b.boolean(true), types,
+                  [&](bool is_first) {
+                    if (!is_first) return access_one_of(r, access, objects.subspan(1));
+                    operands[0] = objects[0];
+                    Node* result = b.emit(access.op, access.type, operands, access.immediate);
+                    return result ? Values{result} : Values{};
+                  });
+}
 
- private:
-  void rewrite(const Node& node) override {
-    if (node.kind() == Kind::Object) visible_.push_back(&node);
+/// Turns an access that may be to any of several objects into a branch with an access to each.
+void resolve_objects(Module& module) {
+  const analysis::Provenance provenance(module, module.entry());
+  std::vector<const Node*> visible;
+  rewrite_with(module.entry(), [&](Rewriter& r, const Node& node) {
+    if (node.kind() == Kind::Object) visible.push_back(&node);
     if (!node.accesses_memory() || node.operand(0)->kind() == Kind::Object || node.operand(0)->kind() == Kind::Leaf) {
-      const std::size_t outer = visible_.size();
-      Rewriter::rewrite(node);
-      visible_.resize(outer);
+      const std::size_t outer = visible.size();
+      r.copy_node(node);
+      visible.resize(outer);
       return;
     }
     Values objects;
-    for (const analysis::Origin& origin : provenance_.origins(node.operand(0)))
-      if (!origin.node) objects.push_back(builder().function().leaf(origin.op, Type::Ptr, origin.number));
-    for (const Node* object : visible_)
-      if (provenance_.origins(node.operand(0)).contains({object->op, 0, object})) objects.push_back(mapped(object));
-    if (objects.empty()) objects.push_back(builder().undefined(Type::Ptr));
-    const Values results = access_one_of(node, objects);
-    if (node.type != Type::Void) bind(&node, results[0]);
-  }
-
-  Values access_one_of(const Node& access, std::span<Node* const> objects) {
-    Builder& b = builder();
-    const Types types = access.type == Type::Void ? Types{} : Types{access.type};
-    Values operands = mapped(access.operands);
-    return b.choose(objects.size() > 1 ? b.compare(Eq, operands[0], objects[0]) : b.boolean(true), types,
-                    [&](bool is_first) {
-                      if (!is_first) return access_one_of(access, objects.subspan(1));
-                      operands[0] = objects[0];
-                      Node* result = b.emit(access.op, access.type, operands, access.immediate);
-                      return result ? Values{result} : Values{};
-                    });
-  }
-
-  const analysis::Provenance& provenance_;
-  std::vector<const Node*> visible_;
-};
+    for (const analysis::Origin& origin : provenance.origins(node.operand(0)))
+      if (!origin.node) objects.push_back(r.builder().function().leaf(origin.op, Type::Ptr, origin.number));
+    for (const Node* object : visible)
+      if (provenance.origins(node.operand(0)).contains({object->op, 0, object})) objects.push_back(r.mapped(object));
+    if (objects.empty()) objects.push_back(r.builder().undefined(Type::Ptr));
+    const Values results = access_one_of(r, node, objects);
+    if (node.type != Type::Void) r.bind(&node, results[0]);
+  });
+}
 
 /// SIMD code negates a float, or takes its absolute value, with a mask of its sign bit.
 void note_sign_mask(Rewriter& r, const Node& node) {
@@ -104,8 +98,7 @@ void prepare(Module& module) {
                                           most_operations));
   transforms::hoist_shared(module.entry());
   transforms::lay_out_memory(module);
-  const analysis::Provenance provenance(module, module.entry());
-  rewrite_with<ObjectResolver>(module.entry(), provenance);
+  resolve_objects(module);
   rewrite_with(module.entry(), note_sign_mask);
   module.entry() = copy_of(module.entry());
   give_places(module);

@@ -110,7 +110,8 @@ Function Specialiser::bound_copy(const Function& original, const KnownArguments&
   const std::size_t calls = count_nodes(copy.region(), [](const Node& node) { return node.op == Op::Call; });
   if (calls == 0) return copy;
   rewrite_with(copy, [&](Rewriter& r, const Node& node) {
-    node.op == Op::Call ? rewrite_call(r, node, calls) : r.copy_node(node);
+    if (node.op != Op::Call) return r.copy_node(node);
+    rewrite_call(r, node, calls);
   });
   simplify(copy);
   return copy;
