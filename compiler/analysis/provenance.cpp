@@ -38,7 +38,7 @@ void Provenance::visit(const Node& node) {
   });
   if (node.op == Op::Call) {
     const Function& callee = module_.functions[node.immediate];
-    if (std::ranges::find(functions_, &callee) == functions_.end()) functions_.push_back(&callee);
+    ir::find_or_append(functions_, &callee);
   } else if (node.op == Op::Select && node.type == Type::Ptr) {
     flow(node.operand(1), origins_[&node]);
     flow(node.operand(2), origins_[&node]);

@@ -83,8 +83,7 @@ void UndoLog::write(Op op, const Values& operands) {
   Node* old =
       op == Store ? b.emit(AtomicSwap, word, {object, offset, bits_of(value)}) : b.emit(op, value->type, operands);
   Node* change = b.binary(Xor, bits_of(old), bits_of(op == Store ? value : b.add(old, value)));
-  const auto target = std::ranges::find(targets_, std::pair(object, word)) - targets_.begin();
-  if (target == std::ssize(targets_)) targets_.emplace_back(object, word);
+  const auto target = static_cast<std::int64_t>(find_or_append(targets_, {object, word}));
   b.store(entries_, entry, b.add(b.mul(offset, b.i64(1 << 16)), b.i64(target)));
   b.store(entries_, b.add(entry, b.i64(8)), b.resize(change, Type::I64, false));
 }

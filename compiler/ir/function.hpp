@@ -177,6 +177,14 @@ Map::mapped_type find_or(const Map& map, const typename Map::key_type& key, type
   return found == map.end() ? otherwise : found->second;
 }
 
+/// The index of `value` in the list, which gets it if it does not have it yet.
+template <class T>
+std::size_t find_or_append(std::vector<T>& list, const std::type_identity_t<T>& value) {
+  const auto index = static_cast<std::size_t>(std::ranges::find(list, value) - list.begin());
+  if (index == list.size()) list.push_back(value);
+  return index;
+}
+
 /// A table with an entry for each node that a function had when the table was made.
 template <class T>
 class NodeMap {

@@ -81,9 +81,7 @@ class Printer {
 
   std::string location_text(const Location& place, std::string_view word = "at") {
     if (!full_ || !place) return "";
-    const auto file = static_cast<std::size_t>(std::ranges::find(files_, place->file) - files_.begin());
-    if (file == files_.size()) files_.push_back(place->file);
-    return fmt::format(" {} {}:{}:{}", word, file, place->line, place->column);
+    return fmt::format(" {} {}:{}:{}", word, find_or_append(files_, place->file), place->line, place->column);
   }
 
   std::string name_text(const Node& node) const {

@@ -205,10 +205,7 @@ std::string HostObjects::name_of(std::size_t object, const HostField* field) con
 }
 
 Node* HostObjects::argument(Builder& b, const Argument& wanted) {
-  std::vector<Argument>& arguments = module_.arguments;
-  const auto number = static_cast<std::size_t>(std::ranges::find(arguments, wanted) - arguments.begin());
-  if (number == arguments.size()) arguments.push_back(wanted);
-  return b.function().leaf(Op::Argument, wanted.type, number);
+  return b.function().leaf(Op::Argument, wanted.type, find_or_append(module_.arguments, wanted));
 }
 
 }  // namespace kc::transforms

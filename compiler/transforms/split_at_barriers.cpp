@@ -109,9 +109,8 @@ class GroupPlan {
         if (!is_collective(node) && node != region.back()) continue;
         for_each_input(barrier_region, [&](const Node* value) { need(value); });
         walk(barrier_region, [&](const Node& exit) {
-          if (exit.op == Op::Exit && is_collective(exit.owner) && exit.owner != &construct &&
-              std::ranges::find(flagged, exit.owner) == flagged.end())
-            flagged.push_back(exit.owner);
+          if (exit.op == Op::Exit && is_collective(exit.owner) && exit.owner != &construct)
+            find_or_append(flagged, exit.owner);
         });
         if (is_collective(node)) survey_collective(*node, construct, barrier_region);
         barrier_region.clear();
@@ -182,8 +181,7 @@ class BarrierSplitter : public Rewriter {
     if (node.op != Op::Exit || !plan_.is_collective(node.owner)) return Rewriter::rewrite(node);
     for (std::size_t i = 0; i < node.operands.size(); ++i) keep(node.owner->results[i], mapped(node.operand(i)));
     set_left(node.owner, true);
-    if (has_left_.contains(node.owner) && std::ranges::find(left_early_, node.owner) == left_early_.end())
-      left_early_.push_back(node.owner);
+    if (has_left_.contains(node.owner)) find_or_append(left_early_, node.owner);
     b_.exit(barrier_region_);
   }
 

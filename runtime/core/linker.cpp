@@ -115,10 +115,7 @@ class Linker {
   }
 
   Node* keep(const Argument& argument) {
-    std::vector<Argument>& kept = linked_->arguments;
-    const auto number = static_cast<std::size_t>(std::ranges::find(kept, argument) - kept.begin());
-    if (number == kept.size()) kept.push_back(argument);
-    return linked_->expressions.leaf(Op::Argument, argument.type, number);
+    return linked_->expressions.leaf(Op::Argument, argument.type, ir::find_or_append(linked_->arguments, argument));
   }
 
   /// Copies an expression of the module's arguments into the linked kernel.
@@ -170,18 +167,13 @@ class Linker {
         name ? "" : ", or which overrides a virtual base's function or changes the address that it returns"));
   }
 
-  Callee unavailable(const std::string& why) {
-    std::vector<std::string>& mistakes = kernel_.mistakes;
-    const auto number = static_cast<std::size_t>(std::ranges::find(mistakes, why) - mistakes.begin());
-    if (number == mistakes.size()) mistakes.push_back(why);
-    return {.mistake = number};
-  }
+  Callee unavailable(const std::string& why) { return {.mistake = ir::find_or_append(kernel_.mistakes, why)}; }
 
   /// Appends the function's module to the kernel's.
   Callee import_function(const Unit& unit, const Symbol& symbol) {
     if (const auto found = imported_.find(&symbol); found != imported_.end()) return found->second;
     OpenModule callee = read(symbol);
-    if (std::ranges::find(callees_, callee.code.name) == callees_.end()) callees_.push_back(callee.code.name);
+    ir::find_or_append(callees_, callee.code.name);
     const std::size_t first_function = module_.functions.size(), first_global = module_.globals.size(),
                       first_layout = kernel_.types.layouts.size(), first_mistake = kernel_.mistakes.size();
     std::ranges::move(callee.code.globals, std::back_inserter(module_.globals));
@@ -221,8 +213,7 @@ class Linker {
     std::vector<std::size_t> reached{function};
     for (std::size_t i = 0; i < reached.size(); ++i) {
       const bool may = contains(module_.functions[reached[i]].region(), [&](const Node& node) {
-        if (node.op == Op::Call && std::ranges::find(reached, node.immediate) == reached.end())
-          reached.push_back(node.immediate);
+        if (node.op == Op::Call) ir::find_or_append(reached, node.immediate);
         if (node.op == Op::Call) return node.immediate == function;
         return node.op == Op::CallPointer && node.operand(0)->op == Op::Capture;
       });

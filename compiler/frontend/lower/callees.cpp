@@ -74,10 +74,8 @@ std::map<std::int64_t, std::int64_t> KernelLowering::class_tags(const CXXRecordD
   for (const auto& [base, point] : layout.getAddressPoints())
     places[base.getBaseOffset().getQuantity()] = layout.getVTableOffset(point.VTableIndex) + point.AddressPointIndex;
   std::map<std::int64_t, std::int64_t> tags;
-  for (const auto& [offset, place] : places) {
-    if (!llvm::is_contained(tags_, std::pair(record, place))) tags_.emplace_back(record, place);
-    tags[offset] = llvm::find(tags_, std::pair(record, place)) - tags_.begin() + 1;
-  }
+  for (const auto& [offset, place] : places)
+    tags[offset] = static_cast<std::int64_t>(ir::find_or_append(tags_, {record, place})) + 1;
   return tags;
 }
 
