@@ -7,7 +7,7 @@ target_link_libraries(kernelc-disk-cache PUBLIC kernelc-ir ${MD_LIBRARY} ${CMAKE
 # What `kernelc module` writes and the runtime reads.
 add_library(kernelc-module-file STATIC devices/cuda/prebuilt.cpp devices/cuda/released_cubins.cpp
   module/file.cpp)
-target_link_libraries(kernelc-module-file PUBLIC kernelc-cuda-source ${MD_LIBRARY})
+target_link_libraries(kernelc-module-file PUBLIC kernelc-cuda-source kernelc-disk-cache)
 
 # The tests link the objects, to reach what the library does not export.
 add_library(kernelc-runtime OBJECT

@@ -67,16 +67,17 @@ bool is_within_file_limit(std::size_t size) {
 }
 
 std::string checksum(const Digest& key, std::string_view bytes) {
-  const Digest sum = digest_of(to_hex(key).append(bytes));
+  const Digest sum = digest_of(to_hex(key), bytes);
   return {sum.begin(), sum.end()};
 }
 
 }  // namespace
 
-Digest digest_of(std::string_view bytes) {
+Digest digest_of(std::string_view bytes, std::string_view more) {
   SHA2_CTX context;
   SHA256Init(&context);
-  SHA256Update(&context, reinterpret_cast<const std::uint8_t*>(bytes.data()), bytes.size());
+  for (const std::string_view part : {bytes, more})
+    SHA256Update(&context, reinterpret_cast<const std::uint8_t*>(part.data()), part.size());
   Digest digest;
   SHA256Final(digest.data(), &context);
   return digest;

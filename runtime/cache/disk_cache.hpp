@@ -14,7 +14,8 @@ namespace kc::runtime {
 /// SHA-256.
 using Digest = std::array<std::uint8_t, 32>;
 
-Digest digest_of(std::string_view bytes);
+/// Of `bytes` followed by `more`.
+Digest digest_of(std::string_view bytes, std::string_view more = {});
 std::string to_hex(const Digest& digest);
 
 /// Tells this build of the runtime from any other.

@@ -119,4 +119,17 @@ struct ByteRange {
 /// Throws ShapeError unless the elements are aligned, and lie as those of an array's own views do.
 ByteRange byte_range_of(const detail::Foreign& elements, std::size_t alignment);
 
+/// Calls `take(bytes, size)` for the elements in row-major order, with as many at once as lie together.
+void for_each_run(const std::byte* first, const detail::Foreign& view, const auto& take, int axis = 0) {
+  const auto size = static_cast<Index>(view.element_size);
+  Index count = 1;
+  bool is_dense = true;
+  for (int later = view.rank; later-- > axis; count *= view.extents[later])
+    is_dense = is_dense && (view.extents[later] == 1 || view.strides[later] == count);
+  if (count == 0) return;
+  if (is_dense) return take(first, count * size);
+  for (Index i = 0; i < view.extents[axis]; ++i)
+    for_each_run(first + i * view.strides[axis] * size, view, take, axis + 1);
+}
+
 }  // namespace kc::runtime

@@ -1,9 +1,9 @@
 #include "runtime/module/file.hpp"
 
 #include <fmt/core.h>
-#include <sha2.h>
 
 #include "compiler/ir/bytes.hpp"
+#include "runtime/cache/disk_cache.hpp"
 
 namespace kc::runtime {
 namespace {
@@ -17,13 +17,8 @@ constexpr std::string_view kernel_tag = "KERN", function_tag = "FUNC";
 
 /// Of all but the checksum itself.
 std::string checksum_of(std::string_view file) {
-  SHA2_CTX context;
-  SHA256Init(&context);
-  for (const std::string_view part : {file.substr(0, checksum_offset), file.substr(ModuleFile::header_size)})
-    SHA256Update(&context, reinterpret_cast<const std::uint8_t*>(part.data()), part.size());
-  std::string digest(SHA256_DIGEST_LENGTH, '\0');
-  SHA256Final(reinterpret_cast<std::uint8_t*>(digest.data()), &context);
-  return digest;
+  const Digest digest = digest_of(file.substr(0, checksum_offset), file.substr(ModuleFile::header_size));
+  return {digest.begin(), digest.end()};
 }
 
 using ir::ByteReader, ir::ByteWriter;

@@ -89,10 +89,8 @@ void launch_copy(const Node& node, const Cells& in, Queue* queue) {
 }
 
 /// The values of one call.
-struct CallFrame {
+struct CallFrame : detail::NonCopyable {
   explicit CallFrame(Cells start) : cells(std::move(start)) {}
-  CallFrame(const CallFrame&) = delete;
-  CallFrame& operator=(const CallFrame&) = delete;
   ~CallFrame() {
     for (const auto& variable : variables) variable->objects.clear();  // They may point to each other.
   }
@@ -203,14 +201,12 @@ class HostMachine {
     }
     Cell found;
     if (is_plain && node.immediate) {
-      if (const auto part = memory.pointer_parts.find({place, node.immediate}); part != memory.pointer_parts.end())
-        found.bits = part->second;
+      found.bits = ir::find_or(memory.pointer_parts, {place, node.immediate});
     } else {
       std::memcpy(&found.bits, at, size_of(type));
       found.bits &= mask_of(type);
     }
-    if (const auto held = memory.objects.find(place); type == ir::Type::Ptr && held != memory.objects.end())
-      found.memory = held->second;
+    if (type == ir::Type::Ptr) found.memory = ir::find_or(memory.objects, place);
     if (!is_plain) {
       const ir::Bits value =
           interpreter::updated(node, found.bits, frame[node.operand(2)].bits, frame[node.operands.back()].bits);

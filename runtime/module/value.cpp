@@ -110,19 +110,13 @@ Module::Value Module::Value::array(Element element, std::span<const Index> shape
 std::vector<std::byte> Module::Value::bytes() const {
   if (type_.rank == 0 || std::ranges::count(extents_, 0) > 0) return scalar_;
   const std::byte* first = &handle_.element<const std::byte>(0, 0, 0);
-  const auto size = static_cast<Index>(type_.element.size);
-  Index total = size;
+  auto total = static_cast<Index>(type_.element.size);
   for (const Index extent : extents_) total *= extent;
   std::vector<std::byte> all;
   all.reserve(total);
-  const auto append = [&](const auto& self, int axis, const std::byte* at) -> void {
-    if (axis == type_.rank || (axis == type_.rank - 1 && strides_[axis] == 1)) {
-      all.insert(all.end(), at, at + size * (axis == type_.rank ? 1 : extents_[axis]));
-      return;
-    }
-    for (Index i = 0; i < extents_[axis]; ++i) self(self, axis + 1, at + i * strides_[axis] * size);
-  };
-  append(append, 0, first);
+  const detail::Foreign view{first, extents_.data(), strides_.data(), type_.rank, type_.element.size, 1};
+  runtime::for_each_run(first, view,
+                        [&](const std::byte* run, Index bytes) { all.insert(all.end(), run, run + bytes); });
   return all;
 }
 

@@ -77,19 +77,6 @@ std::size_t data_size(const Header& header) {
   return std::ranges::count(header.shape, 0) ? 0 : bytes;
 }
 
-/// Calls `take(bytes, size)` for the elements in row-major order, with as many at once as lie together.
-void for_each_run(const std::byte* first, const Foreign& view, const auto& take, int axis = 0) {
-  const auto size = static_cast<Index>(view.element_size);
-  Index count = 1;
-  bool is_dense = true;
-  for (int later = view.rank; later-- > axis; count *= view.extents[later])
-    is_dense = is_dense && (view.extents[later] == 1 || view.strides[later] == count);
-  if (count == 0) return;
-  if (is_dense) return take(first, count * size);
-  for (Index i = 0; i < view.extents[axis]; ++i)
-    for_each_run(first + i * view.strides[axis] * size, view, take, axis + 1);
-}
-
 detail::Handle allocate(const Header& header) {
   const auto rank = static_cast<int>(header.shape.size());
   return detail::Handle(detail::allocate(header.shape.data(), rank, header.type.bytes, alignof(long double), false));
