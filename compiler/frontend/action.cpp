@@ -27,11 +27,7 @@ using namespace clang;
 
 /// Each launch instantiates kc::detail::kernel_source. Asking the template also finds those in a precompiled header.
 std::vector<FunctionDecl*> kernel_sources(ASTContext& context) {
-  const DeclContext* scope = context.getTranslationUnitDecl();
-  for (const char* name : {"kc", "detail"})
-    if (scope) scope = scope->lookup(&context.Idents.get(name)).find_first<NamespaceDecl>();
-  const auto* pattern =
-      scope ? scope->lookup(&context.Idents.get("kernel_source")).find_first<FunctionTemplateDecl>() : nullptr;
+  const auto* pattern = look_up(context, {"kc", "detail"}, "kernel_source").find_first<FunctionTemplateDecl>();
   std::vector<FunctionDecl*> sources;
   if (pattern && builtin_name(pattern->getTemplatedDecl()).empty()) {
     DiagnosticsEngine& engine = context.getDiagnostics();

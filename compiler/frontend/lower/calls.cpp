@@ -94,16 +94,8 @@ bool FunctionLowering::refuse_callee(const FunctionDecl* callee, const Expr* obj
   return true;
 }
 
-const DeclContext* FunctionLowering::support_namespace(const char* space) const {
-  const DeclContext* scope = context_.getTranslationUnitDecl();
-  for (const char* inner : {"kc", "detail", space})
-    if (scope) scope = scope->lookup(&context_.Idents.get(inner)).find_first<NamespaceDecl>();
-  return scope;
-}
-
 const FunctionDecl* FunctionLowering::support_function(llvm::StringRef name, const char* space) const {
-  const DeclContext* scope = support_namespace(space);
-  return scope ? scope->lookup(&context_.Idents.get(name)).find_first<FunctionDecl>() : nullptr;
+  return look_up(context_, {"kc", "detail", space}, name).find_first<FunctionDecl>();
 }
 
 // What a pointer or a vtable leads to, if that has no body here.

@@ -74,8 +74,8 @@ std::optional<Address> FunctionLowering::vector_end(const Address& object, const
 
 const FunctionDecl* FunctionLowering::replacement_of(const FunctionDecl* callee) const {
   if (!callee->getPrimaryTemplate() || !callee->getIdentifier() || !callee->isInStdNamespace()) return nullptr;
-  const DeclContext* scope = support_namespace("replacements");
-  auto* pattern = scope ? scope->lookup(callee->getDeclName()).find_first<FunctionTemplateDecl>() : nullptr;
+  auto* pattern =
+      look_up(context_, {"kc", "detail", "replacements"}, callee->getName()).find_first<FunctionTemplateDecl>();
   const TemplateArgumentList* arguments = callee->getTemplateSpecializationArgs();
   if (!pattern || pattern->getTemplateParameters()->size() != arguments->size() ||
       pattern->getTemplatedDecl()->getNumParams() != callee->getNumParams())

@@ -206,7 +206,6 @@ class FunctionLowering {
   Values invoke_for_address(const clang::FunctionDecl* accessor, const Values& arguments);
   bool refuse_callee(const clang::FunctionDecl* callee, const Expr* object);
   Address function_address(const clang::FunctionDecl* function);
-  const clang::DeclContext* support_namespace(const char* space) const;
   const clang::FunctionDecl* support_function(llvm::StringRef name, const char* space = "support") const;
   bool is_imported(const clang::FunctionDecl* callee) const;
   void lower_without_body();

@@ -20,6 +20,13 @@ std::optional<ArrayType> as_kc_array(QualType type) {
   return ArrayType{arguments[0].getAsType(), static_cast<int>(arguments[1].getAsIntegral().getExtValue())};
 }
 
+DeclContextLookupResult look_up(const ASTContext& context, llvm::ArrayRef<const char*> path, llvm::StringRef name) {
+  const DeclContext* scope = context.getTranslationUnitDecl();
+  for (const char* inner : path)
+    if (scope) scope = scope->lookup(&context.Idents.get(inner)).find_first<NamespaceDecl>();
+  return scope ? scope->lookup(&context.Idents.get(name)) : DeclContextLookupResult();
+}
+
 bool is_lookup(const CXXOperatorCallExpr* call) {
   return call && (call->getOperator() == OO_Subscript || call->getOperator() == OO_Call) &&
          as_kc_array(call->getArg(0)->getType());

@@ -8,6 +8,10 @@ namespace kc::frontend {
 /// The name in a declaration's KC_BUILTIN, or nothing.
 llvm::StringRef builtin_name(const clang::Decl* declaration);
 
+/// What a namespace, such as {"kc", "detail"}, declares by that name. Nothing if there is no such namespace.
+clang::DeclContextLookupResult look_up(const clang::ASTContext& context, llvm::ArrayRef<const char*> path,
+                                       llvm::StringRef name);
+
 struct ArrayType {
   clang::QualType element;
   int rank;
