@@ -1,5 +1,4 @@
 // promote_memory can do nothing with an object that holds a pointer into itself, such as a buffer with inline storage.
-#include <algorithm>
 
 #include "compiler/ir/rewriter.hpp"
 #include "compiler/transforms/transforms.hpp"

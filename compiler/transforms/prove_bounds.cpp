@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <utility>
 
 #include "compiler/analysis/ranges.hpp"
 #include "compiler/ir/rewriter.hpp"

@@ -347,14 +347,6 @@ std::optional<Problem> problem_with(const Node& access, std::size_t object, cons
   return std::nullopt;
 }
 
-/// What is wrong with a use of a host pointer, other than an access.
-std::optional<Problem> problem_with_pointer(const Node& node, const HostObjects& objects) {
-  if (const auto object = objects.checked_object(node); object && !objects.is_within(node, *object))
-    return objects.problem(Problem::Kind::HostMemory, node, *object, nullptr,
-                           "points to host memory of unknown length: use a std::span, a std::vector or a kc::Array");
-  return std::nullopt;
-}
-
 /// Adds the problems with the uses of host objects, and returns all other reads.
 Reads remaining_reads(const Module& module, const HostObjects& objects, std::vector<Problem>& problems) {
   Reads reads;
@@ -362,7 +354,10 @@ Reads remaining_reads(const Module& module, const HostObjects& objects, std::vec
   walk(module, [&](const Node& node) {
     for (const Node* operand : node.operands)
       if (operand->op == Op::Capture) reads[operand->immediate];
-    if (auto problem = problem_with_pointer(node, objects)) problems.push_back(std::move(*problem));
+    if (const auto object = objects.checked_object(node); object && !objects.is_within(node, *object))
+      problems.push_back(
+          objects.problem(Problem::Kind::HostMemory, node, *object, nullptr,
+                          "points to host memory of unknown length: use a std::span, a std::vector or a kc::Array"));
     if (!node.accesses_memory()) return;
     for (const analysis::Origin& origin : provenance.origins(node.operand(0))) {
       if (origin.op == Op::Argument) {

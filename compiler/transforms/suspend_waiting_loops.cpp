@@ -15,7 +15,6 @@
 //
 // The constructs around a waiting loop are "resumable". The straight code between them is a "segment", and a value that
 // outlives its segment is kept in a slot of private memory.
-#include <algorithm>
 
 #include "compiler/analysis/waiting_loops.hpp"
 #include "compiler/ir/rewriter.hpp"

@@ -36,8 +36,7 @@ llvm::Value* Vectoriser::for_each_active_lane(ir::Type result, llvm::function_re
   b_.CreateStore(llvm::Constant::getNullValue(type), results);
   b_.CreateStore(bits(full_mask()), pending);
   Block *loop = new_block(), *after = new_block();
-  b_.CreateBr(loop);
-  b_.SetInsertPoint(loop);
+  continue_at(loop);
   Value* left = b_.CreateLoad(set, pending);
   Value* lane = lowest_lane(left);
   b_.CreateStore(body(lane), b_.CreateGEP(type->getScalarType(), results, lane));
