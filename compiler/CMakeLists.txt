@@ -4,6 +4,7 @@ add_library(kernelc-ir STATIC
   ir/builder.cpp ir/control_flow.cpp ir/fold.cpp ir/function.cpp ir/opcode.cpp ir/open_module.cpp ir/parse.cpp
   ir/print.cpp ir/print_format.cpp ir/rewriter.cpp ir/verify.cpp
   analysis/access_groups.cpp analysis/alignment.cpp analysis/constant_range.cpp analysis/kernel_rules.cpp
+  analysis/lane_loops.cpp
   analysis/loop_counter.cpp analysis/privatisable.cpp analysis/provenance.cpp analysis/ranges.cpp analysis/settings.cpp
   analysis/uniformity.cpp analysis/waiting_loops.cpp analysis/warps.cpp
   transforms/bind_arguments.cpp transforms/coarsen.cpp transforms/converge_warps.cpp
@@ -16,13 +17,13 @@ add_library(kernelc-ir STATIC
   transforms/specialise_calls.cpp transforms/split_accesses.cpp transforms/split_at_barriers.cpp
   transforms/split_reduction.cpp transforms/stage_rows.cpp transforms/suspend_waiting_loops.cpp
   transforms/unroll_last_axis.cpp transforms/unroll_loops.cpp transforms/unroll_partly.cpp
-  transforms/vectorise_accesses.cpp transforms/warp_per_index.cpp
+  transforms/vectorise_accesses.cpp transforms/warp_per_index.cpp transforms/widen_counters.cpp
   autodiff/activity.cpp autodiff/adjoint.cpp autodiff/conflicts.cpp autodiff/footprints.cpp autodiff/forward.cpp
   autodiff/in_kernel.cpp autodiff/memory.cpp autodiff/prepare.cpp autodiff/reductions.cpp autodiff/replay.cpp
   autodiff/reverse.cpp autodiff/reverse_loops.cpp autodiff/rules.cpp autodiff/slice.cpp
   schedule/candidates.cpp schedule/lower.cpp schedule/remarks.cpp schedule/schedule.cpp
   schedule/cpu/accesses.cpp schedule/cpu/candidates.cpp schedule/cpu/cost.cpp schedule/cpu/divisions.cpp
-  schedule/cpu/lane_loops.cpp schedule/cpu/lanes.cpp schedule/cpu/remarks.cpp schedule/cpu/vector_plan.cpp
+  schedule/cpu/lanes.cpp schedule/cpu/remarks.cpp schedule/cpu/vector_plan.cpp
   schedule/cuda/candidates.cpp schedule/cuda/remarks.cpp)
 target_include_directories(kernelc-ir PUBLIC ${PROJECT_SOURCE_DIR})
 target_compile_options(kernelc-ir PUBLIC -ffp-contract=off) # semantics.hpp must round as it is written.

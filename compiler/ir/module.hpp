@@ -110,10 +110,13 @@ struct Coarsening {
   bool operator==(const Coarsening&) const = default;
 };
 
+/// So many lanes that load neighbouring floats fill one sector of a GPU's memory.
+inline constexpr int quarter_warp = warp_size / 4;
+
 /// How launch indices are given to threads. The default is a thread for each index.
 struct ThreadLayout {
   Coarsening coarsening;
-  /// 1 or `warp_size`. A warp's threads shuffle as a group's do, and ThreadIndex 0 tells them apart.
+  /// 1, `quarter_warp` or `warp_size`. They shuffle as a group's threads do, and ThreadIndex 0 tells them apart.
   int threads_per_index = 1;
   bool is_narrow = false;  ///< Every launch index fits in 31 bits.
   bool is_square = false;  ///< The axis before the coarsened one is coarsened as much.

@@ -194,7 +194,7 @@ void lower_for_gpu(Runner& run, const SpecialisedKernel& kernel, const Schedule&
   Function unused("conditions", {}, {});
   Builder guard(unused);
   for (const Step step :
-       {Step::Unroll, Step::WarpPerIndex, Step::Stage, Step::Privatise, Step::Coarsen, Step::VectorAccesses}) {
+       {Step::Unroll, Step::WarpPerIndex, Step::QuarterWarp, Step::Stage, Step::Privatise, Step::Coarsen, Step::VectorAccesses}) {
     if (!schedule.has(step)) continue;
     run(step_names[static_cast<std::size_t>(step)],
         [&](Module& module) { KC_ASSERT(apply_gpu_step(step, module, kernel, schedule.unrolled_extent, guard)); });
@@ -208,7 +208,12 @@ void lower_for_gpu(Runner& run, const SpecialisedKernel& kernel, const Schedule&
     hoist(run, kernel.assumptions().disjoint);
     run.module = copy_of(run.module);
     shape_loops(run, {.fast_math = kernel.assumptions().fast_math, .disjoint = kernel.assumptions().disjoint});
+    run("unroll_partly", [](Module& module) {
+      unroll_partly(module.entry(), find_checked_gathers(module.entry(), CudaThresholds::longest_gather,
+                                                         CudaThresholds::gathers_at_once));
+    });
   }
+  if (schedule.has(Step::Prove) && !is_loop_free(run.module)) run("widen_counters", widen_counters);
   if (schedule.has(Step::Narrow)) run("narrow_offsets", narrow_offsets);
   run("move_code", move_code);
   run("split_long_functions", [](Module& module) {

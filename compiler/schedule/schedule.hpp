@@ -11,7 +11,7 @@ enum class Step : std::uint8_t {
   Prove,           ///< Drops the checks that a guard proves.
   Narrow,          ///< 32-bit indices and offsets.
   VectorAccesses,  ///< Loads and stores of up to 128 bits.
-  WarpPerIndex,    ///< A warp shares out the inner loop of each index.
+  WarpPerIndex,    ///< A warp shares out the inner loops of each index.
   Privatise,       ///< Atomic additions go to a private copy first.
   Coarsen,         ///< A thread takes an index in each of several rows, which share loads.
   Unroll,          ///< A thread takes the whole last axis.
@@ -21,11 +21,12 @@ enum class Step : std::uint8_t {
   Edge,            ///< Quick to compile rather than quick to run, for a small part of a launch.
   InnerLoops,      ///< The lanes lie along inner loops, since the launch has too few indices for them.
   Stage,           ///< Rows that threads walk along pass through shared memory, so that their accesses are coalesced.
+  QuarterWarp,     ///< As WarpPerIndex, with four indices in each warp.
 };
 
 inline constexpr auto step_names =
     std::to_array<std::string_view>({"plain", "narrow", "vector-accesses", "warp-per-index", "privatise", "coarsen",
-                                     "unroll", "stream", "scalar", "vector", "edge", "inner-loops", "stage"});
+                                     "unroll", "stream", "scalar", "vector", "edge", "inner-loops", "stage", "quarter-warp"});
 
 struct StepSet {
   std::uint32_t bits = 0;

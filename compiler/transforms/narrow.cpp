@@ -25,9 +25,9 @@ class Narrower : public Rewriter {
         return bind(node.results, builder().call(node.op, 0, operands, types_of(node.results)));
       return bind(&node, builder().emit(node.op, node.type, operands, node.immediate, node.name));
     }
-    if (node.op == Op::SLt && is_widened(node.operand(0)) && is_extent(node.operand(1))) {
+    if ((node.op == Op::SLt || node.op == Op::ULt) && is_widened(node.operand(0)) && is_extent(node.operand(1))) {
       Node* extent = builder().resize(mapped(node.operand(1)), Type::I32, true);
-      return bind(&node, builder().compare(Op::SLt, mapped(node.operand(0)->operand(0)), extent));
+      return bind(&node, builder().compare(node.op, mapped(node.operand(0)->operand(0)), extent));
     }
     loops_ += node.op == Op::Loop ? 1 : 0;
     Rewriter::rewrite(node);

@@ -24,7 +24,12 @@ void hoist_accesses(ir::Module&, bool disjoint);
 /// at the loop's start. With `lanes`, only guards on which the lanes agree. Needs ids in program order.
 void guard_loops(ir::Module&, bool fast_math, const analysis::Uniformity* lanes);
 
-/// Gives each of these counted loops a copy before it that does so many trips at a time.
+/// For unroll_partly: the short loops that check indices which they load, as a sparse row does. Needs ids in program
+/// order.
+std::map<const ir::Node*, int> find_checked_gathers(const ir::Function&, std::size_t longest, int factor);
+
+/// Gives each of these counted loops a copy before it that does so many trips at a time. If it can, the copy makes one
+/// test for all the checks of those trips.
 void unroll_partly(ir::Function&, const std::map<const ir::Node*, int>& factors);
 
 /// Computes in 16 bits what follows from bytes and small constants, as far as it fits.
@@ -89,18 +94,18 @@ struct VectorLimits {
 /// must have, as an i1 of `guard`. Returns null, and changes nothing, if there are no such accesses.
 ir::Node* vectorise_accesses(ir::Module&, const VectorLimits&, bool disjoint, bool fast_math, ir::Builder& guard);
 
-struct WarpLoop {
+struct WarpLoops {
   ir::Node* is_legal;  ///< An i1 of the guard.
-  ir::Node* trips;     ///< An i64 of the guard.
+  ir::Node* trips;     ///< Of the longest loop, as an i64 of the guard.
 
-  /// Whether the loop's loads are more coalesced across the lanes of a warp than they were across launch indices.
-  enum class Loads : std::uint8_t { Worse, Same, Better } loads;
+  /// Whether the loops' accesses are more coalesced across the lanes of a warp than they were across launch indices.
+  enum class Accesses : std::uint8_t { Worse, Same, Better } accesses;
   bool reorders_floats;
 };
 
-/// If the only loop does nothing but sum or take extremes, gives each index a warp, and each lane every 32nd trip.
-/// Floats need fast_math. Otherwise changes nothing.
-std::optional<WarpLoop> spread_over_warp(ir::Module&, bool fast_math, ir::Builder& guard);
+/// Gives each index so many lanes of a warp, which take the trips of its outer loops in turn. Those trips must be
+/// independent, apart from reductions, and reductions of floats need fast_math. Otherwise changes nothing.
+std::optional<WarpLoops> spread_over_warp(ir::Module&, int lanes, bool disjoint, bool fast_math, ir::Builder& guard);
 
 /// Gives a warp 32 neighbouring indices. Where each walks along a row of its own in a loop, the warp moves 32 by 32
 /// elements at a time between the array and shared memory, row by row. If instead the rows run along the axis before,
@@ -113,6 +118,9 @@ void split_long_functions(ir::Module&, std::size_t longest, std::size_t piece);
 
 /// The name of those routines.
 inline constexpr std::string_view piece_name = "piece of a long function";
+
+/// Gives a loop a 64-bit copy of its counter to compute offsets from. NVRTC then advances addresses by addition.
+void widen_counters(ir::Function&);
 
 /// Computes the offsets into arrays in 32 bits. What wraps on the way does no harm, since the result fits. Leaves
 /// those in loops, where NVRTC can advance an address only if it knows that nothing wraps. Compares an int with an

@@ -1,3 +1,5 @@
+#include <set>
+
 #include "compiler/analysis/loop_counter.hpp"
 #include "compiler/transforms/schedule_steps.hpp"
 
@@ -6,6 +8,28 @@ namespace {
 
 using namespace analysis;
 using namespace ir;
+
+/// The nodes that compute what a loop's checks compare, and the checks, in program order. Nothing unless all of these
+/// could run ahead of the earlier trips: the loop is straight and only reads, and they follow from its counters alone.
+Values checks_ahead(const Node& loop, const CountedLoop& counted) {
+  const Region& region = loop.regions[0];
+  const auto first_check = std::ranges::find_if(region, [](const Node* node) { return is_range_check(node->op); });
+  std::set<const Node*> needed;
+  Values found;
+  for (auto at = region.end() - 1; at-- != region.begin();) {
+    Node* node = *at;
+    const bool is_check = is_range_check(node->op);
+    if (!is_check && node->kind() != Kind::Pure && node->op != Op::Load && node != counted.test) return {};
+    if (!is_check && !needed.contains(node)) continue;
+    if (node->op == Op::Load && at > first_check) return {};
+    needed.insert(node->operands.begin(), node->operands.end());
+    found.insert(found.begin(), node);
+  }
+  const auto is_unknown = [&](const Node* parameter) {
+    return needed.contains(parameter) && !(counter_step(*parameter) && counter_step(*parameter)->is_constant());
+  };
+  return std::ranges::any_of(loop.parameters, is_unknown) ? Values() : found;
+}
 
 class PartialUnroller : public Rewriter {
  public:
@@ -19,7 +43,7 @@ class PartialUnroller : public Rewriter {
     const CountedLoop counted = CountedLoop::of(node).value();
     Values initial = mapped(node.operands);
     Node* trips = counted.trips(b, initial[index_in_owner(*counted.counter)], mapped(counted.bound));
-    initial.push_back(b.binary(Op::UDiv, trips, b.i64(factors_.at(&node))));
+    initial.push_back(b.resize(b.binary(Op::UDiv, trips, b.i64(factors_.at(&node))), counted.counter->type, false));
     initial = b.loop(initial, types_of(node.parameters), [&](Node* label) { write_trips(node, counted, *label); });
     bind(node.results, b.loop(initial, types_of(node.results), [&](Node* label) {
       bind(&node, label);
@@ -34,28 +58,79 @@ class PartialUnroller : public Rewriter {
     Builder& b = builder();
     Node* left = label.parameters.back();
     Values values(label.parameters.begin(), label.parameters.end() - 1);
-    b.exit_unless(b.compare(Op::Ne, left, b.i64(0)), &label, values);
+    b.exit_unless(b.compare(Op::Ne, left, b.constant(left->type, 0)), &label, values);
+    // If a check would fail, the loop that follows finds which.
+    const Values ahead = checks_ahead(loop, counted);
+    if (!ahead.empty()) b.exit_unless(all_pass(loop, ahead, values), &label, values);
     for (int trip = 0; trip < factors_.at(&loop); ++trip) {
       bind(loop.parameters, values);
-      for (const Node* node : loop.regions[0]) {
-        if (node == counted.test || node->op == Op::Next) continue;
-        b.location = node->location;
-        // A counter that cannot wrap is widened once, so that the trips' offsets visibly differ by constants.
-        const bool widens = node->op == Op::SExt && node->immediate && node->operand(0)->owner == &loop;
-        const Node* step = widens ? counter_step(*node->operand(0)) : nullptr;
-        trip > 0 && step && step->is_constant() ? bind(node, b.add(mapped(node), b.i64(step->integer())))
-                                                : rewrite(*node);
-      }
+      for (const Node* node : loop.regions[0])
+        if (node != counted.test && node->op != Op::Next) write(*node, loop, trip, !ahead.empty());
       values = mapped(next_of(loop)->operands);
     }
-    values.push_back(b.sub(left, b.i64(1)));
+    values.push_back(b.sub(left, b.constant(left->type, 1)));
     b.next(values);
+  }
+
+  void write(const Node& node, const Node& loop, int trip, bool drops_checks) {
+    Builder& b = builder();
+    b.location = node.location;
+    if (drops_checks && is_range_check(node.op)) return bind(&node, mapped(node.operand(0)));
+    // A counter that cannot wrap is widened once, so that the trips' offsets visibly differ by constants.
+    const bool widens = node.op == Op::SExt && node.immediate && node.operand(0)->owner == &loop;
+    const Node* step = widens ? counter_step(*node.operand(0)) : nullptr;
+    if (trip > 0 && step && step->is_constant()) return bind(&node, b.add(mapped(&node), b.i64(step->integer())));
+    rewrite(node);
+  }
+
+  /// Compares only the greatest of the indices that have the same limit.
+  Node* all_pass(const Node& loop, const Values& ahead, Values values) {
+    Builder& b = builder();
+    std::vector<std::pair<Node*, Node*>> greatest;
+    for (int trip = 0; trip < factors_.at(&loop); ++trip) {
+      bind(loop.parameters, values);
+      for (const Node* node : ahead) {
+        write(*node, loop, trip, true);
+        if (!is_range_check(node->op)) continue;
+        Node *index = mapped(node->operand(0)), *limit = mapped(node->operand(1));
+        const auto same = std::ranges::find(greatest, limit, &std::pair<Node*, Node*>::second);
+        if (same == greatest.end()) {
+          greatest.emplace_back(index, limit);
+        } else {
+          same->first = greater(same->first, index);
+        }
+      }
+      for (std::size_t i = 0; i < values.size(); ++i)
+        if (const Node* step = counter_step(*loop.parameters[i]); step && step->is_constant())
+          values[i] = b.add(values[i], mapped(step));
+    }
+    Node* passes = b.boolean(true);
+    for (const auto& [index, limit] : greatest) passes = b.both(passes, b.compare(Op::ULt, index, limit));
+    return passes;
+  }
+
+  /// As unsigned numbers, whose order widening keeps.
+  Node* greater(Node* x, Node* y) {
+    Builder& b = builder();
+    if (x->op != y->op || (x->op != Op::SExt && x->op != Op::ZExt) || x->operand(0)->type != y->operand(0)->type)
+      return b.binary(Op::UMax, x, y);
+    return b.resize(b.binary(Op::UMax, x->operand(0), y->operand(0)), Type::I64, x->op == Op::SExt);
   }
 
   const std::map<const Node*, int>& factors_;
 };
 
 }  // namespace
+
+std::map<const Node*, int> find_checked_gathers(const Function& function, std::size_t longest, int factor) {
+  std::map<const Node*, int> factors;
+  walk(function.region(), [&](const Node& loop) {
+    const std::optional<CountedLoop> counted = CountedLoop::of(loop);
+    const Values ahead = counted && loop.regions[0].size() <= longest ? checks_ahead(loop, *counted) : Values();
+    if (std::ranges::count(ahead, Op::Load, &Node::op) > 0) factors[&loop] = factor;
+  });
+  return factors;
+}
 
 void unroll_partly(Function& function, const std::map<const Node*, int>& factors) {
   rewrite_with<PartialUnroller>(function, factors);

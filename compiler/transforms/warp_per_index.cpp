@@ -1,189 +1,234 @@
 #include <algorithm>
 
-#include "compiler/analysis/loop_counter.hpp"
+#include "compiler/analysis/lane_loops.hpp"
 #include "compiler/analysis/ranges.hpp"
-#include "compiler/analysis/uniformity.hpp"
 #include "compiler/transforms/schedule_steps.hpp"
 
 namespace kc::transforms {
 namespace {
 
+using namespace analysis;
 using namespace ir;
-using analysis::Uniformity;
 
-/// `for (counter = start; counter < end; ++counter)`, whose other parameters accumulate.
-struct RowLoop {
-  const Node *loop = nullptr, *test = nullptr, *leaving = nullptr, *counter = nullptr, *end = nullptr;
-  std::map<const Node*, Op> joins = {};  ///< What joins the lanes' values of each other parameter.
-};
+/// A short trip is mostly a wait for memory, which is shorter the more loads are under way. The copies of a loop's
+/// body that stand side by side have at most so many operations.
+constexpr std::size_t operations_side_by_side = 400;
 
-/// Up to this, no lane's counter wraps as it steps past the end.
-std::int64_t greatest_end(const RowLoop& row) { return signed_max(row.counter->type) - warp_size; }
+/// The loops that no other holds, in program order.
+Values outer_loops(const Region& region) {
+  Values loops;
+  for (Node* node : region) {
+    if (node->op == Op::Loop) loops.push_back(node);
+    for (std::size_t arm = 0; node->op != Op::Loop && arm < node->regions.size(); ++arm)
+      std::ranges::copy(outer_loops(node->regions[arm]), std::back_inserter(loops));
+  }
+  return loops;
+}
 
-/// The one loop, if all before it may run in every lane.
-const Node* only_loop(const Function& entry) {
-  const auto is_loop_or_call = [](const Node& node) { return node.op == Op::Loop || node.op == Op::Call; };
-  if (count_nodes(entry.region(), is_loop_or_call) != 1) return nullptr;
-  const auto first = std::ranges::find_if(entry.region(), [](const Node* node) {
-    return node->kind() != Kind::Pure && node->kind() != Kind::Check && node->op != Op::Load;
+/// The last of the function's own statements that is or holds a loop. One lane is enough for what follows it.
+const Node* last_with_loop(const Function& function) {
+  const auto found = std::find_if(function.region().rbegin(), function.region().rend(), [](const Node* node) {
+    return is_or_contains(*node, [](const Node& inner) { return inner.op == Op::Loop; });
   });
-  return (*first)->op == Op::Loop && next_of(**first) ? *first : nullptr;
+  return found == function.region().rend() ? nullptr : *found;
 }
 
-bool find_counter(RowLoop& row) {
-  for (const Node* node : row.loop->regions[0]) {
-    if (node->kind() == Kind::Pure || node->op == Op::Next || (node->op == Op::Load && row.test)) continue;
-    if (row.test || leaving_arm(*node) != 1U) return false;
-    row.test = node;
+bool is_plain(const Node& node) {
+  constexpr std::array kinds{Kind::Pure, Kind::Construct, Kind::Terminator};
+  return std::ranges::count(kinds, node.kind()) || node.is_load_or_store();
+}
+
+bool stores(const Node& node) {
+  return is_or_contains(node, [](const Node& inner) { return inner.op == Op::Store; });
+}
+
+/// Nothing unless the lanes can share out each outer loop, and can all run the rest of the code up to `last_shared`.
+std::optional<LaneLoops> share_out(const Function& entry, const Node& last_shared, bool fast_math) {
+  const auto is_obstacle = [](const Node& node) { return !is_plain(node) && node.kind() != Kind::Check; };
+  for (const Node* node : entry.region())
+    if (node->id <= last_shared.id && is_or_contains(*node, is_obstacle)) return std::nullopt;
+  LaneLoops loops;
+  for (const Node* loop : outer_loops(entry.region())) {
+    std::optional<LaneLoop> lanes = LaneLoop::of(*loop, fast_math);
+    if (!lanes || !lanes->serial_parameters.empty() || contains(loop->regions[0], std::not_fn(is_plain)))
+      return std::nullopt;
+    loops.emplace(loop, std::move(*lanes));
   }
-  if (!row.test) return false;
-  row.leaving = row.test->regions[1][0];
-  const Node& condition = *row.test->operand(0);
-  if (row.leaving->owner != row.loop || (condition.op != Op::SLt && condition.op != Op::ULt && condition.op != Op::Ne))
-    return false;
-  const Node* tested = condition.operand(0);
-  row.counter = tested->op == Op::SExt || tested->op == Op::ZExt ? tested->operand(0) : tested;
-  row.end = condition.operand(1);
-  const Node* step = analysis::counter_step(*row.counter);
-  return step && step->is(1) && row.counter->owner == row.loop;
+  return loops;
 }
 
-/// How `user` folds more into `value`, if the order does not matter to it.
-std::optional<Op> accumulation(const Node& user, const Node* value) {
-  switch (user.op) {
-    case Op::Sub: return user.operand(0) == value ? std::optional(Op::Add) : std::nullopt;
-    case Op::Fma: return user.operand(2) == value ? std::optional(Op::Add) : std::nullopt;
-    case Op::Add:
-    case Op::SMin:
-    case Op::SMax:
-    case Op::UMin:
-    case Op::UMax:
-    case Op::FMin:
-    case Op::FMax: return user.op;
-    default: return std::nullopt;
-  }
-}
+using Accesses = WarpLoops::Accesses;
 
-/// Each accumulator leads to its own next value through one kind of operation, and nothing else sees it on the way.
-bool find_joins(RowLoop& row, bool fast_math) {
-  std::multimap<const Node*, const Node*> users;
-  walk(row.loop->regions[0], [&](const Node& node) {
-    if (&node == row.leaving) return;
-    for (const Node* operand : node.operands) users.emplace(operand, &node);
-  });
-  for (const Node* parameter : row.loop->parameters) {
-    if (parameter == row.counter) continue;
-    if (is_float(parameter->type) && !fast_math) return false;
-    const Node* following = next_of(*row.loop)->operand(index_in_owner(*parameter));
-    for (const Node* value = parameter; value != following; value = users.find(value)->second) {
-      const auto join = users.count(value) == 1 ? accumulation(*users.find(value)->second, value) : std::nullopt;
-      if (!join || row.joins.emplace(parameter, *join).first->second != *join) return false;
-    }
-    if (users.count(following) != 1 || !row.joins.contains(parameter)) return false;
-  }
-  return std::ranges::all_of(row.leaving->operands, [&](const Node* result) { return row.joins.contains(result); });
-}
-
-using Loads = WarpLoop::Loads;
-
-/// Worse if giving the trips to lanes would scatter a coalesced load. Otherwise better if it would coalesce one.
-Loads effect_on_loads(const Module& module, const RowLoop& row) {
+/// Worse if giving the trips to lanes would scatter a coalesced access. Otherwise better if it would coalesce one.
+Accesses effect_on_accesses(const Module& module, const LaneLoops& loops, const Uniformity& along) {
   const Uniformity across(module, Uniformity::along_axis(module.rank() - 1));
-  const Uniformity along(module, [&](const Node& node) {
-    return &node == row.counter ? std::optional(analysis::Variation::linear(1)) : std::nullopt;
-  });
-  bool gained = false;
-  for (const Node* load : row.loop->regions[0]) {
-    if (load->op != Op::Load) continue;
-    const auto is_scattered = [&](const Uniformity& lanes) {
-      const analysis::Variation offset = lanes.of(load->operand(1));
-      return !offset.is_uniform() && (offset.form != analysis::Variation::Form::Linear || std::abs(offset.step) > 16);
-    };
-    if (is_scattered(along) && !is_scattered(across)) return Loads::Worse;
-    gained |= is_scattered(across) && !is_scattered(along);
+  bool gains = false, loses = false;
+  for (const auto& [loop, lanes] : loops) {
+    walk(loop->regions[0], [&](const Node& access) {
+      if (!access.is_load_or_store()) return;
+      const auto is_scattered = [&](const Uniformity& uniformity) {
+        const Variation offset = uniformity.of(access.operand(1));
+        return !offset.is_uniform() && (offset.form != Variation::Form::Linear || std::abs(offset.step) > 16);
+      };
+      loses |= is_scattered(along) && !is_scattered(across);
+      gains |= is_scattered(across) && !is_scattered(along);
+    });
   }
-  return gained ? Loads::Better : Loads::Same;
+  return loses ? Accesses::Worse : gains ? Accesses::Better : Accesses::Same;
 }
 
 class Spreader : public Rewriter {
  public:
-  Spreader(const Function& source, Builder& builder, const RowLoop& row)
-      : Rewriter(source, builder), row_(row), lane_(builder.on_axis(Op::ThreadIndex, 0)) {}
+  Spreader(const Function& source, Builder& builder, const LaneLoops& loops, const Node* last_shared, int lanes)
+      : Rewriter(source, builder),
+        loops_(loops),
+        last_shared_(last_shared),
+        lanes_(lanes),
+        lane_(builder.on_axis(Op::ThreadIndex, 0)) {}
 
  private:
+  Node* is_first() { return builder().compare(Op::Eq, lane_, builder().i64(0)); }
+  Node* i32(std::int64_t value) const { return builder().constant(Type::I32, value); }
+
   void rewrite(const Node& node) override {
-    if (&node != row_.loop) return Rewriter::rewrite(node);
     Builder& b = builder();
-    Node* is_first = b.compare(Op::Eq, lane_, b.i64(0));
-    Values starts = mapped(node.operands);
+    const bool is_shared_loop = loops_.contains(&node), is_shared_store = node.op == Op::Store && lanes_agree_;
+    // What one lane stores, another may load before or afterwards.
+    const bool needs_barriers = is_shared_store || (is_shared_loop && stores(node));
+    if (needs_barriers) b.emit(Op::WarpBarrier, Type::Void, {});
+    if (is_shared_loop) {
+      lanes_agree_ = false;
+      share(node, loops_.at(&node));
+      lanes_agree_ = true;
+    } else if (is_shared_store) {
+      b.choose(is_first(), {}, [&](bool is_taken) {
+        if (is_taken) Rewriter::rewrite(node);
+        return Values{};
+      });
+    } else {
+      Rewriter::rewrite(node);
+    }
+    if (needs_barriers) b.emit(Op::WarpBarrier, Type::Void, {});
+    if (&node != last_shared_) return;
+    b.exit_unless(is_first(), &b.function().body());
+    lanes_agree_ = false;
+  }
+
+  void share(const Node& loop, const LaneLoop& form) {
+    Builder& b = builder();
+    const Values starts = mapped(loop.operands);
+    const CountedLoop& counted = form.counted;
+    Node* trips = counted.trips(b, starts[index_in_owner(*counted.counter)], mapped(counted.bound));
+    Values values;
     for (std::size_t i = 0; i < starts.size(); ++i) {
-      const Node* parameter = node.parameters[i];
-      const Type type = parameter->type;
-      if (parameter == row_.counter) {
-        starts[i] = b.add(starts[i], b.resize(lane_, type, false));
-      } else if (row_.joins.at(parameter) == Op::Add) {
-        starts[i] = b.select(is_first, starts[i], is_float(type) ? b.real(type, -0.0) : b.constant(type, 0));
-      }
+      const Node* parameter = loop.parameters[i];
+      values.push_back(form.reductions.contains(parameter) ? start_of(form.reductions.at(parameter), starts[i])
+                                                           : advanced(*parameter, starts[i], lane_));
     }
-    Values results = b.loop(starts, types_of(node.results), [&](Node* label) { write_trip(label); });
-    for (int distance = warp_size / 2; distance > 0; distance /= 2) {
-      for (std::size_t i = 0; i < results.size(); ++i) {
-        Node* other = b.emit(Op::Shuffle, results[i]->type, {results[i], b.binary(Op::Xor, lane_, b.i64(distance))});
-        results[i] = b.binary(row_.joins.at(row_.leaving->operand(i)), results[i], other);
-      }
+    values.push_back(b.resize(trips, Type::I32, false));
+    for (const int at_once : {16, 4})
+      if (at_once * count_nodes(loop.regions[0]) <= operations_side_by_side)
+        values = write_loop(loop, form, values, at_once);
+    values = write_loop(loop, form, values, 1);
+
+    for (std::size_t i = 0; i < starts.size(); ++i) {
+      const Node* parameter = loop.parameters[i];
+      bind(parameter, form.reductions.contains(parameter) ? joined(form.reductions.at(parameter), values[i])
+                                                          : advanced(*parameter, starts[i], trips));
     }
-    bind(node.results, results);
-    b.exit_unless(is_first, &b.function().body());
+    bind(loop.results, mapped(counted.exit->operands));
   }
 
-  void write_trip(Node* label) {
+  /// The last of `initial` counts the trips that are left for all the lanes. Until the last round, they all take part.
+  Values write_loop(const Node& loop, const LaneLoop& form, const Values& initial, int at_once) {
     Builder& b = builder();
-    bind(row_.loop->parameters, label->parameters);
-    Node* counter = mapped(row_.counter);
-    for (const Node* node : row_.loop->regions[0]) {
-      b.location = node->location;
-      if (node == row_.test) {
-        // The guard has checked this limit already. NVRTC needs it to count the trips, and so to unroll them.
-        Node* end = b.binary(Op::SMin, b.resize(mapped(row_.end), counter->type, true),
-                             b.constant(counter->type, greatest_end(row_)));
-        b.exit_unless(b.compare(Op::SLt, counter, end), label, mapped(row_.leaving->operands));
-      } else if (node->op == Op::Next) {
-        Values following = mapped(node->operands);
-        following[index_in_owner(*row_.counter)] = b.add(counter, b.constant(counter->type, warp_size));
-        b.next(following);
-      } else {
-        Rewriter::rewrite(*node);
-      }
-    }
+    return b.loop(initial, types_of(initial), [&](Node* label) {
+      Values values = label->parameters;
+      Node* needed = at_once == 1 ? b.resize(lane_, Type::I32, false) : i32(at_once * lanes_ - 1);
+      b.location = form.counted.test->location;
+      b.exit_unless(b.compare(Op::SLt, needed, values.back()), label, values);
+      for (int trip = 0; trip < at_once; ++trip) write_trip(loop, form, values);
+      values.back() = b.sub(values.back(), i32(at_once * lanes_));
+      b.next(values);
+    });
   }
 
-  const RowLoop& row_;
+  void write_trip(const Node& loop, const LaneLoop& form, Values& values) {
+    Builder& b = builder();
+    bind(loop.parameters, {values.begin(), values.end() - 1});
+    for (const Node* node : loop.regions[0]) {
+      b.location = node->location;
+      if (node != form.counted.test && node->op != Op::Next) rewrite(*node);
+    }
+    for (std::size_t i = 0; i < loop.parameters.size(); ++i)
+      values[i] = form.reductions.contains(loop.parameters[i]) ? mapped(next_of(loop)->operand(i))
+                                                               : advanced(*loop.parameters[i], values[i], b.i64(lanes_));
+  }
+
+  Node* advanced(const Node& counter, Node* from, Node* trips) {
+    Builder& b = builder();
+    return b.add(from, b.mul(b.resize(trips, counter.type, false), mapped(counter_step(counter))));
+  }
+
+  /// Only the first lane counts the value that a reduction starts from, where counting it twice would matter.
+  Node* start_of(Op join, Node* start) {
+    Builder& b = builder();
+    if (join != Op::Add && join != Op::Mul && join != Op::Xor) return start;
+    const Type type = start->type;
+    const bool is_product = join == Op::Mul;
+    return b.select(is_first(), start, is_float(type) ? b.real(type, is_product ? 1 : -0.0) : b.constant(type, is_product));
+  }
+
+  Node* joined(Op join, Node* value) {
+    Builder& b = builder();
+    const auto in_lane = [&](Node* lane) { return b.emit(Op::Shuffle, value->type, {value, lane}); };
+    for (int distance = lanes_ / 2; distance > 0; distance /= 2)
+      value = b.binary(join, value, in_lane(b.binary(Op::Xor, lane_, b.i64(distance))));
+    return join == Op::FMin || join == Op::FMax ? in_lane(b.i64(0)) : value;  // They may differ in the sign of a zero.
+  }
+
+  const LaneLoops& loops_;
+  const Node* last_shared_;
+  int lanes_;
   Node* lane_;
+  bool lanes_agree_ = true;  ///< All of them run this code, with the same values.
 };
 
 }  // namespace
 
-std::optional<WarpLoop> spread_over_warp(Module& module, bool fast_math, Builder& guard) {
+std::optional<WarpLoops> spread_over_warp(Module& module, int lanes, bool disjoint, bool fast_math, Builder& guard) {
   if (module.is_reduction() || !module.group.empty()) return std::nullopt;
-  RowLoop row{only_loop(module.entry())};
-  if (!row.loop || !find_counter(row) || !find_joins(row, fast_math)) return std::nullopt;
+  Module spread = copy_of(module);
+  Function& entry = spread.entry();
+  widen_counters(entry);
+  rewrite_with(entry);
+  const Node* last_shared = last_with_loop(entry);
+  const std::optional<LaneLoops> loops = last_shared ? share_out(entry, *last_shared, fast_math) : std::nullopt;
+  if (!loops) return std::nullopt;
 
-  analysis::Invariants invariants(module, module.entry(), guard, fast_math);
-  const Node* first = row.loop->operand(index_in_owner(*row.counter));
-  if (!invariants.holds_for(first) || !invariants.holds_for(row.end)) return std::nullopt;
-  // With 0 <= start <= end <= greatest_end, every kind of test means the same.
-  Node* start = guard.resize(invariants.in_guard(first), Type::I64, true);
-  Node* end = guard.resize(invariants.in_guard(row.end), Type::I64, true);
-  Node* is_legal = guard.both(guard.compare(Op::SLe, guard.i64(0), start), guard.compare(Op::SLe, start, end));
-  const WarpLoop found{
-      .is_legal = guard.both(is_legal, guard.compare(Op::SLe, end, guard.i64(greatest_end(row)))),
-      .trips = guard.sub(end, start),
-      .loads = effect_on_loads(module, row),
-      .reorders_floats = std::ranges::any_of(row.joins, [](const auto& join) { return is_float(join.first->type); })};
+  const Uniformity along(spread, trip_seeds(spread, *loops));
+  Invariants invariants(spread, entry, guard, fast_math);
+  WarpLoops found{.is_legal = guard.boolean(true),
+                  .trips = guard.i64(0),
+                  .accesses = effect_on_accesses(spread, *loops, along),
+                  .reorders_floats = false};
+  for (const Node* loop : outer_loops(entry.region())) {
+    const CountedLoop& counted = loops->at(loop).counted;
+    const Node* first = loop->operand(index_in_owner(*counted.counter));
+    if (!invariants.holds_for(first) || !invariants.holds_for(counted.bound) ||
+        !has_independent_trips(*loop, along, disjoint, false))
+      return std::nullopt;
+    Node* bound = invariants.in_guard(counted.bound);
+    Node* trips = counted.trips(guard, invariants.in_guard(first), bound);
+    found.is_legal = guard.both(found.is_legal, guard.compare(Op::ULe, trips, guard.i64(INT32_MAX)));
+    found.trips = guard.binary(Op::SMax, found.trips, trips);
+    for (const auto& [parameter, join] : loops->at(loop).reductions) found.reorders_floats |= is_float(parameter->type);
+  }
 
-  rewrite_with<Spreader>(module.entry(), row);
-  remove_dead_code(module.entry());
-  module.threads.threads_per_index = warp_size;
+  rewrite_with<Spreader>(entry, *loops, last_shared, lanes);
+  remove_dead_code(entry);
+  spread.threads.threads_per_index = lanes;
+  module = std::move(spread);
   return found;
 }
 

@@ -13,8 +13,8 @@
 
 namespace kc::native {
 
-using ir::Op;
-using schedule::Accesses, schedule::cache_line, schedule::LaneLoop, schedule::Tile, schedule::VectorPlan;
+using analysis::LaneLoop, ir::Op;
+using schedule::Accesses, schedule::cache_line, schedule::Tile, schedule::VectorPlan;
 
 inline constexpr const char* body_symbol = "body";
 

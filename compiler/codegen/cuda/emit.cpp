@@ -205,7 +205,7 @@ class KernelWriter {
   KernelScope scope_;
   std::vector<std::size_t> tables_by_value_ = tables_by_value(module_);
   bool shares_memory_ = !module_.group.empty() || scope_.graph.waits() || contains(module_, [](const Node& node) {
-    return node.op == Op::Barrier || node.op == Op::Fence;
+    return node.op == Op::Barrier || node.op == Op::WarpBarrier || node.op == Op::Fence;
   });
 };
 

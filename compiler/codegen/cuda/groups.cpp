@@ -49,15 +49,16 @@ bool stays_in_warp(const Node& shuffle, const Module& module) {
   return true;
 }
 
-/// The lanes that the thread's warp has. Only a group's last may lack some.
-std::string lanes_of(const Module& module) {
+}  // namespace
+
+std::string lanes_of(const KernelScope& kernel) {
+  const Module& module = kernel.module;
+  if (module.threads.threads_per_index == quarter_warp) return kernel.prelude.use("kc_quarter") + "()";
   const std::int64_t size = module.group_size(), rest = size % warp_size;
   if (module.group.empty() || rest == 0) return "~0u";
   const std::string last = fmt::format("{:#x}u", (1U << rest) - 1);
   return size == rest ? last : fmt::format("threadIdx.x < {} ? ~0u : {}", size - rest, last);
 }
-
-}  // namespace
 
 std::string StatementWriter::array_declaration(const Node& object) {
   const Type type = kernel_.memory.element_type(&object);
@@ -103,14 +104,16 @@ void StatementWriter::write_shuffle(const Node& node, Lines& out) {
                  {{exchange_}, operands[0], operands[1]});
   } else {
     const Expression given = is_integer(node.type) ? as_unsigned(node.type, operands[0]) : operands[0];
-    value = call("__shfl_sync", {{lanes_of(kernel_.module)}, given, cast("u32", operands[1])});
+    std::vector<Expression> arguments{{lanes_of(kernel_)}, given, cast("u32", operands[1])};
+    if (kernel_.module.threads.threads_per_index == quarter_warp) arguments.push_back({std::to_string(quarter_warp)});
+    value = call("__shfl_sync", arguments);
   }
   out.push_back(definition(node, node.type, values_.declare({&node}), value.text, true) + place(node));
 }
 
 void StatementWriter::write_warp_operation(const Node& node, Lines& out) {
   std::vector<Expression> operands = values_.operands(node);
-  const Expression lanes{lanes_of(kernel_.module)};
+  const Expression lanes{lanes_of(kernel_)};
   if (node.op == Op::WarpBarrier) return out.push_back(call("__syncwarp", {lanes}).text + ";" + place(node));
   if (node.op == Op::WarpShuffle && is_integer(node.type)) operands[0] = as_unsigned(node.type, operands[0]);
   const Expression value = node.op == Op::Ballot ? call("__ballot_sync", {lanes, operands[0]})
@@ -136,7 +139,7 @@ bool StatementWriter::write_reconvergence(const Node& node, Lines& out) {
   if (!awaited) return false;
   const Node* later = group_meetings_.next_from(node);
   const std::string vote = later == &node ? fmt::format("__syncthreads_or({})", failed_)
-                                          : fmt::format("__any_sync({}, {})", lanes_of(kernel_.module), failed_);
+                                          : fmt::format("__any_sync({}, {})", lanes_of(kernel_), failed_);
   const std::string leave = later && later != &node ? fmt::format("{{ {} }}", go_to(*later)) : "return;";
   out.push_back(fmt::format("meet{}: if ({}) {}{}", awaited.mapped(), vote, leave, place(node)));
   return later == &node;

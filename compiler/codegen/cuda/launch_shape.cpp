@@ -22,7 +22,7 @@ constexpr std::int64_t tile_width = 64;
 /// How many places a block takes. A small launch gets small blocks, so that each processor has some.
 std::int64_t room_for(const Mapping& mapping, const Triple& extent) {
   if (mapping.has_block_for_each()) return 1;
-  const std::int64_t lanes = mapping.kind == Scheme::Warps ? ir::warp_size : 1,
+  const std::int64_t lanes = mapping.lanes(),
                      places = extent[0] * extent[1] * extent[2];
   std::int64_t threads = mapping.threads;
   while (threads % (4 * std::int64_t{ir::warp_size}) == 0 &&
@@ -41,7 +41,10 @@ Triple block_for(const Mapping& mapping, const Triple& extent) {
     block[d] = std::min<std::int64_t>(most, std::bit_ceil(static_cast<unsigned>(std::min(extent[d], most))));
     room /= block[d];
   };
-  grow(0, mapping.width == 1 || mapping.kind == Scheme::Columns ? tile_width : max_threads[0]);
+  // A narrower piece is better than a warp with nothing to do in each row.
+  const bool leaves_warp_idle = extent[1] > 1 && (extent[0] - 1) % tile_width < ir::warp_size;
+  const std::int64_t piece = leaves_warp_idle ? ir::warp_size : tile_width;
+  grow(0, mapping.width == 1 || mapping.kind == Scheme::Columns ? piece : max_threads[0]);
   for (const std::size_t d : {1, 0, 2}) grow(d, max_threads[d]);
   return block;
 }
@@ -113,6 +116,7 @@ Mapping mapping_of(const ir::Module& body) {
   if (width > 1 && body.threads.threads_per_index > 1)
     return {.kind = body.threads.is_square ? Scheme::Tiles : Scheme::Rows, .width = width, .threads = ir::warp_size};
   if (width > 1 && body.threads.coarsening.axis != body.rank() - 1) return {.kind = Scheme::Columns, .width = width};
+  if (body.threads.threads_per_index == ir::quarter_warp) return {.kind = Scheme::Quarters};
   return {.kind = body.threads.threads_per_index > 1 ? Scheme::Warps : Scheme::Threads, .width = width};
 }
 
@@ -131,7 +135,7 @@ void LaunchRecord::write(ir::ByteWriter& out) const {
 
 LaunchRecord LaunchRecord::read(ir::ByteReader& in, std::size_t arguments) {
   constexpr std::uint64_t limit = 1 << 16;
-  LaunchRecord record{.mapping = {.kind = in.below<Scheme>(static_cast<unsigned>(Scheme::Tiles) + 1),
+  LaunchRecord record{.mapping = {.kind = in.below<Scheme>(static_cast<unsigned>(Scheme::Quarters) + 1),
                                   .width = in.below<unsigned>(limit),
                                   .threads = in.below<unsigned>(limit),
                                   .max_blocks = in.below<unsigned>(limit)},
@@ -156,7 +160,7 @@ void for_each_grid(const Mapping& mapping, std::span<const std::int64_t> shape, 
   const Triple block = block_for(mapping, extent);
   Grid grid{};
   std::ranges::copy(block, grid.threads.begin());
-  grid.threads[0] *= mapping.has_block_for_each() ? mapping.threads : mapping.kind == Scheme::Warps ? ir::warp_size : 1;
+  grid.threads[0] *= mapping.has_block_for_each() ? mapping.threads : mapping.lanes();
   const auto split = [&](std::size_t d, const auto& inner) {
     for (std::int64_t left = extent[d]; left > 0; left -= grid.blocks[d] * block[d]) {
       parameter.origin[d] = extent[d] - left;

@@ -46,6 +46,7 @@ struct Mapping {
     Columns,     ///< Like Threads, but `width` is on the axis before the last.
     Rows,        ///< A block of one warp takes `width` indices on the last axis,
     Tiles,       ///< or so many on each of the last two.
+    Quarters,    ///< Like Warps, with a quarter of a warp for each index.
   };
   Scheme kind = Scheme::Threads;
   unsigned width = 1;  ///< A thread takes so many neighbours on the last axis at a time.
@@ -55,6 +56,9 @@ struct Mapping {
 
   /// Whether each place on the grid is a whole block of `threads`.
   bool has_block_for_each() const { return kind == Scheme::Groups || kind == Scheme::Rows || kind == Scheme::Tiles; }
+
+  /// Otherwise, how many threads along x each place has.
+  int lanes() const { return kind == Scheme::Warps ? ir::warp_size : kind == Scheme::Quarters ? ir::quarter_warp : 1; }
 };
 
 Mapping mapping_of(const ir::Module& body);

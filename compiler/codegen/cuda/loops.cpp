@@ -83,8 +83,11 @@ void StatementWriter::write_loop(const Node& loop, Lines& out) {
   // A short trip is mostly a wait for memory, which is shorter the more loads are under way.
   constexpr std::size_t short_trip = 24;
   const ThreadLayout& threads = kernel_.module.threads;
-  if (threads.threads_per_index > 1 && count_nodes(loop.regions[0]) <= short_trip)
+  if (threads.threads_per_index > 1 && threads.coarsening.count > 1 && count_nodes(loop.regions[0]) <= short_trip)
     out.emplace_back("#pragma unroll 16");
+  // A loop that lanes share out is unrolled already.
+  if (threads.threads_per_index > 1 && threads.coarsening.count == 1 && loop_depth_ == 0)
+    out.emplace_back("#pragma unroll 1");
   // The loop over the few indices that coarsening leaves over.
   const auto is_call = [](const Node& node) { return node.op == Op::Call; };
   if (threads.coarsening.count > 1 && contains(loop.regions[0], is_call)) out.emplace_back("#pragma unroll 1");
@@ -106,8 +109,10 @@ void StatementWriter::write_loop(const Node& loop, Lines& out) {
       failed_.empty() && !nodes.empty() && nodes.back()->op == Op::Block && nodes.back()->results.empty();
   const Jumps outer = std::exchange(jumps_, {&loop, only_counter_moves && ends_in_block ? nodes.back() : nullptr});
   if (jumps_.continued) nodes.pop_back();
+  ++loop_depth_;
   append(out, write_nodes(nodes, nullptr), "  ");
   if (jumps_.continued) append(out, write_continued(*jumps_.continued), "  ");
+  --loop_depth_;
   Lines meeting;
   if (next) write_reconvergence(*next, meeting);
   append(out, meeting, "  ");

@@ -54,7 +54,9 @@ class Operation {
       case Op::ZExt:
       case Op::UToF:
       case Op::FCast: return converted(a);
-      case Op::FToS: return converted(to_integer("kc_to_signed", signed_type_text(node_.type)));
+      case Op::FToS:
+        if (from_ == Type::F32 && node_.type == Type::I32) return converted(helper("kc_to_int"));
+        return converted(to_integer("kc_to_signed", signed_type_text(node_.type)));
       case Op::FToU:
         if (node_.type == Type::I1) return converted(to_integer("kc_to_unsigned", "u32"));
         return to_integer("kc_to_unsigned", type_text(node_.type));

@@ -50,6 +50,14 @@ static __device__ bool kc_has_failed(const kc_thread& t) { return *(volatile u64
 // Stands around the atomics of a kernel whose threads may wait for each other, so that a lock protects plain accesses.
 static __device__ void kc_fence() { __threadfence(); }
 )"},
+    {"kc_quarter", R"(
+// The mask of the eight lanes that share the thread's index.
+static __device__ u32 kc_quarter() {
+  u32 lane;
+  asm("mov.u32 %0, %%laneid;" : "=r"(lane));
+  return 0xFFu << (lane & 24);
+}
+)"},
     {"kc_bits", R"(
 template <class To, class From> __device__ To kc_bits(From from) {
   To to;
@@ -270,6 +278,14 @@ static __device__ float kc_pow(float x, float y) { return y == 2.0f ? x * x : po
 template <class S, int width = 8 * sizeof(S), class T> __device__ S kc_to_signed(T x) {
   constexpr u64 limit = 1ull << (width - 1);
   return x != x ? (S)0 : x <= -(T)limit ? (S)(0 - limit) : x >= (T)limit ? (S)(limit - 1) : (S)x;
+}
+)"},
+    {"kc_to_int", R"(
+// The instruction saturates, and gives 0 for a NaN. A cast would leave that undefined.
+static __device__ i32 kc_to_int(float from) {
+  i32 to;
+  asm("cvt.rzi.s32.f32 %0, %1;" : "=r"(to) : "f"(from));
+  return to;
 }
 )"},
     {"kc_to_unsigned", R"(

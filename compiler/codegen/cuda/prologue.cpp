@@ -66,13 +66,13 @@ class PrologueWriter {
     if (mapping_.has_block_for_each()) return fmt::format("{}.origin[{}] + blockIdx.{}", launch_, d, "xyz"[d]);
     // Two axes share z at rank 4, so it may not fit where each index does.
     const bool is_wide = !module_.threads.is_narrow || (d == 2 && module_.rank() == 4);
-    const char* per_warp = mapping_.kind == Warps && d == 0 ? " / 32" : "";
-    const std::string size = fmt::format(fmt::runtime(*per_warp ? "(blockDim.{} / 32)" : "blockDim.{}"), "xyz"[d]);
+    const std::string per_index = mapping_.lanes() > 1 && d == 0 ? fmt::format(" / {}", mapping_.lanes()) : "";
+    const std::string size = fmt::format(fmt::runtime(per_index.empty() ? "blockDim.{}" : "(blockDim.{}{})"), "xyz"[d], per_index);
     // One grid covers a narrow x.
     const std::string origin =
         d == 0 && !is_wide ? "" : fmt::format("{}{}.origin[{}] + ", is_wide ? "" : "(u32)", launch_, d);
     return fmt::format("{0}{1}blockIdx.{2} * {3} + threadIdx.{2}{4}", origin, is_wide ? "(u64)" : "", "xyz"[d], size,
-                       per_warp);
+                       per_index);
   }
 
   /// Also ends the threads that have no index, or that come after a fault.
@@ -95,11 +95,12 @@ class PrologueWriter {
     const auto waits = [](const Node& node) { return is_collective(node.op); };
     if (mapping_.has_block_for_each() && contains(module_.entry().region(), waits))
       faulted = fmt::format("__syncthreads_or({})", faulted);
-    if (mapping_.kind == Warps) faulted = fmt::format("__shfl_sync(~0u, (int)({}), 0)", faulted);
+    if (mapping_.lanes() > 1) faulted = fmt::format("__any_sync({}, {})", lanes_of(kernel_), faulted);
     if (!kernel_.graph.kernel.thread) faulted = fmt::format("({}.fault && {})", launch_, faulted);
     line("if ({}{}) return;", outside, faulted);
 
-    if (module_.threads.threads_per_index > 1) line("const u64 {} = threadIdx.x % 32;", kernel_.thread_indices[0]);
+    if (const int lanes = module_.threads.threads_per_index; lanes > 1)
+      line("const u64 {} = threadIdx.x % {};", kernel_.thread_indices[0], lanes);
     Words global = indices_;
     std::int64_t inner = module_.group_size();
     for (std::size_t axis = 0; axis < module_.group.size(); ++axis) {
@@ -261,7 +262,7 @@ Words launch_instructions(const Module& module) {
                                 mapping.kind == Tiles ? " and as many of the one before" : "", axes[module.rank()]));
   } else {
     lines.push_back(fmt::format("Launch {} for {}, at most {} to a block: {}.",
-                                mapping.kind == Warps ? "32 threads along x" : "one thread", taken, mapping.threads,
+                                mapping.lanes() > 1 ? fmt::format("{} threads along x", mapping.lanes()) : "one thread", taken, mapping.threads,
                                 axes[module.rank()]));
   }
   if (module.rank() > (mapping.kind == GridStride ? 1 : 3))

@@ -14,6 +14,9 @@ std::string prologue(const KernelScope& kernel);
 std::vector<std::string> launch_instructions(const ir::Module& module);
 
 /// A __device__ function gives its results through references, and if it can fault, whether it did not.
+/// The mask of the lanes that shuffle with the thread: its warp, of which a group's last may be short, or its quarter.
+std::string lanes_of(const KernelScope& kernel);
+
 class StatementWriter {
  public:
   /// The parameters and results of function `index` are declared in `values`.
@@ -75,6 +78,7 @@ class StatementWriter {
   std::string reporter_;  ///< The `kc_thread` whose index a fault names.
   bool returns_success_;
   Jumps jumps_;
+  int loop_depth_ = 0;
   std::map<const Node*, std::size_t> labels_;
   std::string last_place_;
 

@@ -1,9 +1,11 @@
 // Guesses at how long code takes. The unit is one simple instruction.
 #pragma once
 #include "compiler/schedule/cpu/accesses.hpp"
-#include "compiler/schedule/cpu/lane_loops.hpp"
+#include "compiler/analysis/lane_loops.hpp"
 
 namespace kc::schedule {
+
+using analysis::LaneLoop, analysis::LaneLoops;
 
 /// Exact for a counted loop with constant ends. Needs ids in program order.
 double expected_trips(const ir::Node& loop);

@@ -71,7 +71,7 @@ class LoopChooser {
       const Accesses accesses(body, uniformity, plan.lanes, plan.disjoint, false);
       Estimator wide(body, uniformity, accesses, plan.lanes);
       for (auto& [loop, lanes] : candidates) {
-        if (!has_independent_trips(*loop, uniformity, plan.disjoint)) continue;
+        if (!has_independent_trips(*loop, uniformity, plan.disjoint, true)) continue;
         lanes.vectors = vectors_for(*loop, lanes, accesses, plan);
         const double before = scalar.of_construct(*loop, false), after = wide.of_lane_loop(*loop, lanes);
         if (after > Limits::gain_along_loops * before) continue;

@@ -56,16 +56,23 @@ Outcome use_vector_accesses(Module& module, const SpecialisedKernel& kernel, Bui
   return is_aligned ? Outcome({.is_legal = is_aligned, .pays = is_aligned}) : std::nullopt;
 }
 
-/// It pays where the loop runs along rows, or the launch is too small to fill a GPU.
-Outcome use_warps(Module& module, bool fast_math, Builder& guard) {
-  const std::optional<WarpLoop> loop = spread_over_warp(module, fast_math, guard);
-  if (!loop) return std::nullopt;
+/// It pays where the loops run along rows, or the launch is too small to fill a GPU. A quarter of a warp needs fewer
+/// shuffles, and shares loads with the other quarters, but makes fewer threads.
+Outcome use_warps(Module& module, int lanes, const Assumptions& assumed, Builder& guard) {
+  const std::optional<WarpLoops> loops = spread_over_warp(module, lanes, assumed.disjoint, assumed.fast_math, guard);
+  if (!loops) return std::nullopt;
+  Node* indices = count_indices(module, guard);
   Node* pays = guard.boolean(false);
-  if (loop->loads == WarpLoop::Loads::Better) pays = at_least(loop->trips, Limits::fewest_trips, guard);
-  if (loop->loads == WarpLoop::Loads::Same)
-    pays = guard.both(at_least(loop->trips, Limits::many_trips, guard),
-                      guard.compare(Op::SLe, count_indices(module, guard), guard.i64(Limits::few_indices)));
-  return StepCondition{.is_legal = loop->is_legal, .pays = pays, .changes_bits = loop->reorders_floats};
+  std::int64_t fewest_for_quarters = Limits::few_indices;
+  if (loops->accesses == WarpLoops::Accesses::Better)
+    pays = at_least(loops->trips, Limits::fewest_trips_per_lane * lanes, guard);
+  if (loops->accesses == WarpLoops::Accesses::Same) {
+    pays = guard.both(at_least(loops->trips, Limits::many_trips, guard),
+                      guard.compare(Op::SLe, indices, guard.i64(Limits::few_indices)));
+    fewest_for_quarters /= lanes;  // It does not wait for memory, so it needs only enough threads to fill a GPU.
+  }
+  if (lanes < warp_size) pays = guard.both(pays, at_least(indices, fewest_for_quarters + 1, guard));
+  return StepCondition{.is_legal = loops->is_legal, .pays = pays, .changes_bits = loops->reorders_floats};
 }
 
 Outcome stage(Module& module, const Assumptions& assumed, Builder& guard) {
@@ -198,7 +205,8 @@ Outcome apply_gpu_step(Step step, Module& module, const SpecialisedKernel& kerne
   const Assumptions& assumed = kernel.assumptions();
   switch (step) {
     case VectorAccesses: return use_vector_accesses(module, kernel, guard);
-    case WarpPerIndex: return use_warps(module, assumed.fast_math, guard);
+    case WarpPerIndex: return use_warps(module, warp_size, assumed, guard);
+    case QuarterWarp: return use_warps(module, quarter_warp, assumed, guard);
     case Stage: return stage(module, assumed, guard);
     case Privatise: return privatise(module, assumed.disjoint, guard);
     case Coarsen: return coarsen_rows(module, assumed.disjoint, guard);
@@ -218,7 +226,7 @@ Prospects gpu_prospects(const SpecialisedKernel& kernel, int unrolled_extent) {
   rank(StepSet::of({Unroll}));
   if (!unrolled_extent) {
     for (const StepSet steps :
-         {StepSet::of({WarpPerIndex}), StepSet::of({Stage}), StepSet::of({Privatise, VectorAccesses}),
+         {StepSet::of({QuarterWarp}), StepSet::of({WarpPerIndex}), StepSet::of({Stage}), StepSet::of({Privatise, VectorAccesses}),
           StepSet::of({Privatise}), StepSet::of({Coarsen}), StepSet::of({VectorAccesses}), StepSet()})
       rank(steps);
     found.ranking.emplace_back();
@@ -252,7 +260,7 @@ Prospects gpu_prospects(const SpecialisedKernel& kernel, int unrolled_extent) {
       for (std::size_t i = 0; i < module.arguments.size(); ++i)
         if (!module.arguments[i].is_privatised) conditions.privatisable[i] = Type::Void;
     }
-    for (const Step step : {WarpPerIndex, Stage, Coarsen, VectorAccesses})
+    for (const Step step : {QuarterWarp, WarpPerIndex, Stage, Coarsen, VectorAccesses})
       if (!unrolled_extent) try_step(step, module = copy_of(proved.body));
   }
   guard.exit(&function.body(), results);

@@ -18,6 +18,10 @@ struct CudaThresholds {
   // Captured tables that travel as parameters. Lanes that read different places in one take turns.
   static constexpr std::int64_t largest_table = 256, bytes_of_tables = 1024;
 
+  // A loop that checks the indices which it loads.
+  static constexpr int gathers_at_once = 4;          ///< As many trips as NVRTC would unroll without the checks.
+  static constexpr std::size_t longest_gather = 64;  ///< A longer trip has enough to do while it waits for a load.
+
   // Narrow.
   /// Of extents and of arrays' bytes. It leaves room for a grid's overhang, and for the constant part of an offset.
   static constexpr std::int64_t narrow_limit = (std::int64_t{1} << 31) - (1 << 25);
@@ -29,7 +33,7 @@ struct CudaThresholds {
   static constexpr std::size_t operations_with_vectors = 1024;  ///< A longer kernel does not wait for memory anyway.
 
   // A warp for each index.
-  static constexpr std::int64_t fewest_trips = 2 * ir::warp_size;  ///< With fewer, shuffles cost more than lanes save.
+  static constexpr std::int64_t fewest_trips_per_lane = 2;  ///< With fewer, shuffles cost more than lanes save.
   static constexpr std::int64_t few_indices = 1 << 14;             ///< So many leave most of a GPU idle,
   static constexpr std::int64_t many_trips = 8 * ir::warp_size;    ///< and then so many trips pay, coalesced or not.
 

@@ -3,14 +3,14 @@
 #include "compiler/analysis/loop_counter.hpp"
 #include "compiler/analysis/uniformity.hpp"
 
-namespace kc::schedule {
+namespace kc::analysis {
 
 /// Each parameter is a counter with a constant step, a reduction, or serial.
 struct LaneLoop {
   /// Nothing if the loop's form or its parameters do not allow it. Needs ids in program order.
   static std::optional<LaneLoop> of(const ir::Node& loop, bool fast_math);
 
-  analysis::CountedLoop counted;
+  CountedLoop counted;
 
   /// Each lane keeps a total of its own, and this operation combines them after the loop.
   std::map<const ir::Node*, ir::Op> reductions = {};
@@ -26,9 +26,10 @@ struct LaneLoop {
 using LaneLoops = std::map<const ir::Node*, LaneLoop>;
 
 /// The lanes are consecutive trips of these loops, of which none holds another. All else is uniform.
-analysis::Uniformity::Seeds trip_seeds(const ir::Module& module, const LaneLoops& loops);
+Uniformity::Seeds trip_seeds(const ir::Module& module, const LaneLoops& loops);
 
-/// Whether no trip uses memory that another writes. `uniformity` is from trip_seeds.
-bool has_independent_trips(const ir::Node& loop, const analysis::Uniformity& uniformity, bool disjoint);
+/// Whether no trip uses memory that another writes. `uniformity` is from trip_seeds. If the lanes write in order, an
+/// access that is the only one to its object may go anywhere.
+bool has_independent_trips(const ir::Node& loop, const Uniformity& uniformity, bool disjoint, bool writes_in_order);
 
-}  // namespace kc::schedule
+}  // namespace kc::analysis

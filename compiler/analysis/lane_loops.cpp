@@ -1,14 +1,13 @@
-#include "compiler/schedule/cpu/lane_loops.hpp"
+#include "compiler/analysis/lane_loops.hpp"
 
 #include <set>
 
 #include "compiler/analysis/provenance.hpp"
 
-namespace kc::schedule {
+namespace kc::analysis {
 namespace {
 
 using namespace ir;
-using analysis::Variation;
 using enum Op;
 using NodeSet = std::set<const Node*>;
 
@@ -61,14 +60,14 @@ std::optional<Op> reduction_of(const Node& parameter, const NodeSet& dependants)
 }
 
 bool is_constant_counter(const Node& parameter) {
-  const Node* step = analysis::counter_step(parameter);
+  const Node* step = counter_step(parameter);
   return step && step->is_constant();
 }
 
 }  // namespace
 
 std::optional<LaneLoop> LaneLoop::of(const Node& loop, bool fast_math) {
-  const std::optional<analysis::CountedLoop> counted = analysis::CountedLoop::of(loop);
+  const std::optional<CountedLoop> counted = CountedLoop::of(loop);
   const auto is_obstacle = [](const Node& node) { return node.kind() == Kind::Effect || node.kind() == Kind::Object; };
   if (!counted || contains(loop.regions[0], is_obstacle)) return std::nullopt;
   LaneLoop found{*counted};
@@ -100,7 +99,7 @@ std::optional<LaneLoop> LaneLoop::of(const Node& loop, bool fast_math) {
   return found;
 }
 
-analysis::Uniformity::Seeds trip_seeds(const Module& module, const LaneLoops& loops) {
+Uniformity::Seeds trip_seeds(const Module& module, const LaneLoops& loops) {
   std::unordered_map<const Node*, Variation> given;
   walk(module, [&](const Node& node) {
     if (node.kind() == Kind::Write) given[&node] = Variation::uniform();
@@ -111,7 +110,7 @@ analysis::Uniformity::Seeds trip_seeds(const Module& module, const LaneLoops& lo
     for (const Node* result : loop->results) given[result] = Variation::uniform();
     for (const Node* parameter : loop->parameters)
       given[parameter] = is_constant_counter(*parameter)
-                             ? Variation::linear(analysis::counter_step(*parameter)->integer())
+                             ? Variation::linear(counter_step(*parameter)->integer())
                              : Variation::varying();
   }
   return [given = std::move(given)](const Node& node) {
@@ -120,9 +119,8 @@ analysis::Uniformity::Seeds trip_seeds(const Module& module, const LaneLoops& lo
   };
 }
 
-// Lanes write in the order of the trips, so the only access to an object may go anywhere. Several must all lie within
-// a window that moves on by at least its own length on each trip.
-bool has_independent_trips(const Node& loop, const analysis::Uniformity& uniformity, bool disjoint) {
+// The accesses to an object that is written must lie within a window that moves on by its own length on each trip.
+bool has_independent_trips(const Node& loop, const Uniformity& uniformity, bool disjoint, bool writes_in_order) {
   std::map<const Node*, std::vector<const Node*>> accesses;
   walk(loop.regions[0], [&](const Node& node) {
     if (node.accesses_memory()) accesses[node.operand(0)].push_back(&node);
@@ -141,19 +139,19 @@ bool has_independent_trips(const Node& loop, const analysis::Uniformity& uniform
     if (std::ranges::all_of(all, [](const Node* access) { return access->op == Load; })) continue;
     if (!std::ranges::all_of(accesses, is_known)) return false;
     if (object->op == Op::Argument && !disjoint && std::ranges::count_if(accesses, is_argument) > 1) return false;
-    const Node* base = analysis::split_offset(*all[0]).base;
+    const Node* base = split_offset(*all[0]).base;
     std::int64_t low = INT64_MAX, high = INT64_MIN;
     for (const Node* access : all) {
-      const analysis::SplitOffset place = analysis::split_offset(*access);
+      const SplitOffset place = split_offset(*access);
       if (place.base != base || (!access->is_load_or_store() && access->op != AtomicAdd)) return false;
       low = std::min(low, place.constant);
       high = std::max(high, place.constant + size_of(access->accessed_type()));
     }
-    if (all.size() == 1 && !is_inner(all[0])) continue;
+    if (writes_in_order && all.size() == 1 && !is_inner(all[0])) continue;
     const Variation offset = base ? uniformity.of(base) : Variation::uniform();
     if (offset.form != Variation::Form::Linear || std::abs(offset.step) < high - low || is_inner(base)) return false;
   }
   return true;
 }
 
-}  // namespace kc::schedule
+}  // namespace kc::analysis

@@ -1,0 +1,71 @@
+#include "compiler/analysis/loop_counter.hpp"
+#include "compiler/transforms/schedule_steps.hpp"
+
+namespace kc::transforms {
+namespace {
+
+using namespace ir;
+using analysis::CountedLoop;
+
+/// Whether the node extends `counter` where a guard has shown that it is far from wrapping.
+bool widens(const Node& node, const Node* counter) {
+  return node.op == Op::SExt && node.immediate && node.operand(0) == counter;
+}
+
+class CounterWidener : public Rewriter {
+ public:
+  using Rewriter::Rewriter;
+
+ private:
+  void rewrite(const Node& node) override {
+    if (node.op == Op::SExt && node.immediate && wide_.contains(node.operand(0)))
+      return bind(&node, wide_[node.operand(0)]);
+    const std::optional<CountedLoop> counted = CountedLoop::of(node);
+    if (!counted || !contains(node.regions[0], [&](const Node& use) { return widens(use, counted->counter); }))
+      return Rewriter::rewrite(node);
+    Builder& b = builder();
+    Values initial = mapped(node.operands);
+    initial.push_back(b.resize(initial[index_in_owner(*counted->counter)], Type::I64, true));
+    bind(node.results, b.loop(initial, types_of(node.results), [&](Node* label) { write_trip(node, *counted, label); }));
+  }
+
+  void write_trip(const Node& loop, const CountedLoop& counted, Node* label) {
+    Builder& b = builder();
+    Node* wide = wide_[counted.counter] = label->parameters.back();
+    bind(&loop, label);
+    bind(loop.parameters, {label->parameters.begin(), label->parameters.end() - 1});
+    const Region& region = loop.regions[0];
+    const auto body = std::ranges::find(region, counted.test) + 1;
+    rewrite_region({region.begin(), body - 1});
+    b.location = counted.test->location;
+    if (may_seem_endless(counted)) {
+      Node* bound = b.binary(Op::SMin, mapped(counted.bound), b.constant(Type::I32, INT32_MAX - counted.step));
+      b.exit_unless(b.compare(counted.relation, mapped(counted.counter), bound), label, mapped(counted.exit->operands));
+    } else {
+      Rewriter::rewrite(*counted.test);
+    }
+    rewrite_region({body, region.end() - 1});
+    if (!b.reachable()) return;
+    Values following = mapped(next_of(loop)->operands);
+    following.push_back(b.add(wide, b.i64(counted.step)));
+    b.next(following);
+  }
+
+  /// NVRTC unrolls only a loop whose trips it can count, and by `k <= n` alone the counter might wrap.
+  static bool may_seem_endless(const CountedLoop& counted) {
+    return !counted.extension && counted.offset == 0 && counted.step > 0 &&
+           (counted.relation == Op::SLe || (counted.relation == Op::SLt && counted.step > 1));
+  }
+
+  std::map<const Node*, Node*> wide_;
+};
+
+}  // namespace
+
+void widen_counters(Function& function) {
+  rewrite_with(function);  // Puts the ids in program order.
+  rewrite_with<CounterWidener>(function);
+  remove_dead_code(function);
+}
+
+}  // namespace kc::transforms
