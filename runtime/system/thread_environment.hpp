@@ -2,7 +2,6 @@
 #pragma once
 #include <fpu_control.h>
 #include <xmmintrin.h>
-#include <kernelc/detail/config.hpp>
 
 #include <cfenv>
 #include <clocale>
@@ -13,7 +12,7 @@ namespace kc::runtime {
 ///
 /// Sets that floating-point environment while it lives, and then restores the caller's, flags included. Every launch
 /// makes one, so it writes a register only if that differs: <cfenv> alone would take longer than a small launch.
-class DefaultFloatEnvironment : detail::NonCopyable {
+class DefaultFloatEnvironment {
  public:
   DefaultFloatEnvironment() {
     fpu_control_t x87_mode = 0;
@@ -26,6 +25,8 @@ class DefaultFloatEnvironment : detail::NonCopyable {
       _mm_setcsr(_MM_MASK_MASK | (sse_ & _MM_EXCEPT_MASK));
     }
   }
+  DefaultFloatEnvironment(const DefaultFloatEnvironment&) = delete;
+  DefaultFloatEnvironment& operator=(const DefaultFloatEnvironment&) = delete;
 
   ~DefaultFloatEnvironment() {
     if (has_changed_x87_) [[unlikely]] {
@@ -43,9 +44,11 @@ class DefaultFloatEnvironment : detail::NonCopyable {
 
 /// The calling thread has the "C" locale while this lives. The libraries that we call read and write numbers with the C
 /// library, so the program's setlocale() must not reach them.
-class ClassicLocale : detail::NonCopyable {
+class ClassicLocale {
  public:
   ClassicLocale() : outer_(uselocale(classic())) {}
+  ClassicLocale(const ClassicLocale&) = delete;
+  ClassicLocale& operator=(const ClassicLocale&) = delete;
   ~ClassicLocale() { uselocale(outer_); }
 
  private:
