@@ -211,7 +211,8 @@ void check_header(const Module& module) {
   const auto& [coarsening, threads_per_index, is_narrow, is_square] = module.threads;
   require(coarsening.count >= 1 && coarsening.axis >= is_square && coarsening.axis < std::max(module.rank(), 1),
           "the coarsening is impossible");
-  require(threads_per_index == 1 || threads_per_index == quarter_warp || threads_per_index == warp_size, "an index has an impossible number of threads");
+  require(threads_per_index == 1 || threads_per_index == quarter_warp || threads_per_index == warp_size,
+          "an index has an impossible number of threads");
   for (std::size_t i = 1; i < module.objects.size(); ++i)
     require(module.objects[i].parent < i &&
                 (module.objects[i].offset >= 0 || module.objects[i].path == HostObject::Path::Part),

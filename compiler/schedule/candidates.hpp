@@ -29,8 +29,8 @@ struct Conditions {
   std::optional<ir::Module> tests = {};  ///< Whether each of `tested_steps` pays, and then whether each is legal.
 };
 
-inline constexpr std::array tested_steps{Step::VectorAccesses, Step::WarpPerIndex, Step::Coarsen, Step::Unroll,
-                                         Step::Stage, Step::QuarterWarp};
+inline constexpr std::array tested_steps{Step::VectorAccesses, Step::WarpPerIndex, Step::Coarsen,
+                                         Step::Unroll,         Step::Stage,        Step::QuarterWarp};
 
 /// Plain data, which the disk cache and module files keep.
 struct Candidates {

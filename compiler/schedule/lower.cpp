@@ -193,8 +193,8 @@ bool lower_for_host(Runner& run, Lowered& lowered, const SpecialisedKernel& kern
 void lower_for_gpu(Runner& run, const SpecialisedKernel& kernel, const Schedule& schedule) {
   Function unused("conditions", {}, {});
   Builder guard(unused);
-  for (const Step step :
-       {Step::Unroll, Step::WarpPerIndex, Step::QuarterWarp, Step::Stage, Step::Privatise, Step::Coarsen, Step::VectorAccesses}) {
+  for (const Step step : {Step::Unroll, Step::WarpPerIndex, Step::QuarterWarp, Step::Stage, Step::Privatise,
+                          Step::Coarsen, Step::VectorAccesses}) {
     if (!schedule.has(step)) continue;
     run(step_names[static_cast<std::size_t>(step)],
         [&](Module& module) { KC_ASSERT(apply_gpu_step(step, module, kernel, schedule.unrolled_extent, guard)); });

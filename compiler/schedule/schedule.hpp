@@ -24,9 +24,9 @@ enum class Step : std::uint8_t {
   QuarterWarp,     ///< As WarpPerIndex, with four indices in each warp.
 };
 
-inline constexpr auto step_names =
-    std::to_array<std::string_view>({"plain", "narrow", "vector-accesses", "warp-per-index", "privatise", "coarsen",
-                                     "unroll", "stream", "scalar", "vector", "edge", "inner-loops", "stage", "quarter-warp"});
+inline constexpr auto step_names = std::to_array<std::string_view>(
+    {"plain", "narrow", "vector-accesses", "warp-per-index", "privatise", "coarsen", "unroll", "stream", "scalar",
+     "vector", "edge", "inner-loops", "stage", "quarter-warp"});
 
 struct StepSet {
   std::uint32_t bits = 0;

@@ -16,38 +16,35 @@ std::size_t checks_in(const Region& region) {
   return count_nodes(region, [](const Node& node) { return is_range_check(node.op); });
 }
 
+/// The values that a sum of widened ints can take. Nothing if it may be too large for a few more additions.
+std::optional<analysis::Interval> interval_of(const Node& value, int depth = 6) {
+  constexpr std::int64_t largest = std::int64_t{1} << 48;
+  if (value.type != Type::I64 || depth == 0) return std::nullopt;
+  if (value.is_constant() && value.integer() > -largest && value.integer() < largest)
+    return {{value.integer(), value.integer()}};
+  if (value.op == Op::SExt) return {{signed_min(value.operand(0)->type), signed_max(value.operand(0)->type)}};
+  if (value.op != Op::AddSat && value.op != Op::SubSat && value.op != Op::SMin && value.op != Op::SMax)
+    return std::nullopt;
+  const auto a = interval_of(*value.operand(0), depth - 1), b = interval_of(*value.operand(1), depth - 1);
+  if (!a || !b) return std::nullopt;
+  if (value.op == Op::AddSat) return {{a->low + b->low, a->high + b->high}};
+  if (value.op == Op::SubSat) return {{a->low - b->high, a->high - b->low}};
+  return {{std::min(a->low, b->low), std::max(a->high, b->high)}};
+}
+
 /// A guard computes with saturation, since it knows nothing of its arguments. A loop's bounds are mostly widened ints,
 /// which need none, and which settle some of its tests.
-class GuardSimplifier : public Rewriter {
- public:
-  using Rewriter::Rewriter;
-
- private:
-  void rewrite(const Node& node) override {
-    const bool is_sum = node.op == Op::AddSat || node.op == Op::SubSat, is_order = node.op == Op::SLt || node.op == Op::SLe;
-    const auto left = is_sum || is_order ? interval_of(*node.operand(0)) : std::nullopt;
-    const auto right = left ? interval_of(*node.operand(1)) : std::nullopt;
-    if (right && is_sum)
-      return bind(&node, builder().emit(node.op == Op::AddSat ? Op::Add : Op::Sub, node.type, mapped(node.operands)));
-    if (right && left->high + (node.op == Op::SLt) <= right->low) return bind(&node, builder().boolean(true));
-    Rewriter::rewrite(node);
-  }
-
-  /// Nothing if it may be too large for a few more additions.
-  static std::optional<analysis::Interval> interval_of(const Node& value, int depth = 6) {
-    constexpr std::int64_t largest = std::int64_t{1} << 48;
-    if (value.type != Type::I64 || depth == 0) return std::nullopt;
-    if (value.is_constant() && value.integer() > -largest && value.integer() < largest)
-      return {{value.integer(), value.integer()}};
-    if (value.op == Op::SExt) return {{signed_min(value.operand(0)->type), signed_max(value.operand(0)->type)}};
-    if (value.op != Op::AddSat && value.op != Op::SubSat && value.op != Op::SMin && value.op != Op::SMax) return std::nullopt;
-    const auto a = interval_of(*value.operand(0), depth - 1), b = interval_of(*value.operand(1), depth - 1);
-    if (!a || !b) return std::nullopt;
-    if (value.op == Op::AddSat) return {{a->low + b->low, a->high + b->high}};
-    if (value.op == Op::SubSat) return {{a->low - b->high, a->high - b->low}};
-    return {{std::min(a->low, b->low), std::max(a->high, b->high)}};
-  }
-};
+void simplify_guard(Rewriter& r, const Node& node) {
+  const bool is_sum = node.op == Op::AddSat || node.op == Op::SubSat,
+             is_order = node.op == Op::SLt || node.op == Op::SLe;
+  const auto left = is_sum || is_order ? interval_of(*node.operand(0)) : std::nullopt;
+  const auto right = left ? interval_of(*node.operand(1)) : std::nullopt;
+  if (right && is_sum)
+    return r.bind(&node,
+                  r.builder().emit(node.op == Op::AddSat ? Op::Add : Op::Sub, node.type, r.mapped(node.operands)));
+  if (right && left->high + (node.op == Op::SLt) <= right->low) return r.bind(&node, r.builder().boolean(true));
+  r.copy_node(node);
+}
 
 class LoopGuarder : public Rewriter {
  public:
@@ -69,8 +66,7 @@ class LoopGuarder : public Rewriter {
     Function checked("loop", {}, types_of(loop.results));
     const Values inputs = outline(source(), std::array{&loop}, loop.results, checked);
     Function proved = ir::copy_of(checked);
-    Function guard = prove_loop(module_, proved, fast_math_);
-    rewrite_with<GuardSimplifier>(guard);
+    const Function guard = ir::copy_of(prove_loop(module_, proved, fast_math_), simplify_guard);
     const auto reads_varying = [&](const Node& node) {
       return std::ranges::any_of(node.operands, [&](const Node* operand) {
         return operand->op == Op::Parameter && !lanes_->of(inputs[index_in_owner(*operand)]).is_uniform();

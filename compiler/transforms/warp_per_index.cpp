@@ -161,8 +161,9 @@ class Spreader : public Rewriter {
       if (node != form.counted.test && node->op != Op::Next) rewrite(*node);
     }
     for (std::size_t i = 0; i < loop.parameters.size(); ++i)
-      values[i] = form.reductions.contains(loop.parameters[i]) ? mapped(next_of(loop)->operand(i))
-                                                               : advanced(*loop.parameters[i], values[i], b.i64(lanes_));
+      values[i] = form.reductions.contains(loop.parameters[i])
+                      ? mapped(next_of(loop)->operand(i))
+                      : advanced(*loop.parameters[i], values[i], b.i64(lanes_));
   }
 
   Node* advanced(const Node& counter, Node* from, Node* trips) {
@@ -176,7 +177,8 @@ class Spreader : public Rewriter {
     if (join != Op::Add && join != Op::Mul && join != Op::Xor) return start;
     const Type type = start->type;
     const bool is_product = join == Op::Mul;
-    return b.select(is_first(), start, is_float(type) ? b.real(type, is_product ? 1 : -0.0) : b.constant(type, is_product));
+    return b.select(is_first(), start,
+                    is_float(type) ? b.real(type, is_product ? 1 : -0.0) : b.constant(type, is_product));
   }
 
   Node* joined(Op join, Node* value) {

@@ -26,7 +26,8 @@ class CounterWidener : public Rewriter {
     Builder& b = builder();
     Values initial = mapped(node.operands);
     initial.push_back(b.resize(initial[index_in_owner(*counted->counter)], Type::I64, true));
-    bind(node.results, b.loop(initial, types_of(node.results), [&](Node* label) { write_trip(node, *counted, label); }));
+    bind(node.results,
+         b.loop(initial, types_of(node.results), [&](Node* label) { write_trip(node, *counted, label); }));
   }
 
   void write_trip(const Node& loop, const CountedLoop& counted, Node* label) {

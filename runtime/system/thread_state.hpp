@@ -1,5 +1,7 @@
 // What the runtime keeps for each of the program's threads, and how fork() and exit() wait for those threads.
 #pragma once
+#include <kernelc/detail/config.hpp>
+
 #include <atomic>
 #include <cstdint>
 

@@ -35,7 +35,7 @@ void report_schedules(std::span<const std::string_view> workloads) {
                                           "narrow",
                                           "narrow+vector-accesses",
                                           "narrow+warp-per-index",
-"narrow+quarter-warp",
+                                          "narrow+quarter-warp",
                                           "narrow+stage",
                                           "narrow+privatise",
                                           "narrow+privatise+vector-accesses",

@@ -22,8 +22,7 @@ constexpr std::int64_t tile_width = 64;
 /// How many places a block takes. A small launch gets small blocks, so that each processor has some.
 std::int64_t room_for(const Mapping& mapping, const Triple& extent) {
   if (mapping.has_block_for_each()) return 1;
-  const std::int64_t lanes = mapping.lanes(),
-                     places = extent[0] * extent[1] * extent[2];
+  const std::int64_t lanes = mapping.lanes(), places = extent[0] * extent[1] * extent[2];
   std::int64_t threads = mapping.threads;
   while (threads % (4 * std::int64_t{ir::warp_size}) == 0 &&
          places / (threads / lanes) < 2 * std::int64_t{mapping.processors})

@@ -67,7 +67,8 @@ class PrologueWriter {
     // Two axes share z at rank 4, so it may not fit where each index does.
     const bool is_wide = !module_.threads.is_narrow || (d == 2 && module_.rank() == 4);
     const std::string per_index = mapping_.lanes() > 1 && d == 0 ? fmt::format(" / {}", mapping_.lanes()) : "";
-    const std::string size = fmt::format(fmt::runtime(per_index.empty() ? "blockDim.{}" : "(blockDim.{}{})"), "xyz"[d], per_index);
+    const std::string size =
+        fmt::format(fmt::runtime(per_index.empty() ? "blockDim.{}" : "(blockDim.{}{})"), "xyz"[d], per_index);
     // One grid covers a narrow x.
     const std::string origin =
         d == 0 && !is_wide ? "" : fmt::format("{}{}.origin[{}] + ", is_wide ? "" : "(u32)", launch_, d);
@@ -262,8 +263,8 @@ Words launch_instructions(const Module& module) {
                                 mapping.kind == Tiles ? " and as many of the one before" : "", axes[module.rank()]));
   } else {
     lines.push_back(fmt::format("Launch {} for {}, at most {} to a block: {}.",
-                                mapping.lanes() > 1 ? fmt::format("{} threads along x", mapping.lanes()) : "one thread", taken, mapping.threads,
-                                axes[module.rank()]));
+                                mapping.lanes() > 1 ? fmt::format("{} threads along x", mapping.lanes()) : "one thread",
+                                taken, mapping.threads, axes[module.rank()]));
   }
   if (module.rank() > (mapping.kind == GridStride ? 1 : 3))
     lines.emplace_back("The launch needs its `reciprocal`s: see kc_split.");

@@ -1,7 +1,7 @@
 // Guesses at how long code takes. The unit is one simple instruction.
 #pragma once
-#include "compiler/schedule/cpu/accesses.hpp"
 #include "compiler/analysis/lane_loops.hpp"
+#include "compiler/schedule/cpu/accesses.hpp"
 
 namespace kc::schedule {
 

@@ -1,7 +1,7 @@
 // What the lanes of a plan mean for each operation of a body.
 #pragma once
-#include "compiler/schedule/cpu/accesses.hpp"
 #include "compiler/analysis/lane_loops.hpp"
+#include "compiler/schedule/cpu/accesses.hpp"
 #include "compiler/schedule/cpu/vector_plan.hpp"
 
 namespace kc::schedule {
@@ -14,7 +14,7 @@ struct Lanes {
   Lanes& operator=(const Lanes&) = delete;
 
   double saving = 0;                       ///< What `loops` take off the cost of scalar code.
-  analysis::LaneLoops loops;                         ///< With VectorPlan::along_loops.
+  analysis::LaneLoops loops;               ///< With VectorPlan::along_loops.
   std::vector<const ir::Node*> divisions;  ///< With VectorPlan::cuts_rows.
   analysis::Uniformity uniformity;
   Accesses accesses;

@@ -33,9 +33,9 @@ struct CudaThresholds {
   static constexpr std::size_t operations_with_vectors = 1024;  ///< A longer kernel does not wait for memory anyway.
 
   // A warp for each index.
-  static constexpr std::int64_t fewest_trips_per_lane = 2;  ///< With fewer, shuffles cost more than lanes save.
-  static constexpr std::int64_t few_indices = 1 << 14;             ///< So many leave most of a GPU idle,
-  static constexpr std::int64_t many_trips = 8 * ir::warp_size;    ///< and then so many trips pay, coalesced or not.
+  static constexpr std::int64_t fewest_trips_per_lane = 2;       ///< With fewer, shuffles cost more than lanes save.
+  static constexpr std::int64_t few_indices = 1 << 14;           ///< So many leave most of a GPU idle,
+  static constexpr std::int64_t many_trips = 8 * ir::warp_size;  ///< and then so many trips pay, coalesced or not.
 
   // Stage.
   static constexpr std::int64_t staged_bytes = 18 << 10;  ///< Twelve blocks then fit on a multiprocessor.
