@@ -89,6 +89,12 @@ Node* AlignmentCondition::is_multiple(const Node* value, std::int64_t of, std::i
   return known->second;
 }
 
+Node* AlignmentCondition::is_aligned(const Node* array, std::int64_t alignment) {
+  Builder& guard = invariants_.guard();
+  Node* address = guard.emit(Op::Bitcast, Type::I64, {guard.function().leaf(Op::Argument, Type::Ptr, array->immediate)});
+  return guard.compare(Op::Eq, guard.binary(Op::And, address, guard.i64(alignment - 1)), guard.i64(0));
+}
+
 Node* AlignmentCondition::derive(const Node* value, std::int64_t of, std::int64_t step) {
   Builder& guard = invariants_.guard();
   if (of == 1) return guard.boolean(true);
@@ -100,6 +106,9 @@ Node* AlignmentCondition::derive(const Node* value, std::int64_t of, std::int64_
   switch (value->op) {
     case Op::LaunchIndex:
       return guard.boolean(std::cmp_equal(value->immediate, invariants_.module().rank() - 1) && step % of == 0);
+    case Op::Parameter:
+      if (value->owner->op != Op::Loop) return guard.boolean(false);
+      return is_multiple(value->owner->operand(index_in_owner(*value)), of, step);
     case Op::Add:
     case Op::Sub: return guard.both(operand(0), operand(1));
     case Op::Mul:

@@ -41,13 +41,17 @@ class ExactDivision {
   mutable std::map<std::pair<const ir::Node*, int>, bool> known_;
 };
 
-/// What a launch must satisfy for a value to be a multiple, at each `step`th index of its last axis.
+/// What a launch must satisfy for a value to be a multiple, at each `step`th index of its last axis, and on the first
+/// trip of any loop that it is in.
 class AlignmentCondition {
  public:
   explicit AlignmentCondition(Invariants& invariants) : invariants_(invariants) {}
 
   /// An i1 of the guard. `of` is a power of two below 256, so nothing that wraps changes the answer.
   ir::Node* is_multiple(const ir::Node* value, std::int64_t of, std::int64_t step);
+
+  /// The same for the address of an array argument's first element.
+  ir::Node* is_aligned(const ir::Node* array, std::int64_t alignment);
 
  private:
   ir::Node* derive(const ir::Node* value, std::int64_t of, std::int64_t step);

@@ -30,7 +30,7 @@ struct Conditions {
 };
 
 inline constexpr std::array tested_steps{Step::VectorAccesses, Step::WarpPerIndex, Step::Coarsen,
-                                         Step::Unroll,         Step::Stage,        Step::QuarterWarp};
+                                         Step::Unroll,         Step::Stage,        Step::QuarterWarp, Step::VectorLoads};
 
 /// Plain data, which the disk cache and module files keep.
 struct Candidates {

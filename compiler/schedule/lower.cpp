@@ -197,7 +197,7 @@ void lower_for_gpu(Runner& run, const SpecialisedKernel& kernel, const Schedule&
                           Step::Coarsen, Step::VectorAccesses}) {
     if (!schedule.has(step)) continue;
     run(step_names[static_cast<std::size_t>(step)],
-        [&](Module& module) { KC_ASSERT(apply_gpu_step(step, module, kernel, schedule.unrolled_extent, guard)); });
+        [&](Module& module) { KC_ASSERT(apply_gpu_step(step, module, kernel, schedule, guard)); });
   }
   // With or without vector accesses, a thread of a reduction takes the same indices, so that the order is the same.
   if (run.module.is_reduction() && run.module.threads.coarsening.count < reduction_width(kernel.checked()))

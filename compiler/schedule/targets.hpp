@@ -36,9 +36,10 @@ struct StepCondition {
   bool changes_bits = false;
 };
 
-/// Gives nothing, and changes nothing, if the step does not suit the module.
+/// Gives nothing, and changes nothing, if the step does not suit the module. `schedule` has the settings, and the
+/// steps that modify this one.
 std::optional<StepCondition> apply_gpu_step(Step step, ir::Module& module, const SpecialisedKernel& kernel,
-                                            int unrolled_extent, ir::Builder& guard);
+                                            const Schedule& schedule, ir::Builder& guard);
 
 /// How many neighbours a thread of a reduction takes at a time. It decides the order in which they are combined, so
 /// it follows from the checked kernel alone and not from its schedule.

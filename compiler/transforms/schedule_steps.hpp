@@ -101,11 +101,18 @@ struct WarpLoops {
   /// Whether the loops' accesses are more coalesced across the lanes of a warp than they were across launch indices.
   enum class Accesses : std::uint8_t { Worse, Same, Better } accesses;
   bool reorders_floats;
+  ir::Node* is_aligned;  ///< An i1 of the guard: that there are loads to make as vectors, and that they are aligned.
+};
+
+struct WarpShare {
+  int lanes;
+  std::int64_t vector_bytes = 0;  ///< If not 0, a lane takes neighbouring trips, and loads up to so much for them at once.
+  bool disjoint = false, fast_math = false;
 };
 
 /// Gives each index so many lanes of a warp, which take the trips of its outer loops in turn. Those trips must be
 /// independent, apart from reductions, and reductions of floats need fast_math. Otherwise changes nothing.
-std::optional<WarpLoops> spread_over_warp(ir::Module&, int lanes, bool disjoint, bool fast_math, ir::Builder& guard);
+std::optional<WarpLoops> spread_over_warp(ir::Module&, const WarpShare&, ir::Builder& guard);
 
 /// Gives a warp 32 neighbouring indices. Where each walks along a row of its own in a loop, the warp moves 32 by 32
 /// elements at a time between the array and shared memory, row by row. If instead the rows run along the axis before,

@@ -42,9 +42,10 @@ class PartialUnroller : public Rewriter {
     Builder& b = builder();
     const CountedLoop counted = CountedLoop::of(node).value();
     Values initial = mapped(node.operands);
-    Node* trips = counted.trips(b, initial[index_in_owner(*counted.counter)], mapped(counted.bound));
-    initial.push_back(b.resize(b.binary(Op::UDiv, trips, b.i64(factors_.at(&node))), counted.counter->type, false));
-    initial = b.loop(initial, types_of(node.parameters), [&](Node* label) { write_trips(node, counted, *label); });
+    Node* first = initial[index_in_owner(*counted.counter)];
+    Node* rounds = b.binary(Op::UDiv, counted.trips(b, first, mapped(counted.bound)), b.i64(factors_.at(&node)));
+    Node* end = b.add(first, b.resize(b.mul(rounds, b.i64(factors_.at(&node) * counted.step)), first->type, false));
+    initial = b.loop(initial, types_of(node.parameters), [&](Node* label) { write_trips(node, counted, *label, end); });
     bind(node.results, b.loop(initial, types_of(node.results), [&](Node* label) {
       bind(&node, label);
       bind(node.parameters, label->parameters);
@@ -53,12 +54,13 @@ class PartialUnroller : public Rewriter {
     }));
   }
 
-  /// The last parameter of `label` counts down.
-  void write_trips(const Node& loop, const CountedLoop& counted, Node& label) {
+  /// Runs until the counter reaches `end`.
+  void write_trips(const Node& loop, const CountedLoop& counted, Node& label, Node* end) {
     Builder& b = builder();
-    Node* left = label.parameters.back();
-    Values values(label.parameters.begin(), label.parameters.end() - 1);
-    b.exit_unless(b.compare(Op::Ne, left, b.constant(left->type, 0)), &label, values);
+    Values values = label.parameters;
+    // By `!=`, LLVM would give `end` as the counter's last value, and spend copies on that.
+    const bool rises = counted.relation == Op::SLt && counted.step == 1 && counted.offset == 0 && !counted.extension;
+    b.exit_unless(b.compare(rises ? Op::SLt : Op::Ne, values[index_in_owner(*counted.counter)], end), &label, values);
     // If a check would fail, the loop that follows finds which.
     const Values ahead = checks_ahead(loop, counted);
     if (!ahead.empty()) b.exit_unless(all_pass(loop, ahead, values), &label, values);
@@ -68,7 +70,6 @@ class PartialUnroller : public Rewriter {
         if (node != counted.test && node->op != Op::Next) write(*node, loop, trip, !ahead.empty());
       values = mapped(next_of(loop)->operands);
     }
-    values.push_back(b.sub(left, b.constant(left->type, 1)));
     b.next(values);
   }
 

@@ -174,9 +174,7 @@ class AccessVectoriser {
   Node* is_aligned(const VectorAccess& vector, std::int64_t width) {
     const std::int64_t alignment = std::min(width * vector.bytes(), limits_.access_bytes);
     if (vector.displacement % alignment != 0) return guard_.boolean(false);
-    Node* array = guard_.function().leaf(Op::Argument, Type::Ptr, vector.array->immediate);
-    Node* rest = guard_.binary(Op::And, guard_.emit(Op::Bitcast, Type::I64, {array}), guard_.i64(alignment - 1));
-    return guard_.both(guard_.compare(Op::Eq, rest, guard_.i64(0)),
+    return guard_.both(alignment_.is_aligned(vector.array, alignment),
                        alignment_.is_multiple(vector.moving, std::max(alignment, vector.boundary), width));
   }
 

@@ -41,7 +41,8 @@ class CounterWidener : public Rewriter {
     b.location = counted.test->location;
     if (may_seem_endless(counted)) {
       Node* bound = b.binary(Op::SMin, mapped(counted.bound), b.constant(Type::I32, INT32_MAX - counted.step));
-      b.exit_unless(b.compare(counted.relation, mapped(counted.counter), bound), label, mapped(counted.exit->operands));
+      if (counted.relation == Op::SLe) bound = b.add(bound, b.constant(Type::I32, 1));
+      b.exit_unless(b.compare(Op::SLt, mapped(counted.counter), bound), label, mapped(counted.exit->operands));
     } else {
       Rewriter::rewrite(*counted.test);
     }

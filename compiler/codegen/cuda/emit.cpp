@@ -115,8 +115,19 @@ class KernelWriter {
     return scope_.options.disjoint && (!shares_memory_ || !uses_[index].writes);
   }
 
+  /// Whether an extent or a stride fits in an int, or only its low half is used. The driver then copies only that.
+  bool is_narrow(std::size_t index) const {
+    const Role role = module_.arguments[index].role;
+    const auto is_it = [&](const Node* value) { return value->op == Op::Argument && value->immediate == index; };
+    const auto uses_whole = [&](const Node& node) {
+      return node.op != Op::Trunc && std::ranges::any_of(node.operands, is_it);
+    };
+    return module_.threads.is_narrow && (role == Role::Extent || (role == Role::Stride && !contains(module_, uses_whole)));
+  }
+
   std::string argument_declaration(std::size_t index, bool restricted) const {
     const Type type = module_.arguments[index].type;
+    if (is_narrow(index)) return "i32 " + scope_.arguments[index];
     if (type != Type::Ptr) return fmt::format("{} {}", type_text(type), scope_.arguments[index]);
     return fmt::format("{}{}* {}{}", uses_[index].writes ? "" : "const ",
                        type_text(scope_.memory.element_type({Op::Argument, index})), restricted ? "__restrict__ " : "",

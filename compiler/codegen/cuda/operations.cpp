@@ -184,8 +184,8 @@ class Operation {
       case Op::Ceil:
       case Op::Rint:
       case Op::Round: return library(ir::info(node_.op).text);
-      case Op::FMin: return helper("kc_fmin");
-      case Op::FMax: return helper("kc_fmax");
+      case Op::FMin: return fidelity_.fast_math ? library("fmin") : helper("kc_fmin");
+      case Op::FMax: return fidelity_.fast_math ? library("fmax") : helper("kc_fmax");
       case Op::Math: {
         const std::string_view name = ir::math_functions()[node_.immediate].name;
         const auto* const found = std::ranges::find(approximations, name, &Approximation::function);

@@ -39,7 +39,11 @@ Expression ValueWriter::name_of(ScaledValue value) const {
     case Op::Constant:
       return constant(node.type, value.unit > 1 ? node.integer() / value.unit : node.immediate, kernel_.prelude);
     case Op::Undefined: return constant(node.type, 0, kernel_.prelude);
-    case Op::Argument: return {kernel_.arguments[node.immediate]};
+    case Op::Argument: {
+      const Expression name{kernel_.arguments[node.immediate]};
+      const bool is_extent = kernel_.module.arguments[node.immediate].role == ir::Role::Extent;
+      return is_extent && kernel_.module.threads.is_narrow ? cast("u64", name) : name;
+    }
     case Op::Global: return {kernel_.globals[node.immediate]};
     case Op::LaunchExtent: {
       const Expression extent{fmt::format("{}.extent[{}]", kernel_.launch, node.immediate)};

@@ -58,9 +58,11 @@ Outcome use_vector_accesses(Module& module, const SpecialisedKernel& kernel, Bui
 
 /// It pays where the loops run along rows, or the launch is too small to fill a GPU. A quarter of a warp needs fewer
 /// shuffles, and shares loads with the other quarters, but makes fewer threads.
-Outcome use_warps(Module& module, int lanes, const Assumptions& assumed, Builder& guard) {
-  const std::optional<WarpLoops> loops = spread_over_warp(module, lanes, assumed.disjoint, assumed.fast_math, guard);
+Outcome use_warps(Module& module, const WarpShare& share, Builder& guard) {
+  const std::optional<WarpLoops> loops = spread_over_warp(module, share, guard);
   if (!loops) return std::nullopt;
+  if (share.vector_bytes) return StepCondition{.is_legal = loops->is_aligned, .pays = loops->is_aligned};
+  const int lanes = share.lanes;
   Node* indices = count_indices(module, guard);
   Node* pays = guard.boolean(false);
   std::int64_t fewest_for_quarters = Limits::few_indices;
@@ -200,17 +202,22 @@ void coarsen_reduction(Module& module, int width) {
   coarsen(module, along_row, is_small ? copies_in_turn(module, along_row) : nullptr);
 }
 
-Outcome apply_gpu_step(Step step, Module& module, const SpecialisedKernel& kernel, int unrolled_extent,
+Outcome apply_gpu_step(Step step, Module& module, const SpecialisedKernel& kernel, const Schedule& schedule,
                        Builder& guard) {
   const Assumptions& assumed = kernel.assumptions();
+  const WarpShare share{.lanes = step == QuarterWarp ? quarter_warp : warp_size,
+                        .vector_bytes = step == VectorLoads || schedule.has(VectorLoads) ? Limits::access_bytes : 0,
+                        .disjoint = assumed.disjoint,
+                        .fast_math = assumed.fast_math};
   switch (step) {
     case VectorAccesses: return use_vector_accesses(module, kernel, guard);
-    case WarpPerIndex: return use_warps(module, warp_size, assumed, guard);
-    case QuarterWarp: return use_warps(module, quarter_warp, assumed, guard);
+    case WarpPerIndex:
+    case QuarterWarp:
+    case VectorLoads: return use_warps(module, share, guard);
     case Stage: return stage(module, assumed, guard);
     case Privatise: return privatise(module, assumed.disjoint, guard);
     case Coarsen: return coarsen_rows(module, assumed.disjoint, guard);
-    case Unroll: return unroll(module, unrolled_extent, assumed.disjoint, guard);
+    case Unroll: return unroll(module, schedule.unrolled_extent, assumed.disjoint, guard);
     default: return std::nullopt;
   }
 }
@@ -225,7 +232,7 @@ Prospects gpu_prospects(const SpecialisedKernel& kernel, int unrolled_extent) {
   if (unrolled_extent) rank(StepSet::of({Unroll, VectorAccesses}));
   rank(StepSet::of({Unroll}));
   if (!unrolled_extent) {
-    for (const StepSet steps : {StepSet::of({QuarterWarp}), StepSet::of({WarpPerIndex}), StepSet::of({Stage}),
+    for (const StepSet steps : {StepSet::of({QuarterWarp, VectorLoads}), StepSet::of({QuarterWarp}), StepSet::of({WarpPerIndex, VectorLoads}), StepSet::of({WarpPerIndex}), StepSet::of({Stage}),
                                 StepSet::of({Privatise, VectorAccesses}), StepSet::of({Privatise}),
                                 StepSet::of({Coarsen}), StepSet::of({VectorAccesses}), StepSet()})
       rank(steps);
@@ -239,7 +246,7 @@ Prospects gpu_prospects(const SpecialisedKernel& kernel, int unrolled_extent) {
   Builder guard(function);
   Values results(2 * tested_steps.size(), guard.boolean(false));
   const auto try_step = [&](Step step, Module& module) {
-    const Outcome outcome = apply_gpu_step(step, module, kernel, unrolled_extent, guard);
+    const Outcome outcome = apply_gpu_step(step, module, kernel, {.unrolled_extent = unrolled_extent}, guard);
     if (!outcome || outcome->is_legal->is(0)) return false;
     found.possible.add(step);
     found.changes_bits.add(step, outcome->changes_bits);
@@ -260,7 +267,7 @@ Prospects gpu_prospects(const SpecialisedKernel& kernel, int unrolled_extent) {
       for (std::size_t i = 0; i < module.arguments.size(); ++i)
         if (!module.arguments[i].is_privatised) conditions.privatisable[i] = Type::Void;
     }
-    for (const Step step : {QuarterWarp, WarpPerIndex, Stage, Coarsen, VectorAccesses})
+    for (const Step step : {QuarterWarp, WarpPerIndex, VectorLoads, Stage, Coarsen, VectorAccesses})
       if (!unrolled_extent) try_step(step, module = copy_of(proved.body));
   }
   guard.exit(&function.body(), results);

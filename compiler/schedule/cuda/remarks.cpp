@@ -17,6 +17,7 @@ void add_gpu_remarks(Remarks& remarks, const Module& body, const Schedule& sched
   const int count = body.threads.coarsening.count;
   if (schedule.has(Step::WarpPerIndex)) remarks.say("gives each index a warp, which shares out its loops");
   if (schedule.has(Step::QuarterWarp)) remarks.say("gives each index a quarter of a warp, which shares out its loops");
+  if (schedule.has(Step::VectorLoads)) remarks.say("loads for several trips of a loop at once");
   if (schedule.has(Step::Stage))
     remarks.say("moves rows through shared memory, a tile at a time, to coalesce their accesses");
   if (schedule.has(Step::Coarsen))
