@@ -1,7 +1,5 @@
 #include "compiler/analysis/settings.hpp"
 
-#include <set>
-
 #include "compiler/analysis/loop_counter.hpp"
 
 namespace kc::analysis {
@@ -40,6 +38,22 @@ Settings find_settings(const Module& module) {
   const int depth = search(module.entry().region(), found);
   if (module.functions.size() > 1) found.clear();
   return {{found.begin(), found.end()}, depth};
+}
+
+LoopBounds find_loop_bounds(const Module& module) {
+  LoopBounds found;
+  walk(module, [&](const Node& loop) {
+    const std::optional<CountedLoop> counted = CountedLoop::of(loop);
+    found.has_unknown |= loop.op == Op::Loop && !counted;
+    if (!counted) return;
+    for (const Node* end : {static_cast<const Node*>(loop.operand(index_in_owner(*counted->counter))), counted->bound}) {
+      add_arguments(end, found.arguments);
+      const Op origin = (end->op == Op::SExt || end->op == Op::ZExt ? end->operand(0) : end)->op;
+      found.has_loaded |= origin == Op::Load;
+      found.has_unknown |= origin != Op::Argument && origin != Op::Constant;
+    }
+  });
+  return found;
 }
 
 }  // namespace kc::analysis

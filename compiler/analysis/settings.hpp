@@ -1,5 +1,7 @@
 // The arguments that code gains most from knowing, if they are small.
 #pragma once
+#include <set>
+
 #include "compiler/ir/module.hpp"
 
 namespace kc::analysis {
@@ -10,5 +12,15 @@ struct Settings {
 };
 
 Settings find_settings(const ir::Module& module);
+
+/// What the ends of the counted loops follow from.
+struct LoopBounds {
+  std::set<std::size_t> arguments;
+  bool has_loaded = false;   ///< Some loop ends at a value from memory.
+  bool has_unknown = false;  ///< Some loop's trips may be more than the greatest of those arguments.
+};
+
+/// Needs ids in program order.
+LoopBounds find_loop_bounds(const ir::Module& module);
 
 }  // namespace kc::analysis

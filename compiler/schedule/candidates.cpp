@@ -77,6 +77,9 @@ std::string Candidates::bytes() const {
   out.number(conditions.lanes);
   out.number(conditions.atomic_arrays);
   out.number(conditions.last_index_steers);
+  out.number(conditions.loop_bounds);
+  out.number(conditions.has_loaded_bound);
+  out.number(conditions.has_unknown_bound);
   for (const auto* guard : {&conditions.proof, &conditions.tests}) out.text(*guard ? ir::print(**guard) : "");
   return std::move(out.bytes);
 }
@@ -97,6 +100,9 @@ Candidates Candidates::from_bytes(std::string_view bytes, std::size_t arguments)
   conditions.lanes = in.below<int>(INT32_MAX);
   conditions.atomic_arrays = in.number();
   conditions.last_index_steers = in.flag();
+  conditions.loop_bounds = in.number() & (set_of(arguments) - 1);
+  conditions.has_loaded_bound = in.flag();
+  conditions.has_unknown_bound = in.flag();
   for (auto* guard : {&conditions.proof, &conditions.tests})
     if (const std::string_view text = in.view(); !text.empty()) *guard = ir::parse(text);
   return read;

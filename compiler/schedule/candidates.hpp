@@ -23,6 +23,9 @@ struct Conditions {
   double atomics_per_index = 0;
   ArgumentSet atomic_arrays = 0;
   bool last_index_steers = false;
+  ArgumentSet loop_bounds = 0;    ///< The integers that the ends of loops follow from.
+  bool has_loaded_bound = false;  ///< A loop ends at a value from memory.
+  bool has_unknown_bound = false;  ///< A loop may have more trips than the greatest of `loop_bounds`.
 
   // For a GPU: pure functions of the shape and the arguments, addresses included.
   std::optional<ir::Module> proof = {};
@@ -90,6 +93,9 @@ class LaunchFacts {
   const void* arrays_;
   const ArrayExtent& (*array_at_)(const void*, std::size_t);
 };
+
+/// On the cpu device, what to multiply the estimated time by, for the lengths that its loops have in this launch.
+double loop_stretch(const ir::Module& source, const Conditions& conditions, const LaunchFacts& launch);
 
 /// Which steps a choice may take.
 struct Policy {

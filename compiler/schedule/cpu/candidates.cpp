@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "compiler/analysis/privatisable.hpp"
+#include "compiler/analysis/settings.hpp"
 #include "compiler/schedule/cpu/cost.hpp"
 #include "compiler/schedule/cpu/thresholds.hpp"
 #include "compiler/schedule/targets.hpp"
@@ -25,13 +26,13 @@ Privatisation choose_privatisation(const Question& question) {
   const auto& [source, conditions, target, launch, is_forced] = question;
   const bool is_cpu = target.kind == DeviceKind::Cpu;
   const auto count = static_cast<double>(launch.count), threads = static_cast<double>(target.threads);
-  const double work = count * conditions.nanoseconds_per_index;
+  const double stretch = loop_stretch(source, conditions, launch), work = count * stretch * conditions.nanoseconds_per_index;
   if (conditions.atomic_arrays && (threads == 1 || (!is_forced && work < 2 * Limits::task_nanoseconds)))
     return {conditions.atomic_arrays, true};
   if (conditions.privatisable.empty() || (!is_cpu && !is_forced && launch.count < Limits::fewest_to_privatise))
     return {};
 
-  const double locking = count * (is_cpu ? conditions.atomics_per_index : 1) * Limits::atomic_time;
+  const double locking = count * stretch * (is_cpu ? conditions.atomics_per_index : 1) * Limits::atomic_time;
   ArgumentSet copied = 0, added = 0;
   double copying = 0;
   for (std::size_t i = 0; i < launch.array_count; ++i) {
@@ -112,6 +113,22 @@ void note_atomics(Conditions& conditions, const ir::Module& body) {
 
 }  // namespace
 
+double loop_stretch(const ir::Module& source, const Conditions& conditions, const LaunchFacts& launch) {
+  // The code outside the loops does not shrink with them.
+  double trips = conditions.has_unknown_bound || conditions.loop_bounds == 0 ? assumed_trips : assumed_trips / 8;
+  for (ArgumentSet rest = conditions.loop_bounds; rest != 0; rest &= rest - 1) {
+    const int slot = std::countr_zero(rest);
+    trips = std::max(trips, static_cast<double>(ir::as_signed(source.arguments[slot].type, launch.slots[slot])));
+  }
+  // Loops over ranges from memory mostly share out an array among the indices.
+  for (std::size_t i = 0; conditions.has_loaded_bound && i < launch.array_count; ++i) {
+    const ArrayExtent& array = launch.array(i);
+    const auto elements = static_cast<double>(array.bytes()) / static_cast<double>(source.arguments[array.slot].size);
+    trips = std::max(trips, elements / static_cast<double>(launch.count));
+  }
+  return trips / assumed_trips;
+}
+
 VectorAxis VectorAxis::of(std::span<const std::int64_t> shape) {
   if (shape.size() == 1) return {};
   for (int axis = static_cast<int>(shape.size()); axis-- > 0;)
@@ -148,6 +165,10 @@ Prospects host_prospects(const SpecialisedKernel& kernel, const Target& target) 
     conditions.lanes = std::min(lowered.vectors.index_lanes(), target.vector_bytes / 4);
     if (conditions.lanes > 1) conditions.nanoseconds_along_loops = lowered.vectors.cost_along_loops;
     note_atomics(conditions, lowered.body);
+    const analysis::LoopBounds bounds = analysis::find_loop_bounds(lowered.body);
+    for (const std::size_t argument : bounds.arguments) conditions.loop_bounds |= set_of(argument);
+    conditions.has_loaded_bound = bounds.has_loaded;
+    conditions.has_unknown_bound = bounds.has_unknown;
     conditions.last_index_steers = source.rank() > 1 && transforms::last_index_steers(source);
     conditions.never_pays = StepSet::of({Scalar, Vector, Edge});
     conditions.never_pays.add(Coarsen, !choice.pays);

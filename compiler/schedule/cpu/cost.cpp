@@ -113,7 +113,7 @@ double Estimator::of_construct(const Node& node, bool masked) {
   if (node.op != Op::Loop) return total;
   double trips = expected_trips(node);
   const auto counted = errs_high ? analysis::CountedLoop::of(node) : std::nullopt;
-  if (errs_high) trips = (counted ? constant_trips(node, *counted) : std::nullopt).value_or(long_trips / 2);
+  if (errs_high) trips = (counted ? constant_trips(node, *counted) : std::nullopt).value_or(assumed_trips);
   // A trip of a long loop cannot be shorter than the wait for a float that it carries, which two vectors share. Lanes
   // that have left a loop are wasted.
   if (trips > short_trips &&

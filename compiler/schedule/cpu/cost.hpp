@@ -7,6 +7,9 @@ namespace kc::schedule {
 
 using analysis::LaneLoop, analysis::LaneLoops;
 
+/// The trips that an estimate which errs high gives a loop of unknown length.
+inline constexpr double assumed_trips = 256;
+
 /// Exact for a counted loop with constant ends. Needs ids in program order.
 double expected_trips(const ir::Node& loop);
 

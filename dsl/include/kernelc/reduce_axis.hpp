@@ -26,6 +26,7 @@ Array<T, Domain::rank> reduce_to_shares(const Domain& domain, Index shares, cons
   auto shape = domain.shape();
   const Index steps = shape[Axis] / shares, rest = shape[Axis] % shares;
   const Const<bool> has_rest = rest > 0, is_whole = shares == 1;
+  const Const<Index> known_steps = is_whole && Axis == Domain::rank - 1 && steps <= 16 ? steps : 0;  // A short row unrolls.
   shape[Axis] = shares;
   const auto share = [&](std::integral auto... index) {
     const Index own = std::array{index...}[Axis];
@@ -33,7 +34,7 @@ Array<T, Domain::rank> reduce_to_shares(const Domain& domain, Index shares, cons
     const auto add = [&](Index step) {
       combine_into(total, combine, call_along<Axis>(domain, f, is_whole ? step : own + step * shares, index...));
     };
-    for (Index step = 0; step < steps; ++step) add(step);
+    for (Index step = 0; step < (known_steps > 0 ? Index{known_steps} : steps); ++step) add(step);
     if (has_rest && own < rest) add(steps);
     return total;
   };
@@ -41,13 +42,15 @@ Array<T, Domain::rank> reduce_to_shares(const Domain& domain, Index shares, cons
 }
 
 /// For a long last axis on a CPU. Each run of a row, read from start to end, leaves a total in each of a vector's
-/// lanes.
+/// lanes. Where the compiler may reorder the sum, it finds those lanes itself, and a run leaves one total.
 template <class T, class Domain, class Combine, class F, int... Before>
 Array<T, Domain::rank> reduce_runs_in_lanes(const Domain& domain, const T& identity, Combine& combine, F& f,
                                             const Options& options, std::integer_sequence<int, Before...>) {
-  constexpr Index lanes = 16, most_steps = 256;
+  constexpr bool is_sum = std::is_arithmetic_v<T> && std::is_same_v<std::remove_const_t<Combine>, std::plus<>>;
+  const bool may_reorder = is_sum && (std::is_integral_v<T> || options.fast_math);
+  const Const<Index> lanes = may_reorder ? 1 : 16;
   const auto shape = domain.shape();
-  const Index runs = divide_up(shape.back(), lanes * most_steps), steps = shape.back() / (runs * lanes),
+  const Index runs = divide_up(shape.back(), may_reorder ? 16384 : 4096), steps = shape.back() / (runs * lanes),
               rest = shape.back() % (runs * lanes);
   const Const<bool> has_rest = rest > 0;
   const auto share = [&](IndexOn<Before>... index, Index run, Index lane) {

@@ -33,9 +33,9 @@ struct Variant {
 
   double nanoseconds(const Launch& launch) const { return static_cast<double>(launch.count) * header().cost; }
 
-  Index wanted_tasks(const Launch& launch) const {
-    const double worth = nanoseconds(launch) / Limits::task_nanoseconds;
-    return worth < 2 || schedule.has_one_thread
+  Index wanted_tasks(const Launch& launch, double loop_stretch) const {
+    const double worth = nanoseconds(launch) * loop_stretch / Limits::task_nanoseconds;
+    return worth < 2 || schedule.has_one_thread || thread_count() == 1
                ? 1
                : static_cast<Index>(std::min(worth, static_cast<double>(Limits::tasks_per_thread * thread_count())));
   }
@@ -172,6 +172,9 @@ class CpuExecutable final : public Executable {
 
  private:
   Variant variant_of(const Schedule& schedule) { return {schedule, variants_.find(schedule)}; }
+  double loop_stretch(const Launch& launch) const {
+    return schedule::loop_stretch(specialisation_->source(), scheduler_.conditions(), launch.facts());
+  }
   MainPart choose_main(const Launch& launch);
   bool run_as_before(const Launch& launch, FirstFault& first);
   void run_each(const Launch& launch, FirstFault& first);
@@ -196,7 +199,7 @@ MainPart CpuExecutable::choose_main(const Launch& launch) {
     const Variant main = variant_of(uncoarsened);
     ir::Bits doubts = main.image ? main.doubts(launch, whole) : 0;
     if (main.image && doubts == 0) return {chosen, main, whole};
-    if (main.image && main.nanoseconds(launch) < Limits::tiny_nanoseconds) {
+    if (main.image && main.nanoseconds(launch) * loop_stretch(launch) < Limits::tiny_nanoseconds) {
       const Schedule checked = checked_schedule(chosen, launch.facts(), launch.count);
       return {checked, variant_of(checked), whole};
     }
@@ -218,6 +221,7 @@ bool CpuExecutable::run_as_before(const Launch& launch, FirstFault& first) {
   const Box whole = whole_box(launch.shape);
   const Variant* variant = small_launches_.find(whole);
   if (!variant || launch.facts().has_huge_array() || !variant->guard_holds(launch, whole)) return false;
+  if (!is_loop_free_ && variant->wanted_tasks(launch, loop_stretch(launch)) > 1) return false;
   Caller(variants_, launch.slots.data(), first)(*variant, Task::Run, whole);
   return true;
 }
@@ -227,7 +231,7 @@ void CpuExecutable::run_each(const Launch& launch, FirstFault& first) {
   const Box whole = whole_box(launch.shape);
   const std::size_t rank = launch.shape.size();
   const bool all_proved = interior == whole, is_unrolled = chosen.has(Step::Unroll);
-  const Index wanted = main.wanted_tasks(launch);
+  const Index wanted = main.wanted_tasks(launch, loop_stretch(launch));
   if (all_proved && wanted == 1 && !is_unrolled && !chosen.has(Step::Coarsen)) {
     if (chosen.doubts == 0 && !chosen.has_huge_array) small_launches_.remember(whole, main);
     Caller(variants_, launch.slots.data(), first)(main, Task::Run, whole);
@@ -249,6 +253,7 @@ void CpuExecutable::run_each(const Launch& launch, FirstFault& first) {
   run_tasks(tiles.count(), [&](Index tile) {
     return first.attempt([&] {
       Caller call(variants_, copies.slots(), first);
+      if (all_proved && !blocked.image) return call(rest, Task::Run, tiles[tile]);
       return split_around(tiles[tile], interior, rank, [&](const Box& box, bool inside) {
         if (!inside || !blocked.image) return call(inside ? rest : checked, Task::Run, box);
         return split_around(box, whole_blocks(box, blocked), rank, [&](const Box& part, bool is_whole) {
@@ -269,7 +274,7 @@ void CpuExecutable::reduce(const Launch& launch, FirstFault& first) {
   const Index tile_size = std::clamp(is_loop_free_ ? launch.count : launch.count / Limits::fewest_heavy_tiles, lanes,
                                      Limits::longest_run * lanes);
   const Tiling tiles(launch.shape, detail::divide_up(launch.count, tile_size), chosen.vector_axis.axis, lanes);
-  run_reduction(tiles.count(), proved.wanted_tasks(launch), specialisation_->source().accumulator.size(), first,
+  run_reduction(tiles.count(), proved.wanted_tasks(launch, loop_stretch(launch)), specialisation_->source().accumulator.size(), first,
                 [&] { return NativeReducer({variants_, launch.slots.data(), first}, launch, tiles, proved, checked); });
 }
 
