@@ -1,5 +1,6 @@
 // The library's one export: from IR text to an image.
 #include <llvm/ExecutionEngine/Orc/CompileUtils.h>
+#include <llvm/IR/InstIterator.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Verifier.h>
 #include <llvm/Passes/PassBuilder.h>
@@ -32,6 +33,19 @@ bool cut_long_blocks(llvm::Module& module) {
           cuts.push_back(&instruction);
   for (llvm::Instruction* cut : llvm::reverse(cuts)) cut->getParent()->splitBasicBlock(cut);
   return !cuts.empty();
+}
+
+/// Repeats each addition of a constant to an address in the blocks that use it, where it is free. Otherwise each such
+/// address would hold a register between them.
+void sink_addresses(llvm::Function& function) {
+  for (llvm::Instruction& user : llvm::instructions(function)) {
+    auto* address = llvm::dyn_cast_or_null<llvm::GetElementPtrInst>(llvm::getLoadStorePointerOperand(&user));
+    if (!address || !address->hasAllConstantIndices() || address->getParent() == user.getParent()) continue;
+    llvm::Instruction* copy = address->clone();
+    copy->insertBefore(user.getIterator());
+    user.replaceUsesOfWith(address, copy);
+    if (address->use_empty()) address->eraseFromParent();
+  }
 }
 
 void optimise(llvm::Module& module, llvm::TargetMachine& machine, const VectorPlan& plan) {
@@ -98,7 +112,10 @@ std::string compile(const CompileRequest& request) {
   if (llvm::raw_string_ostream out(problems); llvm::verifyModule(module, &out))
     KC_UNREACHABLE("invalid LLVM IR after widening: " + problems);
   optimise(module, *machine, plan);
-  if (cut_long_blocks(module)) skipped.add("CodeGen Prepare");  // It would join them again.
+  if (cut_long_blocks(module)) {
+    skipped.add("CodeGen Prepare");  // It would join them again.
+    for (llvm::Function& function : module) sink_addresses(function);
+  }
   if (has_many_blocks(module)) machine->setOptLevel(llvm::CodeGenOptLevel::None);
   if (ir::logs(ir::Topic::Llvm)) module.print(llvm::errs(), nullptr);
   if (request.assembly_symbol) return assembly_of(module, *machine, request.assembly_symbol);

@@ -251,7 +251,7 @@ void matmul_few_rows(const Array<ProductOf<T>, Rank>& out, const Array<const T, 
     });
   };
   if constexpr (Chunked) {
-    constexpr Index strip = 512, chunk = 8;
+    constexpr Index strip = 512, chunk = 16;  // A CPU prefetches about so many rows at once.
     const auto make_strip = [&](Thread<2> t) {
       make_column(t.group(0), t.global(1), [&](const auto& add) {
         const Index whole = depth / chunk;
