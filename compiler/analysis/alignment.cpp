@@ -91,7 +91,8 @@ Node* AlignmentCondition::is_multiple(const Node* value, std::int64_t of, std::i
 
 Node* AlignmentCondition::is_aligned(const Node* array, std::int64_t alignment) {
   Builder& guard = invariants_.guard();
-  Node* address = guard.emit(Op::Bitcast, Type::I64, {guard.function().leaf(Op::Argument, Type::Ptr, array->immediate)});
+  Node* address =
+      guard.emit(Op::Bitcast, Type::I64, {guard.function().leaf(Op::Argument, Type::Ptr, array->immediate)});
   return guard.compare(Op::Eq, guard.binary(Op::And, address, guard.i64(alignment - 1)), guard.i64(0));
 }
 

@@ -23,8 +23,8 @@ struct Conditions {
   double atomics_per_index = 0;
   ArgumentSet atomic_arrays = 0;
   bool last_index_steers = false;
-  ArgumentSet loop_bounds = 0;    ///< The integers that the ends of loops follow from.
-  bool has_loaded_bound = false;  ///< A loop ends at a value from memory.
+  ArgumentSet loop_bounds = 0;     ///< The integers that the ends of loops follow from.
+  bool has_loaded_bound = false;   ///< A loop ends at a value from memory.
   bool has_unknown_bound = false;  ///< A loop may have more trips than the greatest of `loop_bounds`.
 
   // For a GPU: pure functions of the shape and the arguments, addresses included.
@@ -32,8 +32,8 @@ struct Conditions {
   std::optional<ir::Module> tests = {};  ///< Whether each of `tested_steps` pays, and then whether each is legal.
 };
 
-inline constexpr std::array tested_steps{Step::VectorAccesses, Step::WarpPerIndex, Step::Coarsen,
-                                         Step::Unroll,         Step::Stage,        Step::QuarterWarp, Step::VectorLoads};
+inline constexpr std::array tested_steps{Step::VectorAccesses, Step::WarpPerIndex, Step::Coarsen,    Step::Unroll,
+                                         Step::Stage,          Step::QuarterWarp,  Step::VectorLoads};
 
 /// Plain data, which the disk cache and module files keep.
 struct Candidates {

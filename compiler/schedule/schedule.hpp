@@ -22,7 +22,7 @@ enum class Step : std::uint8_t {
   InnerLoops,      ///< The lanes lie along inner loops, since the launch has too few indices for them.
   Stage,           ///< Rows that threads walk along pass through shared memory, so that their accesses are coalesced.
   QuarterWarp,     ///< As WarpPerIndex, with four indices in each warp.
-  VectorLoads,  ///< With either of those, each lane loads up to 128 bits for neighbouring trips.
+  VectorLoads,     ///< With either of those, each lane loads up to 128 bits for neighbouring trips.
 };
 
 inline constexpr auto step_names = std::to_array<std::string_view>(

@@ -106,7 +106,8 @@ struct WarpLoops {
 
 struct WarpShare {
   int lanes;
-  std::int64_t vector_bytes = 0;  ///< If not 0, a lane takes neighbouring trips, and loads up to so much for them at once.
+  std::int64_t vector_bytes =
+      0;  ///< If not 0, a lane takes neighbouring trips, and loads up to so much for them at once.
   bool disjoint = false, fast_math = false;
 };
 

@@ -180,8 +180,9 @@ class Spreader : public Rewriter {
 
     for (std::size_t i = 0; i < starts.size(); ++i) {
       const Node* parameter = loop.parameters[i];
-      bind(parameter, form.reductions.contains(parameter) ? joined(*parameter, form.reductions.at(parameter), values[i], starts[i])
-                                                          : advanced(*parameter, starts[i], trips));
+      bind(parameter, form.reductions.contains(parameter)
+                          ? joined(*parameter, form.reductions.at(parameter), values[i], starts[i])
+                          : advanced(*parameter, starts[i], trips));
     }
     bind(loop.results, mapped(counted.exit->operands));
   }
@@ -225,7 +226,8 @@ class Spreader : public Rewriter {
     for (const Node* node : loop.regions[0]) {
       b.location = node->location;
       if (run > 1 && std::ranges::count(row_loads_.at(&loop).loads, node)) {
-        if (place_in_run == 0) vectors_[node] = b.call(Op::LoadVector, 0, mapped(node->operands), Types(run, node->type));
+        if (place_in_run == 0)
+          vectors_[node] = b.call(Op::LoadVector, 0, mapped(node->operands), Types(run, node->type));
         bind(node, vectors_[node][place_in_run]);
       } else if (node != form.counted.test && node->op != Op::Next) {
         rewrite(*node);
@@ -236,7 +238,8 @@ class Spreader : public Rewriter {
       if (reduction == form.reductions.end()) continue;
       const auto [parameter, join] = *reduction;
       const Node* next = next_of(loop)->operand(i);
-      values[i] = selects_extreme(*parameter, join) ? b.binary(join, values[i], mapped(next->operand(1))) : mapped(next);
+      values[i] =
+          selects_extreme(*parameter, join) ? b.binary(join, values[i], mapped(next->operand(1))) : mapped(next);
     }
   }
 
@@ -283,7 +286,7 @@ class Spreader : public Rewriter {
   const Node* last_shared_;
   int lanes_;
   Node* lane_;
-  bool lanes_agree_ = true;  ///< All of them run this code, with the same values.
+  bool lanes_agree_ = true;       ///< All of them run this code, with the same values.
   bool follows_barrier_ = false;  ///< With nothing but arithmetic since.
 };
 
@@ -307,7 +310,7 @@ std::optional<WarpLoops> spread_over_warp(Module& module, const WarpShare& share
                   .trips = guard.i64(0),
                   .accesses = effect_on_accesses(spread, *loops, along),
                   .reorders_floats = false,
-.is_aligned = guard.boolean(true)};
+                  .is_aligned = guard.boolean(true)};
   for (const Node* loop : outer_loops(entry.region())) {
     const CountedLoop& counted = loops->at(loop).counted;
     const Node* first = loop->operand(index_in_owner(*counted.counter));

@@ -122,7 +122,8 @@ class KernelWriter {
     const auto uses_whole = [&](const Node& node) {
       return node.op != Op::Trunc && std::ranges::any_of(node.operands, is_it);
     };
-    return module_.threads.is_narrow && (role == Role::Extent || (role == Role::Stride && !contains(module_, uses_whole)));
+    return module_.threads.is_narrow &&
+           (role == Role::Extent || (role == Role::Stride && !contains(module_, uses_whole)));
   }
 
   std::string argument_declaration(std::size_t index, bool restricted) const {

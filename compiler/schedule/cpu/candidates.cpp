@@ -26,7 +26,8 @@ Privatisation choose_privatisation(const Question& question) {
   const auto& [source, conditions, target, launch, is_forced] = question;
   const bool is_cpu = target.kind == DeviceKind::Cpu;
   const auto count = static_cast<double>(launch.count), threads = static_cast<double>(target.threads);
-  const double stretch = loop_stretch(source, conditions, launch), work = count * stretch * conditions.nanoseconds_per_index;
+  const double stretch = loop_stretch(source, conditions, launch),
+               work = count * stretch * conditions.nanoseconds_per_index;
   if (conditions.atomic_arrays && (threads == 1 || (!is_forced && work < 2 * Limits::task_nanoseconds)))
     return {conditions.atomic_arrays, true};
   if (conditions.privatisable.empty() || (!is_cpu && !is_forced && launch.count < Limits::fewest_to_privatise))

@@ -232,9 +232,10 @@ Prospects gpu_prospects(const SpecialisedKernel& kernel, int unrolled_extent) {
   if (unrolled_extent) rank(StepSet::of({Unroll, VectorAccesses}));
   rank(StepSet::of({Unroll}));
   if (!unrolled_extent) {
-    for (const StepSet steps : {StepSet::of({QuarterWarp, VectorLoads}), StepSet::of({QuarterWarp}), StepSet::of({WarpPerIndex, VectorLoads}), StepSet::of({WarpPerIndex}), StepSet::of({Stage}),
-                                StepSet::of({Privatise, VectorAccesses}), StepSet::of({Privatise}),
-                                StepSet::of({Coarsen}), StepSet::of({VectorAccesses}), StepSet()})
+    for (const StepSet steps :
+         {StepSet::of({QuarterWarp, VectorLoads}), StepSet::of({QuarterWarp}), StepSet::of({WarpPerIndex, VectorLoads}),
+          StepSet::of({WarpPerIndex}), StepSet::of({Stage}), StepSet::of({Privatise, VectorAccesses}),
+          StepSet::of({Privatise}), StepSet::of({Coarsen}), StepSet::of({VectorAccesses}), StepSet()})
       rank(steps);
     found.ranking.emplace_back();
   }

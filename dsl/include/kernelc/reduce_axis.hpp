@@ -26,7 +26,8 @@ Array<T, Domain::rank> reduce_to_shares(const Domain& domain, Index shares, cons
   auto shape = domain.shape();
   const Index steps = shape[Axis] / shares, rest = shape[Axis] % shares;
   const Const<bool> has_rest = rest > 0, is_whole = shares == 1;
-  const Const<Index> known_steps = is_whole && Axis == Domain::rank - 1 && steps <= 16 ? steps : 0;  // A short row unrolls.
+  const Const<Index> known_steps =
+      is_whole && Axis == Domain::rank - 1 && steps <= 16 ? steps : 0;  // A short row unrolls.
   shape[Axis] = shares;
   const auto share = [&](std::integral auto... index) {
     const Index own = std::array{index...}[Axis];

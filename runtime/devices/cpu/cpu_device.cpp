@@ -274,7 +274,8 @@ void CpuExecutable::reduce(const Launch& launch, FirstFault& first) {
   const Index tile_size = std::clamp(is_loop_free_ ? launch.count : launch.count / Limits::fewest_heavy_tiles, lanes,
                                      Limits::longest_run * lanes);
   const Tiling tiles(launch.shape, detail::divide_up(launch.count, tile_size), chosen.vector_axis.axis, lanes);
-  run_reduction(tiles.count(), proved.wanted_tasks(launch, loop_stretch(launch)), specialisation_->source().accumulator.size(), first,
+  run_reduction(tiles.count(), proved.wanted_tasks(launch, loop_stretch(launch)),
+                specialisation_->source().accumulator.size(), first,
                 [&] { return NativeReducer({variants_, launch.slots.data(), first}, launch, tiles, proved, checked); });
 }
 
