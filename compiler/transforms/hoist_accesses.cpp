@@ -135,11 +135,10 @@ class Hoister : public Rewriter {
       b.next(following);
     });
     bind(loop.results, {results.begin(), results.begin() + std::ssize(loop.results)});
-    b.choose(runs, {}, [&](bool has_run) {
-      for (std::size_t i = 0; has_run && i < elements.size(); ++i)
+    b.when(runs, [&] {
+      for (std::size_t i = 0; i < elements.size(); ++i)
         b.store(mapped(elements[i][0]->operand(0)), mapped(elements[i][0]->operand(1)),
                 results[loop.results.size() + i]);
-      return Values{};
     });
   }
 

@@ -115,13 +115,6 @@ class Stager : public Rewriter {
   Node* rewrite_leaf(const Node& leaf) override { return is_index(leaf) ? own_index_ : Rewriter::rewrite_leaf(leaf); }
   void barrier() { b_.emit(Op::Barrier, Type::Void, {}); }
 
-  void when(Node* condition, const std::function<void()>& body) {
-    b_.choose(condition, {}, [&](bool holds) {
-      if (holds) body();
-      return Values{};
-    });
-  }
-
   void rewrite(const Node& node) override {
     if (const auto loop = loops_.find(&node); loop != loops_.end()) return write_loop(node, loop->second);
     if (const auto place = places_.find(&node); place != places_.end()) {
@@ -130,7 +123,7 @@ class Stager : public Rewriter {
                                  : b_.store(tile, offset, mapped(node.operand(2)));
     }
     if (node.op != Op::Store || node.operand(0)->op == Op::Private) return Rewriter::rewrite(node);
-    when(b_.compare(Op::SLe, lane_, last_row_), [&] { Rewriter::rewrite(node); });
+    b_.when(b_.compare(Op::SLe, lane_, last_row_), [&] { Rewriter::rewrite(node); });
   }
 
   /// A formula's value for another index and another trip.
@@ -158,8 +151,8 @@ class Stager : public Rewriter {
         Node *array = mapped(access.operand(0)), *in_tile = offset_in_tile(loop.accesses[i], row, lane_);
         Node* offset = value_for(access.operand(1), index_of(row), loop.counted.counter, trip);
         if (op == Op::Load) return b_.store(tiles[i], in_tile, b_.load(access.type, array, offset));
-        when(b_.both(b_.compare(Op::SLt, lane_, count), b_.compare(Op::SLe, row, last_row_)),
-             [&] { b_.store(array, offset, b_.load(access.accessed_type(), tiles[i], in_tile)); });
+        b_.when(b_.both(b_.compare(Op::SLt, lane_, count), b_.compare(Op::SLe, row, last_row_)),
+                [&] { b_.store(array, offset, b_.load(access.accessed_type(), tiles[i], in_tile)); });
       });
     }
   }
