@@ -16,9 +16,8 @@ namespace {
 /// Whether a range check's index is a widened int, and its limit is below 2^31, so that their low halves decide it.
 bool fits_32_bits(const Node& check, const Module& module) {
   const Node &index = *check.operand(0), &limit = *check.operand(1);
-  const bool is_extent = limit.op == Op::Argument && module.arguments[limit.immediate].role == Role::Extent;
   return (index.op == Op::SExt || index.op == Op::ZExt) && index.operand(0)->type == Type::I32 &&
-         (limit.is_constant() ? limit.immediate <= INT32_MAX : is_extent && module.threads.is_narrow);
+         (limit.is_constant() ? limit.immediate <= INT32_MAX : module.is_extent(limit) && module.threads.is_narrow);
 }
 
 }  // namespace
