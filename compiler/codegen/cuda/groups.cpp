@@ -105,19 +105,17 @@ void StatementWriter::write_shuffle(const Node& node, Lines& out) {
   } else {
     const Expression given = is_integer(node.type) ? as_unsigned(node.type, operands[0]) : operands[0];
     std::vector<Expression> arguments{{lanes_of(kernel_)}, given, cast("u32", operands[1])};
-    if (kernel_.module.threads.threads_per_index == quarter_warp) arguments.push_back({std::to_string(quarter_warp)});
+    if (node.op == Op::Shuffle && kernel_.module.threads.threads_per_index == quarter_warp)
+      arguments.push_back({std::to_string(quarter_warp)});
     value = call("__shfl_sync", arguments);
   }
   out.push_back(definition(node, node.type, values_.declare({&node}), value.text, true) + place(node));
 }
 
 void StatementWriter::write_warp_operation(const Node& node, Lines& out) {
-  std::vector<Expression> operands = values_.operands(node);
   const Expression lanes{lanes_of(kernel_)};
   if (node.op == Op::WarpBarrier) return out.push_back(call("__syncwarp", {lanes}).text + ";" + place(node));
-  if (node.op == Op::WarpShuffle && is_integer(node.type)) operands[0] = as_unsigned(node.type, operands[0]);
-  const Expression value = node.op == Op::Ballot ? call("__ballot_sync", {lanes, operands[0]})
-                                                 : call("__shfl_sync", {lanes, operands[0], cast("u32", operands[1])});
+  const Expression value = call("__ballot_sync", {lanes, values_.operands(node)[0]});
   out.push_back(definition(node, node.type, values_.declare({&node}), value.text, true) + place(node));
 }
 

@@ -101,7 +101,7 @@ void StatementWriter::write_node(const Node& node, const Node* ended, Lines& out
                               values_.operands(node)[0].assigned()));
   } else if (node.op == Op::Barrier) {
     if (!has_reconverged) out.push_back("__syncthreads();" + place(node));
-  } else if (node.op == Op::Shuffle) {
+  } else if (node.op == Op::Shuffle || node.op == Op::WarpShuffle) {
     write_shuffle(node, out);
   } else if (needs_warp(node.op)) {
     write_warp_operation(node, out);
