@@ -23,7 +23,6 @@ class PrologueWriter {
   explicit PrologueWriter(const KernelScope& kernel)
       : kernel_(kernel),
         module_(kernel.module),
-        privatised_(privatised_arguments(module_)),
         mapping_(mapping_of(module_)),
         launch_(kernel.launch),
         indices_(kernel.indices),
@@ -136,13 +135,6 @@ class PrologueWriter {
 
   std::string has_index() const { return fmt::format("kc_ok && {} < {}", indices_[0], field("extent", 0)); }
 
-  void advance() {
-    for (int axis = last_axis(); axis >= 0; --axis) {
-      line("{} += {};", indices_[axis], field("stride", axis));
-      if (axis > 0) line("if ({0} >= {1}) {0} -= {1}, ++{2};", indices_[axis], radix(axis), indices_[axis - 1]);
-    }
-  }
-
   /// After a call that fails, the thread calls nothing more.
   void call_function(std::size_t index, Words given) {
     const Needs& needs = kernel_.graph.needs[index];
@@ -162,10 +154,14 @@ class PrologueWriter {
     return words;
   }
 
-  /// Runs the entry for the thread's present index.
-  void visit() {
+  /// Runs the entry for the thread's present index, and moves on to its next.
+  void visit_and_advance() {
     declare_thread(indices_);
     call_function(0, parts({"kc_run", "kc_run"}));
+    for (int axis = last_axis(); axis >= 0; --axis) {
+      line("{} += {};", indices_[axis], field("stride", axis));
+      if (axis > 0) line("if ({0} >= {1}) {0} -= {1}, ++{2};", indices_[axis], radix(axis), indices_[axis - 1]);
+    }
   }
 
   void reduce() {
@@ -193,8 +189,7 @@ class PrologueWriter {
     line("while ({}) {{", has_index());
     line("kc_accumulator kc_run = kc_identity;");
     line("for (int kc_step = 0; kc_step < {} && {}; ++kc_step) {{", steps_in_run, has_index());
-    visit();
-    advance();
+    visit_and_advance();
     line("}}");
     line("kc_join(kc_whole, kc_run);");
     line("}}");
@@ -204,33 +199,32 @@ class PrologueWriter {
   }
 
   void add_to_copies() {
+    const std::vector<std::size_t> privatised = privatised_arguments(module_);
     find_first_index();
     const auto each_element = [&](std::size_t i) {
       return fmt::format("for (u32 kc_at = threadIdx.x; kc_at < {}.privatised[{}]; kc_at += blockDim.x)", launch_, i);
     };
-    for (std::size_t i = 0; i < privatised_.size(); ++i) {
-      const Type type = kernel_.memory.element_type({Op::Argument, privatised_[i]});
+    for (std::size_t i = 0; i < privatised.size(); ++i) {
+      const Type type = kernel_.memory.element_type({Op::Argument, privatised[i]});
       line("__shared__ {} kc_copy{}[{}];", type_text(type), i,
-           schedule::CudaThresholds::bytes_of_each_copy(privatised_.size()) / size_of(type));
+           schedule::CudaThresholds::bytes_of_each_copy(privatised.size()) / size_of(type));
       line("{} kc_copy{}[kc_at] = 0;", each_element(i), i);
-      arguments_[privatised_[i]] = fmt::format("kc_copy{}", i);
+      arguments_[privatised[i]] = fmt::format("kc_copy{}", i);
     }
     line("__syncthreads();");
     line("while ({}) {{", has_index());
-    visit();
-    advance();
+    visit_and_advance();
     line("}}");
     line("if (__syncthreads_or(!kc_ok)) return;");
-    for (std::size_t i = 0; i < privatised_.size(); ++i) {
+    for (std::size_t i = 0; i < privatised.size(); ++i) {
       line("{}", each_element(i));
       line("  if (kc_copy{0}[kc_at] != 0) atomicAdd(&{1}[kc_at], kc_copy{0}[kc_at]);", i,
-           kernel_.arguments[privatised_[i]]);
+           kernel_.arguments[privatised[i]]);
     }
   }
 
   const KernelScope& kernel_;
   const Module& module_;
-  std::vector<std::size_t> privatised_;
   Mapping mapping_;
   const std::string& launch_;
   const Words& indices_;
