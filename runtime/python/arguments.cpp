@@ -225,8 +225,6 @@ Value Importer::argument(py::handle object, const Type& wanted) {
   return wanted.rank == 0 ? scalar(object, wanted) : array(object, &wanted);
 }
 
-Value Importer::any_array(py::handle object) { return array(object, nullptr); }
-
 Value Importer::array(py::handle object, const Type* wanted) {
   static const py::handle own_type = py::type::of<Value>();
   if (py::type::handle_of(object).is(own_type)) {

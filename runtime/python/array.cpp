@@ -217,7 +217,7 @@ void define_array(py::module_& module) {
       .attr("__module__") = "kernelc";
 
   module.def(
-      "array", [](py::handle values) { return copy_of(Importer().any_array(values)); }, "values"_a,
+      "array", [](py::handle values) { return copy_of(Importer().array(values)); }, "values"_a,
       "A copy of another library's array that kernelc owns, and so can keep on a GPU between calls.");
 }
 

@@ -74,14 +74,13 @@ class Importer {
   /// Throws Mismatch. An array is never copied.
   Value argument(py::handle object, const Module::Type& wanted);
 
-  /// A read-only view of an array of any type.
-  Value any_array(py::handle object);
+  /// Without `wanted`, a read-only view of an array of any type.
+  Value array(py::handle object, const Module::Type* wanted = nullptr);
 
   /// The GPU of the tensors that were imported, or -1.
   int gpu() const { return gpu_; }
 
  private:
-  Value array(py::handle object, const Module::Type* wanted);
   Value from_dlpack(py::handle object, const Module::Type* wanted);
 
   std::optional<std::intptr_t> stream_;
