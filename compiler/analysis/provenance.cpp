@@ -1,7 +1,5 @@
 #include "compiler/analysis/provenance.hpp"
 
-#include <algorithm>
-
 namespace kc::analysis {
 
 using namespace ir;

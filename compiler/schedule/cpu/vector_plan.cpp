@@ -1,7 +1,6 @@
 #include "compiler/schedule/cpu/vector_plan.hpp"
 
 #include <algorithm>
-#include <utility>
 
 #include "compiler/analysis/provenance.hpp"
 #include "compiler/analysis/stack_frame.hpp"
