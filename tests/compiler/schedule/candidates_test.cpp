@@ -89,6 +89,29 @@ TEST_CASE("a forced step is taken where it does not pay, but not where it is ill
   CHECK(Kernel(copy).choice(gpu, 1000, 4000, 4, vectors) == "plain");
 }
 
+TEST_CASE("the time that a launch is expected to take follows the lengths of its loops") {
+  const auto stretch = [](const std::string& end, ir::Bits bound, std::int64_t bytes) {
+    const Kernel kernel("%0 = " + end + R"(
+      loop ^1 (%1:i64) 0:i64 {
+        %2 = slt.i1 %1, %0
+        if ^2 %2 { exit ^2 } else { exit ^1 }
+        store argument[1]:ptr, %1, 1:i8
+        %3 = add.i64 %1, 1:i64
+        next %3
+      })");
+    const std::array<std::int64_t, 2> shape{1, 8};
+    const std::array<ir::Bits, 5> slots{0, 0, 0, 0, bound};
+    const std::array<ArrayExtent, 1> arrays{{{1, 0, 0, bytes, {.writes = true}}}};
+    const Candidates stored = Candidates::from_bytes(candidates(kernel.specialised, cpu).bytes(), slots.size());
+    return loop_stretch(kernel.source, stored.conditions, {shape, 8, slots, std::span<const ArrayExtent>(arrays)});
+  };
+  const std::string argument = "sext.i64 argument[4]:i32", loaded = "load.i64 argument[0]:ptr, index[1]:i64";
+  CHECK(stretch(argument, 1 << 20, 0) == 1024 * stretch(argument, 1 << 10, 0));
+  CHECK(stretch(argument, 64, 1 << 30) < 1);
+  CHECK(stretch(loaded, 1 << 20, 64) == 1);
+  CHECK(stretch(loaded, 0, 1 << 30) > 1000);
+}
+
 TEST_CASE("lowering records a schedule in the IR, whose text reads back") {
   const auto text_of = [](const std::string& body, const Target& target, const Schedule& schedule) {
     const std::string text = ir::print(lower(Kernel(body).specialised, target, schedule).value().body);

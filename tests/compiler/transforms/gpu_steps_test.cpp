@@ -1,6 +1,4 @@
 // The transforms that only a GPU's schedules have.
-#include <fmt/core.h>
-
 #include "compiler/transforms/schedule_steps.hpp"
 #include "tests/compiler/ir/expect.hpp"
 
@@ -23,8 +21,8 @@ auto vectorise(bool disjoint) {
   return [=](ir::Module& module) { vectorise_accesses(module, limits, disjoint, false, guard()); };
 }
 
-auto spread(bool fast_math) {
-  return [=](ir::Module& module) { spread_over_warp(module, fast_math, guard()); };
+auto spread(const WarpShare& share) {
+  return [=](ir::Module& module) { spread_over_warp(module, share, guard()); };
 }
 
 /// Calls the remainder for each index from the block's first on the last axis, up to `end`.
@@ -58,9 +56,10 @@ std::string row_loop(const std::string& op, const std::string& type) {
   return entry("%0:" + type + " = loop ^1 (%1:i32, %2:" + type + ") 0:i32, 1:" + type + R"( {
     %3 = slt.i1 %1, argument[4]:i32
     if ^2 %3 { exit ^2 } else { exit ^1 %2 }
-    %4 = sext.i64 %1
+    %4 = sext.i64[1] %1
+    %8 = mul.i64 %4, 4:i64
     %5 = load.)" +
-               type + " argument[0]:ptr, %4\n%6 = " + op + "." + type + R"( %2, %5
+               type + " argument[0]:ptr, %8\n%6 = " + op + "." + type + R"( %2, %5
     %7 = add.i32 %1, 1:i32
     next %7, %6
   }
@@ -124,32 +123,55 @@ TEST_CASE("vectorise_accesses leaves what is misaligned or strided, or would pas
                    entry(place + "store argument[1]:ptr, %0, 1:f32\n%1 = load.f32 argument[0]:ptr, %0\nprint %1"));
 }
 
-TEST_CASE("spread_over_warp gives each lane every 32nd trip, and joins the lanes' sums") {
-  std::string joins;
-  for (int distance = 16, sum = 20; distance > 0; distance /= 2, sum += 3)
-    joins +=
-        fmt::format("%{2} = xor.i64 thread[0]:i64, {0}:i64\n%{3} = shuffle.i32 %{1}, %{2}\n%{4} = add.i32 %{1}, %{3}\n",
-                    distance, sum, sum + 1, sum + 2, sum + 3);
-  expect(spread(false), row_loop("add", "i32"), "threads_per_index 32\n" + entry(R"(
-    %0 = eq.i1 thread[0]:i64, 0:i64
-    %1 = trunc.i32 thread[0]:i64
-    %2 = select.i32 %0, 1:i32, 0:i32
-    %20:i32 = loop ^1 (%4:i32, %5:i32) %1, %2 {
-      %6 = smin.i32 argument[4]:i32, 2147483615:i32
-      %7 = slt.i1 %4, %6
-      if ^2 %7 { exit ^2 } else { exit ^1 %5 }
-      %8 = sext.i64 %4
-      %9 = load.i32 argument[0]:ptr, %8
-      %10 = add.i32 %5, %9
-      %11 = add.i32 %4, 32:i32
-      next %11, %10
-    }
-  )" + joins + "if ^3 %0 { store argument[1]:ptr, index[1]:i64, %35\nexit ^3 } else { exit ^3 }"));
+/// For each loop of the entry and then for the whole, how many such operations it holds after the transform.
+std::vector<std::size_t> counts_after(const WarpShare& share, const std::string& code, ir::Op op) {
+  ir::Module module = module_of(code);
+  spread(share)(module);
+  CHECK(!find_problem(module));
+  CHECK(module.threads.threads_per_index == share.lanes);
+  const auto is_it = [&](const ir::Node& node) { return node.op == op; };
+  std::vector<std::size_t> counts;
+  walk(module, [&](const ir::Node& loop) {
+    if (loop.op == ir::Op::Loop) counts.push_back(count_nodes(loop.regions[0], is_it));
+  });
+  counts.push_back(count_nodes(module.entry().region(), is_it));
+  return counts;
+}
+
+TEST_CASE("spread_over_warp unrolls a shared loop, and joins the lanes' sums") {
+  using Counts = std::vector<std::size_t>;
+  const std::string sum = row_loop("add", "i32");
+  CHECK(counts_after({.lanes = 32}, sum, ir::Op::Load) == Counts{16, 4, 24});
+  CHECK(counts_after({.lanes = 32}, sum, ir::Op::Shuffle) == Counts{0, 0, 5});
+  CHECK(counts_after({.lanes = 8}, sum, ir::Op::Shuffle) == Counts{0, 0, 3});
+  CHECK(counts_after({.lanes = 32, .vector_bytes = 16}, sum, ir::Op::LoadVector) == Counts{4, 1, 5});
+  CHECK(counts_after({.lanes = 32, .vector_bytes = 16}, sum, ir::Op::Load) == Counts{0, 0, 4});
 }
 
 TEST_CASE("spread_over_warp leaves a loop whose order matters") {
-  expect_unchanged(spread(false), row_loop("add", "f32"));
-  expect_unchanged(spread(true), row_loop("div", "f32"));
+  expect_unchanged(spread({.lanes = 32}), row_loop("add", "f32"));
+  expect_unchanged(spread({.lanes = 32, .fast_math = true}), row_loop("div", "f32"));
+}
+
+TEST_CASE("widen_counters counts in 64 bits too, and ends a loop by a strict comparison") {
+  expect(widen_counters, entry(R"(loop ^1 (%1:i32) 0:i32 {
+    %2 = sle.i1 %1, argument[4]:i32
+    if ^2 %2 { exit ^2 } else { exit ^1 }
+    %3 = sext.i64[1] %1
+    store argument[0]:ptr, %3, 1:i8
+    %4 = add.i32 %1, 1:i32
+    next %4
+  })"),
+         entry(R"(loop ^1 (%1:i32, %3:i64) 0:i32, 0:i64 {
+    %5 = smin.i32 argument[4]:i32, 2147483646:i32
+    %6 = add.i32 %5, 1:i32
+    %2 = slt.i1 %1, %6
+    if ^2 %2 { exit ^2 } else { exit ^1 }
+    store argument[0]:ptr, %3, 1:i8
+    %4 = add.i32 %1, 1:i32
+    %7 = add.i64 %3, 1:i64
+    next %4, %7
+  })"));
 }
 
 TEST_CASE("narrow_offsets counts elements in 32 bits, and keeps a small constant apart") {

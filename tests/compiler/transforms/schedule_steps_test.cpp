@@ -136,6 +136,20 @@ TEST_CASE("a loop that is partly unrolled is followed by one for the other trips
   CHECK(counts_in_loops(module, ir::Op::Store) == std::vector<std::size_t>{4, 1});
 }
 
+TEST_CASE("the unrolled copy of a loop that only reads makes one test for its checks") {
+  const std::string gather = R"(%4 = load.i64 argument[0]:ptr, %2
+    %5 = check_index.i64[0] %4, argument[3]:i64
+    %6 = load.i8 argument[1]:ptr, %5
+    )";
+  const auto checks_after = [](const std::string& body) {
+    ir::Module module = module_of(entry(counted_loop("0:i64", body)));
+    unroll_partly(module.entry(), {{module.entry().region()[0], 4}});
+    return counts_in_loops(module, ir::Op::CheckIndex);
+  };
+  CHECK(checks_after(gather) == std::vector<std::size_t>{0, 1});
+  CHECK(checks_after(gather + "store argument[0]:ptr, %5, %6") == std::vector<std::size_t>{4, 1});
+}
+
 TEST_CASE("arithmetic on bytes is narrowed as far as it fits") {
   const std::string byte = line("%0 = load.i8 argument[0]:ptr, 0:i64");
   expect(

@@ -49,7 +49,68 @@ TEST_CASE("a warp shares out a long loop if the launch is small") {
   };
   CHECK_SOURCE(count_below(70, 300), warp_for_each);
   CHECK_SOURCE(count_below(70, 255), !warp_for_each);
-  CHECK_SOURCE(count_below(16385, 256), !warp_for_each);
+  CHECK_SOURCE(count_below(2049, 256), quarter_for_each);
+  CHECK_SOURCE(count_below(16385, 256), !warp_for_each && !quarter_for_each);
+}
+
+TEST_CASE("the lanes of a shared loop load vectors, where its rows are aligned") {
+  const int length = GENERATE(64, 128, 659);
+  const auto w = numbers<std::int8_t>(Index{5} * 672).reshape(5, 672);
+  const auto x = numbers<short>(672);
+  const auto product_from = [=](int first) {
+    const auto dot = [=](int i) {
+      int sum = i;
+      for (int k = first; k < first + length; ++k) sum += w(i, k) * x[k] + k;
+      return sum;
+    };
+    return compare([=](Options o) { return generate(5, dot, o); });
+  };
+  CHECK_SOURCE(product_from(0), warp_for_each && uses_vectors);
+  CHECK_SOURCE(product_from(3), warp_for_each && !uses_vectors);
+}
+
+TEST_CASE("a warp shares out several loops, which read what the earlier ones wrote") {
+  const int length = GENERATE(64, 131, 645);
+  const auto x = numbers<int>(Index{3} * length).reshape(3, length);
+  const auto centre = [=](Options o) {
+    const Array<int, 2> y(3, length);
+    const auto row = [=](int i) {
+      int top = x(i, 0), total = 0;
+      for (int k = 1; k < length; ++k) top = std::max(top, x(i, k) + k % 5);
+      for (int k = 0; k < length; ++k) total += y(i, k) = x(i, k) - top;
+      y(i, 0) += 100;
+      for (int k = length - 1; k >= 0; --k) y(i, k) = y(i, k) * 3 - total;
+    };
+    parallel_for(3, row, o);
+    return y;
+  };
+  CHECK_SOURCE(compare(centre), warp_for_each);
+}
+
+TEST_CASE("a shared maximum skips NaNs, unless it starts as one") {
+  const auto x = numbers(Index{3} * 200).reshape(3, 200);
+  x(0, 0) = x(1, 77) = NAN;
+  const auto top = [=](int i) {
+    float most = x(i, 0);
+    for (int k = 1; k < x.extent(1); ++k) most = std::max(most, x(i, k));
+    return std::isnan(most) ? -100 : most;
+  };
+  CHECK_SOURCE(compare([=](Options o) { return generate(3, top, o); }, true), warp_for_each);
+}
+
+TEST_CASE("a bad index is named, whichever of four trips loads it") {
+  const int bad = GENERATE(0, 3, 6, 9), value = GENERATE(-1, 17);
+  const auto columns = numbers<int>(11, 0), x = numbers<int>(17);
+  const auto ends = array({0, 11});
+  const auto row = [=](int i) {
+    int sum = 0;
+    for (int k = ends[i]; k < ends[i + 1]; ++k) sum += x[columns[k]];
+    return sum;
+  };
+  CHECK_SOURCE(compare([=](Options o) { return generate(1, row, o); }), contains("max(max(max("));
+  columns[bad] = value;
+  columns[10] = 99;
+  CHECK_THROWS_WITH(generate(1, row, {.device = "cuda"}).to_vector(), contains("index " + std::to_string(value) + " "));
 }
 
 TEST_CASE("a thread takes several rows that share loads, however many are left over") {

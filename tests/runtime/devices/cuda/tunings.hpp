@@ -38,6 +38,7 @@ std::optional<std::string> compare(const Launch& launch, bool fast_math = false)
 }
 
 inline const auto uses_vectors = contains("kc_vector<"), narrow = contains("(u32)launch.extent"),
-                  privatised = contains("kc_copy0"), warp_for_each = contains("lane = threadIdx.x % 32");
+                  privatised = contains("kc_copy0"), warp_for_each = contains("lane = threadIdx.x % 32"),
+                  quarter_for_each = contains("lane = threadIdx.x % 8");
 
 }  // namespace kc::test
