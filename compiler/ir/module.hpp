@@ -148,9 +148,6 @@ struct Module {
   }
   bool is_reduction() const { return !accumulator.empty(); }
   std::int64_t group_size() const { return std::accumulate(group.begin(), group.end(), 1L, std::multiplies()); }
-  bool is_extent(const Node& value) const {
-    return value.op == Op::Argument && arguments[value.immediate].role == Role::Extent;
-  }
 
   /// All but the functions.
   Module blank() const {

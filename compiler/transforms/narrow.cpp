@@ -25,17 +25,10 @@ class Narrower : public Rewriter {
         return bind(node.results, builder().call(node.op, 0, operands, types_of(node.results)));
       return bind(&node, builder().emit(node.op, node.type, operands, node.immediate, node.name));
     }
-    if ((node.op == Op::SLt || node.op == Op::ULt) && is_widened(node.operand(0)) &&
-        module_.is_extent(*node.operand(1))) {
-      Node* extent = builder().resize(mapped(node.operand(1)), Type::I32, true);
-      return bind(&node, builder().compare(node.op, mapped(node.operand(0)->operand(0)), extent));
-    }
     loops_ += node.op == Op::Loop ? 1 : 0;
     Rewriter::rewrite(node);
     loops_ -= node.op == Op::Loop ? 1 : 0;
   }
-
-  static bool is_widened(const Node* value) { return value->op == Op::SExt && value->operand(0)->type == Type::I32; }
 
   Node* narrowed(const Node* offset, int unit) {
     Builder& b = builder();

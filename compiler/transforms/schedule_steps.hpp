@@ -131,8 +131,7 @@ inline constexpr std::string_view piece_name = "piece of a long function";
 void widen_counters(ir::Function&);
 
 /// Computes the offsets into arrays in 32 bits. What wraps on the way does no harm, since the result fits. Leaves
-/// those in loops, where NVRTC can advance an address only if it knows that nothing wraps. Compares an int with an
-/// extent in 32 bits too, which tells it that a counter does not wrap, and so lets it unroll the loop.
+/// those in loops, where NVRTC can advance an address only if it knows that nothing wraps.
 void narrow_offsets(ir::Module&);
 
 }  // namespace kc::transforms

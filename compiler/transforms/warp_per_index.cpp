@@ -137,10 +137,7 @@ class Spreader : public Rewriter {
       share(node, loops_.at(&node));
       lanes_agree_ = true;
     } else if (is_shared_store) {
-      b.choose(is_first(), {}, [&](bool is_taken) {
-        if (is_taken) Rewriter::rewrite(node);
-        return Values{};
-      });
+      b.when(is_first(), [&] { Rewriter::rewrite(node); });
     } else {
       Rewriter::rewrite(node);
     }

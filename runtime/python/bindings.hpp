@@ -109,11 +109,9 @@ void release_finished_calls();
 bool finish_calls();
 
 /// An array on loan to another library's work on a GPU. That work may go on for as long as this lives.
-class GpuLoan {
+class GpuLoan : detail::NonCopyable {
  public:
   GpuLoan(const Value& array, int gpu);
-  GpuLoan(const GpuLoan&) = delete;
-  GpuLoan& operator=(const GpuLoan&) = delete;
   ~GpuLoan();  ///< Needs no GIL.
 
   void* first() const { return first_; }

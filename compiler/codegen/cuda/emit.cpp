@@ -115,7 +115,8 @@ class KernelWriter {
     return scope_.options.disjoint && (!shares_memory_ || !uses_[index].writes);
   }
 
-  /// Whether an extent or a stride fits in an int, or only its low half is used. The driver then copies only that.
+  /// Whether an extent or a stride fits in an int, or only its low half is used. The driver then copies only that, and
+  /// NVRTC compares an int with an extent in 32 bits.
   bool is_narrow(std::size_t index) const {
     const Role role = module_.arguments[index].role;
     const auto is_it = [&](const Node* value) { return value->op == Op::Argument && value->immediate == index; };

@@ -10,17 +10,6 @@ namespace kc::cuda {
 
 using namespace ir;
 
-namespace {
-
-/// Whether a range check's index is a widened int, and its limit is below 2^31, so that their low halves decide it.
-bool fits_32_bits(const Node& check, const Module& module) {
-  const Node &index = *check.operand(0), &limit = *check.operand(1);
-  return (index.op == Op::SExt || index.op == Op::ZExt) && index.operand(0)->type == Type::I32 &&
-         (limit.is_constant() ? limit.immediate <= INT32_MAX : module.is_extent(limit) && module.threads.is_narrow);
-}
-
-}  // namespace
-
 StatementWriter::StatementWriter(const KernelScope& kernel, std::size_t index, ValueWriter& values)
     : kernel_(kernel),
       body_(kernel.module.functions[index].body()),
@@ -180,11 +169,8 @@ std::string StatementWriter::leave(const Node& node) {
 void StatementWriter::write_check(const Node& node, Lines& out) {
   const std::vector<Expression> operands = values_.operands(node);
   const bool is_require = node.op == Op::Require;
-  const auto compared = [&](std::size_t i) {
-    return fits_32_bits(node, kernel_.module) ? cast("u32", operands[i]) : operands[i];
-  };
   const Expression failed =
-      is_require ? prefix("!", operands[0]) : infix(compared(0), ">=", Binding::Comparison, compared(1));
+      is_require ? prefix("!", operands[0]) : infix(operands[0], ">=", Binding::Comparison, operands[1]);
   std::string report = fmt::format("{}({}, {}", kernel_.prelude.use("kc_fail"), reporter_, kernel_.sites.at(&node));
   for (std::size_t i = is_require ? 1 : 0; i < operands.size(); ++i) report += ", " + operands[i].assigned();
   if (const std::string jump = go_to_reconvergence(node); !jump.empty())

@@ -13,10 +13,10 @@ std::string prologue(const KernelScope& kernel);
 /// Lines for a reader who wants to launch the kernel by hand.
 std::vector<std::string> launch_instructions(const ir::Module& module);
 
-/// A __device__ function gives its results through references, and if it can fault, whether it did not.
 /// The mask of the lanes that shuffle with the thread: its warp, of which a group's last may be short, or its quarter.
 std::string lanes_of(const KernelScope& kernel);
 
+/// A __device__ function gives its results through references, and if it can fault, whether it did not.
 class StatementWriter {
  public:
   /// The parameters and results of function `index` are declared in `values`.

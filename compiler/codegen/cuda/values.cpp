@@ -41,7 +41,8 @@ Expression ValueWriter::name_of(ScaledValue value) const {
     case Op::Undefined: return constant(node.type, 0, kernel_.prelude);
     case Op::Argument: {
       const Expression name{kernel_.arguments[node.immediate]};
-      return kernel_.module.is_extent(node) && kernel_.module.threads.is_narrow ? cast("u64", name) : name;
+      const bool is_extent = kernel_.module.arguments[node.immediate].role == ir::Role::Extent;
+      return is_extent && kernel_.module.threads.is_narrow ? cast("u64", name) : name;
     }
     case Op::Global: return {kernel_.globals[node.immediate]};
     case Op::LaunchExtent: {

@@ -84,38 +84,22 @@ void unroll(const F& f) {
 /// So many sums of a column stay in registers.
 inline constexpr int most_thin_rows = 8;
 
-/// For small matrices, of which a block would be mostly padding.
-template <class T, int Rank>
-void matmul_plain(const Array<ProductOf<T>, Rank>& out, const Array<const T, Rank>& a, const Array<const T, Rank>& b,
-                  const Options& options) {
-  using Sum = Widened<ProductOf<T>>;
-  const auto multiply = [&](Index matrix, Index i, Index j) {
-    const auto row = batch_item<2>(a, matrix)[i], column = batch_item<2>(b, matrix).transpose()[j];
-    Sum sum = 0;
-    for (Index k = 0; k < row.size(); ++k) sum += Sum(row[k]) * Sum(column[k]);
-    batch_item<2>(out, matrix)(i, j) = sum;
-  };
-  parallel_for({batch_size<2>(out), out.extent(Rank - 2), out.extent(Rank - 1)}, multiply, options);
-}
-
-/// For a CPU, and a `b` that stays in the first-level cache, where packing does not pay. Four rows share each load of
-/// `b`.
-template <class T, int Rank>
+/// For matrices so small that packing does not pay. `Height` rows share each load of `b`.
+template <int Height, class T, int Rank>
 void matmul_unpacked(const Array<ProductOf<T>, Rank>& out, const Array<const T, Rank>& a, const Array<const T, Rank>& b,
                      const Options& options) {
   using Sum = Widened<ProductOf<T>>;
-  constexpr int height = 4;
   const Index rows = out.extent(Rank - 2), depth = a.extent(Rank - 1);
-  const Const<bool> is_whole = rows % height == 0;
+  const Const<bool> is_whole = rows % Height == 0;
   const auto multiply = [&](Index matrix, Index y, Index j) {
     const auto left = batch_item<2>(a, matrix), right = batch_item<2>(b, matrix);
-    const auto row = [&](int r) { return is_whole ? y * height + r : std::min(y * height + r, rows - 1); };
-    std::array<Sum, height> sums{};
+    const auto row = [&](int r) { return is_whole ? y * Height + r : std::min(y * Height + r, rows - 1); };
+    std::array<Sum, Height> sums{};
     for (Index k = 0; k < depth; ++k)
-      unroll<height>([&](int r) { sums[r] += Sum(left(row(r), k)) * Sum(right(k, j)); });
-    unroll<height>([&](int r) { batch_item<2>(out, matrix)(row(r), j) = sums[r]; });
+      unroll<Height>([&](int r) { sums[r] += Sum(left(row(r), k)) * Sum(right(k, j)); });
+    unroll<Height>([&](int r) { batch_item<2>(out, matrix)(row(r), j) = sums[r]; });
   };
-  parallel_for({batch_size<2>(out), divide_up(rows, height), out.extent(Rank - 1)}, multiply, options);
+  parallel_for({batch_size<2>(out), divide_up(rows, Height), out.extent(Rank - 1)}, multiply, options);
 }
 
 /// For a CPU. Panels of `a`'s rows and of `b`'s columns are packed in the order that they are read in. Each index keeps
@@ -328,10 +312,11 @@ void multiply_matrices(const Array<ProductOf<T>, Rank>& out, const Array<const T
       return is_wide ? matmul_few_rows<true>(out, a, b, options) : matmul_few_rows<false>(out, a, b, options);
     }
   }
-  if (std::min(rows, columns) <= most_thin_rows) return matmul_plain(out, a, b, options);
+  if (std::min(rows, columns) <= most_thin_rows) return matmul_unpacked<1>(out, a, b, options);
   if (is_gpu(options)) return matmul_on_gpu(out, a, b, options);
+  // A small `b` stays in the first-level cache.
   const bool is_small = b.layout().strides[Rank - 1] == 1 && a.extent(Rank - 1) * columns * sizeof(T) <= 32 << 10;
-  is_small ? matmul_unpacked(out, a, b, options) : matmul_packed(out, a, b, options);
+  is_small ? matmul_unpacked<4>(out, a, b, options) : matmul_packed(out, a, b, options);
 }
 
 /// NumPy's rules for the ranks of a product's operands.
