@@ -26,11 +26,19 @@ class CounterWidener : public Rewriter {
     Builder& b = builder();
     Values initial = mapped(node.operands);
     initial.push_back(b.resize(initial[index_in_owner(*counted->counter)], Type::I64, true));
+    Node* end = may_seem_endless(*counted) ? strict_bound(*counted) : nullptr;
     bind(node.results,
-         b.loop(initial, types_of(node.results), [&](Node* label) { write_trip(node, *counted, label); }));
+         b.loop(initial, types_of(node.results), [&](Node* label) { write_trip(node, *counted, label, end); }));
   }
 
-  void write_trip(const Node& loop, const CountedLoop& counted, Node* label) {
+  Node* strict_bound(const CountedLoop& counted) {
+    Builder& b = builder();
+    Node* bound = b.binary(Op::SMin, mapped(counted.bound), b.constant(Type::I32, INT32_MAX - counted.step));
+    return b.add(bound, b.constant(Type::I32, counted.relation == Op::SLe ? 1 : 0));
+  }
+
+  /// With an `end`, the loop runs while its counter is below that.
+  void write_trip(const Node& loop, const CountedLoop& counted, Node* label, Node* end) {
     Builder& b = builder();
     Node* wide = wide_[counted.counter] = label->parameters.back();
     bind(&loop, label);
@@ -39,10 +47,8 @@ class CounterWidener : public Rewriter {
     const auto body = std::ranges::find(region, counted.test) + 1;
     rewrite_region({region.begin(), body - 1});
     b.location = counted.test->location;
-    if (may_seem_endless(counted)) {
-      Node* bound = b.binary(Op::SMin, mapped(counted.bound), b.constant(Type::I32, INT32_MAX - counted.step));
-      if (counted.relation == Op::SLe) bound = b.add(bound, b.constant(Type::I32, 1));
-      b.exit_unless(b.compare(Op::SLt, mapped(counted.counter), bound), label, mapped(counted.exit->operands));
+    if (end) {
+      b.exit_unless(b.compare(Op::SLt, mapped(counted.counter), end), label, mapped(counted.exit->operands));
     } else {
       Rewriter::rewrite(*counted.test);
     }
@@ -55,7 +61,7 @@ class CounterWidener : public Rewriter {
 
   /// NVRTC unrolls only a loop whose trips it can count, and by `k <= n` alone the counter might wrap.
   static bool may_seem_endless(const CountedLoop& counted) {
-    return !counted.extension && counted.offset == 0 && counted.step > 0 &&
+    return counted.counter->type == Type::I32 && !counted.extension && counted.offset == 0 && counted.step > 0 &&
            (counted.relation == Op::SLe || (counted.relation == Op::SLt && counted.step > 1));
   }
 

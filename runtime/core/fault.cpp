@@ -139,9 +139,9 @@ std::exception_ptr fault_exception(const ir::Module& module, const ir::FaultReco
   }
   ir::Coordinates index{};
   std::ranges::transform(fault.index, origin, index.begin(), std::plus());
-  context.after = fmt::format(", at launch index ({}) of kernel '{}'{}",
+  context.after = fmt::format(", at launch index ({}) of kernel '{}'{}{}",
                               fmt::join(index.begin(), index.begin() + module.rank(), ", "), kernel,
-                              ir::describe_calls(check.location));
+                              module.location ? "" : " (kernelc's library)", ir::describe_calls(check.location));
   return check_error(context, check, fault.values);
 }
 

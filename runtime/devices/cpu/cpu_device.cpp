@@ -221,7 +221,8 @@ bool CpuExecutable::run_as_before(const Launch& launch, FirstFault& first) {
   const Box whole = whole_box(launch.shape);
   const Variant* variant = small_launches_.find(whole);
   if (!variant || launch.facts().has_huge_array() || !variant->guard_holds(launch, whole)) return false;
-  if (!is_loop_free_ && variant->wanted_tasks(launch, loop_stretch(launch)) > 1) return false;
+  if (!is_loop_free_ && variant->nanoseconds(launch) * loop_stretch(launch) >= 2 * Limits::task_nanoseconds)
+    return false;
   Caller(variants_, launch.slots.data(), first)(*variant, Task::Run, whole);
   return true;
 }

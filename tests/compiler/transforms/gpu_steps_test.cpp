@@ -162,9 +162,9 @@ TEST_CASE("widen_counters counts in 64 bits too, and ends a loop by a strict com
     %4 = add.i32 %1, 1:i32
     next %4
   })"),
-         entry(R"(loop ^1 (%1:i32, %3:i64) 0:i32, 0:i64 {
-    %5 = smin.i32 argument[4]:i32, 2147483646:i32
-    %6 = add.i32 %5, 1:i32
+         entry(R"(%5 = smin.i32 argument[4]:i32, 2147483646:i32
+  %6 = add.i32 %5, 1:i32
+  loop ^1 (%1:i32, %3:i64) 0:i32, 0:i64 {
     %2 = slt.i1 %1, %6
     if ^2 %2 { exit ^2 } else { exit ^1 }
     store argument[0]:ptr, %3, 1:i8

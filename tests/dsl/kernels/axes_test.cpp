@@ -8,7 +8,8 @@ using namespace kc::test;
 using kc::Index;
 
 TEST_CASE("a sum along an axis visits each index once, whatever the shape") {
-  const auto [rows, columns] = GENERATE(table<int, int>({{3001, 3}, {2, 5003}, {71, 67}, {35, 2100}, {2, 40001}, {0, 4}, {1, 1}}));
+  const auto [rows, columns] =
+      GENERATE(table<int, int>({{3001, 3}, {2, 5003}, {71, 67}, {35, 2100}, {2, 40001}, {0, 4}, {1, 1}}));
   CAPTURE(rows, columns);
   const auto value = [](int i, int j) { return i * 7 + j % 1000 * j + 1; };
   std::vector<Index> down(columns), across(rows);
@@ -22,6 +23,12 @@ TEST_CASE("a sum along an axis visits each index once, whatever the shape") {
   CHECK(kc::sum<1>({rows, columns}, value).to_vector() == across);
   const auto add = [](Index a, Index b) { return a + b; };  // The library does not know that it is a sum.
   CHECK(kc::reduce<1>({rows, columns}, Index{0}, add, value).to_vector() == across);
+}
+
+TEST_CASE("a fault in a sum along an axis names the user's index, and the kernel as the library's") {
+  const kc::Array<int, 2> a(3, 5);
+  CHECK_THROWS_WITH(kc::sum<1>(a.shape(), [=](int i, int j) { return a(i, j + 1); }).to_vector(),
+                    contains("index 5 is outside 'a'") && contains("(kernelc's library)"));
 }
 
 TEST_CASE("an axis may be a middle one, the only one, or part of a range") {

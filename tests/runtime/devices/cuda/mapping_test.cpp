@@ -20,6 +20,18 @@ TEST_CASE("a warp shares out a long row") {
     CHECK(warp_for_each.match(*source) == (length >= 64));
 }
 
+TEST_CASE("a warp shares out a loop that includes its bound, or takes every other element") {
+  const auto w = numbers<int>(Index{3} * 301).reshape(3, 301);
+  const int last = GENERATE(299, 300);
+  const auto sums = [=](int i) {
+    int sum = 0, k = 1;
+    for (int j = 0; j <= last; ++j) sum += w(i, j);
+    for (; k < last; k += 2) sum += 3 * w(i, k);
+    return sum + k;
+  };
+  CHECK_SOURCE(compare([=](Options o) { return generate(3, sums, o); }), warp_for_each);
+}
+
 TEST_CASE("a row stays with one thread if the order of its trips matters") {
   const auto w = numbers(3 * 70).reshape(3, 70);
   const auto fold = [=](bool fast_math, auto step) {
