@@ -71,7 +71,10 @@ TEST_CASE("no index is recovered by division", "[nvrtc]") {
 }
 
 TEST_CASE("rows and totals are joined by shuffles, and bins are in shared memory", "[nvrtc]") {
-  for (const char* name : {"dense", "dot", "nbody"}) CHECK(count(entry_in(all_ptx(), name), R"(shfl\.sync)") >= 5);
+  const auto shuffles = [](const char* name) { return count(entry_in(all_ptx(), name), R"(shfl\.sync)"); };
+  CHECK(shuffles("dense") == 3);  // A quarter of a warp joins one sum, and for nbody three.
+  CHECK(shuffles("nbody") == 9);
+  CHECK(shuffles("dot") >= 5);
   CHECK_THAT(entry_in(all_ptx(), "matmul"), !contains("shfl"));
   CHECK_THAT(entry_in(all_ptx(), "histogram"), contains("atom.shared.add.u32"));
 }
