@@ -5,7 +5,7 @@
 //   --check        only checks the outputs
 //   --count        what a GPU would pay, on the stand-in driver
 //   --schedules    kernelc under each schedule
-//   --alone        only kernelc's milliseconds
+//   --alone        for --schedules: kernelc's milliseconds in one turn, for each byte of the input
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -289,7 +289,10 @@ int time_alone(const std::vector<Entry>& entries) {
     const Workload workload = keeping(entry.make({}), [](const std::string& name) { return name == ours; });
     if (!(check(workload, workload.contenders[0]) <= workload.tolerance))
       throw Error(fmt::format("{} is wrong", entry.name));
-    fmt::print("{} {}\n", entry.name, quantile(measure(workload, few_rounds)[0], 0.5));
+    while (std::getchar() != EOF) {
+      fmt::print("{}\n", measure(workload, 1)[0][0]);
+      std::fflush(stdout);
+    }
   }
   return 0;
 }
