@@ -15,7 +15,8 @@ namespace {
 
 constexpr int rounds = 7;
 
-/// A process reads KERNELC_SCHEDULE once, so each schedule gets a child, which times one turn for each byte of its input.
+/// A process reads KERNELC_SCHEDULE once, so each schedule gets a child, which times one turn for each byte of its
+/// input.
 class Child {
  public:
   Child(std::string schedule, std::string_view workload) : schedule_(std::move(schedule)) {
