@@ -139,7 +139,8 @@ runtime::ByteRange runtime::byte_range_of(const detail::Foreign& elements, std::
   };
   const auto element_size = static_cast<Index>(elements.element_size);
   Index dense_size = element_size;
-  std::vector<std::pair<Index, int>> steps;  // The bytes between neighbours, and their axis.
+  std::array<std::pair<Index, int>, 6> room;  // The bytes between neighbours, and their axis.
+  std::size_t count = 0;
   for (int axis = 0; axis < elements.rank; ++axis) {
     if (extents[axis] < 0) refuse("an extent is negative");
     if (__builtin_mul_overflow(dense_size, std::max<Index>(extents[axis], 1), &dense_size))
@@ -148,7 +149,7 @@ runtime::ByteRange runtime::byte_range_of(const detail::Foreign& elements, std::
     Index step = 0;
     if (__builtin_mul_overflow(strides[axis], strides[axis] < 0 ? -element_size : element_size, &step))
       refuse("its size overflows");
-    steps.emplace_back(step, axis);
+    room.at(count++) = {step, axis};
   }
   if (std::ranges::count(extents, 0)) return {};
 
@@ -156,6 +157,7 @@ runtime::ByteRange runtime::byte_range_of(const detail::Foreign& elements, std::
   if (first == 0) refuse("the pointer is null");
   if (first % alignment != 0) refuse(fmt::format("the pointer is not a multiple of {}", alignment));
   ByteRange range{0, element_size, 0};
+  const std::span steps = std::span(room).first(count);
   std::ranges::sort(steps);
   for (const auto& [step, axis] : steps) {
     if (step < range.size) refuse("its elements overlap or its axes interleave, so copy it first");

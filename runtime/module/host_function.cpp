@@ -33,11 +33,11 @@ bool is_for_the_host(const ir::Node& node) {
 
 Cell Cell::of(const detail::Handle& array) {
   if (!array.storage()) return {};
-  return {reinterpret_cast<ir::Bits>(array.storage()->host), std::make_shared<HostMemory>(HostMemory{array, {}})};
+  return {reinterpret_cast<ir::Bits>(array.storage()->host), std::make_shared<HostMemory>(array, std::string())};
 }
 
-Cell Cell::of(std::span<const std::byte> bytes) {
-  auto memory = std::make_shared<HostMemory>(HostMemory{{}, {bytes.begin(), bytes.end()}});
+Cell Cell::of(std::string bytes) {
+  auto memory = std::make_shared<HostMemory>(detail::Handle(), std::move(bytes));
   return {reinterpret_cast<ir::Bits>(memory->bytes.data()), std::move(memory)};
 }
 
@@ -46,7 +46,7 @@ HostFunction::HostFunction(const ModuleFile::StoredFunction& stored, std::deque<
   for (const std::size_t number : stored.kernels) kernels_.push_back(&kernels[number]);
   Cells globals;
   for (const ir::Global& global : module_.globals)
-    globals.emplace_back(Cell::of(std::as_bytes(std::span(global.bytes)))).memory->is_constant = true;
+    globals.emplace_back(Cell::of(global.bytes)).memory->is_constant = true;
   for (const ir::Function& function : module_.functions) {
     const auto* known = std::ranges::find(ir::service_names, function.name());
     if (known == ir::service_names.end() && function.name().starts_with("kc."))

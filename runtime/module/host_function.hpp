@@ -9,7 +9,7 @@ namespace kc::runtime {
 /// What a `ptr` names.
 struct HostMemory {
   detail::Handle array;  ///< Empty for all but an array.
-  std::vector<std::byte> bytes;
+  std::string bytes;     ///< A string holds a few without allocating.
   bool is_constant = false;
   std::map<Index, std::shared_ptr<HostMemory>> objects{};          ///< Of the pointers that are stored here.
   std::map<std::pair<Index, ir::Bits>, ir::Bits> pointer_parts{};  ///< Their other parts, by offset and pointer part.
@@ -21,7 +21,7 @@ struct Cell {
   std::shared_ptr<HostMemory> memory{};
 
   static Cell of(const detail::Handle& array);
-  static Cell of(std::span<const std::byte> bytes);
+  static Cell of(std::string bytes);
 };
 
 using Cells = std::vector<Cell>;

@@ -3,6 +3,8 @@
 
 #include <algorithm>
 #include <cstring>
+#include <memory_resource>
+#include <ranges>
 
 #include "runtime/core/element_copy.hpp"
 #include "runtime/core/fault.hpp"
@@ -43,7 +45,7 @@ std::byte* reach(const Node& node, const Cell& object, ir::Bits offset, ir::Bits
   const std::size_t limit = buffer ? buffer->size : memory ? memory->bytes.size() : 0;
   if (!memory || offset > limit || size > limit - offset || (memory->is_constant && access == Access::Write))
     refuse_pointer(node);
-  if (!buffer) return memory->bytes.data() + offset;
+  if (!buffer) return reinterpret_cast<std::byte*>(memory->bytes.data()) + offset;
   if (buffer->host_access.load(std::memory_order_acquire) < access) detail::acquire_on_host(*buffer, access);
   return buffer->host + offset;
 }
@@ -216,11 +218,12 @@ class HostMachine {
   }
 
   [[gnu::noinline]] void take_effect(const Node& node, CallFrame& frame) {
+    if (node.op == Op::Call && code_.services_[node.immediate] == ir::Service::Launch) return launch_kernel(node, frame);
     Cells in = frame.read(node.operands);
     if (node.op == Op::Private) {
       if (in[0].bits > ModuleFile::max_size) throw ShapeError(place_of(node) + "a variable is past the limit of 1 GiB");
       if (!frame[&node].memory)
-        frame.variables.push_back((frame[&node] = Cell::of(std::vector<std::byte>(in[0].bits))).memory);
+        frame.variables.push_back((frame[&node] = Cell::of(std::string(in[0].bits, '\0'))).memory);
     } else if (node.op == Op::Print) {
       std::vector<ir::Bits> values(in.size());
       std::ranges::transform(in, values.begin(), &Cell::bits);
@@ -255,7 +258,7 @@ class HostMachine {
         return {Cell::of(detail::Handle(
             detail::allocate(shape.data(), static_cast<int>(shape.size()), element_size, alignment, is_zeroed)))};
       }
-      case ir::Service::Launch: launch_kernel(node, in); break;
+      case ir::Service::Launch: break;  // launch_kernel() reads its operands in place.
       case ir::Service::Sync: options_.stream ? options_.stream->sync() : kc::sync(); break;
       case ir::Service::IsGpu:
         return {{(options_.stream ? options_.stream->device() : options_.device).kind() == DeviceKind::Gpu}};
@@ -275,21 +278,24 @@ class HostMachine {
     return {};
   }
 
-  void launch_kernel(const Node& node, const Cells& in) const {
+  [[gnu::noinline]] void launch_kernel(const Node& node, CallFrame& frame) const {
+    const auto in = node.operands | std::views::transform([&](const Node* value) -> Cell& { return frame[value]; });
     Kernel& kernel = *code_.kernels_[in[0].bits];
     const ir::Module& module = kernel.module();
     const bool fast_math = in[1].bits, unchecked = in[2].bits;
-    const std::string name = text_at(node, &in[3]);
+    const std::string name = in[5].bits == 0 ? "" : text_at(node, std::array{in[3], in[4], in[5]}.data());
     Options options = options_;
     options.fast_math = fast_math || (options_.fast_math && !code_.takes_options_);
     options.unchecked = unchecked || (options_.unchecked && !code_.takes_options_);
     if (!name.empty()) options.name = name;
 
-    std::vector<Index> numbers(in.size());
+    std::array<std::byte, 4096> stack;
+    std::pmr::monotonic_buffer_resource memory(stack.data(), stack.size());
+    std::pmr::vector<Index> numbers(in.size(), &memory);
     std::ranges::transform(in, numbers.begin(), &Cell::bits);
-    std::vector<ir::Bits> slots(module.arguments.size());
-    std::vector<ArrayArgument> arrays;
-    arrays.reserve(slots.size());
+    std::pmr::vector<ir::Bits> slots(module.arguments.size(), &memory);
+    std::pmr::vector<ArrayArgument> arrays(&memory);
+    arrays.reserve(kernel.array_count());
     std::vector<std::vector<std::max_align_t>> tables;
     std::size_t at = ir::launch_prefix + 2 * module.index_limits.size();
     for (std::size_t slot = 0; slot < slots.size(); ++slot) {

@@ -56,10 +56,10 @@ class LoadedModule {
                                     parameters.size() == 1 ? "" : "s", arguments.size(), signature.signature()));
     Module::Value result;
     result.type_ = signature.result;
-    if (result.type_.rank == 0) result.scalar_.resize(result.type_.element.size);
+    const std::size_t scalar_size = result.type_.rank == 0 ? result.type_.element.size : 0;
     Cells cells;
     cells.reserve(3 + arguments.size() * ir::view_operands(2));
-    cells.push_back(Cell::of(result.scalar_));
+    cells.push_back(scalar_size > 0 ? Cell::of(std::string(scalar_size, '\0')) : Cell());
     cells.push_back({options.fast_math});
     cells.push_back({options.unchecked});
     for (std::size_t i = 0; i < arguments.size(); ++i) {
@@ -77,13 +77,13 @@ class LoadedModule {
     }
     const std::shared_ptr<HostMemory> scalar = cells[0].memory;
     const Cells view = functions_[&signature - signatures.data()].run(std::move(cells), options);
-    result.scalar_ = std::move(scalar->bytes);
+    if (scalar) result.scalar_ = std::move(scalar->bytes);
     if (view.empty()) return result;
     if (view[0].memory) result.handle_ = view[0].memory->array;
     result.handle_.advance(static_cast<Index>(view[1].bits) - result.handle_.offset());
     for (int axis = 0; axis < result.type_.rank; ++axis) {
-      result.extents_.push_back(static_cast<Index>(view[2 + axis].bits));
-      result.strides_.push_back(static_cast<Index>(view[2 + result.type_.rank + axis].bits));
+      result.extents_[axis] = static_cast<Index>(view[2 + axis].bits);
+      result.strides_[axis] = static_cast<Index>(view[2 + result.type_.rank + axis].bits);
     }
     return result;
   }
@@ -96,9 +96,9 @@ class LoadedModule {
   static void add_cells(const Module::Value& value, Cells& cells) {
     if (value.type_.rank == 0) return cells.push_back(Cell::of(value.scalar_));
     cells.push_back(Cell::of(value.handle_));
-    cells.push_back({static_cast<ir::Bits>(value.handle_.offset())});
-    for (const std::vector<Index>* numbers : {&value.extents_, &value.strides_})
-      for (const Index number : *numbers) cells.push_back({static_cast<ir::Bits>(number)});
+    cells.emplace_back(static_cast<ir::Bits>(value.handle_.offset()));
+    for (const std::span<const Index> numbers : {value.shape(), value.strides()})
+      for (const Index number : numbers) cells.emplace_back(static_cast<ir::Bits>(number));
   }
 
   ModuleFile file_;

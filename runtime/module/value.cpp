@@ -17,6 +17,7 @@ using Kind = Element::Kind;
 /// Enough for any element that a module's arrays can have, short of one that asks for more than a cache line.
 constexpr std::size_t alignment = 64;
 
+std::span<const std::byte> bytes_of(const std::string& scalar) { return std::as_bytes(std::span(scalar)); }
 bool is_integer(Element element) { return element.kind == Kind::Signed || element.kind == Kind::Unsigned; }
 bool is_real(Element element) { return element.kind == Kind::Float || element.kind == Kind::BFloat; }
 
@@ -87,7 +88,7 @@ Module::Value Module::Value::scalar(Element element, const void* bytes) {
   require_valid(element);
   Value value;
   value.type_ = {element};
-  value.scalar_.assign(static_cast<const std::byte*>(bytes), static_cast<const std::byte*>(bytes) + element.size);
+  value.scalar_.assign(static_cast<const char*>(bytes), element.size);
   return value;
 }
 
@@ -99,8 +100,7 @@ Module::Value Module::Value::array(Element element, std::span<const Index> shape
   value.type_ = {element, static_cast<int>(shape.size())};
   value.handle_ = detail::Handle(detail::allocate(shape.data(), value.type_.rank, element.size,
                                                   std::min(element.size & -element.size, alignment), !bytes));
-  value.extents_.assign(shape.begin(), shape.end());
-  value.strides_.resize(shape.size());
+  std::ranges::copy(shape, value.extents_.begin());
   Index count = 1;
   for (std::size_t axis = shape.size(); axis-- > 0; count *= shape[axis]) value.strides_[axis] = count;
   if (bytes && count > 0) std::memcpy(&value.handle_.element<std::byte>(0, 0, 0), bytes, count * element.size);
@@ -108,10 +108,11 @@ Module::Value Module::Value::array(Element element, std::span<const Index> shape
 }
 
 std::vector<std::byte> Module::Value::bytes() const {
-  if (type_.rank == 0 || std::ranges::count(extents_, 0) > 0) return scalar_;
+  if (const auto own = bytes_of(scalar_); type_.rank == 0 || std::ranges::count(shape(), 0) > 0)
+    return {own.begin(), own.end()};
   const std::byte* first = &handle_.element<const std::byte>(0, 0, 0);
   auto total = static_cast<Index>(type_.element.size);
-  for (const Index extent : extents_) total *= extent;
+  for (const Index extent : shape()) total *= extent;
   std::vector<std::byte> all;
   all.reserve(total);
   const detail::Foreign view{first, extents_.data(), strides_.data(), type_.rank, type_.element.size, 1};
@@ -126,12 +127,12 @@ Module::Value Module::Value::converted(const Type& wanted, const std::string& su
   if (type_.rank != 0 || wanted.rank != 0 ||
       !(is_integer(from) ? is_integer(to) || is_real(to) : is_real(from) && is_real(to)))
     throw ModuleError(fmt::format("{} is {}, where {} is needed", subject, type_.name(), wanted.name()));
-  const long double number = number_in(from, scalar_.data());
+  const long double number = number_in(from, bytes_of(scalar_).data());
   if (is_real(to)) return rounded(number, to);
   const std::uint64_t bits =
       number < 0 ? static_cast<std::uint64_t>(static_cast<std::int64_t>(number)) : static_cast<std::uint64_t>(number);
   Value value = scalar(to, &bits);
-  if (number_in(to, value.scalar_.data()) != number)
+  if (number_in(to, bytes_of(value.scalar_).data()) != number)
     throw ModuleError(fmt::format("{} is {:.0f}, which {} cannot hold", subject, number, wanted.name()));
   return value;
 }

@@ -39,60 +39,74 @@ void require_fit(const Type& given, const Type* wanted) {
   if (given.is_const && !wanted->is_const) throw Mismatch("is read-only, and the function may write to it");
 }
 
-/// Lets go of a Python object, from any thread.
-void release_object(void* object) {
+void release(PyObject* object) { Py_DECREF(object); }
+
+void release(Py_buffer* buffer) {
+  PyBuffer_Release(buffer);
+  delete buffer;
+}
+
+template <class Owner>
+void release_from_any_thread(void* owner) {
   if (!Py_IsInitialized()) return;
   const PyGILState_STATE state = PyGILState_Ensure();
-  Py_DECREF(static_cast<PyObject*>(object));
+  release(static_cast<Owner*>(owner));
   PyGILState_Release(state);
 }
 
+using HeldBuffer = std::unique_ptr<Py_buffer, void (*)(Py_buffer*)>;
+
 /// Another library's array.
 struct Tensor {
+  /// Without `given_strides`, it is row-major.
+  void set_layout(const Index* given_shape, const Index* given_strides) {
+    for (Index axis = type.rank - 1, dense = 1; axis >= 0; dense *= shape[axis--]) {
+      shape[axis] = given_shape[axis];
+      strides[axis] = given_strides ? given_strides[axis] : dense;
+    }
+  }
+
   Type type;
   const void* first;
-  std::vector<Index> shape, strides;  ///< Strides count elements.
-  py::object owner;
+  Value::PerAxis shape, strides;  ///< Strides count elements.
+  void* owner;
+  void (*release)(void* owner);
 };
 
-/// `stream` is for a tensor on a GPU.
-Value borrow(Tensor tensor, const Type* wanted, const Stream* stream) {
+/// Takes over the tensor's owner, unless it throws. `stream` is for a tensor on a GPU.
+Value borrow(Tensor& tensor, const Type* wanted, const Stream* stream) {
   const auto size = static_cast<Index>(tensor.type.element.size);
   const Index natural = tensor.type.element.kind == Kind::Complex ? size / 2 : std::min<Index>(size & -size, 16);
-  const bool is_empty = std::ranges::count(tensor.shape, 0) > 0, is_written = wanted && !wanted->is_const;
+  const bool is_empty = std::count(tensor.shape.begin(), tensor.shape.begin() + tensor.type.rank, 0) > 0, is_written = wanted && !wanted->is_const;
   Index low = 0, high = 0, dense = 1;
-  for (std::size_t axis = tensor.shape.size(); axis-- > 0; dense *= tensor.shape[axis]) {
+  for (int axis = tensor.type.rank; axis-- > 0; dense *= tensor.shape[axis]) {
     if (is_empty || tensor.shape[axis] == 1) tensor.strides[axis] = dense;  // The given one may be anything.
     (tensor.strides[axis] < 0 ? low : high) += is_empty ? 0 : tensor.strides[axis] * (tensor.shape[axis] - 1);
   }
-  if (!is_empty && std::bit_cast<std::uintptr_t>(tensor.first) % natural != 0)
+  if (!is_empty && (std::bit_cast<std::uintptr_t>(tensor.first) & (natural - 1)) != 0)
     throw Mismatch(fmt::format("is not aligned to {} bytes", natural));
 
   // Elements that are only read may overlap, as in a broadcast, so then the memory is borrowed as one range.
   const Index count = is_empty ? 0 : high - low + 1, step = 1;
   detail::Foreign elements{tensor.first,     tensor.shape.data(),      tensor.strides.data(),
                            tensor.type.rank, tensor.type.element.size, static_cast<std::size_t>(natural),
-                           release_object,   tensor.owner.ptr()};
+                           tensor.release,   tensor.owner};
   if (!is_written) {
     elements.first = static_cast<const std::byte*>(tensor.first) + low * size;
     elements.extents = &count;
     elements.strides = &step;
     elements.rank = 1;
   }
-  const py::object kept = tensor.owner;  // The runtime may let go of its reference at once, inside a lock.
-  detail::Handle handle;
   try {
-    handle = stream ? detail::borrow_on_gpu(elements, *stream) : detail::borrow_strided(elements);
+    detail::Handle handle = stream ? detail::borrow_on_gpu(elements, *stream) : detail::borrow_strided(elements);
+    if (!is_written) handle.advance(-low * size);
+    return {{tensor.type.element, tensor.type.rank, !is_written}, std::move(handle), tensor.shape, tensor.strides};
   } catch (const ShapeError& error) {
     throw Mismatch(fmt::format("cannot be shared: {}", error.what()));
   } catch (const DeviceError&) {
     if (!finish_calls()) throw;  // It may overlap an argument of a call that is still queued.
-    return borrow(std::move(tensor), wanted, stream);
+    return borrow(tensor, wanted, stream);
   }
-  tensor.owner.release();
-  if (!is_written) handle.advance(-low * size);
-  tensor.type.is_const = !is_written;
-  return {tensor.type, handle, std::move(tensor.shape), std::move(tensor.strides)};
 }
 
 /// Reads a format of Python's `struct` module, with the additions of PEP 3118.
@@ -101,45 +115,50 @@ Element element_of(const Py_buffer& buffer) {
   bool is_name = false;
   for (const char c : std::string_view(buffer.format ? buffer.format : "B")) {
     is_name ^= c == ':';
-    if (!is_name && !std::strchr(":@=<^", c)) codes += c;
+    if (!is_name && c != ':' && c != '@' && c != '=' && c != '<' && c != '^') codes += c;
   }
-  if (codes.find('O') != std::string::npos) throw Mismatch("holds Python objects");
-  if (codes.find_first_of(">!") != std::string::npos) throw Mismatch("holds big-endian numbers");
-  const auto is_one_of = [&](const char* letters) { return codes.size() == 1 && std::strchr(letters, codes[0]); };
+  const auto is_one_of = [&](std::string_view letters) {
+    return codes.size() == 1 && std::ranges::count(letters, codes[0]) > 0;
+  };
   const auto size = static_cast<std::size_t>(buffer.itemsize);
   if (codes == "?") return {Kind::Bool, size};
   if (is_one_of("bhilqn")) return {Kind::Signed, size};
   if (is_one_of("BHILQN")) return {Kind::Unsigned, size};
   if (is_one_of("efd")) return {Kind::Float, size};
   if (codes == "Zf" || codes == "Zd") return {Kind::Complex, size};
+  if (codes.find('O') != std::string::npos) throw Mismatch("holds Python objects");
+  if (codes.find_first_of(">!") != std::string::npos) throw Mismatch("holds big-endian numbers");
   // To a module, the widest numbers are structs too.
   if (size > 0 && (codes.starts_with("T{") || codes.ends_with('x') || codes.ends_with('g')))
     return {Kind::Struct, size};
   throw Mismatch(fmt::format("holds neither numbers nor records: its format is '{}'", codes));
 }
 
-/// A memoryview of the object, or null with Python's error cleared.
-py::object view_of(py::handle object) {
-  if (!PyObject_CheckBuffer(object.ptr())) return {};
-  PyObject* view = PyMemoryView_FromObject(object.ptr());
-  if (!view) PyErr_Clear();
-  return py::reinterpret_steal<py::object>(view);
+/// The object's buffer, or null with Python's error cleared.
+HeldBuffer buffer_of(py::handle object) {
+  if (!PyObject_CheckBuffer(object.ptr())) return {nullptr, release};
+  HeldBuffer buffer(new Py_buffer{}, release);
+  if (PyObject_GetBuffer(object.ptr(), buffer.get(), PyBUF_FULL_RO) == 0) return buffer;
+  PyErr_Clear();
+  return {nullptr, release};
 }
 
-Value from_buffer(const py::object& view, const Type* wanted) {
-  const Py_buffer& buffer = *PyMemoryView_GET_BUFFER(view.ptr());
-  Tensor tensor{{element_of(buffer), buffer.ndim, buffer.readonly != 0}, buffer.buf, {}, {}, view};
+Value from_buffer(HeldBuffer held, const Type* wanted) {
+  const Py_buffer& buffer = *held;
+  Tensor tensor{{element_of(buffer), buffer.ndim, buffer.readonly != 0}, buffer.buf, {}, {}, held.get(),
+                release_from_any_thread<Py_buffer>};
   require_fit(tensor.type, wanted);
   if (buffer.suboffsets) throw Mismatch("is a table of pointers to rows");
-  tensor.shape.assign(buffer.shape, buffer.shape + buffer.ndim);
-  tensor.strides.assign(buffer.strides, buffer.strides + buffer.ndim);
-  for (int axis = 0; axis < buffer.ndim; ++axis) {
+  tensor.set_layout(buffer.shape, buffer.strides);
+  for (int axis = 0; buffer.strides && axis < buffer.ndim; ++axis) {
     if (buffer.len > 0 && tensor.shape[axis] > 1 && tensor.strides[axis] % buffer.itemsize != 0)
       throw Mismatch(fmt::format("has a stride of {} bytes, which is not a whole number of its {}-byte elements",
                                  tensor.strides[axis], buffer.itemsize));
     tensor.strides[axis] /= buffer.itemsize;
   }
-  return borrow(std::move(tensor), wanted, nullptr);
+  Value array = borrow(tensor, wanted, nullptr);
+  std::ignore = held.release();
+  return array;
 }
 
 template <class Managed>
@@ -157,20 +176,23 @@ Value from_capsule(const py::object& capsule, const Type* wanted, int gpu, const
                 static_cast<const std::byte*>(given.data) + given.byte_offset,
                 {},
                 {},
-                {}};
+                nullptr,
+                release_from_any_thread<PyObject>};
   require_fit(tensor.type, wanted);
-  tensor.shape.assign(given.shape, given.shape + given.ndim);
-  tensor.strides.resize(given.ndim);
-  for (Index axis = given.ndim - 1, dense = 1; axis >= 0; dense *= given.shape[axis--])
-    tensor.strides[axis] = given.strides ? given.strides[axis] : dense;
-  tensor.owner = py::capsule(managed, detail::delete_tensor<Managed>);
+  tensor.set_layout(given.shape, given.strides);
+  const py::capsule owner(managed, detail::delete_tensor<Managed>);
   PyCapsule_SetName(capsule.ptr(), used_capsule<Managed>);
-  return borrow(std::move(tensor), wanted, stream);
+  py::object given_away = owner;  // The runtime may let go of it at once, inside a lock, so it is not the last.
+  tensor.owner = owner.ptr();
+  Value array = borrow(tensor, wanted, stream);
+  given_away.release();
+  return array;
 }
 
 Value from_integer(py::handle number, const Type& wanted) {
   int overflow = 0;
-  if (const long long value = PyLong_AsLongLongAndOverflow(number.ptr(), &overflow); !overflow) return value;
+  if (const long long value = PyLong_AsLongLongAndOverflow(number.ptr(), &overflow); !overflow)
+    return wanted.element == Element::of<int>() && std::in_range<int>(value) ? Value(static_cast<int>(value)) : value;
   if (const unsigned long long value = PyLong_AsUnsignedLongLong(number.ptr()); !PyErr_Occurred()) return value;
   PyErr_Clear();
   if (wanted.element.kind != Kind::Signed && wanted.element.kind != Kind::Unsigned) {
@@ -198,8 +220,8 @@ Value scalar(py::handle object, const Type& wanted) {
   } else if (PyFloat_Check(given) && is_real) {
     const double number = PyFloat_AS_DOUBLE(given);
     return wanted.element == Element::of<float>() ? Value(static_cast<float>(number)) : Value(number);
-  } else if (const py::object view = view_of(object)) {
-    const Py_buffer& buffer = *PyMemoryView_GET_BUFFER(view.ptr());
+  } else if (const HeldBuffer held = buffer_of(object)) {
+    const Py_buffer& buffer = *held;
     const Type type{element_of(buffer), buffer.ndim};
     if (kind == Kind::Struct && std::cmp_equal(buffer.len, wanted.element.size) && PyBuffer_IsContiguous(&buffer, 'C'))
       return Value::scalar(wanted.element, buffer.buf);
@@ -233,7 +255,7 @@ Value Importer::array(py::handle object, const Type* wanted) {
     GpuLoan::renew(own);
     return own;
   }
-  if (const py::object view = view_of(object)) return from_buffer(view, wanted);
+  if (HeldBuffer held = buffer_of(object)) return from_buffer(std::move(held), wanted);
   if (!py::hasattr(object, "__dlpack__")) refuse_object(object, wanted);
   return from_dlpack(object, wanted);
 }

@@ -38,9 +38,9 @@ const char* class_of(const Error& error) {
   throw py::error_already_set();
 }
 
-std::vector<Value> import_arguments(const Module::Function& function, const py::tuple& objects, Importer& importer) {
+std::vector<Value> import_arguments(const Module::Function& function, PyObject* const* objects, Importer& importer) {
   std::vector<Value> arguments;
-  arguments.reserve(objects.size());
+  arguments.reserve(function.parameters.size());
   for (const Module::Parameter& parameter : function.parameters) {
     try {
       arguments.push_back(importer.argument(objects[arguments.size()], parameter.type));
@@ -61,8 +61,12 @@ T option(py::handle value, const char* name, const char* type) {
   return py::detail::cast_op<T>(std::move(caster));
 }
 
-py::object call(const Function& function, const py::tuple& objects, py::handle fast_math, py::handle unchecked,
-                py::handle device, py::handle stream) {
+/// `objects` are the function's arguments, and then the options.
+py::object call(const Function& function, std::span<PyObject* const> objects) {
+  const std::size_t count = function.signature->parameters.size();
+  if (objects.size() != count + 4) refuse_argument("a call takes the function's arguments, and four options");
+  const py::handle fast_math = objects[count], unchecked = objects[count + 1], device = objects[count + 2],
+                   stream = objects[count + 3];
   Options options{.fast_math = option<bool>(fast_math, "fast_math", "a bool"),
                   .unchecked = option<bool>(unchecked, "unchecked", "a bool")};
   if (!device.is_none()) options.device = Device(option<std::string>(device, "device", "a str"));
@@ -73,7 +77,7 @@ py::object call(const Function& function, const py::tuple& objects, py::handle f
 
   release_finished_calls();
   Importer importer(handle);
-  std::vector<Value> arguments = import_arguments(*function.signature, objects, importer);
+  std::vector<Value> arguments = import_arguments(*function.signature, objects.data(), importer);
   if (device.is_none() && importer.gpu() >= 0) options.device = wrapped_stream(importer.gpu()).device();
   const Stream* queue = nullptr;
   if (handle) {
@@ -96,6 +100,27 @@ py::object call(const Function& function, const py::tuple& objects, py::handle f
   for (const Value& argument : arguments) GpuLoan::renew(argument);
   if (queue) keep_until_done(*queue, std::move(arguments));
   return to_python(result);
+}
+
+/// A built-in function that does call(). pybind11's own dispatch would take a tenth of a short call's time.
+py::object caller_of(const Function& function) {
+  const auto run = [](PyObject* self, PyObject* const* objects, Py_ssize_t count) -> PyObject* {
+    try {
+      const auto& called = *static_cast<const Function*>(PyCapsule_GetPointer(self, nullptr));
+      return call(called, {objects, objects + count}).release().ptr();
+    } catch (const abi::__forced_unwind&) {
+      throw;
+    } catch (...) {
+      // Thrown again from a function of pybind11's, it is translated as any other.
+      const py::cpp_function rethrow([error = std::current_exception()] { std::rethrow_exception(error); });
+      return PyObject_CallNoArgs(rethrow.ptr());
+    }
+  };
+  static PyMethodDef method{"call", std::bit_cast<PyCFunction>(+run), METH_FASTCALL, nullptr};
+  const py::capsule self(new Function(function), [](void* own) { delete static_cast<Function*>(own); });
+  PyObject* const caller = PyCFunction_New(&method, self.ptr());
+  if (!caller) throw py::error_already_set();
+  return py::reinterpret_steal<py::object>(caller);
 }
 
 std::vector<Function> functions_of(const Module& module) {
@@ -156,7 +181,7 @@ PYBIND11_MODULE(_core, module) {
       .def_property_readonly("parameters", [](const Function& self) { return self.signature->parameters; })
       .def_property_readonly("result", [](const Function& self) { return self.signature->result; })
       .def_property_readonly("declaration", [](const Function& self) { return self.signature->signature(); })
-      .def("call", call);
+      .def_property_readonly("call", caller_of);
   py::class_<Module>(module, "Module", py::module_local())
       .def_property_readonly("functions", functions_of)
       .def_property_readonly("contents", [](const Module& self) {

@@ -26,6 +26,7 @@ struct Loans {
 
 // A tensor's deleter may run on any thread, without the GIL.
 constinit std::mutex loans_mutex;
+constinit std::atomic<bool> has_lent = false;
 auto& loans = *new std::map<const detail::Storage*, Loans>;
 
 void* lend(const Value& array, int gpu) {
@@ -68,6 +69,7 @@ bool finish_calls() {
 
 GpuLoan::GpuLoan(const Value& array, int gpu) : handle_(array.handle()), first_(lend(array, gpu)) {
   const std::lock_guard lock(loans_mutex);
+  has_lent = true;
   ++loans.try_emplace(handle_.storage(), Loans{gpu, 0}).first->second.count;
 }
 
@@ -77,6 +79,7 @@ GpuLoan::~GpuLoan() {
 }
 
 int GpuLoan::gpu_of(const Value& array) {
+  if (!has_lent) return -1;
   const std::lock_guard lock(loans_mutex);
   const auto found = loans.find(array.handle().storage());
   return found == loans.end() ? -1 : found->second.gpu;

@@ -67,13 +67,22 @@ class KC_API Module {
   class Value {
    public:
     Value() = default;
+    Value(const Value&) = default;
+    Value& operator=(const Value&) = default;
+    Value(Value&& other) noexcept
+        : type_(std::exchange(other.type_, {})),
+          handle_(other.handle_.take()),
+          extents_(other.extents_),
+          strides_(other.strides_),
+          scalar_(std::move(other.scalar_)) {}
+    Value& operator=(Value&&) = default;
 
     template <class T, int Rank>
     Value(const Array<T, Rank>& array)  // NOLINT(*-explicit-*)
-        : type_{Element::of<T>(), Rank, std::is_const_v<T>},
-          handle_(array.layout().handle),
-          extents_(array.layout().extents, array.layout().extents + Rank),
-          strides_(array.layout().strides, array.layout().strides + Rank) {}
+        : type_{Element::of<T>(), Rank, std::is_const_v<T>}, handle_(array.layout().handle) {
+      __builtin_memcpy(extents_.data(), array.layout().extents, Rank * sizeof(Index));
+      __builtin_memcpy(strides_.data(), array.layout().strides, Rank * sizeof(Index));
+    }
 
     template <class T>
       requires(!std::is_same_v<T, Value> && detail::Storable<T> && !std::is_pointer_v<T> && !std::is_array_v<T>)
@@ -89,13 +98,14 @@ class KC_API Module {
     static Value array(Element element, std::span<const Index> shape, const void* bytes = nullptr);
 
     const Type& type() const { return type_; }
-    std::span<const Index> shape() const { return extents_; }
+    std::span<const Index> shape() const { return std::span(extents_).first(type_.rank); }
 
     /// For kernelc's own bindings: an array from its parts, and those parts. Strides count elements.
-    Value(const Type& type, const detail::Handle& handle, std::vector<Index> shape, std::vector<Index> strides)
-        : type_(type), handle_(handle), extents_(std::move(shape)), strides_(std::move(strides)) {}
+    using PerAxis = std::array<Index, 6>;
+    Value(const Type& type, detail::Handle&& handle, const PerAxis& shape, const PerAxis& strides)
+        : type_(type), handle_(handle.take()), extents_(shape), strides_(strides) {}
     const detail::Handle& handle() const { return handle_; }
-    std::span<const Index> strides() const { return strides_; }
+    std::span<const Index> strides() const { return std::span(strides_).first(type_.rank); }
 
     /// The scalar, or a copy of the elements in row-major order. Waits for the launches that write them.
     std::vector<std::byte> bytes() const;
@@ -112,8 +122,8 @@ class KC_API Module {
 
     Type type_;
     detail::Handle handle_;
-    std::vector<Index> extents_, strides_;
-    std::vector<std::byte> scalar_;
+    PerAxis extents_{}, strides_{};
+    std::string scalar_;  ///< Its bytes. A string holds a few without allocating.
   };
 
   /// Throws ModuleError if the file is missing, damaged, or newer than this library.

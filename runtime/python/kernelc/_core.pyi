@@ -41,9 +41,7 @@ class Function:
     parameters: list[Parameter]
     result: Type
     declaration: str
-    def call(
-        self, arguments: tuple[Any, ...], fast_math: bool, unchecked: bool, device: str | None, stream: Any, /
-    ) -> Any: ...
+    def call(self, *arguments_and_options: Any) -> Any: ...
 
 class Module:
     functions: list[Function]

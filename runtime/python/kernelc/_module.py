@@ -41,7 +41,7 @@ def _python_function(function: _core.Function) -> Callable[..., Any]:
     count = len(function.parameters)
     arguments, options = "".join(f"p{number}, " for number in range(count)), ", ".join(_OPTIONS)
     made: Callable[..., Any] = eval(
-        f"lambda {arguments}*, {options}: call(({arguments}), {options})",
+        f"lambda {arguments}*, {options}: call({arguments}{options})",
         {"call": function.call, "__name__": "kernelc"},
     )
     # The names are the user's, so they go into the finished code, and never into source text.

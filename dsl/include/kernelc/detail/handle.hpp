@@ -54,6 +54,9 @@ class KC_BUILTIN("handle") Handle {
     if (storage_ && storage_->references.fetch_sub(1, std::memory_order_acq_rel) == 1) destroy(storage_);
   }
 
+  /// On the host: hands over the reference without counting it, and leaves this empty.
+  Handle take() noexcept { return {std::exchange(storage_, nullptr), offset_}; }
+
   void advance(Index bytes) { offset_ += bytes; }
 
   /// The T that is `at` bytes on. In a kernel, a pointer made from it may range over the bytes [first, last).
@@ -88,6 +91,8 @@ class KC_BUILTIN("handle") Handle {
   Index offset() const { return offset_; }
 
  private:
+  Handle(Storage* adopted, Index offset) : storage_(adopted), offset_(offset) {}
+
   Index address() const { return (storage_ ? reinterpret_cast<Index>(storage_->host) : 0) + offset_; }
 
   Storage* storage_ = nullptr;
