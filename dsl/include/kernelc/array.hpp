@@ -45,6 +45,16 @@ concept Storable =
     std::is_trivially_destructible_v<T> &&
     (std::is_trivially_copy_constructible_v<T> || (std::is_copy_constructible_v<T> && !std::is_polymorphic_v<T>));
 
+/// Also for a T that cannot be assigned. Only that takes the element's address, whose check a kernel may not prove.
+template <class T>
+void overwrite(T& element, const std::type_identity_t<T>& value) {
+  if constexpr (std::is_trivially_copy_assignable_v<T> && std::is_trivially_copy_constructible_v<T>) {
+    element = value;
+  } else {
+    std::construct_at(&element, value);
+  }
+}
+
 template <class Model, class T>
 using ConstLike = std::conditional_t<std::is_const_v<Model>, const T, T>;
 

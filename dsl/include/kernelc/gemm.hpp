@@ -3,7 +3,7 @@
 #pragma once
 #include <kernelc/detail/library_product.hpp>
 #include <kernelc/detail/operands.hpp>
-#include <kernelc/detail/tiles.hpp>
+#include <kernelc/reduce_axis.hpp>
 
 namespace kc {
 
@@ -74,12 +74,6 @@ Array<Packed, Rank> pack_rhs_as(const Array<const T, Rank>& b, const RhsBlocks& 
 /// What C++ makes of a product of two: 8 and 16-bit integers give int.
 template <class T>
 using ProductOf = decltype(T() * T());
-
-/// Calls `f(0)` to `f(Count - 1)` with no loop, so that the local arrays that `f` indexes can stay in registers.
-template <int Count, class F>
-void unroll(const F& f) {
-  [&]<int... I>(std::integer_sequence<int, I...>) { (f(I), ...); }(std::make_integer_sequence<int, Count>());
-}
 
 /// So many sums of a column stay in registers.
 inline constexpr int most_thin_rows = 8;
@@ -235,7 +229,8 @@ void matmul_few_rows(const Array<ProductOf<T>, Rank>& out, const Array<const T, 
     });
   };
   if constexpr (Chunked) {
-    constexpr Index strip = 512, chunk = 16;  // A CPU prefetches about so many rows at once.
+    constexpr Index chunk = 8;  // The rows may all fall in one set of the cache, which has about so many ways.
+    const Index strip = columns >= 1024 ? 512 : 256;
     const auto make_strip = [&](Thread<2> t) {
       make_column(t.group(0), t.global(1), [&](const auto& add) {
         const Index whole = depth / chunk;
@@ -254,6 +249,26 @@ void matmul_few_rows(const Array<ProductOf<T>, Rank>& out, const Array<const T, 
     parallel_for(
         {batch_size<2>(out), columns}, [&](Index matrix, Index j) { make_column(matrix, j, in_order); }, options);
   }
+}
+
+/// For a result of one row on a CPU, if the order of its sums is free. Each thread reads whole rows of `b`, which a CPU
+/// prefetches better than parts of them.
+template <class T, int Rank>
+void matmul_row_by_blocks(const Array<ProductOf<T>, Rank>& out, const Array<const T, Rank>& a,
+                          const Array<const T, Rank>& b, const Options& options) {
+  using Sum = Widened<ProductOf<T>>;
+  const Shape<3> shape{batch_size<2>(out), a.extent(Rank - 1), out.extent(Rank - 1)};
+  const auto product = [&](Index matrix, Index k, Index j) {
+    return Sum(batch_item<2>(a, matrix)(0, k)) * Sum(batch_item<2>(b, matrix)(k, j));
+  };
+  const std::plus<> add;
+  const Array<const Sum, 3> blocks = reduce_blocks_of_rows<1>(as_domain(shape), Sum{}, add, product, options);
+  const auto add_blocks = [&](Index matrix, Index j) {
+    Sum total{};
+    for (Index block = 0; block < blocks.extent(1); ++block) total += blocks(matrix, block, j);
+    batch_item<2>(out, matrix)(0, j) = total;
+  };
+  parallel_for({shape[0], shape[2]}, add_blocks, options);
 }
 
 template <class T, int Rank>
@@ -308,7 +323,9 @@ void multiply_matrices(const Array<ProductOf<T>, Rank>& out, const Array<const T
       return multiply_matrices<T, Rank>(with_matrices_transposed(out), with_matrices_transposed(b),
                                         with_matrices_transposed(a), options);
     if (rows <= most_thin_rows && columns > most_thin_rows) {
-      const bool is_wide = b.layout().strides[Rank - 1] == 1 && columns >= 1024 && !is_gpu(options);
+      const bool is_wide = b.layout().strides[Rank - 1] == 1 && columns >= (rows == 1 ? 512 : 1024) && !is_gpu(options);
+      const bool is_past_cache = a.extent(Rank - 1) * columns * sizeof(T) > 2 << 20;  // The second level's.
+      if (is_wide && rows == 1 && is_past_cache && options.fast_math) return matmul_row_by_blocks(out, a, b, options);
       return is_wide ? matmul_few_rows<true>(out, a, b, options) : matmul_few_rows<false>(out, a, b, options);
     }
   }

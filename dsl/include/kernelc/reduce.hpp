@@ -85,7 +85,7 @@ struct ReduceShares<F, Combine, T, Domain, std::integer_sequence<int, Axis...>> 
       const T value = f(launch_index<Axis>(domain.begin(Axis) + (Axis == last ? skip : 0))...);
       std::construct_at(&total, static_cast<T>(combine(total, value)));
     }
-    std::construct_at(&totals(launch_index<Axis>()...), total);
+    overwrite(totals(launch_index<Axis>()...), total);
   }
 };
 

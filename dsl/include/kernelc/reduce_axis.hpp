@@ -18,6 +18,18 @@ void combine_into(T& total, Combine& combine, const std::type_identity_t<T>& val
   std::construct_at(&total, static_cast<T>(combine(total, value)));
 }
 
+/// Of `Count` values, a power of two, from `values[First]` on.
+template <int Count, int First = 0, class Combine, class Values>
+auto combine_tree(Combine& combine, const Values& values) {
+  if constexpr (Count == 1) {
+    return values[First];
+  } else {
+    auto total = combine_tree<Count / 2, First>(combine, values);
+    combine_into(total, combine, combine_tree<Count / 2, First + Count / 2>(combine, values));
+    return total;
+  }
+}
+
 /// Shortens the axis to `shares` totals. Each combines evenly spaced values, so neighbours read neighbours whichever
 /// axis it is.
 template <int Axis, class T, class Domain, class Combine, class F>
@@ -42,29 +54,38 @@ Array<T, Domain::rank> reduce_to_shares(const Domain& domain, Index shares, cons
   return generate(shape, share, options);
 }
 
-/// For a long last axis on a CPU. Each run of a row, read from start to end, leaves a total in each of a vector's
-/// lanes. Where the compiler may reorder the sum, it finds those lanes itself, and a run leaves one total.
-template <class T, class Domain, class Combine, class F, int... Before>
+/// For a long last axis on a CPU. A group reads a run of a row from start to end, and leaves one total. Its threads are
+/// the lanes of a vector, and each keeps four totals, so that no addition waits for the one before.
+template <class T, class Domain, class Combine, class F>
 Array<T, Domain::rank> reduce_runs_in_lanes(const Domain& domain, const T& identity, Combine& combine, F& f,
-                                            const Options& options, std::integer_sequence<int, Before...>) {
-  constexpr bool is_sum = std::is_arithmetic_v<T> && std::is_same_v<std::remove_const_t<Combine>, std::plus<>>;
-  const bool may_reorder = is_sum && (std::is_integral_v<T> || options.fast_math);
-  const Const<Index> lanes = may_reorder ? 1 : 16;
-  const auto shape = domain.shape();
-  const Index runs = divide_up(shape.back(), may_reorder ? 16384 : 4096), steps = shape.back() / (runs * lanes),
-              rest = shape.back() % (runs * lanes);
+                                            const Options& options) {
+  constexpr int rank = Domain::rank, last = rank - 1, lanes = 16, ways = 4, width = lanes * ways;
+  auto shape = domain.shape();
+  const Index runs = divide_up(shape[last], 256 * width), steps = shape[last] / (runs * width),
+              rest = shape[last] % (runs * width);
   const Const<bool> has_rest = rest > 0;
-  const auto share = [&](IndexOn<Before>... index, Index run, Index lane) {
-    T total = identity;
-    const auto add = [&](Index k) {
-      combine_into(total, combine, call_along<sizeof...(Before)>(domain, f, k, index..., k));
+  shape[last] = runs;
+  const Array<T, rank> totals = empty<T>(shape);
+  const auto reduce_run = [&]<int... Each>(const Thread<rank>& t, std::integer_sequence<int, Each...>) {
+    const Index run = t.group(last), lane = t.local(last);
+    std::array<T, ways> own{identity, identity, identity, identity};
+    const auto add = [&](int way, Index first) {
+      combine_into(own[way], combine, call_along<last>(domain, f, first + way * lanes + lane, t.group(Each)...));
     };
-    for (Index step = 0; step < steps; ++step) add((run * steps + step) * lanes + lane);
-    if (has_rest && run * lanes + lane < rest) add((runs * steps + run) * lanes + lane);
-    return total;
+    for (Index step = 0; step < steps; ++step) unroll<ways>([&](int way) { add(way, (run * steps + step) * width); });
+    unroll<ways>([&](int way) {
+      if (has_rest && run * width + way * lanes + lane < rest) add(way, (runs * steps + run) * width);
+    });
+    const auto of_lanes = t.template shared<T>(lanes);
+    overwrite(of_lanes[lane], combine_tree<ways>(combine, own));
+    t.sync();
+    if (lane == 0) overwrite(totals(t.group(Each)...), combine_tree<lanes>(combine, of_lanes));
   };
-  return generate(Shape<Domain::rank + 1>{shape[Before]..., runs, lanes}, share, options)
-      .reshape(shape[Before]..., runs * lanes);
+  Shape<rank> group{};
+  group.fill(1);
+  group[last] = lanes;
+  parallel_groups(shape, group, [&](Thread<rank> t) { reduce_run(t, Axes<rank>()); }, options);
+  return totals;
 }
 
 /// For an earlier axis on a CPU. A thread goes down a block of rows, a few at a time, and combines them into a strip of
@@ -87,10 +108,10 @@ Array<T, Domain::rank> reduce_blocks_of_rows(const Domain& domain, const T& iden
         T total = totals((Each == last ? j : t.group(Each))...);
         for (Index k = 0; k < count; ++k)
           combine_into(total, combine, call_along<Axis>(domain, f, first + k, (Each == last ? j : t.group(Each))...));
-        std::construct_at(&totals((Each == last ? j : t.group(Each))...), total);
+        overwrite(totals((Each == last ? j : t.group(Each))...), total);
       }
     };
-    for (Index j = left; j < right; ++j) std::construct_at(&totals((Each == last ? j : t.group(Each))...), identity);
+    for (Index j = left; j < right; ++j) overwrite(totals((Each == last ? j : t.group(Each))...), identity);
     Index row = t.group(Axis) * block;
     for (; row + at_once <= end; row += at_once) add_rows(row, at_once);
     for (; row < end; ++row) add_rows(row, 1);
@@ -122,7 +143,7 @@ Array<T, Domain::rank> reduce_rows_by_warps(const Domain& domain, const T& ident
       combine_into(total, combine, call_along<last>(domain, f, k, t.global(Each)...));
     for (Index distance = t.extent(last) / 2; distance > 0; distance /= 2)
       combine_into(total, combine, t.warp().shuffle(total, t.warp().lane() ^ distance));
-    if (has_row && t.local(last) == 0) std::construct_at(&totals(t.global(Each)...), total);
+    if (has_row && t.local(last) == 0) overwrite(totals(t.global(Each)...), total);
   };
   parallel_groups(shape, group, [&](Thread<rank> t) { reduce_row(t, Axes<rank>()); }, options);
   return totals;
@@ -139,10 +160,7 @@ Array<T, Domain::rank> shorten_axis(const Domain& domain, const T& identity, Com
     if constexpr (sizeof(T) <= largest_total_in_registers) {
       if (is_gpu(options) && length <= 64 * warp_threads)
         return reduce_rows_by_warps(domain, identity, combine, f, options);
-    }
-    if constexpr (Domain::rank < 4) {
-      if (!is_gpu(options) && length > 256)
-        return reduce_runs_in_lanes(domain, identity, combine, f, options, Axes<Domain::rank - 1>());
+      if (!is_gpu(options) && length > 256) return reduce_runs_in_lanes(domain, identity, combine, f, options);
     }
     shares = length <= 256 ? 1 : divide_up(length, 4 * steps * steps) * steps;  // They fill whole vectors.
   } else if (!is_gpu(options) && length >= 2 * steps && domain.shape().back() >= 64) {

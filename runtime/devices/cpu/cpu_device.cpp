@@ -31,10 +31,11 @@ struct Variant {
 
   bool guard_holds(const Launch& launch, const Box& box) const { return doubts(launch, box) == 0; }
 
-  double nanoseconds(const Launch& launch) const { return static_cast<double>(launch.count) * header().cost; }
+  /// `work` is the number of indices, times how much longer their loops are than the cost assumes.
+  double nanoseconds(double work) const { return work * header().cost; }
 
-  Index wanted_tasks(const Launch& launch, double loop_stretch) const {
-    const double worth = nanoseconds(launch) * loop_stretch / Limits::task_nanoseconds;
+  Index wanted_tasks(double work) const {
+    const double worth = nanoseconds(work) / Limits::task_nanoseconds;
     return worth < 2 || schedule.has_one_thread || thread_count() == 1
                ? 1
                : static_cast<Index>(std::min(worth, static_cast<double>(Limits::tasks_per_thread * thread_count())));
@@ -48,12 +49,15 @@ class Caller {
       : variants_(variants), slots_(slots), first_(first) {}
 
   bool operator()(const Variant& variant, Task task, const Box& box, ir::Bits* accumulators = nullptr) {
-    if (const std::int64_t size = variant.header().scratch_size; size > scratch_size_) {
+    std::array<CacheLine, 256> on_stack;  // To allocate would cost a short task several percent.
+    const std::int64_t size = variant.header().scratch_size;
+    const bool is_small = size < std::int64_t{sizeof on_stack};
+    if (!is_small && size > scratch_size_) {
       scratch_ = std::make_unique_for_overwrite<CacheLine[]>(size / sizeof(CacheLine) + 1);
       scratch_size_ = size;
     }
-    const Status status =
-        variant.image->entry()(slots_, &box, reinterpret_cast<std::byte*>(scratch_.get()), &fault_, accumulators, task);
+    auto* const scratch = reinterpret_cast<std::byte*>(is_small ? on_stack.data() : scratch_.get());
+    const Status status = variant.image->entry()(slots_, &box, scratch, &fault_, accumulators, task);
     if (variant.schedule.streamed) fence_streaming_stores();
     if (status == Status::Fault) first_.offer(variants_.module(variant.schedule), fault_);
     return status == Status::Done;
@@ -172,8 +176,8 @@ class CpuExecutable final : public Executable {
 
  private:
   Variant variant_of(const Schedule& schedule) { return {schedule, variants_.find(schedule)}; }
-  double loop_stretch(const Launch& launch) const {
-    return schedule::loop_stretch(specialisation_->source(), scheduler_.conditions(), launch.facts());
+  double work_of(const Launch& launch) const {
+    return static_cast<double>(launch.count) * schedule::loop_stretch(specialisation_->source(), scheduler_.conditions(), launch.facts());
   }
   MainPart choose_main(const Launch& launch);
   bool run_as_before(const Launch& launch, FirstFault& first);
@@ -199,7 +203,7 @@ MainPart CpuExecutable::choose_main(const Launch& launch) {
     const Variant main = variant_of(uncoarsened);
     ir::Bits doubts = main.image ? main.doubts(launch, whole) : 0;
     if (main.image && doubts == 0) return {chosen, main, whole};
-    if (main.image && main.nanoseconds(launch) * loop_stretch(launch) < Limits::tiny_nanoseconds) {
+    if (main.image && main.nanoseconds(work_of(launch)) < Limits::tiny_nanoseconds) {
       const Schedule checked = checked_schedule(chosen, launch.facts(), launch.count);
       return {checked, variant_of(checked), whole};
     }
@@ -221,7 +225,7 @@ bool CpuExecutable::run_as_before(const Launch& launch, FirstFault& first) {
   const Box whole = whole_box(launch.shape);
   const Variant* variant = small_launches_.find(whole);
   if (!variant || launch.facts().has_huge_array() || !variant->guard_holds(launch, whole)) return false;
-  if (!is_loop_free_ && variant->nanoseconds(launch) * loop_stretch(launch) >= 2 * Limits::task_nanoseconds)
+  if (!is_loop_free_ && variant->nanoseconds(work_of(launch)) >= 2 * Limits::task_nanoseconds)
     return false;
   Caller(variants_, launch.slots.data(), first)(*variant, Task::Run, whole);
   return true;
@@ -232,7 +236,7 @@ void CpuExecutable::run_each(const Launch& launch, FirstFault& first) {
   const Box whole = whole_box(launch.shape);
   const std::size_t rank = launch.shape.size();
   const bool all_proved = interior == whole, is_unrolled = chosen.has(Step::Unroll);
-  const Index wanted = main.wanted_tasks(launch, loop_stretch(launch));
+  const Index wanted = main.wanted_tasks(work_of(launch));
   if (all_proved && wanted == 1 && !is_unrolled && !chosen.has(Step::Coarsen)) {
     if (chosen.doubts == 0 && !chosen.has_huge_array) small_launches_.remember(whole, main);
     Caller(variants_, launch.slots.data(), first)(main, Task::Run, whole);
@@ -275,7 +279,7 @@ void CpuExecutable::reduce(const Launch& launch, FirstFault& first) {
   const Index tile_size = std::clamp(is_loop_free_ ? launch.count : launch.count / Limits::fewest_heavy_tiles, lanes,
                                      Limits::longest_run * lanes);
   const Tiling tiles(launch.shape, detail::divide_up(launch.count, tile_size), chosen.vector_axis.axis, lanes);
-  run_reduction(tiles.count(), proved.wanted_tasks(launch, loop_stretch(launch)),
+  run_reduction(tiles.count(), proved.wanted_tasks(work_of(launch)),
                 specialisation_->source().accumulator.size(), first,
                 [&] { return NativeReducer({variants_, launch.slots.data(), first}, launch, tiles, proved, checked); });
 }

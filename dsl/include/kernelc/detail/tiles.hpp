@@ -78,4 +78,10 @@ void scan_in_group(const Thread<1>& t, const Array<T>& values, Index count, cons
   t.sync();
 }
 
+/// Calls `f(0)` to `f(Count - 1)` with no loop, so that the local arrays that `f` indexes can stay in registers.
+template <int Count, class F>
+void unroll(const F& f) {
+  [&]<int... I>(std::integer_sequence<int, I...>) { (f(I), ...); }(std::make_integer_sequence<int, Count>());
+}
+
 }  // namespace kc::detail
