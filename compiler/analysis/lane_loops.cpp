@@ -59,11 +59,6 @@ std::optional<Op> reduction_of(const Node& parameter, const NodeSet& dependants)
   return *operations.begin();
 }
 
-bool is_constant_counter(const Node& parameter) {
-  const Node* step = counter_step(parameter);
-  return step && step->is_constant();
-}
-
 }  // namespace
 
 std::optional<LaneLoop> LaneLoop::of(const Node& loop, bool fast_math) {
@@ -73,7 +68,7 @@ std::optional<LaneLoop> LaneLoop::of(const Node& loop, bool fast_math) {
   LaneLoop found{*counted};
   NodeSet serial;
   for (Node* parameter : loop.parameters) {
-    if (is_constant_counter(*parameter)) continue;
+    if (constant_step(*parameter)) continue;
     const std::optional<NodeSet> dependants = dependants_of(*parameter, *counted->exit);
     if (!dependants) return std::nullopt;
     const bool may_reorder = is_integer(parameter->type) || (fast_math && is_float(parameter->type));
@@ -109,7 +104,7 @@ Uniformity::Seeds trip_seeds(const Module& module, const LaneLoops& loops) {
     given[lanes.counted.test->operand(0)] = Variation::uniform();
     for (const Node* result : loop->results) given[result] = Variation::uniform();
     for (const Node* parameter : loop->parameters)
-      given[parameter] = is_constant_counter(*parameter) ? Variation::linear(counter_step(*parameter)->integer())
+      given[parameter] = constant_step(*parameter) ? Variation::linear(constant_step(*parameter)->integer())
                                                          : Variation::varying();
   }
   return [given = std::move(given)](const Node& node) {

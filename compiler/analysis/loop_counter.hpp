@@ -12,6 +12,12 @@ inline const ir::Node* counter_step(const ir::Node& value) {
   return sum && sum->op == ir::Op::Add && sum->operand(0) == &value ? sum->operand(1) : nullptr;
 }
 
+/// The same, if that is a constant.
+inline const ir::Node* constant_step(const ir::Node& value) {
+  const ir::Node* step = counter_step(value);
+  return step && step->is_constant() ? step : nullptr;
+}
+
 /// A loop that does nothing before its only exit, which compares a counter with a bound from outside the loop.
 struct CountedLoop {
   /// Needs ids in program order.

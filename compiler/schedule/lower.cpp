@@ -128,6 +128,10 @@ void hoist(Runner& run, bool disjoint) {
   run("move_code", move_code);
 }
 
+void split(Runner& run, const FunctionLimits& limits) {
+  run("split_long_functions", [&](Module& module) { split_long_functions(module, limits); });
+}
+
 /// Improves the loops for the plan's lanes.
 void shape_loops(Runner& run, const VectorPlan& plan) {
   const bool has_lanes = plan.index_lanes() > 1;
@@ -177,6 +181,7 @@ bool lower_for_host(Runner& run, Lowered& lowered, const SpecialisedKernel& kern
   }
   if (!analysis::find_waiting_loops(run.module).empty()) run("suspend_waiting_loops", suspend_waiting_loops);
   if (!is_cpu) return true;
+  if (run.module.group.empty()) split(run, CpuThresholds::functions);
   run.module = copy_of(run.module);  // Puts the ids in program order.
   lowered.vectors = plan_vectors(run.module, kernel, target, schedule);
   if (!schedule.has(Step::Edge) && run.module.group.empty() && !is_loop_free(run.module))
@@ -216,9 +221,7 @@ void lower_for_gpu(Runner& run, const SpecialisedKernel& kernel, const Schedule&
   if (schedule.has(Step::Prove) && !is_loop_free(run.module)) run("widen_counters", widen_counters);
   if (schedule.has(Step::Narrow)) run("narrow_offsets", narrow_offsets);
   run("move_code", move_code);
-  run("split_long_functions", [](Module& module) {
-    split_long_functions(module, CudaThresholds::longest_function, CudaThresholds::piece_of_function);
-  });
+  split(run, CudaThresholds::functions);
 }
 
 }  // namespace

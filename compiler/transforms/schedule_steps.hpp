@@ -121,11 +121,22 @@ std::optional<WarpLoops> spread_over_warp(ir::Module&, const WarpShare&, ir::Bui
 /// length of the rows as an i64 of `guard`, or null and changes nothing. Requires that the arrays are disjoint.
 ir::Node* stage_rows(ir::Module&, std::int64_t shared_bytes, bool fast_math, ir::Builder& guard);
 
-/// Moves the code of each function of over `longest` operations into routines of about `piece`, as far as it can.
-void split_long_functions(ir::Module&, std::size_t longest, std::size_t piece);
+/// The functions that a back end compiles in about linear time.
+struct FunctionLimits {
+  std::size_t (*length_of)(const ir::Node&);  ///< Without what its regions hold.
+  std::size_t longest, piece;
+  bool inlines_sole_calls = false;  ///< Whether the back end inlines a function with one caller, unless a routine.
+};
+
+/// Moves the code of each function that is past `longest` into routines of about `piece`, as far as it can.
+void split_long_functions(ir::Module&, const FunctionLimits& limits);
 
 /// The name of those routines.
 inline constexpr std::string_view piece_name = "piece of a long function";
+
+inline auto count_pieces(const ir::Module& module) {
+  return std::ranges::count(module.functions, piece_name, &ir::Function::name);
+}
 
 /// Gives a loop a 64-bit copy of its counter to compute offsets from. NVRTC then advances addresses by addition.
 void widen_counters(ir::Function&);

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <set>
+#include <utility>
 
 #include "compiler/analysis/waiting_loops.hpp"
 #include "compiler/ir/rewriter.hpp"
@@ -42,13 +43,27 @@ std::set<const Node*> find_steering_values(const Module& module) {
   return steering;
 }
 
+/// How many functions, from the entry on, each make a single call, until one comes back.
+std::size_t count_wrappers(const Module& module) {
+  std::set<std::size_t> wrappers;
+  for (std::size_t index = 0; !wrappers.contains(index);) {
+    std::vector<std::size_t> callees;
+    walk(module.functions[index].region(), [&](const Node& node) {
+      if (node.op == Op::Call) callees.push_back(node.immediate);
+    });
+    if (callees.size() != 1) break;
+    wrappers.insert(std::exchange(index, callees[0]));
+  }
+  return wrappers.size();
+}
+
 class Specialiser {
  public:
   /// For each parameter, the constant that it is bound to.
   using KnownArguments = std::vector<std::optional<Bits>>;
 
   explicit Specialiser(const Module& source)
-      : result(source.blank()), source_(source), steering_(find_steering_values(source)) {}
+      : result(source.blank()), source_(source), steering_(find_steering_values(source)), wrappers_(count_wrappers(source)) {}
 
   /// The number of the copy in `result`.
   std::size_t copy_for(std::size_t callee, const KnownArguments& constants, const Location& call);
@@ -62,6 +77,7 @@ class Specialiser {
 
   const Module& source_;
   std::set<const Node*> steering_;
+  std::size_t wrappers_;
   std::map<std::pair<std::size_t, KnownArguments>, std::size_t> copies_;
   std::set<std::size_t> unfinished_;
 };
@@ -88,7 +104,9 @@ void Specialiser::rewrite_call(Rewriter& r, const Node& node, std::size_t calls)
                               copy.name(), largest_with_group));
   // A lane that takes a lock in a callee can go on to release it only if the wait stands in the caller.
   const std::size_t budget = stays ? 0 : polls_in_a_loop(copy) || calls == 1 ? sole_call_budget : inline_budget;
-  r.bind(node.results, size <= budget || must_inline
+  // The kernel's body goes into the entry whatever its length, where it meets the arguments and its checks are proved.
+  const bool is_body = calls == 1 && unfinished_.size() <= wrappers_;
+  r.bind(node.results, size <= budget || must_inline || is_body
                            ? Rewriter(copy, r.builder()).write_inline(rest)
                            : r.builder().call(Op::Call, number, rest, types_of(node.results)));
 }

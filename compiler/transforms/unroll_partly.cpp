@@ -26,7 +26,7 @@ Values checks_ahead(const Node& loop, const CountedLoop& counted) {
     found.insert(found.begin(), node);
   }
   const auto is_unknown = [&](const Node* parameter) {
-    return needed.contains(parameter) && !(counter_step(*parameter) && counter_step(*parameter)->is_constant());
+    return needed.contains(parameter) && !constant_step(*parameter);
   };
   return std::ranges::any_of(loop.parameters, is_unknown) ? Values() : found;
 }
@@ -79,8 +79,8 @@ class PartialUnroller : public Rewriter {
     if (drops_checks && is_range_check(node.op)) return bind(&node, mapped(node.operand(0)));
     // A counter that cannot wrap is widened once, so that the trips' offsets visibly differ by constants.
     const bool widens = node.op == Op::SExt && node.immediate && node.operand(0)->owner == &loop;
-    const Node* step = widens ? counter_step(*node.operand(0)) : nullptr;
-    if (trip > 0 && step && step->is_constant()) return bind(&node, b.add(mapped(&node), b.i64(step->integer())));
+    const Node* step = widens ? constant_step(*node.operand(0)) : nullptr;
+    if (trip > 0 && step) return bind(&node, b.add(mapped(&node), b.i64(step->integer())));
     rewrite(node);
   }
 
@@ -102,7 +102,7 @@ class PartialUnroller : public Rewriter {
         }
       }
       for (std::size_t i = 0; i < values.size(); ++i)
-        if (const Node* step = counter_step(*loop.parameters[i]); step && step->is_constant())
+        if (const Node* step = constant_step(*loop.parameters[i]))
           values[i] = b.add(values[i], mapped(step));
     }
     Node* passes = b.boolean(true);

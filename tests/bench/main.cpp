@@ -301,6 +301,7 @@ int run(std::vector<std::string_view> names) {
   const bool check_only = std::erase(names, "--check") > 0, quick = std::erase(names, "--quick") > 0;
   const bool interpreter_only = std::erase(names, "--interpreter") > 0;
   const bool counts = std::erase(names, "--count") > 0, schedules = std::erase(names, "--schedules") > 0;
+  if (std::erase(names, "--compile-time") > 0) return report_compile_time(), 0;
   const bool alone = std::erase(names, "--alone") > 0;
   const auto picks = [](std::string_view name, std::string_view workload) {
     return workload == name || (workload.starts_with(name) && workload[name.size()] == '_');
@@ -311,7 +312,8 @@ int run(std::vector<std::string_view> names) {
       continue;
     fmt::print(
         stderr,
-        "bench: there is no workload '{}'\nusage: bench [--check | --quick | --interpreter | --count | --schedules]",
+        "bench: there is no workload '{}'\nusage: bench [--check | --quick | --interpreter | --count | --schedules "
+        "| --compile-time]",
         name);
     for (const Entry& entry : table) fmt::print(stderr, " [{}]", entry.name);
     fmt::print(stderr, " [{}] [{}]\n", start_up, python_call);

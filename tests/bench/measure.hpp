@@ -33,4 +33,7 @@ void report_schedules(std::span<const std::string_view> workloads);
 /// In start_up.cpp.
 void report_start_up();
 
+/// In compile_time.cpp. It turns the cache off for the rest of the process.
+void report_compile_time();
+
 }  // namespace kc::bench

@@ -10,6 +10,7 @@
 #include "compiler/codegen/cpu/x86.hpp"
 #include "compiler/ir/log_topics.hpp"
 #include "compiler/ir/text.hpp"
+#include "compiler/transforms/schedule_steps.hpp"
 #include "compiler/versions/llvm.hpp"
 
 namespace kc::native {
@@ -18,8 +19,12 @@ namespace {
 // Much of LLVM takes quadratic time in the instructions of a block, or in the blocks of a function.
 constexpr std::size_t longest_block = 1500, piece_of_block = 200, most_blocks = 1500;
 
-bool has_many_blocks(const llvm::Module& module) {
-  return llvm::any_of(module, [](const llvm::Function& function) { return function.size() > most_blocks; });
+/// The pieces of a function that `is_split` count as one.
+bool has_many_blocks(const llvm::Module& module, bool is_split) {
+  std::size_t blocks = 0;
+  for (const llvm::Function& function : module)
+    blocks = is_split ? blocks + function.size() : std::max(blocks, function.size());
+  return blocks > most_blocks;
 }
 
 /// Returns whether there were any.
@@ -48,7 +53,7 @@ void sink_addresses(llvm::Function& function) {
   }
 }
 
-void optimise(llvm::Module& module, llvm::TargetMachine& machine, const VectorPlan& plan) {
+void optimise(llvm::Module& module, llvm::TargetMachine& machine, const VectorPlan& plan, bool is_large) {
   llvm::LoopAnalysisManager loops;
   llvm::FunctionAnalysisManager functions;
   llvm::CGSCCAnalysisManager call_graphs;
@@ -68,7 +73,7 @@ void optimise(llvm::Module& module, llvm::TargetMachine& machine, const VectorPl
       combine + ",dse,adce,simplifycfg)";
   llvm::ModulePassManager pipeline;
   cantFail(
-      builder.parsePassPipeline(pipeline, has_many_blocks(module) ? "function(sroa,early-cse,simplifycfg)" : passes));
+      builder.parsePassPipeline(pipeline, is_large ? "function(sroa,early-cse,simplifycfg)" : passes));
   pipeline.run(module, modules);
   if (plan.lanes > 1 && plan.vector_bytes < 64)
     for (llvm::Function& function : module) keep_masks_as_words(function, plan.vector_bytes / 4);
@@ -111,12 +116,13 @@ std::string compile(const CompileRequest& request) {
   std::string problems;
   if (llvm::raw_string_ostream out(problems); llvm::verifyModule(module, &out))
     KC_UNREACHABLE("invalid LLVM IR after widening: " + problems);
-  optimise(module, *machine, plan);
+  const bool is_split = transforms::count_pieces(body) > 0;
+  optimise(module, *machine, plan, has_many_blocks(module, is_split));
   if (cut_long_blocks(module)) {
     skipped.add("CodeGen Prepare");  // It would join them again.
     for (llvm::Function& function : module) sink_addresses(function);
   }
-  if (has_many_blocks(module)) machine->setOptLevel(llvm::CodeGenOptLevel::None);
+  if (has_many_blocks(module, is_split)) machine->setOptLevel(llvm::CodeGenOptLevel::None);
   if (ir::logs(ir::Topic::Llvm)) module.print(llvm::errs(), nullptr);
   if (request.assembly_symbol) return assembly_of(module, *machine, request.assembly_symbol);
   std::unique_ptr<llvm::MemoryBuffer> object = or_throw(llvm::orc::SimpleCompiler(*machine)(module));

@@ -11,4 +11,8 @@ inline std::vector<std::string_view> float_options(bool fast_math) {
   return {"--ftz=true", "--prec-div=false", "--prec-sqrt=false", "--fmad=true"};
 }
 
+/// The line of a source that has a function in pieces. Unless told otherwise, ptxas optimises them all together.
+inline constexpr std::string_view pieces_line =
+    "\n// A long function is in pieces. From CUDA 12.9, -Xptxas=--Ofast-compile=min compiles each on its own.\n";
+
 }  // namespace kc::cuda

@@ -187,9 +187,9 @@ void StatementWriter::write_call(const Node& node, Lines& out) {
   for (std::size_t i = 0; i < node.results.size() && !by_value; ++i)
     arguments.push_back(values_.use({node.results[i]}));
   for (const std::size_t argument : needs.arguments) arguments.push_back({kernel_.arguments[argument]});
-  if (needs.thread) arguments.push_back({kernel_.thread});
+  if (needs.thread) arguments.push_back({reporter_});
   const std::string text = call(kernel_.functions[node.immediate] + (by_value ? "_call" : ""), arguments).text;
-  const std::string failure = leave(node);
+  const std::string failure = needs.can_fault ? leave(node) : "";
   if (!by_value)
     return out.push_back((needs.can_fault ? fmt::format("if (!{}) {}", text, failure) : text + ";") + place(node));
   out.emplace_back("{");

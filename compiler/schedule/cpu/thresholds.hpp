@@ -3,6 +3,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "compiler/transforms/schedule_steps.hpp"
+
 namespace kc::schedule {
 
 struct CpuThresholds {
@@ -15,6 +17,10 @@ struct CpuThresholds {
   static constexpr std::int64_t thin_edge = 32;  ///< Under one in so many indices, compiling costs more than running.
 
   static constexpr double least_interior = 0.75;  ///< With less, a variant that assumes less runs the whole launch.
+
+  /// To count a loop's trips, LLVM looks at all the loops before it, so a function with many loops is split.
+  static constexpr transforms::FunctionLimits functions{
+      [](const ir::Node& node) -> std::size_t { return node.op == ir::Op::Loop; }, 128, 24};
 
   // Small arguments that become constants.
   static constexpr std::int64_t largest_bound = 16;    ///< Of a loop, or a divisor. Longer loops gain little.

@@ -3,7 +3,7 @@
 #pragma once
 #include <bit>
 
-#include "compiler/ir/module.hpp"
+#include "compiler/transforms/schedule_steps.hpp"
 
 namespace kc::schedule {
 
@@ -12,8 +12,28 @@ struct CudaThresholds {
   static constexpr std::size_t operations_with_checks = 4 * operations_to_flatten;  ///< Before the proof removes most.
   static constexpr unsigned grid_stride_blocks = 1024;  ///< About what an H100 holds at once.
 
-  // NVRTC's time grows faster than a function's length, so one that is too long is split into pieces.
-  static constexpr std::size_t longest_function = 4000, piece_of_function = 500;
+  /// About how long NVRTC takes over an operation, where an addition takes 1.
+  static std::size_t compile_cost(const ir::Node& node) {
+    using enum ir::Op;
+    if (can_fault(node.op)) return 20;  // With the call that reports the fault.
+    if (node.accesses_memory() || is_vector_access(node.op)) return 8;
+    switch (node.op) {
+      case Math: return 100;
+      case SDiv:
+      case UDiv:
+      case SRem:
+      case URem: return node.operand(1)->is_constant() ? 4 : 40;
+      case Div:
+      case Sqrt: return 20;
+      case Call: return 1 + node.operands.size() + node.results.size();
+      case If: return 10;
+      case Loop: return 80;  // It is unrolled, and gains a loop for the remaining trips.
+      default: return 1;
+    }
+  }
+
+  /// NVRTC's time grows faster than a function's length, so one that is too long is split into pieces.
+  static constexpr transforms::FunctionLimits functions{compile_cost, 8000, 1500, true};
 
   // Captured tables that travel as parameters. Lanes that read different places in one take turns.
   static constexpr std::int64_t largest_table = 256, bytes_of_tables = 1024;

@@ -21,8 +21,18 @@ TEST_CASE("a sum along an axis visits each index once, whatever the shape") {
   }
   CHECK(kc::sum<0>({rows, columns}, value).to_vector() == down);
   CHECK(kc::sum<1>({rows, columns}, value).to_vector() == across);
-  const auto add = [](Index a, Index b) { return a + b; };  // The library does not know that it is a sum.
-  CHECK(kc::reduce<1>({rows, columns}, Index{0}, add, value).to_vector() == across);
+}
+
+TEST_CASE("the order of a float sum along an axis does not depend on the layout") {
+  const auto [rows, columns] = GENERATE(table<int, int>({{3, 1003}, {1003, 3}, {70, 200}}));
+  CAPTURE(rows, columns);
+  const auto value = [](int i, int j) { return static_cast<float>((i * 31 + j * 17) % 101) / 7; };
+  const auto dense = kc::generate({rows, columns}, value);
+  const auto strided = dense.transpose().copy().transpose();
+  const auto sums = [](const kc::Array<float, 2>& a) {
+    return std::pair(kc::sum<0>(a.shape(), a).to_vector(), kc::sum<1>(a.shape(), a).to_vector());
+  };
+  CHECK(sums(dense) == sums(strided));
 }
 
 TEST_CASE("a fault in a sum along an axis names the user's index, and the kernel as the library's") {

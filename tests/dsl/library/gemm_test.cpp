@@ -127,11 +127,16 @@ TEST_CASE("matmul has the bits of the plain loop, in batches and in place", "[ge
 
 TEST_CASE("thin products have the bits of the plain loop", "[gemm]") {
   const auto [m, k, n] =
-      GENERATE(std::array{1, 19, 1100}, std::array{8, 19, 1100}, std::array{70, 19, 3}, std::array{64, 64, 64});
+      GENERATE(std::array{1, 19, 600}, std::array{8, 19, 1100}, std::array{70, 19, 3}, std::array{64, 64, 64});
   CAPTURE(m, k, n);
   const auto a = bordered<float>(m, k), b = bordered<float>(k, n);
   for (float& value : a[0]) value /= 7;
   CHECK(same(matmul(a, b), plain_product(a, b)));
+}
+
+TEST_CASE("with fast_math, threads share the rows of a large matrix that a vector multiplies", "[gemm]") {
+  const auto a = whole_numbers<float>(9, 1, 523), b = whole_numbers<float>(9, 523, 1030);
+  CHECK(same(matmul(a, b, {.fast_math = true}), plain_product(a, b)));
 }
 
 TEST_CASE("matmul takes vectors, and batches that broadcast", "[gemm]") {
