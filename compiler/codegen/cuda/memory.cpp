@@ -122,10 +122,15 @@ Expression access(const Node& node, const std::vector<Expression>& operands, boo
     const Expression address = indexed ? prefix("&", place) : cast(fmt::format("{}*", type), place);
     return atomic(node, address, {operands.begin() + 2, operands.end()}, memory, prelude);
   }
-  if (indexed && node.op == Op::Load) return place;
-  if (indexed) return {fmt::format("{} = {}", place.text, operands[2].assigned()), Binding::Choice};
-
+  // The helpers below are for an object that holds several types, or is misaligned. NVRTC takes much longer over them.
   const int alignment = memory.alignment(node);
+  const bool is_plain =
+      memory.element_type(node.operand(0)) == node.accessed_type() && alignment >= size_of(node.accessed_type());
+  if (!indexed && is_plain) place = prefix("*", cast(fmt::format("{}*", type), place));
+  if (indexed || is_plain)
+    return node.op == Op::Load ? place
+                               : Expression{fmt::format("{} = {}", place.text, operands[2].assigned()), Binding::Choice};
+
   const std::string helper =
       fmt::format("{}<{}{}>", prelude.use(node.op == Op::Load ? "kc_load" : "kc_store"), type,
                   alignment == size_of(node.accessed_type()) ? "" : fmt::format(", {}", alignment));
