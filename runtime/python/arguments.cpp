@@ -16,7 +16,7 @@ std::string type_name(py::handle object) { return Py_TYPE(object.ptr())->tp_name
 std::string describe(const Type& type) {
   if (type.element.kind == Kind::Struct && type.rank > 0)
     return fmt::format("a {}-d array of {}-byte records", type.rank, type.element.size);
-  if (type.element.kind == Kind::Struct) return fmt::format("a record of {} bytes", type.element.size);
+  if (type.element.kind == Kind::Struct) return fmt::format("a contiguous {}-byte record", type.element.size);
   const std::string dtype = dtype_of(type.element);
   if (type.rank > 0) return fmt::format("a {}-d {} array", type.rank, dtype);
   return fmt::format("{} {}", dtype[0] == 'i' ? "an" : "a", dtype);
@@ -35,6 +35,7 @@ void require_fit(const Type& given, const Type* wanted) {
   if (!wanted && (given.rank < 1 || given.rank > 6))
     throw Mismatch(fmt::format("has {} axes, and an Array has 1 to 6", given.rank));
   if (!wanted) return;
+  if (given.rank == 0) refuse("a number or a 0-d array", wanted);
   if (given.element != wanted->element || given.rank != wanted->rank) refuse(describe(given), wanted);
   if (given.is_const && !wanted->is_const) throw Mismatch("is read-only, and the function may write to it");
 }
@@ -49,9 +50,18 @@ void release(Py_buffer* buffer) {
 template <class Owner>
 void release_from_any_thread(void* owner) {
   if (!Py_IsInitialized()) return;
-  const PyGILState_STATE state = PyGILState_Ensure();
-  release(static_cast<Owner*>(owner));
-  PyGILState_Release(state);
+  unless_ended([&] {
+    const PyGILState_STATE state = PyGILState_Ensure();
+    release(static_cast<Owner*>(owner));
+    PyGILState_Release(state);
+  });
+}
+
+py::object call_method(py::handle object, const char* name, const py::dict& keywords = {}) {
+  const py::object method = object.attr(name);
+  PyObject* const result = unless_ended([&] { return PyObject_VectorcallDict(method.ptr(), nullptr, 0, keywords.ptr()); });
+  if (!result) throw py::error_already_set();
+  return py::reinterpret_steal<py::object>(result);
 }
 
 using HeldBuffer = std::unique_ptr<Py_buffer, void (*)(Py_buffer*)>;
@@ -225,11 +235,12 @@ Value scalar(py::handle object, const Type& wanted) {
     const Type type{element_of(buffer), buffer.ndim};
     if (kind == Kind::Struct && std::cmp_equal(buffer.len, wanted.element.size) && PyBuffer_IsContiguous(&buffer, 'C'))
       return Value::scalar(wanted.element, buffer.buf);
-    if (type.rank > 0 || type.element.kind == Kind::Struct) refuse(describe(type), &wanted);
+    if (type.rank > 0 || type.element.kind == Kind::Struct)
+      refuse(fmt::format("{} of {} bytes in all", describe(type), buffer.len), &wanted);
     return scalar(to_python(Value::scalar(type.element, buffer.buf)), wanted);  // One of NumPy's scalars.
   } else if (py::getattr(object, "ndim", py::none()).equal(py::int_(0)) && py::hasattr(object, "__dlpack__") &&
              py::hasattr(object, "item")) {
-    return scalar(object.attr("item")(), wanted);
+    return scalar(call_method(object, "item"), wanted);
   }
   refuse_object(object, &wanted);
 }
@@ -265,9 +276,9 @@ Value Importer::from_dlpack(py::handle object, const Type* wanted) {
   int gpu = -1;
   const Stream* stream = nullptr;
   try {
-    if (py::hasattr(object, "is_neg") && py::bool_(object.attr("is_neg")()))  // PyTorch exports it without its sign.
+    if (py::hasattr(object, "is_neg") && py::bool_(call_method(object, "is_neg")))  // PyTorch exports it without its sign.
       throw Mismatch("is a negated view, which DLPack cannot describe: call resolve_neg() on it");
-    const py::tuple device = object.attr("__dlpack_device__")();
+    const py::tuple device = call_method(object, "__dlpack_device__");
     gpu = detail::gpu_of({static_cast<DLDeviceType>(int{py::int_(device[0])}), py::int_(device[1])});
     if (gpu >= 0 && gpu_ >= 0 && gpu != gpu_)
       throw Mismatch(fmt::format("is on cuda:{}, and an earlier one on cuda:{}", gpu, gpu_));
@@ -277,11 +288,12 @@ Value Importer::from_dlpack(py::handle object, const Type* wanted) {
       keywords["stream"] = dlpack_stream(*stream);
     }
     try {
-      capsule = object.attr("__dlpack__")(py::arg("max_version") = py::make_tuple(1, 0), **keywords);
+      capsule = call_method(object, "__dlpack__", py::dict(**keywords, py::arg("max_version") = py::make_tuple(1, 0)));
     } catch (const py::error_already_set& error) {
       if (!error.matches(PyExc_TypeError)) throw;
-      capsule = object.attr("__dlpack__")(**keywords);  // The producer is older than DLPack 1.0.
     }
+    // The producer is older than DLPack 1.0. Inside the handler, unless_ended() could not catch.
+    if (!capsule) capsule = call_method(object, "__dlpack__", keywords);
   } catch (const py::error_already_set& error) {
     if (!error.matches(PyExc_Exception)) throw;
     throw Mismatch("cannot be shared: " + std::string(py::str(error.value())));

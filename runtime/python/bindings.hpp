@@ -17,6 +17,17 @@ struct Mismatch : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// Runs `step`, a call into Python's C API that may wait for the GIL. Once the interpreter has ended, that unwinds a
+/// daemon thread, whose destructors would need the GIL. The thread sleeps instead.
+template <class Step>
+auto unless_ended(const Step& step) {
+  try {
+    return step();
+  } catch (const abi::__forced_unwind&) {
+    for (;;) pause();
+  }
+}
+
 /// Runs `work`, which must not touch Python's objects, while other threads have the interpreter.
 template <class Work>
 void without_gil(const Work& work) {
@@ -27,12 +38,7 @@ void without_gil(const Work& work) {
   } catch (...) {
     error = std::current_exception();
   }
-  try {
-    PyEval_RestoreThread(thread);
-  } catch (const abi::__forced_unwind&) {
-    // The interpreter has ended, and this is a daemon thread. To unwind would run destructors that need the GIL.
-    for (;;) pause();
-  }
+  unless_ended([&] { PyEval_RestoreThread(thread); });
   if (error) std::rethrow_exception(error);
 }
 

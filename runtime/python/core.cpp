@@ -57,7 +57,7 @@ template <class T>
 T option(py::handle value, const char* name, const char* type) {
   py::detail::make_caster<T> caster;
   if (!caster.load(value, false))
-    refuse_argument(fmt::format("'{}' must be {}, not {}", name, type, Py_TYPE(value.ptr())->tp_name));
+    refuse_argument(fmt::format("'{}' must be {}, not {:.80}", name, type, std::string(py::repr(value))));
   return py::detail::cast_op<T>(std::move(caster));
 }
 
@@ -109,7 +109,7 @@ py::object caller_of(const Function& function) {
       const auto& called = *static_cast<const Function*>(PyCapsule_GetPointer(self, nullptr));
       return call(called, {objects, objects + count}).release().ptr();
     } catch (const abi::__forced_unwind&) {
-      throw;
+      for (;;) pause();  // As in unless_ended().
     } catch (...) {
       // Thrown again from a function of pybind11's, it is translated as any other.
       const py::cpp_function rethrow([error = std::current_exception()] { std::rethrow_exception(error); });

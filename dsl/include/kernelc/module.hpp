@@ -4,6 +4,7 @@
 #include <kernelc/half.hpp>
 #include <kernelc/launch.hpp>
 
+#include <memory>
 #include <string>
 
 namespace kc {
@@ -75,7 +76,11 @@ class KC_API Module {
           extents_(other.extents_),
           strides_(other.strides_),
           scalar_(std::move(other.scalar_)) {}
-    Value& operator=(Value&&) = default;
+    Value& operator=(Value&& other) noexcept {
+      Value taken(std::move(other));
+      std::destroy_at(this);
+      return *std::construct_at(this, std::move(taken));
+    }
 
     template <class T, int Rank>
     Value(const Array<T, Rank>& array)  // NOLINT(*-explicit-*)

@@ -180,3 +180,11 @@ TEST_CASE("a value is rounded once on its way to 16 bits") {
   CHECK(past_midpoint.as<bfloat16>() == 0x1p40F + 0x1p33F);
   CHECK(far_past.as<bfloat16>() == 0x1p62F + 0x1p55F);
 }
+
+TEST_CASE("a Value that was moved from is empty") {
+  std::array<Module::Value, 3> values{5, 2.5, array({1, 2})};
+  std::shift_left(values.begin(), values.end(), 1);
+  CHECK(values[0].as<double>() == 2.5);
+  CHECK(values[1].as<Array<int>>().to_vector() == std::vector{1, 2});
+  CHECK_THROWS_AS(values[2].as<Array<int>>(), ModuleError);
+}

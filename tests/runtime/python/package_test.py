@@ -58,7 +58,7 @@ class Calls(unittest.TestCase):
             m.dense(w, x)
         with self.assertRaisesRegex(kernelc.DeviceError, "tpu"):
             m.dense(w, x, bias, device="tpu")
-        with self.assertRaisesRegex(kernelc.ArgumentError, "'fast_math' must be a bool, not str"):
+        with self.assertRaisesRegex(kernelc.ArgumentError, "'fast_math' must be a bool, not '"):
             m.dense(w, x, bias, fast_math="no")
 
     def test_names_that_python_cannot_use_are_changed(self):
@@ -144,15 +144,28 @@ class Calls(unittest.TestCase):
 
     def test_the_interpreter_ends_cleanly_with_calls_and_arrays_in_use(self):
         program = f"""
-import extension, kernelc, numpy as np, pathlib, threading
+import extension, kernelc, numpy as np, pathlib, threading, time
 m, started = kernelc.compile(pathlib.Path({str(KERNELS)!r})), threading.Event()
 extension.keep_until_exit(np.ones(3, np.float32))
-def work():
+def work(make):
     while True:
-        m.add_position(np.zeros((9, 9), np.float32))
+        m.add_position(make())
         started.set()
-threading.Thread(target=work, daemon=True).start()
+class Slow(np.ndarray):
+    def __del__(self):
+        time.sleep(1e-3)
+class Producer:
+    def __dlpack_device__(self):
+        return 1, 0
+    def __dlpack__(self):
+        time.sleep(1e-3)
+        return zeros().__dlpack__()
+def zeros():
+    return np.zeros((9, 9), np.float32)
+for make in (zeros, lambda: zeros().view(Slow), Producer):
+    threading.Thread(target=work, args=[make], daemon=True).start()
 started.wait()
+time.sleep(0.05)
 """
         ended = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=False)
         self.assertEqual((ended.returncode, ended.stderr), (0, ""))
