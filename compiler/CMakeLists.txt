@@ -14,7 +14,8 @@ add_library(kernelc-ir STATIC
   transforms/narrow_arithmetic.cpp transforms/outline.cpp transforms/promote_arguments.cpp
   transforms/promote_memory.cpp transforms/prove_bounds.cpp transforms/remove_dead_code.cpp
   transforms/resolve_captures.cpp transforms/reuse_loads.cpp transforms/settle_group.cpp transforms/simplify.cpp
-  transforms/specialise_calls.cpp transforms/split_accesses.cpp transforms/split_at_barriers.cpp transforms/split_long_functions.cpp
+  transforms/specialise_calls.cpp transforms/spill_values.cpp
+  transforms/split_accesses.cpp transforms/split_at_barriers.cpp transforms/split_long_functions.cpp
   transforms/split_reduction.cpp transforms/stage_rows.cpp transforms/suspend_waiting_loops.cpp
   transforms/unroll_last_axis.cpp transforms/unroll_loops.cpp transforms/unroll_partly.cpp
   transforms/vectorise_accesses.cpp transforms/warp_per_index.cpp transforms/widen_counters.cpp

@@ -104,8 +104,8 @@ Uniformity::Seeds trip_seeds(const Module& module, const LaneLoops& loops) {
     given[lanes.counted.test->operand(0)] = Variation::uniform();
     for (const Node* result : loop->results) given[result] = Variation::uniform();
     for (const Node* parameter : loop->parameters)
-      given[parameter] = constant_step(*parameter) ? Variation::linear(constant_step(*parameter)->integer())
-                                                         : Variation::varying();
+      given[parameter] =
+          constant_step(*parameter) ? Variation::linear(constant_step(*parameter)->integer()) : Variation::varying();
   }
   return [given = std::move(given)](const Node& node) {
     const auto found = given.find(&node);

@@ -1,6 +1,7 @@
 #include "compiler/analysis/uniformity.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace kc::analysis {
 
@@ -28,11 +29,16 @@ Uniformity::Uniformity(const Module& module, Seeds seeds, bool is_one_warp)
     : module_(module), seeds_(std::move(seeds)), is_one_warp_(is_one_warp) {
   while (changed_) {
     changed_ = false;
-    for (const Function& function : module.functions) {
-      divergent_call_ = diverged_at(function.body());
-      visit(function.body());
-    }
+    for (const Function& function : module.functions) visit_function(function.body());
   }
+}
+
+void Uniformity::visit_function(const Node& body) {
+  std::vector<Enclosing> callers = std::exchange(enclosing_, {});
+  const Node* callers_cause = std::exchange(divergent_call_, diverged_at(body));
+  visit(body);
+  enclosing_ = std::move(callers);
+  divergent_call_ = callers_cause;
 }
 
 Uniformity::Seeds Uniformity::along_axis(int axis) { return consecutive(Op::LaunchIndex, axis); }
@@ -152,7 +158,11 @@ void Uniformity::visit(const Node& construct) {
         pass(node->operands, construct.parameters);
       } else if (node->op == Op::Call) {
         const Node& callee = module_.functions[node->immediate].body();
+        // At once, or a chain of calls would take a round for each.
+        const bool had_changed = std::exchange(changed_, false);
         pass(node->operands, callee.parameters);
+        if (changed_) visit_function(callee);
+        changed_ |= had_changed;
         pass(callee.results, node->results);
       } else if (node->op == Op::LoadVector) {
         for (const Node* element : node->results) merge(element, Variation::varying());

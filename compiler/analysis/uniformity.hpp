@@ -64,6 +64,7 @@ class Uniformity {
     const ir::Node* diverged_at;  ///< What may have taken lanes elsewhere since they entered it.
   };
 
+  void visit_function(const ir::Node& body);
   void visit(const ir::Node& construct);
   void visit_exit(const ir::Node& exit);
   void visit_effect(const ir::Node& effect);

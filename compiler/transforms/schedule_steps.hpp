@@ -121,6 +121,10 @@ std::optional<WarpLoops> spread_over_warp(ir::Module&, const WarpShare&, ir::Bui
 /// length of the rows as an i64 of `guard`, or null and changes nothing. Requires that the arrays are disjoint.
 ir::Node* stage_rows(ir::Module&, std::int64_t shared_bytes, bool fast_math, ir::Builder& guard);
 
+/// If more values of this type live long than there are registers, keeps those in a local array. The pieces of the
+/// function then need not pass them to each other.
+void spill_values(ir::Function&, ir::Type);
+
 /// The functions that a back end compiles in about linear time.
 struct FunctionLimits {
   std::size_t (*length_of)(const ir::Node&);  ///< Without what its regions hold.

@@ -63,7 +63,10 @@ class Specialiser {
   using KnownArguments = std::vector<std::optional<Bits>>;
 
   explicit Specialiser(const Module& source)
-      : result(source.blank()), source_(source), steering_(find_steering_values(source)), wrappers_(count_wrappers(source)) {}
+      : result(source.blank()),
+        source_(source),
+        steering_(find_steering_values(source)),
+        wrappers_(count_wrappers(source)) {}
 
   /// The number of the copy in `result`.
   std::size_t copy_for(std::size_t callee, const KnownArguments& constants, const Location& call);

@@ -17,9 +17,7 @@ bool is_offset(const Node& value) {
 /// Of each node of a function, with all that it holds.
 class Lengths {
  public:
-  Lengths(const Function& function, const Length& own) : lengths_(function, 0) {
-    measure(function.body(), own);
-  }
+  Lengths(const Function& function, const Length& own) : lengths_(function, 0) { measure(function.body(), own); }
 
   std::size_t of(const Node& node) const { return lengths_[&node]; }
 
@@ -37,11 +35,12 @@ class Lengths {
 /// Replaces the innermost runs of nodes with calls.
 class FunctionSplitter : public Rewriter {
  public:
-  FunctionSplitter(const Function& source, Builder& builder, Module& module, const Lengths& lengths, std::size_t piece)
+  FunctionSplitter(const Function& source, Builder& builder, Module& module, const Lengths& lengths,
+                   const FunctionLimits& limits)
       : Rewriter(source, builder),
         module_(module),
         lengths_(lengths),
-        piece_(piece),
+        limits_(limits),
         last_use_(source, 0),
         is_moved_(source, false) {
     walk(source.region(), [&](const Node& node) {
@@ -59,12 +58,16 @@ class FunctionSplitter : public Rewriter {
     unsigned end;  ///< The id of the node that follows.
   };
 
-  /// Threads that meet at a barrier, or wait for each other's atomics, must do so in one function.
+  bool is_pinned(const Node& node) const {
+    // Only a group's threads are brought together after a fault, and a Shuffle may need the entry's memory.
+    if (is_collective(node.op)) return module_.group.empty() || node.op == Op::Shuffle;
+    if (node.kind() == Kind::Effect) return node.op != Op::Call && node.op != Op::Print && !is_vector_access(node.op);
+    return node.kind() == Kind::Object || (waits_ && analysis::is_fence(node));  // A lock is held in one function.
+  }
+
   bool is_movable(const Node& outer) const {
-    return outer.kind() != Kind::Terminator && !is_or_contains(outer, [&](const Node& node) {
-      if (node.kind() == Kind::Effect) return node.op != Op::Call && node.op != Op::Print && !is_vector_access(node.op);
-      return node.kind() == Kind::Object || (waits_ && analysis::is_fence(node));
-    });
+    return outer.kind() != Kind::Terminator &&
+           !is_or_contains(outer, [&](const Node& node) { return is_pinned(node); });
   }
 
   /// Returns whether there is any. A long construct without one has many short parts, and moves as a whole.
@@ -74,11 +77,12 @@ class FunctionSplitter : public Rewriter {
     for (std::size_t i = 0; i < region.size(); ++i) {
       const std::size_t own = lengths_.of(*region[i]);
       bool is_split = false;
-      if (own > 2 * piece_)
+      if (own > 2 * limits_.piece)
         for (const Region& inner : region[i]->regions) is_split |= find_runs(inner);
       const bool moves = !is_split && is_movable(*region[i]);
-      if (!moves || length >= piece_) {
-        if (2 * length >= piece_) runs_[region[first]] = {std::span(region).subspan(first, i - first), region[i]->id};
+      if (!moves || length >= limits_.piece) {
+        if (2 * length >= limits_.piece)
+          runs_[region[first]] = {std::span(region).subspan(first, i - first), region[i]->id};
         first = moves ? i : i + 1;
         length = 0;
       }
@@ -130,7 +134,7 @@ class FunctionSplitter : public Rewriter {
 
   Module& module_;
   const Lengths& lengths_;
-  std::size_t piece_;
+  const FunctionLimits& limits_;
   bool waits_ = !analysis::find_polls(module_).empty();
   NodeMap<unsigned> last_use_;
   NodeMap<bool> is_moved_;
@@ -151,12 +155,15 @@ void split_long_functions(Module& module, const FunctionLimits& limits) {
   for (std::size_t i = callers.size(); i-- > 0;) {  // A function with one caller comes after it.
     Function& function = module.functions[i];
     const auto length = [&] { return Lengths(function, own).of(function.body()); };
+    bool is_long = length() > limits.longest;
+    if (is_long)
+      for (const Type type : {Type::F32, Type::F64}) spill_values(function, type);
     // Each round takes the innermost parts, until what remains is no more than a piece.
-    for (bool is_long = length() > limits.longest; is_long;) {
+    while (is_long) {
       rewrite_with(function);  // Puts the ids in program order.
       const Lengths lengths(function, own);
       const std::size_t before = lengths.of(function.body());
-      rewrite_with<FunctionSplitter>(function, module, lengths, limits.piece);
+      rewrite_with<FunctionSplitter>(function, module, lengths, limits);
       remove_dead_code(function);
       is_long = length() > 2 * limits.piece && length() + limits.piece / 4 < before;
     }

@@ -102,8 +102,7 @@ class PartialUnroller : public Rewriter {
         }
       }
       for (std::size_t i = 0; i < values.size(); ++i)
-        if (const Node* step = constant_step(*loop.parameters[i]))
-          values[i] = b.add(values[i], mapped(step));
+        if (const Node* step = constant_step(*loop.parameters[i])) values[i] = b.add(values[i], mapped(step));
     }
     Node* passes = b.boolean(true);
     for (const auto& [index, limit] : greatest) passes = b.both(passes, b.compare(Op::ULt, index, limit));

@@ -218,7 +218,8 @@ class HostMachine {
   }
 
   [[gnu::noinline]] void take_effect(const Node& node, CallFrame& frame) {
-    if (node.op == Op::Call && code_.services_[node.immediate] == ir::Service::Launch) return launch_kernel(node, frame);
+    if (node.op == Op::Call && code_.services_[node.immediate] == ir::Service::Launch)
+      return launch_kernel(node, frame);
     Cells in = frame.read(node.operands);
     if (node.op == Op::Private) {
       if (in[0].bits > ModuleFile::max_size) throw ShapeError(place_of(node) + "a variable is past the limit of 1 GiB");

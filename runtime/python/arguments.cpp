@@ -59,7 +59,8 @@ void release_from_any_thread(void* owner) {
 
 py::object call_method(py::handle object, const char* name, const py::dict& keywords = {}) {
   const py::object method = object.attr(name);
-  PyObject* const result = unless_ended([&] { return PyObject_VectorcallDict(method.ptr(), nullptr, 0, keywords.ptr()); });
+  PyObject* const result =
+      unless_ended([&] { return PyObject_VectorcallDict(method.ptr(), nullptr, 0, keywords.ptr()); });
   if (!result) throw py::error_already_set();
   return py::reinterpret_steal<py::object>(result);
 }
@@ -87,7 +88,8 @@ struct Tensor {
 Value borrow(Tensor& tensor, const Type* wanted, const Stream* stream) {
   const auto size = static_cast<Index>(tensor.type.element.size);
   const Index natural = tensor.type.element.kind == Kind::Complex ? size / 2 : std::min<Index>(size & -size, 16);
-  const bool is_empty = std::count(tensor.shape.begin(), tensor.shape.begin() + tensor.type.rank, 0) > 0, is_written = wanted && !wanted->is_const;
+  const bool is_empty = std::count(tensor.shape.begin(), tensor.shape.begin() + tensor.type.rank, 0) > 0,
+             is_written = wanted && !wanted->is_const;
   Index low = 0, high = 0, dense = 1;
   for (int axis = tensor.type.rank; axis-- > 0; dense *= tensor.shape[axis]) {
     if (is_empty || tensor.shape[axis] == 1) tensor.strides[axis] = dense;  // The given one may be anything.
@@ -98,9 +100,14 @@ Value borrow(Tensor& tensor, const Type* wanted, const Stream* stream) {
 
   // Elements that are only read may overlap, as in a broadcast, so then the memory is borrowed as one range.
   const Index count = is_empty ? 0 : high - low + 1, step = 1;
-  detail::Foreign elements{tensor.first,     tensor.shape.data(),      tensor.strides.data(),
-                           tensor.type.rank, tensor.type.element.size, static_cast<std::size_t>(natural),
-                           tensor.release,   tensor.owner};
+  detail::Foreign elements{tensor.first,
+                           tensor.shape.data(),
+                           tensor.strides.data(),
+                           tensor.type.rank,
+                           tensor.type.element.size,
+                           static_cast<std::size_t>(natural),
+                           tensor.release,
+                           tensor.owner};
   if (!is_written) {
     elements.first = static_cast<const std::byte*>(tensor.first) + low * size;
     elements.extents = &count;
@@ -155,7 +162,11 @@ HeldBuffer buffer_of(py::handle object) {
 
 Value from_buffer(HeldBuffer held, const Type* wanted) {
   const Py_buffer& buffer = *held;
-  Tensor tensor{{element_of(buffer), buffer.ndim, buffer.readonly != 0}, buffer.buf, {}, {}, held.get(),
+  Tensor tensor{{element_of(buffer), buffer.ndim, buffer.readonly != 0},
+                buffer.buf,
+                {},
+                {},
+                held.get(),
                 release_from_any_thread<Py_buffer>};
   require_fit(tensor.type, wanted);
   if (buffer.suboffsets) throw Mismatch("is a table of pointers to rows");
@@ -276,7 +287,8 @@ Value Importer::from_dlpack(py::handle object, const Type* wanted) {
   int gpu = -1;
   const Stream* stream = nullptr;
   try {
-    if (py::hasattr(object, "is_neg") && py::bool_(call_method(object, "is_neg")))  // PyTorch exports it without its sign.
+    if (py::hasattr(object, "is_neg") &&
+        py::bool_(call_method(object, "is_neg")))  // PyTorch exports it without its sign.
       throw Mismatch("is a negated view, which DLPack cannot describe: call resolve_neg() on it");
     const py::tuple device = call_method(object, "__dlpack_device__");
     gpu = detail::gpu_of({static_cast<DLDeviceType>(int{py::int_(device[0])}), py::int_(device[1])});

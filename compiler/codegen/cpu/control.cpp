@@ -246,8 +246,10 @@ void Vectoriser::write_call(const Node& node) {
   std::vector<Value*> passed{slots_, box_, scratch_, fault_}, results;
   llvm::append_range(passed, position_);
   passed.push_back(b_.CreateSExt(full_mask(), mask_type()));
-  for (std::size_t i = 0; i < node.operands.size(); ++i)
-    passed.push_back(in_form_of(callee.parameters[i], node.operand(i)));
+  for (std::size_t i = 0; i < node.operands.size(); ++i)  // A callee finds an interleaved object by itself.
+    passed.push_back(unit_.accesses.is_interleaved(node.operand(i))
+                         ? llvm::PoisonValue::get(type_of(callee.parameters[i]))
+                         : in_form_of(callee.parameters[i], node.operand(i)));
   for (const Node* result : node.results) passed.push_back(results.emplace_back(variable(type_of(result))));
   Value* status = b_.CreateCall(unit_.functions[node.immediate], passed);
   unless(b_.CreateIsNull(status), [&] { b_.CreateRet(status); });

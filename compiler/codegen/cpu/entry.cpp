@@ -72,8 +72,7 @@ void optimise(llvm::Module& module, llvm::TargetMachine& machine, const VectorPl
       (plan.index_lanes() == 1 && plan.reason != VectorPlan::Reason::Edge ? "reassociate,loop-vectorize," : "") +
       combine + ",dse,adce,simplifycfg)";
   llvm::ModulePassManager pipeline;
-  cantFail(
-      builder.parsePassPipeline(pipeline, is_large ? "function(sroa,early-cse,simplifycfg)" : passes));
+  cantFail(builder.parsePassPipeline(pipeline, is_large ? "function(sroa,early-cse,simplifycfg)" : passes));
   pipeline.run(module, modules);
   if (plan.lanes > 1 && plan.vector_bytes < 64)
     for (llvm::Function& function : module) keep_masks_as_words(function, plan.vector_bytes / 4);
@@ -122,6 +121,8 @@ std::string compile(const CompileRequest& request) {
     skipped.add("CodeGen Prepare");  // It would join them again.
     for (llvm::Function& function : module) sink_addresses(function);
   }
+  // This one takes quadratic time in a chain of integer operations, to save a few moves of masks.
+  if (module.getInstructionCount() > longest_block) skipped.add("X86 Domain Reassignment Pass");
   if (has_many_blocks(module, is_split)) machine->setOptLevel(llvm::CodeGenOptLevel::None);
   if (ir::logs(ir::Topic::Llvm)) module.print(llvm::errs(), nullptr);
   if (request.assembly_symbol) return assembly_of(module, *machine, request.assembly_symbol);

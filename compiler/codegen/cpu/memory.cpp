@@ -44,7 +44,7 @@ llvm::Value* Vectoriser::object_address(const Node& object) {
 }
 
 Vectoriser::LaneAddress Vectoriser::place_of(const Node& access) {
-  const Node *object = access.operand(0), *offset = access.operand(1);
+  const Node *object = unit_.accesses.object_of(access.operand(0)), *offset = access.operand(1);
   Value* base = scalar(object);
   if (unit_.accesses.is_interleaved(object)) {
     Value *lanes = b_.getInt64(lanes_), *size = b_.getInt64(size_of(access.accessed_type()));

@@ -11,6 +11,8 @@ void Needs::add(const Needs& callee) {
   globals.insert(callee.globals.begin(), callee.globals.end());
   can_fault |= callee.can_fault;
   thread |= callee.thread;
+  meets_group |= callee.meets_group;
+  meets_warp |= callee.meets_warp;
 }
 
 bool CallGraph::can_fault(const Node& node) const {
@@ -52,6 +54,8 @@ void CallGraph::visit(const Module& module, std::size_t index) {
       own.add(needs[node.immediate]);
     }
     own.can_fault |= can_fault(node);
+    own.meets_group |= needs_group(node.op);
+    own.meets_warp |= is_collective(node.op);
   });
   own.thread |= own.can_fault;
   order.push_back(index);

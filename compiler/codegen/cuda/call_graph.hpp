@@ -10,6 +10,7 @@ namespace kc::cuda {
 struct Needs {
   std::set<std::size_t> arguments, globals;
   bool can_fault = false;
+  bool meets_group = false, meets_warp = false;  ///< The second includes the first.
   bool extents = false;  ///< The `kc_launch`. Only an entry reads those, so it is not passed on.
   bool thread = false;   ///< A `kc_thread`, which holds the launch index and says where faults go.
 

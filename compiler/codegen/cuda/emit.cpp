@@ -124,7 +124,8 @@ class KernelWriter {
   /// NVRTC compares an int with an extent in 32 bits.
   bool is_narrow(std::size_t index) const {
     const Role role = module_.arguments[index].role;
-    return module_.threads.is_narrow && (role == Role::Extent || (role == Role::Stride && !used_whole_.contains(index)));
+    return module_.threads.is_narrow &&
+           (role == Role::Extent || (role == Role::Stride && !used_whole_.contains(index)));
   }
 
   std::string argument_declaration(std::size_t index, bool restricted) const {

@@ -127,7 +127,7 @@ std::string StatementWriter::go_to(const Node& meeting) {
 
 /// The statements that follow a failure of `node`, or nothing if the thread may simply return.
 std::string StatementWriter::go_to_reconvergence(const Node& node) {
-  const Node* meeting = warp_meetings_.next_from(node);
+  const Node* meeting = warp_meetings_.next_after(node);
   return meeting ? go_to(*meeting) : "";
 }
 
@@ -138,7 +138,9 @@ bool StatementWriter::write_reconvergence(const Node& node, Lines& out) {
   const Node* later = group_meetings_.next_from(node);
   const std::string vote = later == &node ? fmt::format("__syncthreads_or({})", failed_)
                                           : fmt::format("__any_sync({}, {})", lanes_of(kernel_), failed_);
-  const std::string leave = later && later != &node ? fmt::format("{{ {} }}", go_to(*later)) : "return;";
+  const std::string leave = later && later != &node ? fmt::format("{{ {} }}", go_to(*later))
+                            : returns_success_      ? "return false;"
+                                                    : "return;";
   out.push_back(fmt::format("meet{}: if ({}) {}{}", awaited.mapped(), vote, leave, place(node)));
   return later == &node;
 }

@@ -128,8 +128,9 @@ Expression access(const Node& node, const std::vector<Expression>& operands, boo
       memory.element_type(node.operand(0)) == node.accessed_type() && alignment >= size_of(node.accessed_type());
   if (!indexed && is_plain) place = prefix("*", cast(fmt::format("{}*", type), place));
   if (indexed || is_plain)
-    return node.op == Op::Load ? place
-                               : Expression{fmt::format("{} = {}", place.text, operands[2].assigned()), Binding::Choice};
+    return node.op == Op::Load
+               ? place
+               : Expression{fmt::format("{} = {}", place.text, operands[2].assigned()), Binding::Choice};
 
   const std::string helper =
       fmt::format("{}<{}{}>", prelude.use(node.op == Op::Load ? "kc_load" : "kc_store"), type,

@@ -92,8 +92,7 @@ class PrologueWriter {
                              field("extent", axis));
     // Another block may fail while this one starts, so threads that will wait for each other must agree on the answer.
     std::string faulted = launch_ + ".fault->site != 0";
-    const auto waits = [](const Node& node) { return is_collective(node.op); };
-    if (mapping_.has_block_for_each() && contains(module_.entry().region(), waits))
+    if (mapping_.has_block_for_each() && kernel_.graph.kernel.meets_warp)
       faulted = fmt::format("__syncthreads_or({})", faulted);
     if (mapping_.lanes() > 1) faulted = fmt::format("__any_sync({}, {})", lanes_of(kernel_), faulted);
     if (!kernel_.graph.kernel.thread) faulted = fmt::format("({}.fault && {})", launch_, faulted);
@@ -262,7 +261,7 @@ Words launch_instructions(const Module& module) {
   }
   if (module.rank() > (mapping.kind == GridStride ? 1 : 3))
     lines.emplace_back("The launch needs its `reciprocal`s: see kc_split.");
-  const auto has = [&](const auto& holds) { return contains(module.entry().region(), holds); };
+  const auto has = [&](const auto& holds) { return contains(module, holds); };
   const auto reads_extent = [](const Node& node) {
     return std::ranges::any_of(node.operands, [](const Node* operand) { return operand->op == Op::LaunchExtent; });
   };

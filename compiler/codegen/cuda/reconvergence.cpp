@@ -6,9 +6,9 @@ namespace kc::cuda {
 
 using namespace ir;
 
-Reconvergence::Reconvergence(const Function& entry, bool (*meets)(Op)) {
-  after_[&entry.body()] = nullptr;
-  plan(entry.body(), meets);
+Reconvergence::Reconvergence(const Function& function, const Meets& meets) {
+  after_[&function.body()] = nullptr;
+  plan(function.body(), meets);
 }
 
 /// For each exit from the construct, the first reconvergence point after it.
@@ -23,19 +23,20 @@ std::set<const Node*> Reconvergence::ways_out_of(const Node& construct) const {
 
 /// Goes backwards. A construct whose ways out lead to different reconvergence points steers the whole group as one, or
 /// some of it would miss a barrier. So the group can meet before it, and inside it.
-void Reconvergence::plan(const Node& construct, bool (*meets)(Op)) {
+void Reconvergence::plan(const Node& construct, const Meets& meets) {
   for (const Region& region : construct.regions) {
     const Node* next = after_.at(&construct);
     const auto send_on = [&](const Node& node) { targets_[&node] = next; };
     for (const Node* node : std::views::reverse(region)) {
       beside_.insert(node);
       if (node->op == Op::Exit) next = after_.at(node->owner);
-      if (node->op == Op::Next || meets(node->op)) next = node;
+      if (node->op == Op::Call) after_calls_[node] = next;
+      if (node->op == Op::Next || meets(*node)) next = node;
       send_on(*node);
       if (node->kind() != Kind::Construct) continue;
       after_[node] = next;
       const std::set<const Node*> ways = ways_out_of(*node);
-      if (ways.size() > 1 || is_or_contains(*node, [&](const Node& inner) { return meets(inner.op); })) {
+      if (ways.size() > 1 || is_or_contains(*node, meets)) {
         plan(*node, meets);
         next = node;
       } else {

@@ -17,9 +17,14 @@ StatementWriter::StatementWriter(const KernelScope& kernel, std::size_t index, V
       placement_(values.placement()),
       reporter_(kernel.thread),
       returns_success_(!kernel.is_in_kernel(index) && kernel.graph.needs[index].can_fault) {
-  if (index > 0 || kernel.module.group.empty()) return;
-  group_meetings_ = Reconvergence(kernel.module.entry(), needs_group);
-  warp_meetings_ = Reconvergence(kernel.module.entry(), is_collective);
+  const std::vector<Needs>& needs = kernel.graph.needs;
+  if (kernel.module.group.empty() || (index > 0 && !needs[index].meets_warp)) return;
+  group_meetings_ = Reconvergence(kernel.module.functions[index], [&](const Node& node) {
+    return node.op == Op::Call ? needs[node.immediate].meets_group : needs_group(node.op);
+  });
+  warp_meetings_ = Reconvergence(kernel.module.functions[index], [&](const Node& node) {
+    return node.op == Op::Call ? needs[node.immediate].meets_warp : is_collective(node.op);
+  });
 }
 
 void StatementWriter::append(Lines& to, const Lines& lines, std::string_view indent) {
@@ -34,7 +39,7 @@ std::string StatementWriter::write() {
     if (node.op == Op::Private) out.push_back(array_declaration(node));
   });
   if (contains(body_.regions[0],
-               [&](const Node& node) { return kernel_.graph.can_fault(node) && warp_meetings_.next_from(node); }))
+               [&](const Node& node) { return kernel_.graph.can_fault(node) && warp_meetings_.next_after(node); }))
     out.push_back(fmt::format("bool {} = false;", failed_ = values_.take_name("failed")));
   if (contains(body_.regions[0], [](const Node& node) { return node.op == Op::AtIndex; })) {
     reporter_ = values_.take_name("reporter");

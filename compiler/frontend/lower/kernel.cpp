@@ -135,11 +135,11 @@ void report_findings(const KernelLowering& kernel, SourceLocation root, const ch
 }
 
 Mistake nested_too_deeply() {
-  return {Diagnostic::Unsupported,
-          fmt::format("expressions, statements, cases and calls nest more than {} deep here: use a loop or a table",
-                      max_nesting),
-          {},
-          "too deep"};
+  return {
+      Diagnostic::Unsupported,
+      fmt::format("expressions, statements and calls nest more than {} deep here: use a loop or a table", max_nesting),
+      {},
+      "too deep"};
 }
 
 KernelLowering::KernelLowering(FileLowering& shared) : file(shared), context(shared.context), types(shared.context) {

@@ -35,6 +35,12 @@ struct Section {
   std::vector<const Stmt*> statements;
 };
 
+/// The values of a `case` label, which may be a range, and the number of its section.
+struct Case {
+  llvm::APSInt first, last;
+  std::size_t section;
+};
+
 /// The label that a statement starts with, past any such attribute as [[likely]].
 const SwitchCase* label_of(const Stmt* s) {
   const auto* attributed = dyn_cast<AttributedStmt>(s);
@@ -264,8 +270,8 @@ void FunctionLowering::lower_loop(const VarDecl* variable, const Expr* test, llv
   });
 }
 
-// One block for each section, the first innermost. The tests stand inside them all, and to leave a block is to enter
-// its section, so falling through costs nothing.
+// One binary search finds the section's number, and a second goes there. So neither the depth of the code nor the time
+// to reach a case grows with more than the logarithm of their number.
 void FunctionLowering::lower_switch(const SwitchStmt* s) {
   statement(s->getInit());
   statement(s->getConditionVariableDeclStmt());
@@ -276,9 +282,6 @@ void FunctionLowering::lower_switch(const SwitchStmt* s) {
   for (const Section& section : sections) labels -= section.labels.size();
   if (labels != 0) return refuse("a kernel cannot have a case label inside another statement");
 
-  const SaveAndRestore nesting(kernel_.nesting, kernel_.nesting + static_cast<int>(sections.size()));
-  if (kernel_.nesting > max_nesting) return refuse(nested_too_deeply());
-
   // Only a variable that needs no initialisation can be seen from a later section.
   for (const Section& section : sections)
     for (const Stmt* item : section.statements)
@@ -287,42 +290,57 @@ void FunctionLowering::lower_switch(const SwitchStmt* s) {
           if (const auto* variable = dyn_cast<VarDecl>(declaration); variable && variable->hasLocalStorage())
             variables_[variable] = allocate(variable->getType(), variable->getNameAsString());
 
-  const auto matches = [&](const CaseStmt* label) {
+  std::vector<Case> cases;
+  std::size_t otherwise = sections.size();
+  for (const auto [number, section] : llvm::enumerate(sections)) {
+    for (const SwitchCase* label : section.labels) {
+      const auto* tested = dyn_cast<CaseStmt>(label);
+      if (!tested) {
+        otherwise = number;
+        continue;
+      }
+      const llvm::APSInt first = tested->getLHS()->EvaluateKnownConstInt(context_),
+                         last = tested->getRHS() ? tested->getRHS()->EvaluateKnownConstInt(context_) : first;
+      if (first <= last) cases.push_back({first, last, number});
+    }
+  }
+  std::ranges::sort(cases, std::less(), &Case::first);
+
+  const auto holds = [&](BinaryOperatorKind test, const llvm::APSInt& bound) {
     const QualType type = s->getCond()->getType();
-    const auto holds = [&](BinaryOperatorKind test, const Expr* bound) {
-      return operate(test, value, type, constant_parts(APValue(bound->EvaluateKnownConstInt(context_)), type), type)[0];
-    };
-    if (!label->getRHS()) return holds(BO_EQ, label->getLHS());
-    return b_.binary(Op::And, holds(BO_GE, label->getLHS()), holds(BO_LE, label->getRHS()));
+    return operate(test, value, type, constant_parts(APValue(bound), type), type)[0];
   };
+  const auto numbered = [&](std::size_t section) { return b_.constant(ir::Type::I32, section); };
+  const std::function<Node*(llvm::ArrayRef<Case>)> find = [&](llvm::ArrayRef<Case> among) {
+    if (const std::size_t half = among.size() / 2; half > 2)
+      return b_.choose(holds(BO_LT, among[half].first), {ir::Type::I32}, [&](bool is_less) {
+        return Values{find(is_less ? among.take_front(half) : among.drop_front(half))};
+      })[0];
+    Node* found = numbered(otherwise);
+    for (const auto& [first, last, section] : among)
+      found = b_.select(first == last ? holds(BO_EQ, first) : b_.both(holds(BO_GE, first), holds(BO_LE, last)),
+                        numbered(section), found);
+    return found;
+  };
+  Node* const chosen = find(cases);
+
   const std::size_t outer_depth = b_.depth();
+  // Runs the sections from `chosen`, or from `first` if that is later, up to `end`.
+  const std::function<void(std::size_t, std::size_t)> run = [&](std::size_t first, std::size_t end) {
+    if (end - first > 1) {
+      const std::size_t middle = (first + end) / 2;
+      b_.when(b_.compare(Op::ULt, chosen, numbered(middle)), [&] { run(first, middle); });
+      return run(middle, end);
+    }
+    if (first == sections.size()) return;
+    scoped([&] {
+      storage_depth_ = outer_depth;
+      statements(sections[first].statements);
+    });
+  };
   b_.block({}, [&](Node* end) {
     const SaveAndRestore leave(break_, Jump{end, cleanups_.size()});
-    Values entries(sections.size());
-    const std::function<void(std::size_t)> up_to = [&](std::size_t last) {
-      if (last == 0) {
-        Node* otherwise = end;
-        for (std::size_t i = 1; i < sections.size(); ++i) {
-          Node* hit = b_.boolean(false);
-          for (const SwitchCase* label : sections[i].labels) {
-            if (isa<DefaultStmt>(label)) otherwise = entries[i];
-            if (const auto* tested = dyn_cast<CaseStmt>(label)) hit = b_.binary(Op::Or, hit, matches(tested));
-          }
-          b_.branch(hit, {}, [&](Node*) { b_.exit(entries[i]); }, [&](Node* self) { b_.exit(self); });
-        }
-        return b_.exit(otherwise);
-      }
-      b_.block({}, [&](Node* entry) {
-        entries[last] = entry;
-        up_to(last - 1);
-        b_.exit(entry);
-      });
-      scoped([&] {
-        storage_depth_ = outer_depth;
-        statements(sections[last].statements);
-      });
-    };
-    up_to(sections.size() - 1);
+    run(1, std::max(sections.size(), otherwise + 1));  // Without a default, one more section does nothing.
     b_.exit(end);
   });
 }

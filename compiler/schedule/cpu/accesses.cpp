@@ -8,17 +8,33 @@ namespace {
 
 using namespace ir;
 
-/// An object can be interleaved if it is only ever accessed directly, and always in pieces of one size.
-std::unordered_set<const Node*> find_interleaved(const Module& module) {
+/// An object can be interleaved if it is always accessed in pieces of one size, and only directly or through parameters
+/// that stand for nothing else. Returns those objects and parameters, each with its object.
+std::unordered_map<const Node*, const Node*> find_interleaved(const Module& module) {
+  const auto parameter_for = [&](const Node& call, std::size_t i) {
+    return module.functions[call.immediate].body().parameters[i];
+  };
+  std::unordered_map<const Node*, const Node*> sole_arguments;  // Null for a parameter that has several.
+  walk(module, [&](const Node& node) {
+    for (std::size_t i = 0; node.op == Op::Call && i < node.operands.size(); ++i) {
+      const Node*& sole = sole_arguments.emplace(parameter_for(node, i), node.operand(i)).first->second;
+      if (sole != node.operand(i)) sole = nullptr;
+    }
+  });
+  std::unordered_map<const Node*, const Node*> objects;
   std::map<const Node*, std::set<int>> sizes;
   walk(module, [&](const Node& node) {
-    for (std::size_t i = 0; i < node.operands.size(); ++i)
-      if (node.operand(i)->op == Op::Private)
-        sizes[node.operand(i)].insert(node.is_load_or_store() && i == 0 ? size_of(node.accessed_type()) : 0);
+    for (std::size_t i = 0; i < node.operands.size(); ++i) {
+      const Node* object = node.operand(i);
+      while (object->type == Type::Ptr && find_or(sole_arguments, object)) object = sole_arguments.at(object);
+      if (object->op != Op::Private) continue;
+      objects[node.operand(i)] = object;
+      if (node.op != Op::Call || !sole_arguments.at(parameter_for(node, i)))
+        sizes[object].insert(node.is_load_or_store() && i == 0 ? size_of(node.accessed_type()) : 0);
+    }
   });
-  std::unordered_set<const Node*> objects;
-  for (const auto& [object, used] : sizes)
-    if (used.size() == 1 && !used.contains(0)) objects.insert(object);
+  std::erase_if(objects,
+                [&](const auto& name) { return sizes[name.second].size() != 1 || sizes[name.second].contains(0); });
   return objects;
 }
 

@@ -43,6 +43,11 @@ class Accesses {
   /// Whether this is a private object whose lanes alternate element by element.
   bool is_interleaved(const ir::Node* object) const { return interleaved_.contains(object); }
 
+  /// For a parameter that stands for such an object, that object. Otherwise `pointer`.
+  const ir::Node* object_of(const ir::Node* pointer) const {
+    return is_interleaved(pointer) ? interleaved_.at(pointer) : pointer;
+  }
+
  private:
   void cut(const analysis::AccessGroup& run, int lanes);
 
@@ -50,7 +55,7 @@ class Accesses {
 
   const analysis::Uniformity& uniformity_;
   int lanes_;
-  std::unordered_set<const ir::Node*> interleaved_;
+  std::unordered_map<const ir::Node*, const ir::Node*> interleaved_;
   std::unordered_map<const ir::Node*, std::shared_ptr<const Tile>> tiles_;
 };
 

@@ -18,9 +18,9 @@ struct CpuThresholds {
 
   static constexpr double least_interior = 0.75;  ///< With less, a variant that assumes less runs the whole launch.
 
-  /// To count a loop's trips, LLVM looks at all the loops before it, so a function with many loops is split.
+  /// LLVM's time grows faster than a function's length, and fastest with its loops, so a long one is split.
   static constexpr transforms::FunctionLimits functions{
-      [](const ir::Node& node) -> std::size_t { return node.op == ir::Op::Loop; }, 128, 24};
+      [](const ir::Node& node) -> std::size_t { return node.op == ir::Op::Loop ? 64 : 1; }, 10000, 1500};
 
   // Small arguments that become constants.
   static constexpr std::int64_t largest_bound = 16;    ///< Of a loop, or a divisor. Longer loops gain little.

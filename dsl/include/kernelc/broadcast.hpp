@@ -46,7 +46,9 @@ auto broadcast_shape(const Shape<Rank>&... shapes) {
 
 template <class Out, class F, class... In>
 void fill_from(const Out& out, const Options& options, const F& f, const In&... in) {
-  for_each_element(out.shape(), [&](auto... i) { overwrite(out(i...), static_cast<typename Out::element_type>(f(in(i...)...))); }, options);
+  for_each_element(
+      out.shape(), [&](auto... i) { overwrite(out(i...), static_cast<typename Out::element_type>(f(in(i...)...))); },
+      options);
 }
 
 template <class F, class... T, int... Rank>

@@ -177,7 +177,8 @@ class CpuExecutable final : public Executable {
  private:
   Variant variant_of(const Schedule& schedule) { return {schedule, variants_.find(schedule)}; }
   double work_of(const Launch& launch) const {
-    return static_cast<double>(launch.count) * schedule::loop_stretch(specialisation_->source(), scheduler_.conditions(), launch.facts());
+    return static_cast<double>(launch.count) *
+           schedule::loop_stretch(specialisation_->source(), scheduler_.conditions(), launch.facts());
   }
   MainPart choose_main(const Launch& launch);
   bool run_as_before(const Launch& launch, FirstFault& first);
@@ -225,8 +226,7 @@ bool CpuExecutable::run_as_before(const Launch& launch, FirstFault& first) {
   const Box whole = whole_box(launch.shape);
   const Variant* variant = small_launches_.find(whole);
   if (!variant || launch.facts().has_huge_array() || !variant->guard_holds(launch, whole)) return false;
-  if (!is_loop_free_ && variant->nanoseconds(work_of(launch)) >= 2 * Limits::task_nanoseconds)
-    return false;
+  if (!is_loop_free_ && variant->nanoseconds(work_of(launch)) >= 2 * Limits::task_nanoseconds) return false;
   Caller(variants_, launch.slots.data(), first)(*variant, Task::Run, whole);
   return true;
 }
@@ -279,8 +279,8 @@ void CpuExecutable::reduce(const Launch& launch, FirstFault& first) {
   const Index tile_size = std::clamp(is_loop_free_ ? launch.count : launch.count / Limits::fewest_heavy_tiles, lanes,
                                      Limits::longest_run * lanes);
   const Tiling tiles(launch.shape, detail::divide_up(launch.count, tile_size), chosen.vector_axis.axis, lanes);
-  run_reduction(tiles.count(), proved.wanted_tasks(work_of(launch)),
-                specialisation_->source().accumulator.size(), first,
+  run_reduction(tiles.count(), proved.wanted_tasks(work_of(launch)), specialisation_->source().accumulator.size(),
+                first,
                 [&] { return NativeReducer({variants_, launch.slots.data(), first}, launch, tiles, proved, checked); });
 }
 

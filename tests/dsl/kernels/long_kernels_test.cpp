@@ -53,3 +53,68 @@ TEST_CASE("a group meets after a piece that cannot fault") {
   kc::parallel_groups(1, 8, reverse);
   for (unsigned i = 0; i < 8; ++i) CHECK(out[i] == mix(7 - i));
 }
+
+TEST_CASE("a group leaves together after a fault in a piece that has barriers") {
+  const auto values = scrambled();
+  const kc::Array<unsigned> out(40);
+  const int culprit = GENERATE(-1, 35);
+  const auto rotate = [=](kc::Thread<1> t) {
+    const auto ring = t.shared<unsigned>(40);
+    const int i = static_cast<int>(t.local(0));
+    unsigned state = i;
+    int step = 0;
+    TIMES_192(ring[i] = state; t.sync(); state = ring[(i + 1) % 40];
+              state += 0 * values[(state + (i == culprit && ++step == 100 ? size : 0)) % 1000]; t.sync();)
+    out[i] = state;
+  };
+  const auto run = [&] {
+    kc::parallel_groups(1, 40, rotate);
+    return out.to_vector();
+  };
+  if (culprit < 0) {
+    CHECK(run()[3] == (3 + 192) % 40);
+  } else {
+    CHECK_THROWS_WITH(run(), contains("is outside 'values'") && contains("launch index (35)"));
+  }
+}
+
+TEST_CASE("hundreds of floats live through a loop of a long kernel") {
+  constexpr int count = 250;
+  const auto values = scrambled(count + size);
+  check_against_host([=](int i) {
+    std::array<float, count> before{}, inside{};
+    kc::detail::unroll<count>([&](int k) { before[k] = static_cast<float>(values[i + k]) / 3; });
+    float total = 1;
+    for (int round = 0; round < i % 3 + 1; ++round) {
+      kc::detail::unroll<count>([&](int k) { inside[k] = total = total / 2 + before[k]; });
+      kc::detail::unroll<count>([&](int k) { total = total / 2 - inside[count - 1 - k]; });
+    }
+    return total;
+  });
+}
+
+// NOLINTBEGIN(*-macro-parentheses, *-branch-clone)
+#define CASE(n)              \
+  case (n) * 3 - 999:        \
+    state = state * 5 + (n); \
+    if ((n) % 4 != 1) break; \
+    [[fallthrough]];
+#define CASES_4(n) CASE(n + 3) CASE(n) CASE(n + 2) CASE(n + 1)
+#define CASES_16(n) CASES_4(n) CASES_4(n + 8) CASES_4(n + 4) CASES_4(n + 12)
+#define CASES_64(n) CASES_16(n + 16) CASES_16(n) CASES_16(n + 32) CASES_16(n + 48)
+#define CASES_256(n) CASES_64(n) CASES_64(n + 64) CASES_64(n + 192) CASES_64(n + 128)
+
+TEST_CASE("a switch of over a thousand cases finds each, in any order, and falls through") {
+  const auto step = [](int i) {
+    int state = i;
+    switch (i - 1010) {
+      CASES_256(512) CASES_256(0) default : state = -state;
+      [[fallthrough]];
+    CASES_256(768) CASES_256(256) case 2100:
+      ++state;
+    }
+    return state;
+  };
+  check_against_host(step, 3120);
+}
+// NOLINTEND(*-macro-parentheses, *-branch-clone)
