@@ -107,12 +107,14 @@ TEST_CASE("hundreds of floats live through a loop of a long kernel") {
 TEST_CASE("a switch of over a thousand cases finds each, in any order, and falls through") {
   const auto step = [](int i) {
     int state = i;
+    // clang-format off
     switch (i - 1010) {
-      CASES_256(512) CASES_256(0) default : state = -state;
-      [[fallthrough]];
-    CASES_256(768) CASES_256(256) case 2100:
-      ++state;
+      CASES_256(512) CASES_256(0)
+      default: state = -state; [[fallthrough]];
+      CASES_256(768) CASES_256(256)
+      case 2100: ++state;
     }
+    // clang-format on
     return state;
   };
   check_against_host(step, 3120);
