@@ -12,10 +12,10 @@ std::size_t Builder::KeyHash::operator()(const Key& key) const {
   return hash;
 }
 
-Builder::Builder(Function& function) : function_(function), scopes_{{&function.region(), {}}} {}
+Builder::Builder(Function& function) : function_(function), scopes_{&function.region()} {}
 
 bool Builder::reachable() const {
-  const Region& region = *scopes_.back().region;
+  const Region& region = *scopes_.back();
   return region.empty() || region.back()->kind() != Kind::Terminator;
 }
 
@@ -28,26 +28,23 @@ std::optional<Builder::Key> Builder::key_of(Op op, Type type, const Values& oper
   return key;
 }
 
-void Builder::remember(const Key& key, Node* value) {
-  if (available_.emplace(key, value).second) scopes_.back().keys.push_back(key);
-}
-
 // A condition's known value is kept in `available_`, under the key of an If on it.
 void Builder::assume(Node* condition, bool holds) {
-  remember({Op::If, Type::I1, 0, {condition}, 0}, boolean(holds));
+  available_.insert({Op::If, Type::I1, 0, {condition}, 0}, boolean(holds));
   if (condition->op == (holds ? Op::And : Op::Or))
     for (Node* part : condition->operands) assume(part, holds);
 }
 
 Node* Builder::known(Node* condition) const {
-  return find_or(available_, {Op::If, Type::I1, 0, {condition}, 0}, condition);
+  const auto* found = available_.find({Op::If, Type::I1, 0, {condition}, 0});
+  return found ? *found : condition;
 }
 
 Node* Builder::append(Op op, Type type, Values operands, std::uint64_t immediate) {
   Node* node = function_.create(op, type, std::move(operands), immediate);
   node->location = location;
   if (node->kind() == Kind::Write || node->kind() == Kind::Effect) ++memory_state_;
-  return scopes_.back().region->emplace_back(node);
+  return scopes_.back()->emplace_back(node);
 }
 
 Node* Builder::emit(Op op, Type type, Values operands, std::uint64_t immediate, const std::string& name) {
@@ -59,18 +56,18 @@ Node* Builder::emit(Op op, Type type, Values operands, std::uint64_t immediate, 
   const std::optional<Key> key = key_of(op, type, operands, immediate);
   Node* node = nullptr;
   if (key) {
-    const auto found = available_.find(*key);
-    node = found != available_.end() ? found->second : fold(*this, op, type, operands, immediate);
+    const auto* found = available_.find(*key);
+    node = found ? *found : fold(*this, op, type, operands, immediate);
   }
   if (!node) {
     node = append(op, type, std::move(operands), immediate);
-    if (key) remember(*key, node);
+    if (key) available_.insert(*key, node);
   }
   if (node->name.empty() && node->kind() != Kind::Leaf) node->name = name;
 
   if (op == Op::Store) {
     Node* value = node->operand(2);
-    remember({Op::Load, value->type, immediate, {node->operand(0), node->operand(1)}, memory_state_}, value);
+    available_.insert({Op::Load, value->type, immediate, {node->operand(0), node->operand(1)}, memory_state_}, value);
   } else if (op == Op::Require) {
     if (node->operand(0)->is(0)) unreachable();
     assume(node->operand(0), true);
@@ -81,7 +78,7 @@ Node* Builder::emit(Op op, Type type, Values operands, std::uint64_t immediate, 
 Node* Builder::emit_outside(std::size_t depth, Op op, Type type, Values operands, std::uint64_t immediate) {
   Node* node = function_.create(op, type, std::move(operands), immediate);
   node->location = location;
-  Region& region = *scopes_[depth].region;
+  Region& region = *scopes_[depth];
   if (region.empty() || region.back()->kind() != Kind::Terminator) region.push_back(node);
   ++memory_state_;
   return node;
@@ -137,17 +134,18 @@ Node* Builder::open(Op op, Values operands, const Types& results) {
 }
 
 void Builder::fill(Node* construct, std::size_t region, const Body& body) {
-  scopes_.push_back({&construct->regions[region], {}});
+  const std::size_t outside = available_.size();
+  scopes_.push_back(&construct->regions[region]);
   if (construct->op == Op::If) assume(construct->operand(0), region == 0);
   body(construct);
   KC_ASSERT(!reachable());
-  for (const Key& key : scopes_.back().keys) available_.erase(key);
+  available_.truncate(outside);
   scopes_.pop_back();
   location = construct->location;
 }
 
 Values Builder::close(Node* construct) {
-  Region& region = *scopes_.back().region;
+  Region& region = *scopes_.back();
   const std::size_t first = region.size();
   Values results = place_construct(function_, region, construct);
   // What was lifted out of the construct is available again here, and a guard's condition is known after it.
@@ -155,7 +153,7 @@ Values Builder::close(Node* construct) {
     Node* node = region[i];
     if (const auto arm = leaving_arm(*node)) assume(node->operand(0), *arm == 1);
     if (node->op == Op::Load) continue;
-    if (const auto key = key_of(node->op, node->type, node->operands, node->immediate)) remember(*key, node);
+    if (const auto key = key_of(node->op, node->type, node->operands, node->immediate)) available_.insert(*key, node);
   }
   return results;
 }

@@ -1,9 +1,9 @@
 // Appends code to a function, simplifying as it goes.
 #pragma once
 #include <functional>
-#include <unordered_map>
 
 #include "compiler/ir/function.hpp"
+#include "compiler/ir/scoped_map.hpp"
 
 namespace kc::ir {
 
@@ -107,13 +107,8 @@ class Builder {
   struct KeyHash {
     std::size_t operator()(const Key& key) const;
   };
-  struct Scope {
-    Region* region;
-    std::vector<Key> keys;  ///< What it added to `available_`.
-  };
 
   std::optional<Key> key_of(Op op, Type type, const Values& operands, std::uint64_t immediate) const;
-  void remember(const Key& key, Node* value);
   void assume(Node* condition, bool holds);
   Node* known(Node* condition) const;
 
@@ -124,8 +119,8 @@ class Builder {
   Values close(Node* construct);
 
   Function& function_;
-  std::vector<Scope> scopes_;
-  std::unordered_map<Key, Node*, KeyHash> available_;
+  std::vector<Region*> scopes_;
+  ScopedMap<Key, Node*, KeyHash> available_;
   unsigned memory_state_ = 0;  ///< Changes whenever memory may have.
 };
 

@@ -27,10 +27,10 @@ Function Function::blank() const {
 }
 
 Node* Function::create(Op op, Type type, Values operands, std::uint64_t immediate) {
-  Node& node = nodes_.emplace_back();
+  Node& node = storage_->nodes.emplace_back();
   node.op = op;
   node.type = type;
-  node.id = static_cast<unsigned>(nodes_.size() - 1);
+  node.id = static_cast<unsigned>(id_limit() - 1);
   node.immediate = immediate;
   node.operands = std::move(operands);
   if (node.kind() == Kind::Construct) node.regions.resize(op == Op::If ? 2 : 1);
@@ -50,7 +50,7 @@ Node* Function::add_result(Node& owner, Type type) {
 }
 
 Node* Function::leaf(Op op, Type type, std::uint64_t immediate) {
-  Node*& node = leaves_[{op, type, immediate}];
+  Node*& node = storage_->leaves[{op, type, immediate}];
   if (!node) node = create(op, type, {}, immediate);
   return node;
 }

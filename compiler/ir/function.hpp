@@ -4,6 +4,7 @@
 #include <deque>
 #include <map>
 #include <memory>
+#include <memory_resource>
 #include <optional>
 #include <string>
 #include <tuple>
@@ -98,7 +99,7 @@ class Function {
   Region& region() const { return body_->regions[0]; }
 
   /// One more than the greatest id.
-  std::size_t id_limit() const { return nodes_.size(); }
+  std::size_t id_limit() const { return storage_->nodes.size(); }
 
   /// A node that stands in no region yet.
   Node* create(Op op, Type type, Values operands = {}, std::uint64_t immediate = 0);
@@ -110,8 +111,14 @@ class Function {
   Node* constant(Type type, Bits bits) { return leaf(Op::Constant, type, bits & mask_of(type)); }
 
  private:
-  std::deque<Node> nodes_;
-  std::map<std::tuple<Op, Type, std::uint64_t>, Node*> leaves_;
+  /// Nodes lie side by side in the order of their ids, however fragmented the heap is.
+  struct Storage {
+    std::pmr::monotonic_buffer_resource arena;
+    std::pmr::deque<Node> nodes{&arena};
+    std::pmr::map<std::tuple<Op, Type, std::uint64_t>, Node*> leaves{&arena};
+  };
+
+  std::unique_ptr<Storage> storage_ = std::make_unique<Storage>();
   Node* body_;
 };
 

@@ -20,6 +20,19 @@ std::string function(const std::string& body) {
 void folds(const std::string& before, const std::string& after) { expect(rebuild, function(before), function(after)); }
 void stays(const std::string& body) { expect_unchanged(rebuild, function(body)); }
 
+TEST_CASE("a scoped map forgets its newest entries, also after it has grown") {
+  const auto collides = [](int key) { return static_cast<std::size_t>(key / 3); };
+  ScopedMap<int, int, decltype(collides)> map;
+  for (int key = 0; key < 1000; ++key) map.insert(key, -key);
+  map.insert(7, 1);
+  map.truncate(50);
+  map.insert(999, 1);
+  for (int key = 0; key < 1000; ++key) {
+    const int* value = map.find(key);
+    CHECK((value ? *value : 2) == (key < 50 ? -key : key == 999 ? 1 : 2));
+  }
+}
+
 TEST_CASE("constants fold, also where C++ leaves the result undefined") {
   const auto [operation, value] = GENERATE(table<std::string, std::string>({
       {"add.i32 2147483647:i32, 1:i32", "-2147483648:i32"},
