@@ -226,7 +226,21 @@ void lower_for_gpu(Runner& run, const SpecialisedKernel& kernel, const Schedule&
 
 }  // namespace
 
+void SpecialisedKernel::inspect(const Target& target, const Schedule& schedule,
+                                const std::function<void(const Lowered&)>& look) const {
+  Lowered lowered = lower(*this, target, schedule).value();
+  look(lowered);
+  const std::lock_guard lock(mutex_);
+  inspected_ = {target, schedule, std::move(lowered)};
+}
+
 std::optional<Lowered> lower(const SpecialisedKernel& kernel, const Target& target, const Schedule& schedule) {
+  {
+    const std::lock_guard lock(kernel.mutex_);
+    auto inspected = std::exchange(kernel.inspected_, std::nullopt);
+    if (inspected && inspected->target == target && inspected->schedule == schedule)
+      return std::move(inspected->lowered);
+  }
   if (logs(Topic::Passes)) fmt::print(stderr, "; the schedule is {}\n", name_of(schedule.steps));
   std::optional<Proved> own;
   if (target.kind == DeviceKind::Cpu && schedule.has(Step::Unroll)) {

@@ -18,6 +18,12 @@ struct Proved {
 
 Proved prove(const ir::Module& checked, transforms::Proof proof, bool fast_math, transforms::Doubts doubts = 0);
 
+struct Lowered {
+  ir::Module body;
+  std::optional<ir::Module> guard = {};  ///< With Step::Prove.
+  VectorPlan vectors = {};               ///< For the cpu device.
+};
+
 /// All that a launch fixes about a kernel before any schedule is chosen.
 struct Assumptions {
   transforms::Bindings bindings;
@@ -43,19 +49,25 @@ class SpecialisedKernel {
   const ir::Module& checked() const;
   const Proved& proved(const Target& target) const;
 
+  /// Lowers a schedule to look at it. The next lower() of that schedule takes the result instead of making it again.
+  void inspect(const Target& target, const Schedule& schedule, const std::function<void(const Lowered&)>& look) const;
+
  private:
+  friend std::optional<Lowered> lower(const SpecialisedKernel&, const Target&, const Schedule&);
+
+  struct Inspected {
+    Target target;
+    Schedule schedule;
+    Lowered lowered;
+  };
+
   const ir::Module& source_;
   Assumptions assumptions_;
 
   mutable std::recursive_mutex mutex_;
   mutable std::optional<ir::Module> checked_;
   mutable std::map<DeviceKind, Proved> proved_;
-};
-
-struct Lowered {
-  ir::Module body;
-  std::optional<ir::Module> guard = {};  ///< With Step::Prove.
-  VectorPlan vectors = {};               ///< For the cpu device.
+  mutable std::optional<Inspected> inspected_;
 };
 
 /// The schedule must be of one of the kernel's candidates. Nothing if, on the cpu device, the unrolled kernel turns out

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "compiler/transforms/schedule_steps.hpp"
+
 namespace kc::schedule {
 
 using namespace ir;
@@ -58,6 +60,8 @@ std::string remarks_on(const Lowered& lowered, const Target& target, const Sched
   } else {
     add_cpu_remarks(remarks, lowered, schedule);
   }
+  if (const auto pieces = transforms::count_pieces(lowered.body))
+    remarks.say(fmt::format("is so long that it is compiled in {} pieces, which are optimised apart", pieces));
   return remarks.text();
 }
 

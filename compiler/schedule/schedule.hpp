@@ -100,6 +100,8 @@ struct Target {
   int threads = 1;
   int vector_bytes = 16;
   std::int64_t cache_bytes = 0;  ///< Of the last level.
+
+  bool operator==(const Target&) const = default;
 };
 
 }  // namespace kc::schedule

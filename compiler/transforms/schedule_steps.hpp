@@ -122,7 +122,7 @@ std::optional<WarpLoops> spread_over_warp(ir::Module&, const WarpShare&, ir::Bui
 ir::Node* stage_rows(ir::Module&, std::int64_t shared_bytes, bool fast_math, ir::Builder& guard);
 
 /// If more values of this type live long than there are registers, keeps those in a local array. The pieces of the
-/// function then need not pass them to each other.
+/// function then need not pass them to each other. Needs ids in program order, and keeps them so.
 void spill_values(ir::Function&, ir::Type);
 
 /// The functions that a back end compiles in about linear time.

@@ -44,7 +44,6 @@ struct Slots {
 }  // namespace
 
 void spill_values(Function& function, Type type) {
-  rewrite_with(function);  // Puts the ids in program order.
   const Slots slots(function, type);
   const std::int64_t bytes = slots.count * size_of(type);
   if (slots.count < fewest_slots || bytes > most_bytes) return;
@@ -60,6 +59,7 @@ void spill_values(Function& function, Type type) {
     r.bind(node.operands, own);
     if (slots.offsets.contains(&node)) b.store(array, b.i64(slots.offsets.at(&node)), r.mapped(&node));
   });
+  rewrite_with(function);  // Puts the ids in program order again.
 }
 
 }  // namespace kc::transforms

@@ -11,11 +11,12 @@ namespace kc::cuda {
 
 class Reconvergence {
  public:
+  using Meets = std::function<bool(const ir::Node&)>;
+
   /// With no reconvergence points.
   Reconvergence() = default;
 
   /// For threads that all reach each operation that `meets`, or none of them.
-  using Meets = std::function<bool(const ir::Node&)>;
   Reconvergence(const ir::Function& function, const Meets& meets);
 
   /// The node before which they next meet, which may be this one. Null if nobody will wait for the thread.

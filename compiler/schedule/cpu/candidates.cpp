@@ -112,6 +112,18 @@ void note_atomics(Conditions& conditions, const ir::Module& body) {
   conditions.atomics_per_index = std::max(count_runs(body.entry().region(), is_atomic), 1.0);
 }
 
+/// Notes what the time of a launch depends on.
+void note_costs(Conditions& conditions, const Lowered& lowered, const Target& target) {
+  conditions.nanoseconds_per_index = lowered.vectors.cost;
+  conditions.lanes = std::min(lowered.vectors.index_lanes(), target.vector_bytes / 4);
+  if (conditions.lanes > 1) conditions.nanoseconds_along_loops = lowered.vectors.cost_along_loops;
+  note_atomics(conditions, lowered.body);
+  const analysis::LoopBounds bounds = analysis::find_loop_bounds(lowered.body);
+  for (const std::size_t argument : bounds.arguments) conditions.loop_bounds |= set_of(argument);
+  conditions.has_loaded_bound = bounds.has_loaded;
+  conditions.has_unknown_bound = bounds.has_unknown;
+}
+
 }  // namespace
 
 double loop_stretch(const ir::Module& source, const Conditions& conditions, const LaunchFacts& launch) {
@@ -159,17 +171,14 @@ Prospects host_prospects(const SpecialisedKernel& kernel, const Target& target) 
 
     const Schedule plain{.steps = StepSet::of({Prove}),
                          .vector_axis = VectorAxis::from(kernel.assumptions().shape_class)};
-    const Lowered lowered = lower(kernel, target, plain).value();
-    const CoarseningChoice choice = choose_coarsening(lowered.body, lowered.vectors);
+    CoarseningChoice choice;
+    bool has_maths = false;
+    kernel.inspect(target, plain, [&](const Lowered& lowered) {
+      choice = choose_coarsening(lowered.body, lowered.vectors);
+      has_maths = contains(lowered.body, [](const ir::Node& node) { return node.op == ir::Op::Math; });
+      note_costs(conditions, lowered, target);
+    });
     conditions.coarsening = choice.coarsening;
-    conditions.nanoseconds_per_index = lowered.vectors.cost;
-    conditions.lanes = std::min(lowered.vectors.index_lanes(), target.vector_bytes / 4);
-    if (conditions.lanes > 1) conditions.nanoseconds_along_loops = lowered.vectors.cost_along_loops;
-    note_atomics(conditions, lowered.body);
-    const analysis::LoopBounds bounds = analysis::find_loop_bounds(lowered.body);
-    for (const std::size_t argument : bounds.arguments) conditions.loop_bounds |= set_of(argument);
-    conditions.has_loaded_bound = bounds.has_loaded;
-    conditions.has_unknown_bound = bounds.has_unknown;
     conditions.last_index_steers = source.rank() > 1 && transforms::last_index_steers(source);
     conditions.never_pays = StepSet::of({Scalar, Vector, Edge});
     conditions.never_pays.add(Coarsen, !choice.pays);
@@ -185,8 +194,7 @@ Prospects host_prospects(const SpecialisedKernel& kernel, const Target& target) 
                        is_plain_launch && std::ranges::any_of(analysis::argument_uses(source), is_only_written));
     found.possible.add(Edge, !source.is_reduction());
 
-    const bool depends_on_width = source.is_reduction() || kernel.assumptions().fast_math ||
-                                  contains(lowered.body, [](const ir::Node& node) { return node.op == ir::Op::Math; });
+    const bool depends_on_width = source.is_reduction() || kernel.assumptions().fast_math || has_maths;
     found.changes_bits.add(Scalar, depends_on_width);
     found.changes_bits.add(Vector, depends_on_width);
     found.changes_bits.add(InnerLoops, kernel.assumptions().fast_math);

@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "compiler/analysis/uniformity.hpp"
-#include "compiler/transforms/schedule_steps.hpp"
 
 namespace kc::schedule {
 
@@ -23,8 +22,6 @@ void add_gpu_remarks(Remarks& remarks, const Module& body, const Schedule& sched
   if (schedule.has(Step::Coarsen))
     remarks.say(fmt::format("gives each thread an index in each of {} rows, which share loads", count));
   if (schedule.has(Step::Unroll)) remarks.say(fmt::format("gives each thread a whole row of {} indices", count));
-  if (const auto pieces = transforms::count_pieces(body))
-    remarks.say(fmt::format("is so long that it is compiled in {} pieces, which are optimised apart", pieces));
   for (const Argument& array : body.arguments)
     if (array.role == Role::Buffer && array.source != Source::Bytes)
       remarks.say(fmt::format("copies '{}' at each launch: a kc::Array would stay on the GPU", array.name));

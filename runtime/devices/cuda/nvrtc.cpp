@@ -121,7 +121,7 @@ std::string NvrtcLibrary::compile(std::string_view source, std::string_view arch
   for (const std::string_view option : kc::cuda::float_options(fast_math)) words.emplace_back(option);
   // We have a cache, and NVRTC's own would start the driver.
   if (nvrtc_has_cache(major_, minor_)) words.emplace_back("--no-cache");
-  if (major_ * 100 + minor_ >= 1209 && source.find(kc::cuda::pieces_line) != std::string_view::npos)
+  if (nvrtc_has_fast_compile(major_, minor_) && source.find(kc::cuda::pieces_line) != std::string_view::npos)
     words.emplace_back("-Xptxas=--Ofast-compile=min");
   if (source.find("\n#line ") != std::string_view::npos) words.emplace_back("--generate-line-info");
   std::vector<const char*> pointers(words.size());

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 
 namespace kc::runtime::cuda {
 
@@ -15,7 +16,10 @@ std::string compile(std::string_view source, std::string_view arch, Output outpu
 
 std::optional<std::string> why_nvrtc_is_unavailable();
 
+/// Whether this version's ptxas knows --Ofast-compile.
+constexpr bool nvrtc_has_fast_compile(int major, int minor) { return std::pair(major, minor) >= std::pair(12, 9); }
+
 /// Whether this version of NVRTC keeps a cache of its own, unless it is given --no-cache.
-constexpr bool nvrtc_has_cache(int major, int minor) { return major * 100 + minor >= 1209; }
+constexpr bool nvrtc_has_cache(int major, int minor) { return std::pair(major, minor) >= std::pair(12, 9); }
 
 }  // namespace kc::runtime::cuda
