@@ -12,7 +12,8 @@ add_library(kernelc-ir STATIC
   transforms/guard_loops.cpp transforms/hoist_accesses.cpp transforms/host_objects.cpp transforms/inline_calls.cpp
   transforms/jam.cpp transforms/lay_out_memory.cpp transforms/move_code.cpp transforms/narrow.cpp
   transforms/narrow_arithmetic.cpp transforms/outline.cpp transforms/promote_arguments.cpp
-  transforms/promote_memory.cpp transforms/prove_bounds.cpp transforms/remove_dead_code.cpp
+  transforms/promote_memory.cpp transforms/prove_bounds.cpp transforms/rebase_pointers.cpp
+  transforms/remove_dead_code.cpp
   transforms/resolve_captures.cpp transforms/reuse_loads.cpp transforms/settle_group.cpp transforms/simplify.cpp
   transforms/specialise_calls.cpp transforms/spill_values.cpp
   transforms/split_accesses.cpp transforms/split_at_barriers.cpp transforms/split_long_functions.cpp

@@ -11,6 +11,8 @@ using enum Op;
 
 namespace {
 
+constexpr int deepest_sum = 6, most_choices = 3;  // They bound the time of a query.
+
 /// The narrowest or first form of the same signed number.
 const Node* same_number(const Node* value) {
   while (value->op == SExt || (value->op == Trunc && value->immediate)) value = value->operand(0);
@@ -125,16 +127,19 @@ Range RangeQuery::arithmetic(const Node& node) {
   const Range a = range(node.operand(0));
   Range b = a ? range(node.operand(1)) : a;
   if (!b) return {};
-  if (node.op == Add)
+  if (node.op != Shl) return combined(node.op, a, b);
+  if (!node.operand(1)->is_constant() || node.operand(1)->immediate >= Bits(width_of(node.type) - 1)) return {};
+  b.low = b.high = guard_.i64(std::int64_t{1} << node.operand(1)->immediate);
+  return combined(Mul, a, b);
+}
+
+Range RangeQuery::combined(Op op, const Range& a, const Range& b) {
+  if (op == Add)
     return {guard_.binary(AddSat, a.low, b.low), guard_.binary(AddSat, a.high, b.high), a.rises | b.rises,
             a.falls | b.falls};
-  if (node.op == Sub)
+  if (op == Sub)
     return {guard_.binary(SubSat, a.low, b.high), guard_.binary(SubSat, a.high, b.low), a.rises | b.falls,
             a.falls | b.rises};
-  if (node.op == Shl) {
-    if (!node.operand(1)->is_constant() || node.operand(1)->immediate >= Bits(width_of(node.type) - 1)) return {};
-    b.low = b.high = guard_.i64(std::int64_t{1} << node.operand(1)->immediate);
-  }
   if (b.low == b.high && b.low->is_constant()) {
     Node *low = guard_.binary(MulSat, a.low, b.low), *high = guard_.binary(MulSat, a.high, b.low);
     return b.low->integer() < 0 ? Range{high, low, a.falls, a.rises} : Range{low, high, a.rises, a.falls};
@@ -147,6 +152,60 @@ Range RangeQuery::arithmetic(const Node& node) {
     }
   }
   return product;
+}
+
+void RangeQuery::collect(Terms& terms, const Node* value, int factor, int depth) {
+  if (depth > 0 && (value->op == Add || value->op == Sub) && !invariants_.holds_for(value)) {
+    exact.insert(value);
+    collect(terms, value->operand(0), factor, depth - 1);
+    return collect(terms, value->operand(1), value->op == Add ? factor : -factor, depth - 1);
+  }
+  const auto known = std::ranges::find(terms, value, &Terms::value_type::first);
+  if (known == terms.end()) return terms.push_back({value, factor});
+  if ((known->second += factor) == 0) terms.erase(known);
+}
+
+// A term that is chosen once for the whole launch is tried both ways, up to `choices` times.
+Range RangeQuery::sum(Terms terms, int choices) {
+  const auto choice = std::ranges::find_if(terms, [&](const auto& term) {
+    return term.first->op == Select && invariants_.holds_for(term.first->operand(0)) &&
+           !invariants_.holds_for(term.first);
+  });
+  if (choice != terms.end() && choices > 0) {
+    const auto [select, factor] = *choice;
+    terms.erase(choice);
+    std::array<Range, 2> arms;
+    for (std::size_t arm = 0; arm < 2; ++arm) {
+      Terms own = terms;
+      collect(own, select->operand(1 + arm), factor, deepest_sum);
+      arms[arm] = sum(std::move(own), choices - 1);
+    }
+    if (!arms[0] || !arms[1]) return {};
+    Node* condition = invariants_.in_guard(select->operand(0));
+    return {guard_.select(condition, arms[0].low, arms[1].low), guard_.select(condition, arms[0].high, arms[1].high),
+            arms[0].rises | arms[1].rises, arms[0].falls | arms[1].falls};
+  }
+  Range total{guard_.i64(0), guard_.i64(0)};
+  for (const auto& [value, factor] : terms) {
+    const Range term = range(value);
+    if (!term) return {};
+    for (int i = 0; i < std::abs(factor); ++i) {
+      total = combined(factor > 0 ? Add : Sub, total, term);
+      if (total.rises & total.falls) return {};
+      assume(SLt, guard_.i64(INT64_MIN), total.low);  // It has not saturated.
+      assume(SLt, total.high, guard_.i64(INT64_MAX));
+    }
+  }
+  return total;
+}
+
+// The place of a pointer within its bounds is a difference of two offsets, which mostly have terms in common. Sums of
+// 64 bits may be taken in any order, whether or not they wrap.
+Range RangeQuery::cancelled(const Node& node) {
+  if (node.type != Type::I64) return {};
+  Terms terms;
+  collect(terms, &node, 1, deepest_sum);
+  return sum(std::move(terms), most_choices);
 }
 
 Range RangeQuery::clamp(const Node& node) {
@@ -251,18 +310,30 @@ RangeQuery::Limit RangeQuery::counter_limit(const Node& parameter, const Node& f
   return {};
 }
 
-// A counter with no test of its own, such as a second iterator, keeps its distance from one with the same step.
+// How far a counter has come, going by another of the same loop.
+Range RangeQuery::travelled(const Node& parameter, const Node& leader) {
+  const Node *step = counter_step(parameter), *pace = counter_step(leader);
+  if (!pace || (pace != step && (!pace->is_constant() || pace->is(0)))) return {};
+  const Range led = range(&leader), from = range(leader.owner->operand(index_in_owner(leader)));
+  if (!led || !from || from.low != from.high || (pace != step && !unwrapped_.contains(&leader))) return {};
+  if (pace == step) return fitting(parameter, combined(Sub, led, from));
+  const bool up = pace->integer() > 0;
+  const Range gone = fitting(parameter, up ? combined(Sub, led, from) : combined(Sub, from, led));
+  if (!gone) return {};
+  Node* length = guard_.binary(MulSat, range(pace).low, guard_.i64(up ? 1 : -1));
+  // The trips rise with the leader's own bit, whichever way it counts.
+  const Range trips{guard_.binary(SDiv, gone.low, length), guard_.binary(SDiv, gone.high, length),
+                    gone.rises | gone.falls};
+  return fitting(parameter, combined(Mul, trips, range(step)));
+}
+
+// A counter with no test of its own, such as a second iterator, keeps pace with one that has.
 Range RangeQuery::follower(const Node& parameter, const Range& start) {
-  const Node& loop = *parameter.owner;
-  for (const Node* leader : loop.parameters) {
-    if (leader == &parameter || counter_step(*leader) != counter_step(parameter)) continue;
-    const Range led = range(leader), from = range(loop.operand(index_in_owner(*leader)));
-    if (!led || !from || from.low != from.high) continue;
+  for (const Node* leader : parameter.owner->parameters) {
+    const Range gone = leader == &parameter ? Range() : travelled(parameter, *leader);
+    if (!gone) continue;
     if (unwrapped_.contains(leader)) unwrapped_.insert(&parameter);
-    const Range gone =
-        fitting(parameter, {guard_.binary(SubSat, led.low, from.low), guard_.binary(SubSat, led.high, from.low)});
-    return fitting(parameter, {guard_.binary(AddSat, start.low, gone.low), guard_.binary(AddSat, start.high, gone.high),
-                               start.rises | led.rises, start.falls | led.falls});
+    return fitting(parameter, combined(Add, start, gone));
   }
   return {};
 }
@@ -303,8 +374,11 @@ Range RangeQuery::compute(const Node& node) {
       return {guard_.i64(0), guard_.i64(invariants_.module().group[node.immediate] - 1),
               std::uint64_t{1} << (max_launch_rank + node.immediate)};
     case Parameter: return counter(node);
+    case Sub: {
+      const Range bounds = fitting(node, arithmetic(node));
+      return bounds ? bounds : cancelled(node);
+    }
     case Add:
-    case Sub:
     case Mul:
     case Shl: return fitting(node, arithmetic(node));
     case Trunc: return fitting(node, range(node.operand(0)));

@@ -59,18 +59,25 @@ class RangeQuery {
 
   ir::Values conditions;
   bool uses_interior = false;                            ///< Some condition may fail where the program is right.
-  std::set<const ir::Node*> exact;                       ///< Operations that do not wrap.
+  std::set<const ir::Node*> exact;                       ///< Operations that give the same in 64 bits.
   std::set<const ir::Node*> wrapped_once;                ///< Remainders that are their dividend less their divisor.
   std::map<const ir::Node*, const ir::Node*> unclamped;  ///< A min or max, and the operand that it always gives.
 
  private:
   Range compute(const ir::Node& node);
   Range arithmetic(const ir::Node& node);
+  Range combined(ir::Op op, const Range& a, const Range& b);
+  /// Values that are added or subtracted, and how often.
+  using Terms = std::vector<std::pair<const ir::Node*, int>>;
+  void collect(Terms& terms, const ir::Node* value, int factor, int depth);
+  Range sum(Terms terms, int choices);
+  Range cancelled(const ir::Node& node);
   Range clamp(const ir::Node& node);
   Range quotient(const ir::Node& node);
   Range wrapped(const ir::Node& node, const Range& dividend);
   Range counter(const ir::Node& parameter);
   Range follower(const ir::Node& parameter, const Range& start);
+  Range travelled(const ir::Node& parameter, const ir::Node& leader);
   struct Limit {
     ir::Node* value = nullptr;
     bool is_past_test = false;  ///< It is one step past the last value that passes, so no trip adds to it.

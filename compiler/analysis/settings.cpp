@@ -14,18 +14,18 @@ void add_arguments(const Node* value, std::set<std::size_t>& found, int depth = 
   for (const Node* operand : value->operands) add_arguments(operand, found, depth - 1);
 }
 
-int search(const Region& region, std::set<std::size_t>& found) {
+int search(const Region& region, std::set<std::size_t>& divisors, std::set<std::size_t>& bounds) {
   int deepest = 0;
   for (const Node* node : region) {
     if (node->op == Op::SDiv || node->op == Op::UDiv || node->op == Op::SRem || node->op == Op::URem)
-      add_arguments(node->operand(1), found);
+      add_arguments(node->operand(1), divisors);
     for (const Region& inner : node->regions)
-      deepest = std::max(deepest, search(inner, found) + (node->op == Op::Loop));
+      deepest = std::max(deepest, search(inner, divisors, bounds) + (node->op == Op::Loop));
     if (node->op != Op::Loop) continue;
     for (const Node* parameter : node->parameters)
-      if (counter_step(*parameter)) add_arguments(node->operand(index_in_owner(*parameter)), found);
+      if (counter_step(*parameter)) add_arguments(node->operand(index_in_owner(*parameter)), bounds);
     for (const Node* test : node->regions[0])
-      if (leaving_arm(*test)) add_arguments(test->operand(0), found);
+      if (leaving_arm(*test)) add_arguments(test->operand(0), bounds);
   }
   return deepest;
 }
@@ -34,10 +34,11 @@ int search(const Region& region, std::set<std::size_t>& found) {
 
 // A constant could change where a recursion ends, and so whether the kernel compiles.
 Settings find_settings(const Module& module) {
-  std::set<std::size_t> found;
-  const int depth = search(module.entry().region(), found);
+  std::set<std::size_t> found, bounds;
+  const int depth = search(module.entry().region(), found, bounds);
+  found.insert(bounds.begin(), bounds.end());
   if (module.functions.size() > 1) found.clear();
-  return {{found.begin(), found.end()}, depth};
+  return {{found.begin(), found.end()}, {bounds.begin(), bounds.end()}, depth};
 }
 
 LoopBounds find_loop_bounds(const Module& module) {

@@ -7,7 +7,8 @@
 namespace kc::analysis {
 
 struct Settings {
-  std::vector<std::size_t> arguments;  ///< The integers that bound a loop or divide, by rising number.
+  std::vector<std::size_t> arguments;    ///< The integers that bound a loop or divide, by rising number.
+  std::vector<std::size_t> loop_bounds;  ///< Those that bound a loop.
   int loop_depth = 0;
 };
 

@@ -54,6 +54,7 @@ Module specialise(const Module& source, const Bindings& bindings) {
   run("settle_group", settle_group);
   run("split_reduction", split_reduction);
   run("lay_out_memory", lay_out_memory);  // Only now is it known what stays in memory, and how large it is.
+  run("rebase_pointers", rebase_pointers);
   run("move_code", move_code);
   return std::move(run.module);
 }

@@ -25,7 +25,7 @@ class Binder : public Rewriter {
       return bind(&node, builder().boolean(!are_arrays || !bindings_.disjoint));
     }
     if (!bindings_.unchecked || !is_range_check(node.op)) return Rewriter::rewrite(node);
-    bind(&node, builder().emit(Op::AssumeIndex, Type::I64, mapped(node.operands)));
+    bind(&node, builder().emit(Op::AssumeIndex, Type::I64, mapped(node.operands), node.op == Op::CheckPointer));
   }
 
   const Bindings& bindings_;

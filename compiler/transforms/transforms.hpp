@@ -98,6 +98,10 @@ void suspend_waiting_loops(ir::Module&);
 /// pointer part 0 and every object has a constant size. Throws a Refusal if a size is negative or past its limit.
 void lay_out_memory(ir::Module&);
 
+/// Makes each pointer that a loop advances the sum of its start and a distance from 0, and tests the distance in its
+/// place. `for (p = row; p != row + n; ++p)` then visibly has the same trips and the same bounds for every row.
+void rebase_pointers(ir::Function&);
+
 /// Moves pure operations out of loops and into the branch that needs them, in an order that follows from their uses.
 /// Leaves loads in place: the loop may never run.
 void move_code(ir::Function&);

@@ -22,6 +22,7 @@ Kernel::Kernel(std::string_view text, const std::vector<PrebuiltCode>* prebuilt)
       array_count_(std::ranges::count(module_.arguments, ir::Role::Buffer, &ir::Argument::role)) {
   const analysis::Settings settings = analysis::find_settings(module_);
   fewest_to_bind_ = Limits::large_launch >> 3 * std::min(settings.loop_depth, 3);
+  loop_bounds_ = settings.loop_bounds;
   for (std::size_t i = 0; i < module_.arguments.size(); ++i) {
     const ir::Role role = module_.arguments[i].role;
     if (role == ir::Role::Constant || role == ir::Role::Stride || std::ranges::binary_search(settings.arguments, i))
@@ -55,8 +56,16 @@ inline std::optional<ir::Bits> Kernel::key_of(Baked& baked, ir::Bits value, bool
   return baked.small_values.emplace_back(value);
 }
 
+// A loop is taken to have 8 trips, or as many as the greatest argument that bounds one.
+inline bool Kernel::is_large(const Launch& launch) const {
+  return launch.count >= fewest_to_bind_ || std::ranges::any_of(loop_bounds_, [&](std::size_t argument) {
+           const Index trips = ir::as_signed(module_.arguments[argument].type, launch.slots[argument]);
+           return launch.count * std::clamp<Index>(trips, 0, Limits::large_launch) >= 8 * fewest_to_bind_;
+         });
+}
+
 std::shared_ptr<Kernel::Entry> Kernel::entry_for(const Request& request, const Launch& launch) {
-  const bool binds_small = launch.count >= fewest_to_bind_ && request.device->kind() == DeviceKind::Cpu;
+  const bool binds_small = request.device->kind() == DeviceKind::Cpu && is_large(launch);
   const auto key = [&](Baked& baked) { return key_of(baked, launch.slots[baked.argument], binds_small); };
   const auto fits = [&](const std::shared_ptr<Entry>& entry) {
     if (entry->request != request) return false;

@@ -55,6 +55,7 @@ class Kernel {
   };
 
   static std::optional<ir::Bits> key_of(Baked& baked, ir::Bits value, bool binds_small);
+  bool is_large(const Launch& launch) const;
   std::shared_ptr<Entry> entry_for(const Request& request, const Launch& launch);
   void count_values(const Entry& entry, std::string_view name);
   Assumptions assumptions_of(const Entry& entry) const;
@@ -67,6 +68,7 @@ class Kernel {
   std::size_t array_count_;
   std::vector<const ir::Node*> group_extents_;
   Index fewest_to_bind_;  ///< A launch with fewer indices is not worth a specialisation for its small arguments.
+  std::vector<std::size_t> loop_bounds_;  ///< Unless one of these arguments makes a loop long.
 
   std::mutex mutex_;
   std::vector<Baked> baked_;                          ///< The arguments that may pick a specialisation.

@@ -45,7 +45,7 @@ concept Storable =
     std::is_trivially_destructible_v<T> &&
     (std::is_trivially_copy_constructible_v<T> || (std::is_copy_constructible_v<T> && !std::is_polymorphic_v<T>));
 
-/// Also for a T that cannot be assigned. Only that takes the element's address, whose check a kernel may not prove.
+/// Also for a T that cannot be assigned. Only that takes the element's address, which costs a kernel a second check.
 template <class T>
 void overwrite(T& element, const std::type_identity_t<T>& value) {
   if constexpr (std::is_trivially_copy_assignable_v<T> && std::is_trivially_copy_constructible_v<T>) {

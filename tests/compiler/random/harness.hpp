@@ -184,6 +184,7 @@ struct Rows {
   Rows(int row_count, int length, bool is_exact) : height(row_count), width(length) {
     kc::Rng rng(1, 0);
     for (int& value : in.host_span()) value = int(rng.next() % 2001) - 1000;
+    padded.assign(in);
     for (int& value : starts) value = int(rng.next() % 9);
     for (double& value : wide) value = rng.next() % 1000;
     for (const auto& all : {bytes.host_span(), flat.host_span()})
@@ -194,6 +195,7 @@ struct Rows {
 
   int height, width, few = 3;
   kc::Array<int, 2> in{height, width}, out{height, width};
+  kc::Array<int, 2> padded = kc::Array<int, 2>(height, width + 3).slice<1>(0, width);
   kc::Array<std::uint8_t, 2> bytes{height, width}, small{height, width};
   kc::Array<float, 2> reals{height, width};
   kc::Array<int> starts{height + 1}, total{height}, sums{width}, none;

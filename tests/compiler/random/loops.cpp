@@ -12,7 +12,8 @@ namespace kc::test {
 namespace {
 
 /// What a letter after `$` may stand for: S a statement, L a loop over k, B a statement in it, I an int, F a float,
-/// K a place in a row, and C a condition. Under fast_math, floats hold small whole numbers, so no order changes a sum.
+/// K a place in a row, C a condition, R the start of a row, A an algorithm on it, W a loop that moves p along it, and V
+/// a statement in that. Under fast_math, floats hold small whole numbers, so no order changes a sum.
 const std::map<char, std::vector<const char*>> grammar{
     {'S',
      {"$L { $B }", "$L { $B }", "$L { $B $B }", "$L { $B $B $B }",
@@ -25,12 +26,29 @@ const std::map<char, std::vector<const char*>> grammar{
       "b += r.starts[i / 2] + r.starts[int(i * 0.7f)] + int(r.wide[(i + 1) / 3]) + r.table[r.flat[i]];",
       "r.total[i] = a; if (r.flat[i] > 99) r.total[i] = -r.total[i]; else b += r.total[i];",
       "r.small(i, 0) = std::min(std::abs(r.flat[i] - 3 * r.flat[i + 1]) + (r.flat[i + 2] * 200 >> 3), 255);",
+      "{ const int *row = $R, *p = row; int *q = &r.out(i, 0), k = 0; $W { $V } b += int(p - row) + k; }",
+      "{ const int *row = $R, *p = row; int *q = &r.out(i, 0), k = 0; $W { $V $V } }",
+      "{ const int* row = $R; int* to = &r.out(i, 0); $L { to[k] = row[$K]; $B } }", "{ const int* row = $R; $A }",
       "a += std::max(std::max(r.in(i, 0), r.in(i, 1)), std::min(r.starts[i], r.in(i, 2)));"}},
     {'L',
      {"for (int k = 0; k < n; ++k)", "for (int k = 0; k < n; ++k)", "for (int k = n - 1; k >= 0; --k)",
       "for (int k = 1; k + 1 < n; k += 2)", "for (std::size_t k = 0; k != std::size_t(n); ++k)",
       "for (int k = r.starts[i]; k < n - r.starts[i + 1]; ++k)", "for (int k = 0; k <= i % n; ++k)",
       "for (int k = 0; k < r.in.extent(1); ++k)"}},
+    {'R', {"&r.in(i, 0)", "&r.in[i][0]", "&r.in(0, 0) + i * n", "&r.in.slice<0>(0, i + 1)(i, 0)", "&r.padded(i, 0)"}},
+    {'W',
+     {"for (; p != row + n; ++p, ++q, ++k)", "for (const int* end = row + n - r.starts[i]; p < end; ++p, ++q, ++k)",
+      "for (; row + n > p + 1; p += 2, ++q, ++k)", "for (int left = n; left--; ++p, ++q, ++k)",
+      "for (; k < n / r.few; ++k, p += r.few, ++q)", "for (p += n - 1; p > row; --p, ++q, ++k)",
+      "for (; ++p != row + n; ++q, ++k)", "for (; p <= row + n - 2 && *p < 900; ++p, ++q, ++k)",
+      "for (int j = 0; j < r.few; ++j) for (const int* end = p + n / 4; p != end; ++p, ++q, ++k)"}},
+    {'V', {"a += *p;", "a = a * 3 + *p;", "*q = *p + k;", "*q += a ^= *p;", "if (*p > b) b = *p;", "$B"}},
+    {'A',
+     {"a += std::accumulate(row, row + n, 0);", "a += std::inner_product(row, row + n, &r.in(0, 0), 1);",
+      "std::partial_sum(row, row + n, &r.out(i, 0));", "std::reverse_copy(row, row + n, &r.out(i, 0));",
+      "b += int(std::max_element(row, row + n) - row);", "b += int(std::find(row, row + n, row[n / 2]) - row);",
+      "b += int(std::copy_if(row, row + n, &r.out(i, 0), [](int v) { return v > 0; }) - &r.out(i, 0));",
+      "std::adjacent_difference(row, row + n, &r.out(i, 0));"}},
     {'B',
      {"a += $I;",
       "a -= $I;",

@@ -8,6 +8,7 @@ namespace {
 /// Each function is one launch, and is run by its name.
 constexpr const char* program = R"(
 #include <map>
+#include <numeric>
 using kc::Array, kc::parallel_for;
 void scale(int n) {
   const Array<float> x(n), y(n);
@@ -68,10 +69,35 @@ void grey(int n) {
   const Array<std::uint8_t> to(n);
   parallel_for(n, [=](int i) { to[i] = (from(i, 0) + from(i, 1) + from(i, 2)) / 3; });
 }
+void grey_rows(int n) {
+  const Array<float, 3> from(100, n, 3);
+  const Array<float, 2> to(100, n);
+  parallel_for(100, [=](int i) {
+    for (int j = 0; j < n; ++j) to(i, j) = from(i, j, 0) + from(i, j, 1) + from(i, j, 2);
+  });
+}
+void pointers(int margin) {
+  const int n = 100;
+  const Array<float, 2> a = Array<float, 2>(n, n + margin).slice<1>(0, n), b(n, n);
+  parallel_for({n, n - 2}, [=](int i, int j) {
+    const float* middle = &a(i, j + 1);
+    b(i, j) = middle[-1] + middle[1];
+  });
+  parallel_for(n, [=, end = n - margin](int i) {
+    float* to = &b(i, 0);
+    const float* from = &a(i, 0);
+    for (int k = 0; k < end; ++k) to[k] = from[k];
+    for (int left = end; left--;) *to++ += *from++;
+  });
+  parallel_for(n, [=, end = n - margin](int i) {
+    std::partial_sum(&a(i, 0), &a(i, 0) + end, &b(i, 0));
+    for (const float* at = &a(i, 0); at < &a(i, 0) + end; ++at) b(i, 0) += *at;
+  });
+}
 int main(int, char** argv) {
   const std::map<std::string, void (*)(int)> all{{"scale", scale}, {"product", product}, {"pixels", pixels},
     {"count", count}, {"smooth", smooth}, {"dots", dots}, {"rows", rows}, {"flat", flat}, {"lookup", lookup},
-    {"optional", optional}, {"grey", grey}};
+    {"optional", optional}, {"grey", grey}, {"grey_rows", grey_rows}, {"pointers", pointers}};
   all.at(argv[1])(std::stoi(argv[2]));
 })";
 
@@ -122,6 +148,15 @@ TEST_CASE("a branch that no index takes does not fail the guard") {
 
 TEST_CASE("a small stride of a large launch is a constant") {
   CHECK_THAT(remarks("grey", 100000), contains("transposed") && !contains("one lane at a time"));
+}
+
+TEST_CASE("a launch of few indices is large if its loops are long") {
+  CHECK_THAT(remarks("grey_rows", 1000), contains("along its inner loops") && !contains("one lane at a time"));
+}
+
+TEST_CASE("pointers into rows need no check and no gather, whether or not the array is contiguous") {
+  for (const int margin : {0, 5})
+    CHECK_THAT(remarks("pointers", margin), contains("widened") && !contains("check") && !contains("is a gather"));
 }
 
 TEST_CASE("neighbouring rows of a large launch share their loads") {

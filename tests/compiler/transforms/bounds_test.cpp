@@ -244,6 +244,48 @@ TEST_CASE("a counter that follows one that wraps does not keep to multiples of i
   })");
 }
 
+/// The loop of `for_loop`, with a second counter from `start` in steps of `step` as the index.
+std::string follower(const std::string& first, const std::string& test, const std::string& pace,
+                     const std::string& start, const std::string& step) {
+  return "loop ^1 (%10:i32, %20:i32) " + first + ", " + start + " {\n%11 = " + test +
+         "\nif ^2 %11 { exit ^2 } else { exit ^1 }" + access("%20") + "%12 = add.i32 %10, " + pace +
+         "\n%22 = add.i32 %20, " + step + "\nnext %12, %22\n}";
+}
+
+TEST_CASE("a counter keeps pace with one that has another step") {
+  const Kernel up(follower("0:i32", "slt.i1 %10, %2", "2:i32", "%0", "%3"));
+  CHECK(up.is_fast({.last = 1, .m = 14, .n = 9, .s = 3}));
+  CHECK_FALSE(up.is_fast({.last = 1, .m = 13, .n = 9, .s = 3}));
+  const Kernel down(follower("%2", "ne.i1 %10, 0:i32", "-1:i32", "0:i32", "4:i32"));
+  CHECK(down.is_fast({.m = 17, .n = 5}));
+  CHECK_FALSE(down.is_fast({.m = 16, .n = 5}));
+  for (const std::string step : {"1:i32", "-2:i32", "1073741825:i32", "%3"}) {
+    for (const std::string op : {"slt", "sle", "ult", "ne"}) {
+      expect_sound(follower("1:i32", op + ".i1 %10, %2", "3:i32", "%0", step));
+      expect_sound(follower("%2", op + ".i1 1:i32, %10", "-1:i32", "%0", step));
+      expect_sound(follower("%3", op + ".i1 %10, %0", "2:i32", "4:i32", step));
+    }
+  }
+}
+
+TEST_CASE("the terms that a pointer shares with its lower bound cancel") {
+  // (i * n + i + s) - (n > 4 ? 0 : i * n)
+  const Kernel kernel(R"(%4 = mul.i64 index[0]:i64, argument[3]:i64
+    %5 = add.i64 %4, index[0]:i64
+    %6 = sext.i64 %3
+    %7 = add.i64 %5, %6
+    %8 = slt.i1 4:i32, %2
+    %9 = select.i64 %8, 0:i64, %4
+    %10 = sub.i64 %7, %9
+    %11 = check_pointer.i64[1] %10, argument[2]:i64
+    print %11)");
+  CHECK(kernel.is_fast({.last = 3, .m = 5, .n = 4, .s = 1}));
+  CHECK_FALSE(kernel.is_fast({.last = 3, .m = 4, .n = 4, .s = 1}));
+  CHECK(kernel.is_fast({.last = 3, .m = 20, .n = 5, .s = 1}));
+  CHECK_FALSE(kernel.is_fast({.last = 3, .m = 19, .n = 5, .s = 1}));
+  CHECK(kernel.counterexample().empty());
+}
+
 TEST_CASE("what is known of a loop's limit on this trip says nothing of earlier trips") {
   expect_sound(R"(loop ^1 (%10:i32, %11:i32) 0:i32, 18:i32 {
     %12 = ult.i1 %11, 1:i32

@@ -59,6 +59,25 @@ TEST_CASE("a pointer stays within what it was taken from") {
   CHECK_THAT(fault_of<BoundsError>(1, past_local), contains("index 2 is outside 'cells[0]'"));
 }
 
+TEST_CASE("a pointer that walks a row stops where its array or its row ends") {
+  const auto whole = counting<int>(size * 40).reshape(size, 40), part = whole.slice<1>(0, 37);
+  const kc::Array<int> out(size);
+  const auto walk = [&](const kc::Array<int, 2>& rows, int length) {
+    return fault_of<BoundsError>(size, [&](int i) {
+      int sum = 0;
+      for (const int* at = &rows(i, 0); at < &rows(i, 0) + length; ++at) sum += *at;
+      out[i] = sum;
+    });
+  };
+  CHECK(walk(part, 37) == "no fault");
+  CHECK(out[1] == 37 * 58);
+  CHECK(walk(part, -2) == "no fault");
+  CHECK(out[1] == 0);
+  CHECK_THAT(walk(part, 38), contains("element 37 of the 37"));
+  CHECK(walk(whole, 40) == "no fault");
+  CHECK_THAT(walk(whole, 41), contains("launch index (" + std::to_string(size - 1) + ")"));
+}
+
 TEST_CASE("what would throw or abort on the host is a fault") {
   const auto x = counting<int>(size);
   const auto checked = [=](int i) { assert(x[i] < 40); };
