@@ -5,9 +5,9 @@ add_library(kernelc-ir STATIC
   ir/print.cpp ir/print_format.cpp ir/rewriter.cpp ir/verify.cpp
   analysis/access_groups.cpp analysis/alignment.cpp analysis/constant_range.cpp analysis/kernel_rules.cpp
   analysis/lane_loops.cpp
-  analysis/loop_counter.cpp analysis/privatisable.cpp analysis/provenance.cpp analysis/ranges.cpp analysis/settings.cpp
-  analysis/uniformity.cpp analysis/waiting_loops.cpp analysis/warps.cpp
-  transforms/bind_arguments.cpp transforms/coarsen.cpp transforms/converge_warps.cpp
+  analysis/loop_counter.cpp analysis/privatisable.cpp analysis/provenance.cpp analysis/ranges.cpp
+  analysis/search_loops.cpp analysis/settings.cpp analysis/uniformity.cpp analysis/waiting_loops.cpp analysis/warps.cpp
+  transforms/bind_arguments.cpp transforms/carry_loads.cpp transforms/coarsen.cpp transforms/converge_warps.cpp
   transforms/exchange_through_memory.cpp transforms/forward_memory.cpp transforms/forward_pointers.cpp
   transforms/guard_loops.cpp transforms/hoist_accesses.cpp transforms/host_objects.cpp transforms/inline_calls.cpp
   transforms/jam.cpp transforms/lay_out_memory.cpp transforms/move_code.cpp transforms/narrow.cpp
@@ -24,7 +24,8 @@ add_library(kernelc-ir STATIC
   autodiff/in_kernel.cpp autodiff/memory.cpp autodiff/prepare.cpp autodiff/reductions.cpp autodiff/replay.cpp
   autodiff/reverse.cpp autodiff/reverse_loops.cpp autodiff/rules.cpp autodiff/slice.cpp
   schedule/candidates.cpp schedule/lower.cpp schedule/remarks.cpp schedule/schedule.cpp
-  schedule/cpu/accesses.cpp schedule/cpu/candidates.cpp schedule/cpu/cost.cpp schedule/cpu/divisions.cpp
+  schedule/cpu/accesses.cpp schedule/cpu/candidates.cpp schedule/cpu/cost.cpp schedule/cpu/crowding.cpp
+  schedule/cpu/divisions.cpp
   schedule/cpu/lanes.cpp schedule/cpu/remarks.cpp schedule/cpu/vector_plan.cpp
   schedule/cuda/candidates.cpp schedule/cuda/remarks.cpp)
 target_include_directories(kernelc-ir PUBLIC ${PROJECT_SOURCE_DIR})

@@ -294,7 +294,8 @@ RangeQuery::Limit RangeQuery::counter_limit(const Node& parameter, const Node& f
       }
       if (!unit) {
         assume(Eq, guard_.binary(SRem, guard_.sub(limit.low, start.low), guard_.i64(step)), guard_.i64(0));
-        assume(SLe, guard_.i64(0), up ? start.low : limit.low);  // So that the difference has not wrapped.
+        Node* distance = up ? guard_.binary(SubSat, limit.low, start.low) : guard_.binary(SubSat, start.low, limit.low);
+        assume(SLt, distance, guard_.i64(INT64_MAX));  // So that the difference has not wrapped.
       }
       return {up ? limit.high : limit.low};
     }

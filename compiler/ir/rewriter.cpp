@@ -1,6 +1,17 @@
 #include "compiler/ir/rewriter.hpp"
 
 namespace kc::ir {
+namespace {
+
+/// Whether `value` can only be the loop's parameter `i`, or what that starts as. The bounds of `p` in
+/// `if (*q < *p) p = q` are such a choice.
+bool is_unchanged(const Node* value, const Node& loop, std::size_t i, int depth = 4) {
+  return value == loop.parameters[i] || value == loop.operand(i) ||
+         (value->op == Op::Select && depth > 0 && is_unchanged(value->operand(1), loop, i, depth - 1) &&
+          is_unchanged(value->operand(2), loop, i, depth - 1));
+}
+
+}  // namespace
 
 void Rewriter::write_function(const Values& arguments) {
   bind(source_.body().parameters, arguments);
@@ -73,7 +84,7 @@ void Rewriter::copy_loop(const Node& loop) {
   Values initial, carried, following;
   for (std::size_t i = 0; i < loop.parameters.size(); ++i) {
     bind(loop.parameters[i], mapped(loop.operand(i)));
-    if (!next || next->operand(i) == loop.parameters[i] || next->operand(i) == loop.operand(i)) continue;
+    if (!next || is_unchanged(next->operand(i), loop, i)) continue;
     initial.push_back(mapped(loop.operand(i)));
     carried.push_back(loop.parameters[i]);
     following.push_back(next->operand(i));

@@ -27,9 +27,12 @@ struct Conditions {
   bool has_loaded_bound = false;   ///< A loop ends at a value from memory.
   bool has_unknown_bound = false;  ///< A loop may have more trips than the greatest of `loop_bounds`.
 
-  // For a GPU: pure functions of the shape and the arguments, addresses included.
-  std::optional<ir::Module> proof = {};
-  std::optional<ir::Module> tests = {};  ///< Whether each of `tested_steps` pays, and then whether each is legal.
+  // Pure functions of the shape and the arguments, addresses included.
+  std::optional<ir::Module> proof = {};  ///< For a GPU.
+
+  /// For a GPU, whether each of `tested_steps` pays, and then whether each is legal. For the cpu device, whether lanes
+  /// along the launch would crowd the cache, if that would make them slower than Step::InnerLoops.
+  std::optional<ir::Module> tests = {};
 };
 
 inline constexpr std::array tested_steps{Step::VectorAccesses, Step::WarpPerIndex, Step::Coarsen,    Step::Unroll,

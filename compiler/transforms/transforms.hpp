@@ -102,6 +102,10 @@ void lay_out_memory(ir::Module&);
 /// place. `for (p = row; p != row + n; ++p)` then visibly has the same trips and the same bounds for every row.
 void rebase_pointers(ir::Function&);
 
+/// Where a loop remembers a place and loads from it on each trip, as in `if (x[k] > x[best]) best = k`, makes it carry
+/// the value too.
+void carry_loads(ir::Function&);
+
 /// Moves pure operations out of loops and into the branch that needs them, in an order that follows from their uses.
 /// Leaves loads in place: the loop may never run.
 void move_code(ir::Function&);

@@ -204,6 +204,7 @@ void Vectoriser::write_construct(const Node& node) {
       b_.CreateStore(in_form_of(node.parameters[i], node.operand(i)), construct.parameters[i]);
     }
     if (construct.arrived) store_mask(full_mask(), construct.running = variable(mask_type()));
+    if (!is_wide_ && unit_.plan.skips_in_searches) skip_ahead(node, construct.parameters);
   }
   open_.push_back(std::move(construct));
   if (node.op == Op::Loop) {

@@ -44,7 +44,8 @@ class Vectoriser::LoopWriter {
       });
     }
     for (const Node* parameter : node_.parameters)
-      if (loop_.reductions.contains(parameter)) b_.CreateStore(combined_totals(parameter), state_[parameter]);
+      if (loop_.reductions.contains(parameter) && !counted_by(parameter))
+        b_.CreateStore(combined_totals(parameter), state_[parameter]);
     v_.continue_at(after);
   }
 
@@ -59,6 +60,19 @@ class Vectoriser::LoopWriter {
   Value* state_of(const Node* parameter) { return b_.CreateLoad(scalar_type(parameter), state_[parameter]); }
   Value* totals_of(const Node* parameter) { return b_.CreateLoad(v_.type_of(parameter), totals_[parameter]); }
   const Node* next_of(const Node* parameter) const { return ir::next_of(node_)->operand(index_in_owner(*parameter)); }
+
+  /// If the parameter counts the trips on which a condition holds, that condition. The bits of its mask are counted,
+  /// and the lanes' totals go unused.
+  const Node* counted_by(const Node* parameter) const {
+    const Node* next = next_of(parameter);
+    if (!loop_.reductions.contains(parameter) || !is_integer(parameter->type)) return nullptr;
+    if (next->op == Op::Select && next->operand(2) == parameter) {
+      const Node* sum = next->operand(1);
+      return sum->op == Op::Add && sum->operand(0) == parameter && sum->operand(1)->is(1) ? next->operand(0) : nullptr;
+    }
+    const Node* added = next->op == Op::Add && next->operand(0) == parameter ? next->operand(1) : next;
+    return added->op == Op::ZExt && added->operand(0)->type == ir::Type::I1 ? added->operand(0) : nullptr;
+  }
 
   /// Lane 0 starts from the total so far, and so may the others if to count it twice does no harm.
   Value* first_totals(const Node* parameter) {
@@ -107,7 +121,11 @@ class Vectoriser::LoopWriter {
         v_.write_node(*node);
     if (!loop_.serial_parameters.empty()) write_serial_part(count);
     for (const Node* parameter : node_.parameters) {
-      if (loop_.reductions.contains(parameter)) {
+      if (const Node* counted = counted_by(parameter)) {
+        Value* more = b_.CreateUnaryIntrinsic(llvm::Intrinsic::ctpop, v_.bits(v_.active(v_.vector(counted))));
+        b_.CreateStore(b_.CreateAdd(state_of(parameter), b_.CreateZExtOrTrunc(more, scalar_type(parameter))),
+                       state_[parameter]);
+      } else if (loop_.reductions.contains(parameter)) {
         Value* totals = v_.vector(next_of(parameter));
         b_.CreateStore(v_.mask_ ? b_.CreateSelect(v_.mask_, totals, totals_of(parameter)) : totals, totals_[parameter]);
       } else if (!llvm::is_contained(loop_.serial_parameters, parameter)) {

@@ -65,6 +65,19 @@ llvm::Value* Vectoriser::to_integer(const Node& node, Value* x, llvm::Type* type
   const auto real = [&](double value) { return llvm::ConstantFP::get(x->getType(), value); };
   const double past = std::ldexp(1.0, width_of(node.type) - is_signed);
   Value* inside = b_.CreateFreeze(is_signed ? b_.CreateFPToSI(x, type) : b_.CreateFPToUI(x, type));
+  if (!type->isVectorTy()) {
+    // One value is all but always in range, and a predicted branch costs less than three selects.
+    Value* result = variable(type);
+    b_.CreateStore(inside, result);
+    Value* fits = is_signed ? b_.CreateFCmpOLT(b_.CreateUnaryIntrinsic(intrinsic::fabs, x), real(past))
+                            : b_.CreateAnd(b_.CreateFCmpOGE(x, real(0)), b_.CreateFCmpOLT(x, real(past)));
+    unless(fits, [&] {
+      b_.CreateStore(
+          b_.CreateIntrinsic(is_signed ? intrinsic::fptosi_sat : intrinsic::fptoui_sat, {type, x->getType()}, {x}),
+          result);
+    });
+    return b_.CreateLoad(type, result);
+  }
   Value* low = b_.CreateSelect(b_.CreateFCmpOGT(x, real(is_signed ? -past : 0)), inside,
                                llvm::ConstantInt::getSigned(type, is_signed ? signed_min(node.type) : 0));
   Value* high =

@@ -23,6 +23,32 @@ std::vector<Value*> transposed(llvm::IRBuilder<>& b, std::vector<Value*> rows, i
   return rows;
 }
 
+/// How many neighbouring elements of a dense tile are moved as one word. Shifts take a word apart more cheaply than
+/// shuffles, and leave the elements in the lanes of 32 bits that arithmetic needs.
+unsigned elements_per_word(const Tile& tile) {
+  const ir::Type type = tile.leader->accessed_type();
+  return is_integer(type) && size_of(type) < 4 && tile.part * size_of(type) % 4 == 0 ? 4 / size_of(type) : 1;
+}
+
+std::vector<Value*> packed(llvm::IRBuilder<>& b, const std::vector<Value*>& columns, unsigned per_word) {
+  if (per_word == 1) return columns;
+  llvm::Type* type = columns[0]->getType()->getWithNewBitWidth(32);
+  std::vector<Value*> words(columns.size() / per_word, llvm::Constant::getNullValue(type));
+  for (const auto [i, column] : llvm::enumerate(columns))
+    words[i / per_word] =
+        b.CreateOr(b.CreateShl(b.CreateZExt(column, type), i % per_word * 32 / per_word), words[i / per_word]);
+  return words;
+}
+
+/// Member `i` of a dense tile of `count`.
+Value* column_of(llvm::IRBuilder<>& b, Value* whole, unsigned i, unsigned count, unsigned per_word, unsigned lanes) {
+  if (per_word == 1) return b.CreateShuffleVector(whole, llvm::createStrideMask(i, count, lanes));
+  Value* words = b.CreateBitCast(whole, llvm::FixedVectorType::get(b.getInt32Ty(), count / per_word * lanes));
+  words = b.CreateShuffleVector(words, llvm::createStrideMask(i / per_word, count / per_word, lanes));
+  return b.CreateTrunc(b.CreateLShr(words, i % per_word * 32 / per_word),
+                       words->getType()->getWithNewBitWidth(32 / per_word));
+}
+
 }  // namespace
 
 void Vectoriser::write_tile(const Node& access, const Tile& tile) {
@@ -44,10 +70,13 @@ void Vectoriser::write_tile(const Node& access, const Tile& tile) {
   std::vector<Value*> columns;
   if (access.op == ir::Op::Store) {
     for (const Node* member : tile.members) columns.push_back(vector(member->operand(2)));
-    if (tile.is_dense)
-      return store(
-          b_.CreateShuffleVector(llvm::concatenateVectors(b_, columns), llvm::createInterleaveMask(lanes_, count)),
-          first);
+    if (tile.is_dense) {
+      columns = packed(b_, columns, elements_per_word(tile));
+      if (columns.size() == 1) return store(columns[0], first);
+      return store(b_.CreateShuffleVector(llvm::concatenateVectors(b_, columns),
+                                          llvm::createInterleaveMask(lanes_, columns.size())),
+                   first);
+    }
     std::vector<std::vector<Value*>> parts;
     for (auto column = columns.begin(); column != columns.end(); column += count)
       parts.push_back(transposed(b_, {column, column + count}, static_cast<int>(lanes_)));
@@ -69,7 +98,7 @@ void Vectoriser::write_tile(const Node& access, const Tile& tile) {
   for (unsigned i = 0; i < count; ++i) {
     std::vector<Value*> blocks;
     for (unsigned lane = i; !whole && lane < lanes_; lane += count) blocks.push_back(load(count, in_lane(lane)));
-    columns.push_back(whole                ? b_.CreateShuffleVector(whole, llvm::createStrideMask(i, count, lanes_))
+    columns.push_back(whole                ? column_of(b_, whole, i, count, elements_per_word(tile), lanes_)
                       : blocks.size() == 1 ? blocks[0]
                                            : llvm::concatenateVectors(b_, blocks));
   }

@@ -6,6 +6,7 @@
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/Module.h>
 
+#include "compiler/analysis/search_loops.hpp"
 #include "compiler/analysis/stack_frame.hpp"
 #include "compiler/codegen/cpu/interface.hpp"
 #include "compiler/codegen/cpu/source_lines.hpp"
@@ -106,6 +107,10 @@ class Vectoriser {
   // lane_loops.cpp: loops whose trips are the lanes.
   class LoopWriter;
   void write_lane_loop(const Node& node, const LaneLoop& loop);
+
+  // searches.cpp
+  class SearchWriter;
+  void skip_ahead(const Node& loop, llvm::ArrayRef<Value*> counters);  ///< Does nothing unless it is a SearchLoop.
 
   // control.cpp
   struct Construct {

@@ -60,8 +60,8 @@ Accesses::Accesses(const Module& module, const analysis::Uniformity& uniformity,
 // of such parts before the next lane does.
 void Accesses::cut(const analysis::AccessGroup& group, int lanes) {
   const std::int64_t size = size_of(group[0]->accessed_type()), length = std::ssize(group);
-  const bool is_dense =
-      length <= 4 && length * size < 16 && uniformity_.of(group[0]->operand(1)).is_linear(length * size);
+  const bool is_dense = ((length <= 4 && length * size < 16) || length * size == 8) &&
+                        uniformity_.of(group[0]->operand(1)).is_linear(length * size);
   for (auto first = group.begin(); group.end() - first > 1;) {
     const auto fitting = std::bit_floor<std::size_t>(std::min<std::int64_t>({group.end() - first, 16 / size, lanes}));
     const auto part = static_cast<std::int64_t>(fitting);

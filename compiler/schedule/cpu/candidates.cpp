@@ -5,6 +5,7 @@
 #include "compiler/analysis/privatisable.hpp"
 #include "compiler/analysis/settings.hpp"
 #include "compiler/schedule/cpu/cost.hpp"
+#include "compiler/schedule/cpu/crowding.hpp"
 #include "compiler/schedule/cpu/thresholds.hpp"
 #include "compiler/schedule/targets.hpp"
 #include "compiler/transforms/schedule_steps.hpp"
@@ -49,9 +50,10 @@ Privatisation choose_privatisation(const Question& question) {
   return is_cpu && !is_forced && work < shared ? Privatisation{conditions.atomic_arrays, true} : Privatisation{copied};
 }
 
-/// With few indices, lanes along the launch stay idle, and so do threads.
+/// With few indices, lanes along the launch stay idle, and so do threads. With many, their rows may crowd the cache.
 bool should_vectorise_loops(const Question& question) {
   const auto& [source, conditions, target, launch, is_forced] = question;
+  if (conditions.tests && evaluate_guard(*conditions.tests, launch)) return true;
   if (conditions.nanoseconds_along_loops == 0 || is_forced) return is_forced;
   const std::int64_t extent = launch.shape[VectorAxis::of(launch.shape).axis], lanes = conditions.lanes;
   const std::int64_t vectors = launch.count / extent * ((extent - 1) / lanes + 1);
@@ -117,6 +119,7 @@ void note_costs(Conditions& conditions, const Lowered& lowered, const Target& ta
   conditions.nanoseconds_per_index = lowered.vectors.cost;
   conditions.lanes = std::min(lowered.vectors.index_lanes(), target.vector_bytes / 4);
   if (conditions.lanes > 1) conditions.nanoseconds_along_loops = lowered.vectors.cost_along_loops;
+  if (lowered.vectors.loses_if_crowded) conditions.tests = crowding_test(lowered.body, lowered.vectors);
   note_atomics(conditions, lowered.body);
   const analysis::LoopBounds bounds = analysis::find_loop_bounds(lowered.body);
   for (const std::size_t argument : bounds.arguments) conditions.loop_bounds |= set_of(argument);
@@ -186,7 +189,7 @@ Prospects host_prospects(const SpecialisedKernel& kernel, const Target& target) 
     const bool is_plain_launch = !source.is_reduction() && !source.has_groups();
     found.possible = found.possible | StepSet::of({Prove, Scalar, Vector});
     found.possible.add(Privatise, conditions.atomic_arrays != 0);
-    found.possible.add(InnerLoops, conditions.nanoseconds_along_loops > 0);
+    found.possible.add(InnerLoops, conditions.nanoseconds_along_loops > 0 || conditions.tests);
     found.possible.add(Coarsen, choice.coarsening.count > 1);
     found.possible.add(Unroll, is_plain_launch && source.rank() > 1);
     const auto is_only_written = [](const analysis::Use& use) { return use.writes && !use.reads; };

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 
+#include "compiler/analysis/search_loops.hpp"
 #include "compiler/ir/rewriter.hpp"
 
 namespace kc::schedule {
@@ -57,7 +58,44 @@ int chained_loads(const Node& loop) {
     int depth = -1;
     for (const Node* operand : node->operands) depth = std::max(depth, find_or(depths, operand, -1));
     if (depth >= 0) depths[node] = depth + (node->op == Op::Load);
+    for (const Node* result : node->op == Op::If && depth >= 0 ? node->results : Values()) depths[result] = depth;
     if (node->op == Op::Next) longest = std::max(depth, 0);
+  }
+  return longest;
+}
+
+double latency_of(const Node& node) {
+  if (node.op == Op::Div || node.op == Op::Sqrt) return 4 * float_latency;
+  return node.op == Op::Add || node.op == Op::Sub || node.op == Op::Mul || node.op == Op::Fma ? float_latency : 0;
+}
+
+/// How long a trip waits for the floats of the trips before it, whether the loop carries them or stores and loads them.
+double recurrence_latency(const Node& loop) {
+  const Region& body = loop.regions[0];
+  const auto feeds = [](const Node* store, const Node* load) {
+    if (store->op != Op::Store || store->operand(0) != load->operand(0)) return false;
+    const analysis::SplitOffset to = analysis::split_offset(*store), from = analysis::split_offset(*load);
+    return to.base == from.base && to.constant != from.constant &&
+           std::abs(to.constant - from.constant) == size_of(load->type);
+  };
+  constexpr std::size_t longest_search = 100;  // It takes quadratic time, and a long trip hides such a wait.
+  std::map<const Node*, double> waits;
+  for (const Node* parameter : loop.parameters)
+    if (is_float(parameter->type)) waits[parameter] = 0;
+  double longest = waits.empty() ? 0 : float_latency;
+  if (body.size() > longest_search) return longest;
+  for (const Node* node : body) {
+    double wait = -1;
+    for (const Node* operand : node->operands) wait = std::max(wait, find_or(waits, operand, -1));
+    if (node->op == Op::Load && is_float(node->type) &&
+        std::ranges::any_of(body, [&](const Node* store) { return feeds(store, node); }))
+      waits[node] = load_latency;
+    if (wait < 0) continue;
+    if (node->kind() == Kind::Pure) waits[node] = wait + latency_of(*node);
+    if (node->op == Op::Next || std::ranges::any_of(waits, [&](const auto& known) {
+          return known.first->op == Op::Load && feeds(node, known.first);
+        }))
+      longest = std::max(longest, wait);
   }
   return longest;
 }
@@ -114,11 +152,11 @@ double Estimator::of_construct(const Node& node, bool masked) {
   double trips = expected_trips(node);
   const auto counted = errs_high ? analysis::CountedLoop::of(node) : std::nullopt;
   if (errs_high) trips = (counted ? constant_trips(node, *counted) : std::nullopt).value_or(assumed_trips);
+  // Scalar code skips a vector of a search's trips at a time, and then runs the last one.
+  if (lanes_ == 1 && analysis::SearchLoop::of(node)) return misprediction / 2 + total * (1 + trips / short_trips);
   // A trip of a long loop cannot be shorter than the wait for a float that it carries, which two vectors share. Lanes
   // that have left a loop are wasted.
-  if (trips > short_trips &&
-      std::ranges::any_of(node.parameters, [](const Node* carried) { return is_float(carried->type); }))
-    total = std::max(total, lanes_ > 1 ? float_latency / 2 : float_latency);
+  if (trips > short_trips) total = std::max(total, recurrence_latency(node) / (lanes_ > 1 ? 2 : 1));
   total = std::max(total, load_latency * chained_loads(node));
   return total * trips * (diverges && lanes_ > 1 ? slowest_lane : 1);
 }
@@ -135,7 +173,7 @@ double Estimator::of_lane_loop(const Node& loop, const LaneLoop& lanes) {
   const double ends =
       (constant_trips(loop, lanes.counted) ? 10 : misprediction) + (lanes.reductions.empty() ? 0 : 3 * float_latency);
   return ends + per_vector * trips / lanes_ + last_vector +
-         (serial > 0 ? serial_trips * std::max(2 * serial, float_latency) : 0);
+         (serial > 0 ? serial_trips * std::max({2 * serial, float_latency, recurrence_latency(loop)}) : 0);
 }
 
 double Estimator::of_access(const Node& node, bool masked) const {
@@ -143,9 +181,11 @@ double Estimator::of_access(const Node& node, bool masked) const {
   const Pattern form = lanes_ > 1 ? accesses_.pattern_of(node) : Pattern::Broadcast;
   if (form == Pattern::Broadcast) return touches * (node.is_load_or_store() ? 1 : lanes_);
   if (form == Pattern::Contiguous) return touches * (masked ? 3 : 1);
+  if (const Tile* tile = accesses_.tile_of(node); tile && tile->is_dense && !masked) return 4;  // With its shuffles.
   if (accesses_.may_be_near(node)) return 4.0 * size_of(node.type);
+  const bool is_word = size_of(node.accessed_type()) >= 4;  // No instruction gathers less.
   if (form == Pattern::Gathered || masked)
-    return touches * lanes_ * (accesses_.tile_of(node) ? 1.5 : node.op == Op::Load ? 3 : 4);
+    return touches * lanes_ * (accesses_.tile_of(node) ? 1.5 : node.op != Op::Load ? 4 : is_word ? 3 : 5);
   return touches * lanes_ * (form == Pattern::Transposed || tiled.contains(&node) ? 0.75 : node.op == Op::Load ? 2 : 3);
 }
 

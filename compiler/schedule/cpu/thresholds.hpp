@@ -48,6 +48,7 @@ struct CpuThresholds {
   static constexpr std::size_t operations_to_walk_rows = 400;  ///< In the trips that fill a tile. Bounds LLVM's time.
   static constexpr std::size_t divergent_constructs = 200;     ///< With more, masked code takes LLVM many seconds.
   static constexpr std::size_t scattered_accesses = 400;       ///< The same: each is a load or a branch for each lane.
+  static constexpr std::size_t searches_to_widen = 32;         ///< Each becomes three loops.
   static constexpr double instructions_per_nanosecond = 4;     ///< Turns the cost model's unit into time.
 
   // Coarsen.

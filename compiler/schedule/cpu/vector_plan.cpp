@@ -3,8 +3,10 @@
 #include <algorithm>
 
 #include "compiler/analysis/provenance.hpp"
+#include "compiler/analysis/search_loops.hpp"
 #include "compiler/analysis/stack_frame.hpp"
 #include "compiler/schedule/cpu/cost.hpp"
+#include "compiler/schedule/cpu/crowding.hpp"
 #include "compiler/schedule/cpu/divisions.hpp"
 #include "compiler/schedule/cpu/lanes.hpp"
 #include "compiler/schedule/cpu/thresholds.hpp"
@@ -19,6 +21,7 @@ using namespace ir;
 using Limits = CpuThresholds;
 
 bool is_loop(const Node& node) { return node.op == Op::Loop; }
+bool is_search(const Node& node) { return analysis::SearchLoop::of(node).has_value(); }
 
 /// Whether masked code would take LLVM many seconds to compile, as a switch with hundreds of cases does, or
 /// hundreds of accesses that are made lane by lane.
@@ -101,6 +104,13 @@ VectorPlan::Reason reason_for_one_index(const Module& body, const Schedule& sche
                                                                                : VectorPlan::Reason::None;
 }
 
+/// Whether such loops gain from arithmetic in 16 bits. LLVM has better instructions for a sum of products of bytes.
+bool stores_bytes_and_sums_nothing(const LaneLoops& loops) {
+  const auto stores_byte = [](const Node& node) { return node.op == Op::Store && node.accessed_type() == Type::I8; };
+  return std::ranges::all_of(loops, [](const auto& loop) { return loop.second.reductions.empty(); }) &&
+         std::ranges::any_of(loops, [&](const auto& loop) { return contains(loop.first->regions[0], stores_byte); });
+}
+
 /// Chooses among lanes along the launch, lanes along inner loops, and scalar code, and estimates the time.
 void choose_axis(VectorPlan& plan, const Module& body, const Schedule& schedule, const Lanes& lanes,
                  const LoopProfile& profile) {
@@ -116,7 +126,8 @@ void choose_axis(VectorPlan& plan, const Module& body, const Schedule& schedule,
   along_loops.along_loops = true;
   along_loops.cuts_rows = false;
   const bool may_have_loops = !is_fixed && profile.innermost_loops > 0 && body.group_size() == 1;
-  const double saving = may_have_loops ? Lanes(body, along_loops).saving : 0;
+  std::optional<Lanes> trips;
+  const double saving = may_have_loops ? trips.emplace(body, along_loops).saving : 0;
   const double loops_cost = std::max(scalar_cost - saving, scalar_cost / (4 * plan.lanes));
   if (plan.reason == VectorPlan::Reason::None && !schedule.has(Step::Vector) &&
       (plan.fast_math || !body.is_reduction()) &&
@@ -130,9 +141,16 @@ void choose_axis(VectorPlan& plan, const Module& body, const Schedule& schedule,
   const double scalar_time = scalar.of_index() / Limits::instructions_per_nanosecond;
   plan.cost_along_loops = saving > 0 ? scalar_time * loops_cost / scalar_cost : 0;
   plan.along_loops = !is_wide && saving > 0;
+  plan.has_narrow_elements = trips && plan.along_loops && stores_bytes_and_sums_nothing(trips->loops);
   plan.cost = is_wide            ? wide.of_index() / Limits::instructions_per_nanosecond
               : plan.along_loops ? plan.cost_along_loops
                                  : scalar_time;
+  if (is_wide && may_have_loops && !profile.calls_maths && !body.is_reduction()) {
+    const double misses = crowding_cost(body, plan, lanes, wide.tiled);
+    plan.loses_if_crowded = misses > 0 && loops_cost < wide_cost + misses;
+  }
+  plan.skips_in_searches =
+      !is_wide && plan.reason != VectorPlan::Reason::Edge && count_nodes(body, is_search) <= Limits::searches_to_widen;
   if (!is_wide && !plan.along_loops) plan.lanes = 1;
   plan.cuts_rows = plan.cuts_rows && is_wide;
 }

@@ -35,6 +35,8 @@ struct VectorPlan {
   double cost_along_loops = 0;       ///< The same with `along_loops`, or 0 if no loop would have lanes.
   bool has_narrow_elements = false;  ///< It has the lanes to fill a register with them.
   bool keeps_order = false;          ///< The instructions of its vectors must keep taking turns.
+  bool skips_in_searches = false;    ///< Scalar code tests a vector of trips at a time. See analysis::SearchLoop.
+  bool loses_if_crowded = false;     ///< Lanes along the launch are then slower than other code. See crowding.hpp.
 };
 
 inline int words_of(ir::Type type) { return (size_of(type) + 3) / 4; }

@@ -11,15 +11,23 @@
 namespace kc::test {
 namespace {
 
-/// What a letter after `$` may stand for: S a statement, L a loop over k, B a statement in it, I an int, F a float,
-/// K a place in a row, C a condition, R the start of a row, A an algorithm on it, W a loop that moves p along it, and V
-/// a statement in that. Under fast_math, floats hold small whole numbers, so no order changes a sum.
+/// What a letter after `$` may stand for:
+/// - S a statement, L a loop over k, B a statement in it, I an int, F a float, K a place in a row, and C a condition;
+/// - R the start of a row, A an algorithm on it, W a loop that moves p along it, and V a statement in that;
+/// - T a test that a search goes on past, M a search of bytes, P a test for a better place, and N a count;
+/// - G the bytes of a pixel, and Q a statement on them.
+///
+/// Under fast_math, floats hold small whole numbers, so no order changes a sum.
 const std::map<char, std::vector<const char*>> grammar{
     {'S',
-     {"$L { $B }", "$L { $B }", "$L { $B $B }", "$L { $B $B $B }",
+     {"$L { $B }",
+      "$L { $B }",
+      "$L { $B $B }",
+      "$L { $B $B $B }",
       "for (int j = 0; j < r.few; ++j) { $L { $B } a ^= j; }",
       "$L { int s = k; for (int j = 0; j < r.few; ++j) s += r.in(j, k) * r.in(i, j); r.out(i, k) = s; }",
-      "for (int v : r.in[i]) a += v;", "for (int k = 0; k < n; ++k) cells[k] = $I; $L b += cells[k];",
+      "for (int v : r.in[i]) a += v;",
+      "for (int k = 0; k < n; ++k) cells[k] = $I; $L b += cells[k];",
       "if (r.few > 5) b += r.none[i];",
       "a += r.in((i + r.height - 1) % r.height, i % n) + r.in(i / n, (i + 1) % n) + r.in(i >> 5, i & 3);",
       "for (int d = -r.few; d <= r.few; ++d) b += r.starts[(i + d + r.height) % r.height];",
@@ -28,7 +36,14 @@ const std::map<char, std::vector<const char*>> grammar{
       "r.small(i, 0) = std::min(std::abs(r.flat[i] - 3 * r.flat[i + 1]) + (r.flat[i + 2] * 200 >> 3), 255);",
       "{ const int *row = $R, *p = row; int *q = &r.out(i, 0), k = 0; $W { $V } b += int(p - row) + k; }",
       "{ const int *row = $R, *p = row; int *q = &r.out(i, 0), k = 0; $W { $V $V } }",
-      "{ const int* row = $R; int* to = &r.out(i, 0); $L { to[k] = row[$K]; $B } }", "{ const int* row = $R; $A }",
+      "{ const int* row = $R; int* to = &r.out(i, 0); $L { to[k] = row[$K]; $B } }",
+      "{ const int* row = $R; $A }",
+      "{ int k = r.starts[i] % n; while (k < n && $T) ++k; b += k; }",
+      "$L { if (!($T)) { a += k; break; } }",
+      "{ const std::uint8_t* row = &r.bytes(i, 0); $M }",
+      "{ int at = 0; $L if ($P) at = k; a += at; }",
+      "$L { $N }",
+      "for (int k = 0; k + 8 <= n; k += $G) { $Q }",
       "a += std::max(std::max(r.in(i, 0), r.in(i, 1)), std::min(r.starts[i], r.in(i, 2)));"}},
     {'L',
      {"for (int k = 0; k < n; ++k)", "for (int k = 0; k < n; ++k)", "for (int k = n - 1; k >= 0; --k)",
@@ -49,6 +64,24 @@ const std::map<char, std::vector<const char*>> grammar{
       "b += int(std::max_element(row, row + n) - row);", "b += int(std::find(row, row + n, row[n / 2]) - row);",
       "b += int(std::copy_if(row, row + n, &r.out(i, 0), [](int v) { return v > 0; }) - &r.out(i, 0));",
       "std::adjacent_difference(row, row + n, &r.out(i, 0));"}},
+    {'T',
+     {"r.bytes(i, k) < 246", "r.in(i, k) < 980", "r.bytes(i, n - 1 - k) != r.bytes(0, k)", "r.reals(i, k) != 7",
+      "r.in(i, k) + r.bytes(i, k) != r.in(i, 1)", "r.in(i, k) * 9 < 8800 + k", "($T && $T)", "($T || $T)"}},
+    {'M',
+     {"if (const void* at = std::memchr(row, i % 250, n)) a += int(static_cast<const std::uint8_t*>(at) - row);",
+      "const int order = std::memcmp(row, &r.bytes(i / 2 * 2, 0), n); a += (order > 0) - (order < 0);",
+      "a += int(std::find_if(row, row + n, [](int v) { return v < 4; }) - row);",
+      "const std::uint8_t* end = row + n; while (end != row && end[-1] > 3) --end; a += int(end - row);",
+      "a += int(std::count_if(row, row + n, [](int v) { return v > 99; }));"}},
+    {'P',
+     {"r.in(i, k) > r.in(i, at)", "r.reals(i, at) >= r.reals(i, k)", "r.in(i, $K) > r.in(i, at)",
+      "r.in(i, k) + r.bytes(i, k) < r.in(i, at) + r.bytes(i, at)", "r.in(0, k) > r.in(i, at)"}},
+    {'N', {"a += $C;", "if ($C) ++b;", "a += $C; if ($C) ++b;", "if ($C) { ++a; r.small(i, k) = $I; }"}},
+    {'G', {"4", "8"}},
+    {'Q',
+     {"for (int c = 0; c < 4; ++c) r.small(i, k + c) = r.bytes(i, k + 3 - c) * r.bytes(i, k + 1) / 255;",
+      "for (int c = 0; c < 8; ++c) r.small(i, k + c) = r.bytes(i, k + c % 4) + c;",
+      "for (int c = 0; c < 8; ++c) a += std::abs(r.bytes(i, k + c) - r.bytes(0, k + 7 - c)) << c;"}},
     {'B',
      {"a += $I;",
       "a -= $I;",
