@@ -1,6 +1,7 @@
 #include "compiler/analysis/ranges.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "compiler/analysis/loop_counter.hpp"
 
@@ -203,6 +204,8 @@ Range RangeQuery::sum(Terms terms, int choices) {
 // 64 bits may be taken in any order, whether or not they wrap.
 Range RangeQuery::cancelled(const Node& node) {
   if (node.type != Type::I64) return {};
+  if (interior_ && !std::exchange(trusts_checks_, true))
+    std::erase_if(known_, [](const auto& entry) { return !entry.second; });
   Terms terms;
   collect(terms, &node, 1, deepest_sum);
   return sum(std::move(terms), most_choices);
@@ -353,7 +356,7 @@ Range RangeQuery::counter(const Node& parameter) {
   unwrapped_.insert(&parameter);
   Node* by = range(step).low;
   Range bounds = start;
-  bounds.rises |= std::uint64_t{1} << std::min(2 * max_launch_rank + counters_++, 63);
+  bounds.rises |= new_counter();
   if (constant_step >= 0) {
     assume(SLe, guard_.i64(0), by);
     bounds.high = guard_.binary(SMax, start.high, limit);
@@ -364,6 +367,14 @@ Range RangeQuery::counter(const Node& parameter) {
     assume(SLt, guard_.i64(signed_min(parameter.type)), guard_.binary(AddSat, bounds.low, by));
   }
   return bounds;
+}
+
+// A pointer to the row `a[id[i]]` stays within that row, whichever it is. One to a loaded column may not.
+Range RangeQuery::checked(const Node& check) {
+  const Range own = range(check.operand(0));
+  if (own || !trusts_checks_ || !invariants_.holds_for(check.operand(1))) return own;
+  uses_interior = true;
+  return {guard_.i64(0), plus(range(check.operand(1)).low, -1), new_counter()};
 }
 
 Range RangeQuery::compute(const Node& node) {
@@ -408,7 +419,7 @@ Range RangeQuery::compute(const Node& node) {
     case And:
       if (!node.operand(1)->is_constant() || node.operand(1)->integer() < 0) return {};
       return {guard_.i64(0), guard_.i64(node.operand(1)->integer())};
-    default: return is_range_check(node.op) ? range(node.operand(0)) : Range{};
+    default: return is_range_check(node.op) ? checked(node) : Range{};
   }
 }
 

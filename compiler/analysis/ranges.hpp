@@ -72,6 +72,7 @@ class RangeQuery {
   void collect(Terms& terms, const ir::Node* value, int factor, int depth);
   Range sum(Terms terms, int choices);
   Range cancelled(const ir::Node& node);
+  Range checked(const ir::Node& check);
   Range clamp(const ir::Node& node);
   Range quotient(const ir::Node& node);
   Range wrapped(const ir::Node& node, const Range& dividend);
@@ -84,6 +85,7 @@ class RangeQuery {
   };
   Limit counter_limit(const ir::Node& parameter, const ir::Node& following, const Range& start, std::int64_t step);
   Range fitting(const ir::Node& node, Range range);
+  std::uint64_t new_counter() { return std::uint64_t{1} << std::min(2 * ir::max_launch_rank + counters_++, 63); }
   void refine(const ir::Node* value, Range& range);
   ir::Node* tighter(ir::Op op, ir::Node* a, ir::Node* b);
   ir::Node* plus(ir::Node* a, std::int64_t b) { return a ? guard_.binary(ir::Op::AddSat, a, guard_.i64(b)) : a; }
@@ -95,6 +97,7 @@ class RangeQuery {
   std::map<const ir::Node*, Range> known_;
   std::set<const ir::Node*> unwrapped_;  ///< Counters that their loop's test bounds, and those that follow one.
   int counters_ = 0;
+  bool trusts_checks_ = false;  ///< An index with no range of its own may have any that passes its check.
 };
 
 }  // namespace kc::analysis

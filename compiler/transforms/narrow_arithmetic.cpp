@@ -89,8 +89,16 @@ class ArithmeticNarrower : public Rewriter {
 }  // namespace
 
 void narrow_arithmetic(Function& function) {
-  rewrite_with<ArithmeticNarrower>(function);
-  remove_dead_code(function);
+  Function narrowed = copy_of(function);
+  rewrite_with<ArithmeticNarrower>(narrowed);
+  remove_dead_code(narrowed);
+  const auto operations = [&](Type type) {
+    return count_nodes(narrowed.region(), [&](const Node& node) {
+      return node.kind() == Kind::Pure && node.operands.size() > 1 && node.type == type;
+    });
+  };
+  // Among operations of 32 bits, a few of 16 would save less than their conversions cost.
+  if (2 * operations(Type::I16) >= operations(Type::I32)) function = std::move(narrowed);
 }
 
 }  // namespace kc::transforms

@@ -66,11 +66,13 @@ void optimise(llvm::Module& module, llvm::TargetMachine& machine, const VectorPl
   builder.crossRegisterProxies(loops, functions, call_graphs, modules);
   // Our own passes have inlined, unrolled and widened. What is left is to clean up, and a fraction of -O2 does that.
   const std::string combine = "instcombine<no-verify-fixpoint>";
-  const std::string passes =
-      "function(sroa,early-cse<memssa>,simplifycfg," + combine +
-      ",aggressive-instcombine,loop-mssa(loop-rotate,licm),loop(indvars),gvn," +
-      (plan.index_lanes() == 1 && plan.reason != VectorPlan::Reason::Edge ? "reassociate,loop-vectorize," : "") +
-      combine + ",dse,adce,simplifycfg)";
+  const bool is_scalar = plan.index_lanes() == 1 && plan.reason != VectorPlan::Reason::Edge;
+  const bool is_short = module.getInstructionCount() <= 2 * longest_block;
+  const std::string passes = "function(sroa,early-cse<memssa>,simplifycfg," + combine +
+                             ",aggressive-instcombine,loop-mssa(loop-rotate,licm),loop(indvars),gvn," +
+                             (is_scalar ? "reassociate,loop-vectorize," : "") +
+                             (is_scalar && is_short ? combine + ",slp-vectorizer," : "") + combine +
+                             ",dse,adce,simplifycfg)";
   llvm::ModulePassManager pipeline;
   cantFail(builder.parsePassPipeline(pipeline, is_large ? "function(sroa,early-cse,simplifycfg)" : passes));
   pipeline.run(module, modules);
@@ -102,6 +104,8 @@ std::string compile(const CompileRequest& request) {
   if (plan.keeps_order) skipped.add("Machine Instruction Scheduler");
   // This one takes quadratic time in a block's stores, and a CPU that runs out of order gains nothing from it.
   skipped.add("Post RA top-down list latency scheduler");
+  // This one turns a clamp of loaded values into a branch, which the CPU cannot predict.
+  skipped.add("X86 cmov Conversion");
   llvm::LLVMContext context;
   context.setOptPassGate(skipped);
   llvm::Module module("kernel", context);

@@ -9,9 +9,6 @@ namespace kc::native {
 
 namespace {
 
-/// Lanes up to this many elements apart are loaded together with what lies between them.
-constexpr std::int64_t widest_stride = 4;
-
 std::optional<std::int64_t> constant_of(const llvm::Value* value) {
   const auto* constant = llvm::dyn_cast_or_null<llvm::ConstantInt>(value);
   return constant ? std::optional(constant->getSExtValue()) : std::nullopt;
@@ -79,7 +76,7 @@ llvm::Value* Vectoriser::write_load(const Node& node) {
     const auto oriented = [&](Value* lanes) { return step < 0 ? b_.CreateVectorReverse(lanes) : lanes; };
     Value* lowest = b_.CreatePtrAdd(place.first, b_.getInt64(step < 0 ? step * (lanes_ - 1) : 0));
     value = oriented(mask ? masked_load(node, lowest, oriented(mask)) : load(type, lowest));
-  } else if (!mask && step > 0 && step % size == 0 && step / size <= widest_stride) {
+  } else if (!mask && step > 0 && step % size == 0 && step / size <= schedule::widest_stride) {
     // The last vector is moved back, so that it ends with the last lane.
     const auto stride = static_cast<int>(step / size), lanes = static_cast<int>(lanes_);
     std::vector<Value*> parts;

@@ -59,7 +59,7 @@ llvm::Value* Vectoriser::divide(const Node& node, Value* a, Value* b) {
   return b_.CreateSelect(is_zero, zero, b_.CreateSelect(is_minus_one, b_.CreateNeg(a), quotient));
 }
 
-// LLVM's own saturating conversion is not vectorised on x86.
+// LLVM's own saturating conversion is not vectorised on x86, and is slow on one value.
 llvm::Value* Vectoriser::to_integer(const Node& node, Value* x, llvm::Type* type) {
   const bool is_signed = node.op == Op::FToS;
   const auto real = [&](double value) { return llvm::ConstantFP::get(x->getType(), value); };

@@ -62,6 +62,8 @@ void Accesses::cut(const analysis::AccessGroup& group, int lanes) {
   const std::int64_t size = size_of(group[0]->accessed_type()), length = std::ssize(group);
   const bool is_dense = ((length <= 4 && length * size < 16) || length * size == 8) &&
                         uniformity_.of(group[0]->operand(1)).is_linear(length * size);
+  // The colours of a pixel without its alpha: each is loaded with what lies between the lanes.
+  if (!is_dense && size < 4 && is_loaded_whole(*group[0])) return;
   for (auto first = group.begin(); group.end() - first > 1;) {
     const auto fitting = std::bit_floor<std::size_t>(std::min<std::int64_t>({group.end() - first, 16 / size, lanes}));
     const auto part = static_cast<std::int64_t>(fitting);
@@ -73,6 +75,13 @@ void Accesses::cut(const analysis::AccessGroup& group, int lanes) {
     for (const Node* member : members) tiles_[member] = tile;
     first += std::ssize(members);
   }
+}
+
+bool Accesses::is_loaded_whole(const Node& access) const {
+  const analysis::Variation offset = uniformity_.of(access.operand(1));
+  const int size = size_of(access.accessed_type());
+  return access.op == Op::Load && pattern_of(access) == Pattern::Strided && offset.step > 0 &&
+         offset.step % size == 0 && offset.step / size <= widest_stride;
 }
 
 bool Accesses::follows_index(const Node* value, int& budget) const {

@@ -9,6 +9,9 @@ namespace kc::schedule {
 
 inline constexpr std::int64_t cache_line = 64;
 
+/// Lanes up to this many elements apart are loaded together with what lies between them.
+inline constexpr std::int64_t widest_stride = 4;
+
 /// A part of an analysis::AccessGroup that is made as one.
 struct Tile {
   analysis::AccessGroup members;
@@ -35,6 +38,9 @@ class Accesses {
 
   /// Null unless the access is Transposed, or is gathered together with its neighbours.
   const Tile* tile_of(const ir::Node& access) const { return ir::find_or(tiles_, &access).get(); }
+
+  /// Whether it is a Strided load whose lanes are so close that they are loaded with all that lies between them.
+  bool is_loaded_whole(const ir::Node& access) const;
 
   /// Whether it gathers words at places that follow from the index alone, as in a resampling. Those are often so near
   /// each other that one vector holds them all.

@@ -182,10 +182,11 @@ double Estimator::of_access(const Node& node, bool masked) const {
   if (form == Pattern::Broadcast) return touches * (node.is_load_or_store() ? 1 : lanes_);
   if (form == Pattern::Contiguous) return touches * (masked ? 3 : 1);
   if (const Tile* tile = accesses_.tile_of(node); tile && tile->is_dense && !masked) return 4;  // With its shuffles.
+  if (!masked && !tiled.contains(&node) && accesses_.is_loaded_whole(node)) return 8;
   if (accesses_.may_be_near(node)) return 4.0 * size_of(node.type);
   const bool is_word = size_of(node.accessed_type()) >= 4;  // No instruction gathers less.
   if (form == Pattern::Gathered || masked)
-    return touches * lanes_ * (accesses_.tile_of(node) ? 1.5 : node.op != Op::Load ? 4 : is_word ? 3 : 5);
+    return touches * lanes_ * (accesses_.tile_of(node) ? 1.5 : node.op != Op::Load ? 4 : is_word ? 3 : 6);
   return touches * lanes_ * (form == Pattern::Transposed || tiled.contains(&node) ? 0.75 : node.op == Op::Load ? 2 : 3);
 }
 

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "compiler/analysis/search_loops.hpp"
 #include "compiler/schedule/cpu/lanes.hpp"
 
 namespace kc::schedule {
@@ -40,6 +41,10 @@ void add_cpu_remarks(Remarks& remarks, const Lowered& lowered, const Schedule& s
     remarks.add(loop->location, form.serial_parameters.empty()
                                     ? "the loop is widened"
                                     : "the loop is widened, but updates what it carries one trip at a time");
+  walk(body, [&](const ir::Node& loop) {
+    if (plan.skips_in_searches && analysis::SearchLoop::of(loop))
+      remarks.add(loop.location, "the search tests a vector of elements at a time");
+  });
   remarks.add_accesses([&](const ir::Node& access) -> std::string {
     const ir::Node* object = access.operand(0);
     const ArgumentSet own = object->op == ir::Op::Argument ? set_of(object->immediate) : 0;

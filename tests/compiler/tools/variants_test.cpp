@@ -7,6 +7,7 @@ namespace {
 
 /// Each function is one launch, and is run by its name.
 constexpr const char* program = R"(
+#include <cstring>
 #include <map>
 #include <numeric>
 using kc::Array, kc::parallel_for;
@@ -94,10 +95,33 @@ void pointers(int margin) {
     for (const float* at = &a(i, 0); at < &a(i, 0) + end; ++at) b(i, 0) += *at;
   });
 }
+void lengths(int n) {
+  const Array<char, 2> lines(n, 200);
+  const Array<int> y(n);
+  parallel_for(n, [=](int i) { y[i] = std::strlen(&lines(i, 0)); });
+}
+void largest(int n) {
+  const Array<float, 2> a(100, n);
+  const Array<int> y(100);
+  parallel_for(100, [=](int i) { y[i] = std::max_element(&a(i, 0), &a(i, 0) + n) - &a(i, 0); });
+}
+void running(int n) {
+  const Array<int, 2> a(100, n), b(100, n);
+  parallel_for(100, [=](int i) { std::partial_sum(&a(i, 0), &a(i, 0) + n, &b(i, 0)); });
+}
+void embed(int n) {
+  const Array<float, 2> table(50, n), y(100, n);
+  const Array<int> ids(100);
+  parallel_for(100, [=](int i) {
+    const float* row = &table(ids[i], 0);
+    for (int k = 0; k < n; ++k) y(i, k) = row[k];
+  });
+}
 int main(int, char** argv) {
   const std::map<std::string, void (*)(int)> all{{"scale", scale}, {"product", product}, {"pixels", pixels},
     {"count", count}, {"smooth", smooth}, {"dots", dots}, {"rows", rows}, {"flat", flat}, {"lookup", lookup},
-    {"optional", optional}, {"grey", grey}, {"grey_rows", grey_rows}, {"pointers", pointers}};
+    {"optional", optional}, {"grey", grey}, {"grey_rows", grey_rows}, {"pointers", pointers},
+    {"lengths", lengths}, {"largest", largest}, {"running", running}, {"embed", embed}};
   all.at(argv[1])(std::stoi(argv[2]));
 })";
 
@@ -157,6 +181,23 @@ TEST_CASE("a launch of few indices is large if its loops are long") {
 TEST_CASE("pointers into rows need no check and no gather, whether or not the array is contiguous") {
   for (const int margin : {0, 5})
     CHECK_THAT(remarks("pointers", margin), contains("widened") && !contains("check") && !contains("is a gather"));
+}
+
+TEST_CASE("a pointer to a row whose number is loaded needs only the check of that number") {
+  CHECK_THAT(remarks("embed", 100), contains("check of 'table'") && !contains("check of 'row'"));
+}
+
+TEST_CASE("a search is vectorised along its loop") {
+  CHECK_THAT(remarks("lengths", 100), contains("the search tests a vector of elements at a time"));
+}
+
+TEST_CASE("the largest element so far is not loaded again") {
+  CHECK_THAT(remarks("largest", 1000), contains("widened") && !contains("gather") && !contains("check"));
+}
+
+TEST_CASE("lanes do not walk rows that would crowd the cache") {
+  CHECK_THAT(remarks("running", 1000), contains("transposed"));
+  CHECK_THAT(remarks("running", 1024), contains("is not widened"));
 }
 
 TEST_CASE("neighbouring rows of a large launch share their loads") {

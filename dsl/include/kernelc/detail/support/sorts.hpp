@@ -2,6 +2,8 @@
 #pragma once
 #include <algorithm>
 #include <cstddef>
+#include <iterator>
+#include <memory>
 
 #ifdef __GLIBCXX__
 namespace kc::detail::replacements {
@@ -36,15 +38,19 @@ void __introsort_loop(Iterator first, Iterator last, Size depth, Compare compare
 }
 
 /// A short range is left to the library, whose loops unroll and so keep it in registers. A longer one stays in memory
-/// anyway, and gets one loop that nothing unrolls.
+/// anyway. Its loops are not unrolled, since the elements decide where each starts.
 template <class Iterator, class Compare>
 void __final_insertion_sort(Iterator first, Iterator last, Compare compare) {
   if (last - first <= int(std::_S_threshold)) return std::__insertion_sort(first, last, compare);
-  for (std::ptrdiff_t sorted = 1, place = 1; sorted < last - first;) {
-    const bool sinks = place > 0 && compare(first + place, first + (place - 1));
-    if (sinks) std::iter_swap(first + place, first + (place - 1));
-    sorted += !sinks;
-    place = sinks ? place - 1 : sorted;
+  for (std::ptrdiff_t sorted = 1;; ++sorted) {
+    while (sorted < last - first && !compare(first + sorted, first + (sorted - 1))) ++sorted;
+    if (sorted >= last - first) return;
+    typename std::iterator_traits<Iterator>::value_type value = std::move(first[sorted]);
+    std::ptrdiff_t place = sorted;
+    do {
+      first[place] = std::move(first[place - 1]);
+    } while (--place > 0 && compare(std::addressof(value), first + (place - 1)));
+    first[place] = std::move(value);
   }
 }
 
