@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "compiler/analysis/loop_counter.hpp"
+#include "compiler/analysis/settings.hpp"
 
 namespace kc::analysis {
 
@@ -417,6 +418,11 @@ Range RangeQuery::compute(const Node& node) {
     case AShr:
     case LShr: return quotient(node);
     case And:
+      if (is_masked_remainder(node) && invariants_.holds_for(node.operand(1))) {
+        Node* mask = range(node.operand(1)).low;
+        assume(SLe, guard_.i64(0), mask);
+        return {guard_.i64(0), mask};
+      }
       if (!node.operand(1)->is_constant() || node.operand(1)->integer() < 0) return {};
       return {guard_.i64(0), guard_.i64(node.operand(1)->integer())};
     default: return is_range_check(node.op) ? checked(node) : Range{};

@@ -17,7 +17,8 @@ void add_arguments(const Node* value, std::set<std::size_t>& found, int depth = 
 int search(const Region& region, std::set<std::size_t>& divisors, std::set<std::size_t>& bounds) {
   int deepest = 0;
   for (const Node* node : region) {
-    if (node->op == Op::SDiv || node->op == Op::UDiv || node->op == Op::SRem || node->op == Op::URem)
+    if (node->op == Op::SDiv || node->op == Op::UDiv || node->op == Op::SRem || node->op == Op::URem ||
+        is_masked_remainder(*node))
       add_arguments(node->operand(1), divisors);
     for (const Region& inner : node->regions)
       deepest = std::max(deepest, search(inner, divisors, bounds) + (node->op == Op::Loop));

@@ -6,6 +6,11 @@
 
 namespace kc::analysis {
 
+/// Whether the node is `x & (n - 1)`, which is how a remainder is taken where n is a power of two.
+inline bool is_masked_remainder(const ir::Node& node) {
+  return node.op == ir::Op::And && node.operand(1)->has_constant(ir::Op::Add) && node.operand(1)->operand(1)->is(-1);
+}
+
 struct Settings {
   std::vector<std::size_t> arguments;    ///< The integers that bound a loop or divide, by rising number.
   std::vector<std::size_t> loop_bounds;  ///< Those that bound a loop.

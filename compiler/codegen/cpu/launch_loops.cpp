@@ -95,7 +95,9 @@ void Vectoriser::write_runs(Value* first, Value* end, llvm::function_ref<void()>
       left = b_.CreateBinaryIntrinsic(llvm::Intrinsic::umin, left,
                                       b_.CreateSub(b_.CreateSub(by, one), b_.CreateURem(x, by)));
     } else {
-      left = b_.CreateAnd(left, division->op == ir::Op::And ? by : b_.CreateSub(b_.CreateShl(one, by), one));
+      // The bits that count up. Of a mask, those below its lowest zero.
+      left = b_.CreateAnd(left, division->op == ir::Op::And ? b_.CreateAnd(by, b_.CreateNot(b_.CreateAdd(by, one)))
+                                                            : b_.CreateSub(b_.CreateShl(one, by), one));
     }
     others = b_.CreateBinaryIntrinsic(llvm::Intrinsic::umin, others, b_.CreateZExt(left, b_.getInt64Ty()));
   }

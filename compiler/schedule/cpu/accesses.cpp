@@ -60,7 +60,8 @@ Accesses::Accesses(const Module& module, const analysis::Uniformity& uniformity,
 // of such parts before the next lane does.
 void Accesses::cut(const analysis::AccessGroup& group, int lanes) {
   const std::int64_t size = size_of(group[0]->accessed_type()), length = std::ssize(group);
-  const bool is_dense = ((length <= 4 && length * size < 16) || length * size == 8) &&
+  const bool is_small = (length <= 4 && length * size < 16) || length * size == 8;
+  const bool is_dense = (is_small || (length == 2 && group[0]->op == Op::Load)) &&
                         uniformity_.of(group[0]->operand(1)).is_linear(length * size);
   // The colours of a pixel without its alpha: each is loaded with what lies between the lanes.
   if (!is_dense && size < 4 && is_loaded_whole(*group[0])) return;

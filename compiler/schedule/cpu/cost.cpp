@@ -66,7 +66,8 @@ int chained_loads(const Node& loop) {
 
 double latency_of(const Node& node) {
   if (node.op == Op::Div || node.op == Op::Sqrt) return 4 * float_latency;
-  return node.op == Op::Add || node.op == Op::Sub || node.op == Op::Mul || node.op == Op::Fma ? float_latency : 0;
+  if (node.op == Op::Fma) return 1.5 * float_latency;
+  return node.op == Op::Add || node.op == Op::Sub || node.op == Op::Mul ? float_latency : 0;
 }
 
 /// How long a trip waits for the floats of the trips before it, whether the loop carries them or stores and loads them.

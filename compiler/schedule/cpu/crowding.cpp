@@ -16,7 +16,7 @@ using enum Op;
 constexpr std::int64_t page = 4096, ways = 8;
 
 // What a miss takes, in simple instructions. A store must also write the line back.
-constexpr double missed_load = 16, missed_store = 40;
+constexpr double missed_load = 12, missed_store = 32;
 
 /// The accesses in loops at which each lane has a row of its own, and how far apart those rows are.
 class RowWalks {

@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "compiler/analysis/settings.hpp"
 #include "compiler/schedule/cpu/thresholds.hpp"
 
 namespace kc::schedule {
@@ -14,7 +15,7 @@ using enum Op;
 bool has_long_runs(const Node& node) {
   if (node.op != UDiv && node.op != URem && node.op != And && node.op != LShr && node.op != AShr) return false;
   const Node* by = node.operand(1);
-  if (!by->is_constant()) return node.op == UDiv || node.op == URem;
+  if (!by->is_constant()) return node.op == UDiv || node.op == URem || analysis::is_masked_remainder(node);
   if (node.op == And) return std::has_single_bit(by->immediate + 1) && by->immediate + 1 >= CpuThresholds::shortest_run;
   if (node.op == UDiv || node.op == URem) return by->immediate >= CpuThresholds::shortest_run;
   return by->immediate < Bits(width_of(node.type)) && Bits{1} << by->immediate >= CpuThresholds::shortest_run;

@@ -38,6 +38,8 @@ const std::map<char, std::vector<const char*>> grammar{
       "{ const int *row = $R, *p = row; int *q = &r.out(i, 0), k = 0; $W { $V $V } }",
       "{ const int* row = $R; int* to = &r.out(i, 0); $L { to[k] = row[$K]; $B } }",
       "{ const int* row = $R; $A }",
+      "a += r.starts[i & (n / 4 - 1)] + r.in(i, (i + 1) & (n - 1)) + r.starts[(i - 1) & (r.height - 1)];",
+      "if (2 * i + 1 < r.height) a += int(r.wide[2 * i] - r.wide[2 * i + 1]);",
       "{ int k = r.starts[i] % n; while (k < n && $T) ++k; b += k; }",
       "$L { if (!($T)) { a += k; break; } }",
       "{ const std::uint8_t* row = &r.bytes(i, 0); $M }",

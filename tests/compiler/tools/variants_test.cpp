@@ -117,11 +117,15 @@ void embed(int n) {
     for (int k = 0; k < n; ++k) y(i, k) = row[k];
   });
 }
+void ring(int n) {
+  const Array<float> x(n), y(n);
+  parallel_for(n, [=](int i) { y[i] = x[(i + 1) & (n - 1)]; });
+}
 int main(int, char** argv) {
   const std::map<std::string, void (*)(int)> all{{"scale", scale}, {"product", product}, {"pixels", pixels},
     {"count", count}, {"smooth", smooth}, {"dots", dots}, {"rows", rows}, {"flat", flat}, {"lookup", lookup},
     {"optional", optional}, {"grey", grey}, {"grey_rows", grey_rows}, {"pointers", pointers},
-    {"lengths", lengths}, {"largest", largest}, {"running", running}, {"embed", embed}};
+    {"lengths", lengths}, {"largest", largest}, {"running", running}, {"embed", embed}, {"ring", ring}};
   all.at(argv[1])(std::stoi(argv[2]));
 })";
 
@@ -158,6 +162,7 @@ TEST_CASE("a few long rows have the lanes along their loops") {
 
 TEST_CASE("a flat index is cut where its quotient changes") {
   CHECK_THAT(remarks("flat", 100), contains("quotients stay the same") && !contains("gather"));
+  CHECK_THAT(remarks("ring", 1024), contains("quotients stay the same") && !contains("gather") && !contains("check"));
 }
 
 TEST_CASE("an assumption that fails brings back only its own check") {

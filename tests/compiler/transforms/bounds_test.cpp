@@ -268,6 +268,13 @@ TEST_CASE("a counter keeps pace with one that has another step") {
   }
 }
 
+TEST_CASE("an index under the mask n - 1 is below n") {
+  const Kernel kernel("%4 = add.i32 %0, %3\n%5 = add.i32 %2, -1:i32\n%6 = and.i32 %4, %5" + access("%6"));
+  CHECK(kernel.is_fast({.last = 99, .m = 8, .n = 8, .s = -1}));
+  CHECK_FALSE(kernel.is_fast({.last = 99, .m = 7, .n = 8, .s = -1}));
+  CHECK(kernel.counterexample().empty());
+}
+
 TEST_CASE("the terms that a pointer shares with its lower bound cancel") {
   // (i * n + i + s) - (n > 4 ? 0 : i * n)
   const Kernel kernel(R"(%4 = mul.i64 index[0]:i64, argument[3]:i64
