@@ -3,6 +3,7 @@
 #include <set>
 
 #include "compiler/analysis/loop_counter.hpp"
+#include "compiler/analysis/ranges.hpp"
 
 namespace kc::analysis {
 namespace {
@@ -73,7 +74,7 @@ class PathFinder {
   }
 
   bool visit_load(const Node& load) {
-    if (!is_fixed(load.operand(0)) || !is_scalar(load.operand(1))) return false;
+    if (has_loaded_bound_ || !is_fixed(load.operand(0)) || !is_scalar(load.operand(1))) return false;
     if (is_fixed(load.operand(1))) return add_scalar(load, 0);
     found.widest = std::max(found.widest, size_of(load.type));
     return load.type != Type::Ptr && std::abs(found.step_of(load.operand(1))) == size_of(load.type) && add_vector(load);
@@ -91,6 +92,18 @@ class PathFinder {
     return require(branch.operand(0), taken) && follow(arm);
   }
 
+  /// As `j < bytes[k]` does, from which the proof of a later `table[j]` could follow. A loaded int has no range.
+  bool may_bound_an_index(const Node* condition, bool outcome) const {
+    std::vector<Fact> facts;
+    add_facts(facts, condition, outcome);
+    const auto bounds = [&](const Node* limit, const Node* value) {
+      return limit->op != Load && !value->is_constant() && is_fixed(value);
+    };
+    return std::ranges::any_of(facts, [&](const Fact& fact) {
+      return fact.relation != Ne && (bounds(fact.left, fact.right) || bounds(fact.right, fact.left));
+    });
+  }
+
   bool require(const Node* condition, bool outcome) {
     if (given_.contains(condition)) return require(given_[condition], outcome);
     const bool is_vector = vectors_.contains(condition);
@@ -101,11 +114,13 @@ class PathFinder {
       const bool is_bound = op == SLt || op == SLe || op == ULt || op == ULe || op == (outcome ? Ne : Eq);
       if (!is_bound || !is_scalar(condition->operand(0)) || !is_scalar(condition->operand(1))) return false;
     }
+    has_loaded_bound_ |= is_vector && may_bound_an_index(condition, outcome);
     (is_vector ? found.vectors : found.scalars).push_back({condition, outcome});
     return true;
   }
 
   const Node& loop_;
+  bool has_loaded_bound_ = false;
   std::set<const Node*> vectors_;
   std::map<const Node*, const Node*> given_;  ///< The result of a branch, and what it is on this path.
 };

@@ -76,8 +76,7 @@ double recurrence_latency(const Node& loop) {
   const auto feeds = [](const Node* store, const Node* load) {
     if (store->op != Op::Store || store->operand(0) != load->operand(0)) return false;
     const analysis::SplitOffset to = analysis::split_offset(*store), from = analysis::split_offset(*load);
-    return to.base == from.base && to.constant != from.constant &&
-           std::abs(to.constant - from.constant) == size_of(load->type);
+    return to.base == from.base && std::abs(to.constant - from.constant) == size_of(load->type);
   };
   constexpr std::size_t longest_search = 100;  // It takes quadratic time, and a long trip hides such a wait.
   std::map<const Node*, double> waits;

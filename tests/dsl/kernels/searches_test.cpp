@@ -108,3 +108,18 @@ TEST_CASE("the first place of an extreme is checked only if the loop runs") {
   CHECK(out[0] == size);
   CHECK_THAT(from(size, 40), contains("index 67 is outside 'numbers'"));
 }
+
+TEST_CASE("a search does not load what only its own test keeps within bounds") {
+  const auto rows = with_zeros<std::uint8_t>();
+  const auto table = counting<int>(256 + width);
+  const auto places = counting<unsigned>(size);
+  const int n = width;
+  check_against_host([=](int i) {
+    const unsigned far = places[i] << 24;
+    for (int k = 0; k < n; ++k) {
+      if (far >= rows(100, k)) return k;
+      if (table[far + k] < 0) return -1;
+    }
+    return n;
+  });
+}
