@@ -1,7 +1,7 @@
 add_executable(bench compile_time.cpp counts.cpp everyday.cpp main.cpp measure.cpp openblas.cpp peers.cpp python.cpp
   schedules.cpp start_up.cpp workload.cpp)
 kernelc_sources(bench array_copies.cpp arithmetic.cpp axes.cpp blas.cpp derivatives.cpp gemm.cpp hypercomplex.cpp matrices.cpp
-  everyday/kernels.cpp primitives.cpp streams.cpp)
+  everyday/kernels.cpp host_library.cpp primitives.cpp streams.cpp)
 target_include_directories(bench PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(bench PRIVATE fmt::fmt ${CMAKE_DL_LIBS})
 

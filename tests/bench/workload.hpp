@@ -90,6 +90,10 @@ Workload half_gemm();
 Workload lse_gradient(), ode_gradient(), lstm_gradient(), gmm_gradient(), ba_jacobian();
 Workload prefix_sums();
 Workload sort_keys();
+
+// The library on a CPU, beside NumPy and the standard library. In host_library.cpp.
+Workload sort_floats(), sort_by_comparator(), scan_floats(), select_floats(), assign_rows();
+Workload chain_of_maps(int bytes);
 Workload hypercomplex_multiply();
 
 /// Uniform in [low, high).

@@ -8,23 +8,25 @@ namespace detail {
 template <class T, class Values, class Combine>
 Array<T> scan(Index size, const Values& values, const Combine& combine, const Options& options);
 
-/// For a CPU, where one thread streams through a tile. The first pass finds the total of each tile, and the second
+/// For a CPU, where one lane runs through a tile. The first pass finds the total of each tile, and the second
 /// scans each tile, starting from the scan of those totals.
 template <class T, class Values, class Combine>
 void scan_serially(const Array<T>& result, const Values& values, const Combine& combine, const Options& options) {
   constexpr Index tile_size = 2048;
   const Array<T> totals = empty<T>((result.size() - 1) / tile_size);
-  const auto add_up = [&](Thread<1>, Tile tile) {
-    // The quarters of a tile are added up side by side, since each addition waits for the one before it.
-    constexpr Index quarter = tile_size / 4;
-    const auto add = [&](const T& a, const T& b) { return static_cast<T>(combine(a, b)); };
-    const auto at = [&](Index part, Index i) -> T { return values(tile.first + part * quarter + i); };
-    T a = at(0, 0), b = at(1, 0), c = at(2, 0), d = at(3, 0);
-    for (Index i = 1; i < quarter; ++i)
-      a = add(a, at(0, i)), b = add(b, at(1, i)), c = add(c, at(2, i)), d = add(d, at(3, i));
-    totals[tile.number] = add(add(a, b), add(c, d));
+  const Array<T> quarters = empty<T>(4 * totals.size());
+  const auto add = [&](const T& a, const T& b) { return static_cast<T>(combine(a, b)); };
+  const auto add_up_quarter = [&](Index i) {
+    constexpr Index length = tile_size / 4;
+    T total = values(i * length);
+    for (Index k = 1; k < length; ++k) total = add(total, values(i * length + k));
+    quarters[i] = total;
   };
-  for_each_tile(totals.size() * tile_size, tile_size, 1, add_up, options);
+  parallel_for(quarters.size(), add_up_quarter, options);
+  const auto add_up_tile = [&](Index i) {
+    totals[i] = add(add(quarters[4 * i], quarters[4 * i + 1]), add(quarters[4 * i + 2], quarters[4 * i + 3]));
+  };
+  parallel_for(totals.size(), add_up_tile, options);
 
   const Array<const T> before = scan<T, Array<const T>>(totals.size(), totals, combine, options);
   // Tiles of one length can run side by side in a vector's lanes, so the last has a launch of its own.

@@ -14,15 +14,38 @@ void radix_sort(const Records<K, V>& records, const Options& options) {
   sort_by_buckets(records, options);
 }
 
+/// In a kernel: merges two whole runs of `width` from both ends at once. Neither end can use up a run before the last
+/// step, and neither waits for the other's comparisons. Returns whether the ends met, as they do if `less` is an order.
+template <class K, class V, class Less>
+bool merge_from_both_ends(const Records<K, V>& to, const Records<K, V>& from, Index begin, Index width,
+                          const Less& less) {
+  Index left = begin, right = begin + width, last_left = right - 1, last_right = last_left + width;
+  for (Index i = 0; i < width; ++i) {
+    const bool starts_right = less(from.keys[right], from.keys[left]);
+    to.take(begin + i, from, starts_right ? right : left);
+    right += starts_right;
+    left += !starts_right;
+    const bool ends_left = less(from.keys[last_right], from.keys[last_left]);
+    to.take(begin + 2 * width - 1 - i, from, ends_left ? last_left : last_right);
+    last_left -= ends_left;
+    last_right -= !ends_left;
+  }
+  return left == last_left + 1;
+}
+
 /// Merges each two neighbouring sorted runs of `width`. Each launch index writes one piece of a merged run, and finds
 /// by bisection how many of the elements before that piece come from the left.
 template <class K, class V, class Less>
 void merge_runs(const Records<K, V>& to, const Records<K, V>& from, Index width, const Less& less,
                 const Options& options) {
-  const Index size = from.size(), piece = std::min<Index>(2 * width, is_gpu(options) ? 8 : 256);
+  const Index size = from.size(),
+              longest_piece =
+                  is_gpu(options) ? 8 : std::clamp<Index>(std::bit_floor<std::uint64_t>(size / 64), 256, 65536);
+  const Index piece = std::min(2 * width, longest_piece);
   const auto merge_piece = [&](Index number) {
     const Index first = number * piece, begin = first & -(2 * width);
     const Index middle = std::min(begin + width, size), end = std::min(middle + width, size);
+    if (end - begin == 2 * width && piece == 2 * width && merge_from_both_ends(to, from, begin, width, less)) return;
     const auto right_of = [&](Index left) { return middle + (first - left); };
     Index left = std::max(begin, first - (end - middle));
     for (Index limit = std::min(first, middle); left < limit;) {

@@ -59,27 +59,32 @@ void sort_bucket(const Thread<1>& t, const Records<K, V>& to, const Records<K, V
                  int bits) {
   constexpr int widest = 11;
   const Array<int> next = t.shared<int>(1 << widest), seen = t.shared<int>(1 << widest);
+  constexpr Index batch = 512;
+  const Array<unsigned> found = t.shared<unsigned>(batch);
   const int most = std::clamp(static_cast<int>(std::bit_width(static_cast<std::uint64_t>(to.size()))), 4, widest);
   const int passes = (bits + most - 1) / most, width = passes == 0 ? 0 : (bits + passes - 1) / passes;
   const unsigned mask = ((1U << width) - 1) % (1U << widest);
-  const auto digits_of = [&](K key, int pass) {
-    return static_cast<unsigned>(static_cast<SortKey<K>>(sort_key(key) - least) >> (low + pass * width));
+  // Calls `f(i, digits)` for each key. The digits of many keys are found first, by a loop that can have lanes.
+  const auto for_each_key = [&](const Records<K, V>& source, int pass, const auto& f) {
+    for (Index first = 0; first < to.size(); first += batch) {
+      const Index count = std::min(batch, to.size() - first);
+      for (Index i = 0; i < count; ++i)
+        found[i] = static_cast<SortKey<K>>(sort_key(source.keys[first + i]) - least) >> (low + pass * width);
+      for (Index i = 0; i < count; ++i) f(first + i, found[i]);
+    }
   };
   const auto deal = [&](const Records<K, V>& target, const Records<K, V>& source, int pass) {
     int total = 0;
     for (unsigned digit = 0; digit <= mask; ++digit)
       next[digit] = std::exchange(total, total + std::exchange(seen[digit], 0));
-    for (Index i = 0; i < to.size(); ++i) {
-      const unsigned digits = digits_of(source.keys[i], pass);
-      ++seen[digits >> width & mask];
+    for_each_key(source, pass, [&](Index i, unsigned digits) {
+      if (pass + 1 < passes) ++seen[digits >> width & mask];
       target.take(next[digits & mask]++, source, i);
-    }
+    });
   };
   for (unsigned digit = 0; digit <= mask; ++digit) seen[digit] = 0;
-  for (Index i = 0; i < to.size(); ++i) {  // The copy brings `to` into the cache, and lets either start.
-    ++seen[digits_of(from.keys[i], 0) & mask];
-    to.take(i, from, i);
-  }
+  for (Index i = 0; i < to.size(); ++i) to.take(i, from, i);  // This brings `to` into the cache, and lets either start.
+  for_each_key(from, 0, [&](Index, unsigned digits) { ++seen[digits & mask]; });
   for (int pass = 0; pass < passes; ++pass) (passes - pass) % 2 == 1 ? deal(to, from, pass) : deal(from, to, pass);
 }
 
