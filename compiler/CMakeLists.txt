@@ -25,6 +25,7 @@ add_library(kernelc-ir STATIC
   autodiff/reverse.cpp autodiff/reverse_loops.cpp autodiff/rules.cpp autodiff/slice.cpp
   schedule/candidates.cpp schedule/lower.cpp schedule/remarks.cpp schedule/schedule.cpp
   schedule/cpu/accesses.cpp schedule/cpu/candidates.cpp schedule/cpu/cost.cpp schedule/cpu/crowding.cpp
+  schedule/cpu/launch_tests.cpp
   schedule/cpu/divisions.cpp
   schedule/cpu/lanes.cpp schedule/cpu/remarks.cpp schedule/cpu/vector_plan.cpp
   schedule/cuda/candidates.cpp schedule/cuda/remarks.cpp)

@@ -59,7 +59,52 @@ std::optional<Op> reduction_of(const Node& parameter, const NodeSet& dependants)
   return *operations.begin();
 }
 
+/// The result in which a loop gives one of its parameters, if there is just one.
+const Node* result_for(const Node& parameter, const Node& exit) {
+  if (std::ranges::count(exit.operands, &parameter) != 1) return nullptr;
+  return exit.owner->results[std::ranges::find(exit.operands, &parameter) - exit.operands.begin()];
+}
+
+/// The parameter of `outer` that does nothing but start `parameter` of an inner loop, and take that loop's `result`.
+const Node* carrier_of(const Node& parameter, const Node& result, const Node& outer) {
+  const Node* carrier = parameter.owner->operand(index_in_owner(parameter));
+  if (carrier->op != Parameter || carrier->owner != &outer) return nullptr;
+  std::ptrdiff_t uses = 0;
+  walk(outer.regions[0], [&](const Node& node) {
+    uses += std::ranges::count(node.operands, carrier) + std::ranges::count(node.operands, &result);
+  });
+  constexpr std::ptrdiff_t start_next_and_exit = 3;
+  return uses == start_next_and_exit && next_of(outer)->operand(index_in_owner(*carrier)) == &result ? carrier
+                                                                                                     : nullptr;
+}
+
+void find_running_sums(const Region& region, LaneLoops& loops, Values& around) {
+  for (Node* node : region) {
+    const auto found = loops.find(node);
+    if (found == loops.end()) {
+      around.push_back(node);
+      for (const Region& inner : node->regions) find_running_sums(inner, loops, around);
+      around.pop_back();
+      continue;
+    }
+    for (const auto& [total, operation] : found->second.reductions) {
+      const Node *parameter = total, *result = result_for(*total, *found->second.counted.exit);
+      for (auto outer = around.rbegin(); operation == Add && result && outer != around.rend(); ++outer) {
+        const std::optional<CountedLoop> counted = CountedLoop::of(**outer);
+        parameter = counted ? carrier_of(*parameter, *result, **outer) : nullptr;
+        result = parameter ? result_for(*parameter, *counted->exit) : nullptr;
+        if (result) found->second.running_sums[total] = result;
+      }
+    }
+  }
+}
+
 }  // namespace
+
+void find_running_sums(const Region& region, LaneLoops& loops) {
+  Values around;
+  find_running_sums(region, loops, around);
+}
 
 std::optional<LaneLoop> LaneLoop::of(const Node& loop, bool fast_math) {
   const std::optional<CountedLoop> counted = CountedLoop::of(loop);

@@ -15,6 +15,10 @@ struct LaneLoop {
   /// Each lane keeps a total of its own, and this operation combines them after the loop.
   std::map<const ir::Node*, ir::Op> reductions = {};
 
+  /// For a sum that the loops around this one only pass on from run to run: the result in which the outermost of them
+  /// gives it. The lanes are then added up only there. See find_running_sums.
+  std::map<const ir::Node*, const ir::Node*> running_sums = {};
+
   /// These are updated lane by lane, in the order of the trips, after the rest of the body has run for a whole vector.
   ir::Values serial_parameters = {};
   ir::Values serial_nodes = {};  ///< All that depends on them, in program order.
@@ -24,6 +28,9 @@ struct LaneLoop {
 };
 
 using LaneLoops = std::map<const ir::Node*, LaneLoop>;
+
+/// Fills in LaneLoop::running_sums for the loops of a region.
+void find_running_sums(const ir::Region& region, LaneLoops& loops);
 
 /// The lanes are consecutive trips of these loops, of which none holds another. All else is uniform.
 Uniformity::Seeds trip_seeds(const ir::Module& module, const LaneLoops& loops);

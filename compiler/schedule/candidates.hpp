@@ -30,8 +30,8 @@ struct Conditions {
   // Pure functions of the shape and the arguments, addresses included.
   std::optional<ir::Module> proof = {};  ///< For a GPU.
 
-  /// For a GPU, whether each of `tested_steps` pays, and then whether each is legal. For the cpu device, whether lanes
-  /// along the launch would crowd the cache, if that would make them slower than Step::InnerLoops.
+  /// For a GPU, whether each of `tested_steps` pays, and then whether each is legal. For the cpu device, see
+  /// launch_tests.
   std::optional<ir::Module> tests = {};
 };
 

@@ -41,10 +41,11 @@ class Runner {
 
 }  // namespace
 
-Module specialise(const Module& source, const Bindings& bindings) {
+Module specialise(const Module& source, const Bindings& bindings, Unrolling unrolling) {
   Runner run(source);
   run("bind_arguments", [&](Module& module) { bind_arguments(module, bindings); });
-  run("specialise_calls", specialise_calls);  // Constants decide where recursion ends, and which loops unroll.
+  // Constants decide where recursion ends, and which loops unroll.
+  run("specialise_calls", [&](Module& module) { specialise_calls(module, unrolling); });
   if (autodiff::takes_derivatives(run.module))
     run("differentiate", [&](Module& module) { autodiff::differentiate(module, bindings.disjoint); });
   if (autodiff::has_derivative_notes(run.module)) {
@@ -74,7 +75,11 @@ Proved prove(const Module& checked, Proof proof, bool fast_math, Doubts doubts) 
 
 const Module& SpecialisedKernel::checked() const {
   const std::lock_guard lock(mutex_);
-  if (!checked_) checked_ = specialise(source_, assumptions_.bindings);
+  if (checked_) return *checked_;
+  const bool may_have_lane_loops =
+      assumptions_.bindings.warp_size == 0 && !source_.has_groups() && !autodiff::takes_derivatives(source_);
+  checked_ =
+      specialise(source_, assumptions_.bindings, may_have_lane_loops ? Unrolling::SpareLaneLoops : Unrolling::Full);
   return *checked_;
 }
 
@@ -134,6 +139,16 @@ void split(Runner& run, const FunctionLimits& limits) {
   run("split_long_functions", [&](Module& module) { split_long_functions(module, limits); });
 }
 
+/// Unrolls the loops that were spared for a CPU's lanes, unless the lanes do lie along loops.
+void unroll_spared_loops(Runner& run, const SpecialisedKernel& kernel, const Target& target, const Schedule& schedule) {
+  if (!run.module.group.empty() || schedule.has(Step::Edge) ||
+      std::ranges::none_of(run.module.functions, has_loops_to_unroll))
+    return;
+  if (target.kind == DeviceKind::Cpu && plan_vectors(copy_of(run.module), kernel, target, schedule).along_loops) return;
+  run("unroll_loops", [](Function& function) { unroll_loops(function); });
+  run("move_code", move_code);
+}
+
 /// Improves the loops for the plan's lanes.
 void shape_loops(Runner& run, const VectorPlan& plan) {
   const bool has_lanes = plan.index_lanes() > 1;
@@ -164,6 +179,7 @@ bool lower_for_host(Runner& run, Lowered& lowered, const SpecialisedKernel& kern
     });
   }
   const bool is_cpu = target.kind == DeviceKind::Cpu, disjoint = kernel.assumptions().disjoint;
+  unroll_spared_loops(run, kernel, target, schedule);
   if (is_cpu && !schedule.has(Step::Edge)) {
     run("forward_memory", [&](Module& module) { forward_memory(module, disjoint); });
     hoist(run, disjoint);

@@ -8,7 +8,8 @@
 namespace kc::schedule {
 
 /// The body with every check that the source has. Throws a Refusal.
-ir::Module specialise(const ir::Module& source, const transforms::Bindings& bindings);
+ir::Module specialise(const ir::Module& source, const transforms::Bindings& bindings,
+                      transforms::Unrolling unrolling = transforms::Unrolling::Full);
 
 /// A faster body, which may run for a box of indices wherever its guard says so.
 struct Proved {

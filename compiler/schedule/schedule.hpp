@@ -23,11 +23,12 @@ enum class Step : std::uint8_t {
   Stage,           ///< Rows that threads walk along pass through shared memory, so that their accesses are coalesced.
   QuarterWarp,     ///< As WarpPerIndex, with four indices in each warp.
   VectorLoads,     ///< With either of those, each lane loads up to 128 bits for neighbouring trips.
+  WholeLines,      ///< Lanes whose rows would evict each other from a CPU's cache move a whole line at a time.
 };
 
 inline constexpr auto step_names = std::to_array<std::string_view>(
     {"plain", "narrow", "vector-accesses", "warp-per-index", "privatise", "coarsen", "unroll", "stream", "scalar",
-     "vector", "edge", "inner-loops", "stage", "quarter-warp", "vector-loads"});
+     "vector", "edge", "inner-loops", "stage", "quarter-warp", "vector-loads", "whole-lines"});
 
 struct StepSet {
   std::uint32_t bits = 0;

@@ -62,9 +62,10 @@ class Specialiser {
   /// For each parameter, the constant that it is bound to.
   using KnownArguments = std::vector<std::optional<Bits>>;
 
-  explicit Specialiser(const Module& source)
+  Specialiser(const Module& source, Unrolling unrolling)
       : result(source.blank()),
         source_(source),
+        unrolling_(unrolling),
         steering_(find_steering_values(source)),
         wrappers_(count_wrappers(source)) {}
 
@@ -79,6 +80,7 @@ class Specialiser {
   Function bound_copy(const Function& original, const KnownArguments& constants);
 
   const Module& source_;
+  Unrolling unrolling_;
   std::set<const Node*> steering_;
   std::size_t wrappers_;
   std::map<std::pair<std::size_t, KnownArguments>, std::size_t> copies_;
@@ -126,7 +128,7 @@ Function Specialiser::bound_copy(const Function& original, const KnownArguments&
   Rewriter(original, builder).write_function(arguments);
   simplify(copy);
   hoist_shared(copy);
-  unroll_loops(copy);
+  unroll_loops(copy, unrolling_);
 
   const std::size_t calls = count_nodes(copy.region(), [](const Node& node) { return node.op == Op::Call; });
   if (calls == 0) return copy;
@@ -135,6 +137,8 @@ Function Specialiser::bound_copy(const Function& original, const KnownArguments&
     rewrite_call(r, node, calls);
   });
   simplify(copy);
+  // A callee may have spared a loop over what now turns out to be a private array.
+  if (unrolling_ == Unrolling::SpareLaneLoops) unroll_loops(copy, unrolling_);
   return copy;
 }
 
@@ -161,8 +165,8 @@ std::size_t Specialiser::copy_for(std::size_t callee, const KnownArguments& cons
 
 }  // namespace
 
-void specialise_calls(Module& module) {
-  Specialiser specialiser(module);
+void specialise_calls(Module& module, Unrolling unrolling) {
+  Specialiser specialiser(module, unrolling);
   specialiser.copy_for(0, {}, nullptr);
   remove_dead_functions(specialiser.result);
   module = std::move(specialiser.result);

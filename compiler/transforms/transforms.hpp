@@ -45,8 +45,14 @@ void simplify_watched(ir::Function&, const std::function<void()>& inspect);
 /// Replaces the calls in `caller` that `chosen` accepts with their callees' bodies. Returns whether there were any.
 bool inline_calls(ir::Function& caller, const ir::Module&, const std::function<bool(const ir::Node& call)>& chosen);
 
+enum class Unrolling : std::uint8_t {
+  Full,
+  SpareLaneLoops,  ///< Leaves those whose trips could fill the lanes of a CPU's vector, until the lanes are chosen.
+};
+
 /// Unrolls short loops whose trip counts are constant, and simplifies the result.
-void unroll_loops(ir::Function&);
+void unroll_loops(ir::Function&, Unrolling = Unrolling::Full);
+bool has_loops_to_unroll(const ir::Function&);
 
 /// Lets recursive functions take the values that they only read through an object, rather than the object. A view or
 /// a closure that is passed down then shows its constants, and stays out of memory. Returns whether it did any.
@@ -65,7 +71,7 @@ void bind_arguments(ir::Module&, const Bindings&);
 /// Copies each function once for each set of constants that steers it, which ends all recursion. Inlines small copies,
 /// those that use their group, and all but large ones that may wait.
 /// Throws a Refusal if the recursion runs away.
-void specialise_calls(ir::Module&);
+void specialise_calls(ir::Module&, Unrolling = Unrolling::Full);
 
 /// Moves shared objects of constant size to the start, so that a loop's trips share one even after unrolling.
 void hoist_shared(ir::Function&);

@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "compiler/analysis/lane_loops.hpp"
 #include "compiler/ir/rewriter.hpp"
 #include "compiler/transforms/transforms.hpp"
 
@@ -61,10 +62,23 @@ class TripCounter {
   std::map<const Node*, std::optional<Bits>> known_;
 };
 
-bool is_worth_unrolling(const Node& node);
+/// To be unrolled takes a private array out of memory, and gives a maths function of constants other bits.
+bool could_fill_lanes(const Node& loop, std::size_t passes) {
+  constexpr std::size_t lanes = 16;
+  const auto needs_constants = [](const Node& node) {
+    return node.op == Op::Math || node.op == Op::Loop ||
+           (node.accesses_memory() && node.operand(0)->op != Op::Argument && node.operand(0)->op != Op::Parameter);
+  };
+  if (passes <= lanes || contains(loop.regions[0], needs_constants)) return false;
+  const std::optional<analysis::LaneLoop> form = analysis::LaneLoop::of(loop, true);
+  return form && form->seldom_changes &&
+         contains(loop.regions[0], [](const Node& node) { return node.is_load_or_store(); });
+}
+
+bool has_work(const Region& region, Unrolling how);
 
 /// The passes to write out, if `loop` is worth unrolling. Inner loops go first, unless they cannot.
-std::optional<std::size_t> passes_to_unroll(const Node& loop) {
+std::optional<std::size_t> passes_to_unroll(const Node& loop, Unrolling how) {
   if (loop.op != Op::Loop || !next_of(loop)) return std::nullopt;
   std::size_t size = 0, budget = plain_budget;
   bool has_loop = false;
@@ -75,15 +89,18 @@ std::optional<std::size_t> passes_to_unroll(const Node& loop) {
     if (node.accesses_memory() && node.operand(0)->op == Op::Private) budget = std::max(budget, private_budget);
   });
   const auto passes = TripCounter(loop).count_passes(budget / size + 1);
-  if (!passes || !has_loop) return passes;
-  const bool inner_first = contains(loop.regions[0], is_worth_unrolling);
+  if (!passes || (how == Unrolling::SpareLaneLoops && could_fill_lanes(loop, *passes))) return std::nullopt;
+  if (!has_loop) return passes;
+  const bool inner_first = has_work(loop.regions[0], how);
   return !inner_first && (budget > plain_budget || *passes <= 5) ? passes : std::nullopt;
 }
 
-bool is_worth_unrolling(const Node& node) { return passes_to_unroll(node).has_value(); }
+bool has_work(const Region& region, Unrolling how) {
+  return contains(region, [&](const Node& node) { return passes_to_unroll(node, how).has_value(); });
+}
 
-void unroll(Rewriter& r, const Node& node) {
-  const auto passes = passes_to_unroll(node);
+void unroll(Rewriter& r, const Node& node, Unrolling how) {
+  const auto passes = passes_to_unroll(node, how);
   if (!passes) return r.copy_node(node);
   const Region body(node.regions[0].begin(), node.regions[0].end() - 1);
   r.bind(node.results, r.builder().block(types_of(node.results), [&](Node* label) {
@@ -97,9 +114,11 @@ void unroll(Rewriter& r, const Node& node) {
 
 }  // namespace
 
-void unroll_loops(Function& function) {
-  while (contains(function.region(), is_worth_unrolling)) {
-    rewrite_with(function, unroll);
+bool has_loops_to_unroll(const Function& function) { return has_work(function.region(), Unrolling::Full); }
+
+void unroll_loops(Function& function, Unrolling how) {
+  while (has_work(function.region(), how)) {
+    rewrite_with(function, [&](Rewriter& r, const Node& node) { unroll(r, node, how); });
     simplify(function);
   }
 }

@@ -91,8 +91,8 @@ void report_schedules(std::span<const std::string_view> workloads) {
                                           "narrow+privatise+vector-accesses",
                                           "narrow+coarsen",
                                           "narrow+unroll+vector-accesses"}
-               : std::vector<std::string>{"checked", "plain",  "scalar", "vector",   "inner-loops",
-                                          "coarsen", "unroll", "stream", "privatise"};
+               : std::vector<std::string>{"checked", "plain",  "scalar", "vector",    "inner-loops",
+                                          "coarsen", "unroll", "stream", "privatise", "whole-lines"};
   fmt::print(
       "Each forced schedule's time over the chosen one's: below 1, the choice is wrong. A kernel that cannot take a\n"
       "step runs without it.\n\n");

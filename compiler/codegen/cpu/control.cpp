@@ -69,8 +69,8 @@ void Vectoriser::write_node(const Node& node) {
     return write_lane_loop(node, loop->second);
   switch (node.op) {
     case Op::Block:
-    case Op::If:
-    case Op::Loop: return write_construct(node);
+    case Op::If: return write_construct(node);
+    case Op::Loop: return write_around_lane_loops(node);
     case Op::EachThread: return write_thread_loops(0, node, nullptr);
     case Op::Exit: return write_exit(node);
     case Op::Next: return write_next(node);

@@ -68,11 +68,12 @@ void optimise(llvm::Module& module, llvm::TargetMachine& machine, const VectorPl
   const std::string combine = "instcombine<no-verify-fixpoint>";
   const bool is_scalar = plan.index_lanes() == 1 && plan.reason != VectorPlan::Reason::Edge;
   const bool is_short = module.getInstructionCount() <= 2 * longest_block;
-  const std::string passes = "function(sroa,early-cse<memssa>,simplifycfg," + combine +
-                             ",aggressive-instcombine,loop-mssa(loop-rotate,licm),loop(indvars),gvn," +
-                             (is_scalar ? "reassociate,loop-vectorize," : "") +
-                             (is_scalar && is_short ? combine + ",slp-vectorizer," : "") + combine +
-                             ",dse,adce,simplifycfg)";
+  const std::string passes =
+      "function(sroa,early-cse<memssa>,simplifycfg," + combine +
+      ",aggressive-instcombine,loop-mssa(loop-rotate,licm),loop(indvars)," +
+      (plan.along_loops && is_short ? "loop(loop-unroll-full),simplifycfg,loop-mssa(licm)," : "") + "gvn," +
+      (is_scalar ? "reassociate,loop-vectorize," : "") + (is_scalar && is_short ? combine + ",slp-vectorizer," : "") +
+      combine + ",dse,adce,simplifycfg)";
   llvm::ModulePassManager pipeline;
   cantFail(builder.parsePassPipeline(pipeline, is_large ? "function(sroa,early-cse,simplifycfg)" : passes));
   pipeline.run(module, modules);

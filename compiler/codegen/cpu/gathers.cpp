@@ -35,9 +35,14 @@ llvm::Value* Vectoriser::tamed(Value* all) {
 
 std::vector<llvm::Value*> Vectoriser::lane_addresses(const Node& access, const LaneAddress& place) {
   std::vector<Value*> found;
-  if (place.first && !mask_) {
-    for (unsigned lane = 0; lane < lanes_; ++lane)
-      found.push_back(b_.CreatePtrAdd(place.first, b_.CreateMul(place.step, b_.getInt64(lane))));
+  // In a loop that does not diverge the mask stays the same, and so do these distances.
+  const bool is_steady = llvm::none_of(open_, [](const Construct& outer) { return outer.arrived; });
+  if (place.first && (!mask_ || is_steady)) {
+    for (unsigned lane = 0; lane < lanes_; ++lane) {
+      Value* taken = b_.getInt64(lane);
+      if (mask_) taken = b_.CreateSelect(b_.CreateExtractElement(mask_, lane), taken, lowest_lane(mask_));
+      found.push_back(b_.CreatePtrAdd(place.first, b_.CreateMul(place.step, taken)));
+    }
   } else if (const auto [base, offsets] = narrow_place(access); base) {
     Value* all = tamed(offsets);
     for (unsigned lane = 0; lane < lanes_; ++lane)
@@ -80,7 +85,7 @@ llvm::Value* Vectoriser::gather(const Node& node, const LaneAddress& place) {
 llvm::Value* Vectoriser::gather_near(const Node& node, const LaneAddress& place) {
   if (!unit_.plan.has_small_arrays) return gather(node, place);
   const NarrowOffset narrow = narrow_offset(node.operand(1));
-  const unsigned bytes = unit_.plan.vector_bytes, size = size_of(node.type), count = bytes / size;
+  const unsigned bytes = unit_.plan.vector_bytes, size = size_of(node.type), count = bytes / std::max(size, 4U);
   Value *base = scalar(node.operand(0)), *offsets = tamed(narrow.own);
   llvm::SmallVector<int> leaders;
   for (unsigned lane = 0; lane < lanes_; ++lane) leaders.push_back(static_cast<int>(lane - lane % count));
@@ -95,7 +100,7 @@ llvm::Value* Vectoriser::gather_near(const Node& node, const LaneAddress& place)
   Value* result = variable(type_of(&node));
   const auto load_apart = [&] { b_.CreateStore(gather(node, place), result); };
   unless(are_near, load_apart, [&] {
-    llvm::Type* type = llvm::FixedVectorType::get(memory_type(node.type), count);
+    llvm::Type* type = llvm::FixedVectorType::get(memory_type(node.type), bytes / size);
     for (const auto [i, start] : llvm::enumerate(starts)) {
       Value* own = b_.CreateShuffleVector(distances, llvm::createSequentialMask(i * count, count, 0));
       pieces.push_back(permute(b_, scoped(node, b_.CreateAlignedLoad(type, start, llvm::Align(size))), own));

@@ -3,6 +3,7 @@
 #include <llvm/Analysis/VectorUtils.h>
 #include <llvm/Support/SaveAndRestore.h>
 
+#include "compiler/codegen/cpu/partial_sums.hpp"
 #include "compiler/codegen/cpu/vectoriser.hpp"
 
 namespace kc::native {
@@ -18,6 +19,8 @@ class Vectoriser::LoopWriter {
     builder.exit(&count.body(), {loop.counted.trips(builder, count.body().parameters[0], count.body().parameters[1])});
     v_.write_function(count, {state_of(loop.counted.counter), v_.scalar(loop.counted.bound)});
     b_.CreateStore(v_.scalar(count.body().results[0]), left_ = v_.variable(b_.getInt64Ty()));
+    for (const Node* parameter : node.parameters)
+      if (is_own_sum(parameter)) v_.start_sum(*parameter);
   }
 
   /// Runs all the whole vectors of so many lanes, and if `is_last` the trips after those.
@@ -28,9 +31,11 @@ class Vectoriser::LoopWriter {
           *after = v_.new_block();
     b_.CreateCondBr(b_.CreateICmpUGE(left(), b_.getInt64(is_last ? 1 : lanes)), start, after);
     b_.SetInsertPoint(start);
-    for (const Node* parameter : node_.parameters)
-      if (loop_.reductions.contains(parameter))
-        b_.CreateStore(first_totals(parameter), totals_[parameter] = v_.variable(v_.type_of(parameter)));
+    for (const Node* parameter : node_.parameters) {
+      if (!loop_.reductions.contains(parameter)) continue;
+      Value* first = first_totals(parameter);
+      b_.CreateStore(first, totals_[parameter] = v_.prologue_.CreateAlloca(first->getType()));
+    }
     v_.continue_at(test);
     b_.CreateCondBr(b_.CreateICmpUGE(left(), b_.getInt64(lanes)), trip, rest);
     b_.SetInsertPoint(trip);
@@ -44,12 +49,13 @@ class Vectoriser::LoopWriter {
       });
     }
     for (const Node* parameter : node_.parameters)
-      if (loop_.reductions.contains(parameter) && !counted_by(parameter))
-        b_.CreateStore(combined_totals(parameter), state_[parameter]);
+      if (loop_.reductions.contains(parameter) && !counted_by(parameter)) hand_over_totals(parameter);
     v_.continue_at(after);
   }
 
   void give_results() {
+    for (const Node* parameter : node_.parameters)
+      if (is_own_sum(parameter)) b_.CreateStore(v_.finish_sum(*parameter, state_of(parameter)), state_[parameter]);
     for (const auto [result, value] : llvm::zip_equal(node_.results, loop_.counted.exit->operands))
       v_.values_[result] = {state_.contains(value) ? state_of(value) : v_.scalar(value)};
   }
@@ -58,14 +64,37 @@ class Vectoriser::LoopWriter {
   llvm::Type* scalar_type(const Node* value) const { return type_of(v_.unit_, value->type, false); }
   Value* left() { return b_.CreateLoad(b_.getInt64Ty(), left_); }
   Value* state_of(const Node* parameter) { return b_.CreateLoad(scalar_type(parameter), state_[parameter]); }
-  Value* totals_of(const Node* parameter) { return b_.CreateLoad(v_.type_of(parameter), totals_[parameter]); }
+  Value* totals_of(const Node* parameter) {
+    return b_.CreateLoad(totals_[parameter]->getAllocatedType(), totals_[parameter]);
+  }
   const Node* next_of(const Node* parameter) const { return ir::next_of(node_)->operand(index_in_owner(*parameter)); }
 
-  /// If the parameter counts the trips on which a condition holds, that condition. The bits of its mask are counted,
-  /// and the lanes' totals go unused.
+  /// LLVM then keeps the counter in 64 bits.
+  bool cannot_wrap(const Node* counter) const {
+    return llvm::any_of(node_.regions[0],
+                        [&](const Node* node) {
+                          return node->op == Op::SExt && node->immediate && node->operand(0) == counter;
+                        }) &&
+           std::abs(analysis::constant_step(*counter)->integer()) <= 1 << 20;
+  }
+
+  bool is_own_sum(const Node* parameter) const {
+    return ir::find_or(loop_.reductions, parameter) == Op::Add && !loop_.running_sums.contains(parameter);
+  }
+
+  std::optional<NarrowTerm> narrow_term(const Node* parameter) const {
+    return loop_.reductions.contains(parameter) ? NarrowTerm::added_to(*parameter) : std::nullopt;
+  }
+
+  /// If the parameter counts the trips on which a condition of narrower elements holds, that condition. The bits of its
+  /// mask are counted, and the lanes' totals go unused.
   const Node* counted_by(const Node* parameter) const {
     const Node* next = next_of(parameter);
     if (!loop_.reductions.contains(parameter) || !is_integer(parameter->type)) return nullptr;
+    const auto is_narrower = [&](const Node& node) {
+      return node.op == Op::Load && size_of(node.type) < size_of(parameter->type);
+    };
+    if (!contains(node_.regions[0], is_narrower)) return nullptr;
     if (next->op == Op::Select && next->operand(2) == parameter) {
       const Node* sum = next->operand(1);
       return sum->op == Op::Add && sum->operand(0) == parameter && sum->operand(1)->is(1) ? next->operand(0) : nullptr;
@@ -74,25 +103,41 @@ class Vectoriser::LoopWriter {
     return added->op == Op::ZExt && added->operand(0)->type == ir::Type::I1 ? added->operand(0) : nullptr;
   }
 
-  /// Lane 0 starts from the total so far, and so may the others if to count it twice does no harm.
+  /// The lanes start from the total so far if to count it twice does no harm. Otherwise they need not wait for it.
   Value* first_totals(const Node* parameter) {
     const Op op = loop_.reductions.at(parameter);
-    Value* total = state_of(parameter);
-    if (op != Op::Add && op != Op::Mul && op != Op::Xor) return v_.splat(total);
-    Value* identity = is_float(parameter->type) ? llvm::ConstantFP::get(total->getType(), op == Op::Mul ? 1 : -0.0)
-                                                : llvm::ConstantInt::get(total->getType(), op == Op::Mul);
-    return b_.CreateInsertElement(v_.splat(identity), total, std::uint64_t{0});
+    if (op != Op::Add && op != Op::Mul && op != Op::Xor) return v_.splat(state_of(parameter));
+    const std::optional<NarrowTerm> term = narrow_term(parameter);
+    llvm::Type* type =
+        llvm::FixedVectorType::get(scalar_type(parameter), term ? term->lanes_of_sums(v_.lanes_) : v_.lanes_);
+    return is_float(parameter->type) ? llvm::ConstantFP::get(type, op == Op::Mul ? 1 : -0.0)
+                                     : llvm::ConstantInt::get(type, op == Op::Mul);
+  }
+
+  /// At the end of a stage.
+  void hand_over_totals(const Node* parameter) {
+    if (loop_.reductions.at(parameter) != Op::Add) {
+      b_.CreateStore(combined_totals(parameter), state_[parameter]);
+      return;
+    }
+    llvm::AllocaInst* variable = v_.sums_[parameter];
+    Value *sums = b_.CreateLoad(variable->getAllocatedType(), variable), *totals = totals_of(parameter);
+    for (unsigned first = 0; first < lanes_of(totals->getType()); first += lanes_of(sums->getType())) {
+      Value* part = lanes_or_zeros(b_, totals, first, lanes_of(sums->getType()));
+      sums = is_float(parameter->type) ? b_.CreateFAdd(sums, part) : b_.CreateAdd(sums, part);
+    }
+    b_.CreateStore(sums, variable);
   }
 
   Value* combined_totals(const Node* parameter) {
-    Value* all = totals_of(parameter);
-    const auto real = [&](double value) { return llvm::ConstantFP::get(scalar_type(parameter), value); };
+    Value *all = totals_of(parameter), *before = state_of(parameter);
     switch (const Op op = loop_.reductions.at(parameter)) {
-      case Op::Add: return is_float(parameter->type) ? b_.CreateFAddReduce(real(-0.0), all) : b_.CreateAddReduce(all);
-      case Op::Mul: return is_float(parameter->type) ? b_.CreateFMulReduce(real(1), all) : b_.CreateMulReduce(all);
+      case Op::Mul:
+        return is_float(parameter->type) ? b_.CreateFMulReduce(before, all)
+                                         : b_.CreateMul(before, b_.CreateMulReduce(all));
       case Op::And: return b_.CreateAndReduce(all);
       case Op::Or: return b_.CreateOrReduce(all);
-      case Op::Xor: return b_.CreateXorReduce(all);
+      case Op::Xor: return b_.CreateXor(before, b_.CreateXorReduce(all));
       case Op::SMin:
       case Op::UMin: return b_.CreateIntMinReduce(all, op == Op::SMin);
       case Op::SMax:
@@ -114,7 +159,9 @@ class Vectoriser::LoopWriter {
   void write_trips(Value* count) {
     const Node* condition = loop_.counted.test->operand(0);
     for (const Node* parameter : node_.parameters)
-      v_.values_[parameter] = {loop_.reductions.contains(parameter) ? totals_of(parameter) : state_of(parameter)};
+      v_.values_[parameter] = {narrow_term(parameter)                 ? llvm::PoisonValue::get(v_.type_of(parameter))
+                               : loop_.reductions.contains(parameter) ? totals_of(parameter)
+                                                                      : state_of(parameter)};
     v_.values_[condition] = {b_.getInt1(leaving_arm(*loop_.counted.test) == 1)};
     for (const Node* node : llvm::drop_end(node_.regions[0]))
       if (node != loop_.counted.test && node != condition && !llvm::is_contained(loop_.serial_nodes, node))
@@ -125,12 +172,18 @@ class Vectoriser::LoopWriter {
         Value* more = b_.CreateUnaryIntrinsic(llvm::Intrinsic::ctpop, v_.bits(v_.active(v_.vector(counted))));
         b_.CreateStore(b_.CreateAdd(state_of(parameter), b_.CreateZExtOrTrunc(more, scalar_type(parameter))),
                        state_[parameter]);
+      } else if (const std::optional<NarrowTerm> term = narrow_term(parameter)) {
+        Value *x = v_.vector(term->left),
+              *y = term->right ? v_.vector(term->right) : llvm::Constant::getNullValue(x->getType());
+        b_.CreateStore(
+            b_.CreateAdd(totals_of(parameter), term->partial_sums(b_, x, y, v_.mask_, v_.unit_.plan.vector_bytes)),
+            totals_[parameter]);
       } else if (loop_.reductions.contains(parameter)) {
         Value* totals = v_.vector(next_of(parameter));
         b_.CreateStore(v_.mask_ ? b_.CreateSelect(v_.mask_, totals, totals_of(parameter)) : totals, totals_[parameter]);
       } else if (!llvm::is_contained(loop_.serial_parameters, parameter)) {
         Value* moved = b_.CreateMul(b_.CreateTrunc(count, scalar_type(parameter)), v_.step(parameter));
-        b_.CreateStore(b_.CreateAdd(state_of(parameter), moved), state_[parameter]);
+        b_.CreateStore(b_.CreateAdd(state_of(parameter), moved, "", false, cannot_wrap(parameter)), state_[parameter]);
       }
     }
     b_.CreateStore(b_.CreateSub(left(), count), left_);
@@ -176,8 +229,9 @@ class Vectoriser::LoopWriter {
   llvm::IRBuilder<>& b_;
   const Node& node_;
   const LaneLoop& loop_;
-  llvm::DenseMap<const Node*, Value*> state_;   ///< Variables: each parameter before the trips that are left.
-  llvm::DenseMap<const Node*, Value*> totals_;  ///< In a stage, a reduction's vector takes the place of that.
+  llvm::DenseMap<const Node*, Value*> state_;  ///< Variables: each parameter before the trips that are left.
+  llvm::DenseMap<const Node*, llvm::AllocaInst*>
+      totals_;  ///< In a stage, a reduction's vector takes the place of that.
   Value* left_;
 };
 
@@ -186,6 +240,30 @@ void Vectoriser::write_lane_loop(const Node& node, const LaneLoop& loop) {
   if (loop.vectors > 1) writer.write_stage(loop.vectors * lanes_, false);
   writer.write_stage(lanes_, true);
   writer.give_results();
+}
+
+void Vectoriser::start_sum(const Node& total) {
+  const unsigned widest = unit_.plan.lanes * unit_.derived.loops.at(total.owner).vectors;
+  const std::optional<NarrowTerm> term = NarrowTerm::added_to(total);
+  llvm::Type* type =
+      llvm::FixedVectorType::get(type_of(unit_, total.type, false),
+                                 std::min<unsigned>(unit_.plan.lanes, term ? term->lanes_of_sums(widest) : widest));
+  b_.CreateStore(is_float(total.type) ? llvm::ConstantFP::getNegativeZero(type) : llvm::Constant::getNullValue(type),
+                 sums_[&total] = prologue_.CreateAlloca(type));
+}
+
+llvm::Value* Vectoriser::finish_sum(const Node& total, Value* start) {
+  Value* all = b_.CreateLoad(sums_[&total]->getAllocatedType(), sums_[&total]);
+  return is_float(total.type) ? b_.CreateFAddReduce(start, all) : b_.CreateAdd(start, b_.CreateAddReduce(all));
+}
+
+void Vectoriser::write_around_lane_loops(const Node& loop) {
+  const auto& running = unit_.derived.running_sums;
+  for (const Node* result : loop.results)
+    if (running.contains(result)) start_sum(*running.at(result));
+  write_construct(loop);
+  for (const Node* result : loop.results)
+    if (running.contains(result)) values_[result] = {finish_sum(*running.at(result), scalar(result))};
 }
 
 }  // namespace kc::native

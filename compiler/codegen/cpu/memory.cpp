@@ -127,7 +127,7 @@ void Vectoriser::store_vectors(const Node& node, llvm::ArrayRef<std::pair<Value*
 
 void Vectoriser::write_access(const Node& node) {
   const Tile* tile = unit_.accesses.tile_of(node);
-  if (tile && (!mask_ || (node.op == Op::Load && !tile->is_dense))) return write_tile(node, *tile);
+  if (tile && (!mask_ || !tile->is_dense)) return write_tile(node, *tile);
   if (node.op == Op::Store) return write_store(node);
   values_[&node] = {node.op == Op::Load ? write_load(node) : write_atomic(node)};
 }

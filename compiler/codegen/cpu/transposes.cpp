@@ -60,7 +60,13 @@ void Vectoriser::write_tile(const Node& access, const Tile& tile) {
   Value* to_first =
       b_.getInt64(analysis::split_offset(*tile.members[0]).constant - analysis::split_offset(access).constant);
   const std::vector<Value*> own = lane_addresses(access, place);
-  const auto in_lane = [&](unsigned lane) { return b_.CreatePtrAdd(own[lane], to_first); };
+  // Idle lanes store to a place that nothing reads.
+  const bool has_idle_stores = mask_ && access.op == Op::Store;
+  Value* sink = has_idle_stores ? variable(llvm::ArrayType::get(b_.getInt64Ty(), cache_line / 8)) : nullptr;
+  const auto in_lane = [&](unsigned lane) {
+    Value* address = b_.CreatePtrAdd(own[lane], to_first);
+    return sink ? b_.CreateSelect(b_.CreateExtractElement(mask_, lane), address, sink) : address;
+  };
   Value* first = in_lane(0);
   const auto load = [&](unsigned length, Value* at) {
     return scoped(access, b_.CreateAlignedLoad(llvm::FixedVectorType::get(memory_type(type), length), at, align));
@@ -90,9 +96,9 @@ void Vectoriser::write_tile(const Node& access, const Tile& tile) {
     // Stores that bypass the cache must fill whole lines, alone or with their neighbours.
     const bool adjoin = variation(access.operand(1)).is_linear(static_cast<std::int64_t>(bytes));
     Value* place_bits = b_.CreateOr(b_.CreatePtrToInt(first, b_.getInt64Ty()), place.step);
-    const bool fills_lines = part_bytes == 16 && (adjoin || bytes == cache_line);
+    const bool fills_lines = !mask_ && part_bytes >= 16 && (adjoin || bytes == cache_line);
     return store_vectors(access, stores,
-                         fills_lines ? b_.CreateAnd(place_bits, adjoin ? 15 : cache_line - 1) : nullptr);
+                         fills_lines ? b_.CreateAnd(place_bits, (adjoin ? part_bytes : cache_line) - 1) : nullptr);
   }
   Value* whole = tile.is_dense ? load(count * lanes_, first) : nullptr;
   for (unsigned i = 0; i < count; ++i) {

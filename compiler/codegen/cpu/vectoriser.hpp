@@ -107,6 +107,9 @@ class Vectoriser {
   // lane_loops.cpp: loops whose trips are the lanes.
   class LoopWriter;
   void write_lane_loop(const Node& node, const LaneLoop& loop);
+  void start_sum(const Node& total);
+  Value* finish_sum(const Node& total, Value* start);
+  void write_around_lane_loops(const Node& loop);  ///< Any other loop. It may be where running sums are added up.
 
   // searches.cpp
   class SearchWriter;
@@ -227,6 +230,7 @@ class Vectoriser {
   llvm::DenseMap<const Node*, LaneValues> values_;
   llvm::DenseMap<std::uint64_t, Value*> arguments_;
   std::vector<Construct> open_;
+  llvm::DenseMap<const Node*, llvm::AllocaInst*> sums_;  ///< For each sum of a lane loop, its lanes so far.
 };
 
 }  // namespace kc::native

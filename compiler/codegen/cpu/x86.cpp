@@ -34,6 +34,13 @@ bool has_fast_gathers(const llvm::TargetMachine& machine) {
 llvm::Value* permute(llvm::IRBuilder<>& b, llvm::Value* elements, llvm::Value* offsets) {
   const unsigned count = elements->getType()->getPrimitiveSizeInBits() / 32;
   const unsigned parts = elements->getType()->getScalarSizeInBits() / 32;
+  if (parts == 0) {  // Each narrow element is shifted out of the word that holds it.
+    llvm::Value* words = permute(b, b.CreateBitCast(elements, offsets->getType()), offsets);
+    const unsigned bits = elements->getType()->getScalarSizeInBits();
+    return b.CreateBitCast(b.CreateTrunc(b.CreateLShr(words, b.CreateShl(b.CreateAnd(offsets, 3), 3)),
+                                         words->getType()->getWithNewBitWidth(bits)),
+                           words->getType()->getWithNewType(elements->getType()->getScalarType()));
+  }
   llvm::SmallVector<int> owners;
   llvm::SmallVector<std::uint32_t> places;
   for (unsigned word = 0; word < count; ++word) {
@@ -45,6 +52,25 @@ llvm::Value* permute(llvm::IRBuilder<>& b, llvm::Value* elements, llvm::Value* o
   const auto id = count == 8 ? llvm::Intrinsic::x86_avx2_permd : llvm::Intrinsic::x86_avx512_permvar_si_512;
   return b.CreateBitCast(b.CreateIntrinsic(id, {}, {b.CreateBitCast(elements, indices->getType()), indices}),
                          elements->getType());
+}
+
+llvm::Value* sums_of_products(llvm::IRBuilder<>& b, llvm::Value* x, llvm::Value* y) {
+  using namespace llvm::Intrinsic;
+  const unsigned bits = x->getType()->getPrimitiveSizeInBits();
+  return b.CreateIntrinsic(bits == 128   ? x86_sse2_pmadd_wd
+                           : bits == 256 ? x86_avx2_pmadd_wd
+                                         : x86_avx512_pmaddw_d_512,
+                           {}, {x, y});
+}
+
+llvm::Value* sums_of_distances(llvm::IRBuilder<>& b, llvm::Value* x, llvm::Value* y) {
+  using namespace llvm::Intrinsic;
+  const unsigned bits = x->getType()->getPrimitiveSizeInBits();
+  llvm::Value* sums = b.CreateIntrinsic(bits == 128   ? x86_sse2_psad_bw
+                                        : bits == 256 ? x86_avx2_psad_bw
+                                                      : x86_avx512_psad_bw_512,
+                                        {}, {x, y});
+  return b.CreateBitCast(sums, llvm::FixedVectorType::get(b.getInt32Ty(), bits / 32));
 }
 
 llvm::Value* estimate_inverse_root(llvm::IRBuilder<>& b, llvm::Value* x) {

@@ -28,6 +28,11 @@ inline bool has_masked_moves(int vector_bytes, std::uint64_t element_bytes) {
 /// The elements of one register of 32 or 64 bytes that start at these i32 offsets in it.
 llvm::Value* permute(llvm::IRBuilder<>& b, llvm::Value* elements, llvm::Value* offsets);
 
+// Each takes two registers, and gives one of i32 lanes.
+llvm::Value* sums_of_products(llvm::IRBuilder<>& b, llvm::Value* x, llvm::Value* y);  ///< Of i16, two by two.
+llvm::Value* sums_of_distances(llvm::IRBuilder<>& b, llvm::Value* x,
+                               llvm::Value* y);  ///< Of unsigned bytes, by eights.
+
 /// For one register of floats, with a relative error below 2^-11.
 llvm::Value* estimate_inverse_root(llvm::IRBuilder<>& b, llvm::Value* x);
 

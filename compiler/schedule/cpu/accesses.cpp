@@ -40,9 +40,16 @@ std::unordered_map<const Node*, const Node*> find_interleaved(const Module& modu
 
 }  // namespace
 
+// x86 shuffles are cheapest within 16 bytes. Only AVX-512 has enough registers for a line from each lane.
+int Accesses::elements_in_part(std::int64_t size, std::int64_t most) const {
+  const bool takes_line = prefers_lines_ && size >= 4 && lanes_ >= cache_line / 4 && most * size >= cache_line;
+  return static_cast<int>(takes_line ? cache_line / size
+                                     : std::bit_floor<std::size_t>(std::min<std::int64_t>({most, 16 / size, lanes_})));
+}
+
 Accesses::Accesses(const Module& module, const analysis::Uniformity& uniformity, int lanes, bool disjoint,
-                   bool are_indices)
-    : uniformity_(uniformity), lanes_(lanes) {
+                   bool are_indices, bool prefers_lines)
+    : uniformity_(uniformity), lanes_(lanes), prefers_lines_(prefers_lines) {
   if (lanes == 1) return;
   if (are_indices) interleaved_ = find_interleaved(module);
   const auto is_strided = [&](const Node& access) {
@@ -52,13 +59,11 @@ Accesses::Accesses(const Module& module, const analysis::Uniformity& uniformity,
                            access.operand(0)->kind() == Kind::Leaf && !may_be_near(access);
     return (pattern == Pattern::Strided || is_gather) && type != Type::I1 && type != Type::Ptr;
   };
-  for (const analysis::AccessGroup& group : analysis::find_access_groups(module, disjoint, is_strided))
-    cut(group, lanes);
+  for (const analysis::AccessGroup& group : analysis::find_access_groups(module, disjoint, is_strided)) cut(group);
 }
 
-// x86 shuffles are cheap within 16 bytes, so that is what a lane takes at a time. It stores up to a whole cache line
-// of such parts before the next lane does.
-void Accesses::cut(const analysis::AccessGroup& group, int lanes) {
+// A lane stores up to a whole cache line of parts before the next lane does.
+void Accesses::cut(const analysis::AccessGroup& group) {
   const std::int64_t size = size_of(group[0]->accessed_type()), length = std::ssize(group);
   const bool is_small = (length <= 4 && length * size < 16) || length * size == 8;
   const bool is_dense = (is_small || (length == 2 && group[0]->op == Op::Load)) &&
@@ -66,8 +71,7 @@ void Accesses::cut(const analysis::AccessGroup& group, int lanes) {
   // The colours of a pixel without its alpha: each is loaded with what lies between the lanes.
   if (!is_dense && size < 4 && is_loaded_whole(*group[0])) return;
   for (auto first = group.begin(); group.end() - first > 1;) {
-    const auto fitting = std::bit_floor<std::size_t>(std::min<std::int64_t>({group.end() - first, 16 / size, lanes}));
-    const auto part = static_cast<std::int64_t>(fitting);
+    const std::int64_t part = elements_in_part(size, group.end() - first);
     const std::int64_t parts = group[0]->op == Op::Store ? std::min(group.end() - first, cache_line / size) / part : 1;
     const analysis::AccessGroup members(first, first + (is_dense ? length : parts * part));
     const auto [earliest, latest] = std::ranges::minmax(members, {}, &Node::id);
@@ -91,12 +95,23 @@ bool Accesses::follows_index(const Node* value, int& budget) const {
          std::ranges::all_of(value->operands, [&](const Node* operand) { return follows_index(operand, budget); });
 }
 
+bool Accesses::changes_row(const Node* offset) const {
+  const auto is_long = [](std::int64_t step) { return step >= cache_line || step <= -cache_line; };
+  const analysis::Variation variation = uniformity_.of(offset);
+  if (!variation.is_varying()) return variation.form == analysis::Variation::Form::Strided || is_long(variation.step);
+  if (offset->op == Op::Mul && (!offset->operand(1)->is_constant() || is_long(offset->operand(1)->integer())))
+    return true;
+  constexpr std::array keep_distances{Op::Add, Op::Sub, Op::Mul, Op::SExt, Op::ZExt, Op::Trunc};
+  return (std::ranges::count(keep_distances, offset->op) || is_range_check(offset->op)) &&
+         std::ranges::any_of(offset->operands, [&](const Node* operand) { return changes_row(operand); });
+}
+
 bool Accesses::may_be_near(const Node& access) const {
   constexpr int fewest_lanes = 8;  // Shuffles by a variable came with AVX2.
   int budget = 32;
   return lanes_ >= fewest_lanes && access.op == Op::Load && access.operand(0)->kind() == Kind::Leaf &&
-         size_of(access.type) >= 4 && access.type != Type::Ptr && pattern_of(access) == Pattern::Gathered &&
-         follows_index(access.operand(1), budget);
+         access.type != Type::I1 && access.type != Type::Ptr && pattern_of(access) == Pattern::Gathered &&
+         follows_index(access.operand(1), budget) && !changes_row(access.operand(1));
 }
 
 Accesses::Pattern Accesses::pattern_of(const Node& access) const {

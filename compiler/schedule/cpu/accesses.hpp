@@ -32,7 +32,10 @@ class Accesses {
 
   /// `lanes` is the fewest that run at once. Without `are_indices`, the lanes share their private objects.
   Accesses(const ir::Module& module, const analysis::Uniformity& uniformity, int lanes, bool disjoint,
-           bool are_indices = true);
+           bool are_indices = true, bool prefers_lines = false);
+
+  /// How many neighbouring elements of `size` bytes a lane moves with one instruction, if it has `most` to move.
+  int elements_in_part(std::int64_t size, std::int64_t most) const;
 
   Pattern pattern_of(const ir::Node& access) const;
 
@@ -42,7 +45,7 @@ class Accesses {
   /// Whether it is a Strided load whose lanes are so close that they are loaded with all that lies between them.
   bool is_loaded_whole(const ir::Node& access) const;
 
-  /// Whether it gathers words at places that follow from the index alone, as in a resampling. Those are often so near
+  /// Whether it gathers from places that follow from the index alone, as in a resampling. Those are often so near
   /// each other that one vector holds them all.
   bool may_be_near(const ir::Node& access) const;
 
@@ -55,12 +58,14 @@ class Accesses {
   }
 
  private:
-  void cut(const analysis::AccessGroup& run, int lanes);
+  void cut(const analysis::AccessGroup& group);
 
   bool follows_index(const ir::Node* value, int& budget) const;
+  bool changes_row(const ir::Node* offset) const;  ///< Whether a term of it puts the lanes a long stride apart.
 
   const analysis::Uniformity& uniformity_;
   int lanes_;
+  bool prefers_lines_;
   std::unordered_map<const ir::Node*, const ir::Node*> interleaved_;
   std::unordered_map<const ir::Node*, std::shared_ptr<const Tile>> tiles_;
 };

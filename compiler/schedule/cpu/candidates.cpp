@@ -5,7 +5,7 @@
 #include "compiler/analysis/privatisable.hpp"
 #include "compiler/analysis/settings.hpp"
 #include "compiler/schedule/cpu/cost.hpp"
-#include "compiler/schedule/cpu/crowding.hpp"
+#include "compiler/schedule/cpu/launch_tests.hpp"
 #include "compiler/schedule/cpu/thresholds.hpp"
 #include "compiler/schedule/targets.hpp"
 #include "compiler/transforms/schedule_steps.hpp"
@@ -50,14 +50,32 @@ Privatisation choose_privatisation(const Question& question) {
   return is_cpu && !is_forced && work < shared ? Privatisation{conditions.atomic_arrays, true} : Privatisation{copied};
 }
 
-/// With few indices, lanes along the launch stay idle, and so do threads. With many, their rows may crowd the cache.
+/// How many vectors of so many lanes the launch has.
+std::int64_t count_vectors(const LaunchFacts& launch, std::int64_t lanes) {
+  const std::int64_t extent = launch.shape[VectorAxis::of(launch.shape).axis];
+  return launch.count / extent * ((extent - 1) / lanes + 1);
+}
+
+bool fills_lanes_and_threads(const Question& question, std::int64_t lanes) {
+  const LaunchFacts& launch = question.launch;
+  return launch.shape[VectorAxis::of(launch.shape).axis] >= lanes &&
+         count_vectors(launch, lanes) >= 2 * question.target.threads;
+}
+
+StepSet steps_that_pass_tests(const Question& question) {
+  if (!question.conditions.tests) return {};
+  StepSet steps;
+  const unsigned answers = evaluate_guard(*question.conditions.tests, question.launch);
+  for (std::size_t i = 0; i < launch_tested_steps.size(); ++i) steps.add(launch_tested_steps[i], answers >> i & 1);
+  return fills_lanes_and_threads(question, question.target.vector_bytes / 4) ? steps : steps.without(Vector);
+}
+
+/// With few indices, lanes along the launch stay idle, and so do threads.
 bool should_vectorise_loops(const Question& question) {
   const auto& [source, conditions, target, launch, is_forced] = question;
-  if (conditions.tests && evaluate_guard(*conditions.tests, launch)) return true;
   if (conditions.nanoseconds_along_loops == 0 || is_forced) return is_forced;
-  const std::int64_t extent = launch.shape[VectorAxis::of(launch.shape).axis], lanes = conditions.lanes;
-  const std::int64_t vectors = launch.count / extent * ((extent - 1) / lanes + 1);
-  if (extent >= lanes && vectors >= 2 * target.threads) return false;
+  const std::int64_t lanes = conditions.lanes, vectors = count_vectors(launch, lanes);
+  if (fills_lanes_and_threads(question, lanes)) return false;
   const auto time = [&](std::int64_t parts, double each) {
     return std::ceil(static_cast<double>(parts) / target.threads) * each;
   };
@@ -119,7 +137,7 @@ void note_costs(Conditions& conditions, const Lowered& lowered, const Target& ta
   conditions.nanoseconds_per_index = lowered.vectors.cost;
   conditions.lanes = std::min(lowered.vectors.index_lanes(), target.vector_bytes / 4);
   if (conditions.lanes > 1) conditions.nanoseconds_along_loops = lowered.vectors.cost_along_loops;
-  if (lowered.vectors.loses_if_crowded) conditions.tests = crowding_test(lowered.body, lowered.vectors);
+  conditions.tests = launch_tests(lowered.body, lowered.vectors);
   note_atomics(conditions, lowered.body);
   const analysis::LoopBounds bounds = analysis::find_loop_bounds(lowered.body);
   for (const std::size_t argument : bounds.arguments) conditions.loop_bounds |= set_of(argument);
@@ -167,8 +185,8 @@ Prospects host_prospects(const SpecialisedKernel& kernel, const Target& target) 
     found.ranking.push_back(StepSet::of(steps));
   };
   if (target.kind == DeviceKind::Cpu) {
-    // The first two never pay, since the cost model chooses the width of all the others.
-    for (const Step step : {Scalar, Vector, InnerLoops, Unroll, Coarsen, Stream}) rank({Prove, step});
+    // The first two overrule the cost model, which chooses the width of all the others.
+    for (const Step step : {Scalar, Vector, InnerLoops, Unroll, Coarsen, WholeLines, Stream}) rank({Prove, step});
     rank({Prove});
     rank({Edge});
 
@@ -176,20 +194,23 @@ Prospects host_prospects(const SpecialisedKernel& kernel, const Target& target) 
                          .vector_axis = VectorAxis::from(kernel.assumptions().shape_class)};
     CoarseningChoice choice;
     bool has_maths = false;
+    StepSet tested;
     kernel.inspect(target, plain, [&](const Lowered& lowered) {
       choice = choose_coarsening(lowered.body, lowered.vectors);
       has_maths = contains(lowered.body, [](const ir::Node& node) { return node.op == ir::Op::Math; });
       note_costs(conditions, lowered, target);
+      if (conditions.tests) tested = lowered.vectors.alternatives;
     });
     conditions.coarsening = choice.coarsening;
     conditions.last_index_steers = source.rank() > 1 && transforms::last_index_steers(source);
-    conditions.never_pays = StepSet::of({Scalar, Vector, Edge});
+    conditions.never_pays = StepSet::of({Scalar, Edge});
+    conditions.never_pays.add(Vector, !tested.has(Vector));
     conditions.never_pays.add(Coarsen, !choice.pays);
 
     const bool is_plain_launch = !source.is_reduction() && !source.has_groups();
-    found.possible = found.possible | StepSet::of({Prove, Scalar, Vector});
+    found.possible = found.possible | tested | StepSet::of({Prove, Scalar, Vector});
     found.possible.add(Privatise, conditions.atomic_arrays != 0);
-    found.possible.add(InnerLoops, conditions.nanoseconds_along_loops > 0 || conditions.tests);
+    found.possible.add(InnerLoops, conditions.nanoseconds_along_loops > 0);
     found.possible.add(Coarsen, choice.coarsening.count > 1);
     found.possible.add(Unroll, is_plain_launch && source.rank() > 1);
     const auto is_only_written = [](const analysis::Use& use) { return use.writes && !use.reads; };
@@ -207,7 +228,8 @@ Prospects host_prospects(const SpecialisedKernel& kernel, const Target& target) 
 }
 
 StepSet applicable_on_host(const Question& question) {
-  StepSet steps = question.is_forced ? StepSet::of({Prove, Scalar, Vector, Edge}) : StepSet::of({Prove});
+  StepSet steps = question.is_forced ? StepSet::of({Prove, Scalar, Vector, Edge, WholeLines})
+                                     : StepSet::of({Prove}) | steps_that_pass_tests(question);
   steps.add(Privatise, choose_privatisation(question).arrays != 0);
   steps.add(InnerLoops, should_vectorise_loops(question));
   steps.add(Coarsen, should_coarsen(question));

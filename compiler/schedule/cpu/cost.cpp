@@ -170,9 +170,12 @@ double Estimator::of_lane_loop(const Node& loop, const LaneLoop& lanes) {
   // Of values in random order, the nth is the greatest so far once in n times.
   const double serial_trips =
       lanes.seldom_changes && trips > at_once ? at_once * (1 + std::log(trips / at_once)) : trips;
-  const double ends =
-      (constant_trips(loop, lanes.counted) ? 10 : misprediction) + (lanes.reductions.empty() ? 0 : 3 * float_latency);
-  return ends + per_vector * trips / lanes_ + last_vector +
+  const bool is_constant = constant_trips(loop, lanes.counted).has_value();
+  const double ends = (!is_constant     ? misprediction
+                       : trips > lanes_ ? 10
+                                        : 0) +
+                      (lanes.reductions.size() > lanes.running_sums.size() ? 3 * float_latency : 0);
+  return ends + per_vector * trips / lanes_ + (is_constant && std::fmod(trips, lanes_) == 0 ? 0 : last_vector) +
          (serial > 0 ? serial_trips * std::max({2 * serial, float_latency, recurrence_latency(loop)}) : 0);
 }
 
@@ -183,7 +186,7 @@ double Estimator::of_access(const Node& node, bool masked) const {
   if (form == Pattern::Contiguous) return touches * (masked ? 3 : 1);
   if (const Tile* tile = accesses_.tile_of(node); tile && tile->is_dense && !masked) return 4;  // With its shuffles.
   if (!masked && !tiled.contains(&node) && accesses_.is_loaded_whole(node)) return 8;
-  if (accesses_.may_be_near(node)) return 4.0 * size_of(node.type);
+  if (accesses_.may_be_near(node)) return 4.0 * std::max(size_of(node.type), 4);
   const bool is_word = size_of(node.accessed_type()) >= 4;  // No instruction gathers less.
   if (form == Pattern::Gathered || masked)
     return touches * lanes_ * (accesses_.tile_of(node) ? 1.5 : node.op != Op::Load ? 4 : is_word ? 3 : 6);

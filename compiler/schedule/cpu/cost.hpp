@@ -26,8 +26,8 @@ class Estimator {
   double of_construct(const ir::Node& node, bool masked);
   double of_lane_loop(const ir::Node& loop, const LaneLoop& lanes);
 
-  /// Strided accesses that will become parts of tiles.
-  std::unordered_set<const ir::Node*> tiled;
+  /// Strided accesses that will become parts of tiles, each with the elements in a part.
+  std::map<const ir::Node*, int> tiled;
 
   /// Takes each loop of unknown length for a long one.
   bool errs_high = false;

@@ -1,10 +1,10 @@
 #include "compiler/schedule/cpu/crowding.hpp"
 
+#include <set>
 #include <utility>
 
 #include "compiler/analysis/ranges.hpp"
 #include "compiler/schedule/cpu/cost.hpp"
-#include "compiler/transforms/transforms.hpp"
 
 namespace kc::schedule {
 namespace {
@@ -17,6 +17,9 @@ constexpr std::int64_t page = 4096, ways = 8;
 
 // What a miss takes, in simple instructions. A store must also write the line back.
 constexpr double missed_load = 12, missed_store = 32;
+
+// Near a tie, one row at a time is faster, since the CPU prefetches a few streams better than dozens.
+constexpr double preference_for_one_row = 0.75;
 
 /// The accesses in loops at which each lane has a row of its own, and how far apart those rows are.
 class RowWalks {
@@ -69,25 +72,37 @@ class RowWalks {
   std::map<const Node*, Node*> steps_;
 };
 
-}  // namespace
-
-double crowding_cost(const Module& body, const VectorPlan& plan, const Lanes& lanes,
-                     const std::unordered_set<const Node*>& tiled) {
-  Function unused("test", {}, {});
-  Builder b(unused);
-  const RowWalks walks(body, plan, lanes.accesses, b);
+/// What the misses add to the cost of an index.
+double cost_of_misses(const Module& body, const VectorPlan& plan, const Lanes& lanes, const RowWalks& walks) {
+  std::map<const Node*, int> tiled;
+  find_row_walks(body, lanes, plan.lanes, &tiled);
   std::map<const Node*, double> costs;
   for (const auto& [access, distance] : walks.distances) {
     const Tile* tile = lanes.accesses.tile_of(*access);
-    const auto at_once = tile ? tile->part : tiled.contains(access) ? 16U / size_of(access->accessed_type()) : 1;
-    costs[access] = (access->op == Load ? missed_load : missed_store) / at_once;
+    const auto at_once = tile ? static_cast<int>(tile->part) : find_or(tiled, access, 1);
+    // A whole line's worth mostly lies in two lines.
+    const int served = std::min<int>(at_once, cache_line / 2 / size_of(access->accessed_type()));
+    costs[access] = (access->op == Load ? missed_load : missed_store) / served;
   }
   return count_runs(body.entry().region(), [&](const Node& node) { return find_or(costs, &node); });
 }
 
-Module crowding_test(const Module& body, const VectorPlan& plan) {
-  Module test = body.blank();
-  Builder b(test.functions.emplace_back("tests", Types(), Types{Type::I1}));
+}  // namespace
+
+StepSet remedy_for_crowding(const Module& body, const VectorPlan& plan, const Lanes& lanes, double cost_of_leaving) {
+  Function unused("test", {}, {});
+  Builder b(unused);
+  const RowWalks walks(body, plan, lanes.accesses, b);
+  if (walks.distances.empty()) return {};
+  VectorPlan by_lines = plan;
+  by_lines.takes_lines = true;
+  const double misses = cost_of_misses(body, plan, lanes, walks);
+  const double fewer = cost_of_misses(body, by_lines, Lanes(body, by_lines), walks);
+  if (preference_for_one_row * cost_of_leaving < fewer) return StepSet::of({Step::InnerLoops});
+  return fewer < misses ? StepSet::of({Step::WholeLines}) : StepSet();
+}
+
+Node* is_crowded(const Module& body, const VectorPlan& plan, Builder& b) {
   const Lanes lanes(body, plan);
   const RowWalks walks(body, plan, lanes.accesses, b);
   std::set<const Node*> arrays;
@@ -97,9 +112,7 @@ Module crowding_test(const Module& body, const VectorPlan& plan) {
     Node* alignment = b.both(distance, b.sub(b.i64(0), distance));
     load = b.add(load, b.binary(UMin, alignment, b.i64(page)));
   }
-  b.return_and_finish({b.compare(ULt, b.i64(ways * page / plan.lanes), load)});
-  transforms::remove_dead_code(test.entry());
-  return test;
+  return b.compare(ULt, b.i64(ways * page / plan.lanes), load);
 }
 
 }  // namespace kc::schedule

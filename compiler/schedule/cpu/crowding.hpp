@@ -4,11 +4,10 @@
 
 namespace kc::schedule {
 
-/// What that would add to the cost of an index. `tiled` are strided accesses that will become parts of tiles.
-double crowding_cost(const ir::Module& body, const VectorPlan& plan, const Lanes& lanes,
-                     const std::unordered_set<const ir::Node*>& tiled);
+/// What to do then: Step::WholeLines, Step::InnerLoops or nothing. The second adds `cost_of_leaving` to an index.
+StepSet remedy_for_crowding(const ir::Module& body, const VectorPlan& plan, const Lanes& lanes, double cost_of_leaving);
 
-/// A function of a launch's arguments that says whether it happens.
-ir::Module crowding_test(const ir::Module& body, const VectorPlan& plan);
+/// Writes the test of a launch's arguments that says whether it happens.
+ir::Node* is_crowded(const ir::Module& body, const VectorPlan& plan, ir::Builder& b);
 
 }  // namespace kc::schedule

@@ -44,7 +44,10 @@ int vectors_for(const Node& loop, const LaneLoop& lanes, const Accesses& accesse
     return node.op == Op::Loop || (node.accesses_memory() && accesses.pattern_of(node) > Accesses::Pattern::Transposed);
   };
   if (contains(loop.regions[0], is_scattered) || !lanes.seldom_changes) return 1;
-  int carried = 0, vectors = 4;
+  const auto moves_words = [](const Node& node) {
+    return node.accesses_memory() && size_of(node.accessed_type()) <= 4;
+  };
+  int carried = 0, vectors = contains(loop.regions[0], moves_words) ? 4 : 2;
   for (const auto& [parameter, operation] : lanes.reductions) carried += words_of(parameter->type);
   while (vectors > 1 && (vectors * carried > room_for_carried(plan) ||
                          vectors * count_nodes(loop.regions[0]) > Limits::operations_with_maths ||
@@ -67,6 +70,7 @@ class LoopChooser {
       for (const Node* loop : loops)
         if (auto lanes = LaneLoop::of(*loop, plan.fast_math)) candidates.emplace(loop, std::move(*lanes));
       if (candidates.empty()) continue;
+      for (const Function& function : body.functions) find_running_sums(function.region(), candidates);
       const Uniformity uniformity(body, trip_seeds(body, candidates));
       const Accesses accesses(body, uniformity, plan.lanes, plan.disjoint, false);
       Estimator wide(body, uniformity, accesses, plan.lanes);
@@ -117,10 +121,14 @@ Lanes::Lanes(const Module& body, const VectorPlan& plan)
     : loops(plan.along_loops ? choose_loops(body, plan, saving) : LaneLoops()),
       divisions(plan.cuts_rows ? find_divisions(body, plan.lane_axis) : std::vector<const Node*>()),
       uniformity(body, plan.index_lanes() > 1 ? index_seeds(body, plan.lane_axis, divisions) : trip_seeds(body, loops)),
-      accesses(body, uniformity, std::min(plan.lanes, plan.vector_bytes / 4), plan.disjoint, !plan.along_loops) {}
+      accesses(body, uniformity, std::min(plan.lanes, plan.vector_bytes / 4), plan.disjoint, !plan.along_loops,
+               plan.takes_lines) {
+  for (const auto& [loop, form] : loops)
+    for (const auto& [total, result] : form.running_sums) running_sums[result] = total;
+}
 
 std::map<const Node*, int> find_row_walks(const Module& body, const Lanes& lanes, int width,
-                                          std::unordered_set<const Node*>* accesses) {
+                                          std::map<const Node*, int>* accesses) {
   LaneLoops straight;
   walk(body.entry().region(), [&](const Node& loop) {
     const auto counted = loop.op == Op::Loop ? analysis::CountedLoop::of(loop) : std::nullopt;
@@ -134,15 +142,16 @@ std::map<const Node*, int> find_row_walks(const Module& body, const Lanes& lanes
   if (straight.empty()) return factors;
   const Uniformity across_trips(body, trip_seeds(body, straight));
   for (const auto& [loop, form] : straight) {
+    const auto most_trips =
+        std::min(static_cast<std::int64_t>(expected_trips(*loop)),
+                 static_cast<std::int64_t>(Limits::operations_to_walk_rows / loop->regions[0].size()));
     for (const Node* node : loop->regions[0]) {
       if (!node->is_load_or_store() || lanes.accesses.pattern_of(*node) != Accesses::Pattern::Strided) continue;
-      const int size = size_of(node->accessed_type()), factor = std::min(16 / size, width);
+      const int size = size_of(node->accessed_type()), factor = lanes.accesses.elements_in_part(size, most_trips);
       const Variation offset = across_trips.of(node->operand(1));
-      if ((!offset.is_linear(size) && !offset.is_linear(-size)) || factor > expected_trips(*loop) ||
-          factor * loop->regions[0].size() > Limits::operations_to_walk_rows)
-        continue;
+      if ((!offset.is_linear(size) && !offset.is_linear(-size)) || factor < std::min(16 / size, width)) continue;
       factors[loop] = std::max(factors[loop], factor);
-      if (accesses) accesses->insert(node);
+      if (accesses) (*accesses)[node] = factor;
     }
   }
   return factors;

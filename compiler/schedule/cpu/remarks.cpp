@@ -33,6 +33,7 @@ void add_cpu_remarks(Remarks& remarks, const Lowered& lowered, const Schedule& s
                                    plan.block.axis));
   remarks.say(how_vectorised(body, plan));
   if (schedule.has(Step::Unroll)) remarks.say("has its last axis unrolled");
+  if (plan.takes_lines) remarks.say("moves a whole cache line for each lane, since its rows would evict each other");
   if (plan.cuts_rows) remarks.say("runs in pieces within which its quotients stay the same");
   if (schedule.doubts) remarks.say("keeps the checks and tests whose proof does not hold for this launch");
   const Lanes lanes(body, plan);

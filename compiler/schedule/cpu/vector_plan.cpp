@@ -1,6 +1,7 @@
 #include "compiler/schedule/cpu/vector_plan.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "compiler/analysis/provenance.hpp"
 #include "compiler/analysis/search_loops.hpp"
@@ -130,10 +131,13 @@ void choose_axis(VectorPlan& plan, const Module& body, const Schedule& schedule,
   const double saving = may_have_loops ? trips.emplace(body, along_loops).saving : 0;
   const double loops_cost = std::max(scalar_cost - saving, scalar_cost / (4 * plan.lanes));
   if (plan.reason == VectorPlan::Reason::None && !schedule.has(Step::Vector) &&
-      (plan.fast_math || !body.is_reduction()) &&
-      (scalar_cost * (profile.scatters ? Limits::gain_with_scatters : 1) < wide_cost ||
-       (saving > 0 && (profile.gathers || profile.diverges) && loops_cost < Limits::gain_along_loops * wide_cost)))
-    plan.reason = VectorPlan::Reason::Cheaper;
+      (plan.fast_math || !body.is_reduction())) {
+    const bool loses_to_scalar = scalar_cost * (profile.scatters ? Limits::gain_with_scatters : 1) < wide_cost;
+    const bool loses_to_loops =
+        saving > 0 && (profile.gathers || profile.diverges) && loops_cost < Limits::gain_along_loops * wide_cost;
+    if (loses_to_scalar || loses_to_loops) plan.reason = VectorPlan::Reason::Cheaper;
+    plan.alternatives.add(Step::Vector, loses_to_loops && !loses_to_scalar);
+  }
 
   // Erring high only costs a wake-up of the other threads, while erring low leaves cores idle.
   const bool is_wide = plan.reason == VectorPlan::Reason::None;
@@ -145,10 +149,9 @@ void choose_axis(VectorPlan& plan, const Module& body, const Schedule& schedule,
   plan.cost = is_wide            ? wide.of_index() / Limits::instructions_per_nanosecond
               : plan.along_loops ? plan.cost_along_loops
                                  : scalar_time;
-  if (is_wide && may_have_loops && !profile.calls_maths && !body.is_reduction()) {
-    const double misses = crowding_cost(body, plan, lanes, wide.tiled);
-    plan.loses_if_crowded = misses > 0 && loops_cost < wide_cost + misses;
-  }
+  // Other lanes would change the bits of a maths function.
+  if (is_wide && may_have_loops && !body.is_reduction())
+    plan.alternatives = remedy_for_crowding(body, plan, lanes, profile.calls_maths ? HUGE_VAL : loops_cost - wide_cost);
   plan.skips_in_searches =
       !is_wide && plan.reason != VectorPlan::Reason::Edge && count_nodes(body, is_search) <= Limits::searches_to_widen;
   if (!is_wide && !plan.along_loops) plan.lanes = 1;
@@ -241,7 +244,8 @@ VectorPlan plan_vectors(const Module& body, const SpecialisedKernel& kernel, con
                   .vector_bytes = target.vector_bytes,
                   .fast_math = kernel.assumptions().fast_math,
                   .disjoint = kernel.assumptions().disjoint,
-                  .has_small_arrays = !schedule.has_huge_array};
+                  .has_small_arrays = !schedule.has_huge_array,
+                  .takes_lines = schedule.has(Step::WholeLines)};
   plan.cuts_rows = !takes_whole_blocks && !schedule.has(Step::Edge) && body.group.empty() &&
                    (plan.fast_math || !body.is_reduction()) && !find_divisions(body, plan.lane_axis).empty();
   const Lanes lanes(body, plan);

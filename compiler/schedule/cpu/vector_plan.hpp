@@ -36,7 +36,8 @@ struct VectorPlan {
   bool has_narrow_elements = false;  ///< It has the lanes to fill a register with them.
   bool keeps_order = false;          ///< The instructions of its vectors must keep taking turns.
   bool skips_in_searches = false;    ///< Scalar code tests a vector of trips at a time. See analysis::SearchLoop.
-  bool loses_if_crowded = false;     ///< Lanes along the launch are then slower than other code. See crowding.hpp.
+  bool takes_lines = false;          ///< See Step::WholeLines.
+  StepSet alternatives = {};         ///< Steps that are faster for some launches. See launch_tests.hpp.
 };
 
 inline int words_of(ir::Type type) { return (size_of(type) + 3) / 4; }

@@ -15,7 +15,8 @@ namespace {
 /// - S a statement, L a loop over k, B a statement in it, I an int, F a float, K a place in a row, and C a condition;
 /// - R the start of a row, A an algorithm on it, W a loop that moves p along it, and V a statement in that;
 /// - T a test that a search goes on past, M a search of bytes, P a test for a better place, and N a count;
-/// - G the bytes of a pixel, and Q a statement on them.
+/// - G the bytes of a pixel, and Q a statement on them;
+/// - E a constant length, and D a term of narrow integers.
 ///
 /// Under fast_math, floats hold small whole numbers, so no order changes a sum.
 const std::map<char, std::vector<const char*>> grammar{
@@ -46,6 +47,13 @@ const std::map<char, std::vector<const char*>> grammar{
       "{ int at = 0; $L if ($P) at = k; a += at; }",
       "$L { $N }",
       "for (int k = 0; k + 8 <= n; k += $G) { $Q }",
+      "if (const int end = $E; end <= n) for (int k = 0; k < end; ++k) { $B }",
+      "if (const int end = $E; end <= n) for (int j = 0; j < r.few; ++j) for (int k = 0; k < end; ++k) a += $D;",
+      "for (int j = 0; j < r.few; ++j) $L { a += $D; $B }",
+      "for (int h = 0; h < 7; ++h) for (int j = h % 2; j < r.few; ++j) $L { b += $D; f += $F; }",
+      "for (int j = 0; j < r.few; ++j) { b ^= a; $L a += $D; }",
+      "a += r.flat[i / 2] - r.flat[std::min(int(i * 1.7f), r.height)] + r.bytes(0, (i / 3 + 1) % n) + "
+      "r.flat[std::min(i * i / 9, i)];",
       "a += std::max(std::max(r.in(i, 0), r.in(i, 1)), std::min(r.starts[i], r.in(i, 2)));"}},
     {'L',
      {"for (int k = 0; k < n; ++k)", "for (int k = 0; k < n; ++k)", "for (int k = n - 1; k >= 0; --k)",
@@ -80,6 +88,12 @@ const std::map<char, std::vector<const char*>> grammar{
       "r.in(i, k) + r.bytes(i, k) < r.in(i, at) + r.bytes(i, at)", "r.in(0, k) > r.in(i, at)"}},
     {'N', {"a += $C;", "if ($C) ++b;", "a += $C; if ($C) ++b;", "if ($C) { ++a; r.small(i, k) = $I; }"}},
     {'G', {"4", "8"}},
+    {'E', {"16", "24", "32", "64", "75"}},
+    {'D',
+     {"r.bytes(i, k)", "std::abs(r.bytes(i, k) - r.bytes(j, k))", "r.bytes(i, k) * std::int8_t(r.bytes(j, k))",
+      "short(r.in(i, k) * 99) * short(r.in(j, k) * 77 >> 4)",
+      "(r.bytes(i, k) - r.bytes(j, k)) * (r.bytes(i, k) - r.bytes(j, k))", "std::abs(r.bytes(i, $K) - r.bytes(j, 1))",
+      "r.in(i, k) + j"}},
     {'Q',
      {"for (int c = 0; c < 4; ++c) r.small(i, k + c) = r.bytes(i, k + 3 - c) * r.bytes(i, k + 1) / 255;",
       "for (int c = 0; c < 8; ++c) r.small(i, k + c) = r.bytes(i, k + c % 4) + c;",

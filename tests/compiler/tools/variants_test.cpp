@@ -121,11 +121,38 @@ void ring(int n) {
   const Array<float> x(n), y(n);
   parallel_for(n, [=](int i) { y[i] = x[(i + 1) & (n - 1)]; });
 }
+void smoothed(int n) {
+  const Array<float, 2> a(100, n), b(100, n);
+  parallel_for(100, [=](int i) {
+    float level = 0;
+    for (int k = 0; k < n; ++k) b(i, k) = level = 0.9f * level + a(i, k);
+  });
+}
+void blocks(int n) {
+  const Array<std::uint8_t, 2> a(16, 16 * n), b(16, 16 * n);
+  const Array<int> y(n);
+  parallel_for(n, [=](int i) {
+    int sum = 0;
+    for (int p = 0; p < 16; ++p)
+      for (int q = 0; q < 16; ++q) sum += std::abs(a(p, 16 * i + q) - b(p, 16 * i + q));
+    y[i] = sum;
+  });
+}
+void short_dots(int n) {
+  const Array<float, 2> a(1000, n);
+  const Array<float> sums(1000);
+  parallel_for(1000, [=](int i) {
+    float sum = 0;
+    for (int k = 0; k < n; ++k) sum += a(i, k);
+    sums[i] = sum;
+  }, {.fast_math = true});
+}
 int main(int, char** argv) {
   const std::map<std::string, void (*)(int)> all{{"scale", scale}, {"product", product}, {"pixels", pixels},
     {"count", count}, {"smooth", smooth}, {"dots", dots}, {"rows", rows}, {"flat", flat}, {"lookup", lookup},
     {"optional", optional}, {"grey", grey}, {"grey_rows", grey_rows}, {"pointers", pointers},
-    {"lengths", lengths}, {"largest", largest}, {"running", running}, {"embed", embed}, {"ring", ring}};
+    {"lengths", lengths}, {"largest", largest}, {"running", running}, {"embed", embed}, {"ring", ring},
+    {"smoothed", smoothed}, {"blocks", blocks}, {"short_dots", short_dots}};
   all.at(argv[1])(std::stoi(argv[2]));
 })";
 
@@ -203,6 +230,22 @@ TEST_CASE("the largest element so far is not loaded again") {
 TEST_CASE("lanes do not walk rows that would crowd the cache") {
   CHECK_THAT(remarks("running", 1000), contains("transposed"));
   CHECK_THAT(remarks("running", 1024), contains("is not widened"));
+}
+
+TEST_CASE("lanes stay on such rows if scalar code would wait for its floats") {
+  CHECK_THAT(remarks("smoothed", 1000), contains("transposed") && !contains("whole cache line"));
+  // Only AVX-512 has the registers for it.
+  if (remarks("smoothed", 1000).find("16 lanes") != std::string::npos && __builtin_cpu_supports("avx512f"))
+    CHECK_THAT(remarks("smoothed", 1024), contains("transposed") && contains("whole cache line"));
+}
+
+TEST_CASE("a loop of constant length can have the lanes") {
+  CHECK_THAT(remarks("blocks", 100), contains("the loop is widened") && !contains("strided"));
+}
+
+TEST_CASE("short rows leave the lanes to the launch") {
+  CHECK_THAT(remarks("short_dots", 25), contains("lanes along axis 0"));
+  CHECK_THAT(remarks("short_dots", 100), contains("along its inner loops"));
 }
 
 TEST_CASE("neighbouring rows of a large launch share their loads") {

@@ -16,6 +16,9 @@ std::string loop_to(const std::string& limit, const std::string& body) {
          "\n%3 = add.i32 %1, 1:i32\nnext %3\n}";
 }
 
+void unroll_fully(ir::Function& function) { unroll_loops(function); }
+void specialise_fully(ir::Module& module) { specialise_calls(module); }
+
 const std::string s = "argument[4]:i32";
 
 /// x to the n, where n goes down by `step` until it is 0.
@@ -114,8 +117,8 @@ TEST_CASE("inline_calls takes the chosen calls, and gives library code the place
 }
 
 TEST_CASE("unroll_loops writes out a short loop of constant length") {
-  expect(unroll_loops, entry(loop_to("3:i32", "print %1")), entry("print 0:i32\nprint 1:i32\nprint 2:i32"));
-  expect(unroll_loops, entry(loop_to("0:i32", "print %1")), entry(""));
+  expect(unroll_fully, entry(loop_to("3:i32", "print %1")), entry("print 0:i32\nprint 1:i32\nprint 2:i32"));
+  expect(unroll_fully, entry(loop_to("0:i32", "print %1")), entry(""));
 }
 
 TEST_CASE("an unrolled loop keeps its early exit") {
@@ -123,7 +126,7 @@ TEST_CASE("an unrolled loop keeps its early exit") {
     return "%" + n + " = eq.i1 " + s + ", " + value + "\nif ^" + n + " %" + n + " { exit ^1 } else { exit ^" + n +
            " }\nprint " + value + "\n";
   };
-  expect(unroll_loops, entry(loop_to("2:i32", leave_if_s_is("%1", "7"))), entry(R"(
+  expect(unroll_fully, entry(loop_to("2:i32", leave_if_s_is("%1", "7"))), entry(R"(
     %0 = eq.i1 argument[4]:i32, 0:i32
     if ^1 %0 { exit ^1 } else {
       print 0:i32
@@ -135,12 +138,12 @@ TEST_CASE("an unrolled loop keeps its early exit") {
 }
 
 TEST_CASE("unroll_loops leaves long loops, and those of unknown length") {
-  expect_unchanged(unroll_loops, entry(loop_to("100000:i32", "print %1")));
-  expect_unchanged(unroll_loops, entry(loop_to(s, "print %1")));
+  expect_unchanged(unroll_fully, entry(loop_to("100000:i32", "print %1")));
+  expect_unchanged(unroll_fully, entry(loop_to(s, "print %1")));
 }
 
 TEST_CASE("unroll_loops leaves a loop that a NaN ends") {
-  expect_unchanged(unroll_loops, entry(R"(loop ^1 (%0:f32) 3:f32 {
+  expect_unchanged(unroll_fully, entry(R"(loop ^1 (%0:f32) 3:f32 {
     %1 = le.i1 0:f32, %0
     if ^2 %1 { exit ^2 } else { exit ^1 }
     %2 = sub.f32 %0, 2:f32
@@ -150,12 +153,12 @@ TEST_CASE("unroll_loops leaves a loop that a NaN ends") {
 }
 
 TEST_CASE("specialise_calls ends recursion on a constant") {
-  expect(specialise_calls, call_power("3:i32") + power("1:i32"),
+  expect(specialise_fully, call_power("3:i32") + power("1:i32"),
          entry("%0 = mul.i64 index[0]:i64, index[0]:i64\n%1 = mul.i64 %0, index[0]:i64\nprint %1"));
 }
 
 TEST_CASE("specialise_calls works each set of constants out once") {
-  expect(specialise_calls, entry("%0:i64 = call[1] 80:i64\nprint %0") + R"(
+  expect(specialise_fully, entry("%0:i64 = call[1] 80:i64\nprint %0") + R"(
     function "fibonacci" (%0:i64) (i64) {
       %1 = slt.i1 %0, 2:i64
       if ^1 %1 { exit ^0 %0 } else { exit ^1 }
