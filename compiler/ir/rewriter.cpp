@@ -98,6 +98,30 @@ void Rewriter::copy_loop(const Node& loop) {
   }));
 }
 
+Node* Rewriter::passes_first_test(const Node& loop, const Node& test) {
+  bind(loop.parameters, mapped(loop.operands));
+  rewrite_region({loop.regions[0].begin(), std::ranges::find(loop.regions[0], &test)});
+  return leaving_arm(test) == 1 ? mapped(test.operand(0)) : builder_.negate(mapped(test.operand(0)));
+}
+
+Values Rewriter::extend_loop(const Node& loop, const Values& initial, const std::function<Values(const Values&)>& trip,
+                             const Types& more_results) {
+  const auto joined = [](auto first, const auto& second) {
+    first.insert(first.end(), second.begin(), second.end());
+    return first;
+  };
+  const Values results = builder_.loop(joined(mapped(loop.operands), initial), joined(types_of(loop.results), more_results), [&](Node* label) {
+    const auto added = label->parameters.begin() + std::ssize(loop.parameters);
+    bind(&loop, label);
+    bind(loop.parameters, {label->parameters.begin(), added});
+    const Values following = trip({added, label->parameters.end()});
+    if (builder_.reachable()) builder_.next(joined(mapped(next_of(loop)->operands), following));
+  });
+  const auto added = results.begin() + std::ssize(loop.results);
+  bind(loop.results, {results.begin(), added});
+  return {added, results.end()};
+}
+
 void Rewriter::rewrite(const Node& node) { rule_ ? rule_(*this, node) : copy_node(node); }
 
 void Rewriter::copy_node(const Node& node) {
@@ -119,10 +143,7 @@ void Rewriter::copy_node(const Node& node) {
 }
 
 Function copy_of(const Function& function, const Rewriter::Rule& rule) {
-  Function result = function.blank();
-  Builder builder(result);
-  Rewriter(function, builder, rule).write_function(result.body().parameters);
-  return result;
+  return rewritten(function, rule);
 }
 
 Module copy_of(const Module& source, const Rewriter::Rule& rule) {

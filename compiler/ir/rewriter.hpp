@@ -41,6 +41,14 @@ class Rewriter {
   virtual void rewrite(const Node& node);
   virtual Node* rewrite_leaf(const Node& leaf);
 
+  /// Writes what a loop's first trip does before `test`, an If that leaves the loop. Returns whether the trip goes on.
+  Node* passes_first_test(const Node& loop, const Node& test);
+
+  /// Writes a loop with more parameters, which start as `initial`. `trip` is given those, writes the body without its
+  /// Next, and returns their next values. If its exits give more results, those are returned.
+  Values extend_loop(const Node& loop, const Values& initial, const std::function<Values(const Values&)>& trip,
+                     const Types& more_results = {});
+
  private:
   Builder::Body copy_of(const Node& construct, std::size_t region);
   void copy_loop(const Node& loop);
@@ -54,14 +62,20 @@ class Rewriter {
   std::map<const SourcePlace*, Location> inlined_places_;
 };
 
-/// Replaces `function` with what `Pass(function, builder, extras...)` writes.
+/// What `Pass(function, builder, extras...)` writes.
 template <class Pass = Rewriter, class... Extras>
-void rewrite_with(Function& function, Extras&&... extras) {
+Function rewritten(const Function& function, Extras&&... extras) {
   Function result = function.blank();
   Builder builder(result);
   const Values parameters = result.body().parameters;  // The pass may add more.
   Pass(function, builder, std::forward<Extras>(extras)...).write_function(parameters);
-  function = std::move(result);
+  return result;
+}
+
+/// Replaces `function` with that.
+template <class Pass = Rewriter, class... Extras>
+void rewrite_with(Function& function, Extras&&... extras) {
+  function = rewritten<Pass>(function, std::forward<Extras>(extras)...);
 }
 
 Function copy_of(const Function& function, const Rewriter::Rule& rule = nullptr);

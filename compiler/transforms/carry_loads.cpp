@@ -90,11 +90,8 @@ class LoadCarrier : public Rewriter {
   void write_loop(const Node& loop, const std::vector<Carried>& loads) {
     Builder& b = builder();
     const Region& body = loop.regions[0];
-    const auto test = std::ranges::find(body, Op::If, &Node::op);
-    Values initial = mapped(loop.operands);
-    bind(loop.parameters, initial);
-    rewrite_region({body.begin(), test});
-    Node* runs = leaving_arm(**test) == 1 ? mapped((*test)->operand(0)) : b.negate(mapped((*test)->operand(0)));
+    Node* runs = passes_first_test(loop, **std::ranges::find(body, Op::If, &Node::op));
+    Values initial;
     for (const Carried& carried : loads) {
       const Type type = carried.load->type;
       initial.push_back(b.choose(runs, {type}, [&](bool holds) {
@@ -102,17 +99,14 @@ class LoadCarrier : public Rewriter {
       })[0]);
     }
     b.location = loop.location;
-    bind(loop.results, b.loop(initial, types_of(loop.results), [&](Node* label) {
-      const auto own = label->parameters.begin() + std::ssize(loop.parameters);
-      bind(&loop, label);
-      bind(loop.parameters, {label->parameters.begin(), own});
-      for (int i = 0; i < std::ssize(loads); ++i) values_[loads[i].load] = own[i];
+    extend_loop(loop, initial, [&](const Values& own) {
+      for (std::size_t i = 0; i < loads.size(); ++i) values_[loads[i].load] = own[i];
       rewrite_region({body.begin(), body.end() - 1});
-      if (!b.reachable()) return;
-      Values following = mapped(next_of(loop)->operands);
-      for (const Carried& carried : loads) following.push_back(next_value(carried));
-      b.next(following);
-    }));
+      Values following;
+      if (b.reachable())
+        for (const Carried& carried : loads) following.push_back(next_value(carried));
+      return following;
+    });
   }
 
   Node* next_value(const Carried& carried) {
@@ -137,9 +131,7 @@ void carry_loads(Function& function) {
   std::set<const Node*> excluded;
   for (;;) {
     const std::size_t known = excluded.size();
-    Function result = function.blank();
-    Builder builder(result);
-    LoadCarrier(function, builder, excluded).write_function(result.body().parameters);
+    Function result = rewritten<LoadCarrier>(function, excluded);
     if (excluded.size() > known) continue;
     function = std::move(result);
     return remove_dead_code(function);

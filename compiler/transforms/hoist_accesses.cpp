@@ -87,9 +87,7 @@ class Hoister : public Rewriter {
     const Node& test = **at;
     const std::optional<std::size_t> arm = leaving_arm(test);
     if (!arm) return Rewriter::rewrite(loop);
-    bind(loop.parameters, mapped(loop.operands));
-    rewrite_region({region.begin(), at});
-    Node* runs = *arm == 1 ? mapped(test.operand(0)) : builder().negate(mapped(test.operand(0)));
+    Node* runs = passes_first_test(loop, test);
 
     const auto may_leave = [&](const Node& node) {
       return node.op == Op::Require || (node.op == Op::Exit && node.owner->id <= loop.id);
@@ -118,27 +116,20 @@ class Hoister : public Rewriter {
 
   void carry(const Node& loop, const std::vector<Values>& elements, Node* runs) {
     Builder& b = builder();
-    Values initial = mapped(loop.operands);
-    Types types = types_of(loop.results);
-    for (const Values& updates : elements) types.push_back(initial.emplace_back(load_if(runs, *updates[0]))->type);
-    const Values results = b.loop(initial, types, [&](Node* label) {
-      const auto own = label->parameters.begin() + std::ssize(loop.parameters);
-      Values current = extra_results_[&loop] = {own, label->parameters.end()};
+    Values initial;
+    for (const Values& updates : elements) initial.push_back(load_if(runs, *updates[0]));
+    const auto trip = [&](const Values& own) {
+      Values current = extra_results_[&loop] = own;
       for (std::size_t i = 0; i < elements.size(); ++i)
         for (const Node* access : elements[i]) carried_[access] = &current[i];
-      bind(&loop, label);
-      bind(loop.parameters, {label->parameters.begin(), own});
       rewrite_region({loop.regions[0].begin(), loop.regions[0].end() - 1});
-      if (!b.reachable()) return;
-      Values following = mapped(next_of(loop)->operands);
-      following.insert(following.end(), current.begin(), current.end());
-      b.next(following);
-    });
-    bind(loop.results, {results.begin(), results.begin() + std::ssize(loop.results)});
+      return current;
+    };
+    const Values results = extend_loop(loop, initial, trip, types_of(initial));
     b.when(runs, [&] {
       for (std::size_t i = 0; i < elements.size(); ++i)
         b.store(mapped(elements[i][0]->operand(0)), mapped(elements[i][0]->operand(1)),
-                results[loop.results.size() + i]);
+                results[i]);
     });
   }
 

@@ -89,8 +89,7 @@ class ArithmeticNarrower : public Rewriter {
 }  // namespace
 
 void narrow_arithmetic(Function& function) {
-  Function narrowed = copy_of(function);
-  rewrite_with<ArithmeticNarrower>(narrowed);
+  Function narrowed = rewritten<ArithmeticNarrower>(function);
   remove_dead_code(narrowed);
   const auto operations = [&](Type type) {
     return count_nodes(narrowed.region(), [&](const Node& node) {

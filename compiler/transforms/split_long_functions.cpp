@@ -155,16 +155,19 @@ void split_long_functions(Module& module, const FunctionLimits& limits) {
   for (std::size_t i = callers.size(); i-- > 0;) {  // A function with one caller comes after it.
     Function& function = module.functions[i];
     const auto length = [&] { return Lengths(function, own).of(function.body()); };
-    // Each round takes the innermost parts, until what remains is no more than a piece.
-    for (bool is_long = length() > limits.longest, is_first = true; is_long; is_first = false) {
+    bool is_long = length() > limits.longest;
+    if (is_long) {
       rewrite_with(function);  // Puts the ids in program order.
-      if (is_first)
-        for (const Type type : {Type::F32, Type::F64}) spill_values(function, type);
+      for (const Type type : {Type::F32, Type::F64}) spill_values(function, type);
+    }
+    // Each round takes the innermost parts, until what remains is no more than a piece.
+    while (is_long) {
       const Lengths lengths(function, own);
       const std::size_t before = lengths.of(function.body());
       rewrite_with<FunctionSplitter>(function, module, lengths, limits);
       remove_dead_code(function);
       is_long = length() > 2 * limits.piece && length() + limits.piece / 4 < before;
+      if (is_long) rewrite_with(function);
     }
     if (limits.inlines_sole_calls && callers[i] == 1 && !function.is_routine()) inlined[i] = length();
   }

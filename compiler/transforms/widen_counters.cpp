@@ -24,11 +24,13 @@ class CounterWidener : public Rewriter {
     if (!counted || !contains(node.regions[0], [&](const Node& use) { return widens(use, counted->counter); }))
       return Rewriter::rewrite(node);
     Builder& b = builder();
-    Values initial = mapped(node.operands);
-    initial.push_back(b.resize(initial[index_in_owner(*counted->counter)], Type::I64, true));
+    Node* first = b.resize(mapped(node.operand(index_in_owner(*counted->counter))), Type::I64, true);
     Node* end = may_seem_endless(*counted) ? strict_bound(*counted) : nullptr;
-    bind(node.results,
-         b.loop(initial, types_of(node.results), [&](Node* label) { write_trip(node, *counted, label, end); }));
+    extend_loop(node, {first}, [&](const Values& own) {
+      wide_[counted->counter] = own[0];
+      write_trip(node, *counted, end);
+      return Values{b.add(own[0], b.i64(counted->step))};
+    });
   }
 
   Node* strict_bound(const CountedLoop& counted) {
@@ -38,25 +40,18 @@ class CounterWidener : public Rewriter {
   }
 
   /// With an `end`, the loop runs while its counter is below that.
-  void write_trip(const Node& loop, const CountedLoop& counted, Node* label, Node* end) {
+  void write_trip(const Node& loop, const CountedLoop& counted, Node* end) {
     Builder& b = builder();
-    Node* wide = wide_[counted.counter] = label->parameters.back();
-    bind(&loop, label);
-    bind(loop.parameters, {label->parameters.begin(), label->parameters.end() - 1});
     const Region& region = loop.regions[0];
     const auto body = std::ranges::find(region, counted.test) + 1;
     rewrite_region({region.begin(), body - 1});
     b.location = counted.test->location;
     if (end) {
-      b.exit_unless(b.compare(Op::SLt, mapped(counted.counter), end), label, mapped(counted.exit->operands));
+      b.exit_unless(b.compare(Op::SLt, mapped(counted.counter), end), mapped(&loop), mapped(counted.exit->operands));
     } else {
       Rewriter::rewrite(*counted.test);
     }
     rewrite_region({body, region.end() - 1});
-    if (!b.reachable()) return;
-    Values following = mapped(next_of(loop)->operands);
-    following.push_back(b.add(wide, b.i64(counted.step)));
-    b.next(following);
   }
 
   /// NVRTC unrolls only a loop whose trips it can count, and by `k <= n` alone the counter might wrap.

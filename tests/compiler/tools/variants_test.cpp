@@ -234,9 +234,9 @@ TEST_CASE("lanes do not walk rows that would crowd the cache") {
 
 TEST_CASE("lanes stay on such rows if scalar code would wait for its floats") {
   CHECK_THAT(remarks("smoothed", 1000), contains("transposed") && !contains("whole cache line"));
-  // Only AVX-512 has the registers for it.
-  if (remarks("smoothed", 1000).find("16 lanes") != std::string::npos && __builtin_cpu_supports("avx512f"))
-    CHECK_THAT(remarks("smoothed", 1024), contains("transposed") && contains("whole cache line"));
+  // Only AVX-512 has the registers for whole lines.
+  const bool has_registers = contains("16 lanes").match(remarks("smoothed", 1000));
+  CHECK(contains("whole cache line").match(remarks("smoothed", 1024)) == has_registers);
 }
 
 TEST_CASE("a loop of constant length can have the lanes") {

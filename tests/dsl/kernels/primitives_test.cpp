@@ -93,6 +93,13 @@ TEST_CASE("sort by a comparator is stable") {
   CHECK(std::ranges::equal(values.to_vector(), expected, {}, {}, &Affine::shift));
 }
 
+TEST_CASE("a merge of whole runs loses no key if the comparator is not an order") {
+  std::vector<int> original = random_values<int>(256, 0, 1000);
+  const auto keys = kc::array(original);
+  kc::sort(keys, [](int a, int b) { return (a + 2 * b) % 3 == 0; });
+  CHECK(std::ranges::is_permutation(keys.to_vector(), original));
+}
+
 TEST_CASE("sort orders what is not a number by <") {
   const auto pairs = kc::array<std::pair<int, char>>({{2, 'a'}, {1, 'z'}, {1, 'b'}});
   kc::sort(pairs, {.name = "pairs"});
