@@ -59,6 +59,32 @@ std::optional<Op> reduction_of(const Node& parameter, const NodeSet& dependants)
   return *operations.begin();
 }
 
+/// For `n += c`, `if (c) ++n`, `m |= c << k` and `if (c) m |= 1 << k`.
+std::optional<LaneLoop::MaskTotal> mask_total_of(const Node& total) {
+  const Node& loop = *total.owner;
+  const Node *update = next_of(loop)->operand(index_in_owner(total)), *condition = nullptr, *place = nullptr;
+  if (update->op == Select && update->operand(2) == &total) {
+    condition = update->operand(0);
+    update = update->operand(1);
+  }
+  if ((update->op != Add && update->op != Or) || std::ranges::count(update->operands, &total) != 1) return std::nullopt;
+  const Node* bit = update->operand(update->operand(0) == &total);
+  if (update->op == Or) {
+    if (bit->op != Shl) return std::nullopt;
+    place = bit->operand(1);
+    if (place->op == ZExt || place->op == SExt || place->op == Trunc) place = place->operand(0);
+    if (place->owner != &loop || !constant_step(*place) || !constant_step(*place)->is(1)) return std::nullopt;
+    bit = bit->operand(0);
+  }
+  // A count is no slower in the lanes, unless they are wider than what it tests.
+  const auto is_narrower = [&](const Node& node) {
+    return node.op == Load && size_of(node.type) < size_of(total.type);
+  };
+  if (!place && !contains(loop.regions[0], is_narrower)) return std::nullopt;
+  if (condition ? !bit->is(1) : bit->op != ZExt || bit->operand(0)->type != Type::I1) return std::nullopt;
+  return LaneLoop::MaskTotal{condition ? condition : bit->operand(0), place};
+}
+
 /// The result in which a loop gives one of its parameters, if there is just one.
 const Node* result_for(const Node& parameter, const Node& exit) {
   if (std::ranges::count(exit.operands, &parameter) != 1) return nullptr;
@@ -119,6 +145,7 @@ std::optional<LaneLoop> LaneLoop::of(const Node& loop, bool fast_math) {
     const bool may_reorder = is_integer(parameter->type) || (fast_math && is_float(parameter->type));
     if (const auto operation = may_reorder ? reduction_of(*parameter, *dependants) : std::nullopt) {
       found.reductions[parameter] = *operation;
+      if (const auto bits = mask_total_of(*parameter)) found.mask_totals[parameter] = *bits;
     } else {
       found.serial_parameters.push_back(parameter);
       serial.insert(dependants->begin(), dependants->end());

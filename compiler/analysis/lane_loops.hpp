@@ -15,6 +15,13 @@ struct LaneLoop {
   /// Each lane keeps a total of its own, and this operation combines them after the loop.
   std::map<const ir::Node*, ir::Op> reductions = {};
 
+  /// A reduction that follows from the bits of a condition's mask, and so needs no total for each lane.
+  struct MaskTotal {
+    const ir::Node* condition;
+    const ir::Node* place;  ///< The counter that says which bit a trip sets. If null, the trips are counted.
+  };
+  std::map<const ir::Node*, MaskTotal> mask_totals = {};
+
   /// For a sum that the loops around this one only pass on from run to run: the result in which the outermost of them
   /// gives it. The lanes are then added up only there. See find_running_sums.
   std::map<const ir::Node*, const ir::Node*> running_sums = {};
@@ -24,7 +31,8 @@ struct LaneLoop {
   ir::Values serial_nodes = {};  ///< All that depends on them, in program order.
   bool seldom_changes = false;   ///< They are extremes and their places, so a vector is first tested for any change.
 
-  int vectors = 1;  ///< How many run at once while enough trips are left.
+  int vectors = 1;       ///< How many run at once while enough trips are left.
+  bool is_half = false;  ///< It has so few trips that it takes half a vector.
 };
 
 using LaneLoops = std::map<const ir::Node*, LaneLoop>;

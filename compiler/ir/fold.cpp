@@ -126,9 +126,15 @@ Node* fold_select(Builder& b, Node* condition, Node* x, Node* y) {
     if (y->is_constant()) return y->is(0) ? b.binary(And, condition, x) : b.binary(Or, b.negate(condition), x);
     if (x->is_constant()) return x->is(1) ? b.binary(Or, condition, y) : b.binary(And, b.negate(condition), y);
   }
-  const bool is_signed = condition->op == SLt || condition->op == SLe;
+  bool is_signed = condition->op == SLt || condition->op == SLe;
   if (is_signed || condition->op == ULt || condition->op == ULe) {
     const Node *less = condition->operand(0), *greater = condition->operand(1);
+    // C++ compares narrow integers as ints.
+    if (less->op == greater->op && (less->op == ZExt || (less->op == SExt && is_signed)) && x->type != less->type) {
+      is_signed = less->op == SExt;
+      less = less->operand(0);
+      greater = greater->operand(0);
+    }
     if (x == less && y == greater) return b.binary(is_signed ? SMin : UMin, x, y);
     if (x == greater && y == less) return b.binary(is_signed ? SMax : UMax, x, y);
   }

@@ -110,13 +110,15 @@ Values Rewriter::extend_loop(const Node& loop, const Values& initial, const std:
     first.insert(first.end(), second.begin(), second.end());
     return first;
   };
-  const Values results = builder_.loop(joined(mapped(loop.operands), initial), joined(types_of(loop.results), more_results), [&](Node* label) {
-    const auto added = label->parameters.begin() + std::ssize(loop.parameters);
-    bind(&loop, label);
-    bind(loop.parameters, {label->parameters.begin(), added});
-    const Values following = trip({added, label->parameters.end()});
-    if (builder_.reachable()) builder_.next(joined(mapped(next_of(loop)->operands), following));
-  });
+  const Values results = builder_.loop(joined(mapped(loop.operands), initial),
+                                       joined(types_of(loop.results), more_results), [&](Node* label) {
+                                         const auto added = label->parameters.begin() + std::ssize(loop.parameters);
+                                         bind(&loop, label);
+                                         bind(loop.parameters, {label->parameters.begin(), added});
+                                         const Values following = trip({added, label->parameters.end()});
+                                         if (builder_.reachable())
+                                           builder_.next(joined(mapped(next_of(loop)->operands), following));
+                                       });
   const auto added = results.begin() + std::ssize(loop.results);
   bind(loop.results, {results.begin(), added});
   return {added, results.end()};
@@ -142,9 +144,7 @@ void Rewriter::copy_node(const Node& node) {
   }
 }
 
-Function copy_of(const Function& function, const Rewriter::Rule& rule) {
-  return rewritten(function, rule);
-}
+Function copy_of(const Function& function, const Rewriter::Rule& rule) { return rewritten(function, rule); }
 
 Module copy_of(const Module& source, const Rewriter::Rule& rule) {
   Module module = source.blank();

@@ -128,8 +128,7 @@ class Hoister : public Rewriter {
     const Values results = extend_loop(loop, initial, trip, types_of(initial));
     b.when(runs, [&] {
       for (std::size_t i = 0; i < elements.size(); ++i)
-        b.store(mapped(elements[i][0]->operand(0)), mapped(elements[i][0]->operand(1)),
-                results[i]);
+        b.store(mapped(elements[i][0]->operand(0)), mapped(elements[i][0]->operand(1)), results[i]);
     });
   }
 

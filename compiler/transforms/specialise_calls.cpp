@@ -137,8 +137,6 @@ Function Specialiser::bound_copy(const Function& original, const KnownArguments&
     rewrite_call(r, node, calls);
   });
   simplify(copy);
-  // A callee may have spared a loop over what now turns out to be a private array.
-  if (unrolling_ == Unrolling::SpareLaneLoops) unroll_loops(copy, unrolling_);
   return copy;
 }
 

@@ -62,14 +62,13 @@ class TripCounter {
   std::map<const Node*, std::optional<Bits>> known_;
 };
 
-/// To be unrolled takes a private array out of memory, and gives a maths function of constants other bits.
+/// Unrolling gives a maths function of constants other bits, and lets the pointers in a private array be followed.
 bool could_fill_lanes(const Node& loop, std::size_t passes) {
-  constexpr std::size_t lanes = 16;
+  constexpr std::size_t fewest_lanes = 8;
   const auto needs_constants = [](const Node& node) {
-    return node.op == Op::Math || node.op == Op::Loop ||
-           (node.accesses_memory() && node.operand(0)->op != Op::Argument && node.operand(0)->op != Op::Parameter);
+    return node.op == Op::Math || (node.accesses_memory() && node.accessed_type() == Type::Ptr);
   };
-  if (passes <= lanes || contains(loop.regions[0], needs_constants)) return false;
+  if (passes <= fewest_lanes || contains(loop.regions[0], needs_constants)) return false;
   const std::optional<analysis::LaneLoop> form = analysis::LaneLoop::of(loop, true);
   return form && form->seldom_changes &&
          contains(loop.regions[0], [](const Node& node) { return node.is_load_or_store(); });

@@ -71,7 +71,7 @@ void optimise(llvm::Module& module, llvm::TargetMachine& machine, const VectorPl
   const std::string passes =
       "function(sroa,early-cse<memssa>,simplifycfg," + combine +
       ",aggressive-instcombine,loop-mssa(loop-rotate,licm),loop(indvars)," +
-      (plan.along_loops && is_short ? "loop(loop-unroll-full),simplifycfg,loop-mssa(licm)," : "") + "gvn," +
+      (plan.along_loops && is_short ? "loop(loop-unroll-full),simplifycfg,sroa,loop-mssa(licm)," : "") + "gvn," +
       (is_scalar ? "reassociate,loop-vectorize," : "") + (is_scalar && is_short ? combine + ",slp-vectorizer," : "") +
       combine + ",dse,adce,simplifycfg)";
   llvm::ModulePassManager pipeline;

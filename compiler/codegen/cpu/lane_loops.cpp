@@ -49,7 +49,7 @@ class Vectoriser::LoopWriter {
       });
     }
     for (const Node* parameter : node_.parameters)
-      if (loop_.reductions.contains(parameter) && !counted_by(parameter)) hand_over_totals(parameter);
+      if (loop_.reductions.contains(parameter) && !loop_.mask_totals.contains(parameter)) hand_over_totals(parameter);
     v_.continue_at(after);
   }
 
@@ -86,21 +86,17 @@ class Vectoriser::LoopWriter {
     return loop_.reductions.contains(parameter) ? NarrowTerm::added_to(*parameter) : std::nullopt;
   }
 
-  /// If the parameter counts the trips on which a condition of narrower elements holds, that condition. The bits of its
-  /// mask are counted, and the lanes' totals go unused.
-  const Node* counted_by(const Node* parameter) const {
-    const Node* next = next_of(parameter);
-    if (!loop_.reductions.contains(parameter) || !is_integer(parameter->type)) return nullptr;
-    const auto is_narrower = [&](const Node& node) {
-      return node.op == Op::Load && size_of(node.type) < size_of(parameter->type);
-    };
-    if (!contains(node_.regions[0], is_narrower)) return nullptr;
-    if (next->op == Op::Select && next->operand(2) == parameter) {
-      const Node* sum = next->operand(1);
-      return sum->op == Op::Add && sum->operand(0) == parameter && sum->operand(1)->is(1) ? next->operand(0) : nullptr;
-    }
-    const Node* added = next->op == Op::Add && next->operand(0) == parameter ? next->operand(1) : next;
-    return added->op == Op::ZExt && added->operand(0)->type == ir::Type::I1 ? added->operand(0) : nullptr;
+  Value* next_mask_total(const Node* parameter) {
+    const auto [condition, place] = loop_.mask_totals.at(parameter);
+    Value *bits = v_.bits(v_.active(v_.vector(condition))), *total = state_of(parameter);
+    const auto resized = [&](Value* value) { return b_.CreateZExtOrTrunc(value, total->getType()); };
+    if (!place) return b_.CreateAdd(total, resized(b_.CreateUnaryIntrinsic(llvm::Intrinsic::ctpop, bits)));
+    // A shift's count is taken modulo the width, so the bits wrap round.
+    for (unsigned half = v_.lanes_ / 2; half >= total->getType()->getIntegerBitWidth(); half /= 2)
+      bits = b_.CreateOr(bits, b_.CreateLShr(bits, half));
+    bits = resized(bits);
+    return b_.CreateOr(
+        total, b_.CreateIntrinsic(total->getType(), llvm::Intrinsic::fshl, {bits, bits, resized(v_.scalar(place))}));
   }
 
   /// The lanes start from the total so far if to count it twice does no harm. Otherwise they need not wait for it.
@@ -168,16 +164,12 @@ class Vectoriser::LoopWriter {
         v_.write_node(*node);
     if (!loop_.serial_parameters.empty()) write_serial_part(count);
     for (const Node* parameter : node_.parameters) {
-      if (const Node* counted = counted_by(parameter)) {
-        Value* more = b_.CreateUnaryIntrinsic(llvm::Intrinsic::ctpop, v_.bits(v_.active(v_.vector(counted))));
-        b_.CreateStore(b_.CreateAdd(state_of(parameter), b_.CreateZExtOrTrunc(more, scalar_type(parameter))),
-                       state_[parameter]);
+      if (loop_.mask_totals.contains(parameter)) {
+        b_.CreateStore(next_mask_total(parameter), state_[parameter]);
       } else if (const std::optional<NarrowTerm> term = narrow_term(parameter)) {
-        Value *x = v_.vector(term->left),
-              *y = term->right ? v_.vector(term->right) : llvm::Constant::getNullValue(x->getType());
-        b_.CreateStore(
-            b_.CreateAdd(totals_of(parameter), term->partial_sums(b_, x, y, v_.mask_, v_.unit_.plan.vector_bytes)),
-            totals_[parameter]);
+        const auto vector_of = [&](const Node* value) { return v_.vector(value); };
+        Value* sums = term->partial_sums(b_, vector_of, v_.mask_, v_.unit_.plan.vector_bytes);
+        b_.CreateStore(b_.CreateAdd(totals_of(parameter), sums), totals_[parameter]);
       } else if (loop_.reductions.contains(parameter)) {
         Value* totals = v_.vector(next_of(parameter));
         b_.CreateStore(v_.mask_ ? b_.CreateSelect(v_.mask_, totals, totals_of(parameter)) : totals, totals_[parameter]);
@@ -238,12 +230,13 @@ class Vectoriser::LoopWriter {
 void Vectoriser::write_lane_loop(const Node& node, const LaneLoop& loop) {
   LoopWriter writer(*this, node, loop);
   if (loop.vectors > 1) writer.write_stage(loop.vectors * lanes_, false);
-  writer.write_stage(lanes_, true);
+  writer.write_stage(loop.is_half ? lanes_ / 2 : lanes_, true);
   writer.give_results();
 }
 
 void Vectoriser::start_sum(const Node& total) {
-  const unsigned widest = unit_.plan.lanes * unit_.derived.loops.at(total.owner).vectors;
+  const LaneLoop& loop = unit_.derived.loops.at(total.owner);
+  const unsigned widest = loop.is_half ? unit_.plan.lanes / 2 : unit_.plan.lanes * loop.vectors;
   const std::optional<NarrowTerm> term = NarrowTerm::added_to(total);
   llvm::Type* type =
       llvm::FixedVectorType::get(type_of(unit_, total.type, false),

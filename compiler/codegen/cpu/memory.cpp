@@ -32,6 +32,14 @@ llvm::Value* Vectoriser::object_address(const Node& object) {
   const std::int64_t lanes = unit_.plan.index_lanes(), copies = lanes * unit_.vectors;
   if (object.op == Op::Shared)
     return b_.CreatePtrAdd(scratch_, b_.getInt64(unit_.frame.size * copies + unit_.shared.offsets.at(&object)));
+  // On the stack, LLVM knows that nothing else touches an object, and can keep its vectors in registers.
+  constexpr std::int64_t largest_on_stack = 4096;
+  if (lanes == 1 && unit_.module.group.empty() && unit_.frame.size <= largest_on_stack) {
+    llvm::AllocaInst*& own = on_stack_[&object];
+    if (!own) own = prologue_.CreateAlloca(llvm::ArrayType::get(b_.getInt8Ty(), object.operand(0)->immediate));
+    own->setAlignment(llvm::Align(cache_line));
+    return own;
+  }
   const bool is_interleaved = unit_.accesses.is_interleaved(&object);
   const std::uint64_t size = llvm::alignTo(object.operand(0)->immediate, is_interleaved ? 1 : ir::max_alignment);
   Value* first = b_.CreatePtrAdd(scratch_, b_.CreateAdd(b_.CreateMul(vector_number(), b_.getInt64(size * lanes)),

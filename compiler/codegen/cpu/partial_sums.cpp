@@ -45,19 +45,23 @@ std::optional<NarrowTerm> NarrowTerm::added_to(const Node& total) {
   return std::nullopt;
 }
 
-llvm::Value* NarrowTerm::partial_sums(llvm::IRBuilder<>& b, llvm::Value* x, llvm::Value* y, llvm::Value* mask,
-                                      int vector_bytes) const {
-  const unsigned size = is_product ? 2 : 1, lanes = lanes_of(x->getType());
-  const unsigned at_once = std::clamp(lanes, 16 / size, vector_bytes / size);
-  const auto piece = [&](llvm::Value* whole, unsigned first) {
-    whole = b.CreateTrunc(whole, whole->getType()->getWithNewBitWidth(8 * size));
-    if (mask) whole = b.CreateSelect(mask, whole, llvm::Constant::getNullValue(whole->getType()));
-    return lanes_or_zeros(b, whole, first, at_once);
+llvm::Value* NarrowTerm::partial_sums(llvm::IRBuilder<>& b, llvm::function_ref<llvm::Value*(const Node*)> vector_of,
+                                      llvm::Value* mask, int vector_bytes) const {
+  const unsigned size = is_product ? 2 : 1, lanes = lanes_of(vector_of(left)->getType());
+  llvm::Type* type = llvm::FixedVectorType::get(b.getIntNTy(8 * size), lanes);
+  llvm::Value* zeros = llvm::Constant::getNullValue(type);
+  const auto cut = [&](const Node* value) { return b.CreateTrunc(vector_of(value), type); };
+  const auto narrowed = [&](const Node* value) {
+    if (!value) return zeros;
+    llvm::Value* all = value->op == Op::Sub ? b.CreateSub(cut(value->operand(0)), cut(value->operand(1))) : cut(value);
+    return mask ? b.CreateSelect(mask, all, zeros) : all;
   };
+  llvm::Value *x = narrowed(left), *y = narrowed(right);
+  const unsigned at_once = std::clamp(lanes, 16 / size, vector_bytes / size);
   std::vector<llvm::Value*> sums;
   for (unsigned first = 0; first < lanes; first += at_once) {
-    llvm::Value* own = piece(x, first);
-    sums.push_back((is_product ? sums_of_products : sums_of_distances)(b, own, piece(y, first)));
+    llvm::Value* own = lanes_or_zeros(b, x, first, at_once);
+    sums.push_back((is_product ? sums_of_products : sums_of_distances)(b, own, lanes_or_zeros(b, y, first, at_once)));
   }
   return sums.size() == 1 ? sums[0] : llvm::concatenateVectors(b, sums);
 }

@@ -19,9 +19,9 @@ struct NarrowTerm {
   /// The lanes in what `partial_sums` gives.
   unsigned lanes_of_sums(unsigned lanes) const { return std::max(lanes / (is_product ? 2 : 4), 4U); }
 
-  /// Fewer lanes with the same total, given the vectors of `left` and `right`. `mask` may be null.
-  llvm::Value* partial_sums(llvm::IRBuilder<>& b, llvm::Value* x, llvm::Value* y, llvm::Value* mask,
-                            int vector_bytes) const;
+  /// Fewer lanes with the same total. `vector_of` gives the lanes of a value. `mask` may be null.
+  llvm::Value* partial_sums(llvm::IRBuilder<>& b, llvm::function_ref<llvm::Value*(const ir::Node*)> vector_of,
+                            llvm::Value* mask, int vector_bytes) const;
 
   bool is_product;               ///< Of two values that fit in 16 bits. Otherwise the distance between two bytes.
   const ir::Node *left, *right;  ///< As 32-bit values. Without `right`, the term is the byte itself.

@@ -230,6 +230,8 @@ class Vectoriser {
   llvm::DenseMap<const Node*, LaneValues> values_;
   llvm::DenseMap<std::uint64_t, Value*> arguments_;
   std::vector<Construct> open_;
+  llvm::DenseMap<const Node*, llvm::AllocaInst*>
+      on_stack_;                                         ///< The private objects that are not in the scratch memory.
   llvm::DenseMap<const Node*, llvm::AllocaInst*> sums_;  ///< For each sum of a lane loop, its lanes so far.
 };
 

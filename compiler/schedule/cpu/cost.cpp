@@ -27,6 +27,9 @@ constexpr double float_latency = 14;
 /// The same for a branch that was mispredicted, and for a load with the choice that follows from it.
 constexpr double misprediction = 60, load_latency = 60;
 
+/// A lane loop of constant length is unrolled up to so many vectors.
+constexpr double unrolled_vectors = 8;
+
 /// The most trips that a loop is expected to have, if this value is one of its ends.
 double trips_up_to(const Node* value, int depth = 4) {
   if (value->op == Op::Load || value->op == Op::Result) return short_trips;
@@ -36,15 +39,6 @@ double trips_up_to(const Node* value, int depth = 4) {
   if (depth > 0 && value->kind() == Kind::Pure)
     for (const Node* operand : value->operands) trips = std::min(trips, trips_up_to(operand, depth - 1));
   return trips;
-}
-
-std::optional<double> constant_trips(const Node& loop, const analysis::CountedLoop& counted) {
-  const Node* first = loop.operand(index_in_owner(*counted.counter));
-  if (!first->is_constant() || !counted.bound->is_constant()) return std::nullopt;
-  Function scratch("trips", {}, {});
-  Builder b(scratch);
-  const auto copy = [&](const Node* constant) { return b.constant(constant->type, constant->immediate); };
-  return static_cast<double>(counted.trips(b, copy(first), copy(counted.bound))->immediate);
 }
 
 /// How many loads each trip must wait for, one after the other, before the next can start: as in a search or a merge.
@@ -102,6 +96,15 @@ double recurrence_latency(const Node& loop) {
 
 }  // namespace
 
+std::optional<double> constant_trips(const Node& loop, const analysis::CountedLoop& counted) {
+  const Node* first = loop.operand(index_in_owner(*counted.counter));
+  if (!first->is_constant() || !counted.bound->is_constant()) return std::nullopt;
+  Function scratch("trips", {}, {});
+  Builder b(scratch);
+  const auto copy = [&](const Node* constant) { return b.constant(constant->type, constant->immediate); };
+  return static_cast<double>(counted.trips(b, copy(first), copy(counted.bound))->immediate);
+}
+
 double expected_trips(const Node& loop) {
   const std::optional<analysis::CountedLoop> counted = analysis::CountedLoop::of(loop);
   if (!counted) return short_trips;
@@ -143,15 +146,26 @@ double Estimator::of(const Region& region, bool masked) {
   return total;
 }
 
+double Estimator::trips_of(const Node& loop) const {
+  const std::optional<analysis::CountedLoop> counted = analysis::CountedLoop::of(loop);
+  const bool is_open = open_trips && counted && !constant_trips(loop, *counted) && expected_trips(loop) == long_trips;
+  return is_open ? *open_trips : expected_trips(loop);
+}
+
 double Estimator::of_construct(const Node& node, bool masked) {
+  if (lane_loops && lane_loops->contains(&node)) return along_loops->of_lane_loop(node, lane_loops->at(&node));
   const bool diverges = uniformity_.diverges(node);
+  // A short loop of constant length is unrolled, and most of its scalar work then folds away.
+  const std::optional<analysis::CountedLoop> counted = analysis::CountedLoop::of(node);
+  const std::optional<double> known_trips = counted ? constant_trips(node, *counted) : std::nullopt;
+  const double outer_share = scalar_share_;
+  if (lanes_ > 1 && known_trips && *known_trips >= 1 && *known_trips <= short_trips) scalar_share_ /= *known_trips;
   double total = !diverges ? scalar_share_ : lanes_ > 1 ? 4 + static_cast<double>(node.results.size()) : 3;
   for (const Region& region : node.regions) total += of(region, masked || diverges);
+  scalar_share_ = outer_share;
   if (node.op == Op::EachThread) return total * static_cast<double>(module_.group_size());
   if (node.op != Op::Loop) return total;
-  double trips = expected_trips(node);
-  const auto counted = errs_high ? analysis::CountedLoop::of(node) : std::nullopt;
-  if (errs_high) trips = (counted ? constant_trips(node, *counted) : std::nullopt).value_or(assumed_trips);
+  const double trips = errs_high ? known_trips.value_or(assumed_trips) : trips_of(node);
   // Scalar code skips a vector of a search's trips at a time, and then runs the last one.
   if (lanes_ == 1 && analysis::SearchLoop::of(node)) return misprediction / 2 + total * (1 + trips / short_trips);
   // A trip of a long loop cannot be shorter than the wait for a float that it carries, which two vectors share. Lanes
@@ -162,20 +176,25 @@ double Estimator::of_construct(const Node& node, bool masked) {
 }
 
 double Estimator::of_lane_loop(const Node& loop, const LaneLoop& lanes) {
-  const double trips = expected_trips(loop), serial = static_cast<double>(lanes.serial_nodes.size());
-  const double last_vector = of(loop.regions[0], true);
-  scalar_share_ = 1.0 / lanes.vectors;
-  const double per_vector = of(loop.regions[0], false), at_once = lanes.vectors * lanes_;
+  const double trips = trips_of(loop), serial = static_cast<double>(lanes.serial_nodes.size());
+  const double width = lanes.is_half ? lanes_ / 2.0 : lanes_, at_once = lanes.vectors * width;
+  const bool is_constant = constant_trips(loop, lanes.counted).has_value();
+  is_unrolled_ = is_constant && trips <= unrolled_vectors * width;
+  const double last_vector = is_constant && std::fmod(trips, width) == 0 ? 0 : of(loop.regions[0], true);
+  scalar_share_ = is_unrolled_ ? width / trips : 1.0 / lanes.vectors;
+  const double per_vector = of(loop.regions[0], false);
+  const double control = is_unrolled_ ? 0 : is_constant || open_trips ? 10 : misprediction;
   scalar_share_ = 1;
+  is_unrolled_ = false;
   // Of values in random order, the nth is the greatest so far once in n times.
   const double serial_trips =
       lanes.seldom_changes && trips > at_once ? at_once * (1 + std::log(trips / at_once)) : trips;
-  const bool is_constant = constant_trips(loop, lanes.counted).has_value();
-  const double ends = (!is_constant     ? misprediction
-                       : trips > lanes_ ? 10
-                                        : 0) +
-                      (lanes.reductions.size() > lanes.running_sums.size() ? 3 * float_latency : 0);
-  return ends + per_vector * trips / lanes_ + (is_constant && std::fmod(trips, lanes_) == 0 ? 0 : last_vector) +
+  double combining = 0;  // That of several totals overlaps.
+  for (const auto& [total, operation] : lanes.reductions)
+    if (!lanes.running_sums.contains(total) && !lanes.mask_totals.contains(total))
+      combining = std::max(combining, is_float(total->type) ? 3 * float_latency : float_latency);
+  const double ends = control + combining;
+  return ends + per_vector * trips / width + last_vector +
          (serial > 0 ? serial_trips * std::max({2 * serial, float_latency, recurrence_latency(loop)}) : 0);
 }
 
@@ -183,6 +202,8 @@ double Estimator::of_access(const Node& node, bool masked) const {
   const double touches = node.is_load_or_store() ? 1 : 2;  // A locked instruction costs the same in any form.
   const Pattern form = lanes_ > 1 ? accesses_.pattern_of(node) : Pattern::Broadcast;
   if (form == Pattern::Broadcast) return touches * (node.is_load_or_store() ? 1 : lanes_);
+  if (form == Pattern::Contiguous && is_unrolled_ && !masked && node.operand(0)->op == Op::Private)
+    return 0;  // In a register.
   if (form == Pattern::Contiguous) return touches * (masked ? 3 : 1);
   if (const Tile* tile = accesses_.tile_of(node); tile && tile->is_dense && !masked) return 4;  // With its shuffles.
   if (!masked && !tiled.contains(&node) && accesses_.is_loaded_whole(node)) return 8;

@@ -10,6 +10,8 @@ using analysis::LaneLoop, analysis::LaneLoops;
 /// The trips that an estimate which errs high gives a loop of unknown length.
 inline constexpr double assumed_trips = 256;
 
+std::optional<double> constant_trips(const ir::Node& loop, const analysis::CountedLoop& counted);
+
 /// Exact for a counted loop with constant ends. Needs ids in program order.
 double expected_trips(const ir::Node& loop);
 
@@ -32,7 +34,15 @@ class Estimator {
   /// Takes each loop of unknown length for a long one.
   bool errs_high = false;
 
+  /// The trips of each loop whose length only a launch knows. By default, those are long.
+  std::optional<double> open_trips;
+
+  /// In scalar code: the loops that have lanes, and the estimator for them.
+  const LaneLoops* lane_loops = nullptr;
+  Estimator* along_loops = nullptr;
+
  private:
+  double trips_of(const ir::Node& loop) const;
   double of(const ir::Region& region, bool masked);
   double of_access(const ir::Node& node, bool masked) const;
   double of_operation(const ir::Node& node, bool masked);
@@ -41,7 +51,8 @@ class Estimator {
   const analysis::Uniformity& uniformity_;
   const Accesses& accesses_;
   int lanes_;
-  double scalar_share_ = 1;  ///< The part of its scalar work that a vector pays for, if several run at once.
+  double scalar_share_ = 1;   ///< The part of its scalar work that a vector pays for, if several run at once.
+  bool is_unrolled_ = false;  ///< In a lane loop that will be.
   std::vector<double> functions_;
 };
 

@@ -56,6 +56,15 @@ int vectors_for(const Node& loop, const LaneLoop& lanes, const Accesses& accesse
   return vectors;
 }
 
+/// Tiles are cut for whole vectors.
+bool takes_half_vector(const Node& loop, const LaneLoop& lanes, const Accesses& accesses, const VectorPlan& plan) {
+  const auto needs_whole = [&](const Node& node) {
+    return node.op == Op::Math || (node.accesses_memory() && accesses.pattern_of(node) > Accesses::Pattern::Contiguous);
+  };
+  return plan.lanes >= 2 * Limits::fewest_lanes && constant_trips(loop, lanes.counted) == plan.lanes / 2 &&
+         !contains(loop.regions[0], needs_whole);
+}
+
 /// In each nest, the loops that gain most from having the lanes.
 class LoopChooser {
  public:
@@ -77,6 +86,7 @@ class LoopChooser {
       for (auto& [loop, lanes] : candidates) {
         if (!has_independent_trips(*loop, uniformity, plan.disjoint, true)) continue;
         lanes.vectors = vectors_for(*loop, lanes, accesses, plan);
+        lanes.is_half = takes_half_vector(*loop, lanes, accesses, plan);
         const double before = scalar.of_construct(*loop, false), after = wide.of_lane_loop(*loop, lanes);
         if (after > Limits::gain_along_loops * before) continue;
         savings_[loop] = before - after;

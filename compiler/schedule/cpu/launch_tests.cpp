@@ -2,7 +2,6 @@
 
 #include "compiler/analysis/ranges.hpp"
 #include "compiler/schedule/cpu/crowding.hpp"
-#include "compiler/schedule/cpu/thresholds.hpp"
 #include "compiler/transforms/transforms.hpp"
 
 namespace kc::schedule {
@@ -25,8 +24,7 @@ Node* are_loops_short(const Module& body, const VectorPlan& plan, Builder& b) {
     if (!trips->is_constant()) longest = longest ? b.binary(Op::UMax, longest, trips) : trips;
     return false;
   });
-  return has_unknown || !longest ? b.boolean(false)
-                                 : b.compare(Op::ULt, longest, b.i64(CpuThresholds::vectors_in_long_loop * plan.lanes));
+  return has_unknown || !longest ? b.boolean(false) : b.compare(Op::ULt, longest, b.i64(plan.short_trips));
 }
 
 }  // namespace
@@ -35,10 +33,12 @@ std::optional<Module> launch_tests(const Module& body, const VectorPlan& plan) {
   if (plan.alternatives == StepSet()) return std::nullopt;
   Module tests = body.blank();
   Builder b(tests.functions.emplace_back("tests", Types(), Types(launch_tested_steps.size(), Type::I1)));
-  Node* pays = plan.along_loops ? are_loops_short(body, plan, b) : is_crowded(body, plan, b);
-  if (pays->is(0)) return std::nullopt;
   Values answers;
-  for (const Step step : launch_tested_steps) answers.push_back(plan.alternatives.has(step) ? pays : b.boolean(false));
+  for (const Step step : launch_tested_steps) {
+    const auto test = step == Step::Vector ? are_loops_short : is_crowded;
+    answers.push_back(plan.alternatives.has(step) ? test(body, plan, b) : b.boolean(false));
+  }
+  if (std::ranges::all_of(answers, [](const Node* answer) { return answer->is(0); })) return std::nullopt;
   b.return_and_finish(answers);
   transforms::remove_dead_code(tests.entry());
   return tests;

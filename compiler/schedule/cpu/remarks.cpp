@@ -14,7 +14,7 @@ std::string how_vectorised(const ir::Module& body, const VectorPlan& plan) {
     case VectorPlan::Reason::None:
       return fmt::format("is widened to {} lanes along axis {}{}", plan.lanes, plan.lane_axis,
                          body.group.empty() ? "" : " of the group");
-    case VectorPlan::Reason::Cheaper: return "is not widened: its gathers or atomics would cost more than lanes gain";
+    case VectorPlan::Reason::Cheaper: return "is not widened: its accesses or branches would cost more than lanes gain";
     case VectorPlan::Reason::Divergent:
       return "is not widened: it has too many branches and gathers for a quick compilation";
     case VectorPlan::Reason::Forced:

@@ -41,7 +41,7 @@ struct CpuThresholds {
   static constexpr std::size_t tallest_lane_loop =
       2;  ///< Levels of loops inside it. Each takes an analysis of the body.
 
-  static constexpr std::int64_t vectors_in_long_loop = 4;  ///< A loop of fewer spends most of its time on its ends.
+  static constexpr int vectors_in_long_loop = 4;  ///< With fewer, its ends may decide where the lanes lie.
 
   // The width, and the copies of the body in the loop over the vector axis.
   static constexpr std::size_t operations_to_copy = 1200;    ///< Past this, a copy costs more to compile than it saves.

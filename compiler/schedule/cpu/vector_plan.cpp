@@ -78,6 +78,7 @@ struct LoopProfile {
   void note_access(const Node& access, const Accesses& accesses) {
     const Accesses::Pattern pattern = accesses.pattern_of(access);
     const Tile* tile = accesses.tile_of(access);
+    has_local_array = has_local_array || access.operand(0)->op == Op::Private;
     if (pattern == Accesses::Pattern::Contiguous || (tile && tile->is_dense)) {
       narrowest = std::min(narrowest, size_of(access.accessed_type()));
     } else if (pattern == Accesses::Pattern::Gathered || !access.is_load_or_store()) {
@@ -89,6 +90,7 @@ struct LoopProfile {
   int innermost_loops = 0, carried_words = 0;
   int narrowest = 4;                       ///< The bytes of an element that is moved in whole vectors.
   bool gathers = false, scatters = false;  ///< In an innermost loop.
+  bool has_local_array = false;
   bool is_scattered = false, diverges = false, calls_maths = false, has_doubles = false, is_small = false;
 };
 
@@ -112,6 +114,19 @@ bool stores_bytes_and_sums_nothing(const LaneLoops& loops) {
          std::ranges::any_of(loops, [&](const auto& loop) { return contains(loop.first->regions[0], stores_byte); });
 }
 
+/// Short loops spend much of their time on the ends of their lanes. Below how many trips lanes along the launch would
+/// be faster, or 0.
+int short_trips(const Module& body, const VectorPlan& plan, const Lanes& trips, Estimator scalar, Estimator wide) {
+  Estimator along_loops(body, trips.uniformity, trips.accesses, plan.lanes);
+  scalar.lane_loops = &trips.loops;
+  scalar.along_loops = &along_loops;
+  for (int limit = Limits::vectors_in_long_loop * plan.lanes; limit > plan.lanes; limit /= 2) {
+    scalar.open_trips = wide.open_trips = along_loops.open_trips = (limit + limit / 2) / 2;
+    if (wide.of_index() < scalar.of_index()) return limit;
+  }
+  return 0;
+}
+
 /// Chooses among lanes along the launch, lanes along inner loops, and scalar code, and estimates the time.
 void choose_axis(VectorPlan& plan, const Module& body, const Schedule& schedule, const Lanes& lanes,
                  const LoopProfile& profile) {
@@ -133,10 +148,11 @@ void choose_axis(VectorPlan& plan, const Module& body, const Schedule& schedule,
   if (plan.reason == VectorPlan::Reason::None && !schedule.has(Step::Vector) &&
       (plan.fast_math || !body.is_reduction())) {
     const bool loses_to_scalar = scalar_cost * (profile.scatters ? Limits::gain_with_scatters : 1) < wide_cost;
-    const bool loses_to_loops =
-        saving > 0 && (profile.gathers || profile.diverges) && loops_cost < Limits::gain_along_loops * wide_cost;
+    const bool loses_to_loops = saving > 0 && (profile.gathers || profile.diverges || profile.has_local_array) &&
+                                loops_cost < Limits::gain_along_loops * wide_cost;
     if (loses_to_scalar || loses_to_loops) plan.reason = VectorPlan::Reason::Cheaper;
-    plan.alternatives.add(Step::Vector, loses_to_loops && !loses_to_scalar);
+    if (loses_to_loops && !loses_to_scalar) plan.short_trips = short_trips(body, plan, *trips, scalar, wide);
+    plan.alternatives.add(Step::Vector, plan.short_trips > 0);
   }
 
   // Erring high only costs a wake-up of the other threads, while erring low leaves cores idle.

@@ -38,6 +38,7 @@ struct VectorPlan {
   bool skips_in_searches = false;    ///< Scalar code tests a vector of trips at a time. See analysis::SearchLoop.
   bool takes_lines = false;          ///< See Step::WholeLines.
   StepSet alternatives = {};         ///< Steps that are faster for some launches. See launch_tests.hpp.
+  int short_trips = 0;               ///< Step::Vector among those is for loops with fewer trips than this.
 };
 
 inline int words_of(ir::Type type) { return (size_of(type) + 3) / 4; }

@@ -33,35 +33,72 @@ bool merge_from_both_ends(const Records<K, V>& to, const Records<K, V>& from, In
   return left == last_left + 1;
 }
 
-/// Merges each two neighbouring sorted runs of `width`. Each launch index writes one piece of a merged run, and finds
-/// by bisection how many of the elements before that piece come from the left.
+/// Two neighbouring sorted runs.
+struct RunPair {
+  /// The pair that holds element `i` of `size`.
+  RunPair(Index i, Index width, Index size)
+      : begin(i & -(2 * width)), middle(std::min(begin + width, size)), end(std::min(middle + width, size)) {}
+
+  /// Where the right run stands once the merge has written up to `place`, and has taken up to `left` from the left run.
+  Index right_of(Index place, Index left) const { return middle + (place - left); }
+
+  Index begin, middle, end;
+};
+
+/// In a kernel: finds by bisection where the left run stands once the merge has written up to `place`.
+template <class K, class Less>
+Index left_at(const Array<K>& keys, const RunPair& runs, Index place, const Less& less) {
+  Index left = std::max(runs.begin, place - (runs.end - runs.middle));
+  for (Index limit = std::min(place, runs.middle); left < limit;) {
+    const Index probe = (left + limit) >> 1;
+    less(keys[runs.right_of(place, probe) - 1], keys[probe]) ? limit = probe : left = probe + 1;
+  }
+  return left;
+}
+
+/// In a kernel: writes up to `count` merged elements from `first` on. Returns where the left run then stands.
+template <class K, class V, class Less>
+Index merge_part(const Records<K, V>& to, const Records<K, V>& from, const RunPair& runs, Index first, Index count,
+                 Index left, const Less& less) {
+  for (Index i = 0, right = runs.right_of(first, left); i < count && first + i < runs.end; ++i) {
+    // A run that is used up is still compared, by its last element, so that there is no branch.
+    const bool is_less = less(from.keys[std::min(right, runs.end - 1)], from.keys[std::min(left, runs.middle - 1)]);
+    const bool takes_right = left == runs.middle || (right < runs.end && is_less);
+    to.take(first + i, from, takes_right ? right : left);
+    right += takes_right;
+    left += !takes_right;
+  }
+  return left;
+}
+
+/// Merges each two neighbouring sorted runs of `width`. Long ones are shared out in pieces. If `less` is not an order,
+/// as `<` is not with NaNs, the pieces may not fit together, and the pair is then merged again as a whole.
 template <class K, class V, class Less>
 void merge_runs(const Records<K, V>& to, const Records<K, V>& from, Index width, const Less& less,
                 const Options& options) {
-  const Index size = from.size(),
-              longest_piece =
-                  is_gpu(options) ? 8 : std::clamp<Index>(std::bit_floor<std::uint64_t>(size / 64), 256, 65536);
-  const Index piece = std::min(2 * width, longest_piece);
-  const auto merge_piece = [&](Index number) {
-    const Index first = number * piece, begin = first & -(2 * width);
-    const Index middle = std::min(begin + width, size), end = std::min(middle + width, size);
-    if (end - begin == 2 * width && piece == 2 * width && merge_from_both_ends(to, from, begin, width, less)) return;
-    const auto right_of = [&](Index left) { return middle + (first - left); };
-    Index left = std::max(begin, first - (end - middle));
-    for (Index limit = std::min(first, middle); left < limit;) {
-      const Index probe = (left + limit) >> 1;
-      less(from.keys[right_of(probe) - 1], from.keys[probe]) ? limit = probe : left = probe + 1;
-    }
-    for (Index i = 0, right = right_of(left); i < piece && first + i < end; ++i) {
-      // A run that is used up is still compared, by its last element, so that there is no branch.
-      const bool is_less = less(from.keys[std::min(right, end - 1)], from.keys[std::min(left, middle - 1)]);
-      const bool takes_right = left == middle || (right < end && is_less);
-      to.take(first + i, from, takes_right ? right : left);
-      right += takes_right;
-      left += !takes_right;
-    }
+  const Index size = from.size(), pairs = divide_up(size, 2 * width);
+  const Index piece = is_gpu(options) ? 8 : std::clamp<Index>(std::bit_floor<std::uint64_t>(size / 64), 256, 65536);
+  const auto merge_whole = [&](Index pair) {
+    const RunPair runs(pair * 2 * width, width, size);
+    if (runs.end - runs.begin < 2 * width || !merge_from_both_ends(to, from, runs.begin, width, less))
+      merge_part(to, from, runs, runs.begin, 2 * width, runs.begin, less);
   };
-  parallel_for(divide_up(size, piece), merge_piece, options);
+  if (2 * width <= piece) return parallel_for(pairs, merge_whole, options);
+
+  const auto split = [&](Index i) { return left_at(from.keys, RunPair(i * piece, width, size), i * piece, less); };
+  const Array<const Index> lefts = generate(divide_up(size, piece), split, options);
+  const Array<int> misfits = generate(pairs, [](Index) { return 0; }, options);
+  const auto merge_piece = [&](Index i) {
+    const RunPair runs(i * piece, width, size);
+    const Index left = merge_part(to, from, runs, i * piece, piece, lefts[i], less);
+    if ((i + 1) * piece < runs.end && left != lefts[i + 1]) atomic_add(misfits[runs.begin / (2 * width)], 1);
+  };
+  parallel_for(lefts.size(), merge_piece, options);
+  const auto repair = [&](Index pair) {
+    const RunPair runs(pair * 2 * width, width, size);
+    if (misfits[pair] != 0) merge_part(to, from, runs, runs.begin, 2 * width, runs.begin, less);
+  };
+  parallel_for(pairs, repair, options);
 }
 
 template <class K, class V, class Less>

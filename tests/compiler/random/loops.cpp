@@ -45,10 +45,17 @@ const std::map<char, std::vector<const char*>> grammar{
       "$L { if (!($T)) { a += k; break; } }",
       "{ const std::uint8_t* row = &r.bytes(i, 0); $M }",
       "{ int at = 0; $L if ($P) at = k; a += at; }",
-      "$L { $N }",
+      "{ std::uint8_t least = 200; $L { $N } b += least; }",
+      "{ std::uint64_t m = 0; for (int k = 0; k < std::min(n, 64); ++k) m |= std::uint64_t($C) << k; a += int(m ^ m >> "
+      "29); }",
       "for (int k = 0; k + 8 <= n; k += $G) { $Q }",
       "if (const int end = $E; end <= n) for (int k = 0; k < end; ++k) { $B }",
       "if (const int end = $E; end <= n) for (int j = 0; j < r.few; ++j) for (int k = 0; k < end; ++k) a += $D;",
+      "if (const int end = $E; end <= n) { int t[75] = {}; for (int j = 0; j < r.few; ++j) for (int k = 0; k < end; "
+      "++k) "
+      "t[k] += $D; for (int k = 0; k < end; ++k) { b ^= t[k] + k; $B } }",
+      "for (int j = 0; j < 8; ++j) for (int k = 0; k < 8; ++k) { int s = 0; for (int h = 0; h < 8; ++h) "
+      "s += r.in(0, h + j / 2) * r.bytes(h / 2, k); a += s; r.out(i, k) = s; }",
       "for (int j = 0; j < r.few; ++j) $L { a += $D; $B }",
       "for (int h = 0; h < 7; ++h) for (int j = h % 2; j < r.few; ++j) $L { b += $D; f += $F; }",
       "for (int j = 0; j < r.few; ++j) { b ^= a; $L a += $D; }",
@@ -86,9 +93,12 @@ const std::map<char, std::vector<const char*>> grammar{
     {'P',
      {"r.in(i, k) > r.in(i, at)", "r.reals(i, at) >= r.reals(i, k)", "r.in(i, $K) > r.in(i, at)",
       "r.in(i, k) + r.bytes(i, k) < r.in(i, at) + r.bytes(i, at)", "r.in(0, k) > r.in(i, at)"}},
-    {'N', {"a += $C;", "if ($C) ++b;", "a += $C; if ($C) ++b;", "if ($C) { ++a; r.small(i, k) = $I; }"}},
+    {'N',
+     {"a += $C;", "if ($C) ++b;", "a += $C; if ($C) ++b;", "if ($C) { ++a; r.small(i, k) = $I; }",
+      "a |= ($C) << k % 32;", "if (k < 31) b |= ($C) << k;", "if (k < 31 && $C) a |= 1 << k;",
+      "least = std::min(least, r.bytes(i, k));"}},
     {'G', {"4", "8"}},
-    {'E', {"16", "24", "32", "64", "75"}},
+    {'E', {"8", "9", "16", "24", "32", "64", "75"}},
     {'D',
      {"r.bytes(i, k)", "std::abs(r.bytes(i, k) - r.bytes(j, k))", "r.bytes(i, k) * std::int8_t(r.bytes(j, k))",
       "short(r.in(i, k) * 99) * short(r.in(j, k) * 77 >> 4)",

@@ -93,8 +93,8 @@ TEST_CASE("sort by a comparator is stable") {
   CHECK(std::ranges::equal(values.to_vector(), expected, {}, {}, &Affine::shift));
 }
 
-TEST_CASE("a merge of whole runs loses no key if the comparator is not an order") {
-  std::vector<int> original = random_values<int>(256, 0, 1000);
+TEST_CASE("sort loses no key if the comparator is not an order") {
+  std::vector<int> original = random_values<int>(GENERATE(256, 1500), 0, 1000);
   const auto keys = kc::array(original);
   kc::sort(keys, [](int a, int b) { return (a + 2 * b) % 3 == 0; });
   CHECK(std::ranges::is_permutation(keys.to_vector(), original));
