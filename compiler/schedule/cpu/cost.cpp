@@ -27,6 +27,9 @@ constexpr double float_latency = 14;
 /// The same for a branch that was mispredicted, and for a load with the choice that follows from it.
 constexpr double misprediction = 60, load_latency = 60;
 
+/// What it takes to enter and leave one of the three stages of a lane loop, if the branches are predicted.
+constexpr double stage = 10;
+
 /// A lane loop of constant length is unrolled up to so many vectors.
 constexpr double unrolled_vectors = 8;
 
@@ -181,9 +184,9 @@ double Estimator::of_lane_loop(const Node& loop, const LaneLoop& lanes) {
   const bool is_constant = constant_trips(loop, lanes.counted).has_value();
   is_unrolled_ = is_constant && trips <= unrolled_vectors * width;
   const double last_vector = is_constant && std::fmod(trips, width) == 0 ? 0 : of(loop.regions[0], true);
-  scalar_share_ = is_unrolled_ ? width / trips : 1.0 / lanes.vectors;
+  scalar_share_ = 1 / (is_unrolled_ ? std::max(trips, 1.0) : lanes.vectors);
   const double per_vector = of(loop.regions[0], false);
-  const double control = is_unrolled_ ? 0 : is_constant || open_trips ? 10 : misprediction;
+  const double control = is_unrolled_ ? 0 : is_constant ? stage : open_trips ? 3 * stage : misprediction;
   scalar_share_ = 1;
   is_unrolled_ = false;
   // Of values in random order, the nth is the greatest so far once in n times.
