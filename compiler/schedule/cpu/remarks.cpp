@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <set>
+
 #include "compiler/analysis/search_loops.hpp"
 #include "compiler/schedule/cpu/lanes.hpp"
 
@@ -46,6 +48,11 @@ void add_cpu_remarks(Remarks& remarks, const Lowered& lowered, const Schedule& s
     if (plan.skips_in_searches && analysis::SearchLoop::of(loop))
       remarks.add(loop.location, "the search tests a vector of elements at a time");
   });
+  // The last few trips of a loop have a copy of its accesses, which is not worth a remark of its own.
+  std::set<const ir::SourcePlace*> transposed;
+  walk(body, [&](const ir::Node& access) {
+    if (access.is_load_or_store() && accesses.tile_of(access)) transposed.insert(access.location.get());
+  });
   remarks.add_accesses([&](const ir::Node& access) -> std::string {
     const ir::Node* object = access.operand(0);
     const ArgumentSet own = object->op == ir::Op::Argument ? set_of(object->immediate) : 0;
@@ -56,7 +63,8 @@ void add_cpu_remarks(Remarks& remarks, const Lowered& lowered, const Schedule& s
     if (!access.is_load_or_store()) return "runs for one index at a time";
     switch (plan.lanes > 1 ? accesses.pattern_of(access) : Accesses::Pattern::Broadcast) {
       case Accesses::Pattern::Transposed: return "is strided, and is transposed together with its neighbours";
-      case Accesses::Pattern::Strided: return "is strided, and runs for one lane at a time";
+      case Accesses::Pattern::Strided:
+        return transposed.contains(access.location.get()) ? "" : "is strided, and runs for one lane at a time";
       case Accesses::Pattern::Gathered: return access.op == ir::Op::Load ? "is a gather" : "is a scatter";
       default: return "";
     }

@@ -192,3 +192,44 @@ TEST_CASE("a launch that outgrows the cache fills whole lines, aligned or not") 
     wrong += to[i] != from[(i / 16 / columns * 4 + i % 16 / 4) * 4 * columns + i / 16 % columns * 4 + i % 4];
   CHECK(wrong == 0);
 }
+
+TEST_CASE("a recurrence along rows that crowd the cache keeps its order") {
+  constexpr int rows = 37, columns = 1024;
+  const int length = columns - GENERATE(0, 21);
+  const auto a = matrix<float>(rows, columns);
+  const kc::Array<float, 2> got(rows, columns), expected(rows, columns);
+  const auto smooth = [=](const kc::Array<float, 2>& to, int i) {
+    float level = 0;
+    for (int k = 0; k < length; ++k) to(i, k) = level = level / 2 + a(i, k);
+  };
+  kc::parallel_for(rows, [=](int i) { smooth(got, i); });
+  for (int i = 0; i < rows; ++i) smooth(expected, i);
+  CHECK(got.to_vector() == expected.to_vector());
+}
+
+TEST_CASE("sums of products of shorts wrap as the lanes' own would") {
+  const int length = GENERATE(18, 67, 200);
+  const kc::Array<short, 2> a(3, length);
+  a.fill(SHRT_MIN);
+  a(1, 1) = SHRT_MAX;
+  const auto energy = [=](int i) {
+    unsigned total = 0;
+    for (int k = 0; k < length; ++k) total += a(i, k) * a(i, k);
+    return total;
+  };
+  CHECK(kc::generate(3, energy).to_vector() == std::vector{energy(0), energy(1), energy(2)});
+}
+
+TEST_CASE("the bits that a loop packs wrap round the word") {
+  const int first = GENERATE(0, 5), end = GENERATE(20, 100);
+  const auto a = matrix<std::uint8_t>(2, 100);
+  const auto pack = [=](int i) {
+    unsigned bits = 0;
+    for (int k = first; k < end; ++k) bits |= unsigned{a(i, k) % 8 == 0} << k;
+    return bits;
+  };
+  std::vector<unsigned> expected(2);
+  for (int i = 0; i < 2; ++i)
+    for (int k = first; k < end; ++k) expected[i] |= unsigned{a(i, k) % 8 == 0} << k % 32;
+  CHECK(kc::generate(2, pack).to_vector() == expected);
+}
