@@ -118,9 +118,8 @@ void Vectoriser::store_vectors(const Node& node, llvm::ArrayRef<std::pair<Value*
   const auto store_plainly = [&] {
     for (const auto& [value, at] : stores) scoped(node, b_.CreateAlignedStore(value, at, llvm::Align(size)));
   };
-  const bool in_loop = llvm::any_of(open_, [](const Construct& outer) { return outer.node->op == Op::Loop; });
   if (!misalignment || object->op != Op::Argument || !unit_.module.arguments[object->immediate].is_streamed ||
-      size < 4 || in_loop)
+      size < 4 || is_in_loop())
     return store_plainly();
   unless(b_.CreateIsNull(misalignment), store_plainly, [&] {
     for (const auto& [value, at] : stores) {
@@ -135,7 +134,8 @@ void Vectoriser::store_vectors(const Node& node, llvm::ArrayRef<std::pair<Value*
 
 void Vectoriser::write_access(const Node& node) {
   const Tile* tile = unit_.accesses.tile_of(node);
-  if (tile && (!mask_ || !tile->is_dense)) return write_tile(node, *tile);
+  if (tile && (!mask_ || (!tile->is_dense && (node.op == Op::Load || tunes_masked_accesses()))))
+    return write_tile(node, *tile);
   if (node.op == Op::Store) return write_store(node);
   values_[&node] = {node.op == Op::Load ? write_load(node) : write_atomic(node)};
 }

@@ -140,6 +140,11 @@ class Vectoriser {
   void write_pause();
   void write_print(const Node& node);
   Block* innermost_resume() const;
+  /// Whether masked accesses are worth long code: the kernel is small, and they run many times for each vector.
+  bool tunes_masked_accesses() const { return unit_.plan.unmasked_main && is_in_loop(); }
+  bool is_in_loop() const {
+    return llvm::any_of(open_, [](const Construct& outer) { return outer.node->op == Op::Loop; });
+  }
   llvm::Type* mask_type() const { return type_of(unit_, ir::Type::I32, true); }
   Value* bits(Value* mask) { return b_.CreateBitCast(mask, b_.getIntNTy(lanes_)); }
   Value* lowest_lane(Value* mask);
