@@ -34,10 +34,14 @@ llvm::Value* Vectoriser::object_address(const Node& object) {
     return b_.CreatePtrAdd(scratch_, b_.getInt64(unit_.frame.size * copies + unit_.shared.offsets.at(&object)));
   // On the stack, LLVM knows that nothing else touches an object, and can keep its vectors in registers.
   constexpr std::int64_t largest_on_stack = 4096;
-  if (lanes == 1 && unit_.module.group.empty() && unit_.frame.size <= largest_on_stack) {
+  const bool is_entry = !function_->hasLocalLinkage();
+  if (lanes == 1 && is_entry && unit_.module.group.empty() && unit_.frame.size <= largest_on_stack) {
     llvm::AllocaInst*& own = on_stack_[&object];
-    if (!own) own = prologue_.CreateAlloca(llvm::ArrayType::get(b_.getInt8Ty(), object.operand(0)->immediate));
+    if (own) return own;
+    own = prologue_.CreateAlloca(llvm::ArrayType::get(b_.getInt8Ty(), object.operand(0)->immediate));
     own->setAlignment(llvm::Align(cache_line));
+    // Otherwise LLVM could drop the check of an index that was never initialised.
+    prologue_.CreateMemSet(own, b_.getInt8(0), object.operand(0)->immediate, own->getAlign());
     return own;
   }
   const bool is_interleaved = unit_.accesses.is_interleaved(&object);
