@@ -1,7 +1,7 @@
 // Loops whose trips can run side by side, one in each lane.
 #pragma once
 #include "compiler/analysis/loop_counter.hpp"
-#include "compiler/analysis/uniformity.hpp"
+#include "compiler/analysis/overlaps.hpp"
 
 namespace kc::analysis {
 
@@ -30,6 +30,11 @@ struct LaneLoop {
   ir::Values serial_parameters = {};
   ir::Values serial_nodes = {};  ///< All that depends on them, in program order.
   bool seldom_changes = false;   ///< They are extremes and their places, so a vector is first tested for any change.
+
+  /// With any tests, vectors run only while those pass. The loop as it is written then makes the other trips.
+  Overlaps overlaps = {};
+  bool is_tested() const { return !overlaps.tests.empty(); }
+  bool has_short_vectors = false;  ///< Before it does, vectors of four lanes take what they can.
 
   int vectors = 1;       ///< How many run at once while enough trips are left.
   bool is_half = false;  ///< It has so few trips that it takes half a vector.

@@ -20,14 +20,18 @@ void Vectoriser::write_fault(const Node& check, Value* lane) {
   b_.CreateRet(enumerator(Status::Fault));
 }
 
+// The index is linear if the narrow value that it extends is.
+void Vectoriser::pass_index(const Node& check) {
+  const Node* index = check.operand(0);
+  values_[&check] = is_varying(&check)  ? LaneValues{vector(index)}
+                    : is_varying(index) ? LaneValues{b_.CreateSExt(scalar(index->operand(0)), b_.getInt64Ty())}
+                                        : LaneValues{scalar(index), step(index)};
+}
+
 void Vectoriser::write_check(const Node& node) {
   const Node *first = node.operand(0), *limit = node.operands.back();
   const bool is_require = node.op == Op::Require;
-  if (!is_require) {  // The index, which is linear if the narrow value that it extends is.
-    values_[&node] = is_varying(&node)   ? LaneValues{vector(first)}
-                     : is_varying(first) ? LaneValues{b_.CreateSExt(scalar(first->operand(0)), b_.getInt64Ty())}
-                                         : LaneValues{scalar(first), step(first)};
-  }
+  if (!is_require) pass_index(node);
   if (node.op == Op::AssumeIndex) return;
   if (!variation(limit).is_uniform() && !is_require) return check_lanes(node);
   if (variation(first).is_uniform())

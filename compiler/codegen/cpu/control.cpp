@@ -11,6 +11,19 @@ namespace kc::native {
 using ir::Kind;
 using ir::Op;
 
+namespace {
+
+llvm::MDNode* already_vectorised(llvm::IRBuilder<>& b) {
+  llvm::MDBuilder metadata(b.getContext());
+  llvm::MDNode* hint = llvm::MDNode::get(
+      b.getContext(), {metadata.createString("llvm.loop.isvectorized"), metadata.createConstant(b.getInt32(1))});
+  llvm::MDNode* loop = llvm::MDNode::getDistinct(b.getContext(), {nullptr, hint});
+  loop->replaceOperandWith(0, loop);
+  return loop;
+}
+
+}  // namespace
+
 llvm::Value* Vectoriser::lowest_lane(Value* mask) {
   return b_.CreateZExtOrTrunc(b_.CreateBinaryIntrinsic(llvm::Intrinsic::cttz, bits(mask), b_.getTrue()),
                               b_.getInt64Ty());
@@ -65,7 +78,7 @@ void Vectoriser::write_node(const Node& node) {
   if (node.kind() == Kind::Pure) return write_pure(node);
   if (node.kind() == Kind::Check) return write_check(node);
   if (node.accesses_memory()) return write_access(node);
-  if (const auto loop = unit_.derived.loops.find(&node); loop != unit_.derived.loops.end())
+  if (const auto loop = unit_.derived.loops.find(&node); loop != unit_.derived.loops.end() && !loop->second.is_tested())
     return write_lane_loop(node, loop->second);
   switch (node.op) {
     case Op::Block:
@@ -116,7 +129,9 @@ void Vectoriser::write_next(const Node& node) {
   for (std::size_t i = 0; i < node.operands.size(); ++i)
     b_.CreateStore(in_form_of(loop.node->parameters[i], node.operand(i)), loop.parameters[i]);
   if (loop.running) store_mask(full_mask(), loop.running);
-  b_.CreateBr(loop.header);
+  llvm::Instruction* back = b_.CreateBr(loop.header);
+  // The trips that are left of a lane loop would not pass LLVM's own tests either.
+  if (unit_.derived.loops.contains(loop.node)) back->setMetadata(llvm::LLVMContext::MD_loop, already_vectorised(b_));
 }
 
 // In `for (; k < n && test(k); ++k)`, all lanes leave together at the count, which needs no mask.
@@ -191,7 +206,7 @@ void Vectoriser::write_construct(const Node& node) {
   Value* const entry_mask = mask_;
   Construct construct{&node, new_block()};
   for (const Node* result : node.results) construct.results.push_back(variable(type_of(result)));
-  if (unit_.uniformity.diverges(node)) {
+  if (is_wide_ && unit_.uniformity.diverges(node)) {
     construct.resume = construct.end;
     construct.arrived = variable(mask_type());
     store_mask(splat(b_.getFalse()), construct.arrived);
@@ -205,6 +220,7 @@ void Vectoriser::write_construct(const Node& node) {
     }
     if (construct.arrived) store_mask(full_mask(), construct.running = variable(mask_type()));
     if (!is_wide_ && unit_.plan.skips_in_searches) skip_ahead(node, construct.parameters);
+    run_tested_vectors(node, construct.parameters);
   }
   open_.push_back(std::move(construct));
   if (node.op == Op::Loop) {

@@ -1,4 +1,5 @@
 // Loops whose trips are the lanes: several vectors at a time, then one at a time, then the rest under a mask.
+// If the vectors must first test their addresses, the rest is left to scalar code.
 #include <llvm/ADT/SmallVectorExtras.h>
 #include <llvm/Analysis/VectorUtils.h>
 #include <llvm/Support/SaveAndRestore.h>
@@ -39,6 +40,7 @@ class Vectoriser::LoopWriter {
     v_.continue_at(test);
     b_.CreateCondBr(b_.CreateICmpUGE(left(), b_.getInt64(lanes)), trip, rest);
     b_.SetInsertPoint(trip);
+    if (loop_.is_tested()) v_.unless(are_apart(), [&] { b_.CreateBr(rest); });
     write_trips(b_.getInt64(lanes));
     b_.CreateBr(test);
     b_.SetInsertPoint(rest);
@@ -53,16 +55,16 @@ class Vectoriser::LoopWriter {
     v_.continue_at(after);
   }
 
-  void give_results() {
-    for (const Node* parameter : node_.parameters)
-      if (is_own_sum(parameter)) b_.CreateStore(v_.finish_sum(*parameter, state_of(parameter)), state_[parameter]);
-    for (const auto [result, value] : llvm::zip_equal(node_.results, loop_.counted.exit->operands))
-      v_.values_[result] = {state_.contains(value) ? state_of(value) : v_.scalar(value)};
+  Value* left() { return b_.CreateLoad(b_.getInt64Ty(), left_); }
+
+  /// A parameter after the last stage, or a value from outside the loop.
+  Value* final_value(const Node* value) {
+    if (!state_.contains(value)) return v_.scalar(value);
+    return is_own_sum(value) ? v_.finish_sum(*value, state_of(value)) : state_of(value);
   }
 
  private:
   llvm::Type* scalar_type(const Node* value) const { return type_of(v_.unit_, value->type, false); }
-  Value* left() { return b_.CreateLoad(b_.getInt64Ty(), left_); }
   Value* state_of(const Node* parameter) { return b_.CreateLoad(scalar_type(parameter), state_[parameter]); }
   Value* totals_of(const Node* parameter) {
     return b_.CreateLoad(totals_[parameter]->getAllocatedType(), totals_[parameter]);
@@ -151,6 +153,27 @@ class Vectoriser::LoopWriter {
     return b_.CreateExtractElement(all, std::uint64_t{0});
   }
 
+  /// Whether the next vector passes the tests of its addresses.
+  Value* are_apart() {
+    for (const Node* parameter : node_.parameters)
+      if (analysis::constant_step(*parameter)) v_.values_[parameter] = {state_of(parameter)};
+    for (const Node* node : loop_.overlaps.addressing)
+      is_range_check(node->op) ? v_.pass_index(*node) : v_.write_node(*node);
+    Value* all = b_.getTrue();
+    for (const analysis::Overlap& test : loop_.overlaps.tests) {
+      // Within one object, LLVM can more often see that the distance stays the same.
+      const auto place = [&](const Node* access) {
+        if (test.from->operand(0) == test.to->operand(0)) return v_.scalar(access->operand(1));
+        return b_.CreatePtrToInt(v_.place_of(*access).first, b_.getInt64Ty());
+      };
+      const auto [low, high] = test.unsafe_distances(static_cast<int>(v_.lanes_));
+      Value* from = place(test.from);
+      Value* past_low = b_.CreateSub(b_.CreateSub(place(test.to), from), b_.getInt64(low));
+      all = b_.CreateAnd(b_.CreateICmpUGT(past_low, b_.getInt64(high - low)), all);
+    }
+    return all;
+  }
+
   /// `count` lanes are active.
   void write_trips(Value* count) {
     const Node* condition = loop_.counted.test->operand(0);
@@ -231,7 +254,25 @@ void Vectoriser::write_lane_loop(const Node& node, const LaneLoop& loop) {
   LoopWriter writer(*this, node, loop);
   if (loop.vectors > 1) writer.write_stage(loop.vectors * lanes_, false);
   writer.write_stage(loop.is_half ? lanes_ / 2 : lanes_, true);
-  writer.give_results();
+  for (const auto [result, value] : llvm::zip_equal(node.results, loop.counted.exit->operands))
+    values_[result] = {writer.final_value(value)};
+}
+
+void Vectoriser::run_tested_vectors(const Node& loop, llvm::ArrayRef<Value*> parameters) {
+  const auto found = unit_.derived.loops.find(&loop);
+  if (found == unit_.derived.loops.end()) return;
+  const LaneLoop& form = found->second;
+  std::vector<unsigned> widths{form.is_half ? lanes_ / 2 : lanes_};
+  if (form.vectors > 1) widths.insert(widths.begin(), form.vectors * lanes_);
+  if (form.has_short_vectors) widths.push_back(4);
+  LoopWriter writer(*this, loop, form);
+  Block *vectors = new_block(), *after = new_block();
+  b_.CreateCondBr(b_.CreateICmpUGE(writer.left(), b_.getInt64(widths.back())), vectors, after);
+  b_.SetInsertPoint(vectors);
+  for (const unsigned width : widths) writer.write_stage(width, false);
+  for (const auto [parameter, variable] : llvm::zip_equal(loop.parameters, parameters))
+    b_.CreateStore(writer.final_value(parameter), variable);
+  continue_at(after);
 }
 
 void Vectoriser::start_sum(const Node& total) {

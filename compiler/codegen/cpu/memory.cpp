@@ -88,7 +88,7 @@ llvm::Value* Vectoriser::write_load(const Node& node) {
     const auto oriented = [&](Value* lanes) { return step < 0 ? b_.CreateVectorReverse(lanes) : lanes; };
     Value* lowest = b_.CreatePtrAdd(place.first, b_.getInt64(step < 0 ? step * (lanes_ - 1) : 0));
     value = oriented(mask ? masked_load(node, lowest, oriented(mask)) : load(type, lowest));
-  } else if (!mask && step > 0 && step % size == 0 && step / size <= schedule::widest_stride) {
+  } else if (!mask && unit_.accesses.is_loaded_whole(node)) {
     // The last vector is moved back, so that it ends with the last lane.
     const auto stride = static_cast<int>(step / size), lanes = static_cast<int>(lanes_);
     std::vector<Value*> parts;
@@ -138,7 +138,7 @@ void Vectoriser::store_vectors(const Node& node, llvm::ArrayRef<std::pair<Value*
 
 void Vectoriser::write_access(const Node& node) {
   const Tile* tile = unit_.accesses.tile_of(node);
-  if (tile && (!mask_ || (!tile->is_dense && (node.op == Op::Load || tunes_masked_accesses()))))
+  if (tile && is_wide_ && (!mask_ || (!tile->is_dense && (node.op == Op::Load || tunes_masked_accesses()))))
     return write_tile(node, *tile);
   if (node.op == Op::Store) return write_store(node);
   values_[&node] = {node.op == Op::Load ? write_load(node) : write_atomic(node)};

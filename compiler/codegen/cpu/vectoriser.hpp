@@ -68,7 +68,9 @@ class Vectoriser {
   };
   static llvm::Type* type_of(const Unit& unit, ir::Type type, bool varying);
   llvm::Type* type_of(const Node* value) const { return type_of(unit_, value->type, is_varying(value)); }
-  analysis::Variation variation(const Node* value) const { return unit_.uniformity.of(value); }
+  analysis::Variation variation(const Node* value) const {
+    return is_wide_ ? unit_.uniformity.of(value) : analysis::Variation::uniform();
+  }
   bool is_varying(const Node* value) const { return variation(value).is_varying(); }
   Value* scalar(const Node* value);
   Value* step(const Node* value);
@@ -107,6 +109,7 @@ class Vectoriser {
   // lane_loops.cpp: loops whose trips are the lanes.
   class LoopWriter;
   void write_lane_loop(const Node& node, const LaneLoop& loop);
+  void run_tested_vectors(const Node& loop, llvm::ArrayRef<Value*> parameters);  ///< If it has any.
   void start_sum(const Node& total);
   Value* finish_sum(const Node& total, Value* start);
   void write_around_lane_loops(const Node& loop);  ///< Any other loop. It may be where running sums are added up.
@@ -163,6 +166,7 @@ class Vectoriser {
 
   // checks.cpp
   void write_check(const Node& node);
+  void pass_index(const Node& check);  ///< Gives a range check its value.
   void check_lanes(const Node& node);
   void write_fault(const Node& check, Value* lane);
 
@@ -217,7 +221,7 @@ class Vectoriser {
 
   Unit& unit_;
   unsigned& lanes_;
-  bool is_wide_;  ///< False where the lanes lie along loops, and this is outside those.
+  bool is_wide_;  ///< False where the lanes lie along loops, and this is outside those or is a scalar copy of one.
   llvm::Function* function_;
   llvm::IRBuilder<> b_;
   llvm::IRBuilder<> prologue_;

@@ -83,6 +83,7 @@ void Accesses::cut(const analysis::AccessGroup& group) {
 }
 
 bool Accesses::is_loaded_whole(const Node& access) const {
+  constexpr std::int64_t widest_stride = 4;  // In elements.
   const analysis::Variation offset = uniformity_.of(access.operand(1));
   const int size = size_of(access.accessed_type());
   return access.op == Op::Load && pattern_of(access) == Pattern::Strided && offset.step > 0 &&

@@ -9,9 +9,6 @@ namespace kc::schedule {
 
 inline constexpr std::int64_t cache_line = 64;
 
-/// Lanes up to this many elements apart are loaded together with what lies between them.
-inline constexpr std::int64_t widest_stride = 4;
-
 /// A part of an analysis::AccessGroup that is made as one.
 struct Tile {
   analysis::AccessGroup members;

@@ -17,6 +17,9 @@ using Pattern = Accesses::Pattern;
 /// in a sparse row or a search, is most often short.
 constexpr double long_trips = 512, short_trips = 16;
 
+/// A length that doubles or halves, as in a tree or an FFT, passes through every size. This one lies in the middle.
+constexpr double scaled_trips = 32;
+
 /// The lanes of a loop wait for the one with the most trips. Of eight that each may end at any trip, that has about
 /// three times the mean.
 constexpr double slowest_lane = 3;
@@ -33,11 +36,19 @@ constexpr double stage = 10;
 /// A lane loop of constant length is unrolled up to so many vectors.
 constexpr double unrolled_vectors = 8;
 
+/// Whether each trip multiplies or divides a loop's parameter by a constant.
+bool is_scaled(const Node& parameter) {
+  const Node* next = next_of(*parameter.owner);
+  const Node* value = next ? next->operand(index_in_owner(parameter)) : nullptr;
+  const auto scales = [&](Op op) { return value->has_constant(op) && value->operand(0) == &parameter; };
+  return value && std::ranges::any_of(std::array{Op::Mul, Op::Shl, Op::SDiv, Op::UDiv, Op::AShr, Op::LShr}, scales);
+}
+
 /// The most trips that a loop is expected to have, if this value is one of its ends.
 double trips_up_to(const Node* value, int depth = 4) {
   if (value->op == Op::Load || value->op == Op::Result) return short_trips;
   if (value->op == Op::Parameter && value->owner->op == Op::Loop)
-    return std::max(expected_trips(*value->owner) / 2, 1.0);
+    return is_scaled(*value) ? scaled_trips : std::max(expected_trips(*value->owner) / 2, 1.0);
   double trips = long_trips;
   if (depth > 0 && value->kind() == Kind::Pure)
     for (const Node* operand : value->operands) trips = std::min(trips, trips_up_to(operand, depth - 1));
@@ -183,9 +194,13 @@ double Estimator::of_lane_loop(const Node& loop, const LaneLoop& lanes) {
   const double width = lanes.is_half ? lanes_ / 2.0 : lanes_, at_once = lanes.vectors * width;
   const bool is_constant = constant_trips(loop, lanes.counted).has_value();
   is_unrolled_ = is_constant && trips <= unrolled_vectors * width;
-  const double last_vector = is_constant && std::fmod(trips, width) == 0 ? 0 : of(loop.regions[0], true);
+  // After tested vectors come a few short ones and a few scalar trips, in place of one under a mask.
+  const double last_vector = is_constant && std::fmod(trips, width) == 0 ? 0
+                             : lanes.is_tested()                         ? 3 * of(loop.regions[0], false)
+                                                                         : of(loop.regions[0], true);
   scalar_share_ = 1 / (is_unrolled_ ? std::max(trips, 1.0) : lanes.vectors);
-  const double per_vector = of(loop.regions[0], false);
+  const double tests = 3 * scalar_share_ * static_cast<double>(lanes.overlaps.tests.size());
+  const double per_vector = of(loop.regions[0], false) + tests;
   const double control = is_unrolled_ ? 0 : is_constant ? stage : open_trips ? 3 * stage : misprediction;
   scalar_share_ = 1;
   is_unrolled_ = false;

@@ -57,12 +57,17 @@ int vectors_for(const Node& loop, const LaneLoop& lanes, const Accesses& accesse
 }
 
 /// Tiles are cut for whole vectors.
-bool takes_half_vector(const Node& loop, const LaneLoop& lanes, const Accesses& accesses, const VectorPlan& plan) {
-  const auto needs_whole = [&](const Node& node) {
+bool needs_whole_vectors(const Node& loop, const Accesses& accesses) {
+  return contains(loop.regions[0], [&](const Node& node) {
     return node.op == Op::Math || (node.accesses_memory() && accesses.pattern_of(node) > Accesses::Pattern::Contiguous);
-  };
-  return plan.lanes >= 2 * Limits::fewest_lanes && constant_trips(loop, lanes.counted) == plan.lanes / 2 &&
-         !contains(loop.regions[0], needs_whole);
+  });
+}
+
+void choose_widths(const Node& loop, LaneLoop& lanes, const Accesses& accesses, const VectorPlan& plan) {
+  lanes.vectors = vectors_for(loop, lanes, accesses, plan);
+  if (plan.lanes < Limits::fewest_lanes || needs_whole_vectors(loop, accesses)) return;
+  lanes.has_short_vectors = lanes.is_tested() && lanes.reductions.empty();
+  lanes.is_half = plan.lanes >= 2 * Limits::fewest_lanes && constant_trips(loop, lanes.counted) == plan.lanes / 2;
 }
 
 /// In each nest, the loops that gain most from having the lanes.
@@ -74,6 +79,7 @@ class LoopChooser {
     const Uniformity across_launch(body, index_seeds(body, plan.lane_axis, {}));
     const Accesses one_lane(body, across_launch, 1, plan.disjoint);
     Estimator scalar(body, across_launch, one_lane, 1);
+    const analysis::Aliasing aliasing(body, plan.disjoint);
     for (const Values& loops : by_height) {
       LaneLoops candidates;
       for (const Node* loop : loops)
@@ -84,9 +90,12 @@ class LoopChooser {
       const Accesses accesses(body, uniformity, plan.lanes, plan.disjoint, false);
       Estimator wide(body, uniformity, accesses, plan.lanes);
       for (auto& [loop, lanes] : candidates) {
-        if (!has_independent_trips(*loop, uniformity, plan.disjoint, true)) continue;
-        lanes.vectors = vectors_for(*loop, lanes, accesses, plan);
-        lanes.is_half = takes_half_vector(*loop, lanes, accesses, plan);
+        if (!has_independent_trips(*loop, uniformity, plan.disjoint, true)) {
+          std::optional<analysis::Overlaps> overlaps = analysis::Overlaps::of(*loop, uniformity, aliasing, plan.lanes);
+          if (!overlaps) continue;
+          lanes.overlaps = std::move(*overlaps);
+        }
+        choose_widths(*loop, lanes, accesses, plan);
         const double before = scalar.of_construct(*loop, false), after = wide.of_lane_loop(*loop, lanes);
         if (after > Limits::gain_along_loops * before) continue;
         savings_[loop] = before - after;

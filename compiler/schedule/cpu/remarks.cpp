@@ -41,9 +41,9 @@ void add_cpu_remarks(Remarks& remarks, const Lowered& lowered, const Schedule& s
   const Lanes lanes(body, plan);
   const Accesses& accesses = lanes.accesses;
   for (const auto& [loop, form] : lanes.loops)
-    remarks.add(loop->location, form.serial_parameters.empty()
-                                    ? "the loop is widened"
-                                    : "the loop is widened, but updates what it carries one trip at a time");
+    remarks.add(loop->location,
+                fmt::format("the loop is widened{}{}", form.is_tested() ? " while its accesses do not overlap" : "",
+                            form.serial_parameters.empty() ? "" : ", but updates what it carries one trip at a time"));
   walk(body, [&](const ir::Node& loop) {
     if (plan.skips_in_searches && analysis::SearchLoop::of(loop))
       remarks.add(loop.location, "the search tests a vector of elements at a time");

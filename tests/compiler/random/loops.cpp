@@ -16,7 +16,8 @@ namespace {
 /// - R the start of a row, A an algorithm on it, W a loop that moves p along it, and V a statement in that;
 /// - T a test that a search goes on past, M a search of bytes, P a test for a better place, and N a count;
 /// - G the bytes of a pixel, and Q a statement on them;
-/// - E a constant length, and D a term of narrow integers.
+/// - E a constant length, and D a term of narrow integers;
+/// - O updates in place: H a distance, Z an element of some row, U their loop, X a statement in it, and Y a place.
 ///
 /// Under fast_math, floats hold small whole numbers, so no order changes a sum.
 const std::map<char, std::vector<const char*>> grammar{
@@ -46,22 +47,39 @@ const std::map<char, std::vector<const char*>> grammar{
       "{ const std::uint8_t* row = &r.bytes(i, 0); $M }",
       "{ int at = 0; $L if ($P) at = k; a += at; }",
       "{ std::uint8_t least = 200; $L { $N } b += least; }",
-      "{ std::uint64_t m = 0; for (int k = 0; k < std::min(n, 64); ++k) m |= std::uint64_t($C) << k; a += int(m ^ m >> "
-      "29); }",
+      ("{ std::uint64_t m = 0; for (int k = 0; k < std::min(n, 64); ++k) m |= std::uint64_t($C) << k; "
+       "a += int(m ^ m >> 29); }"),
       "for (int k = 0; k + 8 <= n; k += $G) { $Q }",
       "if (const int end = $E; end <= n) for (int k = 0; k < end; ++k) { $B }",
       "if (const int end = $E; end <= n) for (int j = 0; j < r.few; ++j) for (int k = 0; k < end; ++k) a += $D;",
-      "if (const int end = $E; end <= n) { int t[75] = {}; for (int j = 0; j < r.few; ++j) for (int k = 0; k < end; "
-      "++k) "
-      "t[k] += $D; for (int k = 0; k < end; ++k) { b ^= t[k] + k; $B } }",
-      "for (int j = 0; j < 8; ++j) for (int k = 0; k < 8; ++k) { int s = 0; for (int h = 0; h < 8; ++h) "
-      "s += r.in(0, h + j / 2) * r.bytes(h / 2, k); a += s; r.out(i, k) = s; }",
+      ("if (const int end = $E; end <= n) { int t[75] = {}; for (int j = 0; j < r.few; ++j) "
+       "for (int k = 0; k < end; ++k) t[k] += $D; for (int k = 0; k < end; ++k) { b ^= t[k] + k; $B } }"),
+      ("for (int j = 0; j < 8; ++j) for (int k = 0; k < 8; ++k) { int s = 0; for (int h = 0; h < 8; ++h) "
+       "s += r.in(0, h + j / 2) * r.bytes(h / 2, k); a += s; r.out(i, k) = s; }"),
       "for (int j = 0; j < r.few; ++j) $L { a += $D; $B }",
       "for (int h = 0; h < 7; ++h) for (int j = h % 2; j < r.few; ++j) $L { b += $D; f += $F; }",
       "for (int j = 0; j < r.few; ++j) { b ^= a; $L a += $D; }",
-      "a += r.flat[i / 2] - r.flat[std::min(int(i * 1.7f), r.height)] + r.bytes(0, (i / 3 + 1) % n) + "
-      "r.flat[std::min(i * i / 9, i)];",
-      "a += std::max(std::max(r.in(i, 0), r.in(i, 1)), std::min(r.starts[i], r.in(i, 2)));"}},
+      ("a += r.flat[i / 2] - r.flat[std::min(int(i * 1.7f), r.height)] + r.bytes(0, (i / 3 + 1) % n) + "
+       "r.flat[std::min(i * i / 9, i)];"),
+      "a += std::max(std::max(r.in(i, 0), r.in(i, 1)), std::min(r.starts[i], r.in(i, 2)));",
+      "$O",
+      "$O",
+      "$O"}},
+    {'O',
+     {"if (const int d = $H; 2 * d < n) { int *p = cells, *q = &r.out(i, 0); if (i % 3) std::swap(p, q); "
+      "for (int k = 0; k < n; ++k) cells[k] = k, r.out(i, k) = r.in(i, k), r.small(i, k) = r.bytes(i, k); "
+      "const auto x = [&](int j) -> auto& { return $Z; }; const auto y = [&](int j) -> auto& { return $Z; }; "
+      "$U { $X } for (int k = 0; k < n; ++k) b = b * 3 + cells[k]; }"}},
+    {'H', {"r.starts[i]", "r.starts[i] + 12", "r.starts[i] * 5", "r.few", "n / 3", "1", "4", "15", "16", "17", "33"}},
+    {'Z', {"r.out(i, j)", "r.out(i, j)", "r.out(i, j)", "r.small(i, j)", "cells[j]", "p[j]", "q[j]"}},
+    {'U',
+     {"for (int k = d; k < n - d - 1; ++k)", "for (int k = d; k < n - d - 1; ++k)",
+      "for (int k = n - d - 2; k >= d; --k)", "for (int k = d; k < n - d - 1; k += 2)"}},
+    {'X',
+     {"x($Y) += x($Y);", "x($Y) = x($Y) * 3 + y($Y);", "std::swap(x(k), x($Y));", "a += x($Y); x($Y) = $I;",
+      "x($Y) = k; b ^= y($Y);", "if ($C) x($Y) = x($Y) + 1;", "x($Y) ^= 5; a = a * 3 + x($Y);",
+      "{ const int u = x(k) + x(k + 1), v = x(k + d) - x(k + d + 1); x(k) = v, x(k + 1) = u; $X }", "$X $X"}},
+    {'Y', {"k", "k", "k + d", "k - d", "k + 1", "n - 1 - k", "d", "k + std::min(r.starts[i + 1], d)"}},
     {'L',
      {"for (int k = 0; k < n; ++k)", "for (int k = 0; k < n; ++k)", "for (int k = n - 1; k >= 0; --k)",
       "for (int k = 1; k + 1 < n; k += 2)", "for (std::size_t k = 0; k != std::size_t(n); ++k)",

@@ -35,6 +35,19 @@ void smooth(int n) {
   const Array<float> x(n), y(n);
   parallel_for(n, [=](int i) { y[i] = x[std::max(i - 1, 0)] + x[std::min(i + 1, n - 1)]; });
 }
+void halved(int n) {
+  const Array<float, 2> a(n, n);
+  parallel_for(n, [=](int i) {
+    for (int half = n / 2; half > 0; half /= 2)
+      for (int k = 0; k < half; ++k) a(i, k) += a(i, k + half);
+  });
+}
+void shifted(int n) {
+  const Array<float, 2> a(n, n);
+  parallel_for(n, [=](int i) {
+    for (int k = 0; k + 1 < n; ++k) a(i, k) = a(i, k + 1);
+  });
+}
 void dots(int n) {
   const Array<float, 2> a(n, n);
   const Array<float> sums(n);
@@ -152,7 +165,8 @@ int main(int, char** argv) {
     {"count", count}, {"smooth", smooth}, {"dots", dots}, {"rows", rows}, {"flat", flat}, {"lookup", lookup},
     {"optional", optional}, {"grey", grey}, {"grey_rows", grey_rows}, {"pointers", pointers},
     {"lengths", lengths}, {"largest", largest}, {"running", running}, {"embed", embed}, {"ring", ring},
-    {"smoothed", smoothed}, {"blocks", blocks}, {"short_dots", short_dots}};
+    {"smoothed", smoothed}, {"blocks", blocks}, {"short_dots", short_dots}, {"halved", halved},
+    {"shifted", shifted}};
   all.at(argv[1])(std::stoi(argv[2]));
 })";
 
@@ -241,6 +255,11 @@ TEST_CASE("lanes stay on such rows if scalar code would wait for its floats") {
 
 TEST_CASE("a loop of constant length can have the lanes") {
   CHECK_THAT(remarks("blocks", 100), contains("the loop is widened") && !contains("strided"));
+}
+
+TEST_CASE("a loop that updates a row in place has the lanes while a test of its addresses passes") {
+  CHECK_THAT(remarks("halved", 1000), contains("the loop is widened while its accesses do not overlap"));
+  CHECK_THAT(remarks("shifted", 1000), contains("the loop is widened") && !contains("overlap"));
 }
 
 TEST_CASE("short rows leave the lanes to the launch") {

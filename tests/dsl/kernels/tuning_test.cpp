@@ -233,3 +233,19 @@ TEST_CASE("the bits that a loop packs wrap round the word") {
     for (int k = first; k < end; ++k) expected[i] |= unsigned{a(i, k) % 8 == 0} << k % 32;
   CHECK(kc::generate(2, pack).to_vector() == expected);
 }
+
+TEST_CASE("a row that is updated in place keeps the order of its trips, at every distance") {
+  constexpr int columns = 300, distances = 70;
+  const int direction = GENERATE(1, -1);
+  const auto update = [=](const kc::Array<unsigned, 2>& rows, int i) {
+    const int distance = direction * i;
+    for (int k = distances; k < columns - distances; ++k) rows(i, k) = 3 * rows(i, k) + rows(i, k + distance);
+    for (int k = columns - distances; k >= distances; --k) rows(i, k + distance) ^= rows(i, k) >> 1;
+    for (int k = 0; k < columns - 2 * distances; ++k) std::swap(rows(i, k), rows(i, columns - 1 - i - k));
+    for (int k = 0; k < columns; ++k) rows(i, k) += rows(i, 3 * i);
+  };
+  const auto got = matrix<unsigned>(distances, columns), expected = matrix<unsigned>(distances, columns);
+  kc::parallel_for(distances, [=](int i) { update(got, i); });
+  for (int i = 0; i < distances; ++i) update(expected, i);
+  CHECK(got.to_vector() == expected.to_vector());
+}
