@@ -262,14 +262,20 @@ void Vectoriser::run_tested_vectors(const Node& loop, llvm::ArrayRef<Value*> par
   const auto found = unit_.derived.loops.find(&loop);
   if (found == unit_.derived.loops.end()) return;
   const LaneLoop& form = found->second;
-  std::vector<unsigned> widths{form.is_half ? lanes_ / 2 : lanes_};
-  if (form.vectors > 1) widths.insert(widths.begin(), form.vectors * lanes_);
-  if (form.has_short_vectors) widths.push_back(4);
+  const unsigned whole = form.is_half ? lanes_ / 2 : lanes_, fewest = form.has_short_vectors ? 4 : whole;
   LoopWriter writer(*this, loop, form);
   Block *vectors = new_block(), *after = new_block();
-  b_.CreateCondBr(b_.CreateICmpUGE(writer.left(), b_.getInt64(widths.back())), vectors, after);
+  b_.CreateCondBr(b_.CreateICmpUGE(writer.left(), b_.getInt64(fewest)), vectors, after);
   b_.SetInsertPoint(vectors);
-  for (const unsigned width : widths) writer.write_stage(width, false);
+  if (form.vectors > 1) writer.write_stage(form.vectors * lanes_, false);
+  writer.write_stage(whole, false);
+  if (fewest < whole) {  // Not after a failed test: each short vector would then wait for the store of the one before.
+    Block *tail = new_block(), *done = new_block();
+    b_.CreateCondBr(b_.CreateICmpULT(writer.left(), b_.getInt64(whole)), tail, done);
+    b_.SetInsertPoint(tail);
+    writer.write_stage(fewest, false);
+    continue_at(done);
+  }
   for (const auto [parameter, variable] : llvm::zip_equal(loop.parameters, parameters))
     b_.CreateStore(writer.final_value(parameter), variable);
   continue_at(after);

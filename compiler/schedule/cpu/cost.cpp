@@ -30,6 +30,9 @@ constexpr double float_latency = 14;
 /// The same for a branch that was mispredicted, and for a load with the choice that follows from it.
 constexpr double misprediction = 60, load_latency = 60;
 
+/// A load of one lane from a row of its own. With a row in each lane, the CPU prefetches none of them in time.
+constexpr double unprefetched_load = 10;
+
 /// What it takes to enter and leave one of the three stages of a lane loop, if the branches are predicted.
 constexpr double stage = 10;
 
@@ -123,7 +126,10 @@ double expected_trips(const Node& loop) {
   const std::optional<analysis::CountedLoop> counted = analysis::CountedLoop::of(loop);
   if (!counted) return short_trips;
   if (const std::optional<double> trips = constant_trips(loop, *counted)) return *trips;
-  return std::min(trips_up_to(counted->bound), trips_up_to(loop.operand(index_in_owner(*counted->counter))));
+  const Node *first = loop.operand(index_in_owner(*counted->counter)), *bound = counted->bound;
+  if (bound->op == Op::Add && std::ranges::count(bound->operands, first))
+    return trips_up_to(bound->operand(bound->operand(0) == first));
+  return std::min(trips_up_to(bound), trips_up_to(first));
 }
 
 double count_runs(const Region& region, const std::function<double(const Node&)>& weight) {
@@ -175,7 +181,11 @@ double Estimator::of_construct(const Node& node, bool masked) {
   const double outer_share = scalar_share_;
   if (lanes_ > 1 && known_trips && *known_trips >= 1 && *known_trips <= short_trips) scalar_share_ /= *known_trips;
   double total = !diverges ? scalar_share_ : lanes_ > 1 ? 4 + static_cast<double>(node.results.size()) : 3;
+  const Node* outer_sweep = sweep_;
+  if (node.op == Op::Loop) sweep_ = loops_++ == 0 ? &node : nullptr;
   for (const Region& region : node.regions) total += of(region, masked || diverges);
+  loops_ -= node.op == Op::Loop;
+  sweep_ = outer_sweep;
   scalar_share_ = outer_share;
   if (node.op == Op::EachThread) return total * static_cast<double>(module_.group_size());
   if (node.op != Op::Loop) return total;
@@ -226,6 +236,9 @@ double Estimator::of_access(const Node& node, bool masked) const {
   if (const Tile* tile = accesses_.tile_of(node); tile && tile->is_dense && !masked) return 4;  // With its shuffles.
   if (!masked && !tiled.contains(&node) && accesses_.is_loaded_whole(node)) return 8;
   if (accesses_.may_be_near(node)) return 4.0 * std::max(size_of(node.type), 4);
+  if (form == Pattern::Strided && node.op == Op::Load && sweep_ && !is_defined_before(node.operand(1), *sweep_) &&
+      !tiled.contains(&node))
+    return lanes_ * unprefetched_load;
   const bool is_word = size_of(node.accessed_type()) >= 4;  // No instruction gathers less.
   if (form == Pattern::Gathered || masked)
     return touches * lanes_ * (accesses_.tile_of(node) ? 1.5 : node.op != Op::Load ? 4 : is_word ? 3 : 6);
