@@ -10,6 +10,7 @@ namespace {
 using namespace ir;
 using enum Op;
 using NodeSet = std::set<const Node*>;
+using Dependants = std::map<const Node*, NodeSet>;
 
 /// The parameter, and the values in its loop that follow from it. Nothing if one of them has any other effect.
 std::optional<NodeSet> dependants_of(const Node& parameter, const Node& final_exit) {
@@ -62,7 +63,7 @@ std::optional<Op> reduction_of(const Node& parameter, const NodeSet& dependants)
 /// For `n += c`, `if (c) ++n`, `m |= c << k` and `if (c) m |= 1 << k`.
 std::optional<LaneLoop::MaskTotal> mask_total_of(const Node& total) {
   const Node& loop = *total.owner;
-  const Node *update = next_of(loop)->operand(index_in_owner(total)), *condition = nullptr, *place = nullptr;
+  const Node *update = next_value(total), *condition = nullptr, *place = nullptr;
   if (update->op == Select && update->operand(2) == &total) {
     condition = update->operand(0);
     update = update->operand(1);
@@ -85,6 +86,34 @@ std::optional<LaneLoop::MaskTotal> mask_total_of(const Node& total) {
   return LaneLoop::MaskTotal{condition ? condition : bit->operand(0), place};
 }
 
+const Node* invariant_step(const Node& parameter) {
+  const Node* next = next_value(parameter);
+  if (next->op != Add || std::ranges::count(next->operands, &parameter) != 1) return nullptr;
+  const Node* step = next->operand(next->operand(0) == &parameter);
+  return is_defined_before(step, *parameter.owner) ? step : nullptr;
+}
+
+/// Moves serial parameters into choices, if nothing else in the loop reads them, and they read nothing serial.
+void find_choices(LaneLoop& lanes, const Node& loop, const Dependants& carried) {
+  const Values candidates = lanes.serial_parameters;
+  const auto is_carried = [&](const Node* value) {
+    return std::ranges::any_of(carried, [&](const auto& entry) { return entry.second.contains(value); });
+  };
+  for (const Node* parameter : candidates) {
+    std::optional<Choice> choice = Choice::of(*parameter, candidates);
+    if (!choice || !std::ranges::count(lanes.serial_parameters, parameter) ||
+        std::ranges::any_of(choice->inputs, is_carried))
+      continue;
+    const auto is_own = [&](const Node* node) { return choice->nodes.contains(node); };
+    const auto leaks = [&](const Node* other) {
+      return is_own(other) ? !std::ranges::all_of(carried.at(other), is_own) : is_own(next_value(*other));
+    };
+    if (std::ranges::any_of(loop.parameters, leaks)) continue;
+    std::erase_if(lanes.serial_parameters, is_own);
+    lanes.choices.push_back(std::move(*choice));
+  }
+}
+
 /// The result in which a loop gives one of its parameters, if there is just one.
 const Node* result_for(const Node& parameter, const Node& exit) {
   if (std::ranges::count(exit.operands, &parameter) != 1) return nullptr;
@@ -100,8 +129,7 @@ const Node* carrier_of(const Node& parameter, const Node& result, const Node& ou
     uses += std::ranges::count(node.operands, carrier) + std::ranges::count(node.operands, &result);
   });
   constexpr std::ptrdiff_t start_next_and_exit = 3;
-  return uses == start_next_and_exit && next_of(outer)->operand(index_in_owner(*carrier)) == &result ? carrier
-                                                                                                     : nullptr;
+  return uses == start_next_and_exit && next_value(*carrier) == &result ? carrier : nullptr;
 }
 
 void find_running_sums(const Region& region, LaneLoops& loops, Values& around) {
@@ -137,31 +165,40 @@ std::optional<LaneLoop> LaneLoop::of(const Node& loop, bool fast_math) {
   const auto is_obstacle = [](const Node& node) { return node.kind() == Kind::Effect || node.kind() == Kind::Object; };
   if (!counted || contains(loop.regions[0], is_obstacle)) return std::nullopt;
   LaneLoop found{*counted};
-  NodeSet serial;
+  Dependants carried;
   for (Node* parameter : loop.parameters) {
     if (constant_step(*parameter)) continue;
     const std::optional<NodeSet> dependants = dependants_of(*parameter, *counted->exit);
-    if (!dependants) return std::nullopt;
     const bool may_reorder = is_integer(parameter->type) || (fast_math && is_float(parameter->type));
-    if (const auto operation = may_reorder ? reduction_of(*parameter, *dependants) : std::nullopt) {
+    if (const auto operation = dependants && may_reorder ? reduction_of(*parameter, *dependants) : std::nullopt) {
       found.reductions[parameter] = *operation;
       if (const auto bits = mask_total_of(*parameter)) found.mask_totals[parameter] = *bits;
-    } else {
+    } else if (const Node* step = may_reorder ? invariant_step(*parameter) : nullptr) {
+      found.inductions[parameter] = step;
+    } else if (std::optional<Delay> delay = Delay::of(*parameter, *counted)) {
+      found.delays.emplace(parameter, std::move(*delay));
+    } else if (dependants) {
       found.serial_parameters.push_back(parameter);
-      serial.insert(dependants->begin(), dependants->end());
+      carried[parameter] = *dependants;
+    } else {
+      return std::nullopt;
     }
   }
+  find_choices(found, loop, carried);
+  NodeSet serial;
+  for (const Node* parameter : found.serial_parameters) serial.merge(carried[parameter]);
   std::ranges::copy_if(loop.regions[0], std::back_inserter(found.serial_nodes),
                        [&](const Node* node) { return serial.contains(node); });
-  const auto next_value = [&](const Node* parameter) { return next_of(loop)->operand(index_in_owner(*parameter)); };
-  const auto reads_serial = [&](const auto& reduction) { return serial.contains(next_value(reduction.first)); };
+  const auto reads_serial = [&](const Node* other) {
+    return !serial.contains(other) && serial.contains(next_value(*other));
+  };
   if (found.serial_nodes.size() + found.serial_parameters.size() != serial.size() ||
-      std::ranges::any_of(found.reductions, reads_serial))
+      std::ranges::any_of(loop.parameters, reads_serial))
     return std::nullopt;
   found.seldom_changes = std::ranges::all_of(found.serial_parameters, [&](const Node* parameter) {
     constexpr std::array keeping{Select, SMin, SMax, UMin, UMax, FMin, FMax};
-    return std::ranges::count(keeping, next_value(parameter)->op) &&
-           std::ranges::count(next_value(parameter)->operands, parameter);
+    return std::ranges::count(keeping, next_value(*parameter)->op) &&
+           std::ranges::count(next_value(*parameter)->operands, parameter);
   });
   return found;
 }
@@ -175,9 +212,12 @@ Uniformity::Seeds trip_seeds(const Module& module, const LaneLoops& loops) {
     walk(loop->regions[0], [&](const Node& node) { given.erase(&node); });
     given[lanes.counted.test->operand(0)] = Variation::uniform();
     for (const Node* result : loop->results) given[result] = Variation::uniform();
-    for (const Node* parameter : loop->parameters)
-      given[parameter] =
-          constant_step(*parameter) ? Variation::linear(constant_step(*parameter)->integer()) : Variation::varying();
+    for (const Node* parameter : loop->parameters) {
+      const bool is_strided = lanes.inductions.contains(parameter) && is_integer(parameter->type);
+      given[parameter] = constant_step(*parameter) ? Variation::linear(constant_step(*parameter)->integer())
+                         : is_strided              ? Variation{Variation::Form::Strided}
+                                                   : Variation::varying();
+    }
   }
   return [given = std::move(given)](const Node& node) {
     const auto found = given.find(&node);

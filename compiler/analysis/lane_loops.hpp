@@ -1,11 +1,11 @@
 // Loops whose trips can run side by side, one in each lane.
 #pragma once
-#include "compiler/analysis/loop_counter.hpp"
+#include "compiler/analysis/carried_values.hpp"
 #include "compiler/analysis/overlaps.hpp"
 
 namespace kc::analysis {
 
-/// Each parameter is a counter with a constant step, a reduction, or serial.
+/// Each parameter is a counter with a constant step, or is listed in one of the members.
 struct LaneLoop {
   /// Nothing if the loop's form or its parameters do not allow it. Needs ids in program order.
   static std::optional<LaneLoop> of(const ir::Node& loop, bool fast_math);
@@ -26,10 +26,20 @@ struct LaneLoop {
   /// gives it. The lanes are then added up only there. See find_running_sums.
   std::map<const ir::Node*, const ir::Node*> running_sums = {};
 
+  /// Each trip adds to these a value from outside the loop, which is given here. A float needs fast_math.
+  std::map<const ir::Node*, const ir::Node*> inductions = {};
+
+  std::map<const ir::Node*, Delay> delays = {};
+  std::vector<Choice> choices = {};
+
   /// These are updated lane by lane, in the order of the trips, after the rest of the body has run for a whole vector.
   ir::Values serial_parameters = {};
   ir::Values serial_nodes = {};  ///< All that depends on them, in program order.
   bool seldom_changes = false;   ///< They are extremes and their places, so a vector is first tested for any change.
+
+  bool only_reduces() const {
+    return inductions.empty() && delays.empty() && choices.empty() && serial_parameters.empty();
+  }
 
   /// With any tests, vectors run only while those pass. The loop as it is written then makes the other trips.
   Overlaps overlaps = {};

@@ -4,6 +4,11 @@
 
 namespace kc::analysis {
 
+/// What a loop that repeats passes on for one of its parameters.
+inline ir::Node* next_value(const ir::Node& parameter) {
+  return next_of(*parameter.owner)->operand(index_in_owner(parameter));
+}
+
 /// If `value` is an integer parameter of a loop, and each trip adds something to it, what is added. Otherwise null.
 inline const ir::Node* counter_step(const ir::Node& value) {
   if (value.op != ir::Op::Parameter || value.owner->op != ir::Op::Loop || !is_integer(value.type)) return nullptr;

@@ -74,6 +74,7 @@ Range RangeQuery::range(const Node* value) {
 void RangeQuery::refine(const Node* value, Range& bounds) {
   const bool never_wraps = bounds && unwrapped_.contains(value);  // Tests alone can also bound a counter that does.
   for (const Fact& fact : facts_) {
+    if (never_wraps) refine_by_sum(value, fact, bounds);
     const bool is_left = fact.left == value, is_unsigned = fact.relation == ULt || fact.relation == ULe;
     if (!is_left && (fact.right != value || fact.relation == Ne)) continue;
     const Range other = range(is_left ? fact.right : fact.left);
@@ -104,6 +105,20 @@ void RangeQuery::refine(const Node* value, Range& bounds) {
   Node* span = guard_.binary(SMax, guard_.binary(SubSat, bounds.high, start.low), guard_.i64(0));
   assume(SLt, span, guard_.i64(INT64_MAX));
   bounds.high = guard_.sub(bounds.high, guard_.binary(SRem, span, guard_.i64(step->integer())));
+}
+
+// `k + 4 <= n` bounds a counter that has room for the addition.
+void RangeQuery::refine_by_sum(const Node* counter, const Fact& fact, Range& bounds) {
+  if (fact.relation == Ne || !fact.left->has_constant(Add) || fact.left->operand(0) != counter) return;
+  const std::int64_t ahead = fact.left->operand(1)->integer();
+  const Range end = ahead > 0 && ahead <= INT16_MAX ? range(fact.right) : Range();
+  if (!end) return;
+  assume(SLt, bounds.high, guard_.i64(signed_max(counter->type) - ahead));
+  if (fact.relation == ULt || fact.relation == ULe) assume(SLe, guard_.i64(0), end.low);
+  bounds.high =
+      guard_.binary(SMin, bounds.high, plus(end.high, -ahead - (fact.relation == SLt || fact.relation == ULt)));
+  bounds.rises |= end.rises;
+  bounds.falls |= end.falls;
 }
 
 // A counter's range ends at the greater of its start and one step past its bound. A test then cuts that to the bound.
@@ -303,11 +318,12 @@ RangeQuery::Limit RangeQuery::counter_limit(const Node& parameter, const Node& f
       }
       return {up ? limit.high : limit.low};
     }
-    if (test.relation == ULt || test.relation == ULe) {
-      if (!up) continue;
-      assume(SLe, guard_.i64(0), limit.low);
-    }
     const int strict = test.relation == SLt || test.relation == ULt;
+    if (test.relation == ULt || test.relation == ULe) {
+      if (!up && (step != -1 || !strict || tested != &parameter)) continue;  // It might pass below 0.
+      assume(SLe, guard_.i64(0), limit.low);
+      if (!up) assume(SLe, guard_.i64(0), start.low);
+    }
     Node* last = up ? plus(limit.high, -strict) : plus(limit.low, strict);
     if (tested == &following) return {last};
     return {guard_.binary(AddSat, last, up ? range(following.operand(1)).high : guard_.i64(step)), true};

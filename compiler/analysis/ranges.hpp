@@ -87,6 +87,7 @@ class RangeQuery {
   Range fitting(const ir::Node& node, Range range);
   std::uint64_t new_counter() { return std::uint64_t{1} << std::min(2 * ir::max_launch_rank + counters_++, 63); }
   void refine(const ir::Node* value, Range& range);
+  void refine_by_sum(const ir::Node* counter, const Fact& fact, Range& range);
   ir::Node* tighter(ir::Op op, ir::Node* a, ir::Node* b);
   ir::Node* plus(ir::Node* a, std::int64_t b) { return a ? guard_.binary(ir::Op::AddSat, a, guard_.i64(b)) : a; }
 

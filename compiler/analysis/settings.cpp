@@ -14,17 +14,23 @@ void add_arguments(const Node* value, std::set<std::size_t>& found, int depth = 
   for (const Node* operand : value->operands) add_arguments(operand, found, depth - 1);
 }
 
-int search(const Region& region, std::set<std::size_t>& divisors, std::set<std::size_t>& bounds) {
+int search(const Region& region, std::set<std::size_t>& factors, std::set<std::size_t>& bounds) {
   int deepest = 0;
   for (const Node* node : region) {
     if (node->op == Op::SDiv || node->op == Op::UDiv || node->op == Op::SRem || node->op == Op::URem ||
         is_masked_remainder(*node))
-      add_arguments(node->operand(1), divisors);
+      add_arguments(node->operand(1), factors);
+    for (std::size_t side = 0; node->op == Op::Mul && side < 2; ++side)
+      if (counter_step(*node->operand(side)) && node->operand(1 - side)->op == Op::Argument)
+        add_arguments(node->operand(1 - side), factors);
     for (const Region& inner : node->regions)
-      deepest = std::max(deepest, search(inner, divisors, bounds) + (node->op == Op::Loop));
+      deepest = std::max(deepest, search(inner, factors, bounds) + (node->op == Op::Loop));
     if (node->op != Op::Loop) continue;
-    for (const Node* parameter : node->parameters)
-      if (counter_step(*parameter)) add_arguments(node->operand(index_in_owner(*parameter)), bounds);
+    for (const Node* parameter : node->parameters) {
+      if (!counter_step(*parameter)) continue;
+      add_arguments(node->operand(index_in_owner(*parameter)), bounds);
+      add_arguments(counter_step(*parameter), factors);
+    }
     for (const Node* test : node->regions[0])
       if (leaving_arm(*test)) add_arguments(test->operand(0), bounds);
   }

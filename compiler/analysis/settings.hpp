@@ -12,7 +12,7 @@ inline bool is_masked_remainder(const ir::Node& node) {
 }
 
 struct Settings {
-  std::vector<std::size_t> arguments;    ///< The integers that bound a loop or divide, by rising number.
+  std::vector<std::size_t> arguments;    ///< The integers that bound a loop, step in one or divide, by rising number.
   std::vector<std::size_t> loop_bounds;  ///< Those that bound a loop.
   int loop_depth = 0;
 };

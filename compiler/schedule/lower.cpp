@@ -55,6 +55,7 @@ Module specialise(const Module& source, const Bindings& bindings, Unrolling unro
   run("settle_group", settle_group);
   run("split_reduction", split_reduction);
   run("lay_out_memory", lay_out_memory);  // Only now is it known what stays in memory, and how large it is.
+  run("count_trips", count_trips);
   run("rebase_pointers", rebase_pointers);
   run("carry_loads", carry_loads);
   run("move_code", move_code);

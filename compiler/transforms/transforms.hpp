@@ -104,6 +104,10 @@ void suspend_waiting_loops(ir::Module&);
 /// pointer part 0 and every object has a constant size. Throws a Refusal if a size is negative or past its limit.
 void lay_out_memory(ir::Module&);
 
+/// Gives a counter that the analyses know to a loop whose two ends run until they meet, as in std::reverse, and to one
+/// that counts in 8 or 16 bits.
+void count_trips(ir::Function&);
+
 /// Makes each pointer that a loop advances the sum of its start and a distance from 0, and tests the distance in its
 /// place. `for (p = row; p != row + n; ++p)` then visibly has the same trips and the same bounds for every row.
 void rebase_pointers(ir::Function&);

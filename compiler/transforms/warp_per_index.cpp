@@ -51,8 +51,7 @@ std::optional<LaneLoops> share_out(const Function& entry, const Node& last_share
   LaneLoops loops;
   for (const Node* loop : outer_loops(entry.region())) {
     std::optional<LaneLoop> lanes = LaneLoop::of(*loop, fast_math);
-    if (!lanes || !lanes->serial_parameters.empty() || contains(loop->regions[0], std::not_fn(is_plain)))
-      return std::nullopt;
+    if (!lanes || !lanes->only_reduces() || contains(loop->regions[0], std::not_fn(is_plain))) return std::nullopt;
     loops.emplace(loop, std::move(*lanes));
   }
   return loops;

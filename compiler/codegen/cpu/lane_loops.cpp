@@ -9,6 +9,8 @@
 
 namespace kc::native {
 
+using analysis::Choice, analysis::next_value;
+
 class Vectoriser::LoopWriter {
  public:
   LoopWriter(Vectoriser& owner, const Node& node, const LaneLoop& loop)
@@ -33,9 +35,11 @@ class Vectoriser::LoopWriter {
     b_.CreateCondBr(b_.CreateICmpUGE(left(), b_.getInt64(is_last ? 1 : lanes)), start, after);
     b_.SetInsertPoint(start);
     for (const Node* parameter : node_.parameters) {
-      if (!loop_.reductions.contains(parameter)) continue;
-      Value* first = first_totals(parameter);
-      b_.CreateStore(first, totals_[parameter] = v_.prologue_.CreateAlloca(first->getType()));
+      if (loop_.reductions.contains(parameter)) start_totals(parameter, first_totals(parameter));
+    }
+    for (const Choice& choice : loop_.choices) {
+      for (const Node* parameter : choice.parameters) start_totals(parameter, v_.splat(state_of(parameter)));
+      start_totals(clock_of(choice), v_.splat(llvm::Constant::getAllOnesValue(scalar_type(loop_.counted.counter))));
     }
     v_.continue_at(test);
     b_.CreateCondBr(b_.CreateICmpUGE(left(), b_.getInt64(lanes)), trip, rest);
@@ -52,6 +56,11 @@ class Vectoriser::LoopWriter {
     }
     for (const Node* parameter : node_.parameters)
       if (loop_.reductions.contains(parameter) && !loop_.mask_totals.contains(parameter)) hand_over_totals(parameter);
+    for (const Choice& choice : loop_.choices) {
+      Value* lane = winning_lane(choice);
+      for (const Node* parameter : choice.parameters)
+        b_.CreateStore(b_.CreateExtractElement(totals_of(parameter), lane), state_[parameter]);
+    }
     v_.continue_at(after);
   }
 
@@ -69,7 +78,12 @@ class Vectoriser::LoopWriter {
   Value* totals_of(const Node* parameter) {
     return b_.CreateLoad(totals_[parameter]->getAllocatedType(), totals_[parameter]);
   }
-  const Node* next_of(const Node* parameter) const { return ir::next_of(node_)->operand(index_in_owner(*parameter)); }
+  void start_totals(const Node* key, Value* first) {
+    b_.CreateStore(first, totals_[key] = v_.prologue_.CreateAlloca(first->getType()));
+  }
+
+  /// The key of a choice's further totals: how many trips were left when each lane last replaced its values.
+  static const Node* clock_of(const Choice& choice) { return next_value(*choice.parameters[0]); }
 
   /// LLVM then keeps the counter in 64 bits.
   bool cannot_wrap(const Node* counter) const {
@@ -136,14 +150,14 @@ class Vectoriser::LoopWriter {
       case Op::And: return b_.CreateAndReduce(all);
       case Op::Or: return b_.CreateOrReduce(all);
       case Op::Xor: return b_.CreateXor(before, b_.CreateXorReduce(all));
-      case Op::SMin:
-      case Op::UMin: return b_.CreateIntMinReduce(all, op == Op::SMin);
-      case Op::SMax:
-      case Op::UMax: return b_.CreateIntMaxReduce(all, op == Op::SMax);
-      default: break;
+      default: return extreme_of(all, op);
     }
-    const auto beyond =
-        loop_.reductions.at(parameter) == Op::FMin ? llvm::FCmpInst::FCMP_OLT : llvm::FCmpInst::FCMP_OGT;
+  }
+
+  Value* extreme_of(Value* all, Op op) {
+    if (op == Op::SMin || op == Op::UMin) return b_.CreateIntMinReduce(all, op == Op::SMin);
+    if (op == Op::SMax || op == Op::UMax) return b_.CreateIntMaxReduce(all, op == Op::SMax);
+    const auto beyond = op == Op::FMin ? llvm::FCmpInst::FCMP_OLT : llvm::FCmpInst::FCMP_OGT;
     for (unsigned half = v_.lanes_ / 2; half > 0; half /= 2) {
       Value* low = b_.CreateShuffleVector(all, llvm::createSequentialMask(0, half, 0));
       Value* high = b_.CreateShuffleVector(all, llvm::createSequentialMask(half, half, 0));
@@ -151,6 +165,62 @@ class Vectoriser::LoopWriter {
       all = b_.CreateSelect(b_.CreateOr(is_beyond, b_.CreateFCmpUNO(low, low)), high, low);
     }
     return b_.CreateExtractElement(all, std::uint64_t{0});
+  }
+
+  /// Of the lanes that hold the extreme, the one whose trip came first or last. If the extreme is a NaN, it was there
+  /// from the start, and all lanes agree.
+  Value* winning_lane(const Choice& choice) {
+    Value *times = totals_of(clock_of(choice)), *tied = v_.splat(b_.getTrue());
+    if (choice.best) {
+      Value* all = totals_of(choice.best);
+      tied = b_.CreateCmp(is_float(choice.best->type) ? llvm::CmpInst::FCMP_UEQ : llvm::CmpInst::ICMP_EQ, all,
+                          v_.splat(extreme_of(all, choice.extreme)));
+    }
+    Value* never = llvm::ConstantInt::getSigned(times->getType(), choice.keeps_first ? 0 : -1);
+    Value* time = extreme_of(b_.CreateSelect(tied, times, never), choice.keeps_first ? Op::UMax : Op::UMin);
+    Value* winners = b_.CreateAnd(tied, b_.CreateICmpEQ(times, v_.splat(time)));
+    if (choice.keeps_first) return v_.lowest_lane(winners);
+    Value* above = b_.CreateBinaryIntrinsic(llvm::Intrinsic::ctlz, v_.bits(winners), b_.getTrue());
+    return b_.CreateSub(b_.getInt64(v_.lanes_ - 1), b_.CreateZExt(above, b_.getInt64Ty()));
+  }
+
+  /// A parameter's lanes at the start of a vector of trips. Those of a delay come later.
+  LaneValues lanes_of_parameter(const Node* parameter) {
+    if (narrow_term(parameter)) return {llvm::PoisonValue::get(v_.type_of(parameter))};
+    if (totals_.contains(parameter)) return {totals_of(parameter)};
+    if (!loop_.inductions.contains(parameter)) return {state_of(parameter)};
+    Value* step = v_.scalar(loop_.inductions.at(parameter));
+    if (is_integer(parameter->type)) return {state_of(parameter), step};
+    Value* places = b_.CreateUIToFP(v_.ramp(b_.getInt32Ty()), v_.type_of(parameter));
+    // Lane 0 must not see an infinite step.
+    Value* moved = b_.CreateInsertElement(b_.CreateFMul(places, v_.splat(step)),
+                                          llvm::ConstantFP::getNegativeZero(step->getType()), std::uint64_t{0});
+    return {b_.CreateFAdd(v_.splat(state_of(parameter)), moved)};
+  }
+
+  /// Gives their lanes to the delayed parameters that `user` is the first to read.
+  void write_delays(const Node* user) {
+    for (const Node* parameter : node_.parameters) {
+      if (!loop_.delays.contains(parameter) || loop_.delays.at(parameter).first_use != user) continue;
+      for (const Node* value : loop_.delays.at(parameter).needed) {
+        if (value->op != Op::Parameter) {
+          v_.write_node(*value);
+          continue;
+        }
+        v_.values_[value] = {b_.CreateShuffleVector(v_.splat(state_of(value)), v_.vector(next_value(*value)),
+                                                    llvm::createSequentialMask(v_.lanes_ - 1, v_.lanes_, 0))};
+      }
+    }
+  }
+
+  /// A counter or an induction after so many trips.
+  Value* advanced(const Node* parameter, Value* count) {
+    llvm::Type* type = scalar_type(parameter);
+    if (is_float(parameter->type))
+      return b_.CreateFAdd(state_of(parameter),
+                           b_.CreateFMul(b_.CreateSIToFP(count, type), v_.scalar(loop_.inductions.at(parameter))));
+    return b_.CreateAdd(state_of(parameter), b_.CreateMul(b_.CreateTrunc(count, type), v_.step(parameter)), "", false,
+                        !loop_.inductions.contains(parameter) && cannot_wrap(parameter));
   }
 
   /// Whether the next vector passes the tests of its addresses.
@@ -177,14 +247,20 @@ class Vectoriser::LoopWriter {
   /// `count` lanes are active.
   void write_trips(Value* count) {
     const Node* condition = loop_.counted.test->operand(0);
-    for (const Node* parameter : node_.parameters)
-      v_.values_[parameter] = {narrow_term(parameter)                 ? llvm::PoisonValue::get(v_.type_of(parameter))
-                               : loop_.reductions.contains(parameter) ? totals_of(parameter)
-                                                                      : state_of(parameter)};
+    for (const Node* parameter : node_.parameters) v_.values_[parameter] = lanes_of_parameter(parameter);
     v_.values_[condition] = {b_.getInt1(leaving_arm(*loop_.counted.test) == 1)};
-    for (const Node* node : llvm::drop_end(node_.regions[0]))
-      if (node != loop_.counted.test && node != condition && !llvm::is_contained(loop_.serial_nodes, node))
+    for (const Node* node : node_.regions[0]) {
+      write_delays(node);
+      if (node != loop_.counted.test && node != condition && node->op != Op::Next &&
+          !llvm::is_contained(loop_.serial_nodes, node))
         v_.write_node(*node);
+    }
+    for (const Choice& choice : loop_.choices) {
+      Value *holds = v_.vector(choice.condition), *times = totals_of(clock_of(choice));
+      Value* now = v_.splat(b_.CreateTrunc(b_.CreateSub(left(), b_.getInt64(1)), times->getType()->getScalarType()));
+      b_.CreateStore(b_.CreateSelect(v_.active(choice.replaces_if ? holds : b_.CreateNot(holds)), now, times),
+                     totals_[clock_of(choice)]);
+    }
     if (!loop_.serial_parameters.empty()) write_serial_part(count);
     for (const Node* parameter : node_.parameters) {
       if (loop_.mask_totals.contains(parameter)) {
@@ -193,12 +269,13 @@ class Vectoriser::LoopWriter {
         const auto vector_of = [&](const Node* value) { return v_.vector(value); };
         Value* sums = term->partial_sums(b_, vector_of, v_.mask_, v_.unit_.plan.vector_bytes);
         b_.CreateStore(b_.CreateAdd(totals_of(parameter), sums), totals_[parameter]);
-      } else if (loop_.reductions.contains(parameter)) {
-        Value* totals = v_.vector(next_of(parameter));
+      } else if (totals_.contains(parameter)) {
+        Value* totals = v_.vector(next_value(*parameter));
         b_.CreateStore(v_.mask_ ? b_.CreateSelect(v_.mask_, totals, totals_of(parameter)) : totals, totals_[parameter]);
+      } else if (loop_.delays.contains(parameter)) {
+        b_.CreateStore(v_.in_lane(next_value(*parameter), b_.CreateSub(count, b_.getInt64(1))), state_[parameter]);
       } else if (!llvm::is_contained(loop_.serial_parameters, parameter)) {
-        Value* moved = b_.CreateMul(b_.CreateTrunc(count, scalar_type(parameter)), v_.step(parameter));
-        b_.CreateStore(b_.CreateAdd(state_of(parameter), moved, "", false, cannot_wrap(parameter)), state_[parameter]);
+        b_.CreateStore(advanced(parameter, count), state_[parameter]);
       }
     }
     b_.CreateStore(b_.CreateSub(left(), count), left_);
@@ -218,7 +295,7 @@ class Vectoriser::LoopWriter {
       own[node] = value;
     }
     std::vector<Value*> values;
-    for (const Node* parameter : loop_.serial_parameters) values.push_back(value_of(next_of(parameter)));
+    for (const Node* parameter : loop_.serial_parameters) values.push_back(value_of(next_value(*parameter)));
     return values;
   }
 
@@ -246,7 +323,7 @@ class Vectoriser::LoopWriter {
   const LaneLoop& loop_;
   llvm::DenseMap<const Node*, Value*> state_;  ///< Variables: each parameter before the trips that are left.
   llvm::DenseMap<const Node*, llvm::AllocaInst*>
-      totals_;  ///< In a stage, a reduction's vector takes the place of that.
+      totals_;  ///< In a stage, a reduction's or a choice's vector takes the place of that.
   Value* left_;
 };
 

@@ -221,6 +221,7 @@ double Estimator::of_lane_loop(const Node& loop, const LaneLoop& lanes) {
   for (const auto& [total, operation] : lanes.reductions)
     if (!lanes.running_sums.contains(total) && !lanes.mask_totals.contains(total))
       combining = std::max(combining, is_float(total->type) ? 3 * float_latency : float_latency);
+  if (!lanes.choices.empty()) combining = 6 * float_latency;  // The extreme, and then the first lane that has it.
   const double ends = control + combining;
   return ends + per_vector * trips / width + last_vector +
          (serial > 0 ? serial_trips * std::max({2 * serial, float_latency, recurrence_latency(loop)}) : 0);

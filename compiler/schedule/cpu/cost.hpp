@@ -51,9 +51,9 @@ class Estimator {
   const analysis::Uniformity& uniformity_;
   const Accesses& accesses_;
   int lanes_;
-  double scalar_share_ = 1;   ///< The part of its scalar work that a vector pays for, if several run at once.
-  bool is_unrolled_ = false;  ///< In a lane loop that will be.
-  int loops_ = 0;  ///< Around the code that is being priced.
+  double scalar_share_ = 1;          ///< The part of its scalar work that a vector pays for, if several run at once.
+  bool is_unrolled_ = false;         ///< In a lane loop that will be.
+  int loops_ = 0;                    ///< Around the code that is being priced.
   const ir::Node* sweep_ = nullptr;  ///< That loop, if there is just one. An inner one may find its rows in the cache.
   std::vector<double> functions_;
 };

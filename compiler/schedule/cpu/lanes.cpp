@@ -49,6 +49,10 @@ int vectors_for(const Node& loop, const LaneLoop& lanes, const Accesses& accesse
   };
   int carried = 0, vectors = contains(loop.regions[0], moves_words) ? 4 : 2;
   for (const auto& [parameter, operation] : lanes.reductions) carried += words_of(parameter->type);
+  for (const analysis::Choice& choice : lanes.choices) {
+    carried += words_of(lanes.counted.counter->type);
+    for (const Node* parameter : choice.parameters) carried += words_of(parameter->type);
+  }
   while (vectors > 1 && (vectors * carried > room_for_carried(plan) ||
                          vectors * count_nodes(loop.regions[0]) > Limits::operations_with_maths ||
                          vectors * plan.lanes > expected_trips(loop)))
@@ -66,7 +70,7 @@ bool needs_whole_vectors(const Node& loop, const Accesses& accesses) {
 void choose_widths(const Node& loop, LaneLoop& lanes, const Accesses& accesses, const VectorPlan& plan) {
   lanes.vectors = vectors_for(loop, lanes, accesses, plan);
   if (plan.lanes < Limits::fewest_lanes || needs_whole_vectors(loop, accesses)) return;
-  lanes.has_short_vectors = lanes.is_tested() && lanes.reductions.empty();
+  lanes.has_short_vectors = lanes.is_tested() && lanes.reductions.empty() && lanes.choices.empty();
   lanes.is_half = plan.lanes >= 2 * Limits::fewest_lanes && constant_trips(loop, lanes.counted) == plan.lanes / 2;
 }
 

@@ -17,7 +17,8 @@ namespace {
 /// - T a test that a search goes on past, M a search of bytes, P a test for a better place, and N a count;
 /// - G the bytes of a pixel, and Q a statement on them;
 /// - E a constant length, and D a term of narrow integers;
-/// - O updates in place: H a distance, Z an element of some row, U their loop, X a statement in it, and Y a place.
+/// - O updates in place: H a distance, Z an element of some row, U their loop, X a statement in it, and Y a place;
+/// - J a statement that delays, steps or chooses a value, c a comparison, and m a loop whose two ends meet.
 ///
 /// Under fast_math, floats hold small whole numbers, so no order changes a sum.
 const std::map<char, std::vector<const char*>> grammar{
@@ -64,7 +65,30 @@ const std::map<char, std::vector<const char*>> grammar{
       "a += std::max(std::max(r.in(i, 0), r.in(i, 1)), std::min(r.starts[i], r.in(i, 2)));",
       "$O",
       "$O",
-      "$O"}},
+      "$O",
+      "{ int u = 3, v = i; float w = 1; $L { $J } a += u; b ^= v; g += w; }",
+      "{ int u = 3, v = i; float w = 1; $L { $J $J } a += u; b ^= v; g += w; }",
+      "{ int u = 3, v = i; float w = 1; for (int j = 0; j < r.few; ++j) $L { $J $B } a += u; b ^= v; g += w; }",
+      "$m { $B a += r.in(i, l); } ",
+      "$m { r.out(i, k) = r.in(i, l); r.out(i, l) += int(k); }",
+      "std::copy_n(&r.bytes(i, 0), n, &r.small(i, 0)); std::reverse(&r.small(i, 0), &r.small(i, 0) + n - "
+      "r.starts[i]);"}},
+    {'m',
+     {"for (int k = 0, l = n - 1; k < l; ++k, --l)", "for (int k = r.starts[i], l = n - 1; k <= l; k += 2, --l)",
+      "for (std::size_t k = r.starts[i], l = n - 2; k < l; ++k, --l)",
+      "for (unsigned k = 1, l = n / 2; l > k; ++k, --l)",
+      "for (long k = 0, l = n - 1 - r.starts[i]; k <= l; ++k, l -= 3)"}},
+    {'J',
+     {"{ const int now = $I; r.out(i, k) = now - u; u = now; }",
+      "{ const int now = $I; b += now * u - v; v = u; u = now; }", "r.small(i, k) = u; u = $I;",
+      "{ const float now = $F; g = std::max(g, now - w); w = now; }", "a += u ? 5 : $I; u = 0;", "u = a;", "v = u;",
+      "r.out(i, k) = u >> 3; u += r.starts[i] * 99;", "v += r.height; b ^= v;", "r.out(i, k) += int(w * $F); w += 2;",
+      "if ($C) u = k;", "if ($C) u = $I, w = $F;", "if (const int now = $I % 8; now $c u) u = now, v = k;",
+      "if (const int now = $I % 8; !(now $c u)) u = now, v = k;",
+      "if (const unsigned now = $I; now $c unsigned(v)) v = now, u = k;",
+      "if (const float now = $F; now $c w) w = now, u = k;", "if (const float now = $F; !(now $c w)) w = now, v = k;",
+      "w = std::min(w, $F);"}},
+    {'c', {"<", "<=", ">", ">="}},
     {'O',
      {"if (const int d = $H; 2 * d < n) { int *p = cells, *q = &r.out(i, 0); if (i % 3) std::swap(p, q); "
       "for (int k = 0; k < n; ++k) cells[k] = k, r.out(i, k) = r.in(i, k), r.small(i, k) = r.bytes(i, k); "
@@ -84,7 +108,9 @@ const std::map<char, std::vector<const char*>> grammar{
      {"for (int k = 0; k < n; ++k)", "for (int k = 0; k < n; ++k)", "for (int k = n - 1; k >= 0; --k)",
       "for (int k = 1; k + 1 < n; k += 2)", "for (std::size_t k = 0; k != std::size_t(n); ++k)",
       "for (int k = r.starts[i]; k < n - r.starts[i + 1]; ++k)", "for (int k = 0; k <= i % n; ++k)",
-      "for (int k = 0; k < r.in.extent(1); ++k)"}},
+      "for (int k = 0; k < r.in.extent(1); ++k)", "for (std::size_t k = n; k-- > 0;)",
+      "for (int k = r.starts[i]; k + 3 <= n; k += 3)", "for (std::uint8_t k = 0; k < n; ++k)",
+      "for (short k = r.starts[i]; k < short(n); ++k)", "for (int k = 0; k < n; k += r.few)"}},
     {'R', {"&r.in(i, 0)", "&r.in[i][0]", "&r.in(0, 0) + i * n", "&r.in.slice<0>(0, i + 1)(i, 0)", "&r.padded(i, 0)"}},
     {'W',
      {"for (; p != row + n; ++p, ++q, ++k)", "for (const int* end = row + n - r.starts[i]; p < end; ++p, ++q, ++k)",
