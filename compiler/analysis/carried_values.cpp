@@ -44,6 +44,18 @@ Node* find_extreme(Choice& choice, const Values& carried) {
 
 }  // namespace
 
+std::optional<Induction> Induction::of(const Node& parameter) {
+  Induction found;
+  for (const Node* sum = next_value(parameter); sum != &parameter;) {
+    if (sum->op != Add && sum->op != Sub) return std::nullopt;
+    const bool is_right = sum->op == Sub || is_defined_before(sum->operand(1), *parameter.owner);
+    if (!is_defined_before(sum->operand(is_right), *parameter.owner)) return std::nullopt;
+    (sum->op == Add ? found.added : found.subtracted).push_back(sum->operand(is_right));
+    sum = sum->operand(!is_right);
+  }
+  return found;
+}
+
 std::optional<Delay> Delay::of(const Node& parameter, const CountedLoop& counted) {
   const Node& loop = *parameter.owner;
   const auto uses = [&](const Node& node) {

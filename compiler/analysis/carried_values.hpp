@@ -1,10 +1,17 @@
-// Two kinds of value that a loop carries, and that a vector of trips can still compute at once.
+// Kinds of value that a loop carries, and that a vector of trips can still compute at once.
 #pragma once
 #include <set>
 
 #include "compiler/analysis/loop_counter.hpp"
 
 namespace kc::analysis {
+
+/// A parameter to which each trip adds the same values from outside the loop.
+struct Induction {
+  static std::optional<Induction> of(const ir::Node& parameter);
+
+  std::vector<const ir::Node*> added = {}, subtracted = {};
+};
 
 /// A parameter whose next value does not follow from it, as in `previous = current`. Each lane takes its neighbour's.
 struct Delay {

@@ -86,13 +86,6 @@ std::optional<LaneLoop::MaskTotal> mask_total_of(const Node& total) {
   return LaneLoop::MaskTotal{condition ? condition : bit->operand(0), place};
 }
 
-const Node* invariant_step(const Node& parameter) {
-  const Node* next = next_value(parameter);
-  if (next->op != Add || std::ranges::count(next->operands, &parameter) != 1) return nullptr;
-  const Node* step = next->operand(next->operand(0) == &parameter);
-  return is_defined_before(step, *parameter.owner) ? step : nullptr;
-}
-
 /// Moves serial parameters into choices, if nothing else in the loop reads them, and they read nothing serial.
 void find_choices(LaneLoop& lanes, const Node& loop, const Dependants& carried) {
   const Values candidates = lanes.serial_parameters;
@@ -173,8 +166,8 @@ std::optional<LaneLoop> LaneLoop::of(const Node& loop, bool fast_math) {
     if (const auto operation = dependants && may_reorder ? reduction_of(*parameter, *dependants) : std::nullopt) {
       found.reductions[parameter] = *operation;
       if (const auto bits = mask_total_of(*parameter)) found.mask_totals[parameter] = *bits;
-    } else if (const Node* step = may_reorder ? invariant_step(*parameter) : nullptr) {
-      found.inductions[parameter] = step;
+    } else if (auto induction = may_reorder ? Induction::of(*parameter) : std::nullopt) {
+      found.inductions.emplace(parameter, std::move(*induction));
     } else if (std::optional<Delay> delay = Delay::of(*parameter, *counted)) {
       found.delays.emplace(parameter, std::move(*delay));
     } else if (dependants) {

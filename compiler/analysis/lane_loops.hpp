@@ -26,9 +26,7 @@ struct LaneLoop {
   /// gives it. The lanes are then added up only there. See find_running_sums.
   std::map<const ir::Node*, const ir::Node*> running_sums = {};
 
-  /// Each trip adds to these a value from outside the loop, which is given here. A float needs fast_math.
-  std::map<const ir::Node*, const ir::Node*> inductions = {};
-
+  std::map<const ir::Node*, Induction> inductions = {};  ///< A float needs fast_math.
   std::map<const ir::Node*, Delay> delays = {};
   std::vector<Choice> choices = {};
 

@@ -36,8 +36,7 @@ llvm::Value* Vectoriser::tamed(Value* all) {
 std::vector<llvm::Value*> Vectoriser::lane_addresses(const Node& access, const LaneAddress& place) {
   std::vector<Value*> found;
   // In a loop that does not diverge the mask stays the same, and so do these distances.
-  const bool is_steady =
-      tunes_masked_accesses() && llvm::none_of(open_, [](const Construct& outer) { return outer.arrived; });
+  const bool is_steady = tunes_masked_accesses() && !is_in_divergent_branch();
   if (place.first && (!mask_ || is_steady)) {
     for (unsigned lane = 0; lane < lanes_; ++lane) {
       Value* taken = b_.getInt64(lane);

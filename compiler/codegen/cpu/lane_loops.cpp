@@ -184,12 +184,23 @@ class Vectoriser::LoopWriter {
     return b_.CreateSub(b_.getInt64(v_.lanes_ - 1), b_.CreateZExt(above, b_.getInt64Ty()));
   }
 
+  Value* step_of(const Node* induction) {
+    const bool is_real = is_float(induction->type);
+    Value* step = is_real ? llvm::ConstantFP::getNegativeZero(scalar_type(induction))
+                          : llvm::Constant::getNullValue(scalar_type(induction));
+    for (const Node* term : loop_.inductions.at(induction).added)
+      step = b_.CreateBinOp(is_real ? llvm::Instruction::FAdd : llvm::Instruction::Add, step, v_.scalar(term));
+    for (const Node* term : loop_.inductions.at(induction).subtracted)
+      step = b_.CreateBinOp(is_real ? llvm::Instruction::FSub : llvm::Instruction::Sub, step, v_.scalar(term));
+    return step;
+  }
+
   /// A parameter's lanes at the start of a vector of trips. Those of a delay come later.
   LaneValues lanes_of_parameter(const Node* parameter) {
     if (narrow_term(parameter)) return {llvm::PoisonValue::get(v_.type_of(parameter))};
     if (totals_.contains(parameter)) return {totals_of(parameter)};
     if (!loop_.inductions.contains(parameter)) return {state_of(parameter)};
-    Value* step = v_.scalar(loop_.inductions.at(parameter));
+    Value* step = step_of(parameter);
     if (is_integer(parameter->type)) return {state_of(parameter), step};
     Value* places = b_.CreateUIToFP(v_.ramp(b_.getInt32Ty()), v_.type_of(parameter));
     // Lane 0 must not see an infinite step.
@@ -217,8 +228,7 @@ class Vectoriser::LoopWriter {
   Value* advanced(const Node* parameter, Value* count) {
     llvm::Type* type = scalar_type(parameter);
     if (is_float(parameter->type))
-      return b_.CreateFAdd(state_of(parameter),
-                           b_.CreateFMul(b_.CreateSIToFP(count, type), v_.scalar(loop_.inductions.at(parameter))));
+      return b_.CreateFAdd(state_of(parameter), b_.CreateFMul(b_.CreateSIToFP(count, type), step_of(parameter)));
     return b_.CreateAdd(state_of(parameter), b_.CreateMul(b_.CreateTrunc(count, type), v_.step(parameter)), "", false,
                         !loop_.inductions.contains(parameter) && cannot_wrap(parameter));
   }

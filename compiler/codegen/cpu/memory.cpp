@@ -14,6 +14,13 @@ std::optional<std::int64_t> constant_of(const llvm::Value* value) {
   return constant ? std::optional(constant->getSExtValue()) : std::nullopt;
 }
 
+void prefetch(llvm::IRBuilder<>& b, llvm::Value* first, std::int64_t bytes) {
+  llvm::Value *for_reading = b.getInt32(0), *into_all_levels = b.getInt32(3), *as_data = b.getInt32(1);
+  for (std::int64_t at = 0; at < bytes; at += cache_line)
+    b.CreateIntrinsic(llvm::Intrinsic::prefetch, {b.getPtrTy()},
+                      {b.CreatePtrAdd(first, b.getInt64(at)), for_reading, into_all_levels, as_data});
+}
+
 }  // namespace
 
 llvm::Type* Vectoriser::memory_type(ir::Type type) const {
@@ -87,6 +94,11 @@ llvm::Value* Vectoriser::write_load(const Node& node) {
   if (std::abs(step) == size) {
     const auto oriented = [&](Value* lanes) { return step < 0 ? b_.CreateVectorReverse(lanes) : lanes; };
     Value* lowest = b_.CreatePtrAdd(place.first, b_.getInt64(step < 0 ? step * (lanes_ - 1) : 0));
+    // On AMD's CPUs, masked loads are several times slower than plain ones where they miss the cache.
+    constexpr std::int64_t trips_ahead = 256;
+    if (is_in_divergent_branch() && node.operand(0)->op == Op::Argument &&
+        has_masked_moves(unit_.plan.vector_bytes, size))
+      prefetch(b_, b_.CreatePtrAdd(lowest, b_.getInt64(trips_ahead * step)), lanes_ * size);
     value = oriented(mask ? masked_load(node, lowest, oriented(mask)) : load(type, lowest));
   } else if (!mask && unit_.accesses.is_loaded_whole(node)) {
     // The last vector is moved back, so that it ends with the last lane.

@@ -148,6 +148,9 @@ class Vectoriser {
   bool is_in_loop() const {
     return llvm::any_of(open_, [](const Construct& outer) { return outer.node->op == Op::Loop; });
   }
+  bool is_in_divergent_branch() const {
+    return llvm::any_of(open_, [](const Construct& outer) { return outer.arrived; });
+  }
   llvm::Type* mask_type() const { return type_of(unit_, ir::Type::I32, true); }
   Value* bits(Value* mask) { return b_.CreateBitCast(mask, b_.getIntNTy(lanes_)); }
   Value* lowest_lane(Value* mask);

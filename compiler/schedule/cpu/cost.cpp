@@ -75,6 +75,13 @@ int chained_loads(const Node& loop) {
   return longest;
 }
 
+/// Whether a condition has that value only for a NaN, as in the rare case of a product of complex numbers.
+bool needs_nan(const Node& condition, bool holds) {
+  const auto has_part = [&](const Node* part) { return needs_nan(*part, holds); };
+  if (condition.op == (holds ? Op::And : Op::Or)) return std::ranges::any_of(condition.operands, has_part);
+  return condition.op == (holds ? Op::Ne : Op::Eq) && condition.operand(0) == condition.operand(1);
+}
+
 double latency_of(const Node& node) {
   if (node.op == Op::Div || node.op == Op::Sqrt) return 4 * float_latency;
   if (node.op == Op::Fma) return 1.5 * float_latency;
@@ -183,7 +190,9 @@ double Estimator::of_construct(const Node& node, bool masked) {
   double total = !diverges ? scalar_share_ : lanes_ > 1 ? 4 + static_cast<double>(node.results.size()) : 3;
   const Node* outer_sweep = sweep_;
   if (node.op == Op::Loop) sweep_ = loops_++ == 0 ? &node : nullptr;
-  for (const Region& region : node.regions) total += of(region, masked || diverges);
+  for (const Region& region : node.regions)
+    if (node.op != Op::If || !needs_nan(*node.operand(0), &region == node.regions.data()))
+      total += of(region, masked || diverges);
   loops_ -= node.op == Op::Loop;
   sweep_ = outer_sweep;
   scalar_share_ = outer_share;

@@ -53,9 +53,12 @@ int vectors_for(const Node& loop, const LaneLoop& lanes, const Accesses& accesse
     carried += words_of(lanes.counted.counter->type);
     for (const Node* parameter : choice.parameters) carried += words_of(parameter->type);
   }
+  // Bytes fill a register even if the loop is expected to be short, unless it is known to be.
+  const auto moves_more = [](const Node& node) { return node.accesses_memory() && size_of(node.accessed_type()) > 1; };
+  const bool may_be_long = !contains(loop.regions[0], moves_more) && !constant_trips(loop, lanes.counted);
   while (vectors > 1 && (vectors * carried > room_for_carried(plan) ||
                          vectors * count_nodes(loop.regions[0]) > Limits::operations_with_maths ||
-                         vectors * plan.lanes > expected_trips(loop)))
+                         (!may_be_long && vectors * plan.lanes > expected_trips(loop))))
     vectors /= 2;
   return vectors;
 }
