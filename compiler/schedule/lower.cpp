@@ -183,6 +183,7 @@ bool lower_for_host(Runner& run, Lowered& lowered, const SpecialisedKernel& kern
   unroll_spared_loops(run, kernel, target, schedule);
   if (is_cpu && !schedule.has(Step::Edge)) {
     run("forward_memory", [&](Module& module) { forward_memory(module, disjoint); });
+    if (disjoint && !is_loop_free(run.module)) run("reroll_loops", reroll_loops);
     hoist(run, disjoint);
   }
   // The interpreter runs a whole group in lockstep, but the cpu device runs a group's vectors in turn.

@@ -20,6 +20,10 @@ void forward_memory(ir::Module&, bool disjoint);
 /// in a parameter, and stored afterwards.
 void hoist_accesses(ir::Module&, bool disjoint);
 
+/// Undoes unrolling by hand: a loop that does the same to each of several neighbouring elements then takes one at a
+/// time, so that its lanes are contiguous. No array that the kernel writes may overlap another.
+void reroll_loops(ir::Module&);
+
 /// Gives each of the entry's loops that has checks a guard of its own, if that can prove some of them from the values
 /// at the loop's start. With `lanes`, only guards on which the lanes agree. Needs ids in program order.
 void guard_loops(ir::Module&, bool fast_math, const analysis::Uniformity* lanes);

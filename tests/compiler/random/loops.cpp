@@ -18,7 +18,8 @@ namespace {
 /// - G the bytes of a pixel, and Q a statement on them;
 /// - E a constant length, and D a term of narrow integers;
 /// - O updates in place: H a distance, Z an element of some row, U their loop, X a statement in it, and Y a place;
-/// - J a statement that delays, steps or chooses a value, c a comparison, and m a loop whose two ends meet.
+/// - J a statement that delays, steps or chooses a value, c a comparison, and m a loop whose two ends meet;
+/// - e the work on one element, and u the step and the body of a loop that repeats it by hand.
 ///
 /// Under fast_math, floats hold small whole numbers, so no order changes a sum.
 const std::map<char, std::vector<const char*>> grammar{
@@ -69,6 +70,8 @@ const std::map<char, std::vector<const char*>> grammar{
       "{ int u = 3, v = i; float w = 1; $L { $J } a += u; b ^= v; g += w; }",
       "{ int u = 3, v = i; float w = 1; $L { $J $J } a += u; b ^= v; g += w; }",
       "{ int u = 3, v = i; float w = 1; for (int j = 0; j < r.few; ++j) $L { $J $B } a += u; b ^= v; g += w; }",
+      "{ const auto f = [&](int k) { $e }; int k = r.starts[i]; for (; k + 4 < n; k += $u } for (; k < n - 1; ++k) "
+      "f(k); }",
       "$m { $B a += r.in(i, l); } ",
       "$m { r.out(i, k) = r.in(i, l); r.out(i, l) += int(k); }",
       "std::copy_n(&r.bytes(i, 0), n, &r.small(i, 0)); std::reverse(&r.small(i, 0), &r.small(i, 0) + n - "
@@ -99,6 +102,13 @@ const std::map<char, std::vector<const char*>> grammar{
       "if (const float now = $F; now $c w) w = now, u = k;",
       "if (const float now = $F; !(now $c w)) w = now, v = k;",
       "w = std::min(w, $F);"}},
+    {'u',
+     {"2) { f(k); f(k + 1);", "3) { f(k + 2); f(k + 1); f(k);", "4) { f(k); f(k + 1); f(k + 2); f(k + 3);",
+      "4) { f(k); f(k + 1);", "2) { f(k); f(k + 1); r.out(i, k) ^= 1;"}},
+    {'e',
+     {"r.out(i, k) = r.in(i, k) * 3 + i;", "r.out(i, k) += r.in(i, k + 1) - r.bytes(i, k);",
+      "r.small(i, k) += r.in(0, k);", "r.out(i, k) = r.out(i, k + 1) + r.in(i, k);",
+      "r.out(i, k + 1) = r.out(i, k) + r.in(i, k);", "r.small(i, k) = $I;", "$e $e"}},
     {'c', {"<", "<=", ">", ">="}},
     {'O',
      {"if (const int d = $H; 2 * d < n) { int *p = cells, *q = &r.out(i, 0); if (i % 3) std::swap(p, q); "

@@ -160,13 +160,28 @@ void short_dots(int n) {
     sums[i] = sum;
   }, {.fast_math = true});
 }
+void forms(int n) {
+  const Array<int, 2> a(2, n), b(2, n);
+  parallel_for(2, [=](int i) {
+    int previous = 0, at = 0, phase = 0;
+#line 1 "forms"
+    for (int k = 0; k < n; ++k) { const int x = a(i, k); b(i, k) = x - previous; previous = x; }
+    for (int k = 0; k < n; ++k) if (a(i, k) == 7) at = k;
+    for (int k = 0; k < n; ++k) { b(i, k) += phase; phase += 3 * (i + 1); }
+    for (std::size_t k = n; k-- > 0;) b(i, k) ^= at;
+    for (int k = 0, l = n - 1; k < l; ++k, --l) std::swap(b(i, k), b(i, l));
+    for (int k = 0; k + 2 <= n; k += 2) { b(i, k) += a(i, k); b(i, k + 1) += a(i, k + 1); }
+    for (std::uint8_t k = 0; k < 200; ++k) b(i, k) += k;
+    for (int k = n - 1; k > 0; --k) b(i, k) -= b(i, k - 1);
+  });
+}
 int main(int, char** argv) {
   const std::map<std::string, void (*)(int)> all{{"scale", scale}, {"product", product}, {"pixels", pixels},
     {"count", count}, {"smooth", smooth}, {"dots", dots}, {"rows", rows}, {"flat", flat}, {"lookup", lookup},
     {"optional", optional}, {"grey", grey}, {"grey_rows", grey_rows}, {"pointers", pointers},
     {"lengths", lengths}, {"largest", largest}, {"running", running}, {"embed", embed}, {"ring", ring},
     {"smoothed", smoothed}, {"blocks", blocks}, {"short_dots", short_dots}, {"halved", halved},
-    {"shifted", shifted}};
+    {"shifted", shifted}, {"forms", forms}};
   all.at(argv[1])(std::stoi(argv[2]));
 })";
 
@@ -260,6 +275,13 @@ TEST_CASE("a loop of constant length can have the lanes") {
 TEST_CASE("a loop that updates a row in place has the lanes while a test of its addresses passes") {
   CHECK_THAT(remarks("halved", 1000), contains("the loop is widened while its accesses do not overlap"));
   CHECK_THAT(remarks("shifted", 1000), contains("the loop is widened") && !contains("overlap"));
+}
+
+TEST_CASE("loops of many forms lose their checks and have contiguous lanes") {
+  const std::string said = remarks("forms", 1000);
+  for (int line = 1; line <= 8; ++line)
+    CHECK_THAT(said, contains("forms:" + std::to_string(line) + ": remark: the loop is widened"));
+  CHECK_THAT(said, !contains("remains") && !contains("strided") && !contains("one trip at a time"));
 }
 
 TEST_CASE("short rows leave the lanes to the launch") {

@@ -1,4 +1,5 @@
 // Launches large enough for the bodies that a device tunes to their shapes, at sizes that leave ragged edges.
+#include <bit>
 #include <climits>
 
 #include "tests/dsl/kernels/support.hpp"
@@ -248,4 +249,40 @@ TEST_CASE("a row that is updated in place keeps the order of its trips, at every
   kc::parallel_for(distances, [=](int i) { update(got, i); });
   for (int i = 0; i < distances; ++i) update(expected, i);
   CHECK(got.to_vector() == expected.to_vector());
+}
+
+TEST_CASE("the place of an extreme is the loop's own among ties, zeros and NaNs") {
+  const int length = GENERATE(19, 100, 333);
+  const kc::Array<float, 2> a(3, length);
+  for (int k = 0; k < length; ++k) {
+    a(0, k) = k % 7 == 3 ? NAN : static_cast<float>(k % 11);
+    a(1, k) = k % 5 < 2 ? -1.0F : k % 2 == 0 ? 0.0F : -0.0F;
+    a(2, k) = k == 0 ? NAN : static_cast<float>(k);
+  }
+  const auto places = [=](int i) {
+    float top = a(i, 0), least = a(i, 0);
+    int first = 0, last = 0, match = -1;
+    for (int k = 1; k < length; ++k) {
+      const float x = a(i, k);
+      if (x > top) top = x, first = k;
+      if (x <= least) least = x, last = k;
+      if (x == 4) match = k;
+    }
+    return std::array{first, last, match, std::bit_cast<int>(top), std::bit_cast<int>(least)};
+  };
+  CHECK(kc::generate(3, places).to_vector() == std::vector{places(0), places(1), places(2)});
+}
+
+TEST_CASE("a narrow counter wraps if its bound is past its type") {
+  const int end = GENERATE(255, 256, 300);
+  const auto a = matrix<unsigned>(2, 256);
+  const auto total = [=](int i) {
+    unsigned sum = 0, trips = 0;
+    for (std::uint8_t k = 0; k < end; ++k) {  // NOLINT(bugprone-too-small-loop-variable)
+      sum += a(i, k) * k;
+      if (++trips == 600) break;
+    }
+    return sum;
+  };
+  CHECK(kc::generate(2, total).to_vector() == std::vector{total(0), total(1)});
 }
