@@ -7,6 +7,7 @@ add_library(kernelc-ir STATIC
   analysis/kernel_rules.cpp analysis/lane_loops.cpp analysis/loop_counter.cpp analysis/overlaps.cpp
   analysis/privatisable.cpp analysis/provenance.cpp analysis/ranges.cpp analysis/search_loops.cpp analysis/settings.cpp
   analysis/uniformity.cpp analysis/waiting_loops.cpp analysis/warps.cpp
+  transforms/assemble_words.cpp
   transforms/bind_arguments.cpp transforms/carry_loads.cpp transforms/coarsen.cpp transforms/converge_warps.cpp
   transforms/count_trips.cpp transforms/exchange_through_memory.cpp transforms/forward_memory.cpp
   transforms/forward_pointers.cpp transforms/guard_loops.cpp transforms/hoist_accesses.cpp transforms/host_objects.cpp

@@ -21,6 +21,12 @@ const Node* same_number(const Node* value) {
   return value;
 }
 
+/// The small positive constant by which `sum` exceeds `value`, or else 0.
+std::int64_t lead_over(const Node* value, const Node* sum) {
+  const std::int64_t lead = sum->has_constant(Add) && sum->operand(0) == value ? sum->operand(1)->integer() : 0;
+  return lead > 0 && lead <= INT32_MAX ? lead : 0;
+}
+
 }  // namespace
 
 void add_facts(std::vector<Fact>& facts, const Node* condition, bool holds) {
@@ -109,9 +115,8 @@ void RangeQuery::refine(const Node* value, Range& bounds) {
 
 // `k + 4 <= n` bounds a counter that has room for the addition.
 void RangeQuery::refine_by_sum(const Node* counter, const Fact& fact, Range& bounds) {
-  if (fact.relation == Ne || !fact.left->has_constant(Add) || fact.left->operand(0) != counter) return;
-  const std::int64_t ahead = fact.left->operand(1)->integer();
-  const Range end = ahead > 0 && ahead <= INT16_MAX ? range(fact.right) : Range();
+  const std::int64_t ahead = fact.relation == Ne ? 0 : lead_over(counter, fact.left);
+  const Range end = ahead > 0 ? range(fact.right) : Range();
   if (!end) return;
   assume(SLt, bounds.high, guard_.i64(signed_max(counter->type) - ahead));
   if (fact.relation == ULt || fact.relation == ULe) assume(SLe, guard_.i64(0), end.low);
@@ -297,7 +302,9 @@ RangeQuery::Limit RangeQuery::counter_limit(const Node& parameter, const Node& f
   for (const Fact& test : tests) {
     const bool on_left = up || test.relation == Ne;
     const Node *tested = on_left ? test.left : test.right, *end = on_left ? test.right : test.left;
-    if (tested != &parameter && tested != &following) continue;
+    const bool is_direct = tested == &parameter || tested == &following;
+    const std::int64_t ahead = is_direct || !up || test.relation == Ne ? 0 : lead_over(&parameter, tested);
+    if (!is_direct && ahead == 0) continue;
     // The facts hold on this trip, and would not bound what a limit that changes was on earlier ones.
     if (!is_defined_before(end, loop) && !invariants_.holds_for(end)) continue;
     const Range limit = range(end);
@@ -326,7 +333,11 @@ RangeQuery::Limit RangeQuery::counter_limit(const Node& parameter, const Node& f
     }
     Node* last = up ? plus(limit.high, -strict) : plus(limit.low, strict);
     if (tested == &following) return {last};
-    return {guard_.binary(AddSat, last, up ? range(following.operand(1)).high : guard_.i64(step)), true};
+    Node* past = guard_.binary(AddSat, last, up ? range(following.operand(1)).high : guard_.i64(step));
+    if (ahead == 0) return {past, true};
+    // The tested sum must not wrap, on the first trip or on the last.
+    assume(SLt, guard_.binary(SMax, plus(start.high, ahead), past), guard_.i64(signed_max(parameter.type)));
+    return {plus(past, -ahead), true};
   }
   return {};
 }

@@ -52,6 +52,7 @@ Module specialise(const Module& source, const Bindings& bindings, Unrolling unro
     run("strip_derivatives", autodiff::strip_derivatives);
     run("remove_dead_functions", remove_dead_functions);
   }
+  run("assemble_words", assemble_words);
   run("settle_group", settle_group);
   run("split_reduction", split_reduction);
   run("lay_out_memory", lay_out_memory);  // Only now is it known what stays in memory, and how large it is.

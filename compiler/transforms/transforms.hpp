@@ -36,6 +36,9 @@ void split_accesses(ir::Function&);
 /// Replaces loads of pointers with the values that were stored, if some private object holds a pointer into itself.
 void forward_pointers(ir::Function&);
 
+/// Frees of memory a number whose bytes are also accessed, as by a memcpy from a buffer: shifts then assemble it.
+void assemble_words(ir::Function&);
+
 /// Folds, splits, promotes and removes dead code until nothing changes.
 void simplify(ir::Function&);
 

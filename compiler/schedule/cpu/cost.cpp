@@ -136,7 +136,9 @@ double expected_trips(const Node& loop) {
   const Node *first = loop.operand(index_in_owner(*counted->counter)), *bound = counted->bound;
   if (bound->op == Op::Add && std::ranges::count(bound->operands, first))
     return trips_up_to(bound->operand(bound->operand(0) == first));
-  return std::min(trips_up_to(bound), trips_up_to(first));
+  const Node *low = counted->step > 0 ? first : bound, *high = counted->step > 0 ? bound : first;
+  if (!high->is_constant()) return trips_up_to(high);
+  return std::min(trips_up_to(low), std::max(static_cast<double>(high->integer()), short_trips));
 }
 
 double count_runs(const Region& region, const std::function<double(const Node&)>& weight) {

@@ -19,7 +19,8 @@ namespace {
 /// - E a constant length, and D a term of narrow integers;
 /// - O updates in place: H a distance, Z an element of some row, U their loop, X a statement in it, and Y a place;
 /// - J a statement that delays, steps or chooses a value, c a comparison, and m a loop whose two ends meet;
-/// - e the work on one element, and u the step and the body of a loop that repeats it by hand.
+/// - e the work on one element, and u the step and the body of a loop that repeats it by hand;
+/// - t the type of a word that is copied from bytes, s how many are, and w a statement on it.
 ///
 /// Under fast_math, floats hold small whole numbers, so no order changes a sum.
 const std::map<char, std::vector<const char*>> grammar{
@@ -72,6 +73,7 @@ const std::map<char, std::vector<const char*>> grammar{
       "{ int u = 3, v = i; float w = 1; for (int j = 0; j < r.few; ++j) $L { $J $B } a += u; b ^= v; g += w; }",
       "{ const auto f = [&](int k) { $e }; int k = r.starts[i]; for (; k + 4 < n; k += $u } for (; k < n - 1; ++k) "
       "f(k); }",
+      "for (int k = r.starts[i]; k + 8 <= n; k += $G) { $t w = 0; std::memcpy(&w, &r.bytes(i, k), $s); $w }",
       "$m { $B a += r.in(i, l); } ",
       "$m { r.out(i, k) = r.in(i, l); r.out(i, l) += int(k); }",
       "std::copy_n(&r.bytes(i, 0), n, &r.small(i, 0)); std::reverse(&r.small(i, 0), &r.small(i, 0) + n - "
@@ -109,6 +111,11 @@ const std::map<char, std::vector<const char*>> grammar{
      {"r.out(i, k) = r.in(i, k) * 3 + i;", "r.out(i, k) += r.in(i, k + 1) - r.bytes(i, k);",
       "r.small(i, k) += r.in(0, k);", "r.out(i, k) = r.out(i, k + 1) + r.in(i, k);",
       "r.out(i, k + 1) = r.out(i, k) + r.in(i, k);", "r.small(i, k) = $I;", "$e $e"}},
+    {'t', {"std::uint16_t", "int", "std::uint64_t", "float"}},
+    {'s', {"sizeof w", "sizeof w", "1", "2"}},
+    {'w',
+     {"a += w > 0;", "w = -w; std::memcpy(&r.small(i, k), &w, sizeof w);",
+      "b ^= reinterpret_cast<const std::uint8_t*>(&w)[1];", "$w $w"}},
     {'c', {"<", "<=", ">", ">="}},
     {'O',
      {"if (const int d = $H; 2 * d < n) { int *p = cells, *q = &r.out(i, 0); if (i % 3) std::swap(p, q); "
@@ -130,8 +137,9 @@ const std::map<char, std::vector<const char*>> grammar{
       "for (int k = 1; k + 1 < n; k += 2)", "for (std::size_t k = 0; k != std::size_t(n); ++k)",
       "for (int k = r.starts[i]; k < n - r.starts[i + 1]; ++k)", "for (int k = 0; k <= i % n; ++k)",
       "for (int k = 0; k < r.in.extent(1); ++k)", "for (std::size_t k = n; k-- > 0;)",
-      "for (int k = r.starts[i]; k + 3 <= n; k += 3)", "for (std::uint8_t k = 0; k < n; ++k)",
-      "for (short k = r.starts[i]; k < short(n); ++k)", "for (int k = 0; k < n; k += r.few)"}},
+      "for (int k = r.starts[i]; k + 3 <= n; k += 3)", "for (int k = 0; k + 5 < n; k += 2)",
+      "for (std::uint8_t k = 0; k < n; ++k)", "for (short k = r.starts[i]; k < short(n); ++k)",
+      "for (int k = 0; k < n; k += r.few)"}},
     {'R', {"&r.in(i, 0)", "&r.in[i][0]", "&r.in(0, 0) + i * n", "&r.in.slice<0>(0, i + 1)(i, 0)", "&r.padded(i, 0)"}},
     {'W',
      {"for (; p != row + n; ++p, ++q, ++k)", "for (const int* end = row + n - r.starts[i]; p < end; ++p, ++q, ++k)",
