@@ -7,19 +7,19 @@ add_library(kernelc-ir STATIC
   analysis/kernel_rules.cpp analysis/lane_loops.cpp analysis/loop_counter.cpp analysis/overlaps.cpp
   analysis/privatisable.cpp analysis/provenance.cpp analysis/ranges.cpp analysis/search_loops.cpp analysis/settings.cpp
   analysis/uniformity.cpp analysis/waiting_loops.cpp analysis/warps.cpp
-  transforms/assemble_words.cpp
-  transforms/bind_arguments.cpp transforms/carry_loads.cpp transforms/coarsen.cpp transforms/converge_warps.cpp
-  transforms/count_trips.cpp transforms/exchange_through_memory.cpp transforms/forward_memory.cpp
-  transforms/forward_pointers.cpp transforms/guard_loops.cpp transforms/hoist_accesses.cpp transforms/host_objects.cpp
-  transforms/inline_calls.cpp transforms/jam.cpp transforms/lay_out_memory.cpp transforms/move_code.cpp
-  transforms/narrow.cpp transforms/narrow_arithmetic.cpp transforms/outline.cpp transforms/promote_arguments.cpp
-  transforms/promote_memory.cpp transforms/prove_bounds.cpp transforms/rebase_pointers.cpp
-  transforms/remove_dead_code.cpp transforms/reroll_loops.cpp transforms/resolve_captures.cpp transforms/reuse_loads.cpp
-  transforms/settle_group.cpp transforms/simplify.cpp transforms/specialise_calls.cpp transforms/spill_values.cpp
-  transforms/split_accesses.cpp transforms/split_at_barriers.cpp transforms/split_long_functions.cpp
-  transforms/split_reduction.cpp transforms/stage_rows.cpp transforms/suspend_waiting_loops.cpp
-  transforms/unroll_last_axis.cpp transforms/unroll_loops.cpp transforms/unroll_partly.cpp
-  transforms/vectorise_accesses.cpp transforms/warp_per_index.cpp transforms/widen_counters.cpp
+  transforms/assemble_words.cpp transforms/bind_arguments.cpp transforms/carry_loads.cpp transforms/coarsen.cpp
+  transforms/converge_warps.cpp transforms/count_trips.cpp transforms/exchange_through_memory.cpp
+  transforms/forward_memory.cpp transforms/forward_pointers.cpp transforms/guard_loops.cpp transforms/hoist_accesses.cpp
+  transforms/host_objects.cpp transforms/inline_calls.cpp transforms/jam.cpp transforms/lay_out_memory.cpp
+  transforms/move_code.cpp transforms/narrow.cpp transforms/narrow_arithmetic.cpp transforms/outline.cpp
+  transforms/promote_arguments.cpp transforms/promote_memory.cpp transforms/prove_bounds.cpp
+  transforms/rebase_pointers.cpp transforms/remove_dead_code.cpp transforms/reroll_loops.cpp
+  transforms/resolve_captures.cpp transforms/reuse_loads.cpp transforms/settle_group.cpp transforms/simplify.cpp
+  transforms/specialise_calls.cpp transforms/spill_values.cpp transforms/split_accesses.cpp
+  transforms/split_at_barriers.cpp transforms/split_long_functions.cpp transforms/split_reduction.cpp
+  transforms/stage_rows.cpp transforms/suspend_waiting_loops.cpp transforms/unroll_last_axis.cpp
+  transforms/unroll_loops.cpp transforms/unroll_partly.cpp transforms/vectorise_accesses.cpp
+  transforms/warp_per_index.cpp transforms/widen_counters.cpp
   autodiff/activity.cpp autodiff/adjoint.cpp autodiff/conflicts.cpp autodiff/footprints.cpp autodiff/forward.cpp
   autodiff/in_kernel.cpp autodiff/memory.cpp autodiff/prepare.cpp autodiff/reductions.cpp autodiff/replay.cpp
   autodiff/reverse.cpp autodiff/reverse_loops.cpp autodiff/rules.cpp autodiff/slice.cpp

@@ -138,7 +138,8 @@ double expected_trips(const Node& loop) {
     return trips_up_to(bound->operand(bound->operand(0) == first));
   const Node *low = counted->step > 0 ? first : bound, *high = counted->step > 0 ? bound : first;
   if (!high->is_constant()) return trips_up_to(high);
-  return std::min(trips_up_to(low), std::max(static_cast<double>(high->integer()), short_trips));
+  const double most = high->integer() > 0 ? std::max(static_cast<double>(high->integer()), short_trips) : long_trips;
+  return std::min(trips_up_to(low), most);
 }
 
 double count_runs(const Region& region, const std::function<double(const Node&)>& weight) {
