@@ -214,10 +214,8 @@ class Vectoriser::LoopWriter {
     for (const Node* parameter : node_.parameters) {
       if (!loop_.delays.contains(parameter) || loop_.delays.at(parameter).first_use != user) continue;
       for (const Node* value : loop_.delays.at(parameter).needed) {
-        if (value->op != Op::Parameter) {
-          v_.write_node(*value);
-          continue;
-        }
+        if (value->op != Op::Parameter) v_.write_node(*value);
+        if (!loop_.delays.contains(value)) continue;
         v_.values_[value] = {b_.CreateShuffleVector(v_.splat(state_of(value)), v_.vector(next_value(*value)),
                                                     llvm::createSequentialMask(v_.lanes_ - 1, v_.lanes_, 0))};
       }

@@ -93,6 +93,7 @@ const std::map<char, std::vector<const char*>> grammar{
       "v = u;",
       "r.out(i, k) = u >> 3; u += r.starts[i] * 99;",
       "v += r.height; b ^= v;",
+      "{ const int old = v; r.out(i, k) = v += r.height; r.small(i, k) = u; u = old; }",
       "u -= r.height + 1; a += u / 8;",
       "w -= r.few; g = std::min(g, w * $F);",
       "r.out(i, k) += int(w * $F); w += 2;",
