@@ -71,8 +71,8 @@ const std::map<char, std::vector<const char*>> grammar{
       "{ int u = 3, v = i; float w = 1; $L { $J } a += u; b ^= v; g += w; }",
       "{ int u = 3, v = i; float w = 1; $L { $J $J } a += u; b ^= v; g += w; }",
       "{ int u = 3, v = i; float w = 1; for (int j = 0; j < r.few; ++j) $L { $J $B } a += u; b ^= v; g += w; }",
-      "{ const auto f = [&](int k) { $e }; int k = r.starts[i]; for (; k + 4 < n; k += $u } for (; k < n - 1; ++k) "
-      "f(k); }",
+      ("{ const auto f = [&](int k) { $e }; int k = r.starts[i]; for (; k + 4 < n; k += $u } "
+       "for (; k < n - 1; ++k) f(k); }"),
       "for (int k = r.starts[i]; k + 8 <= n; k += $G) { $t w = 0; std::memcpy(&w, &r.bytes(i, k), $s); $w }",
       "$m { $B a += r.in(i, l); } ",
       "$m { r.out(i, k) = r.in(i, l); r.out(i, l) += int(k); }",
