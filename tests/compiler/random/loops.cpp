@@ -76,8 +76,8 @@ const std::map<char, std::vector<const char*>> grammar{
       "for (int k = r.starts[i]; k + 8 <= n; k += $G) { $t w = 0; std::memcpy(&w, &r.bytes(i, k), $s); $w }",
       "$m { $B a += r.in(i, l); } ",
       "$m { r.out(i, k) = r.in(i, l); r.out(i, l) += int(k); }",
-      "std::copy_n(&r.bytes(i, 0), n, &r.small(i, 0)); std::reverse(&r.small(i, 0), &r.small(i, 0) + n - "
-      "r.starts[i]);"}},
+      ("std::copy_n(&r.bytes(i, 0), n, &r.small(i, 0)); "
+       "std::reverse(&r.small(i, 0), &r.small(i, 0) + n - r.starts[i]);")}},
     {'m',
      {"for (int k = 0, l = n - 1; k < l; ++k, --l)", "for (int k = r.starts[i], l = n - 1; k <= l; k += 2, --l)",
       "for (std::size_t k = r.starts[i], l = n - 2; k < l; ++k, --l)",
