@@ -4,7 +4,8 @@ add_library(kernelc-ir STATIC
   ir/builder.cpp ir/control_flow.cpp ir/fold.cpp ir/function.cpp ir/opcode.cpp ir/open_module.cpp ir/parse.cpp
   ir/print.cpp ir/print_format.cpp ir/rewriter.cpp ir/verify.cpp
   analysis/access_groups.cpp analysis/alignment.cpp analysis/carried_values.cpp analysis/constant_range.cpp
-  analysis/kernel_rules.cpp analysis/lane_loops.cpp analysis/loop_counter.cpp analysis/overlaps.cpp
+  analysis/counter_ranges.cpp analysis/kernel_rules.cpp analysis/lane_loops.cpp analysis/loop_counter.cpp
+  analysis/overlaps.cpp
   analysis/privatisable.cpp analysis/provenance.cpp analysis/ranges.cpp analysis/search_loops.cpp analysis/settings.cpp
   analysis/uniformity.cpp analysis/waiting_loops.cpp analysis/warps.cpp
   transforms/assemble_words.cpp transforms/bind_arguments.cpp transforms/carry_loads.cpp transforms/coarsen.cpp

@@ -9,6 +9,23 @@ namespace kc::analysis {
 using namespace ir;
 using enum Op;
 
+namespace {
+
+/// Whether a long step of an unsigned counter may wrap round, and so miss the values that end the loop.
+bool may_step_over_end(const CountedLoop& loop) {
+  if (loop.extension) return true;
+  if (loop.step < 0) {
+    const auto least = static_cast<Bits>(-loop.step - (loop.relation == ULt));
+    return !loop.bound->is_constant() || loop.bound->immediate < least;
+  }
+  // From near 0, a counter of 64 bits would take months.
+  const Node* first = loop.counter->owner->operand(index_in_owner(*loop.counter));
+  return first->type != Type::I64 || !first->is_constant() || first->immediate > UINT32_MAX || loop.offset < 0 ||
+         loop.offset > UINT32_MAX;
+}
+
+}  // namespace
+
 std::optional<CountedLoop> CountedLoop::of(const Node& loop) {
   if (loop.op != Loop || !next_of(loop)) return std::nullopt;
   const Region& region = loop.regions[0];
@@ -49,7 +66,8 @@ std::optional<CountedLoop> CountedLoop::of(const Node& loop) {
   if (found.relation == Ne) return std::has_single_bit(length) ? std::optional(found) : std::nullopt;
   const bool is_counter_less = is_bound_first == (*arm == 0);
   const bool is_unsigned = found.relation == ULt || found.relation == ULe || found.extension == ZExt;
-  if (is_counter_less != (found.step > 0) || (is_unsigned && length > 1)) return std::nullopt;
+  if (is_counter_less != (found.step > 0) || (is_unsigned && length > 1 && may_step_over_end(found)))
+    return std::nullopt;
   return found;
 }
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "compiler/analysis/loop_counter.hpp"
 #include "compiler/analysis/settings.hpp"
 
 namespace kc::analysis {
@@ -19,12 +18,6 @@ constexpr int deepest_sum = 6, most_choices = 3;  // They bound the time of a qu
 const Node* same_number(const Node* value) {
   while (value->op == SExt || (value->op == Trunc && value->immediate)) value = value->operand(0);
   return value;
-}
-
-/// The small positive constant by which `sum` exceeds `value`, or else 0.
-std::int64_t lead_over(const Node* value, const Node* sum) {
-  const std::int64_t lead = sum->has_constant(Add) && sum->operand(0) == value ? sum->operand(1)->integer() : 0;
-  return lead > 0 && lead <= INT32_MAX ? lead : 0;
 }
 
 }  // namespace
@@ -103,27 +96,7 @@ void RangeQuery::refine(const Node* value, Range& bounds) {
     bounds.rises |= other.rises;
     bounds.falls |= other.falls;
   }
-  // A counter that goes up in steps stops short of a bound that lies between two of them.
-  const Node* step = value->op == Parameter ? counter_step(*value) : nullptr;
-  if (!never_wraps || !step || !step->is_constant() || step->integer() < 2) return;
-  const Range start = range(value->owner->operand(index_in_owner(*value)));
-  if (!start || start.low != start.high) return;
-  Node* span = guard_.binary(SMax, guard_.binary(SubSat, bounds.high, start.low), guard_.i64(0));
-  assume(SLt, span, guard_.i64(INT64_MAX));
-  bounds.high = guard_.sub(bounds.high, guard_.binary(SRem, span, guard_.i64(step->integer())));
-}
-
-// `k + 4 <= n` bounds a counter that has room for the addition.
-void RangeQuery::refine_by_sum(const Node* counter, const Fact& fact, Range& bounds) {
-  const std::int64_t ahead = fact.relation == Ne ? 0 : lead_over(counter, fact.left);
-  const Range end = ahead > 0 ? range(fact.right) : Range();
-  if (!end) return;
-  assume(SLt, bounds.high, guard_.i64(signed_max(counter->type) - ahead));
-  if (fact.relation == ULt || fact.relation == ULe) assume(SLe, guard_.i64(0), end.low);
-  bounds.high =
-      guard_.binary(SMin, bounds.high, plus(end.high, -ahead - (fact.relation == SLt || fact.relation == ULt)));
-  bounds.rises |= end.rises;
-  bounds.falls |= end.falls;
+  if (never_wraps) refine_by_step(*value, bounds);
 }
 
 // A counter's range ends at the greater of its start and one step past its bound. A test then cuts that to the bound.
@@ -291,112 +264,6 @@ Range RangeQuery::quotient(const Node& node) {
   return {guard_.binary(op, a.low, by), guard_.binary(op, a.high, by), a.rises, a.falls};
 }
 
-// The furthest value that the counter takes, by a test that every trip which repeats has passed.
-RangeQuery::Limit RangeQuery::counter_limit(const Node& parameter, const Node& following, const Range& start,
-                                            std::int64_t step) {
-  const Node& loop = *parameter.owner;
-  const bool up = step >= 0;
-  std::vector<Fact> tests;
-  for (const Node* node : loop.regions[0])
-    if (const auto arm = leaving_arm(*node)) add_facts(tests, node->operand(0), *arm == 1);
-  for (const Fact& test : tests) {
-    const bool on_left = up || test.relation == Ne;
-    const Node *tested = on_left ? test.left : test.right, *end = on_left ? test.right : test.left;
-    const bool is_direct = tested == &parameter || tested == &following;
-    const std::int64_t ahead = is_direct || !up || test.relation == Ne ? 0 : lead_over(&parameter, tested);
-    if (!is_direct && ahead == 0) continue;
-    // The facts hold on this trip, and would not bound what a limit that changes was on earlier ones.
-    if (!is_defined_before(end, loop) && !invariants_.holds_for(end)) continue;
-    const Range limit = range(end);
-    if (!limit) continue;
-    if (test.relation == Ne) {
-      const bool unit = step == 1 || step == -1;
-      const bool fixed = start.low == start.high && limit.low == limit.high;
-      if (step == 0 || tested != &parameter || !(fixed || unit)) continue;
-      if (up) {
-        assume(SLe, start.high, limit.low);
-      } else {
-        assume(SLe, limit.high, start.low);
-      }
-      if (!unit) {
-        assume(Eq, guard_.binary(SRem, guard_.sub(limit.low, start.low), guard_.i64(step)), guard_.i64(0));
-        Node* distance = up ? guard_.binary(SubSat, limit.low, start.low) : guard_.binary(SubSat, start.low, limit.low);
-        assume(SLt, distance, guard_.i64(INT64_MAX));  // So that the difference has not wrapped.
-      }
-      return {up ? limit.high : limit.low};
-    }
-    const int strict = test.relation == SLt || test.relation == ULt;
-    if (test.relation == ULt || test.relation == ULe) {
-      if (!up && (step != -1 || !strict || tested != &parameter)) continue;  // It might pass below 0.
-      assume(SLe, guard_.i64(0), limit.low);
-      if (!up) assume(SLe, guard_.i64(0), start.low);
-    }
-    Node* last = up ? plus(limit.high, -strict) : plus(limit.low, strict);
-    if (tested == &following) return {last};
-    Node* past = guard_.binary(AddSat, last, up ? range(following.operand(1)).high : guard_.i64(step));
-    if (ahead == 0) return {past, true};
-    // The tested sum must not wrap, on the first trip or on the last.
-    assume(SLt, guard_.binary(SMax, plus(start.high, ahead), past), guard_.i64(signed_max(parameter.type)));
-    return {plus(past, -ahead), true};
-  }
-  return {};
-}
-
-// How far a counter has come, going by another of the same loop.
-Range RangeQuery::travelled(const Node& parameter, const Node& leader) {
-  const Node *step = counter_step(parameter), *pace = counter_step(leader);
-  if (!pace || (pace != step && (!pace->is_constant() || pace->is(0)))) return {};
-  const Range led = range(&leader), from = range(leader.owner->operand(index_in_owner(leader)));
-  if (!led || !from || from.low != from.high || (pace != step && !unwrapped_.contains(&leader))) return {};
-  if (pace == step) return fitting(parameter, combined(Sub, led, from));
-  const bool up = pace->integer() > 0;
-  const Range gone = fitting(parameter, up ? combined(Sub, led, from) : combined(Sub, from, led));
-  if (!gone) return {};
-  Node* length = guard_.binary(MulSat, range(pace).low, guard_.i64(up ? 1 : -1));
-  // The trips rise with the leader's own bit, whichever way it counts.
-  const Range trips{guard_.binary(SDiv, gone.low, length), guard_.binary(SDiv, gone.high, length),
-                    gone.rises | gone.falls};
-  return fitting(parameter, combined(Mul, trips, range(step)));
-}
-
-// A counter with no test of its own, such as a second iterator, keeps pace with one that has.
-Range RangeQuery::follower(const Node& parameter, const Range& start) {
-  for (const Node* leader : parameter.owner->parameters) {
-    const Range gone = leader == &parameter ? Range() : travelled(parameter, *leader);
-    if (!gone) continue;
-    if (unwrapped_.contains(leader)) unwrapped_.insert(&parameter);
-    return fitting(parameter, combined(Add, start, gone));
-  }
-  return {};
-}
-
-Range RangeQuery::counter(const Node& parameter) {
-  const Node* step = counter_step(parameter);
-  if (!step || !invariants_.holds_for(step)) return {};
-  const std::size_t i = index_in_owner(parameter);
-  const Range start = range(parameter.owner->operand(i));
-  if (!start) return {};
-  // A step that is not a constant is passed as 0, and must not be negative.
-  const std::int64_t constant_step = step->is_constant() ? step->integer() : 0;
-  const auto [limit, is_past_test] =
-      counter_limit(parameter, *next_of(*parameter.owner)->operand(i), start, constant_step);
-  if (!limit) return follower(parameter, start);
-  unwrapped_.insert(&parameter);
-  Node* by = range(step).low;
-  Range bounds = start;
-  bounds.rises |= new_counter();
-  if (constant_step >= 0) {
-    assume(SLe, guard_.i64(0), by);
-    bounds.high = guard_.binary(SMax, start.high, limit);
-    assume(parameter.type == Type::I64 ? SLt : SLe, is_past_test ? limit : guard_.binary(AddSat, bounds.high, by),
-           guard_.i64(signed_max(parameter.type)));
-  } else {
-    bounds.low = guard_.binary(SMin, start.low, limit);
-    assume(SLt, guard_.i64(signed_min(parameter.type)), guard_.binary(AddSat, bounds.low, by));
-  }
-  return bounds;
-}
-
 // A pointer to the row `a[id[i]]` stays within that row, whichever it is. One to a loaded column may not.
 Range RangeQuery::checked(const Node& check) {
   const Range own = range(check.operand(0));
@@ -413,7 +280,7 @@ Range RangeQuery::compute(const Node& node) {
     case ThreadIndex:
       return {guard_.i64(0), guard_.i64(invariants_.module().group[node.immediate] - 1),
               std::uint64_t{1} << (max_launch_rank + node.immediate)};
-    case Parameter: return counter(node);
+    case Parameter: return carried(node);
     case Sub: {
       const Range bounds = fitting(node, arithmetic(node));
       return bounds ? bounds : cancelled(node);

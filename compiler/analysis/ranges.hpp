@@ -76,27 +76,36 @@ class RangeQuery {
   Range clamp(const ir::Node& node);
   Range quotient(const ir::Node& node);
   Range wrapped(const ir::Node& node, const Range& dividend);
+  Range fitting(const ir::Node& node, Range range);
+  std::uint64_t new_counter() { return std::uint64_t{1} << std::min(2 * ir::max_launch_rank + counters_++, 63); }
+  void refine(const ir::Node* value, Range& range);
+  ir::Node* tighter(ir::Op op, ir::Node* a, ir::Node* b);
+  ir::Node* plus(ir::Node* a, std::int64_t b) { return a ? guard_.binary(ir::Op::AddSat, a, guard_.i64(b)) : a; }
+
+  // counter_ranges.cpp
+  Range carried(const ir::Node& parameter);
   Range counter(const ir::Node& parameter);
   Range follower(const ir::Node& parameter, const Range& start);
   Range travelled(const ir::Node& parameter, const ir::Node& leader);
+  Range trips_before(const ir::Node& parameter, const ir::Node& leader);
+  Range cursor(const ir::Node& parameter, const Range& start);
+  Range ring(const ir::Node& parameter, const Range& start);
+  ir::Node* end_of_ring(const ir::Node& parameter);
   struct Limit {
     ir::Node* value = nullptr;
     bool is_past_test = false;  ///< It is one step past the last value that passes, so no trip adds to it.
   };
   Limit counter_limit(const ir::Node& parameter, const ir::Node& following, const Range& start, std::int64_t step);
-  Range fitting(const ir::Node& node, Range range);
-  std::uint64_t new_counter() { return std::uint64_t{1} << std::min(2 * ir::max_launch_rank + counters_++, 63); }
-  void refine(const ir::Node* value, Range& range);
   void refine_by_sum(const ir::Node* counter, const Fact& fact, Range& range);
-  ir::Node* tighter(ir::Op op, ir::Node* a, ir::Node* b);
-  ir::Node* plus(ir::Node* a, std::int64_t b) { return a ? guard_.binary(ir::Op::AddSat, a, guard_.i64(b)) : a; }
+  void refine_by_step(const ir::Node& counter, Range& range);
 
   Invariants& invariants_;
   ir::Builder& guard_;
   std::vector<Fact> facts_;
   bool interior_;
   std::map<const ir::Node*, Range> known_;
-  std::set<const ir::Node*> unwrapped_;  ///< Counters that their loop's test bounds, and those that follow one.
+  std::map<const ir::Node*, Range> supposed_;  ///< The hypothesis of a proof by induction.
+  std::set<const ir::Node*> unwrapped_;        ///< Counters that their loop's test bounds, and those that follow one.
   int counters_ = 0;
   bool trusts_checks_ = false;  ///< An index with no range of its own may have any that passes its check.
 };

@@ -293,6 +293,65 @@ TEST_CASE("the terms that a pointer shares with its lower bound cancel") {
   CHECK(kernel.counterexample().empty());
 }
 
+TEST_CASE("an unsigned counter may go down in steps, if its test keeps it from passing 0") {
+  const Kernel kernel(for_loop("%2", "ule.i1 %3, %10", "-3:i32"));
+  CHECK(kernel.is_fast({.m = 10, .n = 9, .s = 3}));
+  CHECK_FALSE(kernel.is_fast({.m = 10, .n = 8, .s = 2}));
+  CHECK(kernel.counterexample().empty());
+}
+
+TEST_CASE("a loop over tiles needs no check if the tiles fill the array") {
+  const Kernel kernel(R"(loop ^1 (%10:i32) 0:i32 {
+      %11 = slt.i1 %10, %2
+      if ^2 %11 { exit ^2 } else { exit ^1 }
+      print %10
+      loop ^3 (%12:i32) 0:i32 {
+        %13 = slt.i1 %12, %3
+        if ^4 %13 { exit ^4 } else { exit ^3 }
+        %14 = add.i32 %10, %12)" +
+                      access("%14") + "%15 = add.i32 %12, 1:i32\nnext %15\n}\n%16 = add.i32 %10, %3\nnext %16\n}");
+  CHECK(kernel.is_fast({.m = 12, .n = 12, .s = 4}));
+  CHECK_FALSE(kernel.is_fast({.m = 13, .n = 13, .s = 4}));
+  CHECK(kernel.counterexample().empty());
+}
+
+/// `for (int %10 = 0, %20 = index; %10 < trips; ++%10) a[%20]`, where `update` computes the next place as %29.
+Kernel moving_place(const std::string& trips, const std::string& update) {
+  return Kernel("loop ^1 (%10:i32, %20:i32) 0:i32, %0 {\n%11 = slt.i1 %10, " + trips +
+                    "\nif ^2 %11 { exit ^2 } else { exit ^1 }" + access("%20") + update +
+                    "\n%12 = add.i32 %10, 1:i32\nnext %12, %29\n}",
+                Proof::Interior);
+}
+
+TEST_CASE("a place that some trips advance needs no check if there is room for all of them") {
+  for (const std::string update :
+       {"%22 = zext.i32 %21\n%29 = add.i32 %20, %22", "%22 = add.i32 %20, 1:i32\n%29 = select.i32 %21, %22, %20"}) {
+    CAPTURE(update);
+    const Kernel kernel = moving_place("%2", "%21 = ne.i1 %10, %3\n" + update);
+    CHECK(kernel.is_fast({.last = 2, .m = 12, .n = 10}));
+    CHECK_FALSE(kernel.is_fast({.last = 3, .m = 12, .n = 10}));
+    CHECK(kernel.counterexample().empty());
+  }
+}
+
+TEST_CASE("a place in a ring needs no check if it starts there, and the array holds the ring") {
+  const std::string one = "%21 = add.i32 %20, 1:i32\n", some = "%21 = add.i32 %20, %3\n";
+  for (const std::string& update :
+       {one + "%22 = eq.i1 %21, %2\n%29 = select.i32 %22, 0:i32, %21",
+        one + "%22 = slt.i1 %21, %2\n%29 = select.i32 %22, %21, 0:i32", some + "%29 = srem.i32 %21, %2",
+        some + "%22 = sle.i1 %2, %21\n%23 = sub.i32 %21, %2\n%29 = select.i32 %22, %23, %21"}) {
+    CAPTURE(update);
+    const Kernel kernel = moving_place("9:i32", update);
+    CHECK(kernel.is_fast({.last = 4, .m = 5, .n = 5, .s = 2}));
+    CHECK_FALSE(kernel.is_fast({.last = 5, .m = 5, .n = 5, .s = 2}));
+    CHECK_FALSE(kernel.is_fast({.last = 4, .m = 5, .n = 6, .s = 2}));
+    CHECK(kernel.counterexample().empty());
+  }
+  const Kernel leaping = moving_place("9:i32", some + "%22 = eq.i1 %21, %2\n%29 = select.i32 %22, 0:i32, %21");
+  CHECK_FALSE(leaping.is_fast({.m = 5, .n = 5, .s = 2}));
+  CHECK(leaping.counterexample().empty());
+}
+
 TEST_CASE("what is known of a loop's limit on this trip says nothing of earlier trips") {
   expect_sound(R"(loop ^1 (%10:i32, %11:i32) 0:i32, 18:i32 {
     %12 = ult.i1 %11, 1:i32
