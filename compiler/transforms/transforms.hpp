@@ -50,7 +50,8 @@ bool inline_calls(ir::Function& caller, const ir::Module&, const std::function<b
 
 enum class Unrolling : std::uint8_t {
   Full,
-  SpareLaneLoops,  ///< Leaves those whose trips could fill the lanes of a CPU's vector, until the lanes are chosen.
+  SpareSearches,   ///< Leaves the searches of which a CPU could test a vector of trips at a time.
+  SpareLaneLoops,  ///< Also leaves the loops whose trips could fill a CPU's lanes, until those are chosen.
 };
 
 /// Unrolls short loops whose trip counts are constant, and simplifies the result.
@@ -116,7 +117,7 @@ void count_trips(ir::Function&);
 void rebase_pointers(ir::Function&);
 
 /// Where a loop remembers a place and loads from it on each trip, as in `if (x[k] > x[best]) best = k`, makes it carry
-/// the value too.
+/// the value too. A load from that place just after the loop then takes the value.
 void carry_loads(ir::Function&);
 
 /// Moves pure operations out of loops and into the branch that needs them, in an order that follows from their uses.

@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "compiler/analysis/lane_loops.hpp"
+#include "compiler/analysis/search_loops.hpp"
 #include "compiler/ir/rewriter.hpp"
 #include "compiler/transforms/transforms.hpp"
 
@@ -63,15 +64,28 @@ class TripCounter {
 };
 
 /// Unrolling gives a maths function of constants other bits, and lets the pointers in a private array be followed.
-bool could_fill_lanes(const Node& loop, std::size_t passes) {
-  constexpr std::size_t fewest_lanes = 8;
+bool could_fill_lanes(const Node& loop) {
   const auto needs_constants = [](const Node& node) {
     return node.op == Op::Math || (node.accesses_memory() && node.accessed_type() == Type::Ptr);
   };
-  if (passes <= fewest_lanes || contains(loop.regions[0], needs_constants)) return false;
+  if (contains(loop.regions[0], needs_constants)) return false;
   const std::optional<analysis::LaneLoop> form = analysis::LaneLoop::of(loop, true);
   return form && form->seldom_changes &&
          contains(loop.regions[0], [](const Node& node) { return node.is_load_or_store(); });
+}
+
+/// Unrolling would turn the elements of other objects into constants, or put them in registers.
+bool searches_array(const Node& loop) {
+  const auto loads_array = [](const Node& node) { return node.op == Op::Load && node.operand(0)->op == Op::Argument; };
+  const auto is_local = [](const Node& node) { return node.op == Op::Load && node.operand(0)->op == Op::Private; };
+  return contains(loop.regions[0], loads_array) && !contains(loop.regions[0], is_local) &&
+         analysis::SearchLoop::of(loop);
+}
+
+bool is_spared(const Node& loop, std::size_t passes, Unrolling how) {
+  constexpr std::size_t fewest_lanes = 8;
+  if (how == Unrolling::Full || passes <= fewest_lanes) return false;
+  return searches_array(loop) || (how == Unrolling::SpareLaneLoops && could_fill_lanes(loop));
 }
 
 bool has_work(const Region& region, Unrolling how);
@@ -88,7 +102,7 @@ std::optional<std::size_t> passes_to_unroll(const Node& loop, Unrolling how) {
     if (node.accesses_memory() && node.operand(0)->op == Op::Private) budget = std::max(budget, private_budget);
   });
   const auto passes = TripCounter(loop).count_passes(budget / size + 1);
-  if (!passes || (how == Unrolling::SpareLaneLoops && could_fill_lanes(loop, *passes))) return std::nullopt;
+  if (!passes || is_spared(loop, *passes, how)) return std::nullopt;
   if (!has_loop) return passes;
   const bool inner_first = has_work(loop.regions[0], how);
   return !inner_first && (budget > plain_budget || *passes <= 5) ? passes : std::nullopt;

@@ -137,9 +137,10 @@ void Vectoriser::skip_ahead(const Node& loop, llvm::ArrayRef<Value*> counters) {
   if (!search) return;
   SearchWriter writer(*this, loop, *search, counters);
   Block* found = new_block();
-  const unsigned lanes = unit_.plan.vector_bytes / search->widest;
+  constexpr unsigned fewest_lanes = 4;
+  unsigned lanes = unit_.plan.vector_bytes / search->widest;
   writer.write_stage(lanes, found);
-  if (lanes >= 16) writer.write_stage(lanes / 4, found);
+  while (lanes > fewest_lanes) writer.write_stage(lanes = std::max(lanes / 4, fewest_lanes), found);
   continue_at(found);
 }
 

@@ -58,6 +58,7 @@ TEST_CASE("the C library's searches stop at each place") {
   check_against_host([=](int i) { return std::strlen(&rows(i, 0)); }, width);
   check_against_host([=](int i) { return std::memchr(&rows(i, 0), 0, n - 3) != nullptr; }, width + 1);
   check_against_host([=](int i) { return std::memcmp(&rows(i, 0), &rows(100, 0), n) < 0; }, width + 1);
+  check_against_host([=](int i) { return std::memcmp(&rows(i, 0), &rows(9, 0), 23) < 0; }, width + 1);
   check_against_host([=](int i) { return std::strcmp(&rows(i, 0), &rows(100, 0)) > 0; }, width);
 }
 
@@ -107,6 +108,30 @@ TEST_CASE("the first place of an extreme is checked only if the loop runs") {
   CHECK(from(size, 0) == "no fault");
   CHECK(out[0] == size);
   CHECK_THAT(from(size, 40), contains("index 67 is outside 'numbers'"));
+}
+
+TEST_CASE("a load at the place of an extreme gives the element, also if the loop does not run") {
+  const auto numbers = scrambled(size + width);
+  const auto others = counting<int>(size + width);
+  for (const int n : {width, 2, 1, 0}) {
+    CAPTURE(n);
+    check_against_host([=](int i) { return *std::max_element(&numbers[i], &numbers[i] + n); });
+    check_against_host([=](int i) {
+      int best = i;
+      for (int k = 1; k < n; ++k)
+        if (numbers[k] < numbers[best]) best = k;
+      return others[best] + numbers[best];
+    });
+  }
+  const kc::Array<int> out(size);
+  const int none = out[0];
+  const auto past_the_end = [=](int i) {
+    int best = size + width;
+    for (int k = 0; k < none; ++k)
+      if (numbers[k] > numbers[best]) best = k;
+    out[i] = numbers[best];
+  };
+  CHECK_THAT(fault_of<kc::BoundsError>(size, past_the_end), contains("index 218 is outside 'numbers'"));
 }
 
 TEST_CASE("a search does not load what only its own test keeps within bounds") {
