@@ -122,10 +122,12 @@ class Pool {
     }
   }
 
-  std::mutex busy_;
+  // A worker that spins on a cache line delays each write to it.
   std::vector<Share> shares_;
-  std::atomic<Job*> job_{nullptr};
-  std::atomic<int> generation_{0}, inside_{0};
+  alignas(64) std::mutex busy_;
+  alignas(64) std::atomic<int> generation_{0};
+  alignas(64) std::atomic<Job*> job_{nullptr};
+  std::atomic<int> inside_{0};
 };
 
 std::atomic<Pool*> current_pool{nullptr};

@@ -11,7 +11,7 @@ struct CpuThresholds {
   // Launches.
   static constexpr std::int64_t large_launch = 1 << 15;  ///< Fewer indices are not worth a variant for their shape.
   static constexpr double long_nanoseconds = 200'000;    ///< Nor is less work than this.
-  static constexpr double task_nanoseconds = 4000;       ///< Less work is not worth handing to another thread.
+  static constexpr double task_nanoseconds = 2000;       ///< Less work is not worth handing to another thread.
   static constexpr double tiny_nanoseconds = 500;        ///< Less work runs with all its checks, if the guard fails.
   static constexpr std::int64_t tasks_per_thread = 32;   ///< So many even out the threads' loads.
   static constexpr std::int64_t thin_edge = 32;  ///< Under one in so many indices, compiling costs more than running.
@@ -50,7 +50,7 @@ struct CpuThresholds {
   static constexpr std::size_t operations_to_walk_rows = 400;  ///< In the trips that fill a tile. Bounds LLVM's time.
   static constexpr std::size_t divergent_constructs = 200;     ///< With more, masked code takes LLVM many seconds.
   static constexpr std::size_t scattered_accesses = 400;       ///< The same: each is a load or a branch for each lane.
-  static constexpr std::size_t searches_to_widen = 32;         ///< Each becomes three loops.
+  static constexpr std::size_t searches_to_widen = 32;         ///< Each becomes up to four loops.
   static constexpr double instructions_per_nanosecond = 4;     ///< Turns the cost model's unit into time.
 
   // Coarsen.

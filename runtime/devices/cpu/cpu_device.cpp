@@ -36,9 +36,10 @@ struct Variant {
 
   Index wanted_tasks(double work) const {
     const double worth = nanoseconds(work) / Limits::task_nanoseconds;
-    return worth < 2 || schedule.has_one_thread || thread_count() == 1
-               ? 1
-               : static_cast<Index>(std::min(worth, static_cast<double>(Limits::tasks_per_thread * thread_count())));
+    if (worth < 2 || schedule.has_one_thread || thread_count() == 1) return 1;
+    const Index threads = thread_count();
+    const auto tasks = static_cast<Index>(std::min(worth, static_cast<double>(Limits::tasks_per_thread * threads)));
+    return tasks < threads ? tasks : tasks - tasks % threads;  // One task more would keep all the others waiting.
   }
 };
 
