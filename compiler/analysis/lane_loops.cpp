@@ -41,7 +41,7 @@ std::optional<Op> reduction_of(const Node& parameter, const NodeSet& dependants)
   const Node* next = next_of(loop);
   for (std::size_t i = 0; i < next->operands.size(); ++i)
     if (dependants.contains(next->operand(i)) != (i == index_in_owner(parameter))) return std::nullopt;
-  if (const auto extreme = extreme_of(parameter, *next->operand(index_in_owner(parameter))))
+  if (const auto extreme = extreme_of(parameter, *next_value(parameter)))
     return dependants.size() == 3 ? extreme : std::nullopt;
 
   std::set<Op> operations;
@@ -190,8 +190,12 @@ std::optional<LaneLoop> LaneLoop::of(const Node& loop, bool fast_math) {
     return std::nullopt;
   found.seldom_changes = std::ranges::all_of(found.serial_parameters, [&](const Node* parameter) {
     constexpr std::array keeping{Select, SMin, SMax, UMin, UMax, FMin, FMax};
-    return std::ranges::count(keeping, next_value(*parameter)->op) &&
-           std::ranges::count(next_value(*parameter)->operands, parameter);
+    const Node* next = next_value(*parameter);
+    const auto is_update = [&](const Node* value) { return value != parameter && serial.contains(value); };
+    // As in `if (c) s += x`, where nothing says that c is rare.
+    if (next->op == Select && !serial.contains(next->operand(0)) && std::ranges::any_of(next->operands, is_update))
+      return false;
+    return std::ranges::count(keeping, next->op) && std::ranges::count(next->operands, parameter);
   });
   return found;
 }

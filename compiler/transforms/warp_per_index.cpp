@@ -241,7 +241,7 @@ class Spreader : public Rewriter {
 
   /// Whether it is updated as by `std::max`. One instruction does the same, unless it starts as a NaN.
   static bool selects_extreme(const Node& parameter, Op join) {
-    const Node* next = next_of(*parameter.owner)->operand(index_in_owner(parameter));
+    const Node* next = analysis::next_value(parameter);
     return (join == Op::FMin || join == Op::FMax) && next->op == Op::Select &&
            std::ranges::count(next->operand(0)->operands, &parameter);
   }

@@ -76,7 +76,10 @@ void optimise(llvm::Module& module, llvm::TargetMachine& machine, const VectorPl
       combine + ",dse,adce,simplifycfg)";
   llvm::ModulePassManager pipeline;
   cantFail(builder.parsePassPipeline(pipeline, is_large ? "function(sroa,early-cse,simplifycfg)" : passes));
+  // LLVM would make gathers of loads that we have left apart since that is faster.
+  for (llvm::Function& function : module) function.addFnAttr("target-features", features_without_gathers(machine));
   pipeline.run(module, modules);
+  for (llvm::Function& function : module) function.removeFnAttr("target-features");
   if (plan.lanes > 1 && plan.vector_bytes < 64)
     for (llvm::Function& function : module) keep_masks_as_words(function, plan.vector_bytes / 4);
 }

@@ -69,10 +69,19 @@ std::pair<llvm::Value*, llvm::Value*> Vectoriser::narrow_place(const Node& acces
 llvm::Value* Vectoriser::gather(const Node& node, const LaneAddress& place) {
   llvm::Type *element = memory_type(node.type), *type = llvm::FixedVectorType::get(element, lanes_);
   const llvm::Align align(size_of(node.type));
-  if (unit_.has_fast_gathers && align >= 4 && (mask_ || !place.first)) {
+  if (unit_.has_fast_gathers && (mask_ || !place.first)) {
+    const auto gather_at = [&](llvm::Type* as, Value* places) {
+      return scoped(node, b_.CreateMaskedGather(as, places, align, mask_, llvm::Constant::getNullValue(as)));
+    };
     const auto [base, offsets] = narrow_place(node);
-    return scoped(node, b_.CreateMaskedGather(type, base ? b_.CreatePtrAdd(base, offsets) : addresses(place), align,
-                                              mask_, llvm::Constant::getNullValue(type)));
+    if (align >= 4) return gather_at(type, base ? b_.CreatePtrAdd(base, offsets) : addresses(place));
+    if (base) {  // Each narrow element is shifted out of the aligned word that holds it.
+      Value* skew = b_.CreateAnd(b_.CreatePtrToInt(base, b_.getInt32Ty()), 3);
+      Value *first_word = b_.CreatePtrAdd(base, b_.CreateNeg(skew)), *bytes = b_.CreateAdd(offsets, splat(skew));
+      Value* words = gather_at(offsets->getType(), b_.CreatePtrAdd(first_word, b_.CreateAnd(bytes, ~3U)));
+      Value* shifted = b_.CreateLShr(words, b_.CreateShl(b_.CreateAnd(bytes, 3), 3));
+      return b_.CreateBitCast(b_.CreateTrunc(shifted, shifted->getType()->getWithNewBitWidth(8 * align.value())), type);
+    }
   }
   Value* value = llvm::PoisonValue::get(type);
   for (const auto [lane, at] : llvm::enumerate(lane_addresses(node, place)))

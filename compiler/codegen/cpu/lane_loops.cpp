@@ -289,17 +289,15 @@ class Vectoriser::LoopWriter {
     b_.CreateStore(b_.CreateSub(left(), count), left_);
   }
 
-  /// The next values of the serial parameters. In one lane, or without one in all of them as if each were the first.
-  std::vector<Value*> next_serial_values(Value* lane) {
+  /// The next values of the serial parameters: in one lane, or in all of them as if each were the first.
+  std::vector<Value*> next_serial_values(bool in_all, llvm::function_ref<Value*(const Node*)> input) {
     llvm::DenseMap<const Node*, Value*> own;
     for (const Node* parameter : loop_.serial_parameters)
-      own[parameter] = lane ? state_of(parameter) : v_.splat(state_of(parameter));
-    const auto value_of = [&](const Node* value) {
-      return own.contains(value) ? own[value] : lane ? v_.in_lane(value, lane) : v_.vector(value);
-    };
+      own[parameter] = in_all ? v_.splat(state_of(parameter)) : state_of(parameter);
+    const auto value_of = [&](const Node* value) { return own.contains(value) ? own[value] : input(value); };
     for (const Node* node : loop_.serial_nodes) {
       Value* value =
-          v_.compute(*node, llvm::map_to_vector(node->operands, value_of), type_of(v_.unit_, node->type, !lane));
+          v_.compute(*node, llvm::map_to_vector(node->operands, value_of), type_of(v_.unit_, node->type, in_all));
       own[node] = value;
     }
     std::vector<Value*> values;
@@ -309,15 +307,27 @@ class Vectoriser::LoopWriter {
 
   void write_serial_part(Value* count) {
     const auto each_lane = [&] {
+      std::map<const Node*, std::function<Value*(Value*)>> readers;
+      for (const Node* node : loop_.serial_nodes) {
+        for (const Node* operand : node->operands)
+          if (v_.is_varying(operand) && !readers.contains(operand) &&
+              !llvm::is_contained(loop_.serial_nodes, operand) && !llvm::is_contained(loop_.serial_parameters, operand))
+            readers[operand] = v_.lane_reader(v_.vector(operand));
+      }
       Value* lane = nullptr;
+      const auto in_lane = [&](const Node* value) {
+        return readers.contains(value) ? readers[value](lane) : v_.in_lane(value, lane);
+      };
       v_.write_axis(lane, b_.getInt64(0), count, 1, false, [&] {
-        for (const auto [parameter, value] : llvm::zip_equal(loop_.serial_parameters, next_serial_values(lane)))
+        for (const auto [parameter, value] :
+             llvm::zip_equal(loop_.serial_parameters, next_serial_values(false, in_lane)))
           b_.CreateStore(value, state_[parameter]);
       });
     };
     if (!loop_.seldom_changes) return each_lane();
     Value* changes = v_.splat(b_.getFalse());
-    for (const auto [parameter, value] : llvm::zip_equal(loop_.serial_parameters, next_serial_values(nullptr))) {
+    const auto in_all = [&](const Node* value) { return v_.vector(value); };
+    for (const auto [parameter, value] : llvm::zip_equal(loop_.serial_parameters, next_serial_values(true, in_all))) {
       llvm::Type* bits = value->getType()->getWithNewType(b_.getIntNTy(width_of(parameter->type)));
       changes = b_.CreateOr(changes, b_.CreateICmpNE(b_.CreateBitOrPointerCast(value, bits),
                                                      b_.CreateBitOrPointerCast(v_.splat(state_of(parameter)), bits)));

@@ -225,10 +225,9 @@ llvm::Value* Vectoriser::call_library(const Node& node, llvm::ArrayRef<Value*> i
                        (function.vector_form == ir::VectorForm::FastMath && unit_.plan.fast_math);
   if (!allowed || !library || !dlsym(library, wide.c_str())) {
     const llvm::SaveAndRestore wide(is_wide_, true);
+    const auto readers = llvm::map_to_vector(in, [&](Value* operand) { return lane_reader(operand); });
     return for_each_active_lane(node.type, [&](Value* lane) {
-      std::vector<Value*> operands;
-      for (Value* operand : in) operands.push_back(b_.CreateExtractElement(operand, lane));
-      return b_.CreateCall(one, operands);
+      return b_.CreateCall(one, llvm::map_to_vector(readers, [&](const auto& read) { return read(lane); }));
     });
   }
   std::vector<Value*> pieces;

@@ -2,6 +2,7 @@
 
 #include <llvm/Analysis/VectorUtils.h>
 
+#include "compiler/analysis/loop_counter.hpp"
 #include "compiler/codegen/cpu/x86.hpp"
 
 namespace kc::native {
@@ -30,7 +31,7 @@ llvm::Value* lanes_or_zeros(llvm::IRBuilder<>& b, llvm::Value* all, unsigned fir
 }
 
 std::optional<NarrowTerm> NarrowTerm::added_to(const Node& total) {
-  const Node* sum = next_of(*total.owner)->operand(index_in_owner(total));
+  const Node* sum = analysis::next_value(total);
   if (total.type != Type::I32 || sum->op != Op::Add || std::ranges::count(sum->operands, &total) != 1)
     return std::nullopt;
   const Node& term = *sum->operand(sum->operand(0) == &total);

@@ -1,3 +1,4 @@
+#include <llvm/Analysis/VectorUtils.h>
 #include <llvm/IR/MDBuilder.h>
 
 #include "compiler/codegen/cpu/vectoriser.hpp"
@@ -130,6 +131,17 @@ llvm::Value* Vectoriser::in_lane(const Node* value, Value* lane) {
   if (is_varying(value)) return b_.CreateExtractElement(scalar(value), lane);
   if (variation(value).is_uniform()) return scalar(value);
   return b_.CreateAdd(scalar(value), b_.CreateMul(b_.CreateZExtOrTrunc(lane, type_of(value)), step(value)));
+}
+
+std::function<llvm::Value*(llvm::Value*)> Vectoriser::lane_reader(Value* all) {
+  if (Value* same = llvm::getSplatValue(all)) return [same](Value*) { return same; };
+  llvm::Type* type = all->getType()->getScalarType();
+  Value* stored = type->isIntegerTy(1) ? b_.CreateZExt(all, all->getType()->getWithNewBitWidth(8)) : all;
+  Value* copy = variable(stored->getType());
+  b_.CreateStore(stored, copy);
+  return [this, type, copy, element = stored->getType()->getScalarType()](Value* lane) {
+    return b_.CreateTrunc(b_.CreateLoad(element, b_.CreateGEP(element, copy, lane)), type);
+  };
 }
 
 void Vectoriser::write_function(const ir::Function& function, llvm::ArrayRef<Value*> arguments) {

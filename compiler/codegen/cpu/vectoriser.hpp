@@ -76,6 +76,8 @@ class Vectoriser {
   Value* step(const Node* value);
   Value* vector(const Node* value);
   Value* in_lane(const Node* value, Value* lane);
+  /// For a loop over the lanes. To extract by a variable would store the whole vector again for each of them.
+  std::function<Value*(Value* lane)> lane_reader(Value* all);
   Value* in_form_of(const Node* region_value, const Node* value) {
     return is_varying(region_value) ? vector(value) : scalar(value);
   }

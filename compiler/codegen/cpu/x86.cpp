@@ -31,6 +31,10 @@ bool has_fast_gathers(const llvm::TargetMachine& machine) {
   return cpu.checkFeatures("+avx512f") || cpu.checkFeatures("+avx2,+fast-gather");
 }
 
+std::string features_without_gathers(const llvm::TargetMachine& machine) {
+  return machine.getTargetFeatureString().str() + ",+prefer-no-gather";
+}
+
 llvm::Value* permute(llvm::IRBuilder<>& b, llvm::Value* elements, llvm::Value* offsets) {
   const unsigned count = elements->getType()->getPrimitiveSizeInBits() / 32;
   const unsigned parts = elements->getType()->getScalarSizeInBits() / 32;

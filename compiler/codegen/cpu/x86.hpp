@@ -20,6 +20,9 @@ std::unique_ptr<llvm::TargetMachine> target_machine();
 /// Whether its gather instructions beat a load for each lane, in LLVM's view.
 bool has_fast_gathers(const llvm::TargetMachine& machine);
 
+/// The machine's features, under which LLVM's vectorisers make no gather.
+std::string features_without_gathers(const llvm::TargetMachine& machine);
+
 /// Whether a vector of such elements can be loaded and stored under a mask.
 inline bool has_masked_moves(int vector_bytes, std::uint64_t element_bytes) {
   return vector_bytes == 64 || (vector_bytes == 32 && element_bytes >= 4);

@@ -26,7 +26,7 @@ const Node* StatementWriter::counter_of(const Node& loop) const {
   for (const Node* parameter : loop.parameters) {
     const Node* step = analysis::counter_step(*parameter);
     if (step && step->kind() == Kind::Leaf && !placement_.outlives_loop(parameter) &&
-        placement_.is_folded({next_of(loop)->operand(index_in_owner(*parameter))}))
+        placement_.is_folded({analysis::next_value(*parameter)}))
       return parameter;
   }
   return nullptr;

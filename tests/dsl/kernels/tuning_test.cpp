@@ -50,6 +50,23 @@ TEST_CASE("a fault in a loop that has the lanes names its launch index") {
   CHECK_THAT(fault_of<kc::BoundsError>(2, sum), contains("index 100 is outside") && contains("launch index (1)"));
 }
 
+TEST_CASE("narrow elements are gathered from a view that starts anywhere in a word") {
+  const auto places = scrambled(1000);
+  const auto check_gathers = [&](const auto& all) {
+    for (int first = 0; first < 4; ++first) {
+      const auto table = all.slice(first, first + 97);
+      const auto walk = [=](int i) {
+        auto at = static_cast<unsigned>(places[i]);
+        for (int k = 0; k < 40; ++k) at = at * at + (at >> 7);  // Enough work for lanes to pay.
+        return table[at % 97];
+      };
+      check_against_host(walk, 1000);
+    }
+  };
+  check_gathers(counting<std::int8_t>(100));
+  check_gathers(counting<short>(100));
+}
+
 TEST_CASE("an array that reuses a freed one's memory starts as zeros") {
   for (const int count : {20000, 20001, 1 << 20, (1 << 20) - 5}) {
     const kc::Array<int> a(count);
