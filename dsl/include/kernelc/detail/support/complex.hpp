@@ -44,7 +44,8 @@ KC_SOFT(long double, l)
 
 inline _Complex float cdivf(float a, float b, float c, float d) {
   const double below = double{c} * c + double{d} * d;
-  if (below == 0) return {a / c, b / c};
+  const float infinity = __builtin_copysignf(__builtin_inff(), c);  // Vector code computes both arms, so no division.
+  if (below == 0) return {a * infinity, b * infinity};
   return {static_cast<float>((double{a} * c + double{b} * d) / below),
           static_cast<float>((double{b} * c - double{a} * d) / below)};
 }
