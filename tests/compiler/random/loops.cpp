@@ -20,7 +20,8 @@ namespace {
 /// - O updates in place: H a distance, Z an element of some row, U their loop, X a statement in it, and Y a place;
 /// - J a statement that delays, steps or chooses a value, c a comparison, and m a loop whose two ends meet;
 /// - e the work on one element, and u the step and the body of a loop that repeats it by hand;
-/// - t the type of a word that is copied from bytes, s how many are, and w a statement on it.
+/// - t the type of a word that is copied from bytes, s how many are, and w a statement on it;
+/// - a a statement that moves a place on by at most 1, r one that moves it round a ring, and x a load at an extreme.
 ///
 /// Under fast_math, floats hold small whole numbers, so no order changes a sum.
 const std::map<char, std::vector<const char*>> grammar{
@@ -74,10 +75,25 @@ const std::map<char, std::vector<const char*>> grammar{
       ("{ const auto f = [&](int k) { $e }; int k = r.starts[i]; for (; k + 4 < n; k += $u } "
        "for (; k < n - 1; ++k) f(k); }"),
       "for (int k = r.starts[i]; k + 8 <= n; k += $G) { $t w = 0; std::memcpy(&w, &r.bytes(i, k), $s); $w }",
+      "{ int at = 0; $L { r.out(i, at) = $I; $a } b += at; }",
+      "{ const int size = n - r.few; int at = i % size; $L { r.out(i, at) += $I; a += r.in(0, at); $r } b += at; }",
+      "for (int h = 1; h < n / 2; h *= 3) for (int j = 0; j + h <= n; j += h) for (int k = j; k < j + h; ++k) { $B }",
+      "{ const int* row = $R; const int count = 1 + r.starts[i] * (n - 1) / 7 % n; int at = 0; $x }",
       "$m { $B a += r.in(i, l); } ",
       "$m { r.out(i, k) = r.in(i, l); r.out(i, l) += int(k); }",
       ("std::copy_n(&r.bytes(i, 0), n, &r.small(i, 0)); "
        "std::reverse(&r.small(i, 0), &r.small(i, 0) + n - r.starts[i]);")}},
+    {'a', {"at += $C;", "if ($C) ++at;", "if ($C) r.small(i, at++) = $I;", "if ($C) continue; ++at;"}},
+    {'r',
+     {"if (++at == size) at = 0;", "at = (at + 1) % size;", "at = at == size - 1 ? 0 : at + 1;",
+      "at += 3; if (at >= size) at -= size;", "at = at + 1 < size ? at + 1 : 0;", "at = (at + 5) & 7;",
+      "if (--at < 0) at += size;"}},
+    {'x',
+     {"a += *std::max_element(row, row + count);", "a += *std::min_element(row, row + n);",
+      "const int* top = std::max_element(row, row + count); a += *top; b += int(top - row);",
+      "f += *std::min_element(&r.reals(i, 0), &r.reals(i, 0) + count);", "$L if ($P) at = k; a += r.in(i, at);",
+      "$L if ($P) at = k; a += r.in(0, at); b += at;",
+      "if (r.starts[i] > 1) { $L if ($P) at = k; } else at = 2; a += r.in(i, at);"}},
     {'m',
      {"for (int k = 0, l = n - 1; k < l; ++k, --l)", "for (int k = r.starts[i], l = n - 1; k <= l; k += 2, --l)",
       "for (std::size_t k = r.starts[i], l = n - 2; k < l; ++k, --l)",
@@ -140,7 +156,8 @@ const std::map<char, std::vector<const char*>> grammar{
       "for (int k = 0; k < r.in.extent(1); ++k)", "for (std::size_t k = n; k-- > 0;)",
       "for (int k = r.starts[i]; k + 3 <= n; k += 3)", "for (int k = 0; k + 5 < n; k += 2)",
       "for (std::uint8_t k = 0; k < n; ++k)", "for (short k = r.starts[i]; k < short(n); ++k)",
-      "for (int k = 0; k < n; k += r.few)"}},
+      "for (int k = 0; k < n; k += r.few)", "for (std::size_t k = 0; k < std::size_t(n); k += 2)",
+      "for (unsigned k = n - 1; k >= 3; k -= 3)"}},
     {'R', {"&r.in(i, 0)", "&r.in[i][0]", "&r.in(0, 0) + i * n", "&r.in.slice<0>(0, i + 1)(i, 0)", "&r.padded(i, 0)"}},
     {'W',
      {"for (; p != row + n; ++p, ++q, ++k)", "for (const int* end = row + n - r.starts[i]; p < end; ++p, ++q, ++k)",
@@ -161,6 +178,7 @@ const std::map<char, std::vector<const char*>> grammar{
     {'M',
      {"if (const void* at = std::memchr(row, i % 250, n)) a += int(static_cast<const std::uint8_t*>(at) - row);",
       "const int order = std::memcmp(row, &r.bytes(i / 2 * 2, 0), n); a += (order > 0) - (order < 0);",
+      "const int order = std::memcmp(row, &r.bytes(i / 2 * 2, 0), 13); a += (order > 0) - (order < 0);",
       "a += int(std::find_if(row, row + n, [](int v) { return v < 4; }) - row);",
       "const std::uint8_t* end = row + n; while (end != row && end[-1] > 3) --end; a += int(end - row);",
       "a += int(std::count_if(row, row + n, [](int v) { return v > 99; }));"}},
