@@ -20,7 +20,7 @@ set(run_schedules bash ${CMAKE_CURRENT_SOURCE_DIR}/run-schedules ${PROJECT_BINAR
 add_test(NAME random-schedules-cpu COMMAND ${run_schedules} cpu 0 48)
 add_test(NAME random-schedules-cpu-loops COMMAND ${run_schedules} cpu 1000124 24)
 add_test(NAME random-schedules-cuda COMMAND ${run_schedules} cuda 0 100)
-add_test(NAME random-schedules-cuda-loops COMMAND ${run_schedules} cuda 1000420 60)
+add_test(NAME random-schedules-cuda-loops COMMAND ${run_schedules} cuda 1000660 60)
 set_tests_properties(random-schedules-cuda random-schedules-cuda-loops PROPERTIES ENVIRONMENT KERNELC_DEVICE=interpreter)
 
 if(KERNELC_HAS_CUDA)
