@@ -257,4 +257,24 @@ bool has_independent_trips(const Node& loop, const Uniformity& uniformity, bool 
   return true;
 }
 
+bool must_repeat_after_fault(const Node& loop, const Aliasing& aliasing) {
+  const Region& body = loop.regions[0];
+  const auto is_check = [](const Node& node) { return can_fault(node.op); };
+  const auto repeats_check = [&](const Node& node) { return node.op == Loop && is_or_contains(node, is_check); };
+  if (count_nodes(body, is_check) < 2 && !contains(body, repeats_check)) return false;
+  NodeSet changed;
+  return !contains(body, [&](const Node& node) {
+    const auto overwrites = [&](const Node& other) {
+      return other.kind() == Kind::Write && (other.operand(0) == node.operand(0) || aliasing.may_overlap(other, node));
+    };
+    if (node.accesses_memory() && node.op != Store && contains(body, overwrites)) changed.insert(&node);
+    for (std::size_t i = 0; i < node.operands.size(); ++i) {
+      if (!changed.contains(node.operand(i)) || (node.kind() == Kind::Write && i >= 2)) continue;
+      if (node.kind() != Kind::Pure && (node.op != Exit || node.owner->op == Loop)) return true;
+      changed.insert(node.op == Exit ? node.owner->results[i] : &node);
+    }
+    return false;
+  });
+}
+
 }  // namespace kc::analysis

@@ -44,8 +44,11 @@ struct LaneLoop {
   bool is_tested() const { return !overlaps.tests.empty(); }
   bool has_short_vectors = false;  ///< Before it does, vectors of four lanes take what they can.
 
-  int vectors = 1;       ///< How many run at once while enough trips are left.
-  bool is_half = false;  ///< It has so few trips that it takes half a vector.
+  int lanes = 1;    ///< Of one vector. A loop with few trips may take half of the CPU's.
+  int vectors = 1;  ///< How many run at once while enough trips are left.
+  int most_lanes() const { return lanes * vectors; }
+
+  bool repeats_after_fault = false;  ///< See must_repeat_after_fault.
 };
 
 using LaneLoops = std::map<const ir::Node*, LaneLoop>;
@@ -59,5 +62,10 @@ Uniformity::Seeds trip_seeds(const ir::Module& module, const LaneLoops& loops);
 /// Whether no trip uses memory that another writes. `uniformity` is from trip_seeds. If the lanes write in order, an
 /// access that is the only one to its object may go anywhere.
 bool has_independent_trips(const ir::Node& loop, const Uniformity& uniformity, bool disjoint, bool writes_in_order);
+
+/// A vector makes each check for all its trips before the next, so the first to fail need not be the loop's first
+/// fault. Returns whether that is so, and the trips before the failed one can find out by running again: what they have
+/// stored must not steer them.
+bool must_repeat_after_fault(const ir::Node& loop, const Aliasing& aliasing);
 
 }  // namespace kc::analysis

@@ -17,6 +17,7 @@ void Vectoriser::write_fault(const Node& check, Value* lane) {
   }
   for (std::size_t skipped = check.op == Op::Require, i = skipped; i < check.operands.size(); ++i)
     record(offsetof(ir::FaultRecord, values) + sizeof(std::int64_t) * (i - skipped), in_lane(check.operand(i), lane));
+  if (after_fault_) return after_fault_(lane);
   b_.CreateRet(enumerator(Status::Fault));
 }
 

@@ -22,6 +22,7 @@ class Vectoriser::LoopWriter {
     builder.exit(&count.body(), {loop.counted.trips(builder, count.body().parameters[0], count.body().parameters[1])});
     v_.write_function(count, {state_of(loop.counted.counter), v_.scalar(loop.counted.bound)});
     b_.CreateStore(v_.scalar(count.body().results[0]), left_ = v_.variable(b_.getInt64Ty()));
+    b_.CreateStore(b_.getFalse(), has_faulted_ = v_.variable(b_.getInt1Ty()));
     for (const Node* parameter : node.parameters)
       if (is_own_sum(parameter)) v_.start_sum(*parameter);
   }
@@ -32,6 +33,9 @@ class Vectoriser::LoopWriter {
     const llvm::SaveAndRestore wide(v_.is_wide_, true);
     Block *start = v_.new_block(), *test = v_.new_block(), *trip = v_.new_block(), *rest = v_.new_block(),
           *after = v_.new_block();
+    const auto repeat = [&](Value* lane) { repeat_trips_before(lane, rest); };
+    const llvm::SaveAndRestore on_fault(v_.after_fault_,
+                                        loop_.repeats_after_fault ? repeat : llvm::function_ref<void(Value*)>());
     b_.CreateCondBr(b_.CreateICmpUGE(left(), b_.getInt64(is_last ? 1 : lanes)), start, after);
     b_.SetInsertPoint(start);
     for (const Node* parameter : node_.parameters) {
@@ -65,6 +69,7 @@ class Vectoriser::LoopWriter {
   }
 
   Value* left() { return b_.CreateLoad(b_.getInt64Ty(), left_); }
+  Value* has_faulted() { return b_.CreateLoad(b_.getInt1Ty(), has_faulted_); }
 
   /// A parameter after the last stage, or a value from outside the loop.
   Value* final_value(const Node* value) {
@@ -80,6 +85,16 @@ class Vectoriser::LoopWriter {
   }
   void start_totals(const Node* key, Value* first) {
     b_.CreateStore(first, totals_[key] = v_.prologue_.CreateAlloca(first->getType()));
+  }
+
+  /// Starts the vector again, without the trips from the one that has faulted. Any fault that they meet is an earlier
+  /// one. After tested vectors, the scalar loop finds the fault for itself.
+  void repeat_trips_before(Value* lane, Block* rest) {
+    if (!loop_.is_tested()) {
+      b_.CreateStore(lane, left_);
+      b_.CreateStore(b_.getTrue(), has_faulted_);
+    }
+    b_.CreateBr(rest);
   }
 
   /// The key of a choice's further totals: how many trips were left when each lane last replaced its values.
@@ -342,13 +357,15 @@ class Vectoriser::LoopWriter {
   llvm::DenseMap<const Node*, Value*> state_;  ///< Variables: each parameter before the trips that are left.
   llvm::DenseMap<const Node*, llvm::AllocaInst*>
       totals_;  ///< In a stage, a reduction's or a choice's vector takes the place of that.
-  Value* left_;
+  Value *left_, *has_faulted_;
 };
 
 void Vectoriser::write_lane_loop(const Node& node, const LaneLoop& loop) {
   LoopWriter writer(*this, node, loop);
-  if (loop.vectors > 1) writer.write_stage(loop.vectors * lanes_, false);
-  writer.write_stage(loop.is_half ? lanes_ / 2 : lanes_, true);
+  if (loop.vectors > 1) writer.write_stage(loop.most_lanes(), false);
+  writer.write_stage(loop.lanes, true);
+  if (loop.repeats_after_fault)
+    unless(b_.CreateNot(writer.has_faulted()), [&] { b_.CreateRet(enumerator(Status::Fault)); });
   for (const auto [result, value] : llvm::zip_equal(node.results, loop.counted.exit->operands))
     values_[result] = {writer.final_value(value)};
 }
@@ -357,12 +374,12 @@ void Vectoriser::run_tested_vectors(const Node& loop, llvm::ArrayRef<Value*> par
   const auto found = unit_.derived.loops.find(&loop);
   if (found == unit_.derived.loops.end()) return;
   const LaneLoop& form = found->second;
-  const unsigned whole = form.is_half ? lanes_ / 2 : lanes_, fewest = form.has_short_vectors ? 4 : whole;
+  const unsigned whole = form.lanes, fewest = form.has_short_vectors ? 4 : whole;
   LoopWriter writer(*this, loop, form);
   Block *vectors = new_block(), *after = new_block();
   b_.CreateCondBr(b_.CreateICmpUGE(writer.left(), b_.getInt64(fewest)), vectors, after);
   b_.SetInsertPoint(vectors);
-  if (form.vectors > 1) writer.write_stage(form.vectors * lanes_, false);
+  if (form.vectors > 1) writer.write_stage(form.most_lanes(), false);
   writer.write_stage(whole, false);
   if (fewest < whole) {  // Not after a failed test: each short vector would then wait for the store of the one before.
     Block *tail = new_block(), *done = new_block();
@@ -377,8 +394,7 @@ void Vectoriser::run_tested_vectors(const Node& loop, llvm::ArrayRef<Value*> par
 }
 
 void Vectoriser::start_sum(const Node& total) {
-  const LaneLoop& loop = unit_.derived.loops.at(total.owner);
-  const unsigned widest = loop.is_half ? unit_.plan.lanes / 2 : unit_.plan.lanes * loop.vectors;
+  const unsigned widest = unit_.derived.loops.at(total.owner).most_lanes();
   const std::optional<NarrowTerm> term = NarrowTerm::added_to(total);
   llvm::Type* type =
       llvm::FixedVectorType::get(type_of(unit_, total.type, false),

@@ -238,7 +238,8 @@ class Vectoriser {
   Value*& vector_number() { return position_.back(); }
   std::vector<Value*> accumulators_;  ///< The variables of a reduction's running accumulators, one in each lane.
   Value* run_first_ = nullptr;        ///< The launch index at which the open run starts,
-  llvm::DenseMap<const Node*, Value*> at_run_first_;  ///< and the divisions' values there.
+  llvm::DenseMap<const Node*, Value*> at_run_first_;   ///< and the divisions' values there.
+  llvm::function_ref<void(Value* lane)> after_fault_;  ///< If set, it ends the block in place of a return.
   Value* box_ = nullptr;
   Value* mask_ = nullptr;  ///< Null where all lanes are known to run.
   llvm::DenseMap<const Node*, LaneValues> values_;

@@ -213,7 +213,7 @@ double Estimator::of_construct(const Node& node, bool masked) {
 
 double Estimator::of_lane_loop(const Node& loop, const LaneLoop& lanes) {
   const double trips = trips_of(loop), serial = static_cast<double>(lanes.serial_nodes.size());
-  const double width = lanes.is_half ? lanes_ / 2.0 : lanes_, at_once = lanes.vectors * width;
+  const double width = lanes.lanes, at_once = lanes.most_lanes();
   const bool is_constant = constant_trips(loop, lanes.counted).has_value();
   is_unrolled_ = is_constant && trips <= unrolled_vectors * width;
   // After tested vectors come a few short ones and a few scalar trips, in place of one under a mask.

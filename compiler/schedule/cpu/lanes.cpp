@@ -71,10 +71,11 @@ bool needs_whole_vectors(const Node& loop, const Accesses& accesses) {
 }
 
 void choose_widths(const Node& loop, LaneLoop& lanes, const Accesses& accesses, const VectorPlan& plan) {
+  lanes.lanes = plan.lanes;
   lanes.vectors = vectors_for(loop, lanes, accesses, plan);
   if (plan.lanes < Limits::fewest_lanes || needs_whole_vectors(loop, accesses)) return;
   lanes.has_short_vectors = lanes.is_tested() && lanes.reductions.empty() && lanes.choices.empty();
-  lanes.is_half = plan.lanes >= 2 * Limits::fewest_lanes && constant_trips(loop, lanes.counted) == plan.lanes / 2;
+  if (plan.lanes >= 2 * Limits::fewest_lanes && constant_trips(loop, lanes.counted) == plan.lanes / 2) lanes.lanes /= 2;
 }
 
 /// In each nest, the loops that gain most from having the lanes.
@@ -106,6 +107,7 @@ class LoopChooser {
         const double before = scalar.of_construct(*loop, false), after = wide.of_lane_loop(*loop, lanes);
         if (after > Limits::gain_along_loops * before) continue;
         savings_[loop] = before - after;
+        lanes.repeats_after_fault = analysis::must_repeat_after_fault(*loop, aliasing);
         possible_.emplace(loop, std::move(lanes));
       }
     }

@@ -50,6 +50,31 @@ TEST_CASE("a fault in a loop that has the lanes names its launch index") {
   CHECK_THAT(fault_of<kc::BoundsError>(2, sum), contains("index 100 is outside") && contains("launch index (1)"));
 }
 
+TEST_CASE("of two checks that fail in neighbouring trips, the one in the earlier trip is reported") {
+  for (const int length : {4, 18, 70, 130}) {
+    CAPTURE(length);
+    const auto from = counting<int>(length + 2);
+    const kc::Array<int> to(length);
+    const int n = 200, shift = length % 4 / 2;
+    const std::string first = "index " + std::to_string(length) + " is outside 'to'";
+    const auto add = [=](int) {
+      for (int k = 0; k < n; ++k) {
+        const int value = from[k];
+        to[k] += value;
+      }
+    };
+    CHECK_THAT(fault_of<kc::BoundsError>(1, add), contains(first));
+    const auto in_place = [=](int) {
+      for (int k = 0; k < n; ++k) {
+        const int value = from[k + shift];
+        from[k] = value;
+        to[k] = value;
+      }
+    };
+    CHECK_THAT(fault_of<kc::BoundsError>(1, in_place), contains(first));
+  }
+}
+
 TEST_CASE("narrow elements are gathered from a view that starts anywhere in a word") {
   const auto places = scrambled(1000);
   const auto check_gathers = [&](const auto& all) {
