@@ -262,12 +262,18 @@ bool must_repeat_after_fault(const Node& loop, const Aliasing& aliasing) {
   const auto is_check = [](const Node& node) { return can_fault(node.op); };
   const auto repeats_check = [&](const Node& node) { return node.op == Loop && is_or_contains(node, is_check); };
   if (count_nodes(body, is_check) < 2 && !contains(body, repeats_check)) return false;
+  Values writes;  // Those that may come before a check.
+  const auto last = std::ranges::find_if(body.rbegin(), body.rend(),
+                                         [&](const Node* node) { return is_or_contains(*node, is_check); });
+  walk(Region(body.begin(), last.base()), [&](Node& node) {
+    if (node.kind() == Kind::Write) writes.push_back(&node);
+  });
   NodeSet changed;
   return !contains(body, [&](const Node& node) {
-    const auto overwrites = [&](const Node& other) {
-      return other.kind() == Kind::Write && (other.operand(0) == node.operand(0) || aliasing.may_overlap(other, node));
+    const auto overwrites = [&](const Node* write) {
+      return write->operand(0) == node.operand(0) || aliasing.may_overlap(*write, node);
     };
-    if (node.accesses_memory() && node.op != Store && contains(body, overwrites)) changed.insert(&node);
+    if (node.accesses_memory() && node.op != Store && std::ranges::any_of(writes, overwrites)) changed.insert(&node);
     for (std::size_t i = 0; i < node.operands.size(); ++i) {
       if (!changed.contains(node.operand(i)) || (node.kind() == Kind::Write && i >= 2)) continue;
       if (node.kind() != Kind::Pure && (node.op != Exit || node.owner->op == Loop)) return true;
