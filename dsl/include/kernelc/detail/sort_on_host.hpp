@@ -44,8 +44,11 @@ Array<const Index> deal_into_buckets(const Records<K, V>& to, const Records<K, V
   const Array<const Index, 2> ends = ends_of(counts, options);
   const auto deal = [&](Thread<1> t, Tile tile) {
     const Array<Index> next = t.shared<Index>(Buckets);
-    for (Index bucket = 0; bucket < Buckets; ++bucket)
-      next[bucket] = ends[bucket][tile.number] - counts[bucket][tile.number];
+    for (Index bucket = 0; bucket < Buckets; ++bucket) {
+      const Index length = counts[bucket][tile.number], first = next[bucket] = ends[bucket][tile.number] - length;
+      // This brings the places into the cache. A CPU prefetches one run of stores, but not hundreds at once.
+      for (Index i = 0; i < length; ++i) to.take(first + i, from, tile.first + i);
+    }
     for (Index i = tile.first; i < tile.first + tile.count; ++i) to.take(next[chosen[i]]++, from, i);
   };
   for_each_tile(from.size(), tile_size, 1, deal, options);
