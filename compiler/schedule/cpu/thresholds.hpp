@@ -69,7 +69,8 @@ struct CpuThresholds {
   static constexpr std::int64_t fewest_to_privatise = 4096;  ///< On the interpreter. Fewer are not worth a variant.
 
   // Stream: for arrays that the launch fills row by row, and that would not stay in the cache anyway.
-  static constexpr std::int64_t least_cache = 8 << 20, most_cache = 64 << 20;  ///< Bound what the system reports.
+  /// Bound what the system reports. A larger cache is that of a server, where dozens of cores share it.
+  static constexpr std::int64_t least_cache = 8 << 20, most_cache = 32 << 20;
   static constexpr std::int64_t long_row = 256;              ///< Shorter rows leave lines half filled.
   static constexpr std::int64_t most_bytes_per_index = 128;  ///< With more, the launch does not fill the array.
 
