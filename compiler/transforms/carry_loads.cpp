@@ -82,6 +82,13 @@ bool are_alike(const PlacedLoad& a, const PlacedLoad& b) {
   return alike(a.load, b.load);
 }
 
+/// Otherwise to make the load earlier could change which check fails first.
+bool holds_all_checks(const PlacedLoad& load, std::span<Node* const> before) {
+  const std::vector<const Node*> own = load.operations();
+  return std::ranges::all_of(before,
+                             [&](const Node* node) { return !can_fault(node->op) || std::ranges::count(own, node); });
+}
+
 /// For results that are places, the load that is the next thing to happen, as in `*std::max_element(p, q)`.
 using NextLoads = std::map<const Node*, PlacedLoad>;
 
@@ -94,7 +101,7 @@ void find_next_loads(const Region& region, NextLoads& found) {
                                      [](const Node* node) { return !is_straight(node) || node->op == Op::Load; });
       if (next - at <= std::ptrdiff_t{longest_loop})
         for (const PlacedLoad& load : find_loads(construct, construct.results, {at + 1, next + 1}))
-          found.emplace(load.place, load);
+          if (holds_all_checks(load, {at + 1, next})) found.emplace(load.place, load);
       // The branch round the loop, for an empty range, passes its place on.
       for (std::size_t i = 0; (*next)->op == Op::Exit && i < (*next)->operands.size(); ++i) {
         const Node *own = (*next)->operand(i), *outer = (*next)->owner->results[i];
