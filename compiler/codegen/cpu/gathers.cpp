@@ -75,12 +75,14 @@ llvm::Value* Vectoriser::gather(const Node& node, const LaneAddress& place) {
     };
     const auto [base, offsets] = narrow_place(node);
     if (align >= 4) return gather_at(type, base ? b_.CreatePtrAdd(base, offsets) : addresses(place));
-    if (base) {  // Each narrow element is shifted out of the aligned word that holds it.
+    if (base) {
       Value* skew = b_.CreateAnd(b_.CreatePtrToInt(base, b_.getInt32Ty()), 3);
       Value *first_word = b_.CreatePtrAdd(base, b_.CreateNeg(skew)), *bytes = b_.CreateAdd(offsets, splat(skew));
-      Value* words = gather_at(offsets->getType(), b_.CreatePtrAdd(first_word, b_.CreateAnd(bytes, ~3U)));
-      Value* shifted = b_.CreateLShr(words, b_.CreateShl(b_.CreateAnd(bytes, 3), 3));
-      return b_.CreateBitCast(b_.CreateTrunc(shifted, shifted->getType()->getWithNewBitWidth(8 * align.value())), type);
+      Value* starts = b_.CreateAnd(bytes, ~3U);
+      if (align > 1)  // A member of a packed struct may cross the end of an aligned word.
+        starts = b_.CreateBinaryIntrinsic(llvm::Intrinsic::smax, starts, b_.CreateSub(bytes, splat(b_.getInt32(2))));
+      Value* words = gather_at(offsets->getType(), b_.CreatePtrAdd(first_word, starts));
+      return shift_out_of_words(b_, words, b_.CreateSub(bytes, starts), element);
     }
   }
   Value* value = llvm::PoisonValue::get(type);

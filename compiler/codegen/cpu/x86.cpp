@@ -35,15 +35,18 @@ std::string features_without_gathers(const llvm::TargetMachine& machine) {
   return machine.getTargetFeatureString().str() + ",+prefer-no-gather";
 }
 
+llvm::Value* shift_out_of_words(llvm::IRBuilder<>& b, llvm::Value* words, llvm::Value* offsets, llvm::Type* element) {
+  llvm::Value* shifted = b.CreateLShr(words, b.CreateShl(b.CreateAnd(offsets, 3), 3));
+  return b.CreateBitCast(b.CreateTrunc(shifted, words->getType()->getWithNewBitWidth(element->getScalarSizeInBits())),
+                         words->getType()->getWithNewType(element));
+}
+
 llvm::Value* permute(llvm::IRBuilder<>& b, llvm::Value* elements, llvm::Value* offsets) {
   const unsigned count = elements->getType()->getPrimitiveSizeInBits() / 32;
   const unsigned parts = elements->getType()->getScalarSizeInBits() / 32;
-  if (parts == 0) {  // Each narrow element is shifted out of the word that holds it.
+  if (parts == 0) {
     llvm::Value* words = permute(b, b.CreateBitCast(elements, offsets->getType()), offsets);
-    const unsigned bits = elements->getType()->getScalarSizeInBits();
-    return b.CreateBitCast(b.CreateTrunc(b.CreateLShr(words, b.CreateShl(b.CreateAnd(offsets, 3), 3)),
-                                         words->getType()->getWithNewBitWidth(bits)),
-                           words->getType()->getWithNewType(elements->getType()->getScalarType()));
+    return shift_out_of_words(b, words, offsets, elements->getType()->getScalarType());
   }
   llvm::SmallVector<int> owners;
   llvm::SmallVector<std::uint32_t> places;

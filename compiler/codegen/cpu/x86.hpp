@@ -28,6 +28,9 @@ inline bool has_masked_moves(int vector_bytes, std::uint64_t element_bytes) {
   return vector_bytes == 64 || (vector_bytes == 32 && element_bytes >= 4);
 }
 
+/// Gathers and permutes move 32-bit words. This takes a narrower element from each, at its byte offset modulo 4.
+llvm::Value* shift_out_of_words(llvm::IRBuilder<>& b, llvm::Value* words, llvm::Value* offsets, llvm::Type* element);
+
 /// The elements of one register of 32 or 64 bytes that start at these i32 offsets in it.
 llvm::Value* permute(llvm::IRBuilder<>& b, llvm::Value* elements, llvm::Value* offsets);
 
