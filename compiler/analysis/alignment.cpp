@@ -26,8 +26,12 @@ Alignment::Alignment(const Module& module) : module_(module) {
   }
 }
 
+int Alignment::of_offset(const Node& access) const {
+  return std::min(size_of(access.accessed_type()), 1 << zero_bits(access.operand(1)));
+}
+
 int Alignment::of_access(const Node& access, const Provenance& provenance) const {
-  std::int64_t known = std::min(size_of(access.accessed_type()), 1 << zero_bits(access.operand(1)));
+  std::int64_t known = of_offset(access);
   for (const Origin& origin : provenance.origins(access.operand(0)))
     if (origin.op == Op::Argument && module_.arguments[origin.number].role == Role::Buffer)
       known = std::min(known, assumed_alignment(module_.arguments[origin.number].size));

@@ -20,6 +20,9 @@ class Alignment {
   /// What the address of an access is known to be a multiple of, up to its size.
   int of_access(const ir::Node& access, const Provenance& provenance) const;
 
+  /// The same for its offset alone.
+  int of_offset(const ir::Node& access) const;
+
  private:
   int zero_bits(const ir::Node* value) const;
   int zero_bits_of_result(const ir::Node& node) const;

@@ -3,14 +3,22 @@
 #include <algorithm>
 #include <set>
 
+#include "compiler/analysis/alignment.hpp"
+
 namespace kc::schedule {
 namespace {
 
 using namespace ir;
 
-/// An object can be interleaved if it is always accessed in pieces of one size, and only directly or through parameters
-/// that stand for nothing else. Returns those objects and parameters, each with its object.
+/// An object can be interleaved if it is always accessed in aligned pieces of one size, and only directly or through
+/// parameters that stand for nothing else. Returns those objects and parameters, each with its object.
 std::unordered_map<const Node*, const Node*> find_interleaved(const Module& module) {
+  if (!contains(module, [](const Node& node) { return node.op == Op::Private; })) return {};
+  const analysis::Alignment alignment(module);
+  const auto piece_of = [&](const Node& access) {
+    const int size = size_of(access.accessed_type());
+    return alignment.of_offset(access) == size ? size : 0;
+  };
   const auto parameter_for = [&](const Node& call, std::size_t i) {
     return module.functions[call.immediate].body().parameters[i];
   };
@@ -30,7 +38,7 @@ std::unordered_map<const Node*, const Node*> find_interleaved(const Module& modu
       if (object->op != Op::Private) continue;
       objects[node.operand(i)] = object;
       if (node.op != Op::Call || !sole_arguments.at(parameter_for(node, i)))
-        sizes[object].insert(node.is_load_or_store() && i == 0 ? size_of(node.accessed_type()) : 0);
+        sizes[object].insert(node.is_load_or_store() && i == 0 ? piece_of(node) : 0);
     }
   });
   std::erase_if(objects,
