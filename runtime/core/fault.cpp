@@ -31,8 +31,10 @@ std::exception_ptr index_error(const FaultContext& context, Index index, Index e
 
 std::exception_ptr pointer_error(const FaultContext& context, Index position, Index limit, Index size) {
   if (limit == 0) return context.error<BoundsError>("{} is null, or points to too little memory", context.subject);
-  const Index element = (position - (position < 0 ? size - 1 : 0)) / size;
-  return context.error<BoundsError>("{} reaches element {} of the {} that it may", context.subject, element,
+  if (position % size != 0)  // It straddles two elements.
+    return context.error<BoundsError>("{} reaches byte {} of the {} that it may", context.subject,
+                                      position < 0 ? position : position + size - 1, limit + size - 1);
+  return context.error<BoundsError>("{} reaches element {} of the {} that it may", context.subject, position / size,
                                     (limit + size - 1) / size);
 }
 

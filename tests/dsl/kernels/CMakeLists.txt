@@ -7,7 +7,7 @@ set(kernel_sources
   language_test.cpp library_test.cpp maths_test.cpp numbers_test.cpp primitives_test.cpp reductions_test.cpp
   initialisers_test.cpp rounding_test.cpp side_effects_test.cpp
   callees_test.cpp error_paths_test.cpp host_data_test.cpp long_double_test.cpp simd_types_test.cpp sorts_test.cpp
-  long_kernels_test.cpp searches_test.cpp tuning_test.cpp special_functions_test.cpp wide_numbers_test.cpp)
+  long_kernels_test.cpp misaligned_test.cpp searches_test.cpp tuning_test.cpp special_functions_test.cpp wide_numbers_test.cpp)
 add_executable(kernel-tests host_compiled.cpp)
 kernelc_sources(kernel-tests ${kernel_sources})
 target_link_libraries(kernel-tests PRIVATE kernelc-test-main Threads::Threads)

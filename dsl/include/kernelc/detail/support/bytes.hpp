@@ -10,7 +10,35 @@ inline void* memset(void* memory, int value, std::size_t size) {
   return memory;
 }
 
+/// memcmp for one to `Count` words of bytes, without a branch. A word that would pass the end is moved back.
+template <class Word, std::size_t Count>
+int compare_words(const void* a, const void* b, std::size_t size) {
+  struct [[gnu::packed, gnu::may_alias]] Unaligned {
+    Word bits;
+  };
+  const auto *first = static_cast<const char*>(a), *second = static_cast<const char*>(b);
+  // The last bytes are checked first, so that a fault counts in bytes.
+  [[maybe_unused]] const bool ends_match = first[size - 1] == second[size - 1];
+  Word left = 0, right = 0;  // The first words that differ, if any do.
+  bool differ = false;
+  for (std::size_t i = 0; i < Count; ++i) {
+    const std::size_t offset = (i + 1) * sizeof(Word) < size ? i * sizeof(Word) : size - sizeof(Word);
+    const Word x = reinterpret_cast<const Unaligned*>(first + offset)->bits;
+    const Word y = reinterpret_cast<const Unaligned*>(second + offset)->bits;
+    left = differ ? left : x;
+    right = differ ? right : y;
+    differ |= x != y;
+  }
+  const int shift = __builtin_ctzl((left ^ right) | 1UL << (8 * sizeof(Word) - 1)) & ~7;
+  const int order = static_cast<unsigned char>(left >> shift) - static_cast<unsigned char>(right >> shift);
+  // In this form LLVM sees that a test against 0 needs only `differ`.
+  return !differ ? 0 : order == 0 ? 1 : order;
+}
+
 inline int memcmp(const void* a, const void* b, std::size_t size) {
+  // Where a short key first differs is hard to predict.
+  if (size >= 4 && size <= 32)
+    return size < 8 ? compare_words<std::uint32_t, 2>(a, b, size) : compare_words<std::uint64_t, 4>(a, b, size);
   for (std::size_t i = 0; i < size; ++i)
     if (const int order = static_cast<const unsigned char*>(a)[i] - static_cast<const unsigned char*>(b)[i])
       return order;
