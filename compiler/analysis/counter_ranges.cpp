@@ -48,14 +48,20 @@ std::optional<std::int64_t> most_added(const Node* value, const Node& parameter,
 
 }  // namespace
 
+// What a loop parameter starts as, if that is one value for the whole launch.
+Range RangeQuery::fixed_start(const Node& parameter) {
+  const Range start = range(start_value(parameter));
+  return start && start.low == start.high ? start : Range();
+}
+
 // A counter that goes up in steps stops short of a bound that lies between two of them.
 void RangeQuery::refine_by_step(const Node& counter, Range& bounds) {
   const Node* step = counter_step(counter);
   // To divide by a variable is worth its time only in a loop over tiles.
   const auto is_loop = [](const Node& node) { return node.op == Loop; };
   if (step->is_constant() ? step->integer() < 2 : !contains(counter.owner->regions[0], is_loop)) return;
-  const Range start = range(counter.owner->operand(index_in_owner(counter)));
-  if (!start || start.low != start.high) return;
+  const Range start = fixed_start(counter);
+  if (!start) return;
   Node* span = guard_.binary(SMax, guard_.binary(SubSat, bounds.high, start.low), guard_.i64(0));
   assume(SLt, span, guard_.i64(INT64_MAX));
   // A follower's step may be negative, and then nothing is cut.
@@ -131,8 +137,8 @@ RangeQuery::Limit RangeQuery::counter_limit(const Node& parameter, const Node& f
 Range RangeQuery::trips_before(const Node& parameter, const Node& leader) {
   const Node* pace = constant_step(leader);
   if (!pace || pace->is(0)) return {};
-  const Range led = range(&leader), from = range(leader.owner->operand(index_in_owner(leader)));
-  if (!led || !from || from.low != from.high || !unwrapped_.contains(&leader)) return {};
+  const Range led = range(&leader), from = fixed_start(leader);
+  if (!led || !from || !unwrapped_.contains(&leader)) return {};
   const bool up = pace->integer() > 0;
   const Range gone = fitting(parameter, up ? combined(Sub, led, from) : combined(Sub, from, led));
   if (!gone) return {};
@@ -148,8 +154,8 @@ Range RangeQuery::travelled(const Node& parameter, const Node& leader) {
     const Range trips = trips_before(parameter, leader);
     return trips ? fitting(parameter, combined(Mul, trips, range(step))) : trips;
   }
-  const Range led = range(&leader), from = range(leader.owner->operand(index_in_owner(leader)));
-  return led && from && from.low == from.high ? fitting(parameter, combined(Sub, led, from)) : Range();
+  const Range led = range(&leader), from = fixed_start(leader);
+  return led && from ? fitting(parameter, combined(Sub, led, from)) : Range();
 }
 
 // A counter with no test of its own, such as a second iterator, keeps pace with one that has.
@@ -165,7 +171,7 @@ Range RangeQuery::follower(const Node& parameter, const Range& start) {
 
 Range RangeQuery::counter(const Node& parameter) {
   const Node* step = counter_step(parameter);
-  const Range start = range(parameter.owner->operand(index_in_owner(parameter)));
+  const Range start = range(start_value(parameter));
   if (!start) return {};
   // A step that is not a constant is passed as 0, and must not be negative.
   const std::int64_t constant_step = step->is_constant() ? step->integer() : 0;
@@ -230,7 +236,7 @@ Range RangeQuery::ring(const Node& parameter, const Range& start) {
     std::vector<Fact> facts;
     if (next->op == Select) add_facts(facts, next->operand(0), arm == 0);
     RangeQuery trip(invariants_, std::move(facts), false);
-    trip.supposed_[&parameter] = whole;
+    trip.hypothesis_ = {&parameter, whole};
     if (!values.emplace_back(trip.range(next->op == Select ? next->operand(1 + arm) : next))) return {};
     conditions.insert(conditions.end(), trip.conditions.begin(), trip.conditions.end());
   }
@@ -242,11 +248,11 @@ Range RangeQuery::ring(const Node& parameter, const Range& start) {
 }
 
 Range RangeQuery::carried(const Node& parameter) {
-  if (supposed_.contains(&parameter)) return supposed_[&parameter];
+  if (hypothesis_.parameter == &parameter) return hypothesis_.range;
   if (const Node* step = counter_step(parameter); step && invariants_.holds_for(step)) return counter(parameter);
   if (!interior_ || parameter.owner->op != Loop || !next_of(*parameter.owner)) return {};
   // These ranges are the worst case, which a correct program need not leave room for.
-  const Range start = range(parameter.owner->operand(index_in_owner(parameter)));
+  const Range start = range(start_value(parameter));
   Range bounds = start ? cursor(parameter, start) : start;
   if (start && !bounds) bounds = ring(parameter, start);
   uses_interior = uses_interior || bounds;

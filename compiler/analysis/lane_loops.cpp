@@ -12,17 +12,23 @@ using enum Op;
 using NodeSet = std::set<const Node*>;
 using Dependants = std::map<const Node*, NodeSet>;
 
+/// If the node uses `found` as operand `i`, adds the value that follows from that: its own, or a branch's result.
+/// Returns whether the use has any other effect.
+bool escapes_through(const Node& node, std::size_t i, NodeSet& found) {
+  if (!found.contains(node.operand(i))) return false;
+  if (node.kind() != Kind::Pure && (node.op != Exit || node.owner->op == Loop)) return true;
+  found.insert(node.op == Exit ? node.owner->results[i] : &node);
+  return false;
+}
+
 /// The parameter, and the values in its loop that follow from it. Nothing if one of them has any other effect.
 std::optional<NodeSet> dependants_of(const Node& parameter, const Node& final_exit) {
   const Node& loop = *parameter.owner;
   NodeSet found{&parameter};
   const bool escapes = contains(loop.regions[0], [&](const Node& node) {
-    for (std::size_t i = 0; i < node.operands.size() && &node != &final_exit && &node != next_of(loop); ++i) {
-      if (!found.contains(node.operand(i))) continue;
-      if (node.op == Math || (node.kind() != Kind::Pure && (node.op != Exit || node.owner->op == Loop))) return true;
-      found.insert(node.op == Exit ? node.owner->results[i] : &node);
-    }
-    return false;
+    for (std::size_t i = 0; i < node.operands.size() && &node != &final_exit && &node != next_of(loop); ++i)
+      if (escapes_through(node, i, found)) return true;
+    return node.op == Math && found.contains(&node);
   });
   return escapes ? std::nullopt : std::optional(found);
 }
@@ -115,7 +121,7 @@ const Node* result_for(const Node& parameter, const Node& exit) {
 
 /// The parameter of `outer` that does nothing but start `parameter` of an inner loop, and take that loop's `result`.
 const Node* carrier_of(const Node& parameter, const Node& result, const Node& outer) {
-  const Node* carrier = parameter.owner->operand(index_in_owner(parameter));
+  const Node* carrier = start_value(parameter);
   if (carrier->op != Parameter || carrier->owner != &outer) return nullptr;
   std::ptrdiff_t uses = 0;
   walk(outer.regions[0], [&](const Node& node) {
@@ -274,11 +280,9 @@ bool must_repeat_after_fault(const Node& loop, const Aliasing& aliasing) {
       return write->operand(0) == node.operand(0) || aliasing.may_overlap(*write, node);
     };
     if (node.accesses_memory() && node.op != Store && std::ranges::any_of(writes, overwrites)) changed.insert(&node);
-    for (std::size_t i = 0; i < node.operands.size(); ++i) {
-      if (!changed.contains(node.operand(i)) || (node.kind() == Kind::Write && i >= 2)) continue;
-      if (node.kind() != Kind::Pure && (node.op != Exit || node.owner->op == Loop)) return true;
-      changed.insert(node.op == Exit ? node.owner->results[i] : &node);
-    }
+    const std::size_t steering = node.kind() == Kind::Write ? 2 : node.operands.size();  // A write's address.
+    for (std::size_t i = 0; i < steering; ++i)
+      if (escapes_through(node, i, changed)) return true;
     return false;
   });
 }

@@ -47,8 +47,6 @@ struct LaneLoop {
   int lanes = 1;    ///< Of one vector. A loop with few trips may take half of the CPU's.
   int vectors = 1;  ///< How many run at once while enough trips are left.
   int most_lanes() const { return lanes * vectors; }
-
-  bool repeats_after_fault = false;  ///< See must_repeat_after_fault.
 };
 
 using LaneLoops = std::map<const ir::Node*, LaneLoop>;

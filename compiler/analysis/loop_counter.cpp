@@ -19,7 +19,7 @@ bool may_step_over_end(const CountedLoop& loop) {
     return !loop.bound->is_constant() || loop.bound->immediate < least;
   }
   // From near 0, a counter of 64 bits would take months.
-  const Node* first = loop.counter->owner->operand(index_in_owner(*loop.counter));
+  const Node* first = start_value(*loop.counter);
   return first->type != Type::I64 || !first->is_constant() || first->immediate > UINT32_MAX || loop.offset < 0 ||
          loop.offset > UINT32_MAX;
 }

@@ -4,6 +4,9 @@
 
 namespace kc::analysis {
 
+/// What a loop's parameter is on the first trip.
+inline ir::Node* start_value(const ir::Node& parameter) { return parameter.owner->operand(index_in_owner(parameter)); }
+
 /// What a loop that repeats passes on for one of its parameters.
 inline ir::Node* next_value(const ir::Node& parameter) {
   return next_of(*parameter.owner)->operand(index_in_owner(parameter));

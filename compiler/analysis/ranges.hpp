@@ -84,6 +84,7 @@ class RangeQuery {
 
   // counter_ranges.cpp
   Range carried(const ir::Node& parameter);
+  Range fixed_start(const ir::Node& parameter);
   Range counter(const ir::Node& parameter);
   Range follower(const ir::Node& parameter, const Range& start);
   Range travelled(const ir::Node& parameter, const ir::Node& leader);
@@ -104,8 +105,11 @@ class RangeQuery {
   std::vector<Fact> facts_;
   bool interior_;
   std::map<const ir::Node*, Range> known_;
-  std::map<const ir::Node*, Range> supposed_;  ///< The hypothesis of a proof by induction.
-  std::set<const ir::Node*> unwrapped_;        ///< Counters that their loop's test bounds, and those that follow one.
+  struct {
+    const ir::Node* parameter = nullptr;
+    Range range;
+  } hypothesis_;                         ///< Of a proof by induction.
+  std::set<const ir::Node*> unwrapped_;  ///< Counters that their loop's test bounds, and those that follow one.
   int counters_ = 0;
   bool trusts_checks_ = false;  ///< An index with no range of its own may have any that passes its check.
 };

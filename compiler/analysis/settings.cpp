@@ -54,8 +54,7 @@ LoopBounds find_loop_bounds(const Module& module) {
     const std::optional<CountedLoop> counted = CountedLoop::of(loop);
     found.has_unknown |= loop.op == Op::Loop && !counted;
     if (!counted) return;
-    for (const Node* end :
-         {static_cast<const Node*>(loop.operand(index_in_owner(*counted->counter))), counted->bound}) {
+    for (const Node* end : {static_cast<const Node*>(start_value(*counted->counter)), counted->bound}) {
       add_arguments(end, found.arguments);
       const Op origin = (end->op == Op::SExt || end->op == Op::ZExt ? end->operand(0) : end)->op;
       found.has_loaded |= origin == Op::Load;

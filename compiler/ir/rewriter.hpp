@@ -49,8 +49,10 @@ class Rewriter {
   Values extend_loop(const Node& loop, const Values& initial, const std::function<Values(const Values&)>& trip,
                      const Types& more_results = {});
 
- private:
+  /// The body of a new construct that stands for this one, as one of its regions.
   Builder::Body copy_of(const Node& construct, std::size_t region);
+
+ private:
   void copy_loop(const Node& loop);
   Location locate(const Location& location);
 

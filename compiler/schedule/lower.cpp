@@ -146,11 +146,13 @@ void unroll_spared_loops(Runner& run, const SpecialisedKernel& kernel, const Tar
   if (!run.module.group.empty() || schedule.has(Step::Edge) ||
       std::ranges::none_of(run.module.functions, has_loops_to_unroll))
     return;
-  const VectorPlan plan =
-      target.kind == DeviceKind::Cpu ? plan_vectors(copy_of(run.module), kernel, target, schedule) : VectorPlan();
+  VectorPlan plan;
+  if (target.kind == DeviceKind::Cpu) {
+    run.module = copy_of(run.module);  // Puts the ids in program order.
+    plan = plan_vectors(run.module, kernel, target, schedule);
+  }
   if (plan.along_loops) return;
   const Unrolling how = plan.skips_in_searches ? Unrolling::SpareSearches : Unrolling::Full;
-  if (plan.skips_in_searches) run.module = copy_of(run.module);  // Puts the ids in program order.
   run("unroll_loops", [&](Function& function) { unroll_loops(function, how); });
   run("move_code", move_code);
 }

@@ -187,15 +187,9 @@ class LoadCarrier : public Rewriter {
       const bool is_known = value_at_.contains(place) && next_loads_.at(place).load == next.load;
       return is_known ? value_at_[place] : load_at(next, mapped(place));
     };
-    const auto arm = [&](std::size_t i) {
-      return [&, i](Node* label) {
-        bind(&branch, label);
-        rewrite_region(branch.regions[i]);
-      };
-    };
     Types types = types_of(branch.results);
     types.push_back(next.load->type);
-    const Values results = builder().branch(mapped(branch.operand(0)), types, arm(0), arm(1));
+    const Values results = builder().branch(mapped(branch.operand(0)), types, copy_of(branch, 0), copy_of(branch, 1));
     bind(branch.results, {results.begin(), results.end() - 1});
     note_value(result, results.back());
   }

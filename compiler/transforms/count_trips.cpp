@@ -73,7 +73,7 @@ class TripCounter : public Rewriter {
   }
 
   void write_body(const Node& loop) { rewrite_region({loop.regions[0].begin(), loop.regions[0].end() - 1}); }
-  Node* start_of(const Node* parameter) { return mapped(parameter->owner->operand(index_in_owner(*parameter))); }
+  Node* start_of(const Node* parameter) { return mapped(analysis::start_value(*parameter)); }
 
   Node* distance_of(const Meeting& meeting) {
     Builder& b = builder();

@@ -78,8 +78,7 @@ class Forwarder : public Rewriter {
     const auto arm = [&](std::size_t i) {
       return [&, i](Node* label) {
         known_ = before;
-        bind(&node, label);
-        rewrite_region(node.regions[i]);
+        copy_of(node, i)(label);
       };
     };
     if (node.op == Op::If) {

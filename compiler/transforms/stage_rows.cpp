@@ -237,7 +237,7 @@ Node* stage_rows(Module& module, std::int64_t shared_bytes, bool fast_math, Buil
   Node* length = guard.i64(INT32_MAX);
   if (!loops.empty()) {
     const auto& [loop, first] = *std::ranges::min_element(loops, {}, [](const auto& entry) { return entry.first->id; });
-    const Node *start = loop->operand(index_in_owner(*first.counted.counter)), *end = first.counted.bound;
+    const Node *start = analysis::start_value(*first.counted.counter), *end = first.counted.bound;
     // Staging costs instructions, so it must take in most of the uncoalesced accesses.
     std::ptrdiff_t count = 0;
     for (const auto& entry : loops) count += std::ranges::count(entry.second.accesses, warp_size, &StagedAccess::rows);

@@ -309,7 +309,7 @@ std::optional<WarpLoops> spread_over_warp(Module& module, const WarpShare& share
                   .is_aligned = guard.boolean(true)};
   for (const Node* loop : outer_loops(entry.region())) {
     const CountedLoop& counted = loops->at(loop).counted;
-    const Node* first = loop->operand(index_in_owner(*counted.counter));
+    const Node* first = analysis::start_value(*counted.counter);
     if (!invariants.holds_for(first) || !invariants.holds_for(counted.bound) ||
         !has_independent_trips(*loop, along, share.disjoint, false))
       return std::nullopt;

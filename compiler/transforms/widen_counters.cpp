@@ -24,7 +24,7 @@ class CounterWidener : public Rewriter {
     if (!counted || !contains(node.regions[0], [&](const Node& use) { return widens(use, counted->counter); }))
       return Rewriter::rewrite(node);
     Builder& b = builder();
-    Node* first = b.resize(mapped(node.operand(index_in_owner(*counted->counter))), Type::I64, true);
+    Node* first = b.resize(mapped(analysis::start_value(*counted->counter)), Type::I64, true);
     Node* end = may_seem_endless(*counted) ? strict_bound(*counted) : nullptr;
     extend_loop(node, {first}, [&](const Values& own) {
       wide_[counted->counter] = own[0];

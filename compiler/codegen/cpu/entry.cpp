@@ -77,7 +77,8 @@ void optimise(llvm::Module& module, llvm::TargetMachine& machine, const VectorPl
   llvm::ModulePassManager pipeline;
   cantFail(builder.parsePassPipeline(pipeline, is_large ? "function(sroa,early-cse,simplifycfg)" : passes));
   // LLVM would make gathers of loads that we have left apart since that is faster.
-  for (llvm::Function& function : module) function.addFnAttr("target-features", features_without_gathers(machine));
+  const std::string features = features_without_gathers(machine);
+  for (llvm::Function& function : module) function.addFnAttr("target-features", features);
   pipeline.run(module, modules);
   for (llvm::Function& function : module) function.removeFnAttr("target-features");
   if (plan.lanes > 1 && plan.vector_bytes < 64)

@@ -34,8 +34,8 @@ class Vectoriser::LoopWriter {
     Block *start = v_.new_block(), *test = v_.new_block(), *trip = v_.new_block(), *rest = v_.new_block(),
           *after = v_.new_block();
     const auto repeat = [&](Value* lane) { repeat_trips_before(lane, rest); };
-    const llvm::SaveAndRestore on_fault(v_.after_fault_,
-                                        loop_.repeats_after_fault ? repeat : llvm::function_ref<void(Value*)>());
+    const llvm::SaveAndRestore on_fault(
+        v_.after_fault_, v_.unit_.repeating_loops.contains(&node_) ? repeat : llvm::function_ref<void(Value*)>());
     b_.CreateCondBr(b_.CreateICmpUGE(left(), b_.getInt64(is_last ? 1 : lanes)), start, after);
     b_.SetInsertPoint(start);
     for (const Node* parameter : node_.parameters) {
@@ -364,7 +364,7 @@ void Vectoriser::write_lane_loop(const Node& node, const LaneLoop& loop) {
   LoopWriter writer(*this, node, loop);
   if (loop.vectors > 1) writer.write_stage(loop.most_lanes(), false);
   writer.write_stage(loop.lanes, true);
-  if (loop.repeats_after_fault)
+  if (unit_.repeating_loops.contains(&node))
     unless(b_.CreateNot(writer.has_faulted()), [&] { b_.CreateRet(enumerator(Status::Fault)); });
   for (const auto [result, value] : llvm::zip_equal(node.results, loop.counted.exit->operands))
     values_[result] = {writer.final_value(value)};

@@ -1,6 +1,7 @@
 #include <llvm/Analysis/VectorUtils.h>
 #include <llvm/IR/MDBuilder.h>
 
+#include "compiler/analysis/provenance.hpp"
 #include "compiler/codegen/cpu/vectoriser.hpp"
 
 namespace kc::native {
@@ -31,6 +32,11 @@ Unit::Unit(const ir::Module& body, const VectorPlan& how, llvm::Module& output)
     if (node.op == Op::AtomicAdd) unread_sums.insert(&node);
     for (const ir::Node* operand : node.operands) unread_sums.erase(operand);
   });
+  if (how.along_loops) {
+    const analysis::Aliasing aliasing(body, how.disjoint);
+    for (const auto& [loop, form] : derived.loops)
+      if (analysis::must_repeat_after_fault(*loop, aliasing)) repeating_loops.insert(loop);
+  }
   llvm::LLVMContext& context = output.getContext();
   for (const ir::Global& global : body.globals) {
     llvm::Constant* bytes = llvm::ConstantDataArray::getString(context, global.bytes, false);

@@ -40,7 +40,8 @@ struct Unit {
   analysis::StackFrame frame, shared;
   std::int64_t vectors;  ///< In a group, each with private memory of its own. Shared memory comes after all that.
   std::map<const ir::Node*, std::int64_t> sites;
-  std::set<const ir::Node*> unread_sums;  ///< The atomic additions whose results nothing uses.
+  std::set<const ir::Node*> unread_sums;      ///< The atomic additions whose results nothing uses.
+  std::set<const ir::Node*> repeating_loops;  ///< Those of `derived` that must_repeat_after_fault.
   std::vector<llvm::Function*> functions;
   std::vector<llvm::Constant*> globals;
   std::vector<std::pair<llvm::MDNode*, llvm::MDNode*>> alias_scopes;  ///< For each argument: its own, and the others'.

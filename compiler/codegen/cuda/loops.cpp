@@ -94,7 +94,7 @@ void StatementWriter::write_loop(const Node& loop, Lines& out) {
   // NVRTC would unroll all of a long loop over a local array, which stays in memory anyway, and take a minute.
   constexpr std::int64_t most_unrolled = 64;
   const auto counted = analysis::CountedLoop::of(loop);
-  const Node* first = counted ? loop.operand(index_in_owner(*counted->counter)) : nullptr;
+  const Node* first = counted ? analysis::start_value(*counted->counter) : nullptr;
   const auto uses_local = [](const Node& node) { return node.accesses_memory() && node.operand(0)->op == Op::Private; };
   if (counted && first->is_constant() && counted->bound->is_constant() && threads.threads_per_index == 1 &&
       std::abs(static_cast<double>(counted->bound->integer()) - static_cast<double>(first->integer())) >

@@ -57,7 +57,7 @@ class RowWalks {
     } else if (value->op == SExt || value->op == ZExt || value->op == Trunc || is_range_check(value->op)) {
       step = operand(0);
     } else if (value->op == Parameter && value->owner->op == Loop) {
-      step = step_of(value->owner->operand(index_in_owner(*value)), depth - 1);
+      step = step_of(analysis::start_value(*value), depth - 1);
     } else if (value->op == Mul) {
       const bool side = invariants_.holds_for(value->operand(1));
       if (invariants_.holds_for(value->operand(side)))

@@ -17,7 +17,7 @@ Node* are_loops_short(const Module& body, const VectorPlan& plan, Builder& b) {
   const bool has_unknown = contains(body.entry().region(), [&](const Node& loop) {
     if (!lanes.loops.contains(&loop)) return false;
     const analysis::CountedLoop& counted = lanes.loops.at(&loop).counted;
-    const Node* first = loop.operand(index_in_owner(*counted.counter));
+    const Node* first = analysis::start_value(*counted.counter);
     if (!invariants.holds_for(first) || !invariants.holds_for(counted.bound)) return true;
     Node* start = invariants.in_guard(first);
     Node* trips = counted.trips(b, start, invariants.in_guard(counted.bound));
