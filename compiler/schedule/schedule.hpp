@@ -19,7 +19,7 @@ enum class Step : std::uint8_t {
   Scalar,          ///< One index at a time, whatever the cost model says.
   Vector,          ///< A lane for each index, whatever the cost model says.
   Edge,            ///< Quick to compile rather than quick to run, for a small part of a launch.
-  InnerLoops,      ///< The lanes lie along inner loops, since the launch has too few indices for them.
+  InnerLoops,      ///< The lanes lie along inner loops or nowhere, since the launch has too few indices for them.
   Stage,           ///< Rows that threads walk along pass through shared memory, so that their accesses are coalesced.
   QuarterWarp,     ///< As WarpPerIndex, with four indices in each warp.
   VectorLoads,     ///< With either of those, each lane loads up to 128 bits for neighbouring trips.

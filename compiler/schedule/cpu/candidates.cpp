@@ -76,11 +76,16 @@ bool should_vectorise_loops(const Question& question) {
   if (conditions.nanoseconds_along_loops == 0 || is_forced) return is_forced;
   const std::int64_t lanes = conditions.lanes, vectors = count_vectors(launch, lanes);
   if (fills_lanes_and_threads(question, lanes)) return false;
+  const double stretch = loop_stretch(source, conditions, launch);
   const auto time = [&](std::int64_t parts, double each) {
-    return std::ceil(static_cast<double>(parts) / target.threads) * each;
+    const double alone = static_cast<double>(parts) * each * stretch;
+    if (alone < 2 * Limits::task_nanoseconds) return alone;
+    return std::ceil(static_cast<double>(parts) / target.threads) * each * stretch;
   };
-  return time(launch.count, conditions.nanoseconds_along_loops) <
-         Limits::gain_along_loops * time(vectors, static_cast<double>(lanes) * conditions.nanoseconds_per_index);
+  // If no vector would be full, a tie goes to the code that leaves no lane idle.
+  const double gain = launch.shape[VectorAxis::of(launch.shape).axis] < lanes ? 1 : Limits::gain_along_loops;
+  return time(launch.count, conditions.nanoseconds_along_loops) <=
+         gain * time(vectors, static_cast<double>(lanes) * conditions.nanoseconds_per_index);
 }
 
 /// Other things need some of the cache too.

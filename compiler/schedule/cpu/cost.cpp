@@ -6,6 +6,7 @@
 
 #include "compiler/analysis/search_loops.hpp"
 #include "compiler/ir/rewriter.hpp"
+#include "compiler/schedule/cpu/vector_plan.hpp"
 
 namespace kc::schedule {
 namespace {
@@ -29,6 +30,9 @@ constexpr double float_latency = 14;
 
 /// The same for a branch that was mispredicted, and for a load with the choice that follows from it.
 constexpr double misprediction = 60, load_latency = 60;
+
+/// The same for a gather. With several in flight, each costs about as much as a load.
+constexpr double gather_latency = 3 * load_latency;
 
 /// A load of one lane from a row of its own. With a row in each lane, the CPU prefetches none of them in time.
 constexpr double unprefetched_load = 10;
@@ -120,8 +124,8 @@ double recurrence_latency(const Node& loop) {
 
 }  // namespace
 
-std::optional<double> constant_trips(const Node& loop, const analysis::CountedLoop& counted) {
-  const Node* first = loop.operand(index_in_owner(*counted.counter));
+std::optional<double> constant_trips(const analysis::CountedLoop& counted) {
+  const Node* first = analysis::start_value(*counted.counter);
   if (!first->is_constant() || !counted.bound->is_constant()) return std::nullopt;
   Function scratch("trips", {}, {});
   Builder b(scratch);
@@ -132,8 +136,8 @@ std::optional<double> constant_trips(const Node& loop, const analysis::CountedLo
 double expected_trips(const Node& loop) {
   const std::optional<analysis::CountedLoop> counted = analysis::CountedLoop::of(loop);
   if (!counted) return short_trips;
-  if (const std::optional<double> trips = constant_trips(loop, *counted)) return *trips;
-  const Node *first = loop.operand(index_in_owner(*counted->counter)), *bound = counted->bound;
+  if (const std::optional<double> trips = constant_trips(*counted)) return *trips;
+  const Node *first = analysis::start_value(*counted->counter), *bound = counted->bound;
   if (bound->op == Op::Add && std::ranges::count(bound->operands, first))
     return trips_up_to(bound->operand(bound->operand(0) == first));
   const Node *low = counted->step > 0 ? first : bound, *high = counted->step > 0 ? bound : first;
@@ -178,7 +182,7 @@ double Estimator::of(const Region& region, bool masked) {
 
 double Estimator::trips_of(const Node& loop) const {
   const std::optional<analysis::CountedLoop> counted = analysis::CountedLoop::of(loop);
-  const bool is_open = open_trips && counted && !constant_trips(loop, *counted) && expected_trips(loop) == long_trips;
+  const bool is_open = open_trips && counted && !constant_trips(*counted) && expected_trips(loop) == long_trips;
   return is_open ? *open_trips : expected_trips(loop);
 }
 
@@ -187,7 +191,7 @@ double Estimator::of_construct(const Node& node, bool masked) {
   const bool diverges = uniformity_.diverges(node);
   // A short loop of constant length is unrolled, and most of its scalar work then folds away.
   const std::optional<analysis::CountedLoop> counted = analysis::CountedLoop::of(node);
-  const std::optional<double> known_trips = counted ? constant_trips(node, *counted) : std::nullopt;
+  const std::optional<double> known_trips = counted ? constant_trips(*counted) : std::nullopt;
   const double outer_share = scalar_share_;
   if (lanes_ > 1 && known_trips && *known_trips >= 1 && *known_trips <= short_trips) scalar_share_ /= *known_trips;
   double total = !diverges ? scalar_share_ : lanes_ > 1 ? 4 + static_cast<double>(node.results.size()) : 3;
@@ -204,17 +208,18 @@ double Estimator::of_construct(const Node& node, bool masked) {
   const double trips = errs_high ? known_trips.value_or(assumed_trips) : trips_of(node);
   // Scalar code skips a vector of a search's trips at a time, and then runs the last one.
   if (lanes_ == 1 && analysis::SearchLoop::of(node)) return misprediction / 2 + total * (1 + trips / short_trips);
-  // A trip of a long loop cannot be shorter than the wait for a float that it carries, which two vectors share. Lanes
-  // that have left a loop are wasted.
-  if (trips > short_trips) total = std::max(total, recurrence_latency(node) / (lanes_ > 1 ? 2 : 1));
-  total = std::max(total, load_latency * chained_loads(node));
+  // A trip cannot be shorter than its wait for the floats and the loads of the one before. Vectors that are in flight
+  // together share that wait. Lanes that have left a loop are wasted.
+  const bool shares_waits = lanes_ > 1 && !errs_high;
+  if (trips > short_trips) total = std::max(total, recurrence_latency(node) / (shares_waits ? 2 : 1));
+  total = std::max(total, (lanes_ > 1 && !shares_waits ? gather_latency : load_latency) * chained_loads(node));
   return total * trips * (diverges && lanes_ > 1 ? slowest_lane : 1);
 }
 
 double Estimator::of_lane_loop(const Node& loop, const LaneLoop& lanes) {
   const double trips = trips_of(loop), serial = static_cast<double>(lanes.serial_nodes.size());
   const double width = lanes.lanes, at_once = lanes.most_lanes();
-  const bool is_constant = constant_trips(loop, lanes.counted).has_value();
+  const bool is_constant = constant_trips(lanes.counted).has_value();
   is_unrolled_ = is_constant && trips <= unrolled_vectors * width;
   // After tested vectors come a few short ones and a few scalar trips, in place of one under a mask.
   const double last_vector = is_constant && std::fmod(trips, width) == 0 ? 0
@@ -234,7 +239,8 @@ double Estimator::of_lane_loop(const Node& loop, const LaneLoop& lanes) {
     if (!lanes.running_sums.contains(total) && !lanes.mask_totals.contains(total))
       combining = std::max(combining, is_float(total->type) ? 3 * float_latency : float_latency);
   if (!lanes.choices.empty()) combining = 6 * float_latency;  // The extreme, and then the first lane that has it.
-  const double ends = control + combining;
+  // Past a branch that it has predicted, the CPU starts on the next work meanwhile.
+  const double ends = control + (is_constant || open_trips ? combining / 2 : combining);
   return ends + per_vector * trips / width + last_vector +
          (serial > 0 ? serial_trips * std::max({2 * serial, float_latency, recurrence_latency(loop)}) : 0);
 }
@@ -255,7 +261,9 @@ double Estimator::of_access(const Node& node, bool masked) const {
   const bool is_word = size_of(node.accessed_type()) >= 4;  // No instruction gathers less.
   if (form == Pattern::Gathered || masked)
     return touches * lanes_ * (accesses_.tile_of(node) ? 1.5 : node.op != Op::Load ? 4 : is_word ? 3 : 6);
-  return touches * lanes_ * (form == Pattern::Transposed || tiled.contains(&node) ? 0.75 : node.op == Op::Load ? 2 : 3);
+  if (form == Pattern::Transposed || tiled.contains(&node))
+    return touches * lanes_ * 0.75 * words_of(node.accessed_type());
+  return touches * lanes_ * (node.op == Op::Load ? 2 : 3);
 }
 
 double Estimator::of_operation(const Node& node, bool masked) {

@@ -10,7 +10,7 @@ using analysis::LaneLoop, analysis::LaneLoops;
 /// The trips that an estimate which errs high gives a loop of unknown length.
 inline constexpr double assumed_trips = 256;
 
-std::optional<double> constant_trips(const ir::Node& loop, const analysis::CountedLoop& counted);
+std::optional<double> constant_trips(const analysis::CountedLoop& counted);
 
 /// Exact for a counted loop with constant ends. Needs ids in program order.
 double expected_trips(const ir::Node& loop);
@@ -31,7 +31,7 @@ class Estimator {
   /// Strided accesses that will become parts of tiles, each with the elements in a part.
   std::map<const ir::Node*, int> tiled;
 
-  /// Takes each loop of unknown length for a long one.
+  /// Takes each loop of unknown length for a long one, and each vector for the only one in flight.
   bool errs_high = false;
 
   /// The trips of each loop whose length only a launch knows. By default, those are long.

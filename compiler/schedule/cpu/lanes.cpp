@@ -55,7 +55,7 @@ int vectors_for(const Node& loop, const LaneLoop& lanes, const Accesses& accesse
   }
   // Bytes fill a register even if the loop is expected to be short, unless it is known to be.
   const auto moves_more = [](const Node& node) { return node.accesses_memory() && size_of(node.accessed_type()) > 1; };
-  const bool may_be_long = !contains(loop.regions[0], moves_more) && !constant_trips(loop, lanes.counted);
+  const bool may_be_long = !contains(loop.regions[0], moves_more) && !constant_trips(lanes.counted);
   while (vectors > 1 && (vectors * carried > room_for_carried(plan) ||
                          vectors * count_nodes(loop.regions[0]) > Limits::operations_with_maths ||
                          (!may_be_long && vectors * plan.lanes > expected_trips(loop))))
@@ -75,7 +75,7 @@ void choose_widths(const Node& loop, LaneLoop& lanes, const Accesses& accesses, 
   lanes.vectors = vectors_for(loop, lanes, accesses, plan);
   if (plan.lanes < Limits::fewest_lanes || needs_whole_vectors(loop, accesses)) return;
   lanes.has_short_vectors = lanes.is_tested() && lanes.reductions.empty() && lanes.choices.empty();
-  if (plan.lanes >= 2 * Limits::fewest_lanes && constant_trips(loop, lanes.counted) == plan.lanes / 2) lanes.lanes /= 2;
+  if (plan.lanes >= 2 * Limits::fewest_lanes && constant_trips(lanes.counted) == plan.lanes / 2) lanes.lanes /= 2;
 }
 
 /// In each nest, the loops that gain most from having the lanes.
@@ -107,7 +107,6 @@ class LoopChooser {
         const double before = scalar.of_construct(*loop, false), after = wide.of_lane_loop(*loop, lanes);
         if (after > Limits::gain_along_loops * before) continue;
         savings_[loop] = before - after;
-        lanes.repeats_after_fault = analysis::must_repeat_after_fault(*loop, aliasing);
         possible_.emplace(loop, std::move(lanes));
       }
     }

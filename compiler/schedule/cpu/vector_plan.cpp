@@ -159,7 +159,9 @@ void choose_axis(VectorPlan& plan, const Module& body, const Schedule& schedule,
   const bool is_wide = plan.reason == VectorPlan::Reason::None;
   scalar.errs_high = wide.errs_high = true;
   const double scalar_time = scalar.of_index() / Limits::instructions_per_nanosecond;
-  plan.cost_along_loops = saving > 0 ? scalar_time * loops_cost / scalar_cost : 0;
+  // Where no loop can have the lanes, the code is scalar. That would change the bits of a maths function.
+  if (saving > 0 || (may_have_loops && !profile.calls_maths && !body.is_reduction() && body.group.empty()))
+    plan.cost_along_loops = scalar_time * loops_cost / scalar_cost;
   plan.along_loops = !is_wide && saving > 0;
   plan.has_narrow_elements = trips && plan.along_loops && stores_bytes_and_sums_nothing(trips->loops);
   plan.cost = is_wide            ? wide.of_index() / Limits::instructions_per_nanosecond

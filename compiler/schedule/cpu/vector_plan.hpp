@@ -32,7 +32,7 @@ struct VectorPlan {
   int loop_axes = 0;                 ///< The body itself covers any axis after these.
   ir::Coarsening block{};            ///< What one run of the body does the work of.
   double cost = 1;                   ///< A guess at the nanoseconds for one index.
-  double cost_along_loops = 0;       ///< The same with `along_loops`, or 0 if no loop would have lanes.
+  double cost_along_loops = 0;       ///< The same under Step::InnerLoops, or 0 if that is no alternative.
   bool has_narrow_elements = false;  ///< It has the lanes to fill a register with them.
   bool keeps_order = false;          ///< The instructions of its vectors must keep taking turns.
   bool skips_in_searches = false;    ///< Scalar code tests a vector of trips at a time. See analysis::SearchLoop.

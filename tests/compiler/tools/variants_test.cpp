@@ -141,6 +141,18 @@ void smoothed(int n) {
     for (int k = 0; k < n; ++k) b(i, k) = level = 0.9f * level + a(i, k);
   });
 }
+void streams(int count) {
+  const Array<std::uint8_t, 2> bytes(count, 30000);
+  const Array<unsigned> table(256), sums(count);
+  const int n = bytes.extent(1);
+  parallel_for(count, [=](int i) {
+    for (int k = 0; k < n; ++k) sums[i] = table[(sums[i] ^ bytes(i, k)) & 255] ^ sums[i] >> 8;
+  });
+}
+void keys(int n) {
+  const Array<char, 2> a(40000, n);
+  generate(40000, [=](int i) { return std::memcmp(&a(i, 0), &a(0, 0), n) == 0; });
+}
 void blocks(int n) {
   const Array<std::uint8_t, 2> a(16, 16 * n), b(16, 16 * n);
   const Array<int> y(n);
@@ -181,7 +193,7 @@ int main(int, char** argv) {
     {"optional", optional}, {"grey", grey}, {"grey_rows", grey_rows}, {"pointers", pointers},
     {"lengths", lengths}, {"largest", largest}, {"running", running}, {"embed", embed}, {"ring", ring},
     {"smoothed", smoothed}, {"blocks", blocks}, {"short_dots", short_dots}, {"halved", halved},
-    {"shifted", shifted}, {"forms", forms}};
+    {"shifted", shifted}, {"forms", forms}, {"streams", streams}, {"keys", keys}};
   all.at(argv[1])(std::stoi(argv[2]));
 })";
 
@@ -214,6 +226,15 @@ TEST_CASE("a sum along a row is vectorised along its loop") {
 
 TEST_CASE("a few long rows have the lanes along their loops") {
   CHECK_THAT(remarks("rows", 2), contains("along its inner loops"));
+}
+
+TEST_CASE("a few long rows whose loops cannot have the lanes run as scalar code") {
+  CHECK_THAT(remarks("streams", 2), contains("is not widened"));
+  CHECK_THAT(remarks("streams", 100), contains("lanes along axis 0"));
+}
+
+TEST_CASE("a memcmp whose length may be long is a search") {
+  CHECK_THAT(remarks("keys", 100), contains("the search tests a vector of elements at a time"));
 }
 
 TEST_CASE("a flat index is cut where its quotient changes") {
