@@ -67,6 +67,7 @@ struct Node {
   bool has_constant(Op with) const { return op == with && operands[1]->is_constant(); }
 
   bool is_load_or_store() const { return op == Op::Load || op == Op::Store; }
+  bool is_bounds_test() const { return op == Op::ULt && immediate; }
 
   /// Whether operands 0 and 1 are an object and a byte offset in it.
   bool accesses_memory() const { return kind() == Kind::Read || kind() == Kind::Write; }

@@ -73,6 +73,8 @@ class Conditions {
   std::map<std::tuple<const Node*, Op, const Node*, const Node*>, std::size_t> latest_;
 };
 
+bool asks_for_range(const Node& node) { return is_range_check(node.op) || node.is_bounds_test(); }
+
 class Prover : public Rewriter {
  public:
   Prover(const Function& source, Builder& builder, const Module& module, Builder& guard, const ProofOptions& options,
@@ -120,9 +122,10 @@ class Prover : public Rewriter {
       };
       if (construct.op == If) enter(construct, arm == 0);
       for (const Node* node : construct.regions[arm]) {
-        if (node->kind() == Kind::Check || is_shifted_address(*node) || is_edge_test(*node) || divides_index(*node)) {
+        if (node->kind() == Kind::Check || node->is_bounds_test() || is_shifted_address(*node) || is_edge_test(*node) ||
+            divides_index(*node)) {
           context.number = numbers_;
-          numbers_ += 1 + is_range_check(node->op);
+          numbers_ += 1 + asks_for_range(*node);
           contexts_.emplace(node, context);
         }
         note_context(*node, context);
@@ -142,7 +145,7 @@ class Prover : public Rewriter {
       assumption_ = Doubts{1} << number++ % 64;
       return (doubts_ & assumption_) == 0;
     };
-    if (is_range_check(node.op)) {
+    if (asks_for_range(node)) {
       if (is_trusted()) return prove_in_range(node, interior_);
       RangeQuery doubted(invariants_, contexts_.at(&node).facts, interior_);
       doubted.range(node.operand(0));
@@ -211,7 +214,7 @@ class Prover : public Rewriter {
       if (!limit || (range.rises & limit.rises) || (range.falls & limit.falls)) return false;
       query.assume(SLt, range.high, limit.low);
     }
-    return commit(check, widened(index, query), query);
+    return commit(check, check.is_bounds_test() ? builder().boolean(true) : widened(index, query), query);
   }
 
   /// An index that has no check, as in at_or, still gains from being visibly linear.

@@ -197,6 +197,8 @@ std::optional<Values> FunctionLowering::lower_kc_builtin(BuiltinCall& call, cons
     const Values v = all();
     return Values{b_.emit(Op::CheckIndex, ir::Type::I64, {v[0], v[1]}, v[2]->immediate)};
   }
+  if (name == "is_in_bounds")
+    return Values{b_.emit(Op::ULt, ir::Type::I1, position_and_limit(Address::from(all()), context_.CharTy), 1)};
   if (name == "require") {
     Values v = all();
     const std::uint64_t fault = v[1]->immediate;

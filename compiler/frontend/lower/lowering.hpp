@@ -142,6 +142,7 @@ class FunctionLowering {
   Address temporary(const Expr* prvalue, bool outlives_expression = false);
   Address moved(const Address& a, Node* bytes);
   Address moved(const Address& a, std::int64_t bytes) { return moved(a, b_.i64(bytes)); }
+  Values position_and_limit(const Address& pointer, QualType type);
   Address checked(const Address& pointer, QualType type);
   Address field_address(const Address& object, const clang::FieldDecl* field);
   Values load(const Address& at, QualType type, const clang::FieldDecl* field = nullptr);

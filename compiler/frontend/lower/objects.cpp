@@ -66,13 +66,17 @@ Address FunctionLowering::moved(const Address& a, Node* bytes) {
   return {a.object, b_.add(a.offset, bytes), a.low, a.high};
 }
 
-Address FunctionLowering::checked(const Address& pointer, QualType type) {
+// The operands of a pointer's check.
+Values FunctionLowering::position_and_limit(const Address& pointer, QualType type) {
   Node* room = b_.add(b_.sub(pointer.high, pointer.low), b_.sub(b_.i64(1), size_in_bytes(type)));
+  return {b_.sub(pointer.offset, pointer.low), b_.binary(Op::SMax, room, b_.i64(0))};
+}
+
+Address FunctionLowering::checked(const Address& pointer, QualType type) {
   // A fault counts in these units.
   const std::int64_t size = types_.size(type->isVariableArrayType() ? context_.getBaseElementType(type) : type);
-  Node* position = b_.emit(Op::CheckPointer, ir::Type::I64,
-                           {b_.sub(pointer.offset, pointer.low), b_.binary(Op::SMax, room, b_.i64(0))},
-                           std::max<std::int64_t>(size, 1));
+  Node* position =
+      b_.emit(Op::CheckPointer, ir::Type::I64, position_and_limit(pointer, type), std::max<std::int64_t>(size, 1));
   return {pointer.object, b_.add(pointer.low, position), pointer.low, pointer.high};
 }
 

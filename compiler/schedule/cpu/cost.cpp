@@ -79,10 +79,12 @@ int chained_loads(const Node& loop) {
   return longest;
 }
 
-/// Whether a condition has that value only for a NaN, as in the rare case of a product of complex numbers.
-bool needs_nan(const Node& condition, bool holds) {
-  const auto has_part = [&](const Node* part) { return needs_nan(*part, holds); };
+/// Whether a condition has that value only out of bounds, or for a NaN, as in a product of complex numbers.
+bool is_rare(const Node& condition, bool holds) {
+  const auto has_part = [&](const Node* part) { return is_rare(*part, holds); };
   if (condition.op == (holds ? Op::And : Op::Or)) return std::ranges::any_of(condition.operands, has_part);
+  if (condition.op == (holds ? Op::Or : Op::And)) return std::ranges::all_of(condition.operands, has_part);
+  if (condition.is_bounds_test()) return !holds;
   return condition.op == (holds ? Op::Ne : Op::Eq) && condition.operand(0) == condition.operand(1);
 }
 
@@ -198,7 +200,7 @@ double Estimator::of_construct(const Node& node, bool masked) {
   const Node* outer_sweep = sweep_;
   if (node.op == Op::Loop) sweep_ = loops_++ == 0 ? &node : nullptr;
   for (const Region& region : node.regions)
-    if (node.op != Op::If || !needs_nan(*node.operand(0), &region == node.regions.data()))
+    if (node.op != Op::If || !is_rare(*node.operand(0), &region == node.regions.data()))
       total += of(region, masked || diverges);
   loops_ -= node.op == Op::Loop;
   sweep_ = outer_sweep;

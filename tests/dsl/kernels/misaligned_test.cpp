@@ -114,14 +114,28 @@ TEST_CASE("memcmp compares locals, captures, constants and arrays of wider eleme
   check_against_host([=](int i) { return sign(std::memcmp(&numbers[i / 2], &numbers[i % 7], 12)); });
 }
 
-TEST_CASE("memcmp of short keys needs all their bytes to be in bounds") {
+TEST_CASE("memcmp may pass the end of an array if an earlier byte differs") {
+  const kc::Array<char> text(size);
+  for (int i = 0; i < size; ++i) text[i] = "a needle in a haystack; "[i % 24];
+  text[size - 1] = '.';
+  const kc::Array<int> out(size);
+  for (const int length : {4, 6, 8, 11}) {
+    CAPTURE(length);
+    kc::parallel_for(size, [=](int i) { out[i] = sign(std::memcmp(&text[i], "needle in a", length)); });
+    for (int i = 0; i < size; ++i) REQUIRE(out[i] == sign(std::strncmp(&text[i], "needle in a", length)));
+  }
+}
+
+TEST_CASE("memcmp faults at the first byte that it needs and may not read") {
   const auto keys = make_keys(11);
   const kc::Array<int> out(size);
-  const auto compare = [&](int length) {
-    return fault_of<kc::BoundsError>(size, [&](int i) { out[i] = std::memcmp(&keys[i][0], "0123456789ab", length); });
+  const auto compare = [&](int first, int length) {
+    return fault_of<kc::BoundsError>(
+        size, [&](int i) { out[i] = std::memcmp(&keys[i][0] + first, &keys[i][0] + first, length); });
   };
-  CHECK(compare(11) == "no fault");
-  CHECK_THAT(compare(12), contains("element 11 of the 11"));
+  CHECK(compare(0, 11) == "no fault");
+  CHECK_THAT(compare(0, 14), contains("element 11 of the 11"));
+  CHECK_THAT(compare(-8, 12), contains("element -8 of the 11"));
 }
 
 TEST_CASE("the fault of a misaligned access counts in bytes") {

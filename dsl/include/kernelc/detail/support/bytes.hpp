@@ -2,13 +2,12 @@
 #pragma once
 #include <cstddef>
 #include <cstdint>
+#include <kernelc/detail/config.hpp>
 
-namespace kc::detail::support {
+namespace kc::detail {
 
-inline void* memset(void* memory, int value, std::size_t size) {
-  for (std::size_t i = 0; i < size; ++i) static_cast<unsigned char*>(memory)[i] = static_cast<unsigned char>(value);
-  return memory;
-}
+/// Whether a kernel may read this byte.
+KC_BUILTIN("is_in_bounds") bool is_in_bounds(const char* byte);
 
 /// memcmp for one to `Count` words of bytes, without a branch. A word that would pass the end is moved back.
 template <class Word, std::size_t Count>
@@ -17,8 +16,8 @@ int compare_words(const void* a, const void* b, std::size_t size) {
     Word bits;
   };
   const auto *first = static_cast<const char*>(a), *second = static_cast<const char*>(b);
-  // The last bytes are checked first, so that a fault counts in bytes.
-  [[maybe_unused]] const bool ends_match = first[size - 1] == second[size - 1];
+  // The first bytes are checked alone, so that a fault counts in bytes.
+  [[maybe_unused]] const bool starts_match = *first == *second;
   Word left = 0, right = 0;  // The first words that differ, if any do.
   bool differ = false;
   for (std::size_t i = 0; i < Count; ++i) {
@@ -35,14 +34,31 @@ int compare_words(const void* a, const void* b, std::size_t size) {
   return !differ ? 0 : order == 0 ? 1 : order;
 }
 
-inline int memcmp(const void* a, const void* b, std::size_t size) {
-  // Where a short key first differs is hard to predict.
-  if (size >= 4 && size <= 32)
-    return size < 8 ? compare_words<std::uint32_t, 2>(a, b, size) : compare_words<std::uint64_t, 4>(a, b, size);
+inline int compare_bytes(const void* a, const void* b, std::size_t size) {
   for (std::size_t i = 0; i < size; ++i)
     if (const int order = static_cast<const unsigned char*>(a)[i] - static_cast<const unsigned char*>(b)[i])
       return order;
   return 0;
+}
+
+}  // namespace kc::detail
+
+namespace kc::detail::support {
+
+inline void* memset(void* memory, int value, std::size_t size) {
+  for (std::size_t i = 0; i < size; ++i) static_cast<unsigned char*>(memory)[i] = static_cast<unsigned char>(value);
+  return memory;
+}
+
+// Where a short key first differs is hard to predict, so it is compared by words. A key that passes the end of its
+// array is still no fault if an earlier byte differs.
+inline int memcmp(const void* a, const void* b, std::size_t size) {
+  if (size < 4 || size > 32) return compare_bytes(a, b, size);
+  const bool first_fits = is_in_bounds(static_cast<const char*>(a) + size - 1);
+  const bool second_fits = is_in_bounds(static_cast<const char*>(b) + size - 1);
+  return first_fits && second_fits
+             ? (size < 8 ? compare_words<std::uint32_t, 2>(a, b, size) : compare_words<std::uint64_t, 4>(a, b, size))
+             : compare_bytes(a, b, size);
 }
 
 /// memcmp for arrays of pointers.
