@@ -151,7 +151,7 @@ void streams(int count) {
 }
 void keys(int n) {
   const Array<char, 2> a(40000, n);
-  generate(40000, [=](int i) { return std::memcmp(&a(i, 0), &a(0, 0), n) == 0; });
+  kc::generate(40000, [=](int i) { return std::memcmp(&a(i, 0), &a(0, 0), n) == 0; });
 }
 void blocks(int n) {
   const Array<std::uint8_t, 2> a(16, 16 * n), b(16, 16 * n);
