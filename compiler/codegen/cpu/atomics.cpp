@@ -25,10 +25,9 @@ llvm::Value* Vectoriser::updated(const Node& node, Value* old, Value* value, Val
 }
 
 llvm::Value* Vectoriser::write_plain_update(const Node& node) {
-  const llvm::Align align(size_of(node.type));
   const auto update = [&](Value* at, Value* value, Value* lane) {
-    Value* old = scoped(node, b_.CreateAlignedLoad(value->getType(), at, align));
-    if (node.op != Op::AtomicLoad) scoped(node, b_.CreateAlignedStore(updated(node, old, value, lane), at, align));
+    Value* old = load_at(node, value->getType(), at);
+    if (node.op != Op::AtomicLoad) store_at(node, updated(node, old, value, lane), at);
     return old;
   };
   if (!is_wide_ || mask_) {
@@ -38,7 +37,7 @@ llvm::Value* Vectoriser::write_plain_update(const Node& node) {
     });
   }
   const LaneAddress place = place_of(node);
-  if (node.op != Op::AtomicCas && place.step == b_.getInt64(align.value()))
+  if (node.op != Op::AtomicCas && place.step == b_.getInt64(size_of(node.type)))
     return update(place.first, vector(node.operand(2)), nullptr);
   Value* results = llvm::PoisonValue::get(type_of(&node));
   for (const auto [i, at] : llvm::enumerate(lane_addresses(node, place)))
@@ -59,8 +58,8 @@ bool Vectoriser::write_vector_sum(const Node& node, bool is_own) {
     llvm::CallInst* total = is_float(node.type) ? b_.CreateFAddReduce(nothing, values) : b_.CreateAddReduce(values);
     if (is_float(node.type)) total->setHasAllowReassoc(true);
     if (is_own) {
-      Value* old = scoped(node, b_.CreateAlignedLoad(total->getType(), place.first, align));
-      scoped(node, b_.CreateAlignedStore(updated(node, old, total, nullptr), place.first, align));
+      Value* old = load_at(node, total->getType(), place.first);
+      store_at(node, updated(node, old, total, nullptr), place.first);
     } else {
       b_.CreateAtomicRMW(is_float(node.type) ? llvm::AtomicRMWInst::FAdd : llvm::AtomicRMWInst::Add, place.first, total,
                          align, llvm::AtomicOrdering::AcquireRelease);

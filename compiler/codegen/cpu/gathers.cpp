@@ -68,18 +68,18 @@ std::pair<llvm::Value*, llvm::Value*> Vectoriser::narrow_place(const Node& acces
 
 llvm::Value* Vectoriser::gather(const Node& node, const LaneAddress& place) {
   llvm::Type *element = memory_type(node.type), *type = llvm::FixedVectorType::get(element, lanes_);
-  const llvm::Align align(size_of(node.type));
+  const int size = size_of(node.type);
   if (unit_.has_fast_gathers && (mask_ || !place.first)) {
     const auto gather_at = [&](llvm::Type* as, Value* places) {
-      return scoped(node, b_.CreateMaskedGather(as, places, align, mask_, llvm::Constant::getNullValue(as)));
+      return scoped(node, b_.CreateMaskedGather(as, places, unaligned, mask_, llvm::Constant::getNullValue(as)));
     };
     const auto [base, offsets] = narrow_place(node);
-    if (align >= 4) return gather_at(type, base ? b_.CreatePtrAdd(base, offsets) : addresses(place));
+    if (size >= 4) return gather_at(type, base ? b_.CreatePtrAdd(base, offsets) : addresses(place));
     if (base) {
       Value* skew = b_.CreateAnd(b_.CreatePtrToInt(base, b_.getInt32Ty()), 3);
       Value *first_word = b_.CreatePtrAdd(base, b_.CreateNeg(skew)), *bytes = b_.CreateAdd(offsets, splat(skew));
       Value* starts = b_.CreateAnd(bytes, ~3U);
-      if (align > 1)  // A member of a packed struct may cross the end of an aligned word.
+      if (size > 1)  // A member of a packed struct may cross the end of an aligned word.
         starts = b_.CreateBinaryIntrinsic(llvm::Intrinsic::smax, starts, b_.CreateSub(bytes, splat(b_.getInt32(2))));
       Value* words = gather_at(offsets->getType(), b_.CreatePtrAdd(first_word, starts));
       return shift_out_of_words(b_, words, b_.CreateSub(bytes, starts), element);
@@ -87,7 +87,7 @@ llvm::Value* Vectoriser::gather(const Node& node, const LaneAddress& place) {
   }
   Value* value = llvm::PoisonValue::get(type);
   for (const auto [lane, at] : llvm::enumerate(lane_addresses(node, place)))
-    value = b_.CreateInsertElement(value, scoped(node, b_.CreateAlignedLoad(element, at, align)), lane);
+    value = b_.CreateInsertElement(value, load_at(node, element, at), lane);
   return value;
 }
 
@@ -114,7 +114,7 @@ llvm::Value* Vectoriser::gather_near(const Node& node, const LaneAddress& place)
     llvm::Type* type = llvm::FixedVectorType::get(memory_type(node.type), bytes / size);
     for (const auto [i, start] : llvm::enumerate(starts)) {
       Value* own = b_.CreateShuffleVector(distances, llvm::createSequentialMask(i * count, count, 0));
-      pieces.push_back(permute(b_, scoped(node, b_.CreateAlignedLoad(type, start, llvm::Align(size))), own));
+      pieces.push_back(permute(b_, load_at(node, type, start), own));
     }
     b_.CreateStore(pieces.size() == 1 ? pieces[0] : llvm::concatenateVectors(b_, pieces), result);
   });
@@ -129,19 +129,17 @@ llvm::Value* Vectoriser::is_in_one_page(Value* first, std::uint64_t bytes) {
 // Before AVX-512 only words have masked loads. Some lane is active, so a vector within one page can be loaded whole.
 llvm::Value* Vectoriser::masked_load(const Node& node, Value* lowest, Value* mask) {
   llvm::Type *element = memory_type(node.type), *type = llvm::FixedVectorType::get(element, lanes_);
-  const llvm::Align align(size_of(node.type));
-  if (has_masked_moves(unit_.plan.vector_bytes, align.value()))
-    return scoped(node, b_.CreateMaskedLoad(type, lowest, align, mask, llvm::Constant::getNullValue(type)));
+  const std::uint64_t size = size_of(node.type);
+  if (has_masked_moves(unit_.plan.vector_bytes, size))
+    return scoped(node, b_.CreateMaskedLoad(type, lowest, unaligned, mask, llvm::Constant::getNullValue(type)));
   Value* result = variable(type);
   const auto load_each = [&] {
     const llvm::SaveAndRestore oriented(mask_, mask);
-    const auto load = [&](Value* lane) {
-      return b_.CreateAlignedLoad(element, b_.CreateGEP(element, lowest, lane), align);
-    };
+    const auto load = [&](Value* lane) { return load_at(node, element, b_.CreateGEP(element, lowest, lane)); };
     b_.CreateStore(for_each_active_lane(node.type == ir::Type::I1 ? ir::Type::I8 : node.type, load), result);
   };
-  unless(is_in_one_page(lowest, lanes_ * align.value()), load_each,
-         [&] { b_.CreateStore(b_.CreateFreeze(scoped(node, b_.CreateAlignedLoad(type, lowest, align))), result); });
+  unless(is_in_one_page(lowest, lanes_ * size), load_each,
+         [&] { b_.CreateStore(b_.CreateFreeze(load_at(node, type, lowest)), result); });
   return b_.CreateLoad(type, result);
 }
 

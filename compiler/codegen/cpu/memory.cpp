@@ -35,6 +35,14 @@ llvm::Instruction* Vectoriser::scoped(const Node& access, llvm::Instruction* ins
   return instruction;
 }
 
+llvm::Value* Vectoriser::load_at(const Node& access, llvm::Type* type, Value* address) {
+  return scoped(access, b_.CreateAlignedLoad(type, address, unaligned));
+}
+
+void Vectoriser::store_at(const Node& access, Value* value, Value* address) {
+  scoped(access, b_.CreateAlignedStore(value, address, unaligned));
+}
+
 llvm::Value* Vectoriser::object_address(const Node& object) {
   const std::int64_t lanes = unit_.plan.index_lanes(), copies = lanes * unit_.vectors;
   if (object.op == Op::Shared)
@@ -83,10 +91,8 @@ llvm::Value* Vectoriser::addresses(const LaneAddress& place) {
 llvm::Value* Vectoriser::write_load(const Node& node) {
   llvm::Type *element = memory_type(node.type), *type = llvm::FixedVectorType::get(element, lanes_);
   const std::int64_t size = size_of(node.type);
-  const llvm::Align align(size);
   const LaneAddress place = place_of(node);
-  const auto load = [&](llvm::Type* as, Value* at) { return scoped(node, b_.CreateAlignedLoad(as, at, align)); };
-  if (!is_varying(&node)) return b_.CreateTrunc(load(element, place.first), type_of(&node));
+  if (!is_varying(&node)) return b_.CreateTrunc(load_at(node, element, place.first), type_of(&node));
 
   Value* mask = unit_.accesses.is_interleaved(node.operand(0)) && place.first ? nullptr : mask_;
   const std::int64_t step = constant_of(place.step).value_or(0);
@@ -99,15 +105,16 @@ llvm::Value* Vectoriser::write_load(const Node& node) {
     if (is_in_divergent_branch() && node.operand(0)->op == Op::Argument &&
         has_masked_moves(unit_.plan.vector_bytes, size))
       prefetch(b_, b_.CreatePtrAdd(lowest, b_.getInt64(trips_ahead * step)), lanes_ * size);
-    value = oriented(mask ? masked_load(node, lowest, oriented(mask)) : load(type, lowest));
+    value = oriented(mask ? masked_load(node, lowest, oriented(mask)) : load_at(node, type, lowest));
   } else if (!mask && unit_.accesses.is_loaded_whole(node)) {
     // The last vector is moved back, so that it ends with the last lane.
     const auto stride = static_cast<int>(step / size), lanes = static_cast<int>(lanes_);
     std::vector<Value*> parts;
     llvm::SmallVector<int> places;
     for (int part = 0; part < stride; ++part)
-      parts.push_back(load(
-          type, b_.CreatePtrAdd(place.first, b_.getInt64(size * (part * lanes - (part == stride - 1 ? part : 0))))));
+      parts.push_back(
+          load_at(node, type,
+                  b_.CreatePtrAdd(place.first, b_.getInt64(size * (part * lanes - (part == stride - 1 ? part : 0))))));
     for (int at = 0; at < lanes * stride; at += stride)
       places.push_back(at < lanes * (stride - 1) ? at : at + stride - 1);
     value = b_.CreateShuffleVector(llvm::concatenateVectors(b_, parts), places);
@@ -132,7 +139,7 @@ void Vectoriser::store_vectors(const Node& node, llvm::ArrayRef<std::pair<Value*
   const Node* object = node.operand(0);
   const std::uint64_t size = size_of(node.accessed_type());
   const auto store_plainly = [&] {
-    for (const auto& [value, at] : stores) scoped(node, b_.CreateAlignedStore(value, at, llvm::Align(size)));
+    for (const auto& [value, at] : stores) store_at(node, value, at);
   };
   if (!misalignment || object->op != Op::Argument || !unit_.module.arguments[object->immediate].is_streamed ||
       size < 4 || is_in_loop())
@@ -160,10 +167,9 @@ void Vectoriser::write_store(const Node& node) {
   const Node* stored = node.operand(2);
   llvm::Type *element = memory_type(stored->type), *type = llvm::FixedVectorType::get(element, lanes_);
   const std::int64_t size = size_of(stored->type);
-  const llvm::Align align(size);
   const LaneAddress place = place_of(node);
   const std::optional<std::int64_t> step = constant_of(place.step);
-  const auto store = [&](Value* value, Value* at) { scoped(node, b_.CreateAlignedStore(value, at, align)); };
+  const auto store = [&](Value* value, Value* at) { store_at(node, value, at); };
   if (step == 0 && variation(stored).is_uniform()) return store(b_.CreateZExt(scalar(stored), element), place.first);
 
   Value* value = b_.CreateZExt(vector(stored), type);
@@ -174,10 +180,10 @@ void Vectoriser::write_store(const Node& node) {
       return store_vectors(node, {{oriented(value), lowest}},
                            b_.CreateAnd(b_.CreatePtrToInt(lowest, b_.getInt64Ty()), unit_.plan.vector_bytes - 1));
     if (unit_.accesses.is_interleaved(node.operand(0)))
-      return store(b_.CreateSelect(mask_, value, b_.CreateAlignedLoad(type, lowest, align)), lowest);
+      return store(b_.CreateSelect(mask_, value, load_at(node, type, lowest)), lowest);
     const auto store_masked = [&] {
       if (has_masked_moves(unit_.plan.vector_bytes, size)) {
-        scoped(node, b_.CreateMaskedStore(oriented(value), lowest, align, oriented(mask_)));
+        scoped(node, b_.CreateMaskedStore(oriented(value), lowest, unaligned, oriented(mask_)));
       } else {
         for_each_active_lane(ir::Type::I8, [&](Value* lane) {
           store(b_.CreateExtractElement(value, lane), b_.CreatePtrAdd(place.first, b_.CreateMul(lane, place.step)));
@@ -191,7 +197,7 @@ void Vectoriser::write_store(const Node& node) {
     for (const auto [lane, at] : llvm::enumerate(lane_addresses(node, place)))
       store(b_.CreateExtractElement(value, lane), at);
   } else {
-    scoped(node, b_.CreateMaskedScatter(value, addresses(place), align, mask_));
+    scoped(node, b_.CreateMaskedScatter(value, addresses(place), unaligned, mask_));
   }
 }
 

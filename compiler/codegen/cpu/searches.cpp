@@ -89,8 +89,7 @@ class Vectoriser::SearchWriter {
     const std::int64_t step = search_.step_of(node.operand(1));
     Value* lowest = b_.CreatePtrAdd(v_.scalar(node.operand(0)),
                                     step < 0 ? in_last_lane(node.operand(1)) : v_.scalar(node.operand(1)));
-    Value* all = v_.scoped(node, b_.CreateAlignedLoad(llvm::FixedVectorType::get(v_.memory_type(node.type), lanes_),
-                                                      lowest, llvm::Align(size_of(node.type))));
+    Value* all = v_.load_at(node, llvm::FixedVectorType::get(v_.memory_type(node.type), lanes_), lowest);
     return b_.CreateTrunc(step < 0 ? b_.CreateVectorReverse(all) : all, vector_type(node));
   }
 

@@ -55,7 +55,6 @@ void Vectoriser::write_tile(const Node& access, const Tile& tile) {
   if (&access != tile.leader) return;
   const unsigned count = tile.part;
   const ir::Type type = access.accessed_type();
-  const llvm::Align align(size_of(type));
   const LaneAddress place = place_of(access);
   Value* to_first =
       b_.getInt64(analysis::split_offset(*tile.members[0]).constant - analysis::split_offset(access).constant);
@@ -69,24 +68,24 @@ void Vectoriser::write_tile(const Node& access, const Tile& tile) {
   };
   Value* first = in_lane(0);
   const auto load = [&](unsigned length, Value* at) {
-    return scoped(access, b_.CreateAlignedLoad(llvm::FixedVectorType::get(memory_type(type), length), at, align));
+    return load_at(access, llvm::FixedVectorType::get(memory_type(type), length), at);
   };
-  const auto store = [&](Value* value, Value* at) { scoped(access, b_.CreateAlignedStore(value, at, align)); };
 
   std::vector<Value*> columns;
   if (access.op == ir::Op::Store) {
     for (const Node* member : tile.members) columns.push_back(vector(member->operand(2)));
     if (tile.is_dense) {
       columns = packed(b_, columns, elements_per_word(tile));
-      if (columns.size() == 1) return store(columns[0], first);
-      return store(b_.CreateShuffleVector(llvm::concatenateVectors(b_, columns),
-                                          llvm::createInterleaveMask(lanes_, columns.size())),
-                   first);
+      if (columns.size() == 1) return store_at(access, columns[0], first);
+      return store_at(access,
+                      b_.CreateShuffleVector(llvm::concatenateVectors(b_, columns),
+                                             llvm::createInterleaveMask(lanes_, columns.size())),
+                      first);
     }
     std::vector<std::vector<Value*>> parts;
     for (auto column = columns.begin(); column != columns.end(); column += count)
       parts.push_back(transposed(b_, {column, column + count}, static_cast<int>(lanes_)));
-    const std::uint64_t part_bytes = count * align.value(), bytes = parts.size() * part_bytes;
+    const std::uint64_t part_bytes = std::uint64_t{count} * size_of(type), bytes = parts.size() * part_bytes;
     std::vector<std::pair<Value*, Value*>> stores;
     for (unsigned lane = 0; lane < lanes_; ++lane)
       for (const auto [i, rows] : llvm::enumerate(parts))

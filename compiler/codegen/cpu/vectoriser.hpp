@@ -205,6 +205,10 @@ class Vectoriser {
   void write_tile(const Node& access, const Tile& tile);  // In transposes.cpp.
   llvm::Type* memory_type(ir::Type type) const;
   llvm::Instruction* scoped(const Node& access, llvm::Instruction* instruction) const;
+  /// An access may be misaligned, as to a packed member. LLVM would draw wrong conclusions from any larger alignment.
+  static constexpr llvm::Align unaligned{};
+  Value* load_at(const Node& access, llvm::Type* type, Value* address);
+  void store_at(const Node& access, Value* value, Value* address);
 
   // gathers.cpp
   struct NarrowOffset {

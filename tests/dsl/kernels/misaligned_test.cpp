@@ -89,6 +89,15 @@ TEST_CASE("misaligned accesses to a local array overlap its elements") {
   check_local_overlaps<std::int64_t>();
 }
 
+TEST_CASE("a misaligned load from a constant table reads at its own offset") {
+  static constexpr std::array<char, 12> table{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12};
+  const auto word_at = [](int offset) {
+    return reinterpret_cast<const Unaligned<std::int64_t>*>(&table[offset])->value;
+  };
+  for (int offset = 0; offset < 5; ++offset) check_against_host([=](int i) { return word_at(offset) + i; });
+  check_against_host([=](int i) { return word_at(i % 5); });
+}
+
 TEST_CASE("memcmp orders short keys by their first difference") {
   const auto keys = make_keys(41);
   for (int length = 0; length <= 40; ++length) {
