@@ -85,7 +85,9 @@ Vectoriser::LaneAddress Vectoriser::place_of(const Node& access) {
 }
 
 llvm::Value* Vectoriser::addresses(const LaneAddress& place) {
-  return place.all ? place.all : b_.CreatePtrAdd(place.first, b_.CreateMul(ramp(b_.getInt64Ty()), splat(place.step)));
+  if (place.all) return place.all;
+  // From a scalar pointer and a step of 0, LLVM 19's InstCombine can make a scalar where a vector is needed.
+  return b_.CreatePtrAdd(splat(place.first), b_.CreateMul(ramp(b_.getInt64Ty()), splat(place.step)));
 }
 
 llvm::Value* Vectoriser::write_load(const Node& node) {

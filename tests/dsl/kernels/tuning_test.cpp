@@ -328,3 +328,20 @@ TEST_CASE("a narrow counter wraps if its bound is past its type") {
   };
   CHECK(kc::generate(2, total).to_vector() == std::vector{total(0), total(1)});
 }
+
+TEST_CASE("a short loop that stores to one place leaves its last trip's value there") {
+  const int length = GENERATE(1, 9, 15);
+  const auto a = matrix<std::uint8_t>(size, 40);
+  const kc::Array<std::uint8_t> records(13 * size);
+  const kc::Array<int> sums(size);
+  kc::parallel_for(size, [=](int i) {
+    std::uint8_t* bytes = &records[0];
+    int sum = 0;
+    for (int k = 0; k < std::min(length, 13); ++k) {
+      sum += a(i, k);
+      bytes[i * 13 + 1] = a(i, k);
+    }
+    sums[i] = sum;
+  });
+  for (int i = 0; i < size; ++i) REQUIRE(records[i * 13 + 1] == a(i, std::min(length, 13) - 1));
+}
