@@ -62,9 +62,9 @@ std::exception_ptr require_error(const FaultContext& context, ir::Fault fault, c
         return context.error<ShapeError>("cannot see {} as records of {} fields: its last extent is {}", subject, v[1],
                                          v[0]);
       return context.error<ShapeError>(
-          "cannot see {} as records of {} fields: they must be contiguous, lie whole records apart, and be aligned to "
-          "{} bytes. copy() it first",
-          subject, v[1], v[2]);
+          "cannot see {} as records of {} fields: they must be contiguous{} and lie whole records apart. copy() it "
+          "first",
+          subject, v[1], v[2] > 1 ? fmt::format(", be aligned to {} bytes,", v[2]) : "");
     case ir::Fault::Strided: return context.error<ShapeError>("{} is not contiguous: copy() it first", subject);
     case ir::Fault::Assign:
       return context.error<ShapeError>("cannot assign to {}: on axis {} its extent is {} and the source's is {}",

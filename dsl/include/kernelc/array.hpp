@@ -228,7 +228,8 @@ class KC_BUILTIN("array") Array : public detail::ArrayBase<T, Rank> {
   Array<detail::ConstLike<T, Record>, (Rank > 1 ? Rank - 1 : 1)> as_records() const {
     static_assert(sizeof(Record) % sizeof(T) == 0,
                   "a record's size must be a multiple of the size of the array's elements");
-    constexpr Index fields = sizeof(Record) / sizeof(T), alignment = detail::array_alignment<Record>;
+    constexpr Index fields = sizeof(Record) / sizeof(T);
+    const Index alignment = detail::in_kernel() ? 1 : detail::array_alignment<Record>;
     const bool fits = layout().holds_records_of(fields) &&
                       (detail::in_kernel() || empty() || layout().handle.is_aligned_to(alignment));
     detail::check_records(fits, layout().extents, layout().strides, Rank, fields, alignment);

@@ -89,6 +89,9 @@ TEST_CASE("a last axis is seen as records, and back") {
   CHECK_THROWS_WITH(bytes.reshape(9, 2).as_records<Rgb>(), contains("its last extent is 2"));
   CHECK_THROWS_WITH(bytes.permute(0, 2, 1).as_records<Rgb>(), contains("(2, 3, 3) with the strides (9, 1, 3)"));
   CHECK_THROWS_WITH(bytes.reshape(-1).slice(1, 5).as_records<float>(), contains("aligned to 4 bytes"));
+  const auto columns = counting<std::uint8_t>(16).reshape(4, 4).transpose();
+  CHECK_THAT(fault_of<kc::ShapeError>(1, [=](int) { columns.as_records<int>()[0] = 0; }),
+             contains("must be contiguous and lie whole records apart"));
 }
 
 TEST_CASE("Vec has named components and element-wise functions") {
