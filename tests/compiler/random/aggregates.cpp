@@ -30,7 +30,7 @@ enum class Scope { Kernel, Constant };
 
 class AggregateGenerator {
  public:
-  explicit AggregateGenerator(unsigned seed) : random_(seed) {}
+  explicit AggregateGenerator(unsigned seed) : random_(seed), is_packed_(seed % 3 == 0) {}
 
   std::string statements() {
     std::string text;
@@ -68,7 +68,7 @@ class AggregateGenerator {
 
   std::string declare_struct() {
     Struct made;
-    std::string head = "struct " + name_of(structs_.size()), body, digest = "0";
+    std::string head = (is_packed_ ? "struct [[gnu::packed]] " : "struct ") + name_of(structs_.size()), body, digest = "0";
     if (!structs_.empty() && below(3) == 0) {
       const Member& base = made.members.emplace_back(struct_member());
       head += " : " + base.type;
@@ -190,6 +190,7 @@ class AggregateGenerator {
   }
 
   std::mt19937 random_;
+  bool is_packed_;  ///< All structs or none, so that no member function gets a misaligned object.
   std::vector<Struct> structs_;
 };
 
