@@ -68,7 +68,8 @@ class AggregateGenerator {
 
   std::string declare_struct() {
     Struct made;
-    std::string head = (is_packed_ ? "struct [[gnu::packed]] " : "struct ") + name_of(structs_.size()), body, digest = "0";
+    std::string head = (is_packed_ ? "struct [[gnu::packed]] " : "struct ") + name_of(structs_.size()), body,
+                digest = "0";
     if (!structs_.empty() && below(3) == 0) {
       const Member& base = made.members.emplace_back(struct_member());
       head += " : " + base.type;
