@@ -4,6 +4,8 @@
 #include <numeric>
 #include <utility>
 
+#include "compiler/analysis/loop_counter.hpp"
+
 namespace kc::analysis {
 
 using namespace ir;
@@ -113,7 +115,7 @@ Node* AlignmentCondition::derive(const Node* value, std::int64_t of, std::int64_
       return guard.boolean(std::cmp_equal(value->immediate, invariants_.module().rank() - 1) && step % of == 0);
     case Op::Parameter:
       if (value->owner->op != Op::Loop) return guard.boolean(false);
-      return is_multiple(value->owner->operand(index_in_owner(*value)), of, step);
+      return is_multiple(start_value(*value), of, step);
     case Op::Add:
     case Op::Sub: return guard.both(operand(0), operand(1));
     case Op::Mul:

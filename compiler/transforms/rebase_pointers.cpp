@@ -33,7 +33,7 @@ std::set<const Node*> find_pointers(const Function& function) {
     if (part->op == Op::Add || part->op == Op::Sub) pending.push_back(part->operand(0));
     if (counter_step(*part)) {
       pointers.insert(part);
-      pending.push_back(part->owner->operand(index_in_owner(*part)));
+      pending.push_back(analysis::start_value(*part));
     }
   }
   return pointers;

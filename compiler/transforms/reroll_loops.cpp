@@ -101,7 +101,7 @@ class Reroller : public Rewriter {
   /// What a value that only counts is on the first trip.
   Node* at_start(const Node* value, const Node& loop) {
     if (is_defined_before(value, loop)) return mapped(value);
-    if (value->op == Op::Parameter) return mapped(loop.operand(index_in_owner(*value)));
+    if (value->op == Op::Parameter) return mapped(analysis::start_value(*value));
     Values operands;
     for (const Node* operand : value->operands) operands.push_back(at_start(operand, loop));
     return builder().emit(value->op, value->type, operands, value->immediate);

@@ -171,8 +171,8 @@ void Vectoriser::write_store(const Node& node) {
   const std::int64_t size = size_of(stored->type);
   const LaneAddress place = place_of(node);
   const std::optional<std::int64_t> step = constant_of(place.step);
-  const auto store = [&](Value* value, Value* at) { store_at(node, value, at); };
-  if (step == 0 && variation(stored).is_uniform()) return store(b_.CreateZExt(scalar(stored), element), place.first);
+  if (step == 0 && variation(stored).is_uniform())
+    return store_at(node, b_.CreateZExt(scalar(stored), element), place.first);
 
   Value* value = b_.CreateZExt(vector(stored), type);
   if (step && std::abs(*step) == size) {
@@ -182,22 +182,23 @@ void Vectoriser::write_store(const Node& node) {
       return store_vectors(node, {{oriented(value), lowest}},
                            b_.CreateAnd(b_.CreatePtrToInt(lowest, b_.getInt64Ty()), unit_.plan.vector_bytes - 1));
     if (unit_.accesses.is_interleaved(node.operand(0)))
-      return store(b_.CreateSelect(mask_, value, load_at(node, type, lowest)), lowest);
+      return store_at(node, b_.CreateSelect(mask_, value, load_at(node, type, lowest)), lowest);
     const auto store_masked = [&] {
       if (has_masked_moves(unit_.plan.vector_bytes, size)) {
         scoped(node, b_.CreateMaskedStore(oriented(value), lowest, unaligned, oriented(mask_)));
       } else {
         for_each_active_lane(ir::Type::I8, [&](Value* lane) {
-          store(b_.CreateExtractElement(value, lane), b_.CreatePtrAdd(place.first, b_.CreateMul(lane, place.step)));
+          store_at(node, b_.CreateExtractElement(value, lane),
+                   b_.CreatePtrAdd(place.first, b_.CreateMul(lane, place.step)));
           return b_.getInt8(0);
         });
       }
     };
     // A masked store is slow on many CPUs even when every lane is on.
-    unless(b_.CreateIsNull(b_.CreateNot(bits(mask_))), store_masked, [&] { store(oriented(value), lowest); });
+    unless(b_.CreateIsNull(b_.CreateNot(bits(mask_))), store_masked, [&] { store_at(node, oriented(value), lowest); });
   } else if (!mask_) {
     for (const auto [lane, at] : llvm::enumerate(lane_addresses(node, place)))
-      store(b_.CreateExtractElement(value, lane), at);
+      store_at(node, b_.CreateExtractElement(value, lane), at);
   } else {
     scoped(node, b_.CreateMaskedScatter(value, addresses(place), unaligned, mask_));
   }
